@@ -1,0 +1,1 @@
+"""What every back end shares: ops, dtypes, layouts and the maths."""

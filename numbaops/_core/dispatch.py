@@ -1,0 +1,109 @@
+"""The one path of a call: from an op and its arrays to the handler for that kind of array."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.op import Op, Spec
+
+
+class Handler(NamedTuple):
+    """How ops run on one kind of array other than NumPy's."""
+
+    # Among the kinds in one call the highest rank leads: wrappers rank above what they wrap.
+    rank: int
+    accepts: Callable[[Any], bool]
+    spec: Callable[[Any], Spec]
+    # `(op, arrays, params, out)` to the result, as this kind of array.
+    apply: Callable[[Op, tuple[Any, ...], dict[str, Any], Any], Any]
+
+
+class FallbackError(RuntimeError):
+    """Raised under `strict` by a call that no kernel takes."""
+
+    __module__ = "numbaops"
+
+
+class NoKernel(Exception):  # noqa: N818
+    """Says why a call needs `fallback`. Public functions catch it; users never see it."""
+
+
+_handlers: list[Handler] = []
+_strict = ContextVar("numbaops.strict", default=False)
+_PLAIN = (np.ndarray, type(None))
+_LITERALS = (list, tuple, int, float, complex, np.generic)
+# Objects with these decide for themselves what NumPy's functions mean.
+_OVERRIDES = ("__array_function__", "__array_ufunc__", "sum")
+
+
+def register(handler: Handler) -> None:
+    """Let the public functions take another kind of array."""
+    _handlers[:] = sorted([*_handlers, handler], key=lambda entry: -entry.rank)
+
+
+def handler_of(*arrays: Any) -> Handler | None:
+    """The handler that leads a call on `arrays`, or None if NumPy holds them all."""
+    others = [array for array in arrays if type(array) not in _PLAIN]
+    if others:
+        for handler in _handlers:
+            if any(map(handler.accepts, others)):
+                return handler
+    return None
+
+
+def spec_of(array: Any) -> Spec:
+    """The shape and dtype of any kind of array."""
+    handler = handler_of(array)
+    return handler.spec(array) if handler else Spec(array.shape, array.dtype)
+
+
+def operand(value: Any) -> Any:
+    """`value` as a plain NumPy array, or as it is if a handler takes it. Raises `NoKernel`."""
+    if type(value) is not np.ndarray:
+        if not isinstance(value, _LITERALS) and type(value) is not np.memmap:
+            if handler := handler_of(value):
+                require_kernel(handler.spec(value).dtype)
+                return value
+            if any(hasattr(value, name) for name in _OVERRIDES):
+                raise NoKernel(f"arrays of type {type(value).__name__}")
+        value = np.asarray(value)
+    require_kernel(value.dtype)
+    return value
+
+
+def require_kernel(dtype: np.dtype) -> None:
+    """Raise `NoKernel` unless kernels take `dtype`."""
+    if not dtypes.has_kernel(dtype):
+        raise NoKernel(f"dtype {dtype}")
+
+
+def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any = None) -> Any:
+    """Run `op` where its arrays live. They come from `operand`, as does `out`."""
+    if handler := handler_of(*arrays, out):
+        return handler.apply(op, arrays, params, out)
+    return op.cpu(*arrays, **params) if out is None else op.cpu(*arrays, **params, out=out)
+
+
+def fallback(cause: NoKernel, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Hand a call to NumPy. Nothing else in the package does."""
+    if _strict.get():
+        name = function.__name__.lstrip("_")
+        raise FallbackError(f"{name} has no kernel for {cause}, and would be left to NumPy")
+    return function(*args, **kwargs)
+
+
+@contextlib.contextmanager
+def strict(enabled: bool = True) -> Iterator[None]:
+    """Raise `FallbackError`, within this block, where a call would otherwise go to NumPy.
+
+    The setting is a context variable, so other threads and tasks keep their own.
+    """
+    token = _strict.set(enabled)
+    try:
+        yield
+    finally:
+        _strict.reset(token)

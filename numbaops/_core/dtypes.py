@@ -1,0 +1,85 @@
+"""The dtypes that kernels take, and NumPy's type rules extended to bfloat16."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+BOOL = np.dtype(np.bool)
+INT64 = np.dtype(np.int64)
+FLOAT16 = np.dtype(np.float16)
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+FLOAT32 = np.dtype(np.float32)
+FLOAT64 = np.dtype(np.float64)
+COMPLEX128 = np.dtype(np.complex128)
+
+NAT = np.iinfo(np.int64).min
+
+_KERNEL_TYPES = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFDmM") | {BFLOAT16.type}
+
+
+def has_kernel(dtype: np.dtype) -> bool:
+    """Whether kernels take `dtype`, in either byte order."""
+    return dtype.type in _KERNEL_TYPES
+
+
+def kind(dtype: np.dtype) -> str:
+    """`dtype.kind`, but "f" for bfloat16 too."""
+    return "f" if dtype.type is BFLOAT16.type else dtype.kind
+
+
+def is_half(dtype: np.dtype) -> bool:
+    """Whether `dtype` is float16 or bfloat16."""
+    return dtype.itemsize == 2 and kind(dtype) == "f"
+
+
+def is_inexact(dtype: np.dtype) -> bool:
+    """Whether `dtype` is a real or complex float."""
+    return kind(dtype) in "fc"
+
+
+def native(dtype: np.dtype) -> np.dtype:
+    """`dtype` in the machine's byte order."""
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def real(dtype: np.dtype) -> np.dtype:
+    """The type of each part of a complex `dtype`; any other is its own."""
+    return np.dtype(f"{dtype.byteorder}f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
+
+
+def widest(dtype: np.dtype) -> np.dtype:
+    """complex128 for a complex `dtype`, and float64 for any other."""
+    return COMPLEX128 if dtype.kind == "c" else FLOAT64
+
+
+def by_numpy_rule(rule: Callable[..., Any], *operands: Any) -> np.dtype:
+    """The dtype `rule(*operands)`, with each bfloat16 operand treated as NumPy treats float16."""
+    halves = {native(x) for x in operands if isinstance(x, np.dtype) and is_half(x)}
+    if BFLOAT16 not in halves:
+        return np.dtype(rule(*operands))
+    stand_in = FLOAT32 if FLOAT16 in halves else FLOAT16
+    result = np.dtype(rule(*[stand_in if _is_bfloat16(x) else x for x in operands]))
+    return BFLOAT16 if result == FLOAT16 else result
+
+
+def promote(*operands: Any) -> np.dtype:
+    """`np.result_type` of dtypes and Python scalars."""
+    return by_numpy_rule(np.result_type, *operands)
+
+
+@functools.cache
+def loop(ufunc: np.ufunc, *operands: Any) -> tuple[np.dtype, ...]:
+    """The dtypes of the inputs and output with which `ufunc` runs on dtypes or Python types."""
+
+    def resolve(position: int, *kinds: Any) -> np.dtype:
+        return ufunc.resolve_dtypes((*kinds, None))[position]
+
+    positions = range(len(operands) + 1)
+    return tuple(by_numpy_rule(functools.partial(resolve, at), *operands) for at in positions)
+
+
+def _is_bfloat16(operand: Any) -> bool:
+    return isinstance(operand, np.dtype) and operand.type is BFLOAT16.type

@@ -1,0 +1,169 @@
+"""Machine operations that Numba lacks, behind plain names. Addresses are int64."""
+
+import platform
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+WORD = ir.IntType(64)
+WORD_BYTES = 8
+# NumPy's ABI fixes an array's first fields: `data`, `nd`, `dimensions`.
+_DATA_OFFSET = object.__basicsize__
+_SHAPE_OFFSET = _DATA_OFFSET + 2 * WORD_BYTES
+_CACHE_LINE = 64
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Emit a call to the C function or LLVM intrinsic `name`."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def pointer(builder: Any, address: Any, kind: Any = WORD) -> Any:
+    """Emit `address` as a pointer to `kind`."""
+    return builder.inttoptr(address, kind.as_pointer())
+
+
+def read_word(builder: Any, address: Any, offset: int = 0) -> Any:
+    """Emit a load of the word that lies `offset` bytes past `address`."""
+    return builder.load(pointer(builder, builder.add(address, WORD(offset))))
+
+
+def array_data(builder: Any, arguments: Any, position: int) -> Any:
+    """Emit the data address of the NumPy array at `position` in a C array of Python objects."""
+    return read_word(builder, read_word(builder, arguments, position * WORD_BYTES), _DATA_OFFSET)
+
+
+def _on_words(emit: Callable[..., Any]) -> Any:
+    """An intrinsic from integers to an int64, which is zero if `emit` returns nothing."""
+
+    def declare(typing: Any, *operands: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return emit(builder, *cgutils.unpack_tuple(builder, arguments[0])) or WORD(0)
+
+        return types.int64(types.StarArgTuple([types.int64] * len(operands))), generate
+
+    return intrinsic(declare)
+
+
+@_on_words
+def load(builder: Any, address: Any) -> Any:
+    """The word at `address`."""
+    return read_word(builder, address)
+
+
+@_on_words
+def store(builder: Any, address: Any, value: Any) -> None:
+    """Write the word at `address`."""
+    builder.store(value, pointer(builder, address))
+
+
+@_on_words
+def atomic_load(builder: Any, address: Any) -> Any:
+    """The word at `address`. Like all atomics here, it is sequentially consistent."""
+    return builder.load_atomic(pointer(builder, address), "seq_cst", WORD_BYTES)
+
+
+def _atomic_update(operation: str) -> Any:
+    return _on_words(
+        lambda builder, address, value: builder.atomic_rmw(
+            operation, pointer(builder, address), value, "seq_cst"
+        )
+    )
+
+
+# Each takes an address and a value, and returns the word that was there.
+atomic_add = _atomic_update("add")
+atomic_or = _atomic_update("or")
+atomic_swap = _atomic_update("xchg")
+
+
+@_on_words
+def atomic_replace(builder: Any, address: Any, expected: Any, value: Any) -> Any:
+    """Write `value` if the word is `expected`, and return whether it was."""
+    outcome = builder.cmpxchg(pointer(builder, address), expected, value, "seq_cst", "seq_cst")
+    return builder.zext(builder.extract_value(outcome, 1), WORD)
+
+
+@_on_words
+def pause(builder: Any) -> None:
+    """Idle for some tens of nanoseconds, inside a spin loop."""
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+    else:
+        call(builder, "llvm.aarch64.isb", ir.VoidType(), ir.IntType(32)(15))
+
+
+@_on_words
+def prefetch(builder: Any, address: Any) -> None:
+    """Start to load the cache line at `address`, which need not be valid."""
+    read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+    target = pointer(builder, address, ir.IntType(8))
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), target, read, keep, data)
+
+
+@_on_words
+def call_address(builder: Any, function: Any, *arguments: Any) -> Any:
+    """Call the C function at an address, with words for arguments and result."""
+    kind = ir.FunctionType(WORD, [WORD] * len(arguments))
+    return builder.call(pointer(builder, function, kind), arguments)
+
+
+@_on_words
+def data_of(builder: Any, array: Any) -> Any:
+    """The data address of the NumPy array object at the address `array`."""
+    return read_word(builder, array, _DATA_OFFSET)
+
+
+def c_function(name: str) -> Any:
+    """A function of the Python runtime, with words for arguments and result."""
+    return _on_words(lambda builder, *arguments: call(builder, name, WORD, *arguments))
+
+
+def stack_memory(size: int) -> Any:
+    """An intrinsic that gives the address of `size` bytes in its caller's stack frame."""
+
+    def emit(builder: Any) -> Any:
+        block = cgutils.alloca_once(builder, ir.IntType(8), size)
+        block.align = _CACHE_LINE
+        return builder.ptrtoint(block, WORD)
+
+    return _on_words(emit)
+
+
+def unpack_arrays(kinds: tuple[Any, ...], first: int) -> Any:
+    """An intrinsic from a C array of contiguous NumPy arrays to a tuple of Numba types `kinds`.
+
+    It starts at position `first`. A scalar type takes the value of a 0-d array.
+    """
+    result = types.Tuple(kinds)
+
+    def unpack(context: Any, builder: Any, arguments: Any, position: int, kind: Any) -> Any:
+        item = getattr(kind, "dtype", kind)
+        stored = context.get_data_type(item)
+        data = pointer(builder, array_data(builder, arguments, position), stored)
+        if not isinstance(kind, types.Array):
+            return context.unpack_value(builder, kind, data)
+        source = read_word(builder, arguments, position * WORD_BYTES)
+        lengths = read_word(builder, source, _SHAPE_OFFSET)
+        shape = [read_word(builder, lengths, axis * WORD_BYTES) for axis in range(kind.ndim)]
+        strides = [WORD(context.get_abi_sizeof(stored))]
+        for length in shape[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], length))
+        array = context.make_array(kind)(context, builder)
+        layout = {"shape": shape, "strides": strides, "itemsize": strides[-1]}
+        context.populate_array(array, data=data, meminfo=None, **layout)
+        return array._getvalue()
+
+    def declare(typing: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            items = [unpack(context, builder, values[0], *at) for at in enumerate(kinds, first)]
+            return context.make_tuple(builder, result, items)
+
+        return result(types.int64), generate
+
+    return intrinsic(declare)

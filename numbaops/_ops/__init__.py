@@ -1,0 +1,1 @@
+"""The public functions: NumPy's signatures, `Op` records and gradient rules."""
