@@ -36,7 +36,7 @@ def _bits_rounded_to_odd(value: Any) -> Any:
 def _narrow_to_half(value: Any, dtype: np.dtype) -> Any:
     bits = _bits_rounded_to_odd(value)
     magnitude = bits & 0x7FFF_FFFF
-    if dtype == dtypes.BFLOAT16:
+    if dtypes.is_bfloat16(dtype):
         half, nan = (magnitude + 0x7FFF + (magnitude >> 16 & 1)) >> 16, 0x7FC0
     else:
         normal = (magnitude - 0x3800_0000 + 0xFFF + (magnitude >> 13 & 1)) >> 13
@@ -50,7 +50,7 @@ def _narrow_to_half(value: Any, dtype: np.dtype) -> Any:
 def convert(value: Any, target: np.dtype) -> Any:
     """`value.astype(target)`, where either type is composite or the target is bool."""
     source = value.dtype
-    if source == dtypes.BFLOAT16:
+    if dtypes.is_bfloat16(source):
         return (value.view(np.uint16).astype(np.uint32) << 16).view(np.float32).astype(target)
     if source.kind in "mM":
         return value.view(np.int64).astype(target)

@@ -4,30 +4,40 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 BOOL = np.dtype(np.bool)
 INT64 = np.dtype(np.int64)
 FLOAT16 = np.dtype(np.float16)
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
 COMPLEX128 = np.dtype(np.complex128)
 
 NAT = np.iinfo(np.int64).min
 
-_KERNEL_TYPES = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFDmM") | {BFLOAT16.type}
+_KERNEL_TYPES = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFDmM")
+
+
+def bfloat16() -> np.dtype:
+    """The dtype. Importing `ml_dtypes` can take longer than importing Numba, so it waits till now."""
+    import ml_dtypes
+
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def is_bfloat16(dtype: Any) -> bool:
+    """Whether this is the bfloat16 dtype, in either byte order."""
+    return isinstance(dtype, np.dtype) and dtype.type.__name__ == "bfloat16"
 
 
 def has_kernel(dtype: np.dtype) -> bool:
     """Whether kernels take `dtype`, in either byte order."""
-    return dtype.type in _KERNEL_TYPES
+    return dtype.type in _KERNEL_TYPES or is_bfloat16(dtype)
 
 
 def kind(dtype: np.dtype) -> str:
     """`dtype.kind`, but "f" for bfloat16 too."""
-    return "f" if dtype.type is BFLOAT16.type else dtype.kind
+    return "f" if is_bfloat16(dtype) else dtype.kind
 
 
 def is_half(dtype: np.dtype) -> bool:
@@ -57,12 +67,12 @@ def widest(dtype: np.dtype) -> np.dtype:
 
 def by_numpy_rule(rule: Callable[..., Any], *operands: Any) -> np.dtype:
     """The dtype `rule(*operands)`, with each bfloat16 operand treated as NumPy treats float16."""
-    halves = {native(x) for x in operands if isinstance(x, np.dtype) and is_half(x)}
-    if BFLOAT16 not in halves:
+    if not any(map(is_bfloat16, operands)):
         return np.dtype(rule(*operands))
-    stand_in = FLOAT32 if FLOAT16 in halves else FLOAT16
-    result = np.dtype(rule(*[stand_in if _is_bfloat16(x) else x for x in operands]))
-    return BFLOAT16 if result == FLOAT16 else result
+    mixed = any(isinstance(x, np.dtype) and x.type is np.float16 for x in operands)
+    stand_in = FLOAT32 if mixed else FLOAT16
+    result = np.dtype(rule(*[stand_in if is_bfloat16(x) else x for x in operands]))
+    return bfloat16() if result == FLOAT16 else result
 
 
 def promote(*operands: Any) -> np.dtype:
@@ -79,7 +89,3 @@ def loop(ufunc: np.ufunc, *operands: Any) -> tuple[np.dtype, ...]:
 
     positions = range(len(operands) + 1)
     return tuple(by_numpy_rule(functools.partial(resolve, at), *operands) for at in positions)
-
-
-def _is_bfloat16(operand: Any) -> bool:
-    return isinstance(operand, np.dtype) and operand.type is BFLOAT16.type
