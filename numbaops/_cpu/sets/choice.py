@@ -1,0 +1,83 @@
+"""Picks how to group keys. A method whose guess proves wrong returns None, and the next runs."""
+
+import numpy as np
+
+from numbaops._cpu import pool
+from numbaops._cpu.sets import hashing, partition, runs, sampling, sorting, table
+from numbaops._cpu.sets.groups import NO_KEYS, Groups, Parts, Wanted, merge, renumber
+from numbaops._cpu.sets.launch import split
+from numbaops._cpu.sets.sampling import Survey
+from numbaops._cpu.sets.source import Source
+
+# Up to this many keys, sorting them takes less time than deciding not to.
+SURVEY_ABOVE = 1 << 13
+# Up to this many keys, one thread sorts them before several have agreed on buckets.
+PARTITION_ABOVE = 1 << 16
+# A table this short is cheap however few of its entries are used.
+_SHORT_TABLE = 1 << 16
+# A longer one may have this many entries per distinct key: beyond that, hashing takes less cache.
+_ENTRIES_PER_KEY = 16
+# A table may have this many entries per element: beyond that, scanning it outweighs a sort.
+_ENTRIES_PER_ELEMENT = 2
+# Hashing must leave at most one key in this many to sort, or sorting them all is as quick.
+_HASH_REDUCTION = 4
+
+
+def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
+    """The groups of `source`: in ascending order, or in the order of their first elements."""
+    if first_seen:
+        wanted = wanted._replace(first=True)
+    found = None
+    if source.size > SURVEY_ABOVE:
+        survey = sampling.survey(source)
+        found = by_runs(source, wanted, survey) or by_table(source, wanted, survey)
+        if not found and (hashed := by_hash(source, wanted, survey)):
+            fine, parts = hashed
+            return merge(fine, by_sort(Source(fine.keys), wanted.of_merge(), first_seen), parts)
+    if not found:
+        return by_sort(source, wanted, first_seen)
+    return in_first_seen_order(found) if first_seen else found
+
+
+def by_runs(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
+    """For sorted input."""
+    return runs.group_if_sorted(source, wanted) if survey.is_sorted else None
+
+
+def by_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
+    """For a small range."""
+    dense = max(_SHORT_TABLE, _ENTRIES_PER_KEY * survey.distinct)
+    longest = min(dense, _ENTRIES_PER_ELEMENT * source.size)
+    if survey.span > longest:
+        return None
+    every_key = table.Range(0, 1 << 8 * source.array.itemsize)
+    within = every_key if every_key.span <= longest else table.range_of(source)
+    if within.span > longest or not table.affordable_tables(source.size, within.span, wanted):
+        return None
+    return table.group(source, wanted, within)
+
+
+def by_hash(source: Source, wanted: Wanted, survey: Survey) -> tuple[Groups, Parts] | None:
+    """For few distinct keys. The parts' groups are still to be merged."""
+    budget = source.size // _HASH_REDUCTION
+    threads = pool.get_num_threads()
+    parts = min(threads, budget // survey.distinct)
+    # With under half of the threads at work, the sort would win.
+    if 2 * parts <= min(threads, len(split(source.size)) - 1):
+        return None
+    bounds = split(source.size, parts)
+    return hashing.group_parts(source, wanted, bounds, survey.distinct, budget // (len(bounds) - 1))
+
+
+def by_sort(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
+    """For any keys."""
+    found = (partition if source.size > PARTITION_ABOVE else sorting).group(source, wanted)
+    return in_first_seen_order(found) if first_seen else found
+
+
+def in_first_seen_order(groups: Groups) -> Groups:
+    """`groups`, which this uses up, in the order of their first elements and without keys."""
+    renumbered = bool(groups.inverse.size or groups.counts.size)
+    ranks = group(Source(groups.first.view(np.uint64)), Wanted(inverse=renumbered))
+    inverse, counts = renumber(groups, ranks.inverse, groups.first.size)
+    return Groups(NO_KEYS, ranks.keys.view(np.int64), inverse, counts)

@@ -1,0 +1,276 @@
+"""Many distinct keys: deal them into buckets that fit in cache, then sort each bucket.
+
+The buckets' limits are quantiles of a sample, so skewed keys fill them as evenly as uniform ones.
+No positions are carried along. Each element remembers its bucket instead, and a second walk over
+the input picks up, in the order they were dealt, the ranks that the buckets' sorts left behind.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from numbaops._cpu import jit
+from numbaops._cpu.intrinsics import prefetch
+from numbaops._cpu.sets import runs, sampling, sorting
+from numbaops._cpu.sets.groups import Groups, Wanted, indices, running_total
+from numbaops._cpu.sets.launch import (
+    Bounds,
+    Kernel,
+    Key,
+    Pointer,
+    given,
+    narrowest_index,
+    signed,
+    split,
+)
+from numbaops._cpu.sets.native import address_of, advance
+from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
+
+# Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.
+_BUCKET_SIZE = 2048
+_MAX_BUCKETS = 2048
+# Sampled keys per bucket: evener buckets against time before the threads start.
+_OVERSAMPLING = 4
+# The guide has up to 2**this cells: fewer steps of the search against its cache footprint.
+_GUIDE_BITS = 14
+_CACHE_LINE = 64
+
+
+class _Limits(NamedTuple):
+    """How to find a key's bucket, which is the number of splitters that lie below it."""
+
+    # Ascending, and padded so that a search may run past the end.
+    splitters: np.ndarray
+    # Per cell of 2**shift keys from `low` up, the first bucket that reaches into it.
+    guide: np.ndarray
+    low: int
+    shift: int
+    last_cell: int
+    # The halvings that settle the most crowded cell.
+    steps: int
+
+
+def group(source: Source, wanted: Wanted) -> Groups:
+    """The groups of `source` in ascending order."""
+    size, bounds = source.size, split(source.size)
+    splitters = _choose_splitters(source)
+    buckets = splitters.size + 1
+    homes, sizes = np.empty(size, np.uint16), np.zeros((len(bounds) - 1, buckets), np.int64)
+    _classify(bounds, source.words, homes, sizes, *_limits(splitters), buckets)
+
+    # Bucket by bucket and, within one, chunk by chunk: equal keys stay in the input's order.
+    starts = running_total(sizes.T.ravel())
+    edges = starts[:: len(sizes)].copy()
+    cursors = starts[:-1].reshape(buckets, -1).T
+    dealt = np.empty(size, np.uint64)
+    _deal(bounds, source.words, homes, cursors.copy(), dealt, buckets)
+
+    ranked = wanted.first or wanted.inverse
+    if not ranked:
+        del homes
+    tasks = list(dict.fromkeys(np.searchsorted(edges, bounds).tolist()))
+    ranks, offsets = _sort_buckets(dealt, edges, splitters, tasks, ranked)
+    found = runs.collect(
+        Source(dealt), edges[tasks].tolist(), offsets[tasks], Wanted(counts=wanted.counts)
+    )
+    del dealt
+    first, inverse = indices(found.keys.size, wanted.first), wanted.new_inverse(size)
+    if ranked:
+        _pick_up(bounds, homes, cursors.copy(), ranks, offsets, first, inverse, buckets)
+    return Groups(found.keys, first, inverse, found.counts)
+
+
+def _choose_splitters(source: Source) -> np.ndarray:
+    """The largest key of each bucket but the last. A frequent key has a bucket to itself."""
+    buckets = min(max(source.size // _BUCKET_SIZE, 2), _MAX_BUCKETS)
+    sample = sampling.draw(source, min(buckets * _OVERSAMPLING, source.size))
+    found = sorting.group(Source(sample), Wanted(counts=True))
+    is_quantile = np.diff(running_total(found.counts) // _OVERSAMPLING) > 0
+    frequent = found.keys[(found.counts >= _OVERSAMPLING) & (found.keys > 0)]
+    splitters = np.concatenate([found.keys[:1], found.keys[is_quantile], frequent - 1])
+    return sorting.group(Source(splitters), Wanted()).keys
+
+
+def _limits(splitters: np.ndarray) -> _Limits:
+    low, span = int(splitters[0]), int(splitters[-1] - splitters[0])
+    shift = max(0, span.bit_length() - min(_GUIDE_BITS, splitters.size.bit_length() + 4))
+    crowds = np.bincount(((splitters - low) >> shift).view(np.int64))
+    steps = int(crowds.max()).bit_length()
+    padded = np.concatenate([splitters, np.full(1 << steps, LARGEST_KEY, np.uint64)])
+    guide = running_total(crowds).astype(np.uint16)
+    return _Limits(padded, guide, low, shift, crowds.size - 1, steps)
+
+
+def _sort_buckets(
+    dealt: np.ndarray, edges: np.ndarray, splitters: np.ndarray, tasks: Bounds, ranked: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sort in place. Return the ranks, and per bucket how many distinct keys come before it."""
+    sizes = edges[1:] - edges[:-1]
+    ranks = np.empty(dealt.size * ranked, narrowest_index(int(sizes.max())))
+    # A bucket with room for only one key needs no sorting, however large it is.
+    sizes[1:-1] *= splitters[1:] - splitters[:-1] > 1
+    sizes[0] *= splitters[0] > 0
+    largest = [int(sizes[start:stop].max()) for start, stop in pairwise(tasks)]
+    shares = running_total(np.array([n * ranked + sorting.scratch_words(n) for n in largest]))
+    scratch, distinct = np.empty(shares[-1], np.uint64), np.zeros(sizes.size, np.int64)
+    if ranked:
+        _rank(tasks, dealt, edges, sizes, scratch, shares, distinct, ranks)
+    else:
+        _sort(tasks, dealt, edges, sizes, scratch, shares, distinct)
+    return ranks, running_total(distinct)
+
+
+@Kernel
+def _classify(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    homes: Pointer,
+    sizes: Pointer,
+    splitters: Pointer,
+    guide: Pointer,
+    low: Key,
+    shift: Key,
+    last_cell: Key,
+    steps: int,
+    buckets: int,
+) -> int:
+    block, found, own_sizes = key_block(), index_block(), advance(sizes, chunk * buckets)
+    for at in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - at)
+        read(source, at, count, block)
+        for i in range(count):
+            found[i] = min((max(block[i], low) - low) >> shift, last_cell)
+        for i in range(count):
+            found[i] = guide[found[i]]
+        # Step by step across the block, so that no load waits for the one before it.
+        for step in range(steps - 1, 0, -1):
+            ahead = advance(splitters, (1 << step) - 1)
+            for i in range(count):
+                found[i] += (ahead[found[i]] < block[i]) << step
+        for i in range(count):
+            bucket = found[i] + (splitters[found[i]] < block[i])
+            homes[at + i] = bucket
+            own_sizes[bucket] += 1
+    return 0
+
+
+@Kernel
+def _deal(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    homes: Pointer,
+    all_cursors: Pointer,
+    dealt: Pointer,
+    buckets: int,
+) -> int:
+    block, cursors = key_block(), advance(all_cursors, chunk * buckets)
+    for at in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - at)
+        read(source, at, count, block)
+        for i in range(count):
+            bucket = homes[at + i]
+            position = cursors[bucket]
+            cursors[bucket], dealt[position] = position + 1, block[i]
+            prefetch(address_of(advance(dealt, position)) + _CACHE_LINE)
+    return 0
+
+
+@jit.helper
+def _count_distinct(keys: Pointer, count: int) -> int:
+    distinct = min(count, 1)
+    for i in range(count - 1):
+        distinct += keys[i] != keys[i + 1]
+    return distinct
+
+
+@Kernel
+def _sort(
+    task: int,
+    start: int,
+    stop: int,
+    dealt: Pointer,
+    edges: Pointer,
+    unsorted: Pointer,
+    scratch: Pointer,
+    shares: Pointer,
+    distinct: Pointer,
+) -> int:
+    for bucket in range(start, stop):
+        keys = advance(dealt, edges[bucket])
+        sorting.sort(keys, unsorted[bucket], advance(scratch, shares[task]))
+        distinct[bucket] = _count_distinct(keys, edges[bucket + 1] - edges[bucket])
+    return 0
+
+
+@Kernel
+def _rank(
+    task: int,
+    start: int,
+    stop: int,
+    dealt: Pointer,
+    edges: Pointer,
+    unsorted: Pointer,
+    scratch: Pointer,
+    shares: Pointer,
+    distinct: Pointer,
+    all_ranks: Pointer,
+) -> int:
+    """Sort, and leave where each key was its rank in the bucket: inverted, if it came first."""
+    order = advance(scratch, shares[task])
+    for bucket in range(start, stop):
+        keys, ranks = advance(dealt, edges[bucket]), advance(all_ranks, edges[bucket])
+        count, rank = edges[bucket + 1] - edges[bucket], 0
+        if unsorted[bucket]:
+            sorting.stable_order(keys, count, order, advance(order, count))
+            ranks[order[0]] = ~0
+            for i in range(1, count):
+                is_new = keys[i] != keys[i - 1]
+                rank += is_new
+                ranks[order[i]] = rank ^ -signed(is_new)
+        else:
+            for i in range(count):
+                ranks[i] = ~0 if i == 0 else 0
+        distinct[bucket] = rank + min(count, 1)
+    return 0
+
+
+@Kernel
+def _pick_up(
+    chunk: int,
+    start: int,
+    stop: int,
+    homes: Pointer,
+    all_cursors: Pointer,
+    ranks: Pointer,
+    offsets: Pointer,
+    first: Pointer,
+    inverse: Pointer,
+    buckets: int,
+) -> int:
+    cursors, numbers, newcomers = (
+        advance(all_cursors, chunk * buckets),
+        index_block(),
+        index_block(),
+    )
+    for at in range(start, stop, BLOCK):
+        count, found = min(BLOCK, stop - at), 0
+        for i in range(count):
+            bucket = homes[at + i]
+            position = cursors[bucket]
+            cursors[bucket], rank = position + 1, signed(ranks[position])
+            prefetch(address_of(advance(ranks, position)) + _CACHE_LINE)
+            numbers[i], newcomers[found] = offsets[bucket] + (rank ^ rank >> 63), i
+            found += rank < 0
+        if given(inverse):
+            for i in range(count):
+                inverse[at + i] = numbers[i]
+        if given(first):
+            for newcomer in range(found):
+                i = newcomers[newcomer]
+                first[numbers[i]] = at + i
+    return 0

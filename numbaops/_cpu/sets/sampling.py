@@ -1,0 +1,66 @@
+"""What a few keys tell about the rest. Nothing here is trusted for more than speed."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from numbaops._cpu.sets import hashing, sorting
+from numbaops._cpu.sets.groups import Wanted
+from numbaops._cpu.sets.launch import Kernel, Key, Pointer, signed, split
+from numbaops._cpu.sets.native import advance
+from numbaops._cpu.sets.source import Source, read
+
+# A survey takes this times the root of the size. At the point where hashing stops paying, it then
+# sees some 16 keys twice, whatever the size.
+_SAMPLES_PER_ROOT = 2
+# A sampled key is a cache miss, and costs as much as this many elements in a row.
+_ELEMENTS_PER_SAMPLE = 32
+
+
+class Survey(NamedTuple):
+    """Guesses about a source."""
+
+    is_sorted: bool
+    # At least this many keys lie between the smallest and the largest, both included.
+    span: int
+    distinct: int
+
+
+def draw(source: Source, count: int) -> np.ndarray:
+    """A key from each of `count` stretches, at random so that no period of the input hides any."""
+    sample, bounds = np.empty(count, np.uint64), split(count, weight=_ELEMENTS_PER_SAMPLE)
+    _draw(bounds, source.words, sample, source.size // count, source.size % count, hashing.SEED)
+    return sample
+
+
+def survey(source: Source) -> Survey:
+    """Guess from a sample."""
+    sample = draw(source, min(_SAMPLES_PER_ROOT * math.isqrt(source.size), source.size))
+    found = sorting.group(Source(sample), Wanted(counts=True))
+    once, twice = int(np.count_nonzero(found.counts == 1)), int(np.count_nonzero(found.counts == 2))
+    # Chao's estimator: the keys seen once or twice tell how many weren't seen at all.
+    unseen = once * (once - 1) // (2 * twice + 2)
+    return Survey(
+        is_sorted=not np.count_nonzero(sample[1:] < sample[:-1]),
+        span=int(found.keys[-1]) - int(found.keys[0]) + 1,
+        distinct=min(found.keys.size + unseen, source.size),
+    )
+
+
+@Kernel
+def _draw(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    sample: Pointer,
+    length: int,
+    longer: int,
+    seed: Key,
+) -> int:
+    for i in range(start, stop):
+        chance = signed(hashing.mix(np.uint64(i), seed) >> np.uint64(16))
+        position = i * length + min(i, longer) + chance % (length + (i < longer))
+        read(source, position, 1, advance(sample, i))
+    return 0
