@@ -2,12 +2,53 @@
 
 from numbaops._core.dispatch import FallbackError, strict
 from numbaops._cpu.pool import get_num_threads, set_num_threads
+from numbaops._ops.creation import empty_like, full_like, ones_like, zeros_like
+from numbaops._ops.extremes import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
+from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancount
+from numbaops._ops.moments import mean, nanmean, nanstd, nanvar, std, var
+from numbaops._ops.predicates import isfinite, isinf, isnan, signbit
+from numbaops._ops.scans import cumsum, nancumsum
+from numbaops._ops.totals import nanprod, nansum, prod, sum
 
 __version__ = "0.1.0"
 
 __all__ = [
     "FallbackError",
+    "all",
+    "allnan",
+    "any",
+    "anynan",
+    "argmax",
+    "argmin",
+    "count_nonzero",
+    "cumsum",
+    "empty_like",
+    "full_like",
     "get_num_threads",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "max",
+    "mean",
+    "min",
+    "nanargmax",
+    "nanargmin",
+    "nancount",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+    "ones_like",
+    "prod",
     "set_num_threads",
+    "signbit",
+    "std",
     "strict",
+    "sum",
+    "var",
+    "zeros_like",
 ]

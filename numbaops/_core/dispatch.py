@@ -28,7 +28,7 @@ class FallbackError(RuntimeError):
     __module__ = "numbaops"
 
 
-class NoKernel(Exception):  # noqa: N818
+class NoKernel(Exception):
     """Says why a call needs `fallback`. Public functions catch it; users never see it."""
 
 

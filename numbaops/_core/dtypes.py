@@ -19,7 +19,7 @@ _KERNEL_TYPES = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFDmM")
 
 
 def bfloat16() -> np.dtype:
-    """The dtype. Importing `ml_dtypes` can take longer than importing Numba, so it waits till now."""
+    """The dtype. Importing `ml_dtypes` can take longer than Numba does, so it waits till now."""
     import ml_dtypes
 
     return np.dtype(ml_dtypes.bfloat16)

@@ -14,13 +14,18 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from numbaops._core import composite, dtypes
 
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, dict[Any, str]] = {
     "f": {np.add: "fadd", np.subtract: "fsub", np.multiply: "fmul", np.divide: "fdiv"},
     "b": {np.add: "or_", np.multiply: "and_"},
     "i": {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.right_shift: "ashr"},
     "u": {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.right_shift: "lshr"},
 }
-_BITWISE = {np.bitwise_and: "and_", np.bitwise_or: "or_", np.bitwise_xor: "xor", np.left_shift: "shl"}
+_BITWISE = {
+    np.bitwise_and: "and_",
+    np.bitwise_or: "or_",
+    np.bitwise_xor: "xor",
+    np.left_shift: "shl",
+}
 _COMPARISONS = {
     np.less: "<",
     np.less_equal: "<=",
@@ -53,7 +58,9 @@ class Emitter:
             return value if dtype is None else value.astype(dtype)
         array = np.asarray(value, dtype)
         element = element_type(array.dtype)
-        plain = f"i{array.itemsize}" if isinstance(element, ir.IntType) else dtypes.real(array.dtype)
+        plain = (
+            f"i{array.itemsize}" if isinstance(element, ir.IntType) else dtypes.real(array.dtype)
+        )
         numbers = [element(number) for number in array.reshape(1).view(plain).tolist()]
         if self.lanes > 1:
             numbers = [self.spread(element)([number] * self.lanes) for number in numbers]
@@ -63,7 +70,9 @@ class Emitter:
         """Emit a call to the function or intrinsic `name`."""
         module = self.builder.module
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        return self.builder.call(module.globals.get(name) or ir.Function(module, kind, name), arguments)
+        return self.builder.call(
+            module.globals.get(name) or ir.Function(module, kind, name), arguments
+        )
 
     def math(self, name: str, dtype: np.dtype, *registers: Any) -> Any:
         """Emit a function of C's math library. A target may know a better way."""
@@ -118,9 +127,12 @@ class Traced(NDArrayOperatorsMixin):
             return self._converted("fpext" if grows else "fptrunc", target)
         if source.kind == "f":
             # Out of range, LLVM's conversions are undefined, where NumPy's are merely arbitrary.
-            whole = np.where(abs(self) < 2.0**63, self._converted("fptosi", dtypes.INT64), dtypes.NAT)
+            whole = np.where(
+                abs(self) < 2.0**63, self._converted("fptosi", dtypes.INT64), dtypes.NAT
+            )
             high = (self >= 2.0**63) & (self < 2.0**64) & (target == np.uint64)
-            return np.where(high, self._converted("fptoui", dtypes.INT64), whole).astype(target)  # type: ignore[return-value]
+            unsigned = self._converted("fptoui", dtypes.INT64)
+            return self.emitter.lift(np.where(high, unsigned, whole), target)
         if target.kind == "f":
             return self._converted("sitofp" if source.kind == "i" else "uitofp", target)
         if grows or source.kind == "b":
@@ -136,17 +148,17 @@ class Traced(NDArrayOperatorsMixin):
         pairs = zip(*[self.emitter.lift(choice, dtype).parts for choice in choices], strict=True)
         return Traced(self.emitter, dtype, *[self.emitter.builder.select(test, *p) for p in pairs])
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method != "__call__" or kwargs:
             return NotImplemented
-        kinds = [type(x) if type(x) in _WEAK else _dtype_of(x) for x in inputs]
+        kinds: list[Any] = [type(x) if type(x) in _WEAK else _dtype_of(x) for x in inputs]
         *loop, result = dtypes.loop(ufunc, *kinds)
         values = [self.emitter.lift(x, dtype) for x, dtype in zip(inputs, loop, strict=True)]
         if len(set(loop)) == 1 and _is_primitive(loop[0]) and (emit := self._emit(ufunc, loop[0])):
             return Traced(self.emitter, result, emit(*[value.parts[0] for value in values]))
         return self.emitter.lift(composite.evaluate(ufunc, *values), result)
 
-    def _converted(self, instruction: str, dtype: np.dtype) -> "Traced":
+    def _converted(self, instruction: str, dtype: np.dtype) -> Any:
         convert = getattr(self.emitter.builder, instruction)
         return Traced(self.emitter, dtype, convert(self.parts[0], self.emitter.register(dtype)))
 

@@ -56,7 +56,9 @@ def _checksum(path: Path, payload: bytes) -> bytes:
 
 def _source_hash() -> bytes:
     package = Path(__file__).parents[1]
-    files = sorted(path for folder in ("_core", "_cpu") for path in package.glob(f"{folder}/**/*.py"))
+    files = sorted(
+        path for folder in ("_core", "_cpu") for path in package.glob(f"{folder}/**/*.py")
+    )
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
 
 

@@ -38,16 +38,22 @@ def array_data(builder: Any, arguments: Any, position: int) -> Any:
     return read_word(builder, read_word(builder, arguments, position * WORD_BYTES), _DATA_OFFSET)
 
 
-def _on_words(emit: Callable[..., Any]) -> Any:
-    """An intrinsic from integers to an int64, which is zero if `emit` returns nothing."""
+def operation(result: Any, emit: Callable[..., Any]) -> Any:
+    """The intrinsic that `emit(builder, *operands)` writes. Integers reach it as words."""
 
     def declare(typing: Any, *operands: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return emit(builder, *cgutils.unpack_tuple(builder, arguments[0])) or WORD(0)
 
-        return types.int64(types.StarArgTuple([types.int64] * len(operands))), generate
+        kinds = [types.int64 if isinstance(kind, types.Integer) else kind for kind in operands]
+        return result(types.StarArgTuple(kinds)), generate
 
     return intrinsic(declare)
+
+
+def _on_words(emit: Callable[..., Any]) -> Any:
+    """An intrinsic that gives an int64, which is zero if `emit` returns nothing."""
+    return operation(types.int64, emit)
 
 
 @_on_words
@@ -68,10 +74,10 @@ def atomic_load(builder: Any, address: Any) -> Any:
     return builder.load_atomic(pointer(builder, address), "seq_cst", WORD_BYTES)
 
 
-def _atomic_update(operation: str) -> Any:
+def _atomic_update(name: str) -> Any:
     return _on_words(
         lambda builder, address, value: builder.atomic_rmw(
-            operation, pointer(builder, address), value, "seq_cst"
+            name, pointer(builder, address), value, "seq_cst"
         )
     )
 

@@ -14,6 +14,8 @@ from numba.types import int64
 
 from numbaops._cpu import intrinsics, jit, workers
 
+# How many plans of each kind are kept. One takes about a kilobyte, and 0.1 ms to make.
+PLANS = 2048
 _MAX_THREADS = 1024
 # Below this many elements a job keeps the GIL: winning it back from a busy thread takes 5 ms.
 _HOLD_GIL_BELOW = 1 << 14
@@ -76,7 +78,9 @@ def launcher() -> Callable[..., int]:
     entry = jit.address(workers.launcher, int64(int64, int64, int64))
     name = _immortal(ctypes.create_string_buffer(b"launch"))
     method = _immortal((ctypes.c_void_p * 4)(ctypes.addressof(name), entry, _METH_FASTCALL, None))
-    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    prototype = ctypes.PYFUNCTYPE(
+        ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+    )
     return prototype(("PyCFunction_NewEx", ctypes.pythonapi))(method, _memory, None)
 
 
@@ -86,7 +90,9 @@ def header(chunks: int, size: int, build: Callable[..., Any], *recipe: Hashable)
     return [kernel, chunks, size >= _HOLD_GIL_BELOW]
 
 
-def run(build: Callable[..., Any], recipe: tuple[Hashable, ...], chunks: int, *operands: Any) -> int:
+def run(
+    build: Callable[..., Any], recipe: tuple[Hashable, ...], chunks: int, *operands: Any
+) -> int:
     """Call `build(*recipe)(chunk, *operands)` for each chunk, in parallel and in no fixed order.
 
     Operands are scalars, or C-contiguous, aligned, native arrays. The function is compiled once

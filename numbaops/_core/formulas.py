@@ -1,0 +1,55 @@
+"""Elementwise maths, written once as branch-free NumPy code for every back end."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes
+
+
+@dataclass(frozen=True, repr=False)
+class Formula:
+    """`function(*values, *constants)`, converted to `result`. The repr identifies its code.
+
+    The function is a NumPy ufunc, or a module-level function in `_core` that `trace` can follow.
+    """
+
+    function: Callable[..., Any]
+    result: np.dtype
+    constants: tuple[Any, ...] = ()
+
+    def __call__(self, *values: Any) -> Any:
+        return cast(self.function(*values, *self.constants), self.result)
+
+    def __repr__(self) -> str:
+        parts = map(_identify, (self.function, self.result, *self.constants))
+        return f"Formula({', '.join(parts)})"
+
+
+def _identify(part: Any) -> str:
+    # A function's own repr holds its address, which differs between processes.
+    return f"{part.__module__}.{part.__name__}" if inspect.isfunction(part) else repr(part)
+
+
+def cast(value: Any, dtype: np.dtype) -> Any:
+    """`value.astype(dtype)`, dropping an imaginary part without NumPy's warning."""
+    drops = value.dtype.kind == "c" and dtype.kind not in "cb"
+    return (value.real if drops else value).astype(dtype)
+
+
+def same(value: Any) -> Any:
+    """With a `Formula`'s conversion, this copies, casts and fills."""
+    return value
+
+
+def signbit(value: Any) -> Any:
+    """NumPy converts an integer to a float first, which gives the same answer more slowly."""
+    return np.signbit(value) if dtypes.is_inexact(value.dtype) else value < value.dtype.type(0)
+
+
+def masked_test(value: Any, mask: Any, test: Callable[[Any], Any]) -> Any:
+    """A predicate that is False outside `mask`."""
+    return test(value) & mask

@@ -1,0 +1,1 @@
+"""The maths of each reduction, written once for every back end."""

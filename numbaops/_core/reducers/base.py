@@ -1,0 +1,138 @@
+"""What all reducers share: masks, skipping NaNs, and building one from others."""
+
+import functools
+import itertools
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.fold import Fold, State, select
+from numbaops._core.formulas import cast
+
+# The sign of the NaNs that this processor makes. On x86 it differs from `np.nan`'s.
+_FRESH_NAN_IS_NEGATIVE = bool(np.signbit(math.inf - math.inf))
+
+
+@dataclass(frozen=True)
+class Reducer(Fold):
+    """A reduction from `source` to `result`: `start`, `step`, `merge` and `finish`.
+
+    Its inputs are the array, any second operand, and then the mask if it is `masked`.
+    """
+
+    source: np.dtype
+    result: np.dtype
+    skip_nan: bool = False
+    masked: bool = False
+
+    @abstractmethod
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        """`block` with one more value. The second operand or the index follows it."""
+
+    @abstractmethod
+    def finish(self, state: State, *settings: Any) -> Any:
+        """The result, in any type that converts to `result`."""
+
+    def is_empty(self, state: State, *settings: Any) -> Any:
+        """Whether the slice had too few values, so that NumPy would warn or raise."""
+        return False
+
+    def absorb(self, block: State, *operands: Any) -> State:
+        value, *more = operands
+        valid = more.pop(-2 if self.indexed else -1) if self.masked else True
+        if self.skip_nan:
+            valid = valid & ~np.isnan(value)
+        stepped = self.step(block, value, *more)
+        return stepped if valid is True else select(valid, stepped, block)
+
+    def results(self, state: State, *settings: Any) -> State:
+        return (cast(self.finish(state, *settings), self.result),)
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        truncates = dtypes.is_inexact(self.source) and self.result.kind in "iu"
+        suspect = truncates or is_suspect(self.results(state, *settings)[0])
+        return self.is_empty(state, *settings), suspect
+
+
+@dataclass(frozen=True)
+class Joint(Reducer):
+    """Several reducers side by side, on values that `feed` derives from each element."""
+
+    @abstractmethod
+    def parts(self) -> tuple[Reducer, ...]:
+        """The reducers. They see only valid elements, so they need no flags."""
+
+    @abstractmethod
+    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+        """A value for each part."""
+
+    @property
+    def block_steps(self) -> int:
+        return min(part.block_steps for part in self.parts())
+
+    def start(self) -> State:
+        return tuple(field for part in self.parts() for field in part.start())
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        fed = zip(self._blocks(block), self.feed(value, *more), strict=True)
+        return tuple(field for (part, own), item in fed for field in part.step(own, item))
+
+    def widen(self, block: State) -> State:
+        return tuple(field for part, own in self._blocks(block) for field in part.widen(own))
+
+    def merge(self, earlier: State, later: State) -> State:
+        pairs = zip(self.parts(), self.states(earlier), self.states(later), strict=True)
+        return tuple(field for part, *pair in pairs for field in part.merge(*pair))
+
+    def states(self, state: State) -> list[State]:
+        """The state of each part."""
+        return _cut(state, _widths(self)[1])
+
+    def totals(self, state: State) -> list[Any]:
+        """What each part finishes with."""
+        return [
+            part.finish(own) for part, own in zip(self.parts(), self.states(state), strict=True)
+        ]
+
+    def _blocks(self, block: State) -> Iterator[tuple[Reducer, State]]:
+        return zip(self.parts(), _cut(block, _widths(self)[0]), strict=True)
+
+
+@functools.cache
+def _widths(joint: Joint) -> tuple[list[int], list[int]]:
+    parts = joint.parts()
+    return [len(part.start()) for part in parts], [len(part.identity()) for part in parts]
+
+
+def _cut(fields: State, widths: list[int]) -> list[State]:
+    edges = itertools.pairwise(itertools.accumulate(widths, initial=0))
+    return [tuple(fields[first:last]) for first, last in edges]
+
+
+def missing(dtype: np.dtype) -> Any:
+    """NaN or NaT, as a scalar of `dtype`."""
+    return np.array("NaT" if dtype.kind in "mM" else np.nan, dtype)[()]
+
+
+def magnitude(value: Any) -> Any:
+    """The larger of the parts' absolute values, as float64. A NaN stays one."""
+    larger = np.maximum(abs(value.real), abs(value.imag)) if value.dtype.kind == "c" else value
+    return abs(larger.astype(np.float64))
+
+
+def is_suspect(result: Any) -> Any:
+    """Whether `result` may come from an overflow or an invalid operation.
+
+    A NaN passed on from the data usually tells itself apart by its sign, which spares a second
+    look at arrays that merely have gaps.
+    """
+    if result.dtype.kind == "c":
+        return is_suspect(result.real) | is_suspect(result.imag)
+    if not dtypes.is_inexact(result.dtype):
+        return False
+    return np.isinf(result) | (np.isnan(result) & (np.signbit(result) == _FRESH_NAN_IS_NEGATIVE))

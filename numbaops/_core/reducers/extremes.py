@@ -1,0 +1,107 @@
+"""Minima and maxima, and where they are."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.fold import State, select
+from numbaops._core.reducers.base import Reducer, magnitude, missing
+
+NOWHERE = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class _Ranking(Reducer):
+    largest: bool = True
+
+    def worst(self) -> Any:
+        """The value that every other beats or equals."""
+        dtype: Any = dtypes.FLOAT32 if dtypes.is_half(self.source) else self.source
+        if dtype.kind in "fc":
+            bound = -np.inf if self.largest else np.inf
+            return dtype.type(complex(bound, bound) if dtype.kind == "c" else bound)
+        if dtype.kind in "mM":
+            return np.array(-NOWHERE if self.largest else NOWHERE).view(dtype)[()]
+        if dtype.kind == "b":
+            return np.bool(not self.largest)
+        return dtype.type(np.iinfo(dtype).min if self.largest else np.iinfo(dtype).max)
+
+    def beats(self, value: Any, best: Any) -> Any:
+        """Whether `value` is strictly better. With a NaN on either side it is not."""
+        return value > best if self.largest else value < best
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        # Choosing a value can't overflow.
+        return self.is_empty(state, *settings), False
+
+
+@dataclass(frozen=True)
+class Extreme(_Ranking):
+    """The best value. Any setting is `initial`."""
+
+    def start(self) -> State:
+        return (missing(self.worst().dtype) if self.skip_nan else self.worst(),)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return self.merge(block, (value.astype(block[0].dtype),))
+
+    def merge(self, earlier: State, later: State) -> State:
+        (best,), (value,) = earlier, later
+        by_nan = np.isnan(best if self.skip_nan else value)
+        return select(self.beats(value, best) | by_nan, later, earlier)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return (self.step(state, *settings) if settings else state)[0]
+
+    def is_empty(self, state: State, *settings: Any) -> Any:
+        return self.skip_nan and np.isnan(self.finish(state, *settings))
+
+
+@dataclass(frozen=True)
+class Position(_Ranking):
+    """The first index of the best value, or of a NaN not skipped. Any setting is `default`."""
+
+    indexed: ClassVar[bool] = True
+
+    def start(self) -> State:
+        return self.worst(), np.int64(NOWHERE)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return self.merge(block, (value.astype(block[0].dtype), more[0]))
+
+    def merge(self, earlier: State, later: State) -> State:
+        # Indices are compared because memory order, in which values arrive, needn't be C order.
+        (best, best_index), (value, index) = earlier, later
+        better, tied = self.beats(value, best), value == best
+        if not self.skip_nan:
+            better = better | (np.isnan(value) & ~np.isnan(best))
+            tied = tied | (np.isnan(value) & np.isnan(best))
+        return select(better | (tied & (index < best_index)), later, earlier)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return np.where(state[1] == NOWHERE, settings[0], state[1]) if settings else state[1]
+
+    def is_empty(self, state: State, *settings: Any) -> Any:
+        return not settings and state[1] == NOWHERE
+
+
+@dataclass(frozen=True)
+class Peak(Reducer):
+    """The largest magnitude: it tells whether an inf or NaN in a result was in the data already."""
+
+    def start(self) -> State:
+        return (np.float64(0),)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return self.merge(block, (magnitude(value),))
+
+    def merge(self, earlier: State, later: State) -> State:
+        return (np.maximum(earlier[0], later[0]),)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return state[0]
+
+    def decided(self, state: State) -> Any:
+        return np.isnan(state[0])

@@ -1,0 +1,64 @@
+"""Reductions of a test on each value: whether it ever holds, and how often."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from numbaops._core.fold import State
+from numbaops._core.reducers.base import Joint, Reducer
+from numbaops._core.reducers.totals import COUNT
+
+Test = Literal["nonzero", "zero", "missing", "present"]
+
+
+def _holds(test: Test, value: Any) -> Any:
+    answer = value.astype(np.bool) if test in ("nonzero", "zero") else np.isnan(value)
+    return ~answer if test in ("zero", "present") else answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exists(Reducer):
+    """Whether `test` holds for some value or, if `negated`, for none."""
+
+    test: Test
+    negated: bool = False
+
+    @property
+    def block_steps(self) -> int:
+        # The driver looks whether it may stop once a block.
+        return 32
+
+    def start(self) -> State:
+        return (np.False_,)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return (block[0] | _holds(self.test, value),)
+
+    def merge(self, earlier: State, later: State) -> State:
+        return (earlier[0] | later[0],)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return state[0] ^ self.negated
+
+    def decided(self, state: State) -> Any:
+        return state[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Count(Joint):
+    """For how many values `test` holds."""
+
+    test: Test
+
+    def parts(self) -> tuple[Reducer, ...]:
+        return (COUNT,)
+
+    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+        return (_holds(self.test, value),)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return state[0]
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return False, False

@@ -1,0 +1,169 @@
+"""Means and variances."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.fold import State, select
+from numbaops._core.formulas import cast
+from numbaops._core.reducers.base import Joint, Reducer
+from numbaops._core.reducers.totals import COUNT, Sum
+
+
+@dataclass(frozen=True)
+class Mean(Joint):
+    """A sum over a count. The setting is `min_count`; above 0, an empty slice is no surprise."""
+
+    def parts(self) -> tuple[Reducer, ...]:
+        return COUNT, Sum(self.source, self.result)
+
+    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+        return np.True_, value
+
+    def ratio(self, state: State) -> tuple[Any, Any, Any]:
+        """The count, and the mean's numerator and denominator."""
+        count, total = self.totals(state)
+        return count, total, count
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        count, total, weight = self.ratio(state)
+        mean = (total.astype(dtypes.widest(total.dtype)) + 0.0) / weight
+        # Where NumPy divides zero by zero, and warns of it, so do we.
+        undefined = (count < settings[0]) | ((weight == 0) & self.skip_nan)
+        return np.where(undefined, np.nan, mean)
+
+    def is_empty(self, state: State, *settings: Any) -> Any:
+        count, _, weight = self.ratio(state)
+        return (weight == 0) & (count >= settings[0])
+
+
+@dataclass(frozen=True)
+class WeightedMean(Mean):
+    """The second operand is a real weight. A NaN weight skips its value."""
+
+    def parts(self) -> tuple[Reducer, ...]:
+        wide = dtypes.widest(self.result)
+        return COUNT, Sum(wide, wide), Sum(dtypes.FLOAT64, dtypes.FLOAT64)
+
+    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+        weight = more[0].astype(np.float64)
+        return np.True_, cast(value, dtypes.widest(self.result)) * weight, weight
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return select(np.isnan(more[0]), block, super().step(block, value, *more))
+
+    def ratio(self, state: State) -> tuple[Any, Any, Any]:
+        count, total, weight = self.totals(state)
+        return count, total, weight
+
+
+@dataclass(frozen=True)
+class TimeMean(Mean):
+    """The mean of timedeltas, rounded towards zero as NumPy's is, though their sum overflows."""
+
+    def parts(self) -> tuple[Reducer, ...]:
+        return COUNT, Sum(dtypes.INT64, dtypes.INT64), Sum(dtypes.FLOAT64, dtypes.FLOAT64)
+
+    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+        ticks = value.view(np.int64)
+        return np.True_, ticks, np.where(np.isnan(value), np.nan, ticks.astype(np.float64))
+
+    def ratio(self, state: State) -> tuple[Any, Any, Any]:
+        count, _, rough = self.totals(state)
+        return count, rough, count
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        count, wrapped, rough = self.totals(state)
+        # The rough mean is so close that what it leaves of the wrapped sum is exact.
+        guess = np.minimum(rough / count, 2.0**63 - 1024).astype(np.int64)
+        guess = guess + ((wrapped - guess * count) / count).astype(np.int64)
+        left = wrapped - guess * count
+        mean = guess - ((guess > 0) & (left < 0)) + ((guess < 0) & (left > 0))
+        undefined = np.isnan(rough) | (count < np.maximum(settings[0], 1))
+        return np.where(undefined, dtypes.NAT, mean).view(self.result)
+
+
+def _inner(left: Any, right: Any) -> Any:
+    """The real part of `conj(left) * right`."""
+    product = left.real * right.real
+    return product + left.imag * right.imag if left.dtype.kind == "c" else product
+
+
+@dataclass(frozen=True)
+class _Spread(Reducer):
+    """A variance, or its `root`, from a count and a sum of squares. The setting is `ddof`."""
+
+    root: bool = False
+
+    def squares(self, state: State) -> Any:
+        """The sum of squared deviations. The count is the state's first field."""
+        raise NotImplementedError
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        variance = self.squares(state) / np.maximum(state[0] - settings[0], 0.0)
+        if self.skip_nan:
+            variance = np.where(self.is_empty(state, *settings), np.nan, variance)
+        return np.sqrt(variance) if self.root else variance
+
+    def is_empty(self, state: State, *settings: Any) -> Any:
+        return state[0] <= settings[0]
+
+
+@dataclass(frozen=True)
+class Variance(_Spread):
+    """One pass. A block sums deviations from its first value, and states merge by Chan's formula.
+
+    A state holds its mean as that first value plus an offset. Rounded into one number, a mean far
+    from zero would put an error of its own last place into every merge.
+    """
+
+    @property
+    def block_steps(self) -> int:
+        # Cancellation within a block can cost this many units in float64's last place.
+        return 16 if dtypes.real(self.result).itemsize == 8 else super().block_steps
+
+    def start(self) -> State:
+        zero = dtypes.widest(self.source).type(0)
+        return np.float64(0), zero, zero, np.float64(0)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        count, origin, total, squares = block
+        value = value.astype(origin.dtype)
+        origin = np.where(count == 0, value, origin)
+        deviation = value - origin
+        return count + 1, origin, total + deviation, squares + _inner(deviation, deviation)
+
+    def widen(self, block: State) -> State:
+        count, origin, total, squares = block
+        offset = total / np.where(count == 0, 1, count)
+        centred = np.where(squares < np.inf, squares - _inner(total, offset), squares)
+        return count, origin, offset, np.where(centred < 0, 0, centred)
+
+    def merge(self, earlier: State, later: State) -> State:
+        count = earlier[0] + later[0]
+        gap = (later[1] - earlier[1]) + (later[2] - earlier[2])
+        shift = gap * (later[0] / count)
+        squares = earlier[3] + later[3] + _inner(gap, shift) * earlier[0]
+        both = count, earlier[1], earlier[2] + shift, squares
+        return select(earlier[0] == 0, later, select(later[0] == 0, earlier, both))
+
+    def squares(self, state: State) -> Any:
+        # An infinite value makes the mean infinite, and its own deviation NaN.
+        return state[3] + (state[2] - state[2]).real + (state[2] - state[2]).imag
+
+
+@dataclass(frozen=True)
+class VarianceAbout(_Spread, Joint):
+    """The second operand is the mean, which the caller knows already."""
+
+    def parts(self) -> tuple[Reducer, ...]:
+        return COUNT, Sum(dtypes.FLOAT64, dtypes.FLOAT64)
+
+    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+        deviation = value.astype(dtypes.widest(value.dtype)) - more[0]
+        return np.True_, _inner(deviation, deviation)
+
+    def squares(self, state: State) -> Any:
+        return self.totals(state)[1] + 0.0

@@ -1,0 +1,150 @@
+"""Sums, products and counts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.fold import State
+from numbaops._core.formulas import cast
+from numbaops._core.reducers.base import Joint, Reducer, magnitude, missing
+
+# NumPy's pairwise sum also adds 16 values in a row; we then lose nothing more, where it does.
+_SHORT_BLOCK = 16
+
+
+@dataclass(frozen=True)
+class Sum(Reducer):
+    """Blocks add in the narrowest type that is safe. A float64 total carries its rounding error."""
+
+    @property
+    def _block_dtype(self) -> np.dtype:
+        source, result = self.source, self.result
+        if result.kind in "bm":
+            return result
+        if source.kind in "biu" and source.itemsize < 8:
+            return np.dtype(f"{'i' if source.kind == 'i' else 'u'}{2 * source.itemsize}")
+        if result.kind in "iu":
+            return result
+        both_half = dtypes.is_half(source) and dtypes.is_half(result)
+        return dtypes.FLOAT32 if both_half else dtypes.widest(result)
+
+    @property
+    def _compensated(self) -> bool:
+        precision = max(dtypes.real(dtype).itemsize for dtype in (self.source, self.result))
+        return dtypes.is_inexact(self.result) and precision == 8
+
+    @property
+    def block_steps(self) -> int:
+        block = self._block_dtype
+        rounds = block == dtypes.FLOAT32 or (block.kind in "fc" and self._compensated)
+        return _SHORT_BLOCK if rounds else super().block_steps
+
+    def start(self) -> State:
+        zero = np.zeros((), self._block_dtype)[()]
+        # -0.0 is the true identity, but NumPy counts a skipped NaN as +0.0.
+        return (-zero if zero.dtype.kind in "fc" and not self.skip_nan else zero,)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return (block[0] + cast(value, self._block_dtype),)
+
+    def widen(self, block: State) -> State:
+        wide = dtypes.widest(self.result) if dtypes.is_inexact(self.result) else self.result
+        total = block[0].astype(wide)
+        return (total, wide.type(-0.0)) if self._compensated else (total,)
+
+    def merge(self, earlier: State, later: State) -> State:
+        total = earlier[0] + later[0]
+        if not self._compensated:
+            return (total,)
+        # Knuth's two-sum: the exact error of that addition.
+        taken = total - earlier[0]
+        error = (earlier[0] - (total - taken)) + (later[0] - taken)
+        return total, earlier[1] + (later[1] + error)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        for initial in settings:
+            start = initial.astype(state[0].dtype)
+            state = self.merge((start, *self.identity()[1:]), state)
+        if not self._compensated:
+            return state[0]
+        total, error = state
+        # The error is NaN once the total isn't finite, and adding a zero would lose -0.0.
+        return np.where(_is_correction(error), total + error, total)
+
+
+def _is_correction(error: Any) -> Any:
+    return np.isfinite(error) & (error != 0) if error.dtype.kind == "c" else abs(error) > 0
+
+
+def _power_of_two(exponent: Any) -> Any:
+    return ((exponent + 1023) << 52).view(np.float64)
+
+
+def _split(value: Any) -> State:
+    """A mantissa near 1 and an exponent. Zero, inf and NaN stay what they are."""
+    exponent = np.minimum(magnitude(value).view(np.int64) >> 52, 2045) - 1023
+    return value * _power_of_two(-exponent), exponent
+
+
+@dataclass(frozen=True)
+class Product(Reducer):
+    """Floats keep their exponent apart, so that no partial product overflows or underflows."""
+
+    @property
+    def block_steps(self) -> int:
+        # A subnormal's mantissa can be 2**-51, and a block of them must stay a normal number.
+        return _SHORT_BLOCK
+
+    def start(self) -> State:
+        if dtypes.is_inexact(self.result):
+            return dtypes.widest(self.result).type(1), np.int64(0)
+        return (self.result.type(1),)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        value = cast(value, block[0].dtype)
+        if len(block) == 1:
+            return (block[0] * value,)
+        mantissa, exponent = _split(value)
+        return block[0] * mantissa, block[1] + exponent
+
+    def merge(self, earlier: State, later: State) -> State:
+        if len(earlier) == 1:
+            return (earlier[0] * later[0],)
+        mantissa, exponent = _split(earlier[0] * later[0])
+        return mantissa, earlier[1] + later[1] + exponent
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        for initial in settings:
+            state = self.merge(self.step(self.start(), initial), state)
+        if len(state) == 1:
+            return state[0]
+        product, exponent = state
+        # Two factors span every float64, and only the second can round.
+        for _ in range(2):
+            part = np.minimum(np.maximum(exponent, -1022), 1023)
+            product, exponent = product * _power_of_two(part), exponent - part
+        return product
+
+
+COUNT = Sum(dtypes.BOOL, dtypes.INT64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtLeast(Joint):
+    """`inner`, or NaN where fewer values were present than the last setting, `min_count`."""
+
+    inner: Reducer
+
+    def parts(self) -> tuple[Reducer, ...]:
+        return COUNT, self.inner
+
+    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+        return np.True_, value
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        *own_settings, min_count = settings
+        (count,), own = self.states(state)
+        result = cast(self.inner.results(own, *own_settings)[0], self.result)
+        return np.where(count < min_count, missing(self.result), result)
