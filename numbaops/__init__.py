@@ -8,6 +8,15 @@ from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancoun
 from numbaops._ops.moments import mean, nanmean, nanstd, nanvar, std, var
 from numbaops._ops.predicates import isfinite, isinf, isnan, signbit
 from numbaops._ops.scans import cumsum, nancumsum
+from numbaops._ops.sets import (
+    isin,
+    unique,
+    unique_all,
+    unique_consecutive,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
 from numbaops._ops.totals import nanprod, nansum, prod, sum
 
 __version__ = "0.1.0"
@@ -26,6 +35,7 @@ __all__ = [
     "full_like",
     "get_num_threads",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "max",
@@ -49,6 +59,12 @@ __all__ = [
     "std",
     "strict",
     "sum",
+    "unique",
+    "unique_all",
+    "unique_consecutive",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
     "var",
     "zeros_like",
 ]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._cpu.sets.launch import Bounds, Kernel, Pointer, split
+from numbaops._cpu.sets.native import fetch
 
 NO_KEYS = np.empty(0, np.uint64)
 NO_INDICES = np.empty(0, np.int64)
@@ -104,7 +105,7 @@ def _look_up(
 ) -> int:
     base = bases[chunk]
     for i in range(start, stop):
-        out[i] = table[base + positions[i]]
+        out[i] = fetch(table, base + positions[i])
     return 0
 
 

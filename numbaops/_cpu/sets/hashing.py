@@ -1,10 +1,8 @@
 """Few distinct keys: each thread numbers those of its part of the input in a hash table.
 
-A table's slots hold only the numbers, so it can be mostly empty, and nearly every key is in the
-slot that its hash names. A whole block is looked up there without a branch, which lets the cache
-misses overlap; only the keys that weren't found go on to probe.
-
-Number 0 is the part's first key. It takes no slot, so a slot that holds 0 is empty.
+A key's hash names a cache line, which holds five keys and their numbers. One vector comparison
+searches it, so a look-up is one cache miss and almost never a mispredicted branch. A key that
+finds its line full goes to the next.
 """
 
 import os
@@ -13,33 +11,56 @@ from typing import NamedTuple
 import numpy as np
 
 from numbaops._cpu import jit
+from numbaops._cpu.intrinsics import prefetch
 from numbaops._cpu.sets.groups import NO_INDICES, Groups, Parts, Wanted, running_total
 from numbaops._cpu.sets.launch import (
     Bounds,
     Kernel,
     Key,
     Pointer,
+    aligned_lines,
     given,
-    narrowest_index,
     signed,
     split,
 )
-from numbaops._cpu.sets.native import advance
+from numbaops._cpu.sets.native import (
+    LINE_KEYS,
+    address_of,
+    advance,
+    as_halves,
+    lowest_bit,
+    matches,
+    on_stack,
+)
 from numbaops._cpu.sets.source import BLOCK, Source, index_block, key_block, read
 
 # No result depends on it. Being random, it leaves no fixed input that makes every key collide.
 SEED = int.from_bytes(os.urandom(8))
 
-# Slots per key that fits: fewer collisions against more cache. Small tables can afford many.
-_SLOTS_PER_KEY, _SLOTS_PER_KEY_IF_SMALL, _SMALL_TABLE = 3, 16, 1 << 17
+# A key's number in its table has 32 bits.
+_MAX_NUMBERED = 1 << 31
+# Counted in 32-bit halves, a line has its keys, then their numbers, then its state. That has a bit
+# for each lane in use, and one more if a key had to move on.
+_LANES = 5
+_NUMBERS, _STATE = 2 * _LANES, 3 * _LANES
+_FULL, _OVERFLOWED = (1 << _LANES) - 1, 1 << LINE_KEYS
+
+# Keys per line when a table is full: a smaller cache footprint against more overflows.
+_LOAD = 3
+# Up to this many lines stay in cache, so they are loaded lightly and not prefetched.
+_CACHED_LINES = 1 << 11
+# Lines are prefetched this many keys ahead, which hides the latency of memory.
+_AHEAD = 32
 # A full table is rebuilt this much larger: fewer rebuilds against unused memory.
 _GROWTH = 4
 
+_line_block = on_stack(np.int64, BLOCK + _AHEAD)
+
 
 class Tables(NamedTuple):
-    """A hash table per part of an input, in rows."""
+    """A hash table per part of an input, and in rows what is known of each key by its number."""
 
-    slots: np.ndarray
+    lines: np.ndarray
     keys: np.ndarray
     first: np.ndarray
     inverse: np.ndarray
@@ -56,23 +77,19 @@ def build(
     inverse = wanted.new_inverse(source.size)
     keys: np.ndarray = np.empty((parts, 0), np.uint64)
     first = counts = keys.view(np.int64)
-    room = min(expected + expected // 4, limit)
+    room = min(expected + expected // 2, limit)
     while True:
-        capacity = room + 2 * BLOCK
+        capacity = room + BLOCK
         keys = _widened(keys, capacity)
         first = _widened(first, capacity) if wanted.first else NO_INDICES
         counts = _widened(counts, capacity) if wanted.counts else NO_INDICES
-        least = max(
-            _SLOTS_PER_KEY * capacity, min(_SLOTS_PER_KEY_IF_SMALL * capacity, _SMALL_TABLE)
-        )
-        bits = (least - 1).bit_length()
-        slots = np.zeros((parts, 1 << bits), narrowest_index(capacity))
-        tables = Tables(slots, keys, first, inverse, counts, filled)
-        if not _insert(bounds, source.words, *tables, cursors, capacity, bits, SEED):
+        length = max(capacity // _LOAD, min(capacity // 2, _CACHED_LINES))
+        tables = Tables(aligned_lines(parts * length), keys, first, inverse, counts, filled)
+        if not _insert(bounds, source.words, *tables, cursors, capacity, length, SEED):
             return tables
         if room >= limit:
             return None
-        del slots, tables
+        del tables
         room = min(_GROWTH * capacity, limit)
 
 
@@ -80,7 +97,7 @@ def group_parts(
     source: Source, wanted: Wanted, bounds: Bounds, expected: int, limit: int
 ) -> tuple[Groups, Parts] | None:
     """The groups of each part in first-seen order, one part after another. See `build`."""
-    tables = build(source, wanted, bounds, expected, limit)
+    tables = build(source, wanted, bounds, expected, min(limit, _MAX_NUMBERED))
     if tables is None:
         return None
 
@@ -96,9 +113,8 @@ def group_parts(
 
 def contains(tables: Tables, source: Source, ceiling: int, invert: bool, out: np.ndarray) -> None:
     """Write whether each key, if not above `ceiling`, is in the one table; or whether it isn't."""
-    bits = tables.slots.size.bit_length() - 1
-    operands = source.words, tables.slots, tables.keys, out, ceiling, invert, bits, SEED
-    _search(split(source.size), *operands)
+    length = tables.lines.size // LINE_KEYS
+    _search(split(source.size), source.words, tables.lines, out, ceiling, invert, length, SEED)
 
 
 def _widened(rows: np.ndarray, length: int) -> np.ndarray:
@@ -115,28 +131,50 @@ def mix(key: Key, seed: Key) -> Key:
 
 
 @jit.helper
-def _home(key: Key, bits: int, seed: Key) -> int:
-    return signed(mix(key, seed) >> np.uint64(64 - bits))
+def _home(key: Key, length: int, seed: Key) -> int:
+    """Where the line of `key` starts, in a table of `length` lines."""
+    half = np.uint64(32)
+    return signed((mix(key, seed) >> half) * np.uint64(length) >> half) * LINE_KEYS
 
 
 @jit.helper
-def _probe(slots: Pointer, known: Pointer, key: Key, bits: int, seed: Key) -> int:
-    """The slot of `key`, or the empty one where it belongs."""
-    slot = _home(key, bits, seed)
-    while slots[slot] != 0 and known[slots[slot]] != key:
-        slot = (slot + 1) & ((1 << bits) - 1)
-    return slot
-
-
-@jit.helper
-def _guess(
-    block: Pointer, count: int, slots: Pointer, numbers: Pointer, bits: int, seed: Key
+def _find_homes(
+    block: Pointer, count: int, homes: Pointer, lines: Pointer, length: int, seed: Key
 ) -> None:
-    """Write the number in each key's home slot."""
     for i in range(count):
-        numbers[i] = _home(block[i], bits, seed)
-    for i in range(count):
-        numbers[i] = slots[numbers[i]]
+        homes[i] = _home(block[i], length, seed)
+    for i in range(_AHEAD):
+        homes[count + i] = 0
+    for i in range(_AHEAD if length > _CACHED_LINES else 0):
+        prefetch(address_of(advance(lines, homes[i])))
+
+
+@jit.helper
+def _lanes_with(line: Pointer, key: Key) -> int:
+    return matches(line, key) & signed(as_halves(line)[_STATE])
+
+
+@jit.helper
+def _next(lines: Pointer, line: Pointer, length: int) -> Pointer:
+    following = advance(line, LINE_KEYS)
+    is_last = address_of(following) == address_of(advance(lines, length * LINE_KEYS))
+    return lines if is_last else following
+
+
+@jit.helper
+def _number(lines: Pointer, line: Pointer, length: int, key: Key, fresh: int) -> int:
+    """The number of `key`, whose home is `line`. If it has none yet, it gets `fresh`."""
+    while True:
+        halves, lanes = as_halves(line), _lanes_with(line, key)
+        state = signed(halves[_STATE])
+        if lanes:
+            return signed(halves[_NUMBERS + lowest_bit(lanes)])
+        if state < _FULL:
+            lane = lowest_bit(~state)
+            line[lane], halves[_NUMBERS + lane], halves[_STATE] = key, fresh, 2 * state + 1
+            return fresh
+        halves[_STATE] = state | _OVERFLOWED
+        line = _next(lines, line, length)
 
 
 @Kernel
@@ -145,47 +183,45 @@ def _insert(
     start: int,
     stop: int,
     source: Pointer,
-    all_slots: Pointer,
-    all_keys: Pointer,
+    all_lines: Pointer,
+    keys: Pointer,
     first: Pointer,
     inverse: Pointer,
     counts: Pointer,
     filled: Pointer,
     cursors: Pointer,
     capacity: int,
-    bits: int,
+    length: int,
     seed: Key,
 ) -> int:
-    """Go on from the part's cursor with empty slots. Return whether the table got full."""
+    """Go on from the part's cursor with empty lines. Return whether the table got full."""
     base, at, total = part * capacity, cursors[part], filled[part]
-    slots, known = advance(all_slots, part << bits), advance(all_keys, base)
-    block, numbers, missed = key_block(), index_block(), index_block()
-    for number in range(1, total if at < stop else 0):
-        slots[_probe(slots, known, known[number], bits, seed)] = number
-    if total == 0:
-        read(source, start, 1, known)
-        if given(first):
-            first[base] = start
-        if given(counts):
-            counts[base] = 0
-        total = 1
+    lines = advance(all_lines, part * length * LINE_KEYS)
+    block, homes, numbers = key_block(), _line_block(), index_block()
+    numbered = given(inverse) | given(counts)
+    for number in range(total if at < stop else 0):
+        key = keys[base + number]
+        _number(lines, advance(lines, _home(key, length, seed)), length, key, number)
 
     while at < stop and total + BLOCK <= capacity:
-        count, misses, old_total = min(BLOCK, stop - at), 0, total
+        count, old_total = min(BLOCK, stop - at), total
         read(source, at, count, block)
-        _guess(block, count, slots, numbers, bits, seed)
+        _find_homes(block, count, homes, lines, length, seed)
         for i in range(count):
-            missed[misses] = i
-            misses += known[numbers[i]] != block[i]
-        for miss in range(misses):
-            i = missed[miss]
-            slot = _probe(slots, known, block[i], bits, seed)
-            if slots[slot] == 0 and block[i] != known[0]:
-                slots[slot], known[total] = total, block[i]
+            if length > _CACHED_LINES:
+                prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+            line = advance(lines, homes[i])
+            lanes = _lanes_with(line, block[i])
+            if lanes:
+                if numbered:
+                    numbers[i] = as_halves(line)[_NUMBERS + lowest_bit(lanes)]
+                continue
+            numbers[i] = _number(lines, line, length, block[i], total)
+            if numbers[i] == total:
+                keys[base + total] = block[i]
                 if given(first):
                     first[base + total] = at + i
                 total += 1
-            numbers[i] = slots[slot]
         if given(inverse):
             for i in range(count):
                 inverse[at + i] = numbers[i]
@@ -205,27 +241,28 @@ def _search(
     start: int,
     stop: int,
     source: Pointer,
-    slots: Pointer,
-    known: Pointer,
+    lines: Pointer,
     out: Pointer,
     ceiling: Key,
     invert: int,
-    bits: int,
+    length: int,
     seed: Key,
 ) -> int:
-    block, numbers, unsure = key_block(), index_block(), index_block()
+    block, homes, found = key_block(), _line_block(), index_block()
     for at in range(start, stop, BLOCK):
-        count, doubts = min(BLOCK, stop - at), 0
+        count = min(BLOCK, stop - at)
         read(source, at, count, block)
-        _guess(block, count, slots, numbers, bits, seed)
+        _find_homes(block, count, homes, lines, length, seed)
         for i in range(count):
-            number = numbers[i]
-            numbers[i] = found = known[number] == block[i]
-            unsure[doubts] = i
-            doubts += (number != 0) > found
-        for doubt in range(doubts):
-            i = unsure[doubt]
-            numbers[i] = known[slots[_probe(slots, known, block[i], bits, seed)]] == block[i]
+            if length > _CACHED_LINES:
+                prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+            line = advance(lines, homes[i])
+            lanes = _lanes_with(line, block[i])
+            # Overflow is rare and a match may be a toss-up, so only the first decides a branch.
+            while as_halves(line)[_STATE] & _OVERFLOWED:
+                line = _next(lines, line, length)
+                lanes |= _lanes_with(line, block[i])
+            found[i] = lanes
         for i in range(count):
-            out[at + i] = (numbers[i] & (block[i] <= ceiling)) ^ invert
+            out[at + i] = ((found[i] != 0) & (block[i] <= ceiling)) ^ invert
     return 0

@@ -83,6 +83,13 @@ def given(pointer: Pointer) -> bool:
     return native.address_of(pointer) != 0
 
 
+def aligned_lines(count: int) -> np.ndarray:
+    """`count` cache lines of zeroed keys."""
+    room = np.zeros((count + 1) * native.LINE_KEYS, np.uint64)
+    start = -room.ctypes.data % native.LINE_BYTES // room.itemsize
+    return room[start : start + count * native.LINE_KEYS]
+
+
 def narrowest_index(size: int) -> np.dtype:
     """int32 if it can count to `size`, which halves the cache that scratch arrays take."""
     return np.dtype(np.int32 if size < 1 << 31 else np.int64)

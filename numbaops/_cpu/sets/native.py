@@ -18,6 +18,9 @@ from numbaops._core import dtypes, keys, trace
 from numbaops._cpu import intrinsics
 from numbaops._cpu.intrinsics import WORD, WORD_BYTES
 
+LINE_BYTES = 64
+LINE_KEYS = LINE_BYTES // WORD_BYTES
+
 _BYTE = ir.IntType(8)
 
 
@@ -38,6 +41,59 @@ def address_of(typing: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def fetch(typing: Any, pointer: Any, index: Any) -> Any:
+    """`pointer[index]`, never vectorised: on AMD processors, gathers take several times as long."""
+
+    def emit(builder: Any, at: Any, by: Any) -> Any:
+        return builder.load_atomic(builder.gep(at, [by]), "unordered", pointer.dtype.bitwidth // 8)
+
+    return _typed(pointer.dtype(pointer, types.int64), emit)
+
+
+def _compare_line(builder: Any, comparison: str, at: Any, word: Any) -> Any:
+    """Emit a bit per key of the line at `at`, set if it compares so with `word`."""
+    vector = ir.VectorType(WORD, LINE_KEYS)
+    line = builder.load(builder.bitcast(at, vector.as_pointer()), align=WORD_BYTES)
+    single = builder.insert_element(vector(ir.Undefined), word, WORD(0))
+    spread = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LINE_KEYS)(None))
+    lanes = builder.icmp_unsigned(comparison, line, spread)
+    return builder.zext(builder.bitcast(lanes, ir.IntType(LINE_KEYS)), WORD)
+
+
+@intrinsic
+def count_below(typing: Any, pointer: Any, key: Any) -> Any:
+    """How many of the `LINE_KEYS` keys at `pointer` are below `key`."""
+    return _typed(
+        types.int64(pointer, types.uint64),
+        lambda builder, at, word: builder.ctpop(_compare_line(builder, "<", at, word)),
+    )
+
+
+@intrinsic
+def matches(typing: Any, pointer: Any, key: Any) -> Any:
+    """A bit for each of the `LINE_KEYS` words at `pointer`, set if it is `key`."""
+    return _typed(
+        types.int64(pointer, types.uint64),
+        lambda builder, at, word: _compare_line(builder, "==", at, word),
+    )
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set. There must be one."""
+    return _typed(
+        types.int64(types.int64), lambda builder, word: builder.cttz(word, cgutils.true_bit)
+    )
+
+
+@intrinsic
+def as_halves(typing: Any, pointer: Any) -> Any:
+    """`pointer` as one to uint32."""
+    half = ir.IntType(32).as_pointer()
+    return _typed(pointer_type(np.uint32)(pointer), lambda builder, at: builder.bitcast(at, half))
+
+
+@intrinsic
 def bit_length(typing: Any, number: Any) -> Any:
     """How many bits `number` needs, as an unsigned word."""
 
@@ -53,7 +109,7 @@ def on_stack(dtype: Any, count: int) -> Any:
 
     def emit(builder: Any) -> Any:
         block = cgutils.alloca_once(builder, trace.element_type(dtype), count)
-        block.align = 64
+        block.align = LINE_BYTES
         return block
 
     return intrinsic(lambda typing: _typed(pointer_type(dtype)(), emit))

@@ -6,7 +6,6 @@ the input picks up, in the order they were dealt, the ranks that the buckets' so
 """
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,38 +16,23 @@ from numbaops._cpu.sets.groups import Groups, Wanted, indices, running_total
 from numbaops._cpu.sets.launch import (
     Bounds,
     Kernel,
-    Key,
     Pointer,
+    aligned_lines,
     given,
     narrowest_index,
     signed,
     split,
 )
-from numbaops._cpu.sets.native import address_of, advance
+from numbaops._cpu.sets.native import LINE_BYTES, LINE_KEYS, address_of, advance, count_below
 from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
 
 # Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.
 _BUCKET_SIZE = 2048
-_MAX_BUCKETS = 2048
+_MAX_BUCKETS = 700
 # Sampled keys per bucket: evener buckets against time before the threads start.
 _OVERSAMPLING = 4
-# The guide has up to 2**this cells: fewer steps of the search against its cache footprint.
-_GUIDE_BITS = 14
-_CACHE_LINE = 64
-
-
-class _Limits(NamedTuple):
-    """How to find a key's bucket, which is the number of splitters that lie below it."""
-
-    # Ascending, and padded so that a search may run past the end.
-    splitters: np.ndarray
-    # Per cell of 2**shift keys from `low` up, the first bucket that reaches into it.
-    guide: np.ndarray
-    low: int
-    shift: int
-    last_cell: int
-    # The halvings that settle the most crowded cell.
-    steps: int
+# The search tree has a cache line of splitters per node.
+_BRANCHES = LINE_KEYS + 1
 
 
 def group(source: Source, wanted: Wanted) -> Groups:
@@ -57,7 +41,7 @@ def group(source: Source, wanted: Wanted) -> Groups:
     splitters = _choose_splitters(source)
     buckets = splitters.size + 1
     homes, sizes = np.empty(size, np.uint16), np.zeros((len(bounds) - 1, buckets), np.int64)
-    _classify(bounds, source.words, homes, sizes, *_limits(splitters), buckets)
+    _classify(bounds, source.words, homes, sizes, *_search_tree(splitters), buckets)
 
     # Bucket by bucket and, within one, chunk by chunk: equal keys stay in the input's order.
     starts = running_total(sizes.T.ravel())
@@ -92,14 +76,16 @@ def _choose_splitters(source: Source) -> np.ndarray:
     return sorting.group(Source(splitters), Wanted()).keys
 
 
-def _limits(splitters: np.ndarray) -> _Limits:
-    low, span = int(splitters[0]), int(splitters[-1] - splitters[0])
-    shift = max(0, span.bit_length() - min(_GUIDE_BITS, splitters.size.bit_length() + 4))
-    crowds = np.bincount(((splitters - low) >> shift).view(np.int64))
-    steps = int(crowds.max()).bit_length()
-    padded = np.concatenate([splitters, np.full(1 << steps, LARGEST_KEY, np.uint64)])
-    guide = running_total(crowds).astype(np.uint16)
-    return _Limits(padded, guide, low, shift, crowds.size - 1, steps)
+def _search_tree(splitters: np.ndarray) -> tuple[np.ndarray, int]:
+    """The nodes, level by level, of a tree that counts the splitters below a key; and its depth."""
+    depth = 1
+    while _BRANCHES**depth <= splitters.size:
+        depth += 1
+    padded = np.full(_BRANCHES**depth, LARGEST_KEY, np.uint64)
+    padded[: splitters.size] = splitters
+    levels = [padded.reshape(_BRANCHES**n, _BRANCHES, -1)[:, :-1, -1] for n in range(depth)]
+    tree = aligned_lines(padded.size // LINE_KEYS)
+    return np.concatenate(levels, axis=None, out=tree), depth
 
 
 def _sort_buckets(
@@ -129,12 +115,8 @@ def _classify(
     source: Pointer,
     homes: Pointer,
     sizes: Pointer,
-    splitters: Pointer,
-    guide: Pointer,
-    low: Key,
-    shift: Key,
-    last_cell: Key,
-    steps: int,
+    tree: Pointer,
+    depth: int,
     buckets: int,
 ) -> int:
     block, found, own_sizes = key_block(), index_block(), advance(sizes, chunk * buckets)
@@ -142,18 +124,19 @@ def _classify(
         count = min(BLOCK, stop - at)
         read(source, at, count, block)
         for i in range(count):
-            found[i] = min((max(block[i], low) - low) >> shift, last_cell)
-        for i in range(count):
-            found[i] = guide[found[i]]
-        # Step by step across the block, so that no load waits for the one before it.
-        for step in range(steps - 1, 0, -1):
-            ahead = advance(splitters, (1 << step) - 1)
+            found[i] = count_below(tree, block[i])
+        # Level by level across the block, so that no load waits for the one before it.
+        nodes_above = 1
+        for _ in range(1, depth):
+            level = advance(tree, nodes_above * LINE_KEYS)
             for i in range(count):
-                found[i] += (ahead[found[i]] < block[i]) << step
+                node = advance(level, found[i] * LINE_KEYS)
+                found[i] = found[i] * _BRANCHES + count_below(node, block[i])
+            nodes_above = nodes_above * _BRANCHES + 1
         for i in range(count):
-            bucket = found[i] + (splitters[found[i]] < block[i])
-            homes[at + i] = bucket
-            own_sizes[bucket] += 1
+            homes[at + i] = found[i]
+        for i in range(count):
+            own_sizes[found[i]] += 1
     return 0
 
 
@@ -176,7 +159,7 @@ def _deal(
             bucket = homes[at + i]
             position = cursors[bucket]
             cursors[bucket], dealt[position] = position + 1, block[i]
-            prefetch(address_of(advance(dealt, position)) + _CACHE_LINE)
+            prefetch(address_of(advance(dealt, position)) + LINE_BYTES)
     return 0
 
 
@@ -263,7 +246,7 @@ def _pick_up(
             bucket = homes[at + i]
             position = cursors[bucket]
             cursors[bucket], rank = position + 1, signed(ranks[position])
-            prefetch(address_of(advance(ranks, position)) + _CACHE_LINE)
+            prefetch(address_of(advance(ranks, position)) + LINE_BYTES)
             numbers[i], newcomers[found] = offsets[bucket] + (rank ^ rank >> 63), i
             found += rank < 0
         if given(inverse):

@@ -10,7 +10,7 @@ import numpy as np
 from numbaops._cpu import jit
 from numbaops._cpu.sets.groups import NO_INDICES, Groups, Wanted, indices
 from numbaops._cpu.sets.launch import Kernel, Pointer, given, signed
-from numbaops._cpu.sets.native import advance, bit_length
+from numbaops._cpu.sets.native import advance, bit_length, fetch
 from numbaops._cpu.sets.source import Source, key_range, read
 
 # A bin with more keys is dealt again: set-up per pass against the moves of an insertion sort.
@@ -135,7 +135,7 @@ def stable_order(keys: Pointer, count: int, order: Pointer, scratch: Pointer) ->
             checked += 1
     for i in range(count):
         order[i] &= position_mask
-        scratch[i] = keys[order[i]]
+        scratch[i] = fetch(keys, order[i])
     for i in range(count):
         keys[i] = scratch[i]
 

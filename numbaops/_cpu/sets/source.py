@@ -8,13 +8,15 @@ from numba import types
 
 from numbaops._core import dtypes, keys
 from numbaops._cpu import jit
-from numbaops._cpu.intrinsics import call_address, data_of
+from numbaops._cpu.intrinsics import call_address, data_of, prefetch
 from numbaops._cpu.sets import native
 from numbaops._cpu.sets.launch import Kernel, Key, Pointer, split
-from numbaops._cpu.sets.native import address_of, advance
+from numbaops._cpu.sets.native import LINE_BYTES, address_of, advance
 
 # Keys are read this many at a time: enough to hide the call, few enough to stay in L1.
-BLOCK = 512
+BLOCK = 256
+# How many elements ahead a reader prefetches: past memory's latency, within the L1 cache.
+_READ_AHEAD = 512
 LARGEST_KEY = (1 << 64) - 1
 
 key_block = native.on_stack(np.uint64, BLOCK + 1)
@@ -107,6 +109,10 @@ def _reader(stored: np.dtype, compared: np.dtype) -> Callable[..., int]:
                 if stride == itemsize:
                     for i in range(steps):
                         encode(address, (column + i) * itemsize, advance(out, i * width))
+                    # The processor's own prefetching stops while the caller works on these keys.
+                    ahead = address + (column + _READ_AHEAD) * itemsize
+                    for offset in range(0, steps * itemsize, LINE_BYTES):
+                        prefetch(ahead + offset)
                 else:
                     for i in range(steps):
                         encode(address, (column + i) * stride, advance(out, i * width))

@@ -8,7 +8,7 @@ from numbaops._cpu import jit, pool
 from numbaops._cpu.sets import runs
 from numbaops._cpu.sets.groups import NO_INDICES, Groups, Wanted, take
 from numbaops._cpu.sets.launch import Kernel, Key, Pointer, given, narrowest_index, split
-from numbaops._cpu.sets.native import advance
+from numbaops._cpu.sets.native import advance, fetch
 from numbaops._cpu.sets.source import BLOCK, Source, key_block, key_range, read
 
 # All threads' tables together may take this many bytes per element: more threads, or less memory.
@@ -161,5 +161,5 @@ def _look_up(
         count = min(BLOCK, stop - at)
         _read_entries(source, at, count, block, low, last)
         for i in range(count):
-            out[at + i] = entries[block[i]]
+            out[at + i] = fetch(entries, block[i])
     return 0
