@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numbaops._core.layout import Loop
 from numbaops._cpu import jit
 from numbaops._cpu.intrinsics import (
+    CACHE_LINE,
     WORD,
     WORD_BYTES,
     array_data,
@@ -29,17 +30,21 @@ from numbaops._cpu.vectors import Access
 from numbaops._cpu.workers import HEADER_WORDS
 
 # A chunk reads at least this much, a few microseconds' worth; less isn't worth another thread.
-_CHUNK_BYTES = 128 << 10
+_CHUNK_BYTES = 256 << 10
 # Enough to balance many cores; more would only add partial results.
 _CHUNKS = 256
 # A cut leaves contiguous stretches of at least this length, for the hardware's prefetcher.
 _STRETCH_BYTES = 8 << 10
+# How far ahead of its reading a kernel prefetches: a memory access's worth of streaming.
+_AHEAD_BYTES = 8 << 10
+# Rows that column drivers read side by side. More saves visits to the states, and needs registers.
+ROWS = 8
 # Up to this many items apart, lanes are shuffled out of whole vectors instead of gathered.
 _LARGEST_STEP = 4
 
-# After the header, a table has two counts and then a record per loop: first the kept loops, then
-# the reduced ones, each group with at least one, and with the lanes' loop first.
-_KEPT, _LOOPS, _RECORDS = range(
+# After the header, a table has two counts, each operand's offset and distance to prefetch at, and a
+# record per loop: the kept ones and then the reduced ones, at least one each, the lanes' first.
+_KEPT, _LOOPS, _OFFSETS = range(
     HEADER_WORDS * WORD_BYTES, (HEADER_WORDS + 3) * WORD_BYTES, WORD_BYTES
 )
 _LENGTH, _EXTENT, _BOXES, _PERIOD, _STRIDES = range(0, 5 * WORD_BYTES, WORD_BYTES)
@@ -106,12 +111,17 @@ def box_counts(loops: Sequence[Loop], extents: Sequence[int]) -> list[int]:
 
 
 def table(
-    loops: Sequence[Loop], extents: Sequence[int], lane: int, jumps: Sequence[Sequence[int]] = ()
+    loops: Sequence[Loop],
+    extents: Sequence[int],
+    lane: int,
+    jumps: Sequence[Sequence[int]] = (),
+    offsets: Sequence[int] = (),
 ) -> list[int]:
     """The words that tell a kernel its boxes.
 
     `jumps` has, for each loop, the bytes from one box to the next in each operand. By default they
-    follow from the strides; partial results differ, as they have a place per box.
+    follow from the strides; partial results differ, as they have a place per box. `offsets` has
+    the bytes before each operand's first element.
     """
     counts = box_counts(loops, extents)
     groups: list[list[list[int]]] = [[], []]
@@ -124,14 +134,29 @@ def table(
     return [
         len(kept),
         len(kept) + len(reduced),
+        *(offsets or [0] * len(loops[0].strides)),
+        *_ahead(loops, lane),
         *[word for loop in kept + reduced for word in loop],
     ]
+
+
+def _ahead(loops: Sequence[Loop], lane: int) -> list[int]:
+    """The distance, in each operand, to elements that a kernel will reach a little later."""
+    steps = _AHEAD_BYTES // min(max(abs(loops[0].strides[0]), 1), CACHE_LINE)
+    rows = next((loop for loop in loops if loop.reduced), None)
+    if rows and lane == 0 and not loops[0].reduced and rows.length > 2 * ROWS:
+        return [max(ROWS, steps // max(loops[0].length, 1)) * stride for stride in rows.strides]
+    for loop in loops:
+        if steps < loop.length or loop is loops[-1]:
+            break
+        steps = -(-steps // max(loop.length, 1))
+    return [steps * stride for stride in loop.strides]
 
 
 class Walker(NamedTuple):
     """What kernels call to move about a box. A *box* is the tuple that `enter` gives."""
 
-    # `(arguments, chunk, sizes_memory()) -> (box, cursor at its corner)`
+    # `(arguments, chunk, sizes_memory()) -> (box, cursor at its corner, distances to prefetch at)`
     enter: Any
     # `(box, reduced) -> (size, strides)` of the first kept or reduced loop, and the number of
     # places in the other loops of that group.
@@ -187,16 +212,19 @@ def _walker(is_array: tuple[bool, ...]) -> Walker:
 
     @jit.helper
     def enter(arguments: int, chunk: int, sizes: int) -> Any:
-        words, cursor = data_of(load(arguments)), origins(arguments)
+        words = data_of(load(arguments))
+        cursor = advance(origins(arguments), words_at(words + _OFFSETS), 1)
+        records = words + _OFFSETS + 2 * operands * WORD_BYTES
         for k in range(load(words + _LOOPS)):
-            record = words + _RECORDS + k * record_size
+            record = records + k * record_size
             place, extent = (
                 chunk // load(record + _PERIOD) % load(record + _BOXES),
                 load(record + _EXTENT),
             )
             store(sizes + k * WORD_BYTES, min(extent, load(record + _LENGTH) - place * extent))
             cursor = advance(cursor, words_at(record + _STRIDES + operands * WORD_BYTES), place)
-        return (words + _RECORDS, sizes, (0, load(words + _KEPT), load(words + _LOOPS))), cursor
+        box = records, sizes, (0, load(words + _KEPT), load(words + _LOOPS))
+        return box, cursor, words_at(words + _OFFSETS + operands * WORD_BYTES)
 
     @jit.helper
     def measure(box: Any, reduced: int) -> Any:

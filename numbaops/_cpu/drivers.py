@@ -6,16 +6,14 @@ from typing import Any
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._cpu import jit
-from numbaops._cpu.boxes import KEPT, REDUCED, cursors, sizes_memory, walker
+from numbaops._cpu.boxes import KEPT, REDUCED, ROWS, cursors, sizes_memory, walker
 from numbaops._cpu.intrinsics import stack_memory
-from numbaops._cpu.steps import Accesses, FoldSteps, formula_step
+from numbaops._cpu.steps import Accesses, FoldSteps, formula_step, prefetcher
 
 Kernel = Callable[[int, int, int], int]
 
 # The states of the columns in work. They stay in the first-level cache, and fit on any stack.
 STATES_BYTES = 32 << 10
-# Rows read side by side per visit to those states: more saves visits, and taxes the prefetcher.
-_ROWS = 8
 # A flag beside the fold's own: a chunk has settled the job's only result.
 _DECIDED = 4
 
@@ -23,20 +21,22 @@ _states_memory = stack_memory(STATES_BYTES)
 
 
 def run_folder(fold: Fold, steps: FoldSteps, operands: int, lanes: int) -> Any:
-    """The helper `(state, cursor, lane, length) -> state` that takes in one run of elements."""
+    """The helper `(state, cursor, lane, length, ahead) -> state` that takes in one run."""
     start, absorb, include, undecided = steps.start, steps.absorb, steps.include, steps.undecided
-    advance, block_length = cursors(operands)[1], fold.block_steps * lanes
+    fetch, advance, block_length = steps.fetch, cursors(operands)[1], fold.block_steps * lanes
 
     @jit.helper
-    def fold_run(state: Any, cursor: Any, lane: Any, length: int) -> Any:
+    def fold_run(state: Any, cursor: Any, lane: Any, length: int, ahead: Any) -> Any:
         while length > 0 and undecided(state, lanes):
             block, left = start(), min(length, block_length)
             length -= left
             while left >= lanes:
+                fetch(cursor, ahead)
                 block = absorb(block, cursor, lane, lanes)
                 cursor = advance(cursor, lane, lanes)
                 left -= lanes
             if left:
+                fetch(cursor, ahead)
                 block = absorb(block, cursor, lane, left)
             state = include(state, block)
         return state
@@ -54,7 +54,7 @@ def along(
     fold_run = run_folder(fold, steps, len(inputs + settings + outputs), lanes)
 
     def kernel(arguments: int, chunk: int, flags: int) -> int:
-        box, corner = enter(arguments, chunk, sizes_memory())
+        box, corner, ahead = enter(arguments, chunk, sizes_memory())
         slices, next_slice, groups = measure(box, KEPT)
         length, lane, runs = measure(box, REDUCED)
         if lone and flags & _DECIDED:
@@ -64,7 +64,7 @@ def along(
             for _ in range(slices):
                 state = identity()
                 for run in range(runs):
-                    state = fold_run(state, seek(box, REDUCED, cursor, run), lane, length)
+                    state = fold_run(state, seek(box, REDUCED, cursor, run), lane, length, ahead)
                 flags |= finish(state, cursor, lane, lanes)
                 if lone and not undecided(state, lanes):
                     flags |= _DECIDED
@@ -82,14 +82,14 @@ def across(
     start, absorb, include, identity = steps.start, steps.absorb, steps.include, steps.identity
     save, restore, finish, undecided = steps.save, steps.restore, steps.finish, steps.undecided
     enter, measure, seek, advance = walker(inputs + settings + outputs)
-    state_size, block_steps = steps.state_size, fold.block_steps
+    fetch, state_size, block_steps = steps.fetch, steps.state_size, fold.block_steps
 
     def kernel(arguments: int, chunk: int, flags: int) -> int:
-        box, corner = enter(arguments, chunk, sizes_memory())
+        box, corner, ahead = enter(arguments, chunk, sizes_memory())
         width, lane, groups = measure(box, KEPT)
         depth, next_row, runs = measure(box, REDUCED)
         states, vectors = _states_memory(), (width + lanes - 1) // lanes
-        rows = _ROWS if vectors > 1 else block_steps
+        rows = ROWS if vectors > 1 else block_steps
         for group in range(groups):
             origin = seek(box, KEPT, corner, group)
             for vector in range(vectors):
@@ -102,6 +102,7 @@ def across(
                         cursor, count = advance(top, lane, vector * lanes), width - vector * lanes
                         block = start()
                         for _ in range(min(rows, left)):
+                            fetch(cursor, ahead)
                             block = absorb(block, cursor, lane, count)
                             cursor = advance(cursor, next_row, 1)
                         state = include(restore(states + vector * state_size), block)
@@ -128,14 +129,14 @@ def scanning(
     start, absorb, include, carried = steps.start, steps.absorb, steps.include, steps.carried
     save, restore, finish = steps.save, steps.restore, steps.finish_prefix
     enter, measure, seek, advance = walker(inputs + carries + outputs)
-    state_size = steps.state_size
+    fetch, state_size = steps.fetch, steps.state_size
 
     def kernel(arguments: int, chunk: int, flags: int) -> int:
-        box, corner = enter(arguments, chunk, sizes_memory())
+        box, corner, ahead = enter(arguments, chunk, sizes_memory())
         width, lane, groups = measure(box, KEPT)
         depth, next_row, runs = measure(box, REDUCED)
         states, vectors = _states_memory(), (width + lanes - 1) // lanes
-        rows = _ROWS // 2 if vectors > 1 and lanes > 1 else depth
+        rows = ROWS // 2 if vectors > 1 and lanes > 1 else depth
         for group in range(groups):
             origin = seek(box, KEPT, corner, group)
             for vector in range(vectors):
@@ -148,6 +149,7 @@ def scanning(
                         cursor, count = advance(top, lane, vector * lanes), width - vector * lanes
                         state, alerts = restore(states + vector * state_size), 0
                         for _ in range(min(rows, left)):
+                            fetch(cursor, ahead)
                             state = include(state, absorb(start(), cursor, lane, count))
                             # An inf or a NaN stays in the state, so the last row's alerts suffice.
                             alerts = finish(state, cursor, lane, count)
@@ -162,12 +164,14 @@ def scanning(
 
 
 def run_mapper(formula: Formula, accesses: Accesses, masked: bool, lanes: int) -> Any:
-    """The helper `(cursor, lane, length)` that applies `formula` to one run of elements."""
+    """The helper `(cursor, lane, length, ahead)` that applies `formula` to one run of elements."""
     step, advance = formula_step(formula, accesses, masked, lanes), cursors(len(accesses))[1]
+    fetch = prefetcher(accesses[:-1], lanes)
 
     @jit.helper
-    def map_run(cursor: Any, lane: Any, length: int) -> None:
+    def map_run(cursor: Any, lane: Any, length: int, ahead: Any) -> None:
         while length >= lanes:
+            fetch(cursor, ahead)
             step(cursor, lane, lanes)
             cursor = advance(cursor, lane, lanes)
             length -= lanes
@@ -183,10 +187,10 @@ def mapping(formula: Formula, accesses: Accesses, masked: bool, lanes: int) -> K
     enter, measure, seek, _ = walker(accesses)
 
     def kernel(arguments: int, chunk: int, flags: int) -> int:
-        box, corner = enter(arguments, chunk, sizes_memory())
+        box, corner, ahead = enter(arguments, chunk, sizes_memory())
         length, lane, runs = measure(box, KEPT)
         for run in range(runs):
-            map_run(seek(box, KEPT, corner, run), lane, length)
+            map_run(seek(box, KEPT, corner, run), lane, length, ahead)
         return 0
 
     return kernel

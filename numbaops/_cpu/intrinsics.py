@@ -14,7 +14,7 @@ WORD_BYTES = 8
 # NumPy's ABI fixes an array's first fields: `data`, `nd`, `dimensions`.
 _DATA_OFFSET = object.__basicsize__
 _SHAPE_OFFSET = _DATA_OFFSET + 2 * WORD_BYTES
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -104,12 +104,14 @@ def pause(builder: Any) -> None:
         call(builder, "llvm.aarch64.isb", ir.VoidType(), ir.IntType(32)(15))
 
 
-@_on_words
-def prefetch(builder: Any, address: Any) -> None:
+def emit_prefetch(builder: Any, address: Any) -> None:
     """Start to load the cache line at `address`, which need not be valid."""
     read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
     target = pointer(builder, address, ir.IntType(8))
     call(builder, "llvm.prefetch.p0", ir.VoidType(), target, read, keep, data)
+
+
+prefetch = _on_words(emit_prefetch)
 
 
 @_on_words
@@ -135,7 +137,7 @@ def stack_memory(size: int) -> Any:
 
     def emit(builder: Any) -> Any:
         block = cgutils.alloca_once(builder, ir.IntType(8), size)
-        block.align = _CACHE_LINE
+        block.align = CACHE_LINE
         return builder.ptrtoint(block, WORD)
 
     return _on_words(emit)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,11 @@ from numbaops._cpu.steps import state_bytes
 
 # Takes the inputs and then the settings. Gives the flags and then the results.
 Plan = Callable[..., tuple[Any, ...]]
+# The arguments of `np.ndarray` that allocate a result.
+_Output = tuple[Any, ...]
 
+# How many rows of a narrow table are read as one.
+_FOLDED_ROWS = 64
 # Slices are split only into parts this many times larger than their partial results.
 _PART_RATIO = 128
 # Cycles to merge the lanes of one slice, as `boxes.lane_cost` counts them.
@@ -75,65 +79,120 @@ def plan(
         )
         for dtype in fold.result_dtypes(*settings)
     ]
-    return _staged(fold, loops, kinds, settings, outputs)
+    job = _Job(fold, loops, kinds, settings)
+    return _folded(job, outputs) if _is_narrow_table(loops) else _staged(job, outputs)
 
 
-def _staged(
-    fold: Fold,
-    loops: list[Loop],
-    kinds: Sequence[np.dtype | None],
-    settings: tuple[np.dtype, ...],
-    outputs: list[tuple[Any, ...]],
-) -> Plan:
+class _Job(NamedTuple):
+    """A fold over a nest of loops. In their strides, the last operand counts results."""
+
+    fold: Fold
+    loops: list[Loop]
+    # Of the inputs; None is the virtual index.
+    kinds: Sequence[np.dtype | None]
+    settings: Sequence[np.dtype]
+    # The bytes before each input's first element, if any.
+    offsets: Sequence[int] = ()
+
+    @property
+    def slices(self) -> int:
+        return math.prod(loop.length for loop in self.loops if not loop.reduced)
+
+    @property
+    def fields(self) -> list[np.dtype]:
+        return [field.dtype for field in self.fold.identity()]
+
+    def partial(self, **changes: Any) -> "_Job":
+        """The job that stops at states."""
+        return self._replace(fold=Partial(self.fold), settings=(), **changes)
+
+    def merging(self, parts: int) -> "_Job":
+        """The job that finishes this one from a row of states per part."""
+        sizes = [dtype.itemsize for dtype in self.fields]
+        columns = [Loop(self.slices, (*sizes, 1), False)] if self.slices != 1 else []
+        rows = Loop(parts, (*[size * self.slices for size in sizes], 0), True)
+        return _Job(Merged(self.fold), [*columns, rows], self.fields, self.settings)
+
+
+def _staged(job: _Job, outputs: list[_Output]) -> Plan:
     """One launch if no slice is split between boxes. Otherwise a second merges their states."""
-    lane, lanes, extents = _choose(fold, loops, kinds)
-    counts = boxes.box_counts(loops, extents)
-    parts = math.prod(count for count, loop in zip(counts, loops, strict=True) if loop.reduced)
-    slices = math.prod(loop.length for loop in loops if not loop.reduced)
+    lane, lanes, extents = _choose(job)
+    counts = zip(boxes.box_counts(job.loops, extents), job.loops, strict=True)
+    parts = math.prod(count for count, loop in counts if loop.reduced)
     launch, allocate = pool.launcher(), np.ndarray
 
-    if parts == 1:
-        words = _words(
-            fold, loops, kinds, settings, [output[1] for output in outputs], lane, lanes, extents
-        )
-        if len(outputs) == 1:
-            (output,) = outputs
-            # The usual case, and worth its own closure: a tiny call is mostly this overhead.
-            return lambda *arrays: (launch(words, *arrays, result := allocate(*output)), result)
-        return lambda *arrays: (
-            launch(words, *arrays, *(results := [allocate(*o) for o in outputs])),
-            *results,
-        )
+    if parts > 1:
+        words = _words(job.partial(), job.fields, lane, lanes, extents)
+        fields, size = job.fields, parts * job.slices
+        merge, inputs = _staged(job.merging(parts), outputs), _count_arrays(job)
 
-    fields = [field.dtype for field in fold.identity()]
-    words = _words(Partial(fold), loops, kinds, (), fields, lane, lanes, extents)
-    sizes = [dtype.itemsize for dtype in fields]
-    merging = [
-        Loop(slices, (*sizes, 1), False),
-        Loop(parts, (*[size * slices for size in sizes], 0), True),
+        def in_two(*arrays: np.ndarray) -> tuple[Any, ...]:
+            states = [allocate(size, dtype) for dtype in fields]
+            launch(words, *arrays[:inputs], *states)
+            return merge(*states, *arrays[inputs:])
+
+        return in_two
+
+    words = _words(job, [output[1] for output in outputs], lane, lanes, extents)
+
+    def to_one(*arrays: np.ndarray) -> tuple[Any, ...]:
+        result = allocate(*outputs[0])
+        return launch(words, *arrays, result), result
+
+    def to_several(*arrays: np.ndarray) -> tuple[Any, ...]:
+        results = [allocate(*output) for output in outputs]
+        return launch(words, *arrays, *results), *results
+
+    # The usual case has its own closure because a tiny call is mostly this overhead.
+    return to_one if len(outputs) == 1 else to_several
+
+
+def _is_narrow_table(loops: list[Loop]) -> bool:
+    """Whether these are the columns of a long table too narrow for the lanes, its rows unbroken."""
+    if [loop.reduced for loop in loops] != [False, True]:
+        return False
+    columns, rows = loops
+    unbroken = rows.strides[:-1] == tuple(columns.length * step for step in columns.strides[:-1])
+    return unbroken and 0 < columns.length < _FOLDED_ROWS and rows.length >= _FOLDED_ROWS * 256
+
+
+def _folded(job: _Job, outputs: list[_Output]) -> Plan:
+    """Read a narrow table as a wide one, with many rows to a row, and then merge like columns."""
+    columns, rows = job.loops
+    depth, left_over = divmod(rows.length, _FOLDED_ROWS)
+    wide = [
+        columns._replace(length=columns.length * _FOLDED_ROWS),
+        Loop(depth, tuple(_FOLDED_ROWS * stride for stride in rows.strides), True),
     ]
-    merge = _staged(Merged(fold), merging[slices == 1 :], fields, settings, outputs)
-    first_setting = sum(dtype is not None for dtype in kinds)
+    offsets = [depth * stride for stride in wide[1].strides[:-1]]
+    rest = job.partial(loops=[columns, rows._replace(length=left_over)], offsets=offsets)
+    pieces = [
+        _staged(piece, [(piece.slices, dtype) for dtype in job.fields])
+        for piece in (job.partial(loops=wide), rest)
+    ]
+    merge, inputs = _staged(job.merging(_FOLDED_ROWS + 1), outputs), _count_arrays(job)
 
     def run(*arrays: np.ndarray) -> tuple[Any, ...]:
-        states = [allocate(parts * slices, dtype) for dtype in fields]
-        launch(words, *arrays[:first_setting], *states)
-        return merge(*states, *arrays[first_setting:])
+        fields = zip(*[piece(*arrays[:inputs])[1:] for piece in pieces], strict=True)
+        return merge(*map(np.concatenate, fields), *arrays[inputs:])
 
     return run
 
 
-def _choose(
-    fold: Fold, loops: list[Loop], kinds: Sequence[np.dtype | None]
-) -> tuple[int, int, list[int]]:
+def _count_arrays(job: _Job) -> int:
+    return sum(dtype is not None for dtype in job.kinds)
+
+
+def _choose(job: _Job) -> tuple[int, int, list[int]]:
     """The loop that fills the lanes, the number of lanes, and the extents of a box."""
+    fold, loops, kinds = job[:3]
     depth = math.prod(loop.length for loop in loops if loop.reduced)
 
     def cost(k: int) -> float:
         return boxes.lane_cost(loops[k], kinds) + loops[k].reduced * _COLLAPSE_COST / max(depth, 1)
 
     lane = min(range(len(loops)), key=cost)
-    lanes = lane_count(fold, loops[lane], kinds)
+    lanes = _lane_count(fold, loops[lane], kinds)
     itemsize = sum(dtype.itemsize for dtype in kinds if dtype is not None)
     state_size = state_bytes(fold.identity())
     part = depth + 1 if isinstance(fold, Merged) else _PART_RATIO * max(state_size // itemsize, 2)
@@ -141,7 +200,7 @@ def _choose(
     return lane, lanes, boxes.cut(loops, lane, itemsize, part, widest)
 
 
-def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
+def _lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
     """How many lanes suit `fold`. It is the same on every processor, and so are the results."""
     steps = [
         boxes.access(*pair).step
@@ -159,18 +218,11 @@ def widest_box(fold: Fold) -> int:
 
 
 def _words(
-    fold: Fold,
-    loops: list[Loop],
-    kinds: Sequence[np.dtype | None],
-    settings: Sequence[np.dtype],
-    outputs: Sequence[np.dtype],
-    lane: int,
-    lanes: int,
-    extents: list[int],
+    job: _Job, outputs: Sequence[np.dtype], lane: int, lanes: int, extents: list[int]
 ) -> np.ndarray:
     """One launch's table. Where slices are split, outputs have a row of results per part."""
-    counts = boxes.box_counts(loops, extents)
-    slices = row = math.prod(loop.length for loop in loops if not loop.reduced)
+    fold, loops, kinds, settings, offsets = job
+    counts, row = boxes.box_counts(loops, extents), job.slices
     spread, jumps = [], []
     for loop, extent, count in zip(loops, extents, counts, strict=True):
         *strides, place = loop.strides
@@ -188,8 +240,9 @@ def _words(
     groups = accesses[: len(kinds)], accesses[len(kinds) : -len(outputs)], accesses[-len(outputs) :]
     chunks, size = math.prod(counts), math.prod(loop.length for loop in loops)
     if loops[lane].reduced:
-        lone = slices == 1 and fold.decided(fold.identity()) is not None
+        lone = job.slices == 1 and fold.decided(fold.identity()) is not None
         header = pool.header(chunks, size, drivers.along, fold, *groups, lanes, lone)
     else:
         header = pool.header(chunks, size, drivers.across, fold, *groups, lanes)
-    return np.array(header + boxes.table(spread, extents, lane, jumps), np.int64)
+    offsets = [*offsets] + [0] * (len(accesses) - len(offsets))
+    return np.array(header + boxes.table(spread, extents, lane, jumps, offsets), np.int64)

@@ -17,7 +17,7 @@ from numba.extending import models, register_model
 from numbaops._core.fold import EMPTY, SUSPECT, Fold, State, select
 from numbaops._core.formulas import Formula
 from numbaops._core.trace import Traced
-from numbaops._cpu.intrinsics import WORD, operation
+from numbaops._cpu.intrinsics import CACHE_LINE, WORD, emit_prefetch, operation
 from numbaops._cpu.vectors import Access, Vectors
 
 Accesses = tuple[Access, ...]
@@ -62,6 +62,19 @@ def _load_all(emitter: Vectors, places: Sequence[Any], count: Any) -> State:
     return tuple(emitter.load(access, at, stride, count) for access, at, stride in places)
 
 
+def prefetcher(accesses: Accesses, lanes: int) -> Any:
+    """The intrinsic `(cursor, ahead)` that starts to load the first operands' lanes further on."""
+
+    def emit(builder: Any, cursor: Any, ahead: Any) -> None:
+        addresses = map(builder.add, *[cgutils.unpack_tuple(builder, x) for x in (cursor, ahead)])
+        for (dtype, step), address in zip(accesses, addresses, strict=False):
+            if dtype is not None and step:
+                for offset in range(0, abs(step) * lanes * dtype.itemsize, CACHE_LINE):
+                    emit_prefetch(builder, builder.add(address, WORD(offset)))
+
+    return operation(types.int64, emit)
+
+
 def state_bytes(state: State) -> int:
     """The size of one lane of a block or a state."""
     return sum(field.dtype.itemsize for field in state)
@@ -95,6 +108,7 @@ class FoldSteps:
         self.start = operation(block, lambda builder: block.pack(builder, fold.start()))
         self.identity = operation(state, lambda builder: state.pack(builder, fold.identity()))
         self.absorb = operation(block, self._absorb)
+        self.fetch = prefetcher(inputs, lanes)
         self.include = operation(state, self._include)
         self.finish = operation(types.int64, self._finish)
         self.undecided = operation(types.boolean, self._undecided)

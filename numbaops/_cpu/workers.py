@@ -81,7 +81,7 @@ def _work(pool: int, number: int) -> None:
     Shares are contiguous, so threads seldom fault in the same page of a result.
     """
     crew = atomic_load(pool + _CREW)
-    turn = 0
+    turn = done = 0
     while turn < crew:
         owner = pool + FIRST_THREAD + (number + turn) % crew * ROW_BYTES
         left = atomic_load(owner + _UNCLAIMED)
@@ -93,9 +93,12 @@ def _work(pool: int, number: int) -> None:
             kernel = load(data_of(load(arguments)) + _KERNEL)
             chunk = load(owner + _END) - left
             flags = call_address(kernel, arguments, chunk, atomic_load(pool + _FLAGS))
-            atomic_or(pool + _FLAGS, flags)
-            if atomic_add(pool + _PENDING, -1) == 1:
-                _notify(pool + FIRST_THREAD)
+            # Every write to the job's row costs the other threads a cache miss.
+            if flags & ~atomic_load(pool + _FLAGS):
+                atomic_or(pool + _FLAGS, flags)
+            done += 1
+    if done and atomic_add(pool + _PENDING, -done) == done:
+        _notify(pool + FIRST_THREAD)
 
 
 def _serve(thread: int) -> int:
