@@ -3,6 +3,7 @@
 from numbaops._core.dispatch import FallbackError, strict
 from numbaops._cpu.pool import get_num_threads, set_num_threads
 from numbaops._ops.creation import empty_like, full_like, ones_like, zeros_like
+from numbaops._ops.devices import to_device, to_host
 from numbaops._ops.extremes import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
 from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancount
 from numbaops._ops.moments import mean, nanmean, nanstd, nanvar, std, var
@@ -59,6 +60,8 @@ __all__ = [
     "std",
     "strict",
     "sum",
+    "to_device",
+    "to_host",
     "unique",
     "unique_all",
     "unique_consecutive",

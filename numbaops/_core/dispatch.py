@@ -20,6 +20,8 @@ class Handler(NamedTuple):
     spec: Callable[[Any], Spec]
     # `(op, arrays, params, out)` to the result, as this kind of array.
     apply: Callable[[Op, tuple[Any, ...], dict[str, Any], Any], Any]
+    # If NumPy must never be handed such an array: where it is, and what the user can do.
+    no_fallback: str | None = None
 
 
 class FallbackError(RuntimeError):
@@ -90,8 +92,12 @@ def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any = No
 
 def fallback(cause: NoKernel, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Hand a call to NumPy. Nothing else in the package does."""
+    name = function.__name__.lstrip("_")
+    for given in (*args, *kwargs.values()):
+        for array in given if type(given) is tuple else (given,):
+            if (handler := handler_of(array)) and handler.no_fallback:
+                raise TypeError(f"{name} has no kernel for {cause} {handler.no_fallback}")
     if _strict.get():
-        name = function.__name__.lstrip("_")
         raise FallbackError(f"{name} has no kernel for {cause}, and would be left to NumPy")
     return function(*args, **kwargs)
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._core import dtypes, layout
-from numbaops._core.dispatch import NoKernel, apply, fallback, operand, spec_of
+from numbaops._core.dispatch import NoKernel, apply, fallback, handler_of, operand, spec_of
 from numbaops._core.fold import EMPTY, SUSPECT
 from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Spec
@@ -304,7 +304,6 @@ def _given(options: Mapping[str, Any]) -> dict[str, Any]:
 def _fall_back(cause: NoKernel, op: Reduction, a: Any, **options: Any) -> Any:
     given = _given(options)
     for name in _EXTRAS.keys() & given.keys():
-        raise TypeError(
-            f"{op.name} can't honour {name}= on {np.asarray(a).dtype}: no kernel takes {cause}"
-        )
+        dtype = spec_of(a if handler_of(a) else np.asarray(a)).dtype
+        raise TypeError(f"{op.name} can't honour {name}= on {dtype}: no kernel takes {cause}")
     return fallback(cause, op.reference, a, **given)

@@ -1,0 +1,80 @@
+"""What both back ends need to know of torch. It is never imported: a tensor's owner has done so."""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes
+
+
+def is_tensor(value: Any) -> bool:
+    """Whether `value` is a torch tensor."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def check(tensor: Any) -> None:
+    """Raise unless kernels can stand in for torch's own operations on `tensor`."""
+    if tensor.requires_grad:
+        raise RuntimeError(
+            "the tensor requires grad, and torch can't differentiate through numbaops: "
+            "pass `tensor.detach()`, or use `numbaops.autograd`"
+        )
+    if tensor.layout != sys.modules["torch"].strided or tensor.is_nested:
+        raise TypeError("only dense tensors are supported: convert this one with `to_dense()`")
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise TypeError(f"no kernel runs on {tensor.device}: move the tensor to the CPU or to CUDA")
+
+
+def resolved(tensor: Any) -> Any:
+    """`tensor`, or a copy if torch has put off conjugating or negating it."""
+    return tensor.resolve_conj().resolve_neg()
+
+
+@functools.cache
+def numpy_dtype(dtype: Any) -> np.dtype:
+    """NumPy's name for a torch dtype."""
+    name = str(dtype).removeprefix("torch.")
+    if name == "bfloat16":
+        return dtypes.bfloat16()
+    if name not in {np.dtype(code).name for code in "?bhiqBHIQefdFD"}:
+        raise TypeError(f"no kernel takes {dtype}: convert the tensor with `to()`")
+    return np.dtype(name)
+
+
+@functools.cache
+def torch_dtype(dtype: np.dtype) -> Any:
+    """torch's name for a NumPy dtype."""
+    if not dtype.isnative or dtypes.kind(dtype) not in "biufc" or not dtypes.has_kernel(dtype):
+        raise TypeError(f"a torch tensor can't hold {dtype}")
+    return getattr(sys.modules["torch"], dtype.name)
+
+
+def to_numpy(tensor: Any) -> np.ndarray:
+    """The memory of a CPU tensor as an array."""
+    dtype, tensor = numpy_dtype(tensor.dtype), resolved(tensor)
+    if dtypes.is_bfloat16(dtype):
+        return tensor.view(sys.modules["torch"].int16).numpy().view(dtype)
+    return tensor.numpy()
+
+
+def from_numpy(array: Any) -> Any:
+    """The memory of an array, or a scalar, as a CPU tensor."""
+    array = np.asarray(array)
+    dtype = torch_dtype(array.dtype)
+    # By name, since torch refuses NumPy's second type of 64-bit integers.
+    plain = array.view(np.int16 if dtypes.is_bfloat16(array.dtype) else array.dtype.name)
+    return sys.modules["torch"].from_numpy(plain).view(dtype)
+
+
+def check_output(tensor: Any) -> None:
+    """Raise unless writing to the memory of `tensor` sets its elements."""
+    repeats = any(n > 1 and not step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+    if tensor.is_conj() or tensor.is_neg() or (repeats and tensor.numel()):
+        raise ValueError("out is an expanded, conjugated or negated view: pass a plain tensor")
+
+
+def mark_written(tensor: Any) -> None:
+    """Have torch refuse a backward pass that needed the old values."""
+    sys.modules["torch"].autograd.graph.increment_version(tensor)

@@ -1,0 +1,104 @@
+"""One call on GPU arrays: from each library's arrays to views on one queue, and back."""
+
+import contextlib
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes, layout
+from numbaops._core.op import Op
+from numbaops._cuda import arrays, driver, elementwise, libraries
+from numbaops._cuda.arrays import Queue, View
+from numbaops._cuda.libraries import Export
+
+
+def apply(op: Op, operands: Sequence[Any], params: dict[str, Any], out: Any) -> Any:
+    """Run `op` on the queue of its first GPU array. An operand may also be None, or a 0-d array."""
+    given = [*operands, out]
+    exports = [None if x is None or isinstance(x, np.ndarray) else _export(x) for x in given]
+    *views, target = [x if e is None else e.view for x, e in zip(given, exports, strict=True)]
+    if exports[-1] is not None:
+        _check_output(exports[-1])
+        params = params | {"out": target}
+    present = [export for export in exports if export is not None]
+    with _entered(*[export.queue for export in present]):
+        found = op.cuda(*views, **params)
+        several = isinstance(found, tuple)
+        results = [out] if out is not None else list(map(_own_array, found if several else [found]))
+    if held := [export.view for export in present if export.foreign]:
+        for result in results:
+            # The kernels may not have run yet, and only the results show who still cares.
+            weakref.finalize(result, lambda held: None, held)
+    return tuple(results) if several else results[0]
+
+
+def to_device(host: np.ndarray, device: int | None) -> Any:
+    """A Numba device array with the values of `host`."""
+    driver.require_gpu()
+    if device is not None and device not in range(count := len(driver.device_names())):
+        raise ValueError(f"there is no GPU {device}: they are numbered from 0 to {count - 1}")
+    order = layout.memory_order(host.shape, host.strides)
+    strides = layout.dense_strides(host.shape, host.itemsize, order)
+    if host.strides != strides or not host.dtype.isnative:
+        values, host = host, np.ndarray(host.shape, dtypes.native(host.dtype), strides=strides)
+        host[...] = values
+    with _entered(libraries.numba_queue(driver.current_device() if device is None else device)):
+        view = arrays.empty(host.shape, host.dtype, strides)
+        if view.size:
+            driver.upload(host, view.address, arrays.queue.get().stream)
+    return view.owner
+
+
+def to_host(array: Any) -> np.ndarray:
+    """A NumPy array with the values of a GPU array."""
+    view, queue, *_ = _export(array)
+    order = layout.memory_order(view.shape, view.strides)
+    dense = view.strides == layout.dense_strides(view.shape, view.dtype.itemsize, order)
+    with _entered(queue):
+        return arrays.download(view if dense else elementwise.copy(view))
+
+
+@contextlib.contextmanager
+def _entered(queue: Queue, *others: Queue) -> Iterator[None]:
+    """Work on `queue`, after what the `others` hold and before what they are given next."""
+    if strangers := {other.device for other in others} - {queue.device}:
+        raise ValueError(
+            f"the arrays are on different devices, GPU {queue.device} and GPU {min(strangers)}: "
+            "move them to one"
+        )
+    streams = sorted({other.stream for other in others} - {queue.stream})
+    with driver.using(queue.device):
+        token = arrays.queue.set(queue)
+        try:
+            for stream in streams:
+                driver.order(stream, queue.stream)
+            yield
+        finally:
+            arrays.queue.reset(token)
+            for stream in streams:
+                driver.order(queue.stream, stream)
+
+
+def _export(array: Any) -> Export:
+    export = libraries.export(array)
+    view = export.view
+    if not (dtypes.has_kernel(view.dtype) and view.dtype.isnative):
+        raise TypeError(f"no GPU kernel takes dtype {view.dtype}: convert the array first")
+    # The fault of a misaligned access would end all use of the GPU in this process.
+    steps = [stride for n, stride in zip(view.shape, view.strides, strict=True) if n > 1]
+    if view.size and any(x % dtypes.real(view.dtype).itemsize for x in (view.address, *steps)):
+        raise ValueError(f"a GPU can't read unaligned {view.dtype} values: copy the array first")
+    return export
+
+
+def _check_output(export: Export) -> None:
+    view = export.view
+    repeats = any(n > 1 and not step for n, step in zip(view.shape, view.strides, strict=True))
+    if not export.writable or (repeats and view.size):
+        raise ValueError("output array is read-only")
+
+
+def _own_array(result: View) -> Any:
+    return (elementwise.copy(result) if isinstance(result.owner, View) else result).owner

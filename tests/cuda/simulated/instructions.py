@@ -1,0 +1,47 @@
+"""`numbaops._cuda.instructions` on NumPy scalars, which follow the same type rules."""
+
+import numpy as np
+
+from tests.cuda.simulated import memory, threads
+
+
+def step(function):
+    return lambda *arguments: function(*[np.int64(x) if type(x) is int else x for x in arguments])
+
+
+def constant(value):
+    return value
+
+
+def divide(numerator, denominator):
+    assert numerator >= 0
+    assert denominator > 0
+    return divmod(numerator, denominator)
+
+
+def from_words(words, dtype):
+    return np.array(words, np.int64).view(dtype)[0]
+
+
+def _window(address, dtype, count, shared):
+    address = int(address)
+    alignment = dtype.alignment if count == 1 else min(count * dtype.itemsize, 16)
+    assert address % alignment == 0, "a misaligned access"
+    if shared is None:
+        return memory.window(address, dtype, count)
+    return np.ndarray(count, dtype, shared, address)
+
+
+def load(address, dtype, count=1, shared=None):
+    return tuple(_window(address, dtype, count, shared))
+
+
+def store(address, values, guard=None, shared=None):
+    if guard is None or guard:
+        window = _window(address, values[0].dtype, len(values), shared)
+        for k, value in enumerate(values):
+            window[k] = value
+
+
+def shuffle(values, lane):
+    return tuple(threads.shuffle(values, lane))
