@@ -4,7 +4,7 @@ import numpy as np
 
 from numbaops._cpu import pool
 from numbaops._cpu.sets import hashing, partition, runs, sampling, sorting, table
-from numbaops._cpu.sets.groups import NO_KEYS, Groups, Parts, Wanted, merge, renumber
+from numbaops._cpu.sets.groups import NO_KEYS, Groups, Wanted, merge, renumber
 from numbaops._cpu.sets.launch import split
 from numbaops._cpu.sets.sampling import Survey
 from numbaops._cpu.sets.source import Source
@@ -24,19 +24,17 @@ _HASH_REDUCTION = 4
 
 
 def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
-    """The groups of `source`: in ascending order, or in the order of their first elements."""
-    if first_seen:
-        wanted = wanted._replace(first=True)
-    found = None
+    """The groups of `source`: in ascending order, or in the order of their first elements.
+
+    For the latter, `first` must be wanted.
+    """
     if source.size > SURVEY_ABOVE:
         survey = sampling.survey(source)
-        found = by_runs(source, wanted, survey) or by_table(source, wanted, survey)
-        if not found and (hashed := by_hash(source, wanted, survey)):
-            fine, parts = hashed
-            return merge(fine, by_sort(Source(fine.keys), wanted.of_merge(), first_seen), parts)
-    if not found:
-        return by_sort(source, wanted, first_seen)
-    return in_first_seen_order(found) if first_seen else found
+        if found := by_runs(source, wanted, survey) or by_table(source, wanted, survey):
+            return in_first_seen_order(found) if first_seen else found
+        if found := by_hash(source, wanted, survey, first_seen):
+            return found
+    return by_sort(source, wanted, first_seen)
 
 
 def by_runs(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
@@ -57,16 +55,21 @@ def by_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
     return table.group(source, wanted, within)
 
 
-def by_hash(source: Source, wanted: Wanted, survey: Survey) -> tuple[Groups, Parts] | None:
-    """For few distinct keys. The parts' groups are still to be merged."""
+def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) -> Groups | None:
+    """For few distinct keys. Merging the parts orders their groups, in either way."""
     budget = source.size // _HASH_REDUCTION
     threads = pool.get_num_threads()
-    parts = min(threads, budget // survey.distinct)
+    tables = min(threads, budget // survey.distinct)
     # With under half of the threads at work, the sort would win.
-    if 2 * parts <= min(threads, len(split(source.size)) - 1):
+    if 2 * tables <= min(threads, len(split(source.size)) - 1):
         return None
-    bounds = split(source.size, parts)
-    return hashing.group_parts(source, wanted, bounds, survey.distinct, budget // (len(bounds) - 1))
+    bounds = split(source.size, tables)
+    limit = budget // (len(bounds) - 1)
+    hashed = hashing.group_parts(source, wanted, bounds, survey.distinct, limit)
+    if hashed is None:
+        return None
+    fine, parts = hashed
+    return merge(fine, by_sort(Source(fine.keys), wanted.of_merge(), first_seen), parts)
 
 
 def by_sort(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:

@@ -3,13 +3,10 @@
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cpu.sets import choice, rows, runs
-from numbaops._cpu.sets.groups import NO_INDICES, NO_KEYS, Groups, Wanted
+from numbaops._cpu.sets import choice, rows, runs, tiny
+from numbaops._cpu.sets.groups import NO_INDICES, NO_KEYS, Groups, Wanted, take
 from numbaops._cpu.sets.launch import Kernel, Key, Pointer, split
 from numbaops._cpu.sets.source import BLOCK, Source, decode, key_block, read
-
-# Up to this many elements, tracking first positions costs less than decoding the keys.
-_GATHER_UP_TO = 1024
 
 
 def unique(
@@ -24,13 +21,17 @@ def unique(
     index_dtype: np.dtype,
 ) -> tuple[np.ndarray, ...]:
     """The values, then those of the index, inverse and counts that are asked for."""
+    is_plain = sorted and axis is None and array.dtype.kind != "c" and index_dtype.itemsize == 8
+    if is_plain and 0 < array.size <= tiny.LIMIT:
+        return tiny.unique(array, return_index, return_inverse, return_counts, equal_nan)
     wanted = Wanted(return_index, return_inverse, return_counts, index_dtype)
     items = array if axis is None else np.moveaxis(array, axis, 0)
     if (array.size if axis is None else len(items)) == 0:
         values, found = _nothing(items, axis)
     elif axis is not None:
-        found = group_rows(items, wanted, not sorted)
-        values = _gather_rows(items, found.first)
+        found = rows.group(items, wanted)
+        found = found if sorted else choice.in_first_seen_order(found)
+        values = take(items, found.first)
     elif array.dtype.kind == "c":
         found = _group_complex(array, wanted, equal_nan, not sorted)
         values = _gather(array, found.first)
@@ -52,7 +53,7 @@ def unique_consecutive(
         values, found = _nothing(items, axis)
     elif axis is not None:
         found = rows.find_runs(items, tracked)
-        values = _gather_rows(items, found.first)
+        values = take(items, found.first)
     elif array.dtype.kind == "c":
         found = rows.find_runs(array.reshape(-1), tracked)
         values = _gather(array, found.first)
@@ -62,29 +63,11 @@ def unique_consecutive(
     return _results(array, axis, values, found, wanted)
 
 
-def group_rows(items: np.ndarray, wanted: Wanted, first_seen: bool = False) -> Groups:
-    """The groups of the items along the first axis. One that holds a NaN equals no other."""
-    if keys.has_nan(items.dtype):
-        found = rows.group(items, wanted._replace(counts=True))
-        repeated = np.flatnonzero(found.counts > 1)
-        with_nan = repeated[_holds_nan(_gather_rows(items, found.first[repeated]))]
-        if with_nan.size:
-            chosen = np.zeros(found.first.size, np.uint8)
-            chosen[with_nan] = 1
-            if not wanted.inverse:
-                found = rows.group(items, Wanted(inverse=True, counts=True))
-            found = rows.set_apart(found, chosen, wanted)
-    else:
-        found = rows.group(items, wanted)
-    return choice.in_first_seen_order(found) if first_seen else found
-
-
 def _unique_real(
     array: np.ndarray, wanted: Wanted, equal_nan: bool, first_seen: bool
 ) -> tuple[np.ndarray, Groups]:
-    gathers = first_seen or array.size <= _GATHER_UP_TO
-    if gathers:
-        wanted = Wanted(True, *wanted[1:])
+    if first_seen:
+        wanted = wanted._replace(first=True)
     positional = wanted.first or wanted.inverse
     source = Source(array if positional else _in_memory_order(array))
     nans = NO_INDICES
@@ -97,7 +80,7 @@ def _unique_real(
             found = _with_own_groups(found, nans)
         if first_seen:
             found = choice.in_first_seen_order(found)
-    if gathers:
+    if first_seen:
         return _gather(array, found.first), found
 
     # Zero and NaN take the bits of their first occurrence.
@@ -116,11 +99,8 @@ def _with_own_groups(found: Groups, positions: np.ndarray) -> Groups:
     """`found`, with a group for each element of its last one, which lie at `positions`."""
 
     def extended(kept: np.ndarray, tail: np.ndarray) -> np.ndarray:
-        return (
-            np.concatenate([kept[:-1], np.broadcast_to(tail, positions.shape)])
-            if kept.size
-            else kept
-        )
+        tail = np.broadcast_to(tail, positions.shape)
+        return np.concatenate([kept[:-1], tail]) if kept.size else kept
 
     if found.inverse.size:
         found.inverse[positions] = np.arange(positions.size) + (found.keys.size - 1)
@@ -135,11 +115,9 @@ def _with_own_groups(found: Groups, positions: np.ndarray) -> Groups:
 def _group_complex(array: np.ndarray, wanted: Wanted, equal_nan: bool, first_seen: bool) -> Groups:
     """A complex number is a row of two keys."""
     flat = array.reshape(-1)
-    if not equal_nan:
-        return group_rows(flat, wanted, first_seen)
-    _, first, inverse, counts = rows.group(flat, wanted)
-    if _holds_nan(flat[first[-1:]])[0]:
-        last = first.size - np.count_nonzero(_holds_nan(flat[first]))
+    _, first, inverse, counts = rows.group(flat, wanted, equal_nan)
+    if equal_nan and rows.holds_nan(flat[first[-1:]])[0]:
+        last = first.size - np.count_nonzero(rows.holds_nan(flat[first]))
         # As in NumPy, the NaN that sorts first stands for them all, unless nothing is to be sorted.
         if first_seen:
             first[last] = first[last:].min()
@@ -170,25 +148,10 @@ def _results(
 
 
 def _gather(array: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """The elements at `positions` in C order. `take` would first copy a view or unaligned array."""
+    """The elements at `positions` in C order, with no copy of the others."""
     if array.flags.c_contiguous or array.ndim == 1:
-        return array.reshape(-1)[positions]
+        return take(array.reshape(-1), positions)
     return array.flat[positions]
-
-
-def _gather_rows(items: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    if items.flags.c_contiguous and items.flags.aligned:
-        return items.take(positions, axis=0)
-    return items[positions]
-
-
-def _holds_nan(items: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        nans = np.isnan(items)
-    # Most data has none, and this is much quicker than a reduction along short rows.
-    if not nans.any():
-        return np.zeros(len(items), bool)
-    return nans.reshape(len(items), -1).any(axis=1)
 
 
 def _in_memory_order(array: np.ndarray) -> np.ndarray:

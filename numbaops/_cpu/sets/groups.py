@@ -1,11 +1,18 @@
 """What every method finds: the groups of equal keys. Also, merging groups into larger ones."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from numbaops._cpu.intrinsics import prefetch
 from numbaops._cpu.sets.launch import Bounds, Kernel, Pointer, split
-from numbaops._cpu.sets.native import fetch
+from numbaops._cpu.sets.native import address_of, advance, fetch
+
+# From this many items on, a kernel that copies them repays its launch.
+_PARALLEL_TAKE = 1 << 12
+# Scattered items are prefetched this many places ahead, which hides the latency of memory.
+_AHEAD = 32
 
 NO_KEYS = np.empty(0, np.uint64)
 NO_INDICES = np.empty(0, np.int64)
@@ -77,7 +84,7 @@ def renumber(
     if inverse.size:
         bounds = parts.bounds if parts else split(inverse.size)
         bases = parts.bases if parts else np.zeros(len(bounds), np.int64)
-        _look_up(bounds, inverse, numbers, bases, inverse)
+        _renumber(bounds, inverse, numbers, bases)
     if counts.size:
         # Threads may share the work only if no two groups get the same number.
         bounds = split(counts.size, None if counts.size == total else 1)
@@ -87,25 +94,37 @@ def renumber(
 
 
 def take(table: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """`table[positions]`."""
-    out, bounds = np.empty(positions.size, table.dtype), split(positions.size)
-    _look_up(bounds, positions, table, np.zeros(len(bounds), np.int64), out)
+    """`table[positions]`, for a table of any dtype and layout. It must have at least one axis."""
+    if positions.size < _PARALLEL_TAKE or not (table.flags.c_contiguous and table.size):
+        return table[positions]
+    out = np.empty((positions.size, *table.shape[1:]), table.dtype)
+    item_bytes = table.nbytes // len(table)
+    unit = math.gcd(item_bytes, table.ctypes.data, 8)
+    words = [array.reshape(-1).view(f"u{unit}") for array in (table, out)]
+    width = item_bytes // unit
+    _take(split(positions.size, weight=width), positions, *words, width)
     return out
 
 
 @Kernel
-def _look_up(
-    chunk: int,
-    start: int,
-    stop: int,
-    positions: Pointer,
-    table: Pointer,
-    bases: Pointer,
-    out: Pointer,
+def _take(
+    chunk: int, start: int, stop: int, positions: Pointer, table: Pointer, out: Pointer, width: int
 ) -> int:
-    base = bases[chunk]
     for i in range(start, stop):
-        out[i] = fetch(table, base + positions[i])
+        prefetch(address_of(advance(table, positions[min(i + _AHEAD, stop - 1)] * width)))
+        item, copy = advance(table, positions[i] * width), advance(out, i * width)
+        for word in range(width):
+            copy[word] = item[word]
+    return 0
+
+
+@Kernel
+def _renumber(
+    chunk: int, start: int, stop: int, inverse: Pointer, numbers: Pointer, bases: Pointer
+) -> int:
+    own = advance(numbers, bases[chunk])
+    for i in range(start, stop):
+        inverse[i] = fetch(own, inverse[i])
     return 0
 
 

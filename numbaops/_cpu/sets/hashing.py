@@ -53,6 +53,9 @@ _CACHED_LINES = 1 << 11
 _AHEAD = 32
 # A full table is rebuilt this much larger: fewer rebuilds against unused memory.
 _GROWTH = 4
+# Keys that outgrew the estimate have a long tail: their number is taken to grow with this power of
+# the elements read. Higher gives up on hashing sooner, and more often wrongly.
+_SLOWDOWN = 0.75
 
 _line_block = on_stack(np.int64, BLOCK + _AHEAD)
 
@@ -71,7 +74,7 @@ class Tables(NamedTuple):
 def build(
     source: Source, wanted: Wanted, bounds: Bounds, expected: int, limit: int
 ) -> Tables | None:
-    """Tables for about `expected` keys a part, or None once a part has more than `limit`."""
+    """Tables for about `expected` keys a part, or None once a part heads for more than `limit`."""
     parts = len(bounds) - 1
     filled, cursors = np.zeros(parts, np.int64), np.array(bounds, np.int64)
     inverse = wanted.new_inverse(source.size)
@@ -87,7 +90,8 @@ def build(
         tables = Tables(aligned_lines(parts * length), keys, first, inverse, counts, filled)
         if not _insert(bounds, source.words, *tables, cursors, capacity, length, SEED):
             return tables
-        if room >= limit:
+        progress = np.maximum(cursors[:-1] - bounds[:-1], 1) / np.diff(bounds)
+        if room >= limit or (limit < source.size and (filled / progress**_SLOWDOWN).max() > limit):
             return None
         del tables
         room = min(_GROWTH * capacity, limit)

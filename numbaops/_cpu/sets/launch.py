@@ -55,14 +55,19 @@ class Kernel:
 
     def __call__(self, bounds: Bounds, *operands: Any) -> int:
         arrays = operands[: self._arrays]
+        return pool.launcher()(self.job(bounds, arrays, operands[self._arrays :]), *arrays)
+
+    def job(
+        self, bounds: Bounds, arrays: Sequence[np.ndarray], scalars: Sequence[int]
+    ) -> np.ndarray:
+        """The words with which the pool's launcher runs this kernel on arrays of these dtypes."""
         kinds = tuple([array.dtype for array in arrays])
         entry = self._entries.get(kinds)
         if entry is None:
             entry = self._entries[kinds] = pool.header(1, 0, _entry, self, kinds)[0]
         chunks = len(bounds) - 1
         release_gil = chunks > 1 or bounds[-1] >= _MIN_CHUNK
-        words = (entry, chunks, release_gil, *operands[self._arrays :], *bounds)
-        return pool.launcher()(np.array(words, np.uint64), *arrays)
+        return np.array((entry, chunks, release_gil, *scalars, *bounds), np.uint64)
 
 
 def _entry(kernel: Kernel, kinds: tuple[np.dtype, ...]) -> Callable[..., int]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cpu.sets import distinct, hashing, sampling, table
+from numbaops._cpu.sets import hashing, rows, sampling, table
 from numbaops._cpu.sets.groups import Wanted
 from numbaops._cpu.sets.source import Source
 
@@ -23,7 +23,7 @@ def isin(element: np.ndarray, test_elements: np.ndarray, *, invert: bool) -> np.
     out = np.empty(element.shape, bool)
     if dtype.kind == "c":
         both = np.concatenate([element, test_elements], axis=None, dtype=dtype)
-        numbers = distinct.group_rows(both, Wanted(inverse=True)).inverse
+        numbers = rows.group(both, Wanted(inverse=True)).inverse
         return isin(
             numbers[: element.size].reshape(element.shape), numbers[element.size :], invert=invert
         )

@@ -35,6 +35,15 @@ def advance(typing: Any, pointer: Any, count: Any) -> Any:
 
 
 @intrinsic
+def only_if(typing: Any, condition: Any, pointer: Any) -> Any:
+    """`pointer` if `condition` holds, or else null."""
+    return _typed(
+        pointer(types.boolean, pointer),
+        lambda builder, holds, at: builder.select(holds, at, at.type(None)),
+    )
+
+
+@intrinsic
 def address_of(typing: Any, pointer: Any) -> Any:
     """`pointer` as an int64."""
     return _typed(types.int64(pointer), lambda builder, at: builder.ptrtoint(at, WORD))

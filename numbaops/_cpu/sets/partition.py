@@ -5,11 +5,8 @@ No positions are carried along. Each element remembers its bucket instead, and a
 the input picks up, in the order they were dealt, the ranks that the buckets' sorts left behind.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
-from numbaops._cpu import jit
 from numbaops._cpu.intrinsics import prefetch
 from numbaops._cpu.sets import runs, sampling, sorting
 from numbaops._cpu.sets.groups import Groups, Wanted, indices, running_total
@@ -23,7 +20,14 @@ from numbaops._cpu.sets.launch import (
     signed,
     split,
 )
-from numbaops._cpu.sets.native import LINE_BYTES, LINE_KEYS, address_of, advance, count_below
+from numbaops._cpu.sets.native import (
+    LINE_BYTES,
+    LINE_KEYS,
+    address_of,
+    advance,
+    count_below,
+    only_if,
+)
 from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
 
 # Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.
@@ -53,7 +57,7 @@ def group(source: Source, wanted: Wanted) -> Groups:
     ranked = wanted.first or wanted.inverse
     if not ranked:
         del homes
-    tasks = list(dict.fromkeys(np.searchsorted(edges, bounds).tolist()))
+    tasks = sorting.share_out(edges, bounds)
     ranks, offsets = _sort_buckets(dealt, edges, splitters, tasks, ranked)
     found = runs.collect(
         Source(dealt), edges[tasks].tolist(), offsets[tasks], Wanted(counts=wanted.counts)
@@ -68,7 +72,7 @@ def group(source: Source, wanted: Wanted) -> Groups:
 def _choose_splitters(source: Source) -> np.ndarray:
     """The largest key of each bucket but the last. A frequent key has a bucket to itself."""
     buckets = min(max(source.size // _BUCKET_SIZE, 2), _MAX_BUCKETS)
-    sample = sampling.draw(source, min(buckets * _OVERSAMPLING, source.size))
+    sample = sampling.draw(source, buckets * _OVERSAMPLING)
     found = sorting.group(Source(sample), Wanted(counts=True))
     is_quantile = np.diff(running_total(found.counts) // _OVERSAMPLING) > 0
     frequent = found.keys[(found.counts >= _OVERSAMPLING) & (found.keys > 0)]
@@ -97,13 +101,9 @@ def _sort_buckets(
     # A bucket with room for only one key needs no sorting, however large it is.
     sizes[1:-1] *= splitters[1:] - splitters[:-1] > 1
     sizes[0] *= splitters[0] > 0
-    largest = [int(sizes[start:stop].max()) for start, stop in pairwise(tasks)]
-    shares = running_total(np.array([n * ranked + sorting.scratch_words(n) for n in largest]))
-    scratch, distinct = np.empty(shares[-1], np.uint64), np.zeros(sizes.size, np.int64)
-    if ranked:
-        _rank(tasks, dealt, edges, sizes, scratch, shares, distinct, ranks)
-    else:
-        _sort(tasks, dealt, edges, sizes, scratch, shares, distinct)
+    scratch, shares = sorting.share_scratch(sizes, tasks, extra=int(ranked))
+    distinct = np.zeros(sizes.size, np.int64)
+    _sort(tasks, dealt, edges, sizes, scratch, shares, distinct, ranks, sorting.sorter())
     return ranks, running_total(distinct)
 
 
@@ -163,14 +163,6 @@ def _deal(
     return 0
 
 
-@jit.helper
-def _count_distinct(keys: Pointer, count: int) -> int:
-    distinct = min(count, 1)
-    for i in range(count - 1):
-        distinct += keys[i] != keys[i + 1]
-    return distinct
-
-
 @Kernel
 def _sort(
     task: int,
@@ -182,43 +174,29 @@ def _sort(
     scratch: Pointer,
     shares: Pointer,
     distinct: Pointer,
-) -> int:
-    for bucket in range(start, stop):
-        keys = advance(dealt, edges[bucket])
-        sorting.sort(keys, unsorted[bucket], advance(scratch, shares[task]))
-        distinct[bucket] = _count_distinct(keys, edges[bucket + 1] - edges[bucket])
-    return 0
-
-
-@Kernel
-def _rank(
-    task: int,
-    start: int,
-    stop: int,
-    dealt: Pointer,
-    edges: Pointer,
-    unsorted: Pointer,
-    scratch: Pointer,
-    shares: Pointer,
-    distinct: Pointer,
     all_ranks: Pointer,
+    code: int,
 ) -> int:
     """Sort, and leave where each key was its rank in the bucket: inverted, if it came first."""
-    order = advance(scratch, shares[task])
+    own = advance(scratch, shares[task])
     for bucket in range(start, stop):
         keys, ranks = advance(dealt, edges[bucket]), advance(all_ranks, edges[bucket])
-        count, rank = edges[bucket + 1] - edges[bucket], 0
-        if unsorted[bucket]:
-            sorting.stable_order(keys, count, order, advance(order, count))
-            ranks[order[0]] = ~0
+        count, changes = edges[bucket + 1] - edges[bucket], 0
+        if not unsorted[bucket]:
+            for i in range(count * given(all_ranks)):
+                ranks[i] = ~0 if i == 0 else 0
+        elif given(all_ranks):
+            sorting.sort(code, keys, count, own, advance(own, count))
+            ranks[own[0]] = ~0
             for i in range(1, count):
                 is_new = keys[i] != keys[i - 1]
-                rank += is_new
-                ranks[order[i]] = rank ^ -signed(is_new)
+                changes += is_new
+                ranks[own[i]] = changes ^ -signed(is_new)
         else:
-            for i in range(count):
-                ranks[i] = ~0 if i == 0 else 0
-        distinct[bucket] = rank + min(count, 1)
+            sorting.sort(code, keys, count, only_if(False, own), own)
+            for i in range(count - 1):
+                changes += keys[i] != keys[i + 1]
+        distinct[bucket] = changes + min(count, 1)
     return 0
 
 

@@ -1,42 +1,57 @@
 """Groups of equal rows, in lexicographic order.
 
-Each row's keys are packed into as few words as the columns' ranges allow. One word is a key like
-any other. Longer rows are sorted a word at a time, after hashing has set aside most repeats.
+A row that packs into one word is a key like any other. Longer rows are sorted a word at a time,
+after their fingerprints have set the repeats aside.
 """
-
-from itertools import pairwise
 
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cpu.sets import choice, hashing, runs, sampling, sorting
-from numbaops._cpu.sets.groups import NO_INDICES, Groups, Parts, Wanted, merge, running_total, take
-from numbaops._cpu.sets.launch import Kernel, Key, Pointer, signed, split
-from numbaops._cpu.sets.native import advance
-from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, key_block, read
+from numbaops._cpu.intrinsics import prefetch
+from numbaops._cpu.sets import choice, packing, runs, sampling, sorting
+from numbaops._cpu.sets.groups import (
+    NO_INDICES,
+    NO_KEYS,
+    Groups,
+    Wanted,
+    merge,
+    running_total,
+    take,
+)
+from numbaops._cpu.sets.launch import Kernel, Key, Pointer, split
+from numbaops._cpu.sets.native import address_of, advance
+from numbaops._cpu.sets.source import BLOCK, Source, key_block, read
 
-# Rows with more keys are packed at full width: a range per column would take too much memory.
-_MEASURED_WIDTH = 64
+# Setting repeats aside pays once the average row occurs this often.
+_REPEATS = 2
+# Telling so few repeats from none takes a larger sample than usual.
+_SURVEY_EFFORT = 4
+# Tied rows are prefetched this many places ahead, which hides the latency of memory.
+_AHEAD = 16
 
 
-def group(rows: np.ndarray, wanted: Wanted) -> Groups:
-    """The groups, always with `first`, of the items of `rows`. NaNs are equal here."""
+def group(rows: np.ndarray, wanted: Wanted, equal_nan: bool = False) -> Groups:
+    """The groups, always with `first`, of the items of `rows`.
+
+    NaNs sort last in their column. Unless `equal_nan`, an item that holds one equals no other.
+    """
     wanted = wanted._replace(first=True)
-    packed = _packed(rows)
-    if packed.shape[1] == 1:
-        return choice.group(Source(packed), wanted)
-    if hashed := _by_hash(packed, wanted):
-        fine, parts = hashed
-        fine = fine if wanted.inverse else fine._replace(inverse=NO_INDICES)
-        return merge(fine, _by_sort(packed.take(fine.first, axis=0), wanted.of_merge()), parts)
-    return _by_sort(packed, wanted)
-
-
-def set_apart(groups: Groups, chosen: np.ndarray, wanted: Wanted) -> Groups:
-    """`groups`, with one for each element of those `chosen`. It needs the inverse and counts."""
-    order, marks, _ = _line_up(groups)
-    marks |= np.repeat(chosen, groups.counts)
+    packed, any_nan = packing.pack(rows)
+    if equal_nan or not any_nan:
+        return _group_packed(packed, wanted)
+    found = _group_packed(packed, Wanted(first=True, inverse=True, counts=True))
+    del packed
+    order, marks, _ = _line_up(found)
+    marks |= np.repeat(holds_nan(take(rows, found.first)), found.counts)
+    del found
     return _from_line_up(order, marks, wanted)
+
+
+def holds_nan(rows: np.ndarray) -> np.ndarray:
+    """Per item of `rows`, whether it holds a NaN or NaT."""
+    # Testing a signalling bfloat16 NaN raises the flag.
+    with np.errstate(invalid="ignore"):
+        return np.isnan(rows).any(axis=tuple(range(1, rows.ndim)))
 
 
 def find_runs(rows: np.ndarray, wanted: Wanted) -> Groups:
@@ -51,79 +66,43 @@ def find_runs(rows: np.ndarray, wanted: Wanted) -> Groups:
     return runs.find(Source(marks), wanted, runs.MARKS)
 
 
-def _packed(rows: np.ndarray) -> np.ndarray:
-    """A row of words per item of `rows`, which orders and compares as the item does."""
-    source, count = Source(rows), len(rows)
-    width = source.size // count
-    if not width:
-        return np.zeros((count, 1), np.uint64)
-    bounds = split(count, weight=width)
-    if width <= _MEASURED_WIDTH:
-        lows = np.full((len(bounds) - 1, width), LARGEST_KEY, np.uint64)
-        highs = np.zeros_like(lows)
-        _measure_columns(bounds, source.words, lows, highs, width)
-        low = lows.min(axis=0)
-        shifts, ends = _fields([span.bit_length() for span in (highs.max(axis=0) - low).tolist()])
-    else:
-        bits = 8 * keys.key_dtype(rows.dtype).itemsize
-        low = np.zeros(width, np.uint64)
-        shifts, ends = (
-            np.tile(part, width * bits // 64 + 1)[:width] for part in _fields([bits] * (64 // bits))
-        )
-        ends[-1] = 1
-    packed = np.empty((count, np.count_nonzero(ends)), np.uint64)
-    _pack(bounds, source.words, low, shifts, ends, packed, width, packed.shape[1])
-    return packed
+def _group_packed(packed: np.ndarray, wanted: Wanted) -> Groups:
+    if packed.shape[1] == 1:
+        return choice.group(Source(packed), wanted)
+    return _by_fingerprint(packed, wanted) or _by_sort(packed, wanted)
 
 
-def _fields(lengths: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Per field of so many bits, its shift within its word, and whether it is that word's last."""
-    shifts: list[int] = []
-    ends, free = [0] * len(lengths), 64
-    for field, bits in enumerate(lengths):
-        if bits > free:
-            ends[field - 1], free = 1, 64
-        free -= bits
-        shifts.append(free % 64)
-    ends[-1] = 1
-    return np.array(shifts, np.uint8), np.array(ends, np.uint8)
-
-
-def _by_hash(packed: np.ndarray, wanted: Wanted) -> tuple[Groups, Parts] | None:
-    """The groups of each part of the rows, unless they are many or two share a fingerprint."""
+def _by_fingerprint(packed: np.ndarray, wanted: Wanted) -> Groups | None:
+    """Sort one row of each kind. None if few rows repeat, or two kinds share a fingerprint."""
     count, words = packed.shape
     if count <= choice.SURVEY_ABOVE:
         return None
-    source = Source(fingerprints(packed))
-    hashed = choice.by_hash(source, wanted._replace(inverse=True), sampling.survey(source))
-    if hashed is None:
+    source = Source(packing.fingerprints(packed))
+    if sampling.survey(source, _SURVEY_EFFORT).distinct * _REPEATS > count:
         return None
-    fine, parts = hashed
-    collided = _differ_from_first(
-        parts.bounds, packed, fine.first, fine.inverse, parts.bases, words
-    )
-    return None if collided else hashed
-
-
-def fingerprints(packed: np.ndarray) -> np.ndarray:
-    """A hash of each row of words."""
-    count, words = packed.shape
-    hashes = np.empty(count, np.uint64)
-    _fingerprint(split(count, weight=words), packed, hashes, words, hashing.SEED)
-    return hashes
+    found = choice.group(source, wanted._replace(inverse=True))
+    leaders = take(packed, found.first)
+    if _differ_from_leaders(split(count, weight=words), packed, leaders, found.inverse, words):
+        return None
+    if not wanted.inverse:
+        found = found._replace(inverse=NO_INDICES)
+    return merge(found, _by_sort(leaders, wanted.of_merge()))
 
 
 def _by_sort(packed: np.ndarray, wanted: Wanted) -> Groups:
     count, words = packed.shape
     leading = choice.group(Source(packed[:, 0]), Wanted(inverse=True, counts=True))
+    if leading.keys.size == count:
+        first = np.empty(count, np.int64)
+        _scatter(split(count), np.arange(count, dtype=np.int64), leading.inverse, first)
+        inverse = leading.inverse if wanted.inverse else NO_INDICES
+        return Groups(NO_KEYS, first, inverse, leading.counts if wanted.counts else NO_INDICES)
     order, marks, edges = _line_up(leading)
-    sizes = leading.counts
-    del leading
-    tasks = list(dict.fromkeys(np.searchsorted(edges, split(count, weight=words)).tolist()))
-    largest = [int(sizes[start:stop].max()) for start, stop in pairwise(tasks)]
-    shares = running_total(np.array([2 * n + sorting.scratch_words(n) for n in largest]))
-    scratch, depths = np.empty(shares[-1], np.uint64), np.ones(count, np.int64)
-    _break_ties(edges[tasks].tolist(), packed, order, marks, depths, scratch, shares, words)
+    tasks = sorting.share_out(edges, split(count, weight=words))
+    scratch, shares = sorting.share_scratch(leading.counts, tasks, extra=2)
+    bounds, depths = edges[tasks].tolist(), np.zeros(count, np.int64)
+    del leading, edges
+    _break_ties(bounds, packed, order, marks, depths, scratch, shares, words, sorting.sorter())
     del scratch, depths
     return _from_line_up(order, marks, wanted)
 
@@ -146,77 +125,20 @@ def _from_line_up(order: np.ndarray, marks: np.ndarray, wanted: Wanted) -> Group
 
 
 @Kernel
-def _measure_columns(
-    chunk: int, start: int, stop: int, source: Pointer, lows: Pointer, highs: Pointer, width: int
-) -> int:
-    # Whole rows at a time, so that a place in the block is always in the same column.
-    block, low, high, step = key_block(), key_block(), key_block(), BLOCK // width * width
-    for i in range(step):
-        low[i], high[i] = ~np.uint64(0), 0
-    for at in range(start * width, stop * width, step):
-        count = min(step, stop * width - at)
-        read(source, at, count, block)
-        for i in range(count):
-            low[i], high[i] = min(low[i], block[i]), max(high[i], block[i])
-    for i in range(min(step, (stop - start) * width)):
-        column = chunk * width + i % width
-        lows[column], highs[column] = min(lows[column], low[i]), max(highs[column], high[i])
-    return 0
-
-
-@Kernel
-def _pack(
+def _differ_from_leaders(
     chunk: int,
     start: int,
     stop: int,
-    source: Pointer,
-    lows: Pointer,
-    shifts: Pointer,
-    ends: Pointer,
     packed: Pointer,
-    width: int,
-    words: int,
-) -> int:
-    block, word, position, column = key_block(), np.uint64(0), start * words, 0
-    for at in range(start * width, stop * width, BLOCK):
-        count = min(BLOCK, stop * width - at)
-        read(source, at, count, block)
-        for i in range(count):
-            packed[position] = word = word | (block[i] - lows[column]) << np.uint64(shifts[column])
-            position += signed(ends[column])
-            word &= np.uint64(ends[column]) - np.uint64(1)
-            column = 0 if column + 1 == width else column + 1
-    return 0
-
-
-@Kernel
-def _fingerprint(
-    chunk: int, start: int, stop: int, packed: Pointer, hashes: Pointer, words: int, seed: Key
-) -> int:
-    for row in range(start, stop):
-        state = seed
-        for i in range(row * words, (row + 1) * words):
-            state = hashing.mix(packed[i], state ^ state >> np.uint64(32))
-        hashes[row] = state
-    return 0
-
-
-@Kernel
-def _differ_from_first(
-    part: int,
-    start: int,
-    stop: int,
-    packed: Pointer,
-    first: Pointer,
+    leaders: Pointer,
     inverse: Pointer,
-    bases: Pointer,
     words: int,
 ) -> int:
     difference = np.uint64(0)
     for row in range(start, stop):
-        leader = first[bases[part] + inverse[row]]
+        leader = advance(leaders, inverse[row] * words)
         for i in range(words):
-            difference |= packed[row * words + i] ^ packed[leader * words + i]
+            difference |= packed[row * words + i] ^ leader[i]
     return int(difference != np.uint64(0))
 
 
@@ -251,27 +173,30 @@ def _break_ties(
     scratch: Pointer,
     shares: Pointer,
     words: int,
+    code: int,
 ) -> int:
     """Sort each marked stretch by its next word, and mark where that changes, until none is left.
 
-    `depths` holds, at a stretch's start, how many words its rows are known to share.
+    `depths` holds, at a stretch's start, the last word that its rows are known to share.
     """
     column, at = advance(scratch, shares[task]), start
     while at < stop:
         count, depth, members = 1, depths[at], advance(order, at)
         while at + count < stop and not marks[at + count]:
             count += 1
+        for ahead in range(at + _AHEAD, min(at + _AHEAD + min(count, _AHEAD), stop)):
+            prefetch(address_of(advance(packed, order[ahead] * words + 1)))
         varies = False
-        while count > 1 and depth < words and not varies:
+        while count > 1 and depth + 1 < words and not varies:
+            depth += 1
             for i in range(count):
                 column[i] = packed[members[i] * words + depth]
                 varies |= column[i] != column[0]
-            depth += 1
         if not varies:
             at += count
             continue
         moves = advance(column, count)
-        sorting.stable_order(column, count, moves, advance(moves, count))
+        sorting.sort(code, column, count, moves, advance(moves, count))
         for i in range(count):
             marks[at + i] = (i == 0) | (column[i] != column[max(i - 1, 0)])
             moves[i], depths[at + i] = members[moves[i]], depth

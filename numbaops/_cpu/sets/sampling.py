@@ -16,6 +16,8 @@ from numbaops._cpu.sets.source import Source, read
 _SAMPLES_PER_ROOT = 2
 # A sampled key is a cache miss, and costs as much as this many elements in a row.
 _ELEMENTS_PER_SAMPLE = 32
+# Keys per stretch. With only one, the sample would miss the repeats that lie close together.
+_BATCH = 8
 
 
 class Survey(NamedTuple):
@@ -28,21 +30,23 @@ class Survey(NamedTuple):
 
 
 def draw(source: Source, count: int) -> np.ndarray:
-    """A key from each of `count` stretches, at random so that no period of the input hides any."""
-    sample, bounds = np.empty(count, np.uint64), split(count, weight=_ELEMENTS_PER_SAMPLE)
-    _draw(bounds, source.words, sample, source.size // count, source.size % count, hashing.SEED)
+    """About `count` keys, in a batch from each of some equal stretches of `source`."""
+    batches = max(1, min(count, source.size) // _BATCH)
+    sample = np.empty(min(batches * _BATCH, source.size), np.uint64)
+    bounds = split(sample.size, weight=_ELEMENTS_PER_SAMPLE)
+    _draw(bounds, source.words, sample, source.size // batches, hashing.SEED)
     return sample
 
 
-def survey(source: Source) -> Survey:
-    """Guess from a sample."""
-    sample = draw(source, min(_SAMPLES_PER_ROOT * math.isqrt(source.size), source.size))
+def survey(source: Source, effort: int = 1) -> Survey:
+    """Guess from a sample, whose size is in proportion to `effort`."""
+    sample = draw(source, effort * _SAMPLES_PER_ROOT * math.isqrt(source.size))
     found = sorting.group(Source(sample), Wanted(counts=True))
     once, twice = int(np.count_nonzero(found.counts == 1)), int(np.count_nonzero(found.counts == 2))
     # Chao's estimator: the keys seen once or twice tell how many weren't seen at all.
     unseen = once * (once - 1) // (2 * twice + 2)
     return Survey(
-        is_sorted=not np.count_nonzero(sample[1:] < sample[:-1]),
+        is_sorted=not np.count_nonzero(sample[_BATCH:] < sample[:-_BATCH]),
         span=int(found.keys[-1]) - int(found.keys[0]) + 1,
         distinct=min(found.keys.size + unseen, source.size),
     )
@@ -50,17 +54,11 @@ def survey(source: Source) -> Survey:
 
 @Kernel
 def _draw(
-    chunk: int,
-    start: int,
-    stop: int,
-    source: Pointer,
-    sample: Pointer,
-    length: int,
-    longer: int,
-    seed: Key,
+    chunk: int, start: int, stop: int, source: Pointer, sample: Pointer, length: int, seed: Key
 ) -> int:
     for i in range(start, stop):
+        # At random, so that no period of the input hides keys; but no element is drawn twice.
         chance = signed(hashing.mix(np.uint64(i), seed) >> np.uint64(16))
-        position = i * length + min(i, longer) + chance % (length + (i < longer))
-        read(source, position, 1, advance(sample, i))
+        within = chance % max(1, length // _BATCH) * _BATCH + i % _BATCH
+        read(source, i // _BATCH * length + within, 1, advance(sample, i))
     return 0

@@ -5,14 +5,22 @@ their own range. Crowded bins are dealt again, which takes at least four bits of
 time, so no input takes more than 16 passes. What disorder is left is local, and cheap to mend.
 """
 
+import functools
+from collections.abc import Callable
+from itertools import pairwise
+
 import numpy as np
+from numba import types
 
 from numbaops._cpu import jit
-from numbaops._cpu.sets.groups import NO_INDICES, Groups, Wanted, indices
-from numbaops._cpu.sets.launch import Kernel, Pointer, given, signed
-from numbaops._cpu.sets.native import advance, bit_length, fetch
-from numbaops._cpu.sets.source import Source, key_range, read
+from numbaops._cpu.intrinsics import call_address
+from numbaops._cpu.sets.groups import Groups, Wanted, indices, running_total
+from numbaops._cpu.sets.launch import Bounds, Kernel, Key, Pointer, given, signed
+from numbaops._cpu.sets.native import address_of, advance, bit_length, fetch, only_if, pointer_type
+from numbaops._cpu.sets.source import LARGEST_KEY, Source, key_range, read
 
+# Two rounds cover a key only if a position takes at most half of a word.
+_MAX_ORDERED = 1 << 32
 # A bin with more keys is dealt again: set-up per pass against the moves of an insertion sort.
 _CROWDED = 16
 # More bins mean fewer passes, until the counters no longer fit in cache.
@@ -21,9 +29,8 @@ _MAX_BIN_BITS = 16
 _EXCHANGE_ROUNDS = 2
 
 
-@jit.helper
-def scratch_words(count: int) -> int:
-    """How many uint64 `sort` needs for `count` keys. `stable_order` needs no more."""
+def _scratch_words(count: int) -> int:
+    """How many uint64 `sort` needs for `count` keys."""
     return count + min(2 * count, 1 << _MAX_BIN_BITS) + 2 * (count // _CROWDED + 1)
 
 
@@ -83,8 +90,7 @@ def _mend(keys: Pointer, count: int) -> None:
 
 
 @jit.helper
-def sort(keys: Pointer, count: int, scratch: Pointer) -> None:
-    """Put `count` keys in ascending order."""
+def _sort_words(keys: Pointer, count: int, scratch: Pointer) -> None:
     bins = advance(scratch, count)
     stack = advance(bins, min(2 * count, 1 << _MAX_BIN_BITS))
     stack[0], stack[1] = 0, count
@@ -98,33 +104,33 @@ def sort(keys: Pointer, count: int, scratch: Pointer) -> None:
     _mend(keys, count)
 
 
-@jit.helper
-def stable_order(keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> None:
-    """Sort up to 2**32 keys, and write where each came from. Equal ones keep their order.
-
-    Each position rides in the low bits of its key. If that pushes out some of the key's bits,
-    a stretch that differs only in those, and is out of order, is sorted again by them.
-    """
-    one = np.uint64(1)
-    low, high = key_range(keys, count)
-    width = np.uint64(bit_length(count - 1))
-    lost = np.uint64(max(0, bit_length(high - low) + bit_length(count - 1) - 64))
+def _sort(keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> int:
+    # For `order`, each position rides in the low bits of its key. If that pushes out some of the
+    # key's own, a stretch that differs only in those, and is out of order, is sorted again by them.
+    one, width = np.uint64(1), np.uint64(bit_length(count - 1))
+    low = lost = np.uint64(0)
+    if given(order):
+        low, high = key_range(keys, count)
+        lost = np.uint64(max(0, bit_length(high - low) + bit_length(count - 1) - 64))
+        for i in range(count):
+            order[i] = (keys[i] - low) >> lost << width | np.uint64(i)
     position_mask, lost_mask = (one << width) - one, (one << lost) - one
-    for i in range(count):
-        order[i] = (keys[i] - low) >> lost << width | np.uint64(i)
-    # One call to `sort` serves both rounds, since each call is a copy to compile.
+
+    # One call serves every round, since each call is a copy to compile.
     start, stop, checked = 0, count, 1
     while start < stop:
-        sort(advance(order, start), stop - start, scratch)
+        _sort_words(advance(order if given(order) else keys, start), stop - start, scratch)
         start = stop = 0
         while lost and checked < count and start == stop:
             prefix = order[checked] >> width
             before, after = order[checked - 1] & position_mask, order[checked] & position_mask
-            if order[checked - 1] >> width == prefix and keys[before] > keys[after]:
+            # One branch, and a rare one: ties in the prefix alone are common where keys repeat.
+            if (
+                max(order[checked - 1] >> width ^ prefix, np.uint64(keys[before] <= keys[after]))
+                < one
+            ):
                 start = stop = checked
-                while (
-                    start > 0 and (keys[order[start - 1] & position_mask] - low) >> lost == prefix
-                ):
+                while start and (keys[order[start - 1] & position_mask] - low) >> lost == prefix:
                     start -= 1
                 while stop < count and order[stop] >> width == prefix:
                     stop += 1
@@ -133,54 +139,73 @@ def stable_order(keys: Pointer, count: int, order: Pointer, scratch: Pointer) ->
                     order[i] = ((keys[position] - low) & lost_mask) << width | position
                 checked = stop
             checked += 1
-    for i in range(count):
-        order[i] &= position_mask
-        scratch[i] = fetch(keys, order[i])
-    for i in range(count):
-        keys[i] = scratch[i]
+
+    if given(order):
+        for i in range(count):
+            order[i] = position = order[i] & position_mask
+            scratch[i] = fetch(keys, position)
+        for i in range(count):
+            keys[i] = scratch[i]
+    return 0
+
+
+def _build_sort() -> Callable[..., int]:
+    return _sort
+
+
+@functools.cache
+def sorter() -> int:
+    """The address of the code behind `sort`. Kernels share it, as it takes long to compile."""
+    words = pointer_type(np.uint64)
+    return jit.address(_build_sort, types.int64(words, types.int64, words, words))
+
+
+@jit.helper
+def sort(code: int, keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> None:
+    """Put `count` keys, at least one, in ascending order, by the `code` that `sorter` gives.
+
+    Unless `order` is null, write there where each key came from. Equal keys then keep their order,
+    and `count` is at most 2**32.
+    """
+    call_address(code, address_of(keys), count, address_of(order), address_of(scratch))
+
+
+def share_out(edges: np.ndarray, bounds: Bounds) -> list[int]:
+    """The bounds of tasks that have whole stretches between `edges`, as near `bounds` as can be."""
+    return list(dict.fromkeys(edges.searchsorted(bounds).tolist()))
+
+
+def share_scratch(sizes: np.ndarray, tasks: Bounds, extra: int) -> tuple[np.ndarray, np.ndarray]:
+    """Room for each task to sort its stretches with `extra` words a key, and where that starts."""
+    largest = [int(sizes[start:stop].max()) for start, stop in pairwise(tasks)]
+    if extra and max(largest) > _MAX_ORDERED:
+        raise ValueError(f"can't order more than {_MAX_ORDERED} items with the same leading key")
+    shares = running_total(np.array([extra * size + _scratch_words(size) for size in largest]))
+    return np.empty(shares[-1], np.uint64), shares
+
+
+def room_to_group(size: int) -> int:
+    """How long the `keys` of `group_in_one` must be."""
+    return 2 * size + _scratch_words(size)
 
 
 def group(source: Source, wanted: Wanted) -> Groups:
     """The groups of `source` in ascending order, from one kernel on the caller's thread."""
     size = source.size
-    keys = np.empty(2 * size + scratch_words(size), np.uint64)
+    keys = np.empty(room_to_group(size), np.uint64)
     first, counts = indices(size, wanted.first), indices(size, wanted.counts)
     inverse = wanted.new_inverse(size)
-    if wanted.first or wanted.inverse:
-        total = _group_stably((0, size), source.words, keys, first, inverse, counts)
-    else:
-        total = _group((0, size), source.words, keys, counts)
-    # Copies, so that a few groups don't keep the whole scratch space alive.
-    first = first[:total].copy() if wanted.first else NO_INDICES
-    counts = counts[:total].copy() if wanted.counts else NO_INDICES
-    return Groups(keys[:total].copy(), first, inverse, counts)
-
-
-@jit.helper
-def _compact(keys: Pointer, size: int, counts: Pointer) -> int:
-    """Keep one of each run of equal keys, and return how many that leaves."""
-    last, previous, length = 0, keys[0], 0
-    for i in range(size):
-        key = keys[i]
-        is_new = key != previous
-        last += is_new
-        keys[last] = previous = key
-        if given(counts):
-            counts[last] = length = length * (1 - is_new) + 1
-    return last + 1
+    total = group_in_one(
+        (0, size), source.words, keys, first, inverse, counts, LARGEST_KEY, sorter()
+    )
+    for array in (keys, first, counts):
+        if array.size:
+            array.resize(total, refcheck=False)
+    return Groups(keys, first, inverse, counts)
 
 
 @Kernel
-def _group(
-    chunk: int, start: int, size: int, source: Pointer, keys: Pointer, counts: Pointer
-) -> int:
-    read(source, 0, size, keys)
-    sort(keys, size, advance(keys, size))
-    return _compact(keys, size, counts)
-
-
-@Kernel
-def _group_stably(
+def group_in_one(
     chunk: int,
     start: int,
     size: int,
@@ -189,17 +214,26 @@ def _group_stably(
     first: Pointer,
     inverse: Pointer,
     counts: Pointer,
+    ceiling: Key,
+    code: int,
 ) -> int:
-    order = advance(keys, size)
+    """Leave the distinct keys at the start of `keys`, which is also scratch. Return how many.
+
+    Each key above `ceiling` is a group of its own.
+    """
+    order = only_if(given(first) | given(inverse), advance(keys, size))
     read(source, 0, size, keys)
-    stable_order(keys, size, order, advance(order, size))
-    number, position = -1, order[0]
+    sort(code, keys, size, order, advance(keys, 2 * size))
+    number, previous, length, leader = -1, ~keys[0], 0, 0
     for i in range(size):
-        is_new = (i == 0) | (keys[i] != keys[max(i - 1, 0)])
+        key = keys[i]
+        is_new = (key != previous) | (key > ceiling)
         number += is_new
-        position = order[i] if is_new else position
+        keys[number] = previous = key
         if given(first):
-            first[number] = position
+            first[number] = leader = leader + (signed(order[i]) - leader) * is_new
         if given(inverse):
             inverse[order[i]] = number
-    return _compact(keys, size, counts)
+        if given(counts):
+            counts[number] = length = length * (1 - is_new) + 1
+    return number + 1

@@ -23,7 +23,7 @@ key_block = native.on_stack(np.uint64, BLOCK + 1)
 index_block = native.on_stack(np.int64, BLOCK + 1)
 
 # A source's words. From _LOOPS on, a length and a stride per loop, the innermost first.
-_READER, _ARRAY, _DEPTH, _LOOPS = range(4)
+_READER, ARRAY, _DEPTH, _LOOPS = range(4)
 
 
 class Source:
@@ -35,9 +35,22 @@ class Source:
         # `words` refers to the array by its address, so this reference keeps it alive.
         self.array = array
         self.size = array.size * (2 if (dtype or array.dtype).kind == "c" else 1)
-        loops = (array.size, array.itemsize, 1, 0) if array.flags.c_contiguous else _loops(array)
-        reader = _reader_address(array.dtype, dtype or array.dtype)
-        self.words = np.array((reader, id(array), len(loops) // 2, *loops), np.int64)
+        self.words = describe(array.shape, array.strides, array.dtype, dtype or array.dtype)
+        self.words[ARRAY] = id(array)
+
+
+def describe(
+    shape: tuple[int, ...], strides: tuple[int, ...], stored: np.dtype, compared: np.dtype
+) -> np.ndarray:
+    """The words of a source, but for the address of its array. They have at least two loops."""
+    loops: list[int] = []
+    for length, stride in zip(shape[::-1], strides[::-1], strict=True):
+        if loops and stride == loops[-2] * loops[-1]:
+            loops[-2] *= length
+        elif length > 1:
+            loops += length, stride
+    loops += [1, 0] * (2 - len(loops) // 2)
+    return np.array((_reader_address(stored, compared), 0, len(loops) // 2, *loops), np.int64)
 
 
 @jit.helper
@@ -64,17 +77,6 @@ def decode(distinct: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return bits.view(dtype)
 
 
-def _loops(array: np.ndarray) -> tuple[int, ...]:
-    """At least two loops that visit `array` in C order."""
-    loops: list[int] = []
-    for length, stride in zip(array.shape[::-1], array.strides[::-1], strict=True):
-        if loops and stride == loops[-2] * loops[-1]:
-            loops[-2] *= length
-        elif length > 1:
-            loops += length, stride
-    return (*loops, 1, 0)
-
-
 def _without_unit(dtype: np.dtype) -> np.dtype:
     """All times have the same keys, so they share their kernels."""
     return np.dtype(f"{dtype.byteorder}m8[s]") if dtype.kind in "mM" else dtype
@@ -99,7 +101,7 @@ def _reader(stored: np.dtype, compared: np.dtype) -> Callable[..., int]:
         while left:
             run, column = divmod(position, length)
             rest, row = divmod(run, source[_LOOPS + 2])
-            address = data_of(source[_ARRAY]) + row * source[_LOOPS + 3]
+            address = data_of(source[ARRAY]) + row * source[_LOOPS + 3]
             for loop in range(2, source[_DEPTH]):
                 rest, index = divmod(rest, source[_LOOPS + 2 * loop])
                 address += index * source[_LOOPS + 2 * loop + 1]
