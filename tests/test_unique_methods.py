@@ -1,0 +1,213 @@
+"""How `unique` picks its method on large input, changes course, and bounds its memory."""
+
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+import numbaops as nbo
+from numbaops._cpu.sets import hashing, packing, partition, rows, runs, sampling, sorting, table
+from tests.sets import EVERYTHING, assert_same, check_unique, expected_unique, forced, spy, threads
+
+SIZE = 150_000
+VALUES = (False, False, False)
+
+
+def ids(rng, distinct, size=SIZE):
+    return rng.choice(rng.integers(-(2**63), 2**63, distinct), size)
+
+
+PATTERNS = {
+    "few": lambda rng: ids(rng, 100),
+    "some": lambda rng: ids(rng, 10_000),
+    "distinct": lambda rng: ids(rng, 2 * SIZE),
+    "small range": lambda rng: rng.integers(-500, 500, SIZE),
+    "permutation": lambda rng: rng.permutation(SIZE),
+    "sorted": lambda rng: np.sort(ids(rng, SIZE)),
+    "descending": lambda rng: np.sort(ids(rng, SIZE))[::-1],
+    "constant": lambda rng: np.full(SIZE, -0.0),
+    "multiples": lambda rng: rng.integers(0, 2**20, SIZE) << 40,
+    "timestamps": lambda rng: np.where(
+        rng.random(SIZE) < 0.01, -(2**63), 17 * 10**17 + rng.integers(0, 10**7, SIZE) * 10**6
+    ).view("M8[ns]"),
+    "clusters": lambda rng: rng.integers(-5, 5, SIZE) + rng.random(SIZE) * 1e-11,
+    "dominant": lambda rng: np.where(rng.random(SIZE) < 0.4, 7, ids(rng, SIZE)),
+    "extremes dominate": lambda rng: np.choose(
+        rng.integers(0, 4, SIZE), [-(2**63), 2**63 - 1, ids(rng, SIZE), ids(rng, SIZE)]
+    ),
+    "every magnitude": lambda rng: rng.integers(0, 2**63, SIZE) >> rng.integers(0, 63, SIZE),
+    "near twins": lambda rng: ids(rng, SIZE // 4) ^ rng.integers(0, 64, SIZE),
+    "long tail": lambda rng: rng.zipf(1.1, SIZE),
+    "gaps": lambda rng: np.where(rng.random(SIZE) < 0.3, -np.nan, rng.standard_normal(SIZE)),
+}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def repeatable_choices():
+    """The choice of method depends on the number of threads, and on the sample."""
+    with threads(2), mock.patch.object(hashing, "SEED", 0x1234_5678_9ABC_DEF0):
+        yield
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_patterns_at_any_thread_count(pattern, rng):
+    x = PATTERNS[pattern](rng)
+    want = expected_unique(x)
+    for count in (1, 2, 7):
+        with threads(count):
+            assert_same(nbo.unique(x, **EVERYTHING), want)
+            assert_same(nbo.unique(x, return_counts=True), want[::3])
+    check_unique(x, sorted=False, equal_nan=False)
+
+
+@pytest.mark.parametrize("pattern", ["clusters", "dominant", "every magnitude", "timestamps"])
+def test_skewed_keys_fill_buckets_evenly(pattern, rng):
+    with (
+        spy(sorting, "share_scratch") as calls,
+        mock.patch("numbaops._cpu.sets.choice.SURVEY_ABOVE", SIZE),
+    ):
+        nbo.unique(PATTERNS[pattern](rng))
+    assert calls.call_args.args[0].max() < 12 * partition._BUCKET_SIZE
+
+
+@pytest.mark.parametrize("shift", [0, 8, 20, 32, 48])
+def test_multiples_of_a_power_of_two_spread_over_the_hash_table(shift):
+    with np.errstate(over="ignore"):
+        hashes = hashing.mix(np.arange(1 << 16, dtype="u8") << shift, np.uint64(hashing.SEED))
+    assert np.bincount((hashes >> 49).astype(int)).max() < 20
+
+
+@pytest.mark.parametrize(
+    ("pattern", "module", "name"),
+    [
+        ("sorted", runs, "group_if_sorted"),
+        ("small range", table, "group"),
+        ("permutation", table, "group"),
+        ("few", hashing, "group_parts"),
+        ("distinct", partition, "group"),
+    ],
+)
+def test_the_data_picks_the_method(pattern, module, name, rng):
+    x = PATTERNS[pattern](rng)
+    with spy(module, name) as chosen, spy(partition, "group") as sorts:
+        check_unique(x, VALUES)
+    assert chosen.called
+    assert sorts.called == (module is partition)
+
+
+@pytest.mark.parametrize("pattern", ["few", "some", "distinct", "long tail"])
+@pytest.mark.parametrize("guess", [(True, 1, 1), (False, 2**64, 2000), (False, 1, SIZE)])
+def test_wrong_guesses_change_nothing(pattern, guess, rng):
+    with mock.patch.object(sampling, "survey", return_value=sampling.Survey(*guess)):
+        check_unique(PATTERNS[pattern](rng))
+
+
+def test_one_key_that_the_sample_misses(rng):
+    for x in (np.arange(SIZE) << 20, rng.integers(0, 100, SIZE)):
+        for position in (0, 1, SIZE // 2, SIZE - 1):
+            spoilt = x.copy()
+            spoilt[position] = -(2**63) if position else 2**63 - 1
+            check_unique(spoilt)
+
+
+def test_hash_tables_grow(rng):
+    x = np.concatenate([ids(rng, 10, SIZE // 2 - 6000), ids(rng, 6000, 6000)] * 2)
+    guess = mock.patch.object(sampling, "survey", return_value=sampling.Survey(False, 2**64, 10))
+    with guess, spy(hashing, "_insert") as rounds, spy(partition, "group") as sorts:
+        check_unique(x)
+    assert rounds.call_count > 2
+    assert not sorts.called
+
+
+def test_useless_splitters(rng):
+    with mock.patch.object(partition, "_choose_splitters", return_value=np.array([5], "u8")):
+        check_unique(PATTERNS["near twins"](rng))
+
+
+ROWS = {
+    "mesh": lambda rng: rng.random((3000, 3), "f4")[rng.integers(0, 3000, 20_000)],
+    "cloud": lambda rng: rng.random((20_000, 3)),
+    "grid": lambda rng: rng.integers(-15, 15, (20_000, 3)) * 0.1,
+    "edges": lambda rng: rng.integers(0, 300, (80_000, 2)),
+    "one-hot": lambda rng: np.eye(200, dtype="u1")[rng.integers(0, 200, 9000)],
+    "few and wide": lambda rng: np.eye(3, 20_000, 19_997)[[2, 0, 1, 0]],
+    "gaps": lambda rng: rng.choice([np.nan, 0.5, -1, 1e9], (20_000, 3)),
+}
+
+
+@pytest.mark.parametrize("kind", ROWS)
+def test_rows(kind, rng):
+    x = ROWS[kind](rng)
+    check_unique(x, axis=0)
+    check_unique(x.T, VALUES, axis=1, sorted=False)
+
+
+def test_repeated_rows_are_set_aside_even_when_adjacent(rng):
+    x = rng.random((5000, 3)).repeat(6, axis=0)
+    with spy(rows, "_by_sort") as sorts:
+        check_unique(x, axis=0)
+    assert len(sorts.call_args.args[0]) == 5000
+
+
+def test_rows_with_the_same_fingerprint(rng):
+    with mock.patch.object(packing, "fingerprints", lambda packed: packed[:, 0].copy()):
+        check_unique(ROWS["grid"](rng), axis=0)
+
+
+def test_ties_too_many_to_order_are_refused(rng):
+    refusal = pytest.raises(ValueError, match="more than 10 items with the same leading key")
+    with mock.patch.object(sorting, "_MAX_ORDERED", 10), forced("sort"), refusal:
+        nbo.unique(ROWS["grid"](rng), axis=0)
+
+
+def test_many_callers(rng):
+    inputs = [PATTERNS[name](rng) for name in ("few", "distinct", "small range", "sorted")]
+    with ThreadPoolExecutor(4) as callers:
+        results = list(callers.map(lambda x: nbo.unique(x, **EVERYTHING), inputs * 3))
+    for position, x in enumerate(inputs):
+        want = expected_unique(x)
+        for got in results[position :: len(inputs)]:
+            assert_same(got, want)
+
+
+def extra_memory(x, **options):
+    """Peak memory beyond the results, in multiples of the input."""
+    nbo.unique(x, **options)
+    tracemalloc.start()
+    try:
+        results = nbo.unique(x, **options)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    results = results if isinstance(results, tuple) else (results,)
+    return (peak - sum(result.nbytes for result in results)) / x.nbytes
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("ordered", [True, False])
+def test_memory_is_bounded(pattern, ordered, rng):
+    x = PATTERNS[pattern](rng)
+    assert extra_memory(x, sorted=ordered) < 3
+    assert extra_memory(x, **EVERYTHING, sorted=ordered, equal_nan=False) < 5
+
+
+@pytest.mark.parametrize("index_dtype", ["i4", "i8"])
+def test_few_values_take_little_memory_and_no_copy(index_dtype, rng):
+    for x in (ids(rng, 1000, 2_000_000), rng.integers(0, 1000, 2_000_000).astype(">f8")[::-1]):
+        assert extra_memory(x, **EVERYTHING, index_dtype=index_dtype) < 0.05
+
+
+def test_more_than_2_to_the_31_elements():
+    # Untouched pages take no memory.
+    x = np.zeros(2**31 + 9, "u1")
+    x[-5:-2] = 7
+    assert_equal(nbo.unique(x, True, False, True), ([0, 7], [0, 2**31 + 4], [2**31 + 6, 3]))
+    assert_equal(nbo.unique_consecutive(x, return_counts=True), ([0, 7, 0], [2**31 + 4, 3, 2]))
