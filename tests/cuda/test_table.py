@@ -1,6 +1,5 @@
 """The op table, through the public functions, on the simulator or a GPU."""
 
-
 import pytest
 
 import numbaops as nbo

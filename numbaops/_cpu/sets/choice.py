@@ -10,9 +10,9 @@ from numbaops._cpu.sets.sampling import Survey
 from numbaops._cpu.sets.source import Source
 
 # Up to this many keys, sorting them takes less time than deciding not to.
-SURVEY_ABOVE = 1 << 13
+SURVEY_ABOVE = 1 << 14
 # Up to this many keys, one thread sorts them before several have agreed on buckets.
-PARTITION_ABOVE = 1 << 16
+PARTITION_ABOVE = 3 << 14
 # A table this short is cheap however few of its entries are used.
 _SHORT_TABLE = 1 << 16
 # A longer one may have this many entries per distinct key: beyond that, hashing takes less cache.

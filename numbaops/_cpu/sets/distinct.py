@@ -84,10 +84,15 @@ def _unique_real(
         return _gather(array, found.first), found
 
     # Zero and NaN take the bits of their first occurrence.
-    places = {key: int(found.keys.searchsorted(np.uint64(key))) for key in keys.shared(array.dtype)}
-    places = {key: at for key, at in places.items() if key in found.keys[at : at + 1].tolist()}
+    shared = keys.shared(array.dtype)
+    nearest = found.keys.searchsorted(np.array(shared, found.keys.dtype)).tolist()
+    places = [
+        (key, at)
+        for key, at in zip(shared, nearest, strict=True)
+        if key in found.keys[at : at + 1].tolist()
+    ]
     values = decode(found.keys, array.dtype)
-    for key, at in places.items():
+    for key, at in places:
         position = found.first[at] if wanted.first else _first_position(Source(array), key)
         values[at : at + 1] = _gather(array, np.array([position]))
     if nans.size:

@@ -21,7 +21,7 @@ NO_INDICES = np.empty(0, np.int64)
 class Groups(NamedTuple):
     """Groups of the elements of an input that isn't empty. An array that wasn't wanted is empty."""
 
-    # Per group, its key.
+    # Per group, its key: as uint64, or as uint32 if the input has four-byte items.
     keys: np.ndarray
     # Per group, the position of its first element.
     first: np.ndarray

@@ -59,6 +59,16 @@ def fetch(typing: Any, pointer: Any, index: Any) -> Any:
     return _typed(pointer.dtype(pointer, types.int64), emit)
 
 
+@intrinsic
+def put(typing: Any, pointer: Any, index: Any, value: Any) -> Any:
+    """`pointer[index] = value`, never vectorised: scatters are slower still than gathers."""
+
+    def emit(builder: Any, at: Any, by: Any, item: Any) -> None:
+        builder.store_atomic(item, builder.gep(at, [by]), "unordered", pointer.dtype.bitwidth // 8)
+
+    return _typed(types.void(pointer, types.int64, pointer.dtype), emit)
+
+
 def _compare_line(builder: Any, comparison: str, at: Any, word: Any) -> Any:
     """Emit a bit per key of the line at `at`, set if it compares so with `word`."""
     vector = ir.VectorType(WORD, LINE_KEYS)

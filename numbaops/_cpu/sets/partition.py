@@ -51,7 +51,7 @@ def group(source: Source, wanted: Wanted) -> Groups:
     starts = running_total(sizes.T.ravel())
     edges = starts[:: len(sizes)].copy()
     cursors = starts[:-1].reshape(buckets, -1).T
-    dealt = np.empty(size, np.uint64)
+    dealt = np.empty(size, np.uint32 if source.array.itemsize == 4 else np.uint64)
     _deal(bounds, source.words, homes, cursors.copy(), dealt, buckets)
 
     ranked = wanted.first or wanted.inverse
@@ -59,14 +59,18 @@ def group(source: Source, wanted: Wanted) -> Groups:
         del homes
     tasks = sorting.share_out(edges, bounds)
     ranks, offsets = _sort_buckets(dealt, edges, splitters, tasks, ranked)
-    found = runs.collect(
-        Source(dealt), edges[tasks].tolist(), offsets[tasks], Wanted(counts=wanted.counts)
-    )
+    if offsets[-1] == size:
+        keys, counts = dealt, np.ones(size * wanted.counts, np.int64)
+    else:
+        limits, counted = edges[tasks].tolist(), Wanted(counts=wanted.counts)
+        keys, _, _, counts = runs.collect(
+            Source(dealt), limits, offsets[tasks], counted, key_dtype=dealt.dtype
+        )
     del dealt
-    first, inverse = indices(found.keys.size, wanted.first), wanted.new_inverse(size)
+    first, inverse = indices(keys.size, wanted.first), wanted.new_inverse(size)
     if ranked:
         _pick_up(bounds, homes, cursors.copy(), ranks, offsets, first, inverse, buckets)
-    return Groups(found.keys, first, inverse, found.counts)
+    return Groups(keys, first, inverse, counts)
 
 
 def _choose_splitters(source: Source) -> np.ndarray:
@@ -101,7 +105,7 @@ def _sort_buckets(
     # A bucket with room for only one key needs no sorting, however large it is.
     sizes[1:-1] *= splitters[1:] - splitters[:-1] > 1
     sizes[0] *= splitters[0] > 0
-    scratch, shares = sorting.share_scratch(sizes, tasks, extra=int(ranked))
+    scratch, shares = sorting.share_scratch(sizes, tasks, ranked)
     distinct = np.zeros(sizes.size, np.int64)
     _sort(tasks, dealt, edges, sizes, scratch, shares, distinct, ranks, sorting.sorter())
     return ranks, running_total(distinct)
@@ -178,25 +182,31 @@ def _sort(
     code: int,
 ) -> int:
     """Sort, and leave where each key was its rank in the bucket: inverted, if it came first."""
-    own = advance(scratch, shares[task])
+    keys = advance(scratch, shares[task])
     for bucket in range(start, stop):
-        keys, ranks = advance(dealt, edges[bucket]), advance(all_ranks, edges[bucket])
+        stored, ranks = advance(dealt, edges[bucket]), advance(all_ranks, edges[bucket])
         count, changes = edges[bucket + 1] - edges[bucket], 0
         if not unsorted[bucket]:
             for i in range(count * given(all_ranks)):
                 ranks[i] = ~0 if i == 0 else 0
-        elif given(all_ranks):
-            sorting.sort(code, keys, count, own, advance(own, count))
-            ranks[own[0]] = ~0
+            distinct[bucket] = min(count, 1)
+            continue
+        for i in range(count):
+            keys[i] = stored[i]
+        order = only_if(given(all_ranks), advance(keys, count))
+        sorting.sort(code, keys, count, order, advance(keys, count + count * given(order)))
+        for i in range(count):
+            stored[i] = keys[i]
+        if given(order):
+            ranks[order[0]] = ~0
             for i in range(1, count):
                 is_new = keys[i] != keys[i - 1]
                 changes += is_new
-                ranks[own[i]] = changes ^ -signed(is_new)
+                ranks[order[i]] = changes ^ -signed(is_new)
         else:
-            sorting.sort(code, keys, count, only_if(False, own), own)
             for i in range(count - 1):
                 changes += keys[i] != keys[i + 1]
-        distinct[bucket] = changes + min(count, 1)
+        distinct[bucket] = changes + 1
     return 0
 
 

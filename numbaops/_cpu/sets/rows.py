@@ -19,7 +19,7 @@ from numbaops._cpu.sets.groups import (
     take,
 )
 from numbaops._cpu.sets.launch import Kernel, Key, Pointer, split
-from numbaops._cpu.sets.native import address_of, advance
+from numbaops._cpu.sets.native import address_of, advance, put
 from numbaops._cpu.sets.source import BLOCK, Source, key_block, read
 
 # Setting repeats aside pays once the average row occurs this often.
@@ -99,7 +99,7 @@ def _by_sort(packed: np.ndarray, wanted: Wanted) -> Groups:
         return Groups(NO_KEYS, first, inverse, leading.counts if wanted.counts else NO_INDICES)
     order, marks, edges = _line_up(leading)
     tasks = sorting.share_out(edges, split(count, weight=words))
-    scratch, shares = sorting.share_scratch(leading.counts, tasks, extra=2)
+    scratch, shares = sorting.share_scratch(leading.counts, tasks, ordered=True)
     bounds, depths = edges[tasks].tolist(), np.zeros(count, np.int64)
     del leading, edges
     _break_ties(bounds, packed, order, marks, depths, scratch, shares, words, sorting.sorter())
@@ -157,7 +157,7 @@ def _scatter(
     chunk: int, start: int, stop: int, numbers: Pointer, order: Pointer, out: Pointer
 ) -> int:
     for i in range(start, stop):
-        out[order[i]] = numbers[i]
+        put(out, order[i], numbers[i])
     return 0
 
 

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from numbaops._cpu import jit
 from numbaops._cpu.sets.groups import NO_INDICES, NO_KEYS, Groups, Wanted, indices, running_total
 from numbaops._cpu.sets.launch import Bounds, Kernel, Key, Pointer, given, split
-from numbaops._cpu.sets.native import advance
+from numbaops._cpu.sets.native import advance, fetch
 from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
 
 
@@ -37,14 +38,19 @@ def group_if_sorted(source: Source, wanted: Wanted) -> Groups | None:
 
 
 def collect(
-    source: Source, bounds: Bounds, offsets: np.ndarray, wanted: Wanted, rule: Rule = CHANGES
+    source: Source,
+    bounds: Bounds,
+    offsets: np.ndarray,
+    wanted: Wanted,
+    rule: Rule = CHANGES,
+    key_dtype: DTypeLike = np.uint64,
 ) -> Groups:
     """The runs of `source`, given how many start before each of `bounds`.
 
     If `rule` ignores the keys' bits, the keys are left out.
     """
     total = int(offsets[-1])
-    keys = np.empty(total, np.uint64) if rule.bits else NO_KEYS
+    keys = np.empty(total, key_dtype) if rule.bits else NO_KEYS
     first, counts = indices(total, wanted.first or wanted.counts), indices(total, wanted.counts)
     inverse = wanted.new_inverse(source.size)
     _write_runs(bounds, source.words, offsets, keys, first, inverse, *rule)
@@ -111,15 +117,22 @@ def _write_runs(
         _read_with_previous(source, at, count, block)
         for i in range(count):
             numbers[i] = _starts_run(block, i, bits, ceiling)
-        for i in range(count):
-            starts[found] = i
             found += numbers[i]
-            numbers[i] = found
+        # Blocks inside one run, or without any repeat, are common, and take only vector loops.
+        if found == count:
+            for i in range(count):
+                starts[i], numbers[i] = i, i + 1
+        elif found:
+            found = 0
+            for i in range(count):
+                starts[found] = i
+                found += numbers[i]
+                numbers[i] = found
         # The limit holds even if another thread changed the input since the runs were counted.
         found = min(found, offsets[chunk + 1] - total)
         if given(keys):
             for run in range(found):
-                keys[total + run] = block[starts[run] + 1]
+                keys[total + run] = fetch(block, starts[run] + 1)
         if given(first):
             for run in range(found):
                 first[total + run] = at + starts[run]

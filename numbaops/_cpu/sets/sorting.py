@@ -29,9 +29,10 @@ _MAX_BIN_BITS = 16
 _EXCHANGE_ROUNDS = 2
 
 
-def _scratch_words(count: int) -> int:
-    """How many uint64 `sort` needs for `count` keys."""
-    return count + min(2 * count, 1 << _MAX_BIN_BITS) + 2 * (count // _CROWDED + 1)
+def room(count: int, ordered: bool) -> int:
+    """How many words `count` keys take with their order, if wanted, and the scratch of `sort`."""
+    bins, stack = min(2 * count, 1 << _MAX_BIN_BITS), 2 * (count // _CROWDED + 1)
+    return (2 + ordered) * count + bins + stack
 
 
 @jit.helper
@@ -175,33 +176,26 @@ def share_out(edges: np.ndarray, bounds: Bounds) -> list[int]:
     return list(dict.fromkeys(edges.searchsorted(bounds).tolist()))
 
 
-def share_scratch(sizes: np.ndarray, tasks: Bounds, extra: int) -> tuple[np.ndarray, np.ndarray]:
-    """Room for each task to sort its stretches with `extra` words a key, and where that starts."""
+def share_scratch(sizes: np.ndarray, tasks: Bounds, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The `room` for each task's largest stretch, and where each task's share starts."""
     largest = [int(sizes[start:stop].max()) for start, stop in pairwise(tasks)]
-    if extra and max(largest) > _MAX_ORDERED:
+    if ordered and max(largest) > _MAX_ORDERED:
         raise ValueError(f"can't order more than {_MAX_ORDERED} items with the same leading key")
-    shares = running_total(np.array([extra * size + _scratch_words(size) for size in largest]))
+    shares = running_total(np.array([room(size, ordered) for size in largest]))
     return np.empty(shares[-1], np.uint64), shares
-
-
-def room_to_group(size: int) -> int:
-    """How long the `keys` of `group_in_one` must be."""
-    return 2 * size + _scratch_words(size)
 
 
 def group(source: Source, wanted: Wanted) -> Groups:
     """The groups of `source` in ascending order, from one kernel on the caller's thread."""
     size = source.size
-    keys = np.empty(room_to_group(size), np.uint64)
+    keys = np.empty(room(size, wanted.first or wanted.inverse), np.uint64)
     first, counts = indices(size, wanted.first), indices(size, wanted.counts)
     inverse = wanted.new_inverse(size)
     total = group_in_one(
         (0, size), source.words, keys, first, inverse, counts, LARGEST_KEY, sorter()
     )
-    for array in (keys, first, counts):
-        if array.size:
-            array.resize(total, refcheck=False)
-    return Groups(keys, first, inverse, counts)
+    # Copies, so that a few groups don't keep all this memory alive.
+    return Groups(keys[:total].copy(), first[:total].copy(), inverse, counts[:total].copy())
 
 
 @Kernel
@@ -223,7 +217,7 @@ def group_in_one(
     """
     order = only_if(given(first) | given(inverse), advance(keys, size))
     read(source, 0, size, keys)
-    sort(code, keys, size, order, advance(keys, 2 * size))
+    sort(code, keys, size, order, advance(keys, size + size * given(order)))
     number, previous, length, leader = -1, ~keys[0], 0, 0
     for i in range(size):
         key = keys[i]

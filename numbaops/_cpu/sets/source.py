@@ -72,7 +72,8 @@ def decode(distinct: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """The values of a real `dtype` that have the keys `distinct`, which may be overwritten."""
     if dtype.kind == "b":
         return distinct.astype(dtype)
-    bits = distinct if dtype.itemsize == 8 else np.empty(distinct.size, keys.key_dtype(dtype))
+    unsigned = keys.key_dtype(dtype)
+    bits = distinct if distinct.dtype == unsigned else np.empty(distinct.size, unsigned)
     _decoder(_without_unit(dtype))(split(distinct.size), distinct, bits)
     return bits.view(dtype)
 

@@ -8,7 +8,7 @@ from numbaops._cpu import jit, pool
 from numbaops._cpu.sets import runs
 from numbaops._cpu.sets.groups import NO_INDICES, Groups, Wanted, take
 from numbaops._cpu.sets.launch import Kernel, Key, Pointer, given, narrowest_index, split
-from numbaops._cpu.sets.native import advance, fetch
+from numbaops._cpu.sets.native import advance, fetch, put
 from numbaops._cpu.sets.source import BLOCK, Source, key_block, key_range, read
 
 # All threads' tables together may take this many bytes per element: more threads, or less memory.
@@ -57,13 +57,16 @@ def tally(source: Source, wanted: Wanted, within: Range) -> tuple[np.ndarray, ..
     low, span = within
     bounds = split(source.size, max(1, affordable_tables(source.size, span, wanted)))
     parts = len(bounds) - 1
-    marks = np.zeros(parts * span, np.uint8)
+    marks = np.zeros(0 if wanted.first or wanted.counts else parts * span, np.uint8)
     first = np.full(parts * span, source.size, np.int64) if wanted.first else NO_INDICES
     counts = np.zeros(parts * span, np.int64) if wanted.counts else NO_INDICES
     _tally(bounds, source.words, marks, first, counts, low, span)
     if parts > 1:
         _fold(split(span, weight=parts), marks, first, counts, parts, span)
-    return marks[:span], first[:span], counts[:span]
+    first, counts = first[:span], counts[:span]
+    if wanted.first or wanted.counts:
+        marks = (first < source.size if wanted.first else counts > 0).view(np.uint8)
+    return marks[:span], first, counts
 
 
 def look_up(source: Source, entries: np.ndarray, low: int, out: np.ndarray) -> None:
@@ -111,11 +114,12 @@ def _tally(
     for end in range(stop, start, -BLOCK):
         count = min(BLOCK, end - start)
         _read_entries(source, end - count, count, block, low, np.uint64(span - 1))
-        for i in range(count):
-            advance(marks, base)[block[i]] = 1
         if given(first):
             for i in range(1, count + 1):
-                advance(first, base)[block[count - i]] = end - i
+                put(advance(first, base), block[count - i], end - i)
+        if given(marks):
+            for i in range(count):
+                put(advance(marks, base), block[i], 1)
         if given(counts):
             for i in range(count):
                 advance(counts, base)[block[i]] += 1
@@ -134,8 +138,9 @@ def _fold(
     span: int,
 ) -> int:
     for base in range(span, parts * span, span):
-        for i in range(start, stop):
-            marks[i] |= marks[base + i]
+        if given(marks):
+            for i in range(start, stop):
+                marks[i] |= marks[base + i]
         if given(first):
             for i in range(start, stop):
                 first[i] = min(first[i], first[base + i])

@@ -46,4 +46,4 @@ def _plan(
     source = describe(shape, strides, dtype, dtype)
     arrays = source, NO_KEYS, NO_INDICES, NO_INDICES, NO_INDICES
     job = sorting.group_in_one.job((0, size), arrays, (ceiling, sorting.sorter()))
-    return pool.launcher(), job, source, sorting.room_to_group(size)
+    return pool.launcher(), job, source, sorting.room(size, ordered=True)
