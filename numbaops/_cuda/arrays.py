@@ -36,6 +36,13 @@ class View:
         dtype = self.dtype if dtype is None else np.dtype(dtype)
         return View(self.address + offset, tuple(shape), tuple(strides), dtype, self)
 
+    def is_in_c_order(self) -> bool:
+        """Whether the elements follow each other in memory, the last axis fastest."""
+        dense = c_strides(self.shape, self.dtype.itemsize)
+        return all(
+            n == 1 or x == y for n, x, y in zip(self.shape, self.strides, dense, strict=True)
+        )
+
     def extent(self) -> tuple[int, int]:
         """The lowest address in use, and the one after the highest."""
         if not self.size:

@@ -64,6 +64,7 @@ def _plan(
         output = Layout(shape, dense, formula.result), Placed(formula.result)
     strides.append(output[0].strides)
     placed = [place for _, place in (*inputs, output)]
+    _check_units([formula.result, *[place.dtype for place in placed]])
     loops = layout.loops(shape, strides, (), layout.memory_order(shape, strides[-1]))
     loops = loops or [Loop(1, (0,) * len(placed), False)]
 
@@ -73,6 +74,13 @@ def _plan(
     kernel = _mapping(formula, operands.accesses(placed, loops, width), masked, width, rounds)
     arguments = loops[0].strides, operands.nest(loops, width), packs, leftover
     return Launch(kernel, -(-packs // rounds), arguments), output[0]
+
+
+def _check_units(kinds: list[np.dtype]) -> None:
+    units = {np.datetime_data(dtype) for dtype in kinds if dtype.kind in "mM"} - {("generic", 1)}
+    if len(units) > 1:
+        named = " and ".join(sorted({str(dtype) for dtype in kinds if dtype.kind in "mM"}))
+        raise TypeError(f"no GPU kernel converts between {named}: give the arrays the same unit")
 
 
 @functools.cache

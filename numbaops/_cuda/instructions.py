@@ -8,12 +8,17 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.cuda import cgutils, types
+from numba.cuda.descriptor import cuda_target
 from numba.cuda.extending import core_models, intrinsic, register_model
 
 from numbaops._core import dtypes
 from numbaops._core.trace import Emitter, Traced, element_type
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(32)
+_WORD_AND_FLAG = ir.LiteralStructType([_WORD, ir.IntType(1)])
+_EVERY_LANE, _LAST_LANE = _WORD(-1), _WORD(31)
+# The modes of NVVM's shuffle and vote.
+_BY_INDEX, _BALLOT = _WORD(0), _WORD(3)
 _GLOBAL_MEMORY = 1
 _WIDEST_ACCESS = 16
 # Kernels compute with these two. They pass any other value on without looking inside.
@@ -63,7 +68,7 @@ def step(function: Callable[..., Any]) -> Any:
     def typer(typing_context: Any, *arguments: Any) -> Any:
         kinds = types.StarArgTuple.from_types([types.unliteral(kind) for kind in arguments])
         # Tracing into a function that is then dropped tells the type of the result.
-        context = _target_context()
+        context = cuda_target.target_context
         scratch = ir.FunctionType(ir.VoidType(), [context.get_value_type(kinds)])
         host = ir.Function(ir.Module(), scratch, "scratch")
         result, _ = emit(context, ir.IRBuilder(host.append_basic_block()), kinds, host.args[0])
@@ -72,12 +77,6 @@ def step(function: Callable[..., Any]) -> Any:
         )[1]
 
     return intrinsic(typer)
-
-
-def _target_context() -> Any:
-    from numba.cuda.descriptor import cuda_target
-
-    return cuda_target.target_context
 
 
 def _from_numba(context: Any, kind: Any, value: Any) -> Any:
@@ -162,18 +161,41 @@ def shuffle(values: Sequence[Any], lane: Any) -> tuple[Any, ...]:
     """The `values` of another lane. All 32 lanes of the warp must call this together."""
     emitter = _emitter.get()
     source = emitter.builder.trunc(lane.parts[0], _WORD)
-    with_validity = ir.LiteralStructType([_WORD, ir.IntType(1)])
-    every_lane, by_index, last_lane = _WORD(-1), _WORD(0), _WORD(31)
 
     def fetch(word: Any) -> Any:
-        operands = every_lane, by_index, word, source, last_lane
-        pair = emitter.call("llvm.nvvm.shfl.sync.i32", with_validity, *operands)
+        operands = _EVERY_LANE, _BY_INDEX, word, source, _LAST_LANE
+        pair = emitter.call("llvm.nvvm.shfl.sync.i32", _WORD_AND_FLAG, *operands)
         return emitter.builder.extract_value(pair, 0)
 
     return tuple(
         _split([fetch(word) for word in _joined([value], _WORD)], value.dtype, 1)[0]
         for value in values
     )
+
+
+def peers(value: Any, bits: int) -> Any:
+    """The uint32 mask of the lanes whose `value` has the same lowest `bits`. All must call this."""
+    emitter, mask = _emitter.get(), np.uint32(0xFFFF_FFFF)
+    # `match.any` would be one instruction, but its time grows with the number of distinct values.
+    for bit in range(bits):
+        is_set = value & (1 << bit) != 0
+        pair = emitter.call(
+            "llvm.nvvm.vote.sync", _WORD_AND_FLAG, _EVERY_LANE, _BALLOT, *is_set.parts
+        )
+        voters: Any = Traced(emitter, np.uint32, emitter.builder.extract_value(pair, 0))
+        mask = mask & np.where(is_set, voters, ~voters)
+    return mask
+
+
+def count_bits(mask: Any) -> Any:
+    """How many bits of a uint32 are set, as an int32."""
+    emitter = _emitter.get()
+    return Traced(emitter, np.int32, emitter.call("llvm.ctpop.i32", _WORD, *mask.parts))
+
+
+def sync_warp() -> None:
+    """Wait for the whole warp, and for its writes."""
+    _emitter.get().call("llvm.nvvm.bar.warp.sync", ir.VoidType(), _EVERY_LANE)
 
 
 def _part_count(dtype: np.dtype) -> int:

@@ -246,7 +246,6 @@ def _folding(
     merge = instructions.step(
         lambda ours, theirs: tuple(map(functools.partial(teams.merge, fold), ours, theirs))
     )
-    seek, divide = instructions.step(operands.seek), instructions.step(instructions.divide)
 
     @cuda.jit
     def folding(
@@ -256,10 +255,10 @@ def _folding(
         slices, parts, part_packs, packs, leftover = counts
         size, spacing, thread = 1 << seating[0], 1 << seating[1], cuda.threadIdx.x
         team, member = teams.seat(cuda.blockIdx.x * cuda.blockDim.x + thread, seating)
-        busy, cursor, states = team < slices * parts, seek(origin, kept, team), start()
+        busy, cursor, states = team < slices * parts, teams.seek(origin, kept, team), start()
 
         if busy:
-            part = divide(team, slices)[0]
+            part = teams.part_of(team, slices)
             pack, end = part * part_packs + member, min((part + 1) * part_packs, packs)
             while pack + size * (rounds - 1) < end and undecided(states):
                 states = take_round(states, cursor, lane, reduced, pack, size)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from numbaops._core.fold import Fold, State
-from numbaops._cuda import instructions
+from numbaops._cuda import instructions, operands
 from numbaops._cuda.operands import BLOCK
 
 # Threads that fill the largest GPUs. It is the same on all, and so are the results.
@@ -36,6 +36,15 @@ def seat(thread: Any, exponents: Any) -> tuple[Any, Any]:
     size, spacing = exponents
     row = thread >> spacing
     return (row >> size << spacing) + (thread - (row << spacing)), row & ((1 << size) - 1)
+
+
+@instructions.step
+def part_of(team: Any, slices: Any) -> Any:
+    """Which part of its slice a team has. All slices' first parts come first."""
+    return instructions.divide(team, slices)[0]
+
+
+seek = instructions.step(operands.seek)
 
 
 def identity(fold: Fold) -> State:

@@ -1,6 +1,7 @@
 """`unique` and the set routines that are built on it."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import numpy as np
@@ -48,10 +49,13 @@ def _infer_unique(
     return (values, *extras)
 
 
-def _unique_on_cpu(array: np.ndarray, **params: Any) -> tuple[np.ndarray, ...]:
-    if params["index_dtype"] is not _INTP:
-        _infer_unique(Spec(array.shape, array.dtype), **params)
-    return sets.unique(array, **params)
+def _with_index_room(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(array: Any, **params: Any) -> Any:
+        if params["index_dtype"] is not _INTP:
+            _infer_unique(Spec(array.shape, array.dtype), **params)
+        return kernel(array, **params)
+
+    return checked
 
 
 def _infer_isin(element: Spec, test_elements: Spec, *, invert: bool) -> Spec:
@@ -60,7 +64,12 @@ def _infer_isin(element: Spec, test_elements: Spec, *, invert: bool) -> Spec:
 
 # Both give a tuple: the values, then the arrays asked for. `axis` is None or isn't negative, and
 # is None for one-dimensional input. Items along an axis that hold a NaN are never equal.
-UNIQUE = Op("unique", _infer_unique, _unique_on_cpu, on_cuda("sets", "unique"))
+UNIQUE = Op(
+    "unique",
+    _infer_unique,
+    _with_index_room(sets.unique),
+    _with_index_room(on_cuda("sets", "unique")),
+)
 UNIQUE_CONSECUTIVE = Op(
     "unique_consecutive",
     _infer_unique,

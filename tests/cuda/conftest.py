@@ -1,18 +1,46 @@
-import importlib
+from importlib import import_module
 
 import pytest
 
 
 @pytest.fixture
-def small_device(monkeypatch):
-    """Has small arrays planned as large ones are: in several parts, and with teams cut down."""
+def tune(monkeypatch):
+    """Sets constants of the back end for one test, by names such as `teams__BUSY_THREADS`."""
+    from numbaops._cuda import reduce, scan
 
     def forget_plans():
-        for name in ("reduce",):
-            importlib.import_module(f"numbaops._cuda.{name}")._plan.cache_clear()
+        reduce._plan.cache_clear()
+        scan._plan.cache_clear()
 
-    monkeypatch.setattr("numbaops._cuda.teams.BUSY_THREADS", 1024)
-    monkeypatch.setattr("numbaops._cuda.reduce.STEPS_PER_PART", 1)
+    def set_constants(**constants):
+        for name, value in constants.items():
+            module, constant = name.split("__")
+            monkeypatch.setattr(import_module(f"numbaops._cuda.{module}"), constant, value)
+        forget_plans()
+
+    yield set_constants
     forget_plans()
-    yield
-    forget_plans()
+
+
+@pytest.fixture
+def small_device(tune):
+    """Has small arrays planned as large ones are: in parts, with teams cut down and idle blocks."""
+    from numbaops._cuda import driver
+
+    tune(teams__BUSY_THREADS=1024, reduce__STEPS_PER_PART=1, scan__RUNS_PER_PART=1)
+    tune(driver__FEWEST_BLOCKS=max(driver.FEWEST_BLOCKS, 2))
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """The name of each kernel that the test launches."""
+    from numbaops._cuda import driver
+
+    names, launch = [], driver.launch
+
+    def recorded(kernel, *rest):
+        names.append(kernel.__name__)
+        launch(kernel, *rest)
+
+    monkeypatch.setattr(driver, "launch", recorded)
+    return names

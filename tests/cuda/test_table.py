@@ -3,30 +3,24 @@
 import pytest
 
 import numbaops as nbo
+from tests.cuda.checks import assert_same_bits, check
 from tests.cuda.holding import hold
 from tests.table import LAYOUTS, ROWS, TABLE
 
 pytestmark = pytest.mark.cuda
 
 DEVICE_LAYOUTS = sorted(LAYOUTS.keys() - {"unaligned", "big-endian", "read-only"})
-ROWS = [r for r in ROWS if r.kind != "scan"]
-
-
-def check(row, x, held=None, **kwargs):
-    result = row.function(nbo.to_device(x) if held is None else held, **kwargs)
-    assert result.__cuda_ndarray__
-    row.check(nbo.to_host(result), x, **kwargs)
 
 
 @pytest.mark.parametrize("row", ROWS, ids=str)
 def test_every_function_takes_every_dtype(row):
+    options = row.axes(2)
     for turn, dtype in enumerate(row.dtypes):
-        options = row.axes(2)
         check(row, row.sample((9, 16), dtype), **options[turn % len(options)])
 
 
 @pytest.mark.parametrize("layout", DEVICE_LAYOUTS)
-@pytest.mark.parametrize("name", ["nansum", "argmax", "signbit"])
+@pytest.mark.parametrize("name", ["nansum", "argmax", "nancumsum", "signbit"])
 def test_every_layout_on_every_axis(name, layout):
     row = TABLE[name]
     x = LAYOUTS[layout](row.sample((3, 5, 12), "f4"))
@@ -34,10 +28,65 @@ def test_every_layout_on_every_axis(name, layout):
         check(row, x, hold(x), **options)
 
 
+@pytest.mark.parametrize("name", ["nansum", "argmin", "cumsum", "signbit"])
+@pytest.mark.parametrize("dtype", ["i1", "f4"])
+def test_lengths_around_a_pack_a_warp_and_a_block(name, dtype):
+    row = TABLE[name]
+    for length in (1, 2, 3, 5, 15, 17, 31, 33, 127, 129, 255, 257, 511, 513, 1023, 1025, 4099):
+        check(row, row.sample((length,), dtype, seed=length))
+
+
+LONG_SLICES = [
+    ((9001,), None),
+    ((2, 5001), 1),
+    ((2500, 3), 0),
+    ((2100, 4), 0),
+    ((170, 44), 0),
+    ((67, 2, 72), (0, 2)),
+]
+
+
 @pytest.mark.usefixtures("small_device")
-@pytest.mark.parametrize(
-    ("shape", "axis"), [((9001,), None), ((3000, 3), 0), ((300, 40), 0), ((2, 5001), 1)]
-)
-def test_parts(shape, axis):
-    row = TABLE["nansum"]
-    check(row, row.sample(shape, "f4"), axis=axis)
+@pytest.mark.parametrize(("shape", "axis"), LONG_SLICES, ids=str)
+@pytest.mark.parametrize("name", ["nansum", "nanvar", "max"])
+def test_long_slices_take_two_passes(name, shape, axis, launches):
+    check(TABLE[name], TABLE[name].sample(shape, "f4"), axis=axis)
+    assert launches == ["folding", "folding"]
+
+
+@pytest.mark.usefixtures("small_device")
+@pytest.mark.parametrize("row", [row for row in ROWS if row.kind != "elementwise"], ids=str)
+def test_every_fold_merges_its_parts(row, launches):
+    x = row.sample((2100,), "f8")
+    check(row, x)
+    assert len(launches) > 1
+
+
+@pytest.mark.usefixtures("small_device")
+@pytest.mark.parametrize(("shape", "axis"), LONG_SLICES[:-1], ids=str)
+def test_long_scans_carry_between_parts(shape, axis, launches):
+    check(TABLE["nancumsum"], TABLE["nancumsum"].sample(shape, "f4"), axis=axis)
+    assert launches[0] == "folding"
+
+
+@pytest.mark.usefixtures("small_device")
+@pytest.mark.parametrize("layout", ["fortran", "cropped"])
+@pytest.mark.parametrize("name", ["cumsum", "argmax"])
+def test_flat_order_holds_across_parts(name, layout):
+    x = LAYOUTS[layout](TABLE[name].sample((36, 130), "i4") % 50)
+    check(TABLE[name], x, hold(x))
+
+
+@pytest.mark.usefixtures("small_device")
+@pytest.mark.parametrize("name", ["nansum", "nancumsum"])
+@pytest.mark.parametrize(("shape", "axis"), [((1100, 3), 1), ((9, 1100), 1), ((3, 1100), 0)])
+def test_many_slices_span_blocks(name, shape, axis):
+    check(TABLE[name], TABLE[name].sample(shape, "f4"), axis=axis)
+
+
+@pytest.mark.parametrize("name", ["sum", "var", "cumsum"])
+def test_where_an_array_starts_changes_no_bit(name):
+    x = TABLE[name].sample((4, 300), "f8")
+    for axis in (0, 1):
+        aligned = nbo.to_host(getattr(nbo, name)(hold(x), axis))
+        assert_same_bits(getattr(nbo, name)(hold(x, shift=1), axis), aligned)

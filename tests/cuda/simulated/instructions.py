@@ -44,4 +44,23 @@ def store(address, values, guard=None, shared=None):
 
 
 def shuffle(values, lane):
-    return tuple(threads.shuffle(values, lane))
+    return threads.shuffle(tuple(values), lane)
+
+
+def peers(value, bits):
+    return np.uint32(threads.meet(_matched, int(value) % (1 << bits)))
+
+
+def _matched(offers):
+    masks = dict.fromkeys(offers, 0)
+    for lane, offer in enumerate(offers):
+        masks[offer] |= 1 << lane
+    return [masks[offer] for offer in offers]
+
+
+def count_bits(mask):
+    return np.int32(int(mask).bit_count())
+
+
+def sync_warp():
+    threads.meet(list)

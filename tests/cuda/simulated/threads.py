@@ -11,7 +11,6 @@ import numpy as np
 from tests.cuda.simulated.memory import POISON
 
 WARP = 32
-_EVERY_LANE = 0xFFFF_FFFF
 _blocks_run = itertools.count()
 
 
@@ -22,16 +21,16 @@ class Block:
     """
 
     def __init__(self, function, grid_dim, block_dim, debug):
-        self._function, self._shape = function, block_dim
+        self._function, self.shape = function, block_dim
         self.allocations = {}
 
     def run(self, grid_point, *arguments):
         with np.errstate(all="ignore"):
             context = contextvars.copy_context()
         threads = []
-        for number, point in enumerate(np.ndindex(*self._shape[::-1])):
+        for point in np.ndindex(*self.shape[::-1]):
             thread = greenlet.greenlet(lambda _: self._function(*arguments))
-            thread.gr_context, thread.block, thread.lane = context, self, number % WARP
+            thread.gr_context, thread.block = context, self
             thread.threadIdx, thread.blockIdx = _xyz(point[::-1]), _xyz(grid_point)
             threads.append(thread)
         order = -1 if next(_blocks_run) % 2 else 1
@@ -61,25 +60,19 @@ def _xyz(point):
     return SimpleNamespace(**dict(zip("xyz", point, strict=True)))
 
 
-def _meet(combine, offer=None, mask=_EVERY_LANE):
-    assert mask & _EVERY_LANE == _EVERY_LANE, "only whole warps are simulated"
+def meet(combine, offer=None):
+    """Wait for the warp and get this lane's share of `combine(offers)`. None waits for all."""
     return greenlet.getcurrent().parent.switch((combine, sys._getframe(2).f_lineno, offer))
 
 
-def _shuffled(offers):
-    return [offers[lane][0] for _, lane in offers]
-
-
-def _matched(offers):
-    masks = {}
-    for lane, offer in enumerate(offers):
-        masks[offer] = masks.get(offer, 0) | 1 << lane
-    return [masks[offer] for offer in offers]
-
-
 def shuffle(value, lane):
-    assert 0 <= lane < WARP
-    return _meet(_shuffled, (value, lane))
+    """What `lane` offers."""
+    return meet(_shuffled, (value, lane))
+
+
+def _shuffled(offers):
+    assert all(0 <= lane < WARP for _, lane in offers)
+    return [offers[lane][0] for _, lane in offers]
 
 
 def _shared_array(shape, dtype):
@@ -94,10 +87,6 @@ def _shared_array(shape, dtype):
 KERNEL_API = {
     "threadIdx": property(lambda _: greenlet.getcurrent().threadIdx),
     "blockIdx": property(lambda _: greenlet.getcurrent().blockIdx),
-    "laneid": property(lambda _: greenlet.getcurrent().lane),
     "shared": SimpleNamespace(array=_shared_array),
-    "syncthreads": lambda _: _meet(None),
-    "syncwarp": lambda _, mask=_EVERY_LANE: _meet(list, None, mask),
-    "shfl_sync": lambda _, mask, value, lane: _meet(_shuffled, (value, lane), mask),
-    "match_any_sync": lambda _, mask, value: _meet(_matched, value, mask),
+    "syncthreads": lambda _: meet(None),
 }

@@ -1,0 +1,93 @@
+"""Dense arrays that a kernel's steps index freely, and a kernel that runs a step per position."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._cuda import arrays, instructions
+from numbaops._cuda.arrays import View
+from numbaops._cuda.compiler import cuda
+from numbaops._cuda.operands import Launch
+
+# Up to this many items, positions are held in 32 bits, which halves the traffic that they cause.
+NARROW_UP_TO = np.iinfo(np.int32).max
+
+
+class Column(NamedTuple):
+    """A dense array within a step: at a global address, or at a byte of a shared array."""
+
+    start: Any
+    dtype: np.dtype
+    shared: Any = None
+
+    def get(self, position: Any) -> Any:
+        """The value at `position`."""
+        return instructions.load(self._at(position), self.dtype, shared=self.shared)[0]
+
+    def put(self, position: Any, value: Any, guard: Any = None) -> None:
+        """Convert and write a value, unless a `guard` is false."""
+        value = instructions.constant(value).astype(self.dtype)
+        instructions.store(self._at(position), [value], guard, self.shared)
+
+    def _at(self, position: Any) -> Any:
+        return self.start + position.astype(np.int64) * self.dtype.itemsize
+
+
+def for_each(function: Callable[..., None], count: int, *arguments: View | int) -> None:
+    """Queue the step `function(position, *arguments)` for each position, with views as columns."""
+    kinds = tuple([x.dtype if isinstance(x, View) else None for x in arguments])
+    Launch(_each(function, kinds), count, (count,))(*arguments)
+
+
+@functools.cache
+def _each(function: Callable[..., None], kinds: tuple[np.dtype | None, ...]) -> Any:
+    @instructions.step
+    def visit(position: Any, words: Any) -> None:
+        pairs = zip(words, kinds, strict=True)
+        function(position, *[x if kind is None else Column(x, kind) for x, kind in pairs])
+
+    @cuda.jit
+    def each(words: Any, count: int) -> None:
+        position = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+        if position < count:
+            visit(position, words)
+
+    return each
+
+
+def position_dtype(count: int) -> np.dtype:
+    """The type in which to count this many items."""
+    return np.dtype(np.int32 if count <= NARROW_UP_TO else np.int64)
+
+
+def positions(count: int) -> View:
+    """0, 1, 2 and so on."""
+    result = arrays.empty([count], position_dtype(count))
+    for_each(_number, count, result)
+    return result
+
+
+def take(source: View, chosen: View, out: View | None = None) -> View:
+    """`source[chosen]` of a dense array, in new memory or converted into that of a dense `out`."""
+    shape = (chosen.size, *source.shape[1:])
+    out = out or arrays.empty(shape, source.dtype)
+    if len(shape) == 1:
+        for_each(_take_value, out.size, source, chosen, out)
+    elif out.size:
+        for_each(_take_from_row, out.size, source, chosen, out, out.size // chosen.size)
+    return out
+
+
+def _number(position: Any, out: Column) -> None:
+    out.put(position, position)
+
+
+def _take_value(position: Any, source: Column, chosen: Column, out: Column) -> None:
+    out.put(position, source.get(chosen.get(position)))
+
+
+def _take_from_row(position: Any, source: Column, chosen: Column, out: Column, width: Any) -> None:
+    row, column = instructions.divide(position, width)
+    out.put(position, source.get(chosen.get(row) * width + column))
