@@ -32,3 +32,11 @@ def pytest_runtest_setup(item):
 def place(request):
     """Puts an array where each back end wants it. `nbo.to_host` brings a result back."""
     return nbo.to_device if request.param == "cuda" else nbo.to_host
+
+
+@pytest.fixture
+def threads():
+    """`set_num_threads`, undone after the test."""
+    before = nbo.get_num_threads()
+    yield nbo.set_num_threads
+    nbo.set_num_threads(before)

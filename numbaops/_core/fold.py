@@ -5,16 +5,23 @@ folds up to `block_steps` elements into a cheap *block*, widens that into a *sta
 states in a fixed order. Blocks and states are tuples of values.
 """
 
+import functools
+import math
+import operator
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from numbaops._core import dtypes
+
 State = tuple[Any, ...]
 
 # A driver returns these bits, or-ed over all slices, for the two answers of `Fold.alerts`.
 EMPTY, SUSPECT = 1, 2
+# The sign of the NaNs that this processor makes. On x86 it differs from `np.nan`'s.
+_FRESH_NAN_IS_NEGATIVE = bool(np.signbit(math.inf - math.inf))
 
 
 class Fold(ABC):
@@ -69,6 +76,19 @@ class Fold(ABC):
         return tuple(result.dtype for result in results)
 
 
+def is_suspect(result: Any) -> Any:
+    """Whether `result` may come from an overflow or an invalid operation.
+
+    A NaN passed on from the data usually tells itself apart by its sign, which spares a second
+    look at arrays that merely have gaps.
+    """
+    if result.dtype.kind == "c":
+        return is_suspect(result.real) | is_suspect(result.imag)
+    if not dtypes.is_inexact(result.dtype):
+        return False
+    return np.isinf(result) | (np.isnan(result) & (np.signbit(result) == _FRESH_NAN_IS_NEGATIVE))
+
+
 def select(condition: Any, chosen: State, otherwise: State) -> State:
     """`np.where` on each field."""
     return tuple(np.where(condition, *pair) for pair in zip(chosen, otherwise, strict=True))
@@ -108,6 +128,9 @@ class Partial(_Stage):
 
     def results(self, state: State, *settings: Any) -> State:
         return state
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return False, functools.reduce(operator.or_, map(is_suspect, state))
 
 
 @dataclass(frozen=True)

@@ -39,16 +39,22 @@ def array_data(builder: Any, arguments: Any, position: int) -> Any:
 
 
 def operation(result: Any, emit: Callable[..., Any]) -> Any:
-    """The intrinsic that `emit(builder, *operands)` writes. Integers reach it as words."""
+    """The intrinsic that `emit(builder, *operands)` writes. Numbers reach it in 64 bits."""
 
     def declare(typing: Any, *operands: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return emit(builder, *cgutils.unpack_tuple(builder, arguments[0])) or WORD(0)
 
-        kinds = [types.int64 if isinstance(kind, types.Integer) else kind for kind in operands]
+        kinds = [_in_64_bits(kind) for kind in operands]
         return result(types.StarArgTuple(kinds)), generate
 
     return intrinsic(declare)
+
+
+def _in_64_bits(kind: Any) -> Any:
+    if isinstance(kind, types.Integer | types.Float):
+        return types.int64 if isinstance(kind, types.Integer) else types.float64
+    return kind
 
 
 def _on_words(emit: Callable[..., Any]) -> Any:

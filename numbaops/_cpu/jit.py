@@ -19,7 +19,13 @@ from numbaops._cpu import cache
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Kernels run on threads that Python doesn't know, so they neither allocate nor raise.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "boundscheck": False, "no_cpython_wrapper": True}
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": False,
+    "_nrt": False,
+    "boundscheck": False,
+    "no_cpython_wrapper": True,
+}
 
 _addresses: dict[Hashable, int] = {}
 

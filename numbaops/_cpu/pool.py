@@ -1,11 +1,12 @@
 """The Python side of the thread pool: its size, and launching a kernel on it."""
 
+import contextlib
 import ctypes
 import functools
 import operator
 import os
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numba
@@ -35,17 +36,28 @@ def _default_threads() -> int:
     return min(cores, limit or cores, _MAX_THREADS)
 
 
-def _immortal(value: Any) -> Any:
+def immortal(value: Any) -> Any:
     """Keep `value` past the interpreter's shutdown, when native code may still read it."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
     return value
 
 
-_memory = _immortal(
+_memory = immortal(
     np.zeros((workers.FIRST_THREAD + _MAX_THREADS * workers.ROW_BYTES) // 8, np.int64)
 )
 _THREADS, _WORKER_ENTRY = workers.THREADS // 8, workers.WORKER_ENTRY // 8
 _memory[_THREADS] = _default_threads()
+
+
+def python_api(name: str, result: Any, *arguments: Any) -> Any:
+    """A function of CPython's C API, without retyping the one that `ctypes.pythonapi` shares."""
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
+
+
+# A thread-local flag that native code can read.
+_alone_key = _memory[workers.ALONE_KEY // 8] = python_api("PyThread_tss_alloc", ctypes.c_void_p)()
+python_api("PyThread_tss_create", ctypes.c_int, ctypes.c_void_p)(_alone_key)
+_set_thread_local = python_api("PyThread_tss_set", ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 
 # A forked child has none of the workers: it keeps the settings, and starts its own.
 if sys.platform != "win32":
@@ -67,6 +79,16 @@ def set_num_threads(n: int) -> None:
     _memory[_THREADS] = n
 
 
+@contextlib.contextmanager
+def alone() -> Iterator[None]:
+    """Run this thread's kernels on this thread only, where somebody else shares out the cores."""
+    _set_thread_local(_alone_key, 1)
+    try:
+        yield
+    finally:
+        _set_thread_local(_alone_key, 0)
+
+
 @functools.cache
 def launcher() -> Callable[..., int]:
     """The built-in `launch(words, *arrays) -> flags`, where `words` starts with a `header`.
@@ -76,12 +98,10 @@ def launcher() -> Callable[..., int]:
     """
     _memory[_WORKER_ENTRY] = jit.address(workers.worker, int64(int64))
     entry = jit.address(workers.launcher, int64(int64, int64, int64))
-    name = _immortal(ctypes.create_string_buffer(b"launch"))
-    method = _immortal((ctypes.c_void_p * 4)(ctypes.addressof(name), entry, _METH_FASTCALL, None))
-    prototype = ctypes.PYFUNCTYPE(
-        ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-    )
-    return prototype(("PyCFunction_NewEx", ctypes.pythonapi))(method, _memory, None)
+    name = immortal(ctypes.create_string_buffer(b"launch"))
+    method = immortal((ctypes.c_void_p * 4)(ctypes.addressof(name), entry, _METH_FASTCALL, None))
+    pointer, value = ctypes.c_void_p, ctypes.py_object
+    return python_api("PyCFunction_NewEx", value, pointer, value, pointer)(method, _memory, None)
 
 
 def header(chunks: int, size: int, build: Callable[..., Any], *recipe: Hashable) -> list[int]:

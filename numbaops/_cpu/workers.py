@@ -36,7 +36,7 @@ HEADER_WORDS = 3
 # The pool's memory is a row of settings, a row for the running job, and a row per thread. Rows
 # are far enough apart not to share cache lines. The first thread is whoever owns the job.
 ROW_BYTES = 128
-THREADS, WORKER_ENTRY, _STARTED = range(0, 3 * WORD_BYTES, WORD_BYTES)
+THREADS, ALONE_KEY, WORKER_ENTRY, _STARTED = range(0, 4 * WORD_BYTES, WORD_BYTES)
 _BUSY, _ARGUMENTS, _CREW, _PENDING, _FLAGS = range(
     ROW_BYTES, ROW_BYTES + 5 * WORD_BYTES, WORD_BYTES
 )
@@ -47,6 +47,7 @@ _new_lock = c_function("PyThread_allocate_lock")
 _acquire = c_function("PyThread_acquire_lock")
 _release = c_function("PyThread_release_lock")
 _start_thread = c_function("PyThread_start_new_thread")
+_thread_local = c_function("PyThread_tss_get")
 _drop_gil = c_function("PyEval_SaveThread")
 _take_gil = c_function("PyEval_RestoreThread")
 _python_int = c_function("PyLong_FromLongLong")
@@ -116,7 +117,8 @@ def _launch(memory: int, arguments: int, count: int) -> int:
     chunks = load(header + _CHUNKS)
     crew = min(chunks, load(pool + THREADS))
     # A caller that finds the pool busy runs its job alone.
-    shared = crew > 1 and atomic_swap(pool + _BUSY, 1) == 0
+    shared = crew > 1 and not _thread_local(load(pool + ALONE_KEY))
+    shared = shared and atomic_swap(pool + _BUSY, 1) == 0
     while shared and load(pool + _STARTED) < crew:
         number = load(pool + _STARTED)
         thread = pool + FIRST_THREAD + number * ROW_BYTES

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.reducers.base import is_suspect
+from numbaops._core.fold import is_suspect
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LARGEST = np.finfo(np.float64).max

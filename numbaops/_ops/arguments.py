@@ -102,12 +102,14 @@ def _probe(reference: Callable[..., Any], source: np.dtype, asked: Any, out: Any
     """Ask NumPy about one element, so that types and errors are those of the installed version."""
 
     def rule(source: np.dtype, asked: np.dtype | None, out: np.dtype | None) -> np.dtype:
-        options = {} if asked is None else {"dtype": asked}
-        natural = reference(np.zeros((1, 1), source), axis=0, **options)
+        options: dict[str, Any] = {} if asked is None else {"dtype": asked}
+        if not isinstance(reference, np.ufunc):
+            options["axis"] = 0
+        natural = reference(np.zeros((1, 1), source), **options)
         if out is None:
             return natural.dtype
         if source.kind != "c" or out.kind == "c":
-            reference(np.zeros((1, 1), source), axis=0, out=np.empty_like(natural, out), **options)
+            reference(np.zeros((1, 1), source), out=np.empty_like(natural, out), **options)
         # Without `dtype`, NumPy accumulates in a type that holds the output's too.
         if asked is None and _accumulates(reference) and {source.kind, out.kind} <= set("biufc"):
             return np.promote_types(natural.dtype if natural.dtype.kind in "fc" else source, out)

@@ -103,8 +103,7 @@ class Reduction(Op):
         for name, array in (("where", where), ("weights or mean", second)):
             if array is not None:
                 arguments.check_broadcast(name, array.shape, a.shape)
-        stand_in = options.get("initial", options.get("default", None if self.needs_values else 0))
-        if stand_in is None:
+        if self.lacks_stand_in(options):
             self._check_values(a.shape, axis, where is not None, options)
         skip_nan = dtypes.kind(a.dtype) in self.skips
         kinds = Types(
@@ -115,6 +114,11 @@ class Reduction(Op):
             None if second is None else second.dtype,
         )
         return _bind(self, kinds, **{name: x for name, x in options.items() if x is not None})
+
+    def lacks_stand_in(self, options: Mapping[str, Any]) -> bool:
+        """Whether a slice of length zero has no result, under these options."""
+        identity = None if self.needs_values else 0
+        return options.get("initial", options.get("default", identity)) is None
 
     def default_task(self, source: np.dtype) -> Task:
         """The task of a call with nothing but an array of `source`."""

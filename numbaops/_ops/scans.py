@@ -32,10 +32,6 @@ class Scan(Op):
         """The reducer from `source` to `dtype`."""
         return Task(Sum(dtypes.native(source), dtype, dtypes.kind(source) in self.skips))
 
-    def default_task(self, source: np.dtype) -> Task:
-        """The task of a call with nothing but an array of `source`."""
-        return self.task(source, arguments.result_dtype(self.reference, source, None, None))
-
 
 def _infer(a: Spec, *, axis: int | None, dtype: np.dtype) -> Spec:
     if axis is not None:

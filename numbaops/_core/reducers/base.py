@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,11 +10,8 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import Fold, State, select
+from numbaops._core.fold import Fold, State, is_suspect, select
 from numbaops._core.formulas import cast
-
-# The sign of the NaNs that this processor makes. On x86 it differs from `np.nan`'s.
-_FRESH_NAN_IS_NEGATIVE = bool(np.signbit(math.inf - math.inf))
 
 
 @dataclass(frozen=True)
@@ -123,16 +119,3 @@ def magnitude(value: Any) -> Any:
     """The larger of the parts' absolute values, as float64. A NaN stays one."""
     larger = np.maximum(abs(value.real), abs(value.imag)) if value.dtype.kind == "c" else value
     return abs(larger.astype(np.float64))
-
-
-def is_suspect(result: Any) -> Any:
-    """Whether `result` may come from an overflow or an invalid operation.
-
-    A NaN passed on from the data usually tells itself apart by its sign, which spares a second
-    look at arrays that merely have gaps.
-    """
-    if result.dtype.kind == "c":
-        return is_suspect(result.real) | is_suspect(result.imag)
-    if not dtypes.is_inexact(result.dtype):
-        return False
-    return np.isinf(result) | (np.isnan(result) & (np.signbit(result) == _FRESH_NAN_IS_NEGATIVE))

@@ -1,0 +1,29 @@
+"""Ops on dask arrays, lazily. dask itself is imported only once such an array arrives."""
+
+from typing import Any
+
+import numpy as np
+
+from numbaops._core.dispatch import Handler, NoKernel, register
+from numbaops._core.op import Op, Spec
+
+
+def _accepts(array: Any) -> bool:
+    return type(array).__module__.startswith("dask.array.")
+
+
+def _spec(array: Any) -> Spec:
+    if type(array._meta) not in (np.ndarray, np.memmap) and not np.isscalar(array._meta):
+        raise NoKernel(f"dask arrays with chunks of type {type(array._meta).__name__}")
+    return Spec(tuple(None if np.isnan(n) else int(n) for n in array.shape), array.dtype)
+
+
+def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
+    from numbaops._dask import chunked
+
+    if out is not None:
+        raise TypeError(f"{op.name} of a dask array is lazy, so it can't write to out")
+    return chunked.apply(op, arrays, params)
+
+
+register(Handler(30, _accepts, _spec, _apply))

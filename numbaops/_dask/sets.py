@@ -1,0 +1,172 @@
+"""Set routines on dask arrays.
+
+Each block is reduced to its distinct values, and those tables merge in a tree, so a worker holds
+no more than tables. For the inverse, each merge's renumbering is then passed back down the tree.
+"""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.dispatch import spec_of
+from numbaops._core.op import Spec
+from numbaops._dask.tasks import Graph, Key, groups, key_of
+from numbaops._ops.sets import ISIN, UNIQUE
+
+
+class _Table(NamedTuple):
+    """The distinct values of some neighbouring blocks. Fields that nobody asked for are None."""
+
+    values: np.ndarray
+    firsts: Any
+    counts: Any
+    # How many elements, or slices, the blocks hold.
+    size: int
+    # For each table that was merged into this one, where its values went.
+    moves: Sequence[np.ndarray] = ()
+
+
+class _Node(NamedTuple):
+    table: Key
+    children: Sequence["_Node"] = ()
+
+
+def unique(a: Any, **params: Any) -> tuple[Any, ...]:
+    """The values, index and counts each have one block. The inverse has a block per input block."""
+    specs = UNIQUE.infer(spec_of(a), **params)
+    axis = params["axis"]
+    a = _in_slabs(a if a.ndim else a.reshape(1), axis or 0)
+    graph = Graph("unique", [a], params)
+    blocks = list(np.ndindex(a.numblocks))
+
+    tabulate, merge = (functools.partial(stage, params) for stage in (_tabulate, _merge))
+    nodes = [_Node(graph.add("chunk", tabulate, key_of(a, block))) for block in blocks]
+    while len(nodes) > 1 or not nodes[0].children:
+        nodes = [
+            _Node(graph.add("merge", merge, *[node.table for node in group]), group)
+            for group in groups(nodes)
+        ]
+
+    def field(name: str, spec: Spec) -> Any:
+        key = graph.add(name, functools.partial(_field, name, spec.dtype), nodes[0].table)
+        chunks = tuple((math.nan if length is None else length,) for length in spec.shape)
+        return graph.array(f"all-{name}", {(0,) * len(chunks): key}, chunks, spec.dtype)
+
+    results = [field("values", specs[0])]
+    if params["return_index"]:
+        results.append(field("firsts", specs[1]))
+    if params["return_inverse"]:
+        invert = functools.partial(_invert, params)
+        keys = {
+            block if axis is None else (block[axis],): graph.add(
+                "invert", invert, key_of(a, block), numbers
+            )
+            for block, numbers in zip(blocks, _final_numbers(graph, nodes[0], None), strict=True)
+        }
+        chunks = a.chunks if axis is None else (a.chunks[axis],)
+        inverse = graph.array("inverse", keys, chunks, params["index_dtype"])
+        results.append(inverse if specs[len(results)].shape else inverse.reshape(()))
+    if params["return_counts"]:
+        results.append(field("counts", specs[-1]))
+    return tuple(results)
+
+
+def isin(element: Any, test_elements: Any, *, invert: bool) -> Any:
+    """Every block is looked up among the distinct test elements."""
+    element, members = da.asarray(element), da.asarray(test_elements)
+    (members,) = unique(members, **_VALUES_ONLY)
+    graph = Graph("isin", [element, members], {"invert": invert})
+    look_up = functools.partial(ISIN.cpu, invert=invert)
+    keys = {
+        block: graph.add("chunk", look_up, key_of(element, block), key_of(members, (0,)))
+        for block in np.ndindex(element.numblocks)
+    }
+    return graph.array("result", keys, element.chunks, dtypes.BOOL)
+
+
+_VALUES_ONLY: dict[str, Any] = {
+    "return_index": False,
+    "return_inverse": False,
+    "return_counts": False,
+    "axis": None,
+    "equal_nan": True,
+    "sorted": False,
+    "index_dtype": dtypes.INT64,
+}
+
+
+def _in_slabs(a: Any, axis: int) -> Any:
+    """`a` cut along `axis` alone, so that the order of the blocks is the order of the elements."""
+    if math.prod(a.numblocks) == a.numblocks[axis]:
+        return a
+    others = math.prod(a.numblocks) // a.numblocks[axis]
+    thickness = {} if math.isnan(a.shape[axis]) else {axis: max(max(a.chunks[axis]) // others, 1)}
+    return a.rechunk({k: -1 for k in range(a.ndim) if k != axis} | thickness)
+
+
+def _find(params: dict[str, Any], array: np.ndarray, **wanted: bool) -> dict[str, np.ndarray]:
+    """`unique` of one array, by the names of its results."""
+    flags = {f"return_{name}": wanted.get(name, False) for name in ("index", "inverse", "counts")}
+    results = UNIQUE.cpu(array, **params | flags | {"index_dtype": dtypes.INT64})
+    names = [flag.removeprefix("return_") for flag, asked in flags.items() if asked]
+    return dict(zip(["values", *names], results, strict=True))
+
+
+def _tabulate(params: dict[str, Any], block: np.ndarray) -> _Table:
+    found = _find(params, block, index=params["return_index"], counts=params["return_counts"])
+    size = block.size if params["axis"] is None else block.shape[params["axis"]]
+    return _Table(found["values"], found.get("index"), found.get("counts"), size)
+
+
+def _merge(params: dict[str, Any], *tables: _Table) -> _Table:
+    axis, size = params["axis"] or 0, sum(table.size for table in tables)
+    extras = {name: params[name] for name in ("return_index", "return_inverse", "return_counts")}
+    # Where the sizes of the chunks weren't known, only now can `index_dtype` be checked.
+    UNIQUE.infer(Spec((size,), dtypes.BOOL), **extras, axis=None, index_dtype=params["index_dtype"])
+    joined = np.concatenate([table.values for table in tables], axis, dtype=tables[0].values.dtype)
+    found = _find(
+        params,
+        joined,
+        index=params["return_index"],
+        inverse=params["return_inverse"] or params["return_counts"],
+    )
+    merged = _Table(found["values"], None, None, size)
+    if params["return_index"]:
+        starts = np.cumsum([0] + [table.size for table in tables[:-1]])
+        firsts = np.concatenate(
+            [table.firsts + at for table, at in zip(tables, starts, strict=True)]
+        )
+        merged = merged._replace(firsts=firsts[found["index"]])
+    if params["return_counts"]:
+        merged = merged._replace(counts=np.zeros(merged.values.shape[axis], np.int64))
+        np.add.at(merged.counts, found["inverse"], np.concatenate([t.counts for t in tables]))
+    if params["return_inverse"]:
+        ends = np.cumsum([table.values.shape[axis] for table in tables[:-1]], dtype=np.intp)
+        merged = merged._replace(moves=np.split(found["inverse"], ends))
+    return merged
+
+
+def _field(name: str, dtype: np.dtype, table: _Table) -> np.ndarray:
+    return getattr(table, name).astype(dtype, copy=False)
+
+
+def _final_numbers(graph: Graph, node: _Node, numbers: Key | None) -> Iterator[Key | None]:
+    """For each block below `node`, where its table's values are in the last table."""
+    if not node.children:
+        yield numbers
+    for position, child in enumerate(node.children):
+        step = graph.add("renumber", functools.partial(_renumber, position), node.table, numbers)
+        yield from _final_numbers(graph, child, step)
+
+
+def _renumber(position: int, table: _Table, numbers: np.ndarray | None) -> np.ndarray:
+    return table.moves[position] if numbers is None else numbers[table.moves[position]]
+
+
+def _invert(params: dict[str, Any], block: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return numbers.astype(params["index_dtype"])[_find(params, block, inverse=True)["inverse"]]
