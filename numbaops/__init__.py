@@ -1,5 +1,9 @@
 """NumPy's reductions, predicates and set routines, as parallel Numba kernels."""
 
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from numbaops import _dask, _njit  # noqa: F401 (they register themselves)
 from numbaops._core.dispatch import FallbackError, strict
 from numbaops._cpu.pool import get_num_threads, set_num_threads
 from numbaops._ops.creation import empty_like, full_like, ones_like, zeros_like
@@ -71,3 +75,12 @@ __all__ = [
     "var",
     "zeros_like",
 ]
+
+if _TYPE_CHECKING:
+    from numbaops import ufuncs as ufuncs
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in ("autograd", "graph", "paddle", "ufuncs"):
+            return _importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,6 +8,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -117,6 +118,33 @@ class FoldSteps:
         self.carried = operation(state, self._carried)
         self.finish_prefix = operation(types.int64, functools.partial(self._finish, scan=True))
 
+    def scalar_result(
+        self, settings: Sequence[np.ndarray] | None, dtype: np.dtype
+    ) -> tuple[Any, Any]:
+        """Intrinsics `(state, setting)` for a collapsed state's result, and whether it is empty.
+
+        The number `setting` is used only if there are no fixed `settings`.
+        """
+
+        def finished(builder: Any, packed: Any, setting: Any, part: int) -> Any:
+            emitter, state = self._per_slice(builder, packed)
+            kind = np.int64 if setting.type == WORD else np.float64
+            known = (
+                [Traced(emitter, kind, setting)]
+                if settings is None
+                else map(emitter.lift, settings)
+            )
+            parts = emitter.lift(
+                (self._fold.results, self._fold.alerts)[part](state, *known)[0]
+            ).parts
+            return cgutils.make_anonymous_struct(builder, parts) if len(parts) > 1 else parts[0]
+
+        kinds = numba.from_dtype(dtype), types.boolean
+        result, is_empty = (
+            operation(kinds[part], functools.partial(finished, part=part)) for part in (0, 1)
+        )
+        return result, is_empty
+
     def _absorb(self, builder: Any, packed: Any, cursor: Any, lane: Any, count: Any) -> Any:
         """The block with the elements at the cursor."""
         emitter, block = Vectors(builder, self._lanes), self._block.unpack(builder, packed)
@@ -141,11 +169,7 @@ class FoldSteps:
         self, builder: Any, packed: Any, cursor: Any, lane: Any, count: Any, scan: bool = False
     ) -> Any:
         """Write the results at the cursor, and give the flags of their alerts."""
-        emitter, state = Vectors(builder, self._lanes), self._state.unpack(builder, packed)
-        while self._collapse and emitter.lanes > 1:
-            whole, emitter = emitter, Vectors(builder, emitter.lanes // 2)
-            halves = zip(*[whole.halves(field, emitter) for field in state], strict=True)
-            state = self._fold.merge(*halves)
+        emitter, state = self._per_slice(builder, packed)
         places = _places(builder, self._accesses, cursor, lane)
 
         def emit(limit: Any) -> Any:
@@ -163,6 +187,15 @@ class FoldSteps:
             return builder.or_(empty, suspect)
 
         return emitter.whole_or_part(count, emit)
+
+    def _per_slice(self, builder: Any, packed: Any) -> tuple[Vectors, State]:
+        """The state with a lane per slice, and an emitter with that many."""
+        emitter, state = Vectors(builder, self._lanes), self._state.unpack(builder, packed)
+        while self._collapse and emitter.lanes > 1:
+            whole, emitter = emitter, Vectors(builder, emitter.lanes // 2)
+            halves = zip(*[whole.halves(field, emitter) for field in state], strict=True)
+            state = self._fold.merge(*halves)
+        return emitter, state
 
     def _undecided(self, builder: Any, packed: Any, count: Any) -> Any:
         """Whether reading on can still change a result."""
