@@ -30,9 +30,26 @@ class Op:
     cpu: Callable[..., Any]
     # On views of device memory.
     cuda: Callable[..., Any]
-    # `(upstream, result, *arrays, **params)` to a gradient, or None, per array. It is written in
-    # ops, so it runs on every kind of array. Without one, the result is a constant.
-    gradient: Callable[..., Any] | None = None
+    # A rule for each leading array, or None where the result is constant in that array.
+    gradients: "tuple[Rule | None, ...]" = ()
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
+
+
+class Step(NamedTuple):
+    """A call as its backward pass sees it. Of several results, only the first has a gradient."""
+
+    op: Op
+    arrays: tuple[Any, ...]
+    params: dict[str, Any]
+    result: Any
+    # The gradient that arrives at the result.
+    upstream: Any
+    # Which of the arrays it is passed on to.
+    position: int
+
+
+# Gives that array's gradient, which may still be broadcast and of another type, or None for zero.
+# It is written in ops, so it runs on every kind of array.
+Rule = Callable[[Step], Any]

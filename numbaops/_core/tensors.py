@@ -60,8 +60,10 @@ def to_numpy(tensor: Any) -> np.ndarray:
 
 
 def from_numpy(array: Any) -> Any:
-    """The memory of an array, or a scalar, as a CPU tensor."""
+    """The memory of an array, or a scalar, as a CPU tensor. A reversed view is copied."""
     array = np.asarray(array)
+    if min(array.strides, default=0) < 0:
+        array = array.copy()
     dtype = torch_dtype(array.dtype)
     # By name, since torch refuses NumPy's second type of 64-bit integers.
     plain = array.view(np.int16 if dtypes.is_bfloat16(array.dtype) else array.dtype.name)

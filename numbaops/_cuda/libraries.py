@@ -33,7 +33,7 @@ def spec(array: Any) -> Spec:
     if tensors.is_tensor(array):
         tensors.check(array)
         return Spec(tuple(array.shape), tensors.numpy_dtype(array.dtype))
-    if _is_cupy(array) or _is_numba(array):
+    if is_cupy(array) or _is_numba(array):
         return Spec(tuple(array.shape), array.dtype)
     view = dlpack.read(array, _UNORDERED)[0] if _has_dlpack(array) else _interface(array)[0]
     return Spec(view.shape, view.dtype)
@@ -48,7 +48,7 @@ def export(array: Any) -> Export:
         return Export(
             _torch_view(tensors.resolved(array)), Queue(array.device.index, stream, allocate)
         )
-    if _is_cupy(array):
+    if is_cupy(array):
         stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
         allocate = functools.partial(_cupy_empty, array.device)
         return Export(_own_view(array), Queue(array.device.id, stream, allocate))
@@ -75,7 +75,8 @@ def numba_queue(device: int, stream: int = 0, bound: Any = None) -> Queue:
     return Queue(device, stream, allocate)
 
 
-def _is_cupy(array: Any) -> bool:
+def is_cupy(array: Any) -> bool:
+    """Whether `array` is CuPy's."""
     return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 

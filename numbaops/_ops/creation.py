@@ -57,6 +57,7 @@ FULL_LIKE = Op(
     _infer,
     _filler(_numpy_empty_like, elementwise.evaluate),
     _filler(_cuda_empty_like, on_cuda("elementwise", "evaluate")),
+    gradients=(None, lambda step: step.upstream),
 )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.reducers.extremes import Extreme, Position
+from numbaops._ops import gradients
 from numbaops._ops.arguments import NO_VALUE, ArrayLike, AxisLike, scalar
 from numbaops._ops.reduction import Task, Types, call, reduction
 
@@ -29,10 +30,10 @@ def _bind_position(largest: bool, types: Types, default: int | None = None) -> T
 _least, _most = (functools.partial(_bind_value, largest) for largest in (False, True))
 _at_least, _at_most = (functools.partial(_bind_position, largest) for largest in (False, True))
 
-MIN = reduction(np.min, _least, needs_values=True)
-MAX = reduction(np.max, _most, needs_values=True)
-NANMIN = reduction(np.nanmin, _least, needs_values=True, skips="fcmM")
-NANMAX = reduction(np.nanmax, _most, needs_values=True, skips="fcmM")
+MIN = reduction(np.min, _least, needs_values=True, gradients=gradients.MINIMUM)
+MAX = reduction(np.max, _most, needs_values=True, gradients=gradients.MAXIMUM)
+NANMIN = reduction(np.nanmin, _least, needs_values=True, skips="fcmM", gradients=gradients.MINIMUM)
+NANMAX = reduction(np.nanmax, _most, needs_values=True, skips="fcmM", gradients=gradients.MAXIMUM)
 ARGMIN = reduction(np.argmin, _at_least, needs_values=True)
 ARGMAX = reduction(np.argmax, _at_most, needs_values=True)
 NANARGMIN = reduction(np.nanargmin, _at_least, needs_values=True, skips="fc")

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from numbaops._core import dtypes
 from numbaops._core.reducers.moments import Mean, TimeMean, Variance, VarianceAbout, WeightedMean
+from numbaops._ops import gradients
 from numbaops._ops.arguments import NO_VALUE, ArrayLike, AxisLike, count_of, scalar
 from numbaops._ops.reduction import Task, Types, call, reduction
 
@@ -43,12 +44,16 @@ def _degrees(ddof: float, correction: float) -> float:
 _bind_variance = functools.partial(_bind_spread, False)
 _bind_deviation = functools.partial(_bind_spread, True)
 
-MEAN = reduction(np.mean, _bind_mean)
-NANMEAN = reduction(np.nanmean, _bind_mean, skips="fc")
-VAR = reduction(np.var, _bind_variance, floats_only=True)
-NANVAR = reduction(np.nanvar, _bind_variance, skips="fc", floats_only=True)
-STD = reduction(np.std, _bind_deviation, floats_only=True)
-NANSTD = reduction(np.nanstd, _bind_deviation, skips="fc", floats_only=True)
+MEAN = reduction(np.mean, _bind_mean, gradients=gradients.MEAN)
+NANMEAN = reduction(np.nanmean, _bind_mean, skips="fc", gradients=gradients.MEAN)
+VAR = reduction(np.var, _bind_variance, floats_only=True, gradients=gradients.VARIANCE)
+NANVAR = reduction(
+    np.nanvar, _bind_variance, skips="fc", floats_only=True, gradients=gradients.VARIANCE
+)
+STD = reduction(np.std, _bind_deviation, floats_only=True, gradients=gradients.DEVIATION)
+NANSTD = reduction(
+    np.nanstd, _bind_deviation, skips="fc", floats_only=True, gradients=gradients.DEVIATION
+)
 
 
 def mean(

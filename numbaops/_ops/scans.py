@@ -14,7 +14,7 @@ from numbaops._core.op import Op, Spec
 from numbaops._core.reducers.totals import Sum
 from numbaops._cpu import reduce as cpu_reduce
 from numbaops._cpu import scan as cpu_scan
-from numbaops._ops import arguments
+from numbaops._ops import arguments, gradients
 from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.backends import on_cuda
 from numbaops._ops.reduction import Task
@@ -71,7 +71,9 @@ def _scan(reference: Callable[..., Any], skips: str) -> Scan:
     def on_gpu(a: Any, *, axis: int | None, dtype: np.dtype, out: Any = None) -> Any:
         return on_cuda("scan", "scan")(op.task(a.dtype, dtype).reducer, a, axis, out=out)
 
-    op = Scan(reference.__name__, _infer, on_cpu, on_gpu, reference=reference, skips=skips)
+    op = Scan(
+        reference.__name__, _infer, on_cpu, on_gpu, gradients.SCAN, reference=reference, skips=skips
+    )
     return op
 
 

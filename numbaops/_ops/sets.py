@@ -13,7 +13,7 @@ from numbaops._core import dtypes, keys
 from numbaops._core.dispatch import NoKernel, apply, fallback, operand, spec_of
 from numbaops._core.op import Op, Spec
 from numbaops._cpu import sets
-from numbaops._ops import sets_by_numpy
+from numbaops._ops import first_occurrences, sets_by_numpy
 from numbaops._ops.backends import on_cuda
 
 if TYPE_CHECKING:
@@ -69,12 +69,14 @@ UNIQUE = Op(
     _infer_unique,
     _with_index_room(sets.unique),
     _with_index_room(on_cuda("sets", "unique")),
+    first_occurrences.OF_VALUES,
 )
 UNIQUE_CONSECUTIVE = Op(
     "unique_consecutive",
     _infer_unique,
     sets.unique_consecutive,
     on_cuda("sets", "unique_consecutive"),
+    first_occurrences.OF_RUNS,
 )
 # Unless an array is empty, `keys.common` says how the two are compared.
 ISIN = Op("isin", _infer_isin, sets.isin, on_cuda("sets", "isin"))

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from numbaops._core import dtypes
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.totals import AtLeast, Product, Sum
+from numbaops._ops import gradients
 from numbaops._ops.arguments import NO_VALUE, ArrayLike, AxisLike, count_of, scalar
 from numbaops._ops.reduction import Task, Types, call, reduction
 
@@ -27,10 +28,10 @@ def _bind(
 _bind_sum = functools.partial(_bind, Sum, 0)
 _bind_product = functools.partial(_bind, Product, 1)
 
-SUM = reduction(np.sum, _bind_sum)
-NANSUM = reduction(np.nansum, _bind_sum, skips="fc")
-PROD = reduction(np.prod, _bind_product)
-NANPROD = reduction(np.nanprod, _bind_product, skips="fc")
+SUM = reduction(np.sum, _bind_sum, gradients=gradients.SUM)
+NANSUM = reduction(np.nansum, _bind_sum, skips="fc", gradients=gradients.SUM)
+PROD = reduction(np.prod, _bind_product, gradients=gradients.PRODUCT)
+NANPROD = reduction(np.nanprod, _bind_product, skips="fc", gradients=gradients.PRODUCT)
 
 
 def sum(

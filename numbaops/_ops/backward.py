@@ -1,0 +1,121 @@
+"""The ops of which backward passes are made: fused formulas, and undoing a broadcast."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._core import dtypes, formulas, layout
+from numbaops._core.dispatch import apply, spec_of
+from numbaops._core.formulas import Formula
+from numbaops._core.op import Op, Rule, Spec, Step
+from numbaops._core.reducers.totals import Sum
+from numbaops._cpu import elementwise
+from numbaops._cpu import reduce as cpu_reduce
+from numbaops._ops.backends import on_cuda
+
+# Below this size NumPy's temporaries stay in the cache, and a kernel would not repay its compiling.
+_KERNEL_SIZE = 1 << 16
+
+
+class Kernels(NamedTuple):
+    """What both back ends offer."""
+
+    evaluate: Callable[..., Any]
+    # `(fold, inputs, settings, axes, keepdims)` to a list of results.
+    fold: Callable[..., Any]
+    reshape: Callable[..., Any]
+
+
+CPU = Kernels(elementwise.evaluate, lambda *task: cpu_reduce.reduce(*task)[1:], np.reshape)
+GPU = Kernels(
+    on_cuda("elementwise", "evaluate"),
+    on_cuda("reduce", "results"),
+    on_cuda("rearranging", "reshape"),
+)
+
+
+def on_both(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """An op's `cpu` and `cuda`, from a function that takes the `Kernels` first."""
+    return functools.partial(function, CPU), functools.partial(function, GPU)
+
+
+def call(op: Op, *arrays: Any, **params: Any) -> Any:
+    """`apply`, with a 0-d array in place of a NumPy scalar, so that other ops take the result."""
+    result = apply(op, arrays, params)
+    return np.asarray(result) if isinstance(result, np.generic) else result
+
+
+def _refuse(step: Step) -> Any:
+    raise NotImplementedError("gradients of gradients are not supported")
+
+
+def final(arrays: int) -> tuple[Rule, ...]:
+    """The rules of a backward op in its first `arrays`. With none, it would pass for a constant."""
+    return (_refuse,) * arrays
+
+
+def like_second(first: Spec, second: Spec, *others: Any, **params: Any) -> Spec:
+    """The inference of an op whose result is the gradient of its second array."""
+    return Spec(second.shape, dtypes.native(second.dtype))
+
+
+def _infer_fused(*specs: Spec, formula: Formula) -> Spec:
+    return Spec(layout.broadcast_shapes(*[spec.shape for spec in specs]), formula.result)
+
+
+def _fused_on_cpu(*arrays: np.ndarray, formula: Formula) -> np.ndarray:
+    if max([array.size for array in arrays]) >= _KERNEL_SIZE:
+        return elementwise.evaluate(formula, *arrays)
+    with np.errstate(all="ignore"):
+        return formula(*arrays)
+
+
+def _fused_on_gpu(*arrays: Any, formula: Formula) -> Any:
+    return GPU.evaluate(formula, *arrays)
+
+
+FUSED = Op("gradient", _infer_fused, _fused_on_cpu, _fused_on_gpu, final(3))
+
+
+def fused(function: Callable[..., Any], dtype: np.dtype, *arrays: Any, then: Any = ()) -> Any:
+    """A new array of `function(*arrays, *then)`, elementwise and without warnings."""
+    return call(FUSED, *arrays, formula=Formula(function, dtype, then))
+
+
+def copy(array: Any, dtype: np.dtype) -> Any:
+    """The same values as `dtype`, in memory of their own."""
+    return fused(formulas.same, dtype, array)
+
+
+def converted(array: Any, dtype: np.dtype) -> Any:
+    """`array` as `dtype`, copied only if need be."""
+    return array if spec_of(array).dtype == dtype else copy(array, dtype)
+
+
+def add(first: Any, second: Any) -> Any:
+    """The sum of two gradients of one array."""
+    return fused(np.add, spec_of(first).dtype, first, second)
+
+
+def _sum_to(kernels: Kernels, gradient: Any, like: Any) -> Any:
+    dtype = dtypes.native(like.dtype)
+    if gradient.shape == like.shape and gradient.dtype == dtype:
+        return gradient
+    padded = (1,) * (len(gradient.shape) - len(like.shape)) + like.shape
+    axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
+    (total,) = kernels.fold(Sum(gradient.dtype, dtype), [gradient], (), axes, True)
+    return kernels.reshape(total, like.shape)
+
+
+SUM_TO = Op("sum_to", like_second, *on_both(_sum_to), final(1))
+
+
+def conform(gradient: Any, array: Any) -> Any:
+    """What a rule gave, in the shape and dtype of `array`."""
+    (shape, dtype), target = spec_of(gradient), spec_of(array)
+    # An unknown length may turn out to be a 1 that was broadcast.
+    if shape != target.shape or None in shape:
+        return call(SUM_TO, gradient, array)
+    return gradient if dtype == target.dtype else converted(gradient, dtypes.native(target.dtype))

@@ -1,0 +1,44 @@
+"""The gradient rules of `unique` and its kin: each value's goes to where it first occurs."""
+
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.dispatch import apply
+from numbaops._core.op import Op, Step
+from numbaops._ops import backward
+from numbaops._ops.backends import on_cuda
+from numbaops._ops.scans import cumsum
+
+
+def _place_on_cpu(values: np.ndarray, like: np.ndarray, places: np.ndarray, *, axis: Any) -> Any:
+    result = np.zeros(like.shape, dtypes.native(like.dtype))
+    target = result.reshape(-1) if axis is None else result
+    target[(slice(None),) * (axis or 0) + (places,)] = values
+    return result
+
+
+# Zeros like the second array, with the first's items at the distinct places along `axis`.
+PLACE = Op(
+    "place", backward.like_second, _place_on_cpu, on_cuda("rearranging", "place"), backward.final(1)
+)
+
+
+def _again(step: Step, **wanted: bool) -> Any:
+    """The one extra result that is `wanted`, which the forward pass need not have asked for."""
+    params = step.params | {"return_inverse": False, "return_counts": False} | wanted
+    return apply(step.op, step.arrays, params)[1]
+
+
+def _placed(step: Step, places: Any) -> Any:
+    return backward.call(PLACE, step.upstream, *step.arrays, places, axis=step.params["axis"])
+
+
+def _of_runs(step: Step) -> Any:
+    lengths = _again(step, return_counts=True)
+    return _placed(step, backward.fused(np.subtract, dtypes.INT64, cumsum(lengths), lengths))
+
+
+OF_VALUES = (lambda step: _placed(step, _again(step, return_index=True)),)
+OF_RUNS = (_of_runs,)
