@@ -1,0 +1,200 @@
+"""Arrays that record the ops applied to them."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any, Self
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.dispatch import Handler, apply, register, spec_of
+from numbaops._core.op import Op, Spec
+from numbaops._ops import backpropagation, backward
+from numbaops._ops.arguments import ArrayLike
+from numbaops._ops.arithmetic import array_of
+from numbaops._ops.devices import to_host
+from numbaops._ops.expression import Call, Expression, refuse_output, sources_of
+
+_recording = ContextVar("numbaops.autograd.recording", default=True)
+
+# Threads may add to the gradient of one shared tensor.
+_accumulating = threading.Lock()
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_accumulating.acquire,
+        after_in_parent=_accumulating.release,
+        after_in_child=_accumulating.release,
+    )
+
+
+@contextlib.contextmanager
+def recording(enabled: bool) -> Iterator[None]:
+    """Switch recording on or off, for this thread or task alone."""
+    token = _recording.set(enabled)
+    try:
+        yield
+    finally:
+        _recording.reset(token)
+
+
+def no_grad() -> Any:
+    """Record nothing within this `with` block, or decorated function. Other threads still do."""
+    return recording(False)
+
+
+class Tensor(Expression):
+    """An array that can have a gradient. It has operators, and `numbaops` functions take it.
+
+    Args:
+        data: A NumPy array or what converts to one, a GPU array, or a torch tensor. It is not
+            copied, and must not be modified before `backward`.
+        requires_grad: Whether `backward` computes its `grad`. That needs real floats.
+    """
+
+    __module__ = "numbaops.autograd"
+    __slots__ = ("_array", "_grad", "_spent")
+
+    def __init__(self, data: ArrayLike, requires_grad: bool = False) -> None:
+        self._array = data._constant() if isinstance(data, Expression) else array_of(data)
+        self._call, self._grad, self._spent = None, None, False
+        self.requires_grad = requires_grad
+
+    @classmethod
+    def _of(cls, data: Any, call: Call | None = None) -> Self:
+        """The result of `call`. Integers and booleans are constants."""
+        self = object.__new__(cls)
+        self._array = np.asarray(data) if isinstance(data, np.generic) else data
+        self._tracked = call is not None and dtypes.is_inexact(spec_of(self._array).dtype)
+        self._call, self._grad, self._spent = call if self._tracked else None, None, False
+        return self
+
+    @property
+    def _spec(self) -> Spec:
+        return spec_of(self._array)
+
+    @property
+    def _value(self) -> Any:
+        return self._array
+
+    @property
+    def data(self) -> Any:
+        """The array that it holds, on whichever device that is."""
+        return self._array
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether gradients flow into it from the ops that use it from now on."""
+        return self._tracked
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if wanted:
+            backpropagation.require_real("a tensor", self)
+        self._tracked = bool(wanted)
+
+    @property
+    def grad(self) -> Any:
+        """The sum of the gradients from `backward` so far, as a plain array, or None.
+
+        Only tensors that are no op's result get one. Set it to None to start again.
+        """
+        return self._grad
+
+    @grad.setter
+    def grad(self, gradient: Any) -> None:
+        self._grad = None if gradient is None else self._like(gradient)
+
+    def backward(self, gradient: ArrayLike | None = None, retain_graph: bool = False) -> None:
+        """Add this tensor's gradient to the `grad` of each tensor that requires one.
+
+        Args:
+            gradient: The upstream gradient, of this tensor's shape. A scalar needs none.
+            retain_graph: Keep the record, for another backward pass. By default it is freed.
+        """
+        backpropagation.require_real("the output", self)
+        if not self._tracked:
+            raise RuntimeError("this tensor was computed from none that requires a gradient")
+        nodes = backpropagation.ancestry(self)
+        if any(node._spent for node in nodes):
+            raise RuntimeError(
+                "an earlier backward pass has freed this record: give that one retain_graph=True, "
+                "or detach() what it computed"
+            )
+        seed = backpropagation.unit_seed(self) if gradient is None else self._like(gradient)
+        leaves = [node for node in nodes if node._call is None and node._tracked]
+        gradients = separate(backpropagation.backpropagate(nodes, seed, leaves))
+        with _accumulating:
+            for leaf, new in zip(leaves, gradients, strict=True):
+                leaf._grad = new if leaf._grad is None else backward.add(leaf._grad, new)
+        for node in () if retain_graph else nodes:
+            node._call, node._spent = None, node._call is not None
+
+    def _like(self, gradient: ArrayLike) -> Any:
+        """A copy of the caller's `gradient`, in this tensor's dtype."""
+        data, spec = Tensor(gradient)._array, self._spec
+        if (shape := spec_of(data).shape) != spec.shape:
+            raise ValueError(f"the gradient has shape {shape}, but the tensor has {spec.shape}")
+        return backward.copy(data, dtypes.native(spec.dtype))
+
+    def detach(self) -> Self:
+        """A constant tensor with the same data."""
+        return self._of(self._array)
+
+    def numpy(self) -> np.ndarray:
+        """The values as a NumPy array. It shares their memory, unless they are on a GPU."""
+        return to_host(self._array)
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        return to_host(self._array).item()
+
+    def _constant(self) -> Any:
+        if self._tracked and not self._spent and _recording.get():
+            raise TypeError(
+                "this would cut off the gradient of a tensor that requires one. Use the functions "
+                "of numbaops and numbaops.autograd, or detach(), numpy() or item() if that is meant"
+            )
+        return self._array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self._constant(), dtype, copy=copy)
+
+    def __float__(self) -> float:
+        self._constant()
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __bool__(self) -> bool:
+        return bool(to_host(self._array))
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        return f"Tensor({self._array!r}{', requires_grad=True' * self._tracked})"
+
+
+def separate(gradients: Sequence[Any]) -> list[Any]:
+    """The gradients of one sweep, sharing no memory, though an addition hands one array to two."""
+    return [*gradients[:1], *[backward.copy(x, spec_of(x).dtype) for x in gradients[1:]]]
+
+
+def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
+    refuse_output(op.name, out)
+    data = tuple([array._array if isinstance(array, Tensor) else array for array in arrays])
+    result = apply(op, data, params)
+    sources = sources_of(op, arrays) if _recording.get() else None
+    call = Call(op, data, params, sources) if sources else None
+    wrap = next(array for array in arrays if isinstance(array, Tensor))._of
+    if type(result) in (tuple, list):
+        return wrap(result[0], call), *map(wrap, result[1:])
+    return wrap(result, call)
+
+
+register(Handler(40, lambda array: isinstance(array, Tensor), lambda array: array._spec, _apply))
