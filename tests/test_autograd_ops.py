@@ -1,0 +1,327 @@
+"""Arithmetic, shaping, indexing and the matrix product: their values, inference and gradients."""
+
+import operator
+import sys
+import types
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from numpy import inf, nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+import numbaops as nbo
+from numbaops import autograd, graph
+from numbaops._ops import arithmetic, backward
+from numbaops.autograd import Tensor, grad, gradcheck
+from tests.table import BF16
+
+BINARY = [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow]
+UNARY = {
+    operator.neg: np.negative,
+    abs: np.absolute,
+    autograd.sign: np.sign,
+    autograd.exp: np.exp,
+    autograd.log: np.log,
+    autograd.sqrt: np.sqrt,
+    np.square: np.square,
+}
+COMPARISONS = [operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt]
+LOGIC = [operator.and_, operator.or_, operator.xor, lambda x, y: ~x]
+
+
+def positive(*shape, seed=0):
+    return np.random.default_rng(seed).uniform(0.5, 2, shape)
+
+
+def pull_back(function, upstream, *values, place=np.asarray):
+    leaves = [Tensor(place(np.asarray(value, float)), requires_grad=True) for value in values]
+    with np.errstate(all="ignore"):
+        result = function(*leaves)
+    result.backward(place(np.asarray(upstream, float)))
+    return [nbo.to_host(leaf.grad) for leaf in leaves]
+
+
+def check_forward(function, *values, reference=None):
+    """Tensors and symbols both give NumPy's result, and the symbols foresee its shape and type."""
+    want = np.asarray((reference or function)(*values))
+    assert_array_equal(function(*map(Tensor, values)).numpy(), want, strict=True)
+    symbols = [graph.placeholder(str(k), x.shape, x.dtype) for k, x in enumerate(values)]
+    result = function(*symbols)
+    assert (result.shape, result.dtype) == (want.shape, want.dtype)
+    assert_array_equal(graph.run(result, dict(zip(symbols, values, strict=True))), want)
+
+
+def test_every_rule_is_listed_here():
+    assert sum(bool(op.gradients) for op in arithmetic.OPS.values()) == len(BINARY) + len(UNARY)
+
+
+@pytest.mark.parametrize("function", BINARY)
+def test_binary(function):
+    x, y = positive(3, 1), positive(4, seed=1)
+    check_forward(function, x, y)
+    check_forward(function, x.astype("f4"), np.arange(1, 5, dtype="i2"))
+    assert gradcheck(function, x, y)
+    assert gradcheck(lambda x: function(x, y), x)
+    assert gradcheck(lambda y: function(x, y), y)
+    assert gradcheck(lambda x: function(1.5, x) + function(x, 3) + function(np.float32(2), x), x)
+
+
+@pytest.mark.parametrize("function", UNARY)
+def test_unary(function):
+    x = positive(2, 3) * (1 if function in (autograd.log, autograd.sqrt) else [1, -1, 1])
+    check_forward(function, x, reference=UNARY[function])
+    assert gradcheck(function, x)
+    assert gradcheck(UNARY[function], x)
+
+
+@pytest.mark.parametrize("function", COMPARISONS + LOGIC)
+def test_masks(function):
+    x, y = np.array([[0.0], [1], [nan]]), np.array([0.0, 1, 2])
+    values = (x, y) if function in COMPARISONS else (x > 0, y > 0)
+    check_forward(function, *values)
+    assert_array_equal(function(values[0][0], Tensor(values[1])), function(values[0][0], values[1]))
+    assert not (Tensor(x, requires_grad=True) > 0).requires_grad
+
+
+@pytest.mark.parametrize("dtype", ["f2", BF16, "f4"], ids=str)
+def test_python_numbers_keep_the_type(dtype):
+    x = Tensor(np.array([1, 2], dtype), requires_grad=True)
+    result = autograd.where(x > 1.5, 2.0 / x, 1) + x**2 * 0.5 + (x @ x) * 0
+    result.backward([1, 1])
+    assert result.dtype == x.grad.dtype == dtype
+    assert x.grad.tolist() == [1, 1.5]
+
+
+def test_gradient_takes_the_type_of_its_tensor():
+    assert grad(lambda x: x * np.float64(3))(np.float32(2)).dtype == np.float32
+
+
+def test_where():
+    condition, x, y = np.array([[True], [False], [True]]), positive(3, 4), positive(4, seed=1)
+    check_forward(autograd.where, condition, x.astype("f4"), y, reference=np.where)
+    assert gradcheck(autograd.where, condition, x, y)
+
+
+def test_branch_not_taken_does_no_harm():
+    def guarded(x):
+        return autograd.where(x > 0, autograd.log(x) + autograd.sqrt(x) + 1 / x, 0)
+
+    assert_array_equal(pull_back(guarded, [1, 1, 1], [-1, 0, 1]), [[0, 0, 0.5]])
+
+
+@pytest.mark.parametrize("function", [*BINARY, *UNARY])
+def test_zero_upstream_is_immune(function):
+    specials = [0, -1, inf, -inf, nan]
+    values = np.meshgrid(specials, specials)[: 1 + (function in BINARY)]
+    assert_array_equal(pull_back(function, np.zeros((5, 5)), *values), 0)
+
+
+def test_otherwise_ieee_arithmetic_applies():
+    assert_array_equal(pull_back(operator.mul, [1, inf], [2, 2], [nan, 0])[0], [nan, nan])
+    assert_array_equal(pull_back(autograd.sqrt, [1], [0]), [[inf]])
+    assert_array_equal(pull_back(abs, [1, 1], [0, nan]), [[0, nan]])
+
+
+def test_power_at_zero():
+    assert_array_equal(pull_back(operator.pow, [1] * 3, [0] * 3, [0, 1, 2])[0], [0, 1, 0])
+    assert_array_equal(pull_back(operator.pow, [1], [0], [2])[1], [0])
+
+
+def every_elementwise_rule(x, y):
+    chosen = autograd.where(x > 1, autograd.exp(-x) ** y, abs(x - y) ** 2)
+    return chosen * autograd.log(x) / autograd.sqrt(y)
+
+
+def test_large_arrays_get_the_same_gradients_from_kernels(monkeypatch):
+    values = positive(40), positive(40, seed=1)
+    values[0][:3] = nan, inf, 0
+    upstream = np.arange(40) >= 3
+    want = pull_back(every_elementwise_rule, upstream, *values)
+    monkeypatch.setattr(backward, "_KERNEL_SIZE", 0)
+    assert_allclose(pull_back(every_elementwise_rule, upstream, *values), want, rtol=1e-13)
+
+
+@pytest.mark.cuda
+def test_gpu_arithmetic_and_shaping():
+    def function(x, y):
+        return every_elementwise_rule(x.T.reshape(2, 4) + 0.5, y)
+
+    values = positive(2, 4), positive(4, seed=1)
+    got = pull_back(function, positive(2, 4, seed=2), *values, place=nbo.to_device)
+    for pair in zip(got, pull_back(function, positive(2, 4, seed=2), *values), strict=True):
+        assert_allclose(*pair, rtol=1e-12)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("function", [lambda x: x @ x, lambda x: x[0]])
+def test_numba_device_arrays_lack_products_and_indexing(function):
+    with pytest.raises(TypeError, match="needs arrays that are all CuPy's or all torch's"):
+        function(Tensor(nbo.to_device(np.eye(2))))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.reshape(4, -1),
+        lambda x: x.reshape((24,)),
+        lambda x: x.T.reshape(-1),
+        lambda x: x.transpose(1, -1, 0),
+        lambda x: x.transpose([2, 0, 1]),
+        lambda x: x.transpose(),
+        lambda x: x[0, 0, :1].reshape(()),
+    ],
+)
+def test_shaping(function):
+    check_forward(function, positive(2, 3, 4))
+    assert gradcheck(function, positive(2, 3, 4))
+
+
+@pytest.mark.parametrize(
+    ("function", "error"),
+    [
+        (lambda x: x.reshape(4), ValueError),
+        (lambda x: x.reshape(4, -1), ValueError),
+        (lambda x: x.reshape(-1, -1), ValueError),
+        (lambda x: x.reshape(1.5, 4), TypeError),
+        (lambda x: x.transpose(0, 0), ValueError),
+        (lambda x: x.transpose(0), ValueError),
+        (lambda x: x @ x, ValueError),
+        (lambda x: x @ 2, ValueError),
+        (lambda x: x + np.ones(2), ValueError),
+        (lambda x: x & x, TypeError),
+        (lambda x: x[2], IndexError),
+        (lambda x: x[0, 0, 0], IndexError),
+        (lambda x: x[..., ...], IndexError),
+        (lambda x: x[0.5], IndexError),
+        (lambda x: x[::0], ValueError),
+        (lambda x: x[[True] * 3], IndexError),
+        (lambda x: x[[0, 1], [0, 1, 2]], IndexError),
+    ],
+)
+def test_errors_are_numpys(function, error):
+    x = np.ones((2, 3))
+    for kind in (x, Tensor(x), graph.placeholder("x", x.shape, x.dtype)):
+        with pytest.raises(error):
+            function(kind)
+
+
+INDEXED = np.arange(81.0).reshape(3, 3, 3, 3)
+ENTRIES = st.one_of(
+    st.integers(-3, 2),
+    st.slices(3),
+    st.sampled_from([None, ..., True, [0, 0], [[2], [-1]], [], np.array(1), np.uint8([1, 1])]),
+    st.sampled_from(
+        [np.array([True, False, True]), np.eye(3, dtype=bool)[::-1] & [True, True, False]]
+    ),
+)
+KEYS = st.lists(ENTRIES, max_size=4).map(tuple)
+
+
+def scattered(key, upstream):
+    places = INDEXED[key].astype(int)
+    return np.bincount(places.ravel(), upstream.ravel(), INDEXED.size).reshape(INDEXED.shape)
+
+
+@given(KEYS)
+def test_indexing(key):
+    symbol = graph.placeholder("x", INDEXED.shape, float)
+    try:
+        want = INDEXED[key]
+    except IndexError:
+        with pytest.raises(IndexError):
+            graph.run(symbol[key], {"x": INDEXED})
+        return
+    assert_array_equal(Tensor(INDEXED)[key].numpy(), want, strict=True)
+    has_mask = any(np.asarray(entry).dtype == bool for entry in key)
+    for inferred, length in zip(symbol[key].shape, want.shape, strict=True):
+        assert inferred == length or (has_mask and inferred is None)
+    upstream = positive(*want.shape)
+    assert_allclose(pull_back(lambda x: x[key], upstream, INDEXED)[0], scattered(key, upstream))
+
+
+def test_tensors_index_and_iterate():
+    x = np.array([1.0, nan, 3])
+    assert_array_equal(pull_back(lambda x: x[~nbo.isnan(x)], [5, 7], x), [[5, 0, 7]])
+    assert_array_equal(pull_back(lambda x: x[nbo.nanargmax(x)], 2, x), [[0, 0, 2]])
+    assert_array_equal(pull_back(sum, 2, x), [[2, 2, 2]])
+
+
+def test_repeated_indices_add_up_in_half_floats():
+    x = Tensor(np.ones(1, "f2"), requires_grad=True)
+    x[np.zeros(4000, int)].backward(np.ones(4000))
+    assert x.grad.tolist() == [4000]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+@pytest.mark.parametrize(
+    "key",
+    [(1, slice(1, 3)), (0, slice(None), np.uint8([1, 1])), (..., np.array([True, False, True]))],
+)
+def test_indexing_in_the_terms_of_gpu_libraries(library, key, monkeypatch):
+    """Host arrays stand in: torch's own, and NumPy's for CuPy's, whose interface they share."""
+    from numbaops._cuda import borrowing
+
+    if library == "torch":
+        hold = pytest.importorskip("torch").from_numpy
+    else:
+        hold = np.asarray
+        stand_in = types.SimpleNamespace(arange=np.arange, zeros=np.zeros, add=np.add)
+        monkeypatch.setitem(sys.modules, "cupy", stand_in)
+        monkeypatch.setattr(borrowing, "_take", lambda array, *key: array[key])
+    own = [hold(entry) if isinstance(entry, np.ndarray) else entry for entry in key]
+    upstream = positive(*INDEXED[key].shape)
+    got = borrowing._scatter(hold(upstream), hold(INDEXED), *own)
+    assert_allclose(np.asarray(got), scattered(key, upstream))
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(3,), (3,)],
+        [(2, 3), (3,)],
+        [(3,), (3, 2)],
+        [(2, 3), (3, 4)],
+        [(2, 1, 2, 3), (4, 3, 2)],
+        [(3,), (2, 3, 4)],
+        [(2, 4, 3), (3,)],
+        [(2, 0), (0, 3)],
+    ],
+    ids=str,
+)
+def test_matmul(shapes):
+    a, b = (positive(*shape, seed=seed) for seed, shape in enumerate(shapes))
+    check_forward(operator.matmul, a, b)
+    assert gradcheck(operator.matmul, a, b)
+    assert gradcheck(lambda b: a @ b, b)
+
+
+def special(*shape):
+    return arrays.arrays(float, shape, elements=st.sampled_from([0, 0, 1, -2, 3, inf, -inf, nan]))
+
+
+@given(special(2, 3), special(3, 2), special(2, 2))
+def test_matmul_skips_exactly_the_terms_with_zero_upstream(a, b, upstream):
+    spread = upstream[:, None, :]
+    with np.errstate(invalid="ignore"):
+        of_a = np.where(spread == 0, 0, spread * b).sum(axis=2)
+        of_b = np.where(spread == 0, 0, spread * a[:, :, None]).sum(axis=0)
+    got = pull_back(operator.matmul, upstream, a, b)
+    assert_array_equal(got[0], of_a)
+    assert_array_equal(got[1], of_b)
+
+
+@pytest.mark.parametrize("gap", [nan, inf])
+@pytest.mark.parametrize("reduce", [nbo.nansum, nbo.nanmean, nbo.nanstd, nbo.nanmax])
+def test_gaps_give_the_gradient_of_the_complete_rows(reduce, gap):
+    X, y, w = positive(40, 3), positive(40, seed=1), positive(3, seed=2)
+    X[3, 1], X[7], X[9, 0], y[9], y[20] = nan, nan, gap, nan, nan
+    complete = np.isfinite(X).all(axis=1) & np.isfinite(y)
+    loss = grad(lambda w, X, y: reduce((X @ w - y) ** 2))
+    assert_allclose(loss(w, X, y), loss(w, X[complete], y[complete]), rtol=1e-12)
+    if reduce is nbo.nansum:
+        X, y = X[complete], y[complete]
+        assert_allclose(loss(w, X, y), 2 * X.T @ (X @ w - y))
