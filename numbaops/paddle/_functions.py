@@ -1,0 +1,133 @@
+"""Paddle's functions. Each checks its arguments as Paddle does, and calls one of ours."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from numbaops._core import dtypes
+from numbaops._ops import arithmetic, creation, predicates, sets, shaping, totals
+from numbaops._ops.expression import Expression
+from numbaops.paddle._types import dtype_of
+
+_UNIQUE_TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
+
+
+def _tensor(function: str, x: Any, takes_arrays: bool = False) -> Any:
+    if takes_arrays and isinstance(x, np.ndarray):
+        # Tensors have these functions as methods, so their module imports this one.
+        from numbaops.paddle._tensors import to_tensor
+
+        return to_tensor(x)
+    if not isinstance(x, Expression):
+        raise TypeError(f"x of {function} must be a Tensor or a Variable, not {type(x).__name__}")
+    return x
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def _total(function: Any, x: Any, axis: Any, dtype: Any, keepdim: bool) -> Any:
+    x = _tensor(function.__name__, x)
+    axes = () if axis is None else tuple(axis) if isinstance(axis, list | tuple) else (axis,)
+    if not all(map(_is_integer, axes)):
+        raise TypeError(f"axis must be None, an int, or a list or tuple of them, not {axis!r}")
+    if dtype is None:
+        dtype = x.dtype if dtypes.is_inexact(x.dtype) else dtypes.INT64
+    axis = axes[0] if len(axes) == 1 else axes or None
+    return function(x, axis=axis, dtype=dtype_of(dtype), keepdims=keepdim)
+
+
+def sum(
+    x: Any,
+    axis: int | Sequence[int] | None = None,
+    dtype: Any = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Sum over `axis`. None or an empty list means every axis. Integers and bools give int64."""
+    return _total(totals.sum, x, axis, dtype, keepdim)
+
+
+def nansum(
+    x: Any,
+    axis: int | Sequence[int] | None = None,
+    dtype: Any = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Any:
+    """As `sum`, counting NaN as zero."""
+    return _total(totals.nansum, x, axis, dtype, keepdim)
+
+
+def signbit(x: Any, name: str | None = None) -> Any:
+    """Whether each sign bit is set. That of -0.0 is."""
+    return predicates.signbit(_tensor("signbit", x))
+
+
+def sign(x: Any, name: str | None = None) -> Any:
+    """-1, 0 or 1 for each element, in the dtype of `x`, which may also be a NumPy array."""
+    return arithmetic.sign(_tensor("sign", x, takes_arrays=True))
+
+
+def empty_like(x: Any, dtype: Any = None, name: str | None = None) -> Any:
+    """An uninitialised tensor like `x`, which may also be a NumPy array. `dtype` can't be uint8."""
+    if dtype is not None and (dtype := dtype_of(dtype)) == np.uint8:
+        raise TypeError("the dtype of empty_like can't be uint8")
+    return creation.empty_like(_tensor("empty_like", x, takes_arrays=True), dtype)
+
+
+def unique(
+    x: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: Any = "int64",
+    sorted: bool = True,
+    name: str | None = None,
+) -> Any:
+    """The distinct elements of `x`, or its distinct slices along `axis`.
+
+    Args:
+        x: Floats, int32 or int64. If it has no elements, the values keep its shape.
+        return_index: Also return the position of each value's first occurrence.
+        return_inverse: Also return the indices into the values that rebuild `x`, always flat.
+        return_counts: Also return how often each value occurs.
+        axis: The axis whose slices are compared. With None, `x` is flattened.
+        dtype: int32 or int64, for the index, inverse and counts.
+        sorted: Whether the values ascend. With False they are in the order first seen.
+        name: Has no effect.
+
+    Returns:
+        The values, or a tuple of them and the tensors asked for, in the order above.
+    """
+    x = _tensor("unique", x)
+    if x.dtype.name not in _UNIQUE_TYPES:
+        raise TypeError(f"x of unique must be one of {', '.join(_UNIQUE_TYPES)}, not {x.dtype}")
+    flags: dict[str, Any] = {
+        "return_index": return_index,
+        "return_inverse": return_inverse,
+        "return_counts": return_counts,
+        "sorted": sorted,
+    }
+    for flag, value in flags.items():
+        if not isinstance(value, bool):
+            raise TypeError(f"{flag} of unique must be a bool, not {value!r}")
+    if axis is not None and not _is_integer(axis):
+        raise TypeError(f"axis of unique must be None or an int, not {axis!r}")
+    if (dtype := dtype_of(dtype)) not in (np.int32, np.int64):
+        raise TypeError(f"dtype of unique must be int32 or int64, not {dtype}")
+
+    if (is_empty := 0 in x.shape) and axis is not None:
+        normalize_axis_index(axis, x.ndim)
+        axis = None
+    found = sets.unique(x, axis=axis, index_dtype=dtype, **flags)
+    results = list(found) if isinstance(found, tuple) else [found]
+    if is_empty:
+        results[0] = shaping.reshape_like(results[0], x)
+    if return_inverse and results[1 + return_index].ndim != 1:
+        results[1 + return_index] = shaping.reshape(results[1 + return_index], -1)
+    return tuple(results) if len(results) > 1 else results[0]

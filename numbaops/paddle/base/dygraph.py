@@ -1,0 +1,5 @@
+"""Eager mode for one block."""
+
+from numbaops.paddle._context import guard
+
+__all__ = ["guard"]
