@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from numbaops._core import dtypes
-from numbaops._core.dispatch import Handler, register, spec_of
+from numbaops._core.dispatch import register, spec_of
 from numbaops._core.op import Op, Shape, Spec
 from numbaops._ops import backpropagation, backward
 from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.arithmetic import abs, array_of, exp, log, sign, sqrt, where
 from numbaops._ops.creation import full_like
-from numbaops._ops.expression import Call, Expression, data_of, refuse_output, sources_of
+from numbaops._ops.expression import Call, Expression, data_of, handler, refuse_output, sources_of
 from numbaops._ops.shaping import reshape, transpose
 
 __all__ = [
@@ -39,11 +39,10 @@ class Symbol(Expression):
     Symbols come from `placeholder` and from ops on other symbols.
     """
 
-    __slots__ = ("_name", "_number", "_spec")
+    __slots__ = ("_name", "_number")
     _name: str | None
     # Which of its call's results it is.
     _number: int
-    _spec: Spec
 
     def __init__(self) -> None:
         raise TypeError("symbols come from placeholder() and from ops on other symbols")
@@ -100,7 +99,7 @@ def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) ->
     return tuple(wrap(spec, call, number) for number, spec in enumerate(specs))
 
 
-register(Handler(50, lambda array: isinstance(array, Symbol), lambda array: array._spec, _apply))
+register(handler(Symbol, 50, _apply))
 
 
 def _symbols(what: str, given: Symbol | Sequence[Symbol]) -> list[Symbol]:

@@ -1,6 +1,5 @@
 """The backward pass of each elementwise op, as a formula of the upstream gradient."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,10 @@ def chain(upstream: Any, *rest: Any) -> Any:
 
     `rest` is the operands and then the derivative, which is one of the functions below.
     """
-    derivative: Callable[..., Any] = rest[-1]
-    working = dtypes.FLOAT32 if dtypes.is_half(upstream.dtype) else upstream.dtype
-    values = [x if x.dtype == working else x.astype(working) for x in (upstream, *rest[:-1])]
-    return np.where(values[0] == 0, 0, derivative(*values))
+    if dtypes.is_half(upstream.dtype):
+        upstream = upstream.astype(dtypes.FLOAT32)
+    operands = [x if x.dtype == upstream.dtype else x.astype(upstream.dtype) for x in rest[:-1]]
+    return np.where(upstream, rest[-1](upstream, *operands), upstream)
 
 
 def of_divisor(upstream: Any, divisor: Any, quotient: Any) -> Any:

@@ -49,17 +49,19 @@ def register(handler: Handler) -> None:
 
 def handler_of(*arrays: Any) -> Handler | None:
     """The handler that leads a call on `arrays`, or None if NumPy holds them all."""
-    others = [array for array in arrays if type(array) not in _PLAIN]
-    if others:
-        for handler in _handlers:
-            if any(map(handler.accepts, others)):
-                return handler
-    return None
+    leader = None
+    for array in arrays:
+        if type(array) not in _PLAIN:
+            for handler in _handlers:
+                if handler is leader or handler.accepts(array):
+                    leader = handler
+                    break
+    return leader
 
 
 def spec_of(array: Any) -> Spec:
     """The shape and dtype of any kind of array."""
-    handler = handler_of(array)
+    handler = None if type(array) is np.ndarray else handler_of(array)
     return handler.spec(array) if handler else Spec(array.shape, array.dtype)
 
 

@@ -37,7 +37,7 @@ def has_kernel(dtype: np.dtype) -> bool:
 
 def kind(dtype: np.dtype) -> str:
     """`dtype.kind`, but "f" for bfloat16 too."""
-    return "f" if is_bfloat16(dtype) else dtype.kind
+    return "f" if dtype.kind == "V" and is_bfloat16(dtype) else dtype.kind
 
 
 def is_half(dtype: np.dtype) -> bool:

@@ -1,5 +1,6 @@
 """From axes and strides to a few loops, so that any ndim and any transposition share kernels."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ def reduced_shape(shape: Shape, axes: Axes, keepdims: bool) -> Any:
     )
 
 
+@functools.lru_cache
 def broadcast_shapes(*shapes: Shape) -> Any:
     """`np.broadcast_shapes`, where a dimension may be None: unknown."""
     known = np.broadcast_shapes(*[tuple(1 if n is None else n for n in shape) for shape in shapes])

@@ -1,6 +1,7 @@
 """Elementwise arithmetic for tensors and graph symbols: NumPy's on the host, ours on a GPU."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,17 +26,27 @@ def array_of(value: Any) -> Any:
         raise TypeError(f"tensors and graph symbols don't work with {cause}") from None
 
 
-def _operands(values: tuple[Any, ...], resolve: Callable[..., tuple[np.dtype, ...]]) -> list[Any]:
-    """The values as arrays. `resolve` goes from their dtypes or weak types to those they take."""
-    arrays = [value if type(value) in _WEAK else array_of(value) for value in values]
-    kinds = [type(x) if type(x) in _WEAK else spec_of(x).dtype for x in arrays]
-    pairs = zip(arrays, resolve(*kinds), strict=False)
-    return [np.asarray(x, dtype) if type(x) in _WEAK else x for x, dtype in pairs]
+def _operands(values: Sequence[Any], resolve: Callable[..., Any], *given: Any) -> list[Any]:
+    """The values as arrays. `resolve(*given, *their dtypes or weak types)` gives the types used."""
+    arrays, has_weak = list(values), False
+    for position, value in enumerate(values):
+        if type(value) in _WEAK:
+            has_weak = True
+        else:
+            arrays[position] = array_of(value)
+    if has_weak:
+        kinds = resolve(
+            *given, *[type(x) if type(x) in _WEAK else spec_of(x).dtype for x in arrays]
+        )
+        for position, value in enumerate(arrays):
+            if type(value) in _WEAK:
+                arrays[position] = np.asarray(value, kinds[position])
+    return arrays
 
 
 def by_numpy(ufunc: np.ufunc, *arrays: np.ndarray) -> Any:
-    """`ufunc(*arrays)`, with bfloat16 computed in float32 and typed as float16 would be."""
-    if "V" not in [array.dtype.kind for array in arrays]:
+    """`ufunc` of one or two arrays. bfloat16 is computed in float32, and typed as float16 is."""
+    if arrays[0].dtype.kind != "V" and arrays[-1].dtype.kind != "V":
         return ufunc(*arrays)
     *loop, result = dtypes.loop(ufunc, *[array.dtype for array in arrays])
     working = [dtypes.FLOAT32 if dtypes.is_half(dtype) else dtype for dtype in loop]
@@ -50,7 +61,7 @@ def _op(ufunc: np.ufunc, *gradients: Rule) -> Op:
     def on_gpu(*arrays: Any) -> Any:
         return backward.GPU.evaluate(Formula(ufunc, infer(*arrays).dtype), *arrays)
 
-    return Op(ufunc.__name__, infer, lambda *arrays: by_numpy(ufunc, *arrays), on_gpu, gradients)
+    return Op(ufunc.__name__, infer, functools.partial(by_numpy, ufunc), on_gpu, gradients)
 
 
 def _chained(derivative: Callable[..., Any], *positions: int) -> Rule:
@@ -58,7 +69,7 @@ def _chained(derivative: Callable[..., Any], *positions: int) -> Rule:
 
     def rule(step: Step) -> Any:
         values, dtype = (*step.arrays, step.result), spec_of(step.upstream).dtype
-        operands = [values[position] for position in positions]
+        operands = map(values.__getitem__, positions)
         return backward.fused(
             derivatives.chain, dtype, step.upstream, *operands, then=(derivative,)
         )
@@ -71,7 +82,7 @@ def _unchanged(step: Step) -> Any:
 
 
 def _negated(step: Step) -> Any:
-    return elementwise(np.negative, step.upstream)
+    return backward.call(OPS[np.negative], step.upstream)
 
 
 _RULES: dict[np.ufunc, tuple[Rule, ...]] = {
@@ -95,7 +106,7 @@ OPS = {ufunc: _op(ufunc, *_RULES.get(ufunc, ())) for ufunc in (*_RULES, *_COMPAR
 
 def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
     """The op for `ufunc`, on any kinds of array and on Python's numbers."""
-    return backward.call(OPS[ufunc], *_operands(values, lambda *kinds: dtypes.loop(ufunc, *kinds)))
+    return backward.call(OPS[ufunc], *_operands(values, dtypes.loop, ufunc))
 
 
 def power(base: ArrayLike, exponent: ArrayLike) -> Any:
@@ -131,13 +142,19 @@ def sign(x: ArrayLike, /) -> Any:
     return elementwise(np.sign, x)
 
 
+@functools.cache
+def _choice_types(*kinds: Any) -> tuple[np.dtype, ...]:
+    """As `dtypes.loop`, for the two choices of `where`."""
+    return (dtypes.promote(*[kind() if type(kind) is type else kind for kind in kinds]),) * 2
+
+
 def _infer_where(condition: Spec, x: Spec, y: Spec) -> Spec:
     shape = layout.broadcast_shapes(condition.shape, x.shape, y.shape)
-    return Spec(shape, dtypes.promote(x.dtype, y.dtype))
+    return Spec(shape, _choice_types(x.dtype, y.dtype)[0])
 
 
 def _where_on_cpu(condition: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    dtype = dtypes.promote(x.dtype, y.dtype)
+    dtype = _choice_types(x.dtype, y.dtype)[0]
     return np.where(condition, x.astype(dtype, copy=False), y.astype(dtype, copy=False))
 
 
@@ -161,8 +178,4 @@ def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Any:
 
     The branch not taken gets a gradient of zero, so a NaN or inf in it does no harm.
     """
-
-    def resolve(*kinds: Any) -> tuple[np.dtype, ...]:
-        return (dtypes.promote(*[kind() if type(kind) is type else kind for kind in kinds]),) * 2
-
-    return backward.call(WHERE, array_of(condition), *_operands((x, y), resolve))
+    return backward.call(WHERE, array_of(condition), *_operands((x, y), _choice_types))

@@ -58,7 +58,7 @@ def backpropagate(nodes: Sequence[Any], seed: Any, targets: Sequence[Expression]
             step = Step(call.op, call.arrays, call.params, node._value, upstream, position)
             gradient = call.op.gradients[position](step)
             if gradient is not None:
-                gradient = backward.conform(gradient, call.arrays[position])
+                gradient = backward.conform(gradient, call.arrays[position], source._spec)
                 earlier = gradients.get(source)
                 gradients[source] = gradient if earlier is None else backward.add(earlier, gradient)
     return [

@@ -65,11 +65,12 @@ def _infer_fused(*specs: Spec, formula: Formula) -> Spec:
     return Spec(layout.broadcast_shapes(*[spec.shape for spec in specs]), formula.result)
 
 
+@np.errstate(all="ignore")
 def _fused_on_cpu(*arrays: np.ndarray, formula: Formula) -> np.ndarray:
-    if max([array.size for array in arrays]) >= _KERNEL_SIZE:
-        return elementwise.evaluate(formula, *arrays)
-    with np.errstate(all="ignore"):
-        return formula(*arrays)
+    for array in arrays:
+        if array.size >= _KERNEL_SIZE:
+            return elementwise.evaluate(formula, *arrays)
+    return formula(*arrays)
 
 
 def _fused_on_gpu(*arrays: Any, formula: Formula) -> Any:
@@ -77,11 +78,12 @@ def _fused_on_gpu(*arrays: Any, formula: Formula) -> Any:
 
 
 FUSED = Op("gradient", _infer_fused, _fused_on_cpu, _fused_on_gpu, final(3))
+_formula = functools.cache(Formula)
 
 
 def fused(function: Callable[..., Any], dtype: np.dtype, *arrays: Any, then: Any = ()) -> Any:
     """A new array of `function(*arrays, *then)`, elementwise and without warnings."""
-    return call(FUSED, *arrays, formula=Formula(function, dtype, then))
+    return call(FUSED, *arrays, formula=_formula(function, dtype, then))
 
 
 def copy(array: Any, dtype: np.dtype) -> Any:
@@ -112,9 +114,9 @@ def _sum_to(kernels: Kernels, gradient: Any, like: Any) -> Any:
 SUM_TO = Op("sum_to", like_second, *on_both(_sum_to), final(1))
 
 
-def conform(gradient: Any, array: Any) -> Any:
-    """What a rule gave, in the shape and dtype of `array`."""
-    (shape, dtype), target = spec_of(gradient), spec_of(array)
+def conform(gradient: Any, array: Any, target: Spec) -> Any:
+    """What a rule gave, in the shape and dtype of `array`, whose spec is `target`."""
+    shape, dtype = spec_of(gradient)
     # An unknown length may turn out to be a 1 that was broadcast.
     if shape != target.shape or None in shape:
         return call(SUM_TO, gradient, array)

@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import operator
+import types
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -9,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from numbaops._core import dtypes
+from numbaops._core.dispatch import Handler
 from numbaops._core.op import Op, Shape, Spec
 from numbaops._ops import arithmetic, indexing, predicates, shaping
 from numbaops._ops.matmul import matmul
@@ -44,11 +47,11 @@ Sources = list[tuple[int, "Expression"]]
 
 def sources_of(op: Op, arrays: tuple[Any, ...]) -> Sources:
     """The inputs of a call that want a gradient, and in which `op` has one."""
-    return [
-        (position, array)
-        for position, (array, rule) in enumerate(zip(arrays, op.gradients, strict=False))
-        if rule and isinstance(array, Expression) and array._tracked
-    ]
+    sources = []
+    for position, rule in enumerate(op.gradients[: len(arrays)]):
+        if rule and isinstance(array := arrays[position], Expression) and array._tracked:
+            sources.append((position, array))
+    return sources
 
 
 def is_differentiable(dtype: np.dtype) -> bool:
@@ -88,16 +91,13 @@ class Expression:
     It has no `ABCMeta`, which would make each of the many `isinstance` checks several times slower.
     """
 
-    __slots__ = ("__weakref__", "_call", "_tracked")
+    __slots__ = ("__weakref__", "_call", "_spec", "_tracked")
+    _spec: Spec
     _call: Call | None
     _tracked: bool
 
     # Masked arrays and CuPy's leave an operator to the operand with the higher priority.
     __array_priority__ = 1000
-
-    @property
-    @abstractmethod
-    def _spec(self) -> Spec: ...
 
     @property
     @abstractmethod
@@ -180,3 +180,10 @@ class Expression:
 
     def __invert__(self) -> Self:
         return arithmetic.elementwise(np.invert, self)
+
+
+def handler(kind: type[Expression], rank: int, apply: Callable[..., Any]) -> Handler:
+    """The handler that has `apply` run the ops on instances of `kind`."""
+    # Each op asks several times, and these two cost no Python call.
+    accepts = types.MethodType(type.__instancecheck__, kind)
+    return Handler(rank, accepts, operator.attrgetter("_spec"), apply)

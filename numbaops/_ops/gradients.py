@@ -15,6 +15,7 @@ from numbaops._core.reducers import slopes
 from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
 from numbaops._core.reducers.slopes import Slopes
 from numbaops._core.reducers.totals import Sum
+from numbaops._cpu import pool
 from numbaops._cpu import scan as cpu_scan
 from numbaops._ops import backward
 from numbaops._ops.backends import on_cuda
@@ -59,23 +60,22 @@ _Bind = Callable[[Types, dict[str, Any]], tuple[Slopes, tuple[float, ...]]]
 
 
 def _reduction_rules(bind: _Bind) -> tuple[Rule | None, ...]:
+    @functools.lru_cache(maxsize=pool.PLANS)
+    def plan(types: Types, position: int, **params: Any) -> dict[str, Any]:
+        fold, settings = bind(types, params)
+        # The second operand's gradient stays wide, as it has yet to be summed over its broadcast.
+        dtype, which = (dtypes.FLOAT64, 1) if position == _SECOND else (types.source, 0)
+        formula = Formula(slopes.element_gradient, dtype, (fold, which))
+        return {"formula": formula, "settings": settings, "axis": params["axis"]}
+
     def rule(step: Step) -> Any:
         a, where, second = step.arrays
         source = dtypes.native(spec_of(a).dtype)
         skip_nan = dtypes.kind(source) in cast(Reduction, step.op).skips
         kind = None if second is None else spec_of(second).dtype
         types = Types(source, dtypes.FLOAT64, skip_nan, where is not None, kind)
-        fold, settings = bind(types, step.params)
-        # The second operand's gradient stays wide, as it has yet to be summed over its broadcast.
-        dtype, which = (dtypes.FLOAT64, 1) if step.position == _SECOND else (source, 0)
-        return backward.call(
-            SPREAD,
-            step.upstream,
-            *step.arrays,
-            formula=Formula(slopes.element_gradient, dtype, (fold, which)),
-            settings=settings,
-            axis=step.params["axis"],
-        )
+        params = plan(types, step.position, **step.params)
+        return backward.call(SPREAD, step.upstream, *step.arrays, **params)
 
     return rule, None, rule
 

@@ -11,13 +11,13 @@ from typing import Any, Self
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.dispatch import Handler, apply, register, spec_of
-from numbaops._core.op import Op, Spec
+from numbaops._core.dispatch import apply, register, spec_of
+from numbaops._core.op import Op
 from numbaops._ops import backpropagation, backward
 from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.arithmetic import array_of
 from numbaops._ops.devices import to_host
-from numbaops._ops.expression import Call, Expression, refuse_output, sources_of
+from numbaops._ops.expression import Call, Expression, data_of, handler, refuse_output, sources_of
 
 _recording = ContextVar("numbaops.autograd.recording", default=True)
 
@@ -59,8 +59,8 @@ class Tensor(Expression):
     __slots__ = ("_array", "_grad", "_spent")
 
     def __init__(self, data: ArrayLike, requires_grad: bool = False) -> None:
-        self._array = data._constant() if isinstance(data, Expression) else array_of(data)
-        self._call, self._grad, self._spent = None, None, False
+        self._array = array_of(data_of(data))
+        self._spec, self._call, self._grad, self._spent = spec_of(self._array), None, None, False
         self.requires_grad = requires_grad
 
     @classmethod
@@ -68,13 +68,10 @@ class Tensor(Expression):
         """The result of `call`. Integers and booleans are constants."""
         self = object.__new__(cls)
         self._array = np.asarray(data) if isinstance(data, np.generic) else data
-        self._tracked = call is not None and dtypes.is_inexact(spec_of(self._array).dtype)
+        self._spec = spec_of(self._array)
+        self._tracked = call is not None and dtypes.is_inexact(self._spec.dtype)
         self._call, self._grad, self._spent = call if self._tracked else None, None, False
         return self
-
-    @property
-    def _spec(self) -> Spec:
-        return spec_of(self._array)
 
     @property
     def _value(self) -> Any:
@@ -187,14 +184,16 @@ def separate(gradients: Sequence[Any]) -> list[Any]:
 
 def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
     refuse_output(op.name, out)
-    data = tuple([array._array if isinstance(array, Tensor) else array for array in arrays])
+    data: Any = list(arrays)
+    for position, array in enumerate(arrays):
+        if isinstance(array, Tensor):
+            data[position], wrap = array._array, array._of
     result = apply(op, data, params)
     sources = sources_of(op, arrays) if _recording.get() else None
     call = Call(op, data, params, sources) if sources else None
-    wrap = next(array for array in arrays if isinstance(array, Tensor))._of
     if type(result) in (tuple, list):
         return wrap(result[0], call), *map(wrap, result[1:])
     return wrap(result, call)
 
 
-register(Handler(40, lambda array: isinstance(array, Tensor), lambda array: array._spec, _apply))
+register(handler(Tensor, 40, _apply))
