@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -66,7 +66,7 @@ class Symbol(Expression):
     def _constant(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(f"{self!r} has no values until the graph is run")
 
-    __array__ = __bool__ = __float__ = _constant
+    __array__ = __bool__ = __float__ = __int__ = _constant
 
     def __repr__(self) -> str:
         origin = self._call.op.name if self._call else repr(self._name)
@@ -74,10 +74,19 @@ class Symbol(Expression):
 
 
 def placeholder(name: str, shape: Iterable[int | None], dtype: DTypeLike) -> Symbol:
-    """An input of a graph, which `run` is fed by `name`. None in `shape` stands for any length."""
+    """An input of a graph.
+
+    Args:
+        name: The key of its array in the feed of `run`.
+        shape: The length of each axis, or None for one that each feed may choose.
+        dtype: The dtype that its arrays must have.
+    """
     if not isinstance(name, str):
         raise TypeError(f"a placeholder's name must be a string, not {type(name).__name__}")
-    lengths = tuple(length if length is None else operator.index(length) for length in shape)
+    try:
+        lengths = tuple(length if length is None else operator.index(length) for length in shape)
+    except TypeError:
+        raise TypeError(f"the shape of {name!r} must list integers or None, not {shape}") from None
     if any(length is not None and length < 0 for length in lengths):
         raise ValueError(
             f"the shape {lengths} of {name!r} is negative: None marks an unknown length"
@@ -110,6 +119,12 @@ def _symbols(what: str, given: Symbol | Sequence[Symbol]) -> list[Symbol]:
     return symbols
 
 
+@overload
+def gradients(output: Symbol, inputs: Symbol, upstream: ArrayLike | None = None) -> Symbol: ...
+@overload
+def gradients(
+    output: Symbol, inputs: Sequence[Symbol], upstream: ArrayLike | None = None
+) -> list[Symbol]: ...
 def gradients(
     output: Symbol, inputs: Symbol | Sequence[Symbol], upstream: ArrayLike | None = None
 ) -> Any:
@@ -140,6 +155,9 @@ def run(fetches: Symbol | Sequence[Symbol], feed: Mapping[Any, ArrayLike] | None
         fetches: What to compute.
         feed: An array for each placeholder needed, under its name or the placeholder itself.
             Arrays must have the placeholder's dtype. Python's lists and numbers are converted.
+
+    Returns:
+        An array for one symbol, and a list of arrays for several.
     """
     symbols = _symbols("fetches", fetches)
     uses, placeholders = _needs(symbols)

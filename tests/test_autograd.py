@@ -85,6 +85,15 @@ def test_data_is_shared_and_never_written():
     assert y.grad is None
 
 
+def test_parameter_is_updated_through_its_data():
+    w = leaf()
+    for _ in range(2):
+        nbo.sum(w * w).backward()
+        w.data -= w.grad / 4
+        w.grad = None
+    assert (w.data.tolist(), w.size, w.requires_grad) == ([0.25, 0.5, 0.75], 3, True)
+
+
 def test_detach_and_no_grad_make_constants():
     x = leaf()
     with no_grad():
@@ -129,6 +138,9 @@ def test_threads_lose_no_share_of_a_gradient():
         (lambda: grad(exp)(np.ones(2)), ValueError, "scalar output"),
         (lambda: grad(exp, 1)(1.0), TypeError, "argnums is 1, but 1 arguments"),
         (lambda: grad(lambda x: x > 0)(1.0), TypeError, "result must hold real floats"),
+        (lambda: grad(lambda x: (x, x))(1.0), TypeError, "return one array, not tuple"),
+        (lambda: setattr(leaf(), "data", [1.0]), ValueError, r"new data is float64 of shape \(1,"),
+        (lambda: pickle.dumps(-leaf()), TypeError, "negative can't be pickled"),
         (lambda: grad(grad(exp))(1.0), NotImplementedError, "gradients of gradients"),
         (lambda: grad(lambda x: grad(x.__mul__)(1.0))(1.0), NotImplementedError, "of gradients"),
     ],

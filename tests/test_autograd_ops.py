@@ -86,6 +86,18 @@ def test_masks(function):
     assert not (Tensor(x, requires_grad=True) > 0).requires_grad
 
 
+def test_integers_compare_beyond_their_range():
+    x = np.uint8([0, 255])
+    check_forward(lambda x: (x < 300) & (x != -1), x)
+    with pytest.raises(OverflowError):
+        Tensor(x) + 300
+
+
+def test_broadcast_to_nothing_gives_a_plain_zero():
+    (got,) = pull_back(lambda x: x + np.ones((0, 3)), np.ones((0, 3)), np.ones(3))
+    assert got.tobytes() == np.zeros(3).tobytes()
+
+
 @pytest.mark.parametrize("dtype", ["f2", BF16, "f4"], ids=str)
 def test_python_numbers_keep_the_type(dtype):
     x = Tensor(np.array([1, 2], dtype), requires_grad=True)
@@ -312,6 +324,8 @@ def test_matmul_skips_exactly_the_terms_with_zero_upstream(a, b, upstream):
     got = pull_back(operator.matmul, upstream, a, b)
     assert_array_equal(got[0], of_a)
     assert_array_equal(got[1], of_b)
+    assert_array_equal(pull_back(lambda row: row @ b, upstream[0], a[0])[0], of_a[0])
+    assert_array_equal(pull_back(lambda column: a @ column, upstream[:, 0], b[:, 0])[0], of_b[:, 0])
 
 
 @pytest.mark.parametrize("gap", [nan, inf])

@@ -225,6 +225,14 @@ def test_unique_passes_gradients_to_first_occurrences(place):
     assert_array_equal(got, [1, 0, 2, 3])
 
 
+def test_unique_notices_that_its_input_has_changed(place):
+    x = place(np.array([3.0, 1, 2]))
+    values = nbo.unique(Tensor(x, requires_grad=True))
+    x[0] = 1
+    with pytest.raises(RuntimeError, match="modified before the backward pass"):
+        values.backward(place(np.ones(3)))
+
+
 def test_only_the_values_of_unique_have_a_gradient():
     x = Tensor([3.0, 1, 2], requires_grad=True)
     assert [part.requires_grad for part in nbo.unique_all(x)] == [True, False, False, False]

@@ -103,6 +103,7 @@ def test_unknown_lengths():
         (list, TypeError, "no length"),
         (lambda x: placeholder("y", (-1,), float), ValueError, "None marks"),
         (lambda x: placeholder("y", (), str), TypeError, "'y' can't have the dtype"),
+        (lambda x: placeholder("y", 3, float), TypeError, "shape of 'y' must list"),
         (lambda x: placeholder(0, (), float), TypeError, "name must be a string"),
         (lambda x: gradients(x, x), ValueError, "scalar output"),
         (lambda x: gradients(nbo.sum(x), x > 0), TypeError, "real floats"),

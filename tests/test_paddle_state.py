@@ -81,6 +81,7 @@ def test_tensors_own_their_memory():
 def test_backward_needs_no_scalar_and_grad_is_a_tensor():
     x = paddle.to_tensor([1.0, np.nan], stop_gradient=False)
     assert x.grad is None
+    assert_array_equal(np.array(x), [1, np.nan])
     (x * 3).backward()
     loss = nbo.nanmean(x)
     loss.backward()

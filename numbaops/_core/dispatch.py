@@ -110,8 +110,15 @@ def strict(enabled: bool = True) -> Iterator[None]:
 
     The setting is a context variable, so other threads and tasks keep their own.
     """
-    token = _strict.set(enabled)
+    with setting(_strict, enabled):
+        yield
+
+
+@contextlib.contextmanager
+def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    """Give `variable` a value within a block."""
+    token = variable.set(value)
     try:
         yield
     finally:
-        _strict.reset(token)
+        variable.reset(token)

@@ -44,7 +44,7 @@ def suffix_sums(values: View, like: View, *, axis: int | None) -> View:
     return result
 
 
-def place(values: View, like: View, places: View, *, axis: int | None) -> View:
+def place(values: View, like: View, places: View, axis: int | None) -> View:
     """Zeros like `like`, with the items of `values` at the distinct `places` along `axis`."""
     result = elementwise.copy(np.zeros((), like.dtype), arrays.empty(like.shape, like.dtype))
     length = like.size if axis is None else like.shape[axis]

@@ -23,7 +23,7 @@ def array_of(value: Any) -> Any:
     try:
         return operand(value)
     except NoKernel as cause:
-        raise TypeError(f"tensors and graph symbols don't work with {cause}") from None
+        raise TypeError(f"tensors and graph symbols don't take {cause}") from None
 
 
 def _operands(values: Sequence[Any], resolve: Callable[..., Any], *given: Any) -> list[Any]:
@@ -106,7 +106,14 @@ OPS = {ufunc: _op(ufunc, *_RULES.get(ufunc, ())) for ufunc in (*_RULES, *_COMPAR
 
 def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
     """The op for `ufunc`, on any kinds of array and on Python's numbers."""
-    return backward.call(OPS[ufunc], *_operands(values, dtypes.loop, ufunc))
+    try:
+        arrays = _operands(values, dtypes.loop, ufunc)
+    except OverflowError:
+        if ufunc not in _COMPARISONS:
+            raise
+        # NumPy compares with an integer that the array's own type can't hold.
+        arrays = list(map(array_of, values))
+    return backward.call(OPS[ufunc], *arrays)
 
 
 def power(base: ArrayLike, exponent: ArrayLike) -> Any:

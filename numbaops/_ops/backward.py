@@ -107,7 +107,8 @@ def _sum_to(kernels: Kernels, gradient: Any, like: Any) -> Any:
         return gradient
     padded = (1,) * (len(gradient.shape) - len(like.shape)) + like.shape
     axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
-    (total,) = kernels.fold(Sum(gradient.dtype, dtype), [gradient], (), axes, True)
+    initial = (np.zeros((), dtype),)
+    (total,) = kernels.fold(Sum(gradient.dtype, dtype), [gradient], initial, axes, True)
     return kernels.reshape(total, like.shape)
 
 

@@ -6,7 +6,7 @@ import operator
 import types
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, NoReturn, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from numbaops._core import dtypes
 from numbaops._core.dispatch import Handler
 from numbaops._core.op import Op, Shape, Spec
 from numbaops._ops import arithmetic, indexing, predicates, shaping
+from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.matmul import matmul
 
 _serial_numbers = itertools.count()
@@ -39,6 +40,12 @@ class Call:
     ) -> None:
         self.op, self.arrays, self.params, self.sources = op, arrays, params, sources
         self.serial = next(_serial_numbers)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"the record of {self.op.name} can't be pickled or deep-copied: "
+            "detach() a tensor first, and build a graph where it will run"
+        )
 
 
 # The inputs to which a call passes gradients, each with its position among the arrays.
@@ -72,7 +79,13 @@ def data_of(value: Any) -> Any:
     return value._constant() if isinstance(value, Expression) else value
 
 
-def _operators(ufunc: np.ufunc) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
+# A result is of the same class as its operand.
+Kind = TypeVar("Kind", bound="Expression")
+
+
+def _operators(
+    ufunc: np.ufunc,
+) -> tuple[Callable[[Kind, ArrayLike], Kind], Callable[[Kind, ArrayLike], Kind]]:
     function = _UFUNCS[ufunc]
     return lambda self, other: function(self, other), lambda self, other: function(other, self)
 

@@ -1,5 +1,6 @@
 """The gradient rules of `unique` and its kin: each value's goes to where it first occurs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,30 @@ from numbaops._ops.backends import on_cuda
 from numbaops._ops.scans import cumsum
 
 
-def _place_on_cpu(values: np.ndarray, like: np.ndarray, places: np.ndarray, *, axis: Any) -> Any:
+def _place_on_cpu(values: np.ndarray, like: np.ndarray, places: np.ndarray, axis: Any) -> Any:
     result = np.zeros(like.shape, dtypes.native(like.dtype))
     target = result.reshape(-1) if axis is None else result
     target[(slice(None),) * (axis or 0) + (places,)] = values
     return result
 
 
+def _checked(place: Callable[..., Any]) -> Callable[..., Any]:
+    def run(values: Any, like: Any, places: Any, *, axis: int | None) -> Any:
+        # On a GPU, too few places would mean writing outside the result.
+        if values.shape[axis or 0] != places.shape[0]:
+            raise RuntimeError("the input of unique was modified before the backward pass")
+        return place(values, like, places, axis)
+
+    return run
+
+
 # Zeros like the second array, with the first's items at the distinct places along `axis`.
 PLACE = Op(
-    "place", backward.like_second, _place_on_cpu, on_cuda("rearranging", "place"), backward.final(1)
+    "place",
+    backward.like_second,
+    _checked(_place_on_cpu),
+    _checked(on_cuda("rearranging", "place")),
+    backward.final(1),
 )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numbaops._core import derivatives, dtypes, layout
 from numbaops._core.dispatch import spec_of
 from numbaops._core.op import Op, Spec, Step
+from numbaops._core.reducers.slopes import Contraction
 from numbaops._ops import backward
 from numbaops._ops.arithmetic import array_of, by_numpy
 from numbaops._ops.backends import on_cuda
@@ -54,33 +55,53 @@ def _skipping_zeros(product: Callable[[Any, Any], Any], upstream: Any, factor: A
 
 
 def _infer_gradient(upstream: Spec, a: Spec, b: Spec, *, position: int) -> Spec:
-    batch = layout.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    return Spec((*batch, *(a, b)[position].shape[-2:]), upstream.dtype)
+    own, other = (b, a) if position else (a, b)
+    if len(own.shape) == 1:
+        return Spec(own.shape, upstream.dtype)
+    return Spec(
+        (*layout.broadcast_shapes(own.shape[:-2], other.shape[:-2]), *own.shape[-2:]),
+        upstream.dtype,
+    )
 
 
-def _gradient(upstream: Any, a: Any, b: Any, *, position: int) -> Any:
-    is_vector = (a, b)[position].ndim == 1
+@np.errstate(all="ignore")
+def _matrix_gradient(upstream: Any, a: Any, b: Any, *, position: int) -> Any:
     if b.ndim == 1:
         b, upstream = b[:, None], upstream[..., None]
     if a.ndim == 1:
         a, upstream = a[None], upstream[..., None, :]
-    with np.errstate(all="ignore"):
-        if position == 0:
-            gradient = _skipping_zeros(_product, upstream, b.swapaxes(-1, -2))
-            return gradient[..., 0, :] if is_vector else gradient
-        gradient = _skipping_zeros(lambda g, x: _product(x, g), upstream, a.swapaxes(-1, -2))
-        return gradient[..., 0] if is_vector else gradient
+    if position == 0:
+        return _skipping_zeros(_product, upstream, b.swapaxes(-1, -2))
+    return _skipping_zeros(lambda g, x: _product(x, g), upstream, a.swapaxes(-1, -2))
+
+
+def _vector_gradient(
+    kernels: backward.Kernels, upstream: Any, a: Any, b: Any, *, position: int
+) -> Any:
+    """One read of the other factor, with or without gaps, where products would take several."""
+    factor = (b, a)[position]
+    last = len(factor.shape) - 1
+    kept = last if position else max(last - 1, 0)
+    spread = kernels.reshape(upstream, layout.reduced_shape(factor.shape, (kept,), keepdims=True))
+    fold = Contraction(dtypes.native(factor.dtype), upstream.dtype)
+    axes = tuple(axis for axis in range(last + 1) if axis != kept)
+    return kernels.fold(fold, [factor, spread], (), axes, False)[0]
 
 
 def _rule(step: Step) -> Any:
-    return backward.call(_GRADIENT, step.upstream, *step.arrays, position=step.position)
+    is_vector = len(spec_of(step.arrays[step.position]).shape) == 1
+    op = _OF_VECTOR if is_vector else _OF_MATRIX
+    return backward.call(op, step.upstream, *step.arrays, position=step.position)
 
 
 def _borrowing(function: Callable[..., Any]) -> Callable[..., Any]:
     return functools.partial(on_cuda("borrowing", "borrow"), "matmul", function)
 
 
-_GRADIENT = Op("matmul", _infer_gradient, _gradient, _borrowing(_gradient), backward.final(3))
+_OF_MATRIX = Op(
+    "matmul", _infer_gradient, _matrix_gradient, _borrowing(_matrix_gradient), backward.final(3)
+)
+_OF_VECTOR = Op("matmul", _infer_gradient, *backward.on_both(_vector_gradient), backward.final(3))
 MATMUL = Op("matmul", _infer, _product, _borrowing(_product), (_rule, _rule))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._core import dtypes
+from numbaops._core.dispatch import setting
 from numbaops._ops import backpropagation
 from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.devices import to_host
@@ -26,21 +27,20 @@ def value_and_grad(
     Args:
         f: Is called with a tensor in place of each argument that `argnums` names.
         argnums: The position of one argument, or several positions for a tuple of gradients.
+
+    Returns:
+        A function with the arguments of `f`, which returns `(value, gradient)`. Each gradient has
+        its argument's shape, dtype and device.
     """
 
     @functools.wraps(f)
     def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         positions = _positions(argnums, len(args))
-        with recording(True):
+        outer = _enclosing.get()
+        with setting(recording, True):
             leaves = {k: _argument(args[k], k) for k in positions}
-            outer = _enclosing.get()
-            token = _enclosing.set(outer.union(leaves.values()))
-            try:
-                output = f(*[leaves.get(k, arg) for k, arg in enumerate(args)], **kwargs)
-            finally:
-                _enclosing.reset(token)
-            output = output if isinstance(output, Tensor) else Tensor(output)
-        backpropagation.require_real("the function's result", output)
+            with setting(_enclosing, outer.union(leaves.values())):
+                output = _result(f, args, kwargs, leaves)
         nodes = backpropagation.ancestry(output)
         if outer.intersection(nodes):
             raise NotImplementedError("gradients of gradients are not supported")
@@ -50,6 +50,18 @@ def value_and_grad(
         return value, tuple(gradients) if isinstance(argnums, Sequence) else gradients[0]
 
     return evaluate
+
+
+def _result(
+    f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], tensors: dict[int, Tensor]
+) -> Tensor:
+    """What `f` gives with the `tensors` in place of the arguments at their positions."""
+    output = f(*[tensors.get(k, arg) for k, arg in enumerate(args)], **kwargs)
+    if output is None or isinstance(output, tuple | list | dict):
+        raise TypeError(f"the function must return one array, not {type(output).__name__}")
+    output = output if isinstance(output, Tensor) else Tensor(output)
+    backpropagation.require_real("the function's result", output)
+    return output
 
 
 def _positions(argnums: int | Sequence[int], count: int) -> tuple[int, ...]:
@@ -104,21 +116,16 @@ def gradcheck(
     if not points:
         raise TypeError("gradcheck needs an argument that holds floats")
 
-    def call(tensors: dict[int, Tensor]) -> Tensor:
-        output = f(*[tensors.get(k, arg) for k, arg in enumerate(args)])
-        return output if isinstance(output, Tensor) else Tensor(output)
-
     @no_grad()
     def values_at(position: int, index: Any, value: float) -> np.ndarray:
         moved = points[position].copy()
         moved[index] = value
-        arrays = points | {position: moved}
-        return call({k: Tensor(array) for k, array in arrays.items()}).data[counted]
+        tensors = {k: Tensor(array) for k, array in (points | {position: moved}).items()}
+        return _result(f, args, {}, tensors).data[counted]
 
     leaves = {k: Tensor(point, requires_grad=True) for k, point in points.items()}
-    with recording(True):
-        output = call(leaves)
-    backpropagation.require_real("the function's result", output)
+    with setting(recording, True):
+        output = _result(f, args, {}, leaves)
     counted = np.isfinite(output.data)
     direction = np.where(counted, np.random.default_rng(0).uniform(0.5, 1.5, counted.shape), 0)
     gradients = backpropagation.backpropagate(

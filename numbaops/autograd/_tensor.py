@@ -1,6 +1,7 @@
 """Arrays that record the ops applied to them."""
 
 import contextlib
+import math
 import os
 import sys
 import threading
@@ -11,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.dispatch import apply, register, spec_of
+from numbaops._core.dispatch import apply, register, setting, spec_of
 from numbaops._core.op import Op
 from numbaops._ops import backpropagation, backward
 from numbaops._ops.arguments import ArrayLike
@@ -19,7 +20,7 @@ from numbaops._ops.arithmetic import array_of
 from numbaops._ops.devices import to_host
 from numbaops._ops.expression import Call, Expression, data_of, handler, refuse_output, sources_of
 
-_recording = ContextVar("numbaops.autograd.recording", default=True)
+recording = ContextVar("numbaops.autograd.recording", default=True)
 
 # Threads may add to the gradient of one shared tensor.
 _accumulating = threading.Lock()
@@ -32,18 +33,10 @@ if sys.platform != "win32":
 
 
 @contextlib.contextmanager
-def recording(enabled: bool) -> Iterator[None]:
-    """Switch recording on or off, for this thread or task alone."""
-    token = _recording.set(enabled)
-    try:
-        yield
-    finally:
-        _recording.reset(token)
-
-
-def no_grad() -> Any:
+def no_grad() -> Iterator[None]:
     """Record nothing within this `with` block, or decorated function. Other threads still do."""
-    return recording(False)
+    with setting(recording, False):
+        yield
 
 
 class Tensor(Expression):
@@ -79,8 +72,26 @@ class Tensor(Expression):
 
     @property
     def data(self) -> Any:
-        """The array that it holds, on whichever device that is."""
+        """The array that it holds, on whichever device that is.
+
+        Between backward passes, assign to it to update a parameter: `w.data -= 0.1 * w.grad`.
+        """
         return self._array
+
+    @data.setter
+    def data(self, data: ArrayLike) -> None:
+        new = Tensor(data)
+        if new._spec != self._spec:
+            raise ValueError(
+                f"the new data is {new.dtype} of shape {new.shape}, "
+                f"but the tensor is {self.dtype} of shape {self._spec.shape}"
+            )
+        self._array = new._array
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self._array.shape)
 
     @property
     def requires_grad(self) -> bool:
@@ -150,7 +161,7 @@ class Tensor(Expression):
         return to_host(self._array).item()
 
     def _constant(self) -> Any:
-        if self._tracked and not self._spent and _recording.get():
+        if self._tracked and not self._spent and recording.get():
             raise TypeError(
                 "this would cut off the gradient of a tensor that requires one. Use the functions "
                 "of numbaops and numbaops.autograd, or detach(), numpy() or item() if that is meant"
@@ -189,7 +200,7 @@ def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) ->
         if isinstance(array, Tensor):
             data[position], wrap = array._array, array._of
     result = apply(op, data, params)
-    sources = sources_of(op, arrays) if _recording.get() else None
+    sources = sources_of(op, arrays) if recording.get() else None
     call = Call(op, data, params, sources) if sources else None
     if type(result) in (tuple, list):
         return wrap(result[0], call), *map(wrap, result[1:])

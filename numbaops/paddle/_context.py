@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
+from numbaops._core.dispatch import setting
 from numbaops._ops.devices import to_device
-
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -60,16 +59,6 @@ def place_of(place: PlaceLike) -> Place:
 def put(array: np.ndarray, place: Place) -> Any:
     """A host array on `place`."""
     return to_device(array, place.device_id) if isinstance(place, CUDAPlace) else array
-
-
-@contextlib.contextmanager
-def setting(variable: ContextVar[_Value], value: _Value) -> Iterator[None]:
-    """Give `variable` a value within a block."""
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
 
 
 def enable_static() -> None:

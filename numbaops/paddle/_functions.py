@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from numbaops._core import dtypes
 from numbaops._ops import arithmetic, creation, predicates, sets, shaping, totals
-from numbaops._ops.expression import Expression
+from numbaops._ops.expression import Expression, Kind
 from numbaops.paddle._types import dtype_of
 
 _UNIQUE_TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
@@ -41,28 +41,28 @@ def _total(function: Any, x: Any, axis: Any, dtype: Any, keepdim: bool) -> Any:
 
 
 def sum(
-    x: Any,
+    x: Kind,
     axis: int | Sequence[int] | None = None,
     dtype: Any = None,
     keepdim: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Kind:
     """Sum over `axis`. None or an empty list means every axis. Integers and bools give int64."""
     return _total(totals.sum, x, axis, dtype, keepdim)
 
 
 def nansum(
-    x: Any,
+    x: Kind,
     axis: int | Sequence[int] | None = None,
     dtype: Any = None,
     keepdim: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Kind:
     """As `sum`, counting NaN as zero."""
     return _total(totals.nansum, x, axis, dtype, keepdim)
 
 
-def signbit(x: Any, name: str | None = None) -> Any:
+def signbit(x: Kind, name: str | None = None) -> Kind:
     """Whether each sign bit is set. That of -0.0 is."""
     return predicates.signbit(_tensor("signbit", x))
 

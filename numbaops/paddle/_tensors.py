@@ -68,8 +68,9 @@ class Tensor(_Conventions, autograd.Tensor):
         """A copy of the values, as a NumPy array. bfloat16 comes as its bits, in uint16."""
         return to_numpy(self._array)
 
-    def __float__(self) -> float:
-        return float(self.item())
+    def _constant(self) -> Any:
+        # Paddle lets NumPy and `float` read any tensor.
+        return self._array
 
     def __repr__(self) -> str:
         traits = f"shape={self.shape}, dtype={self.dtype}, stop_gradient={self.stop_gradient}"

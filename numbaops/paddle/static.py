@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from numbaops import graph
-from numbaops.paddle._context import PlaceLike, is_static, place_of, put, setting
+from numbaops._core.dispatch import setting
+from numbaops.paddle._context import PlaceLike, is_static, place_of, put
 from numbaops.paddle._tensors import Tensor, Variable
 from numbaops.paddle._types import dtype_of, from_numpy, to_numpy
 

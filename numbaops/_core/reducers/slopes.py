@@ -13,7 +13,7 @@ from numbaops._core import dtypes
 from numbaops._core.fold import Partial, State
 from numbaops._core.reducers.base import Joint, Reducer
 from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
-from numbaops._core.reducers.totals import COUNT, Product
+from numbaops._core.reducers.totals import COUNT, Product, Sum
 
 _PRODUCT = Product(dtypes.FLOAT64, dtypes.FLOAT64)
 
@@ -204,3 +204,19 @@ class ProductSlopes(Slopes):
         special = np.where(has_zero, 0.0, 1.0) * np.where(has_inf, np.inf, 1.0)
         others = np.where(has_zero | has_inf, mantissa * own_mantissa * special, others)
         return (upstream * others,)
+
+
+@dataclass(frozen=True)
+class Contraction(Joint):
+    """The sum of each value times its upstream, the second operand, unless that is zero."""
+
+    def parts(self) -> tuple[Reducer, ...]:
+        return (Sum(dtypes.FLOAT64, dtypes.FLOAT64),)
+
+    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+        value, upstream = _wide(value, *more)
+        return (np.where(upstream, upstream * value, 0),)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        # The sum of nothing is -0.0.
+        return self.totals(state)[0] + 0.0
