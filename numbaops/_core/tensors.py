@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
+from numbaops._core.op import Spec
 
 
 def is_tensor(value: Any) -> bool:
@@ -14,17 +15,19 @@ def is_tensor(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def check(tensor: Any) -> None:
-    """Raise unless kernels can stand in for torch's own operations on `tensor`."""
-    if tensor.requires_grad:
+def spec(tensor: Any) -> Spec:
+    """The shape and dtype. This raises unless kernels can stand in for torch's own operations."""
+    torch = sys.modules["torch"]
+    if tensor.requires_grad or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise RuntimeError(
             "the tensor requires grad, and torch can't differentiate through numbaops: "
             "pass `tensor.detach()`, or use `numbaops.autograd`"
         )
-    if tensor.layout != sys.modules["torch"].strided or tensor.is_nested:
+    if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError("only dense tensors are supported: convert this one with `to_dense()`")
-    if tensor.device.type not in ("cpu", "cuda"):
+    if not (tensor.is_cuda or tensor.is_cpu):
         raise TypeError(f"no kernel runs on {tensor.device}: move the tensor to the CPU or to CUDA")
+    return Spec(tuple(tensor.shape), numpy_dtype(tensor.dtype))
 
 
 def resolved(tensor: Any) -> Any:
@@ -70,13 +73,10 @@ def from_numpy(array: Any) -> Any:
     return sys.modules["torch"].from_numpy(plain).view(dtype)
 
 
-def check_output(tensor: Any) -> None:
-    """Raise unless writing to the memory of `tensor` sets its elements."""
-    repeats = any(n > 1 and not step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
-    if tensor.is_conj() or tensor.is_neg() or (repeats and tensor.numel()):
+def claim(out: Any) -> None:
+    """Raise unless writing to a tensor's memory sets its elements, and tell torch of the write."""
+    repeats = any(n > 1 and not step for n, step in zip(out.shape, out.stride(), strict=True))
+    if out.is_conj() or out.is_neg() or (repeats and out.numel()):
         raise ValueError("out is an expanded, conjugated or negated view: pass a plain tensor")
-
-
-def mark_written(tensor: Any) -> None:
-    """Have torch refuse a backward pass that needed the old values."""
-    sys.modules["torch"].autograd.graph.increment_version(tensor)
+    # A backward pass that needed the old values will now raise.
+    sys.modules["torch"].autograd.graph.increment_version(out)

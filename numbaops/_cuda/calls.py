@@ -1,7 +1,6 @@
 """One call on GPU arrays: from each library's arrays to views on one queue, and back."""
 
 import contextlib
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -27,11 +26,17 @@ def apply(op: Op, operands: Sequence[Any], params: dict[str, Any], out: Any) -> 
         found = op.cuda(*views, **params)
         several = isinstance(found, tuple)
         results = [out] if out is not None else list(map(_own_array, found if several else [found]))
-    if held := [export.view for export in present if export.foreign]:
-        for result in results:
-            # The kernels may not have run yet, and only the results show who still cares.
-            weakref.finalize(result, lambda held: None, held)
+        _see_off(present)
     return tuple(results) if several else results[0]
+
+
+def _see_off(exports: Sequence[Export]) -> None:
+    """An unknown library may free an array's memory, and its stream, once the array is dropped."""
+    device, stream, _ = exports[0].queue
+    if exports[0].foreign and stream:
+        driver.order(stream, libraries.DEFAULT_STREAM)
+    if owners := [export.view.owner for export in exports if export.foreign]:
+        driver.hold(owners, device, stream)
 
 
 def to_device(host: np.ndarray, device: int | None) -> Any:
@@ -86,8 +91,10 @@ def _export(array: Any) -> Export:
     view = export.view
     if not (dtypes.has_kernel(view.dtype) and view.dtype.isnative):
         raise TypeError(f"no GPU kernel takes dtype {view.dtype}: convert the array first")
-    # The fault of a misaligned access would end all use of the GPU in this process.
+    # The fault of a null or misaligned access would end all use of the GPU in this process.
     steps = [stride for n, stride in zip(view.shape, view.strides, strict=True) if n > 1]
+    if view.size and not view.address:
+        raise TypeError(f"this {type(array).__name__} has no memory of its own: pass a plain array")
     if view.size and any(x % dtypes.real(view.dtype).itemsize for x in (view.address, *steps)):
         raise ValueError(f"a GPU can't read unaligned {view.dtype} values: copy the array first")
     return export

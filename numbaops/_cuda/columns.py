@@ -13,6 +13,8 @@ from numbaops._cuda.operands import Launch
 
 # Up to this many items, positions are held in 32 bits, which halves the traffic that they cause.
 NARROW_UP_TO = np.iinfo(np.int32).max
+# The positions of one thread. More keeps more loads in flight, and takes registers.
+_POSITIONS_PER_THREAD = 4
 
 
 class Column(NamedTuple):
@@ -21,6 +23,8 @@ class Column(NamedTuple):
     start: Any
     dtype: np.dtype
     shared: Any = None
+    # Where `put` leaves its stores, if they are to be made later.
+    pending: list[tuple[Any, Any, Any]] | None = None
 
     def get(self, position: Any) -> Any:
         """The value at `position`."""
@@ -29,30 +33,45 @@ class Column(NamedTuple):
     def put(self, position: Any, value: Any, guard: Any = None) -> None:
         """Convert and write a value, unless a `guard` is false."""
         value = instructions.constant(value).astype(self.dtype)
-        instructions.store(self._at(position), [value], guard, self.shared)
+        if self.pending is None:
+            instructions.store(self._at(position), [value], guard, self.shared)
+        else:
+            self.pending.append((self._at(position), value, guard))
 
     def _at(self, position: Any) -> Any:
         return self.start + position.astype(np.int64) * self.dtype.itemsize
 
 
 def for_each(function: Callable[..., None], count: int, *arguments: View | int) -> None:
-    """Queue the step `function(position, *arguments)` for each position, with views as columns."""
+    """Queue the step `function(position, *arguments)` for each position, with views as columns.
+
+    What a step puts is written after it ends, so it can't get that back.
+    """
     kinds = tuple([x.dtype if isinstance(x, View) else None for x in arguments])
-    Launch(_each(function, kinds), count, (count,))(*arguments)
+    Launch(_each(function, kinds), -(-count // _POSITIONS_PER_THREAD), (count,))(*arguments)
 
 
 @functools.cache
 def _each(function: Callable[..., None], kinds: tuple[np.dtype | None, ...]) -> Any:
     @instructions.step
-    def visit(position: Any, words: Any) -> None:
-        pairs = zip(words, kinds, strict=True)
-        function(position, *[x if kind is None else Column(x, kind) for x, kind in pairs])
+    def visit(first: Any, gap: Any, count: Any, words: Any) -> None:
+        # All loads come first, since none could pass a store. Those past the end repeat the first.
+        stores, given = [], list(zip(words, kinds, strict=True))
+        for position in [first + gap * k for k in range(_POSITIONS_PER_THREAD)]:
+            pending: list[tuple[Any, Any, Any]] = []
+            inside = position < count
+            columns = [x if kind is None else Column(x, kind, None, pending) for x, kind in given]
+            function(np.where(inside, position, first), *columns)
+            stores += [(at, [x], inside if ok is None else inside & ok) for at, x, ok in pending]
+        for store in stores:
+            instructions.store(*store)
 
     @cuda.jit
     def each(words: Any, count: int) -> None:
-        position = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
-        if position < count:
-            visit(position, words)
+        gap = cuda.blockDim.x
+        first = cuda.blockIdx.x * gap * _POSITIONS_PER_THREAD + cuda.threadIdx.x
+        if first < count:
+            visit(first, gap, count, words)
 
     return each
 

@@ -1,6 +1,7 @@
-"""The one import of numba-cuda."""
+"""The import of numba-cuda, and the options with which it compiles kernels."""
 
 import importlib
+from typing import Any
 
 import numpy as np
 
@@ -23,4 +24,21 @@ if not config.ENABLE_CUDASIM and not hasattr(np, "row_stack"):
     finally:
         del vars(np)["row_stack"]
 
-__all__ = ["cuda"]
+__all__ = ["BLOCK", "cuda", "specialise"]
+
+# The threads of a full block.
+BLOCK = 256
+
+
+def specialise(kernel: Any, nesting: tuple[Any, ...]) -> Any:
+    """The code of a `@cuda.jit` kernel for the current device, and an int64 for each None."""
+    # Told the size of a block, the assembler issues a step's loads together; otherwise it spreads
+    # them out to save registers. Without link-time optimisation, the PTX is the code that runs.
+    own = cuda.jit(kernel.py_func, launch_bounds=BLOCK, lto=False, debug=False, opt=True)
+    return own.compile(tuple(map(_type_of, nesting))).library
+
+
+def _type_of(nesting: tuple[Any, ...] | None) -> Any:
+    if nesting is None:
+        return cuda.types.int64
+    return cuda.types.BaseTuple.from_types([_type_of(item) for item in nesting])

@@ -10,6 +10,8 @@ from numbaops._cuda.arrays import View, c_strides
 
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 _BFLOAT = 4
+# The protocol forbids 0.
+_DEFAULT_STREAM = 1
 _READ_ONLY, _IS_COPIED = 1, 2
 
 
@@ -48,16 +50,16 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-def read(array: Any, stream: int) -> tuple[View, bool]:
-    """A view that is ready for use on `stream`, and whether writing to it changes `array`.
+def read(array: Any) -> tuple[View, bool]:
+    """A view that is ready for the default stream, and whether writing to it changes `array`.
 
     The view's owner is the capsule. That keeps its name, so it frees the export when it dies.
     """
     try:
-        capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
+        capsule = array.__dlpack__(stream=_DEFAULT_STREAM, max_version=(1, 0))
     except TypeError:
         # The protocol's way of saying that it predates versions.
-        capsule = array.__dlpack__(stream=stream)
+        capsule = array.__dlpack__(stream=_DEFAULT_STREAM)
     name = _capsule_name(capsule)
     pointer = _capsule_pointer(capsule, name)
     if name == b"dltensor_versioned":

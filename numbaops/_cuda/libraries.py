@@ -13,9 +13,7 @@ from numbaops._cuda import dlpack, driver
 from numbaops._cuda.arrays import Queue, View, c_strides
 from numbaops._cuda.compiler import cuda
 
-# Both protocols forbid 0 for the default stream, and call it this.
-_LEGACY_STREAM = 1
-_UNORDERED = -1
+DEFAULT_STREAM = 0
 
 
 class Export(NamedTuple):
@@ -24,19 +22,16 @@ class Export(NamedTuple):
     view: View
     queue: Queue
     writable: bool = True
-    # Whether the library is unknown, so that its memory and stream must be kept from being freed.
+    # Whether the library is unknown. Results are then Numba's arrays, on the default stream.
     foreign: bool = False
 
 
 def spec(array: Any) -> Spec:
-    """The shape and dtype of a GPU array. This orders no streams."""
+    """The shape and dtype of a GPU array."""
     if tensors.is_tensor(array):
-        tensors.check(array)
-        return Spec(tuple(array.shape), tensors.numpy_dtype(array.dtype))
-    if is_cupy(array) or _is_numba(array):
-        return Spec(tuple(array.shape), array.dtype)
-    view = dlpack.read(array, _UNORDERED)[0] if _has_dlpack(array) else _interface(array)[0]
-    return Spec(view.shape, view.dtype)
+        return tensors.spec(array)
+    known = array if is_cupy(array) or _is_numba(array) else export(array).view
+    return Spec(tuple(known.shape), known.dtype)
 
 
 def export(array: Any) -> Export:
@@ -51,42 +46,38 @@ def export(array: Any) -> Export:
     if is_cupy(array):
         stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
         allocate = functools.partial(_cupy_empty, array.device)
-        return Export(_own_view(array), Queue(array.device.id, stream, allocate))
+        return Export(_own_view(array, array.data.ptr), Queue(array.device.id, stream, allocate))
     if _is_numba(array):
-        view = _own_view(array)
-        stream = int(array.__cuda_array_interface__["stream"] or 0)
-        return Export(view, numba_queue(driver.device_of(view.address), stream, array.stream))
-    if _has_dlpack(array):
+        interface = array.__cuda_array_interface__
+        view, stream = _own_view(array, interface["data"][0]), interface["stream"] or DEFAULT_STREAM
+        return Export(view, numba_queue(driver.device_of(view.address), int(stream), array.stream))
+    # DLPack comes first: it always orders streams, and it can name bfloat16.
+    if hasattr(array, "__dlpack__"):
         device = int(array.__dlpack_device__()[1])
         with driver.using(device):
-            view, writable = dlpack.read(array, _LEGACY_STREAM)
+            view, writable = dlpack.read(array)
         return Export(view, numba_queue(device), writable, foreign=True)
     view, writable, stream = _interface(array)
     return Export(view, numba_queue(driver.device_of(view.address), stream), writable, foreign=True)
 
 
-def numba_queue(device: int, stream: int = 0, bound: Any = None) -> Queue:
-    """A queue that allocates Numba's arrays. They keep `bound`, Numba's object for the stream."""
+def numba_queue(device: int, stream: int = DEFAULT_STREAM, bound: Any = DEFAULT_STREAM) -> Queue:
+    """A queue that allocates Numba's arrays, with Numba's stream `bound` as their own."""
 
     def allocate(shape: tuple[int, ...], dtype: np.dtype, strides: Strides) -> View:
-        own = driver.numba_stream(stream) if bound is None else bound
-        return _own_view(cuda.device_array(shape, dtype, strides=strides, stream=own))
+        array = cuda.device_array(shape, dtype, strides=strides, stream=bound)
+        return _own_view(array, array.__cuda_array_interface__["data"][0])
 
     return Queue(device, stream, allocate)
 
 
 def is_cupy(array: Any) -> bool:
-    """Whether `array` is CuPy's."""
+    """Whether this is a CuPy array. If so, its owner has imported CuPy."""
     return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
 def _is_numba(array: Any) -> bool:
     return getattr(array, "__cuda_ndarray__", False)
-
-
-def _has_dlpack(array: Any) -> bool:
-    """DLPack comes first: it always orders streams, and it can name bfloat16."""
-    return hasattr(array, "__dlpack__")
 
 
 def _interface(array: Any) -> tuple[View, bool, int]:
@@ -98,12 +89,11 @@ def _interface(array: Any) -> tuple[View, bool, int]:
     strides = tuple(map(int, interface.get("strides") or c_strides(shape, dtype.itemsize)))
     address, read_only = interface["data"]
     view = View(int(address or 0), shape, strides, dtype, array)
-    return view, not read_only, int(interface.get("stream") or 0)
+    return view, not read_only, int(interface.get("stream") or DEFAULT_STREAM)
 
 
-def _own_view(array: Any) -> View:
+def _own_view(array: Any, address: int) -> View:
     """CuPy's and Numba's interfaces have no name for bfloat16, and can hide a stride of zero."""
-    address = int(array.__cuda_array_interface__["data"][0])
     return View(address, tuple(array.shape), tuple(map(int, array.strides)), array.dtype, array)
 
 
@@ -116,7 +106,8 @@ def _torch_view(tensor: Any) -> View:
 
 def _torch_empty(device: Any, shape: tuple[int, ...], dtype: np.dtype, strides: Strides) -> View:
     steps, own = [stride // dtype.itemsize for stride in strides], tensors.torch_dtype(dtype)
-    return _torch_view(sys.modules["torch"].empty_strided(shape, steps, dtype=own, device=device))
+    tensor = sys.modules["torch"].empty_strided(shape, steps, dtype=own, device=device)
+    return View(tensor.data_ptr(), shape, strides, dtype, tensor)
 
 
 def _cupy_empty(device: Any, shape: tuple[int, ...], dtype: np.dtype, strides: Strides) -> View:
@@ -125,4 +116,4 @@ def _cupy_empty(device: Any, shape: tuple[int, ...], dtype: np.dtype, strides: S
         array = sys.modules["cupy"].empty([shape[axis] for axis in outermost_first], dtype)
     if outermost_first != sorted(outermost_first):
         array = array.transpose([outermost_first.index(axis) for axis in range(len(shape))])
-    return _own_view(array)
+    return _own_view(array, array.data.ptr)

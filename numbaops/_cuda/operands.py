@@ -14,9 +14,9 @@ from numbaops._core import layout
 from numbaops._core.layout import Layout, Loop, Strides
 from numbaops._cuda import arrays, driver, instructions
 from numbaops._cuda.arrays import Operand, View
+from numbaops._cuda.compiler import BLOCK
 
 WARP = 32
-BLOCK = 256
 # The widest load and store.
 PACK_BYTES = 16
 # Launch plans kept, per kind of kernel.
@@ -63,10 +63,10 @@ class Launch(NamedTuple):
 
 
 def run(kernel: Callable[..., None], blocks: int, threads: int, *arguments: Any) -> None:
-    """Queue `kernel`, unless there is no work. It must ignore any blocks beyond these."""
+    """Queue `kernel`, unless there is no work."""
     if blocks:
-        stream = arrays.queue.get().stream
-        driver.launch(kernel, max(blocks, driver.FEWEST_BLOCKS), threads, stream, arguments)
+        device, stream, _ = arrays.queue.get()
+        driver.launch(kernel, blocks, threads, device, stream, arguments)
 
 
 def power_above(count: int) -> int:

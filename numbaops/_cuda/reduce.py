@@ -18,14 +18,16 @@ from numbaops._core.layout import Axes, Loop
 from numbaops._core.reducers.logic import Exists
 from numbaops._cuda import arrays, elementwise, instructions, operands, teams
 from numbaops._cuda.arrays import Operand, View
-from numbaops._cuda.compiler import cuda
-from numbaops._cuda.operands import BLOCK, WARP, Accesses, Cursor, Described, Launch, Placed
+from numbaops._cuda.compiler import BLOCK, cuda
+from numbaops._cuda.operands import WARP, Accesses, Cursor, Described, Launch, Placed
 from numbaops._cuda.teams import Seating
 
 # A slice is cut only into parts that give each thread this many steps: fewer repay no second pass.
 STEPS_PER_PART = 4
 # The states of a pack of neighbouring slices. More widens the loads, and takes registers.
 _STATES_BYTES = 64
+# What packs leave over is loaded after them. Up to this length, narrower packs are quicker.
+_EVENLY_PACKED_UP_TO = 32
 
 _ANY = Exists(dtypes.BOOL, dtypes.BOOL, test="nonzero")
 
@@ -133,6 +135,7 @@ def _packing(fold: Fold, inputs: Sequence[Placed], loops: Sequence[Loop]) -> tup
     if not loops or isinstance(fold, Merged):
         return across, 1, operands.packs_per_step(inputs, 1)
     ragged = not across and sum(loop.reduced for loop in loops) == 1
+    ragged = ragged and loops[0].length > _EVENLY_PACKED_UP_TO
     width = operands.pack_width(loops[0], inputs, ragged)
     if across:
         size = sum(field.dtype.itemsize for field in fold.identity())
@@ -182,7 +185,8 @@ def plan_pass(
     kept_width, reduced_width = (width, 1) if across else (1, width)
     slices, packs = _count(loops, False) // kept_width, depth // reduced_width
     part_packs = span // reduced_width if parts > 1 else packs
-    spacing = _spacing(loops, across, width)
+    spacing, is_short = _spacing(loops, across, width), 0 < packs <= rounds
+    rounds = packs if is_short else rounds
     size = min(BLOCK // spacing, operands.power_below(part_packs // rounds))
     # Teams within a warp merge without waiting for the block.
     while size * spacing > WARP and slices * parts * size > teams.BUSY_THREADS:
@@ -198,7 +202,7 @@ def plan_pass(
     nests = operands.nest(kept, kept_width), operands.nest(reduced, reduced_width)
     counts = slices, parts, part_packs, packs, depth % reduced_width
     return Launch(
-        _folding(fold, *groups, across, width, rounds),
+        _folding(fold, *groups, across, width, rounds, is_short),
         seating.threads(slices * parts),
         (spread[0].strides, *nests, counts, seating.exponents()),
     )
@@ -213,22 +217,31 @@ def _folding(
     across: bool,
     width: int,
     rounds: int,
+    is_short: bool,
 ) -> Any:
-    """A thread has a state per slice: one for each element of a pack if `across`, or else one."""
+    """A thread has a state per slice: one for each element of a pack if `across`, or else one.
+
+    A slice that `is_short` is exactly one round of one thread, so loops and teamwork compile away.
+    """
     slots = width if across else 1
     words, ragged = teams.shared_words([fold.identity()] * slots), width > slots
 
-    def take_packs(
-        count: int, states: Any, cursor: Cursor, lane: Any, loops: Any, first: Any, gap: Any
+    @instructions.step
+    def take_round(
+        states: Any, cursor: Cursor, lane: Any, loops: Any, first: Any, gap: Any, end: Any
     ) -> Any:
-        cursors = [operands.seek(cursor, loops, first + gap * k) for k in range(count)]
-        elements = [x for at in cursors for x in operands.load_all(inputs, at, lane, width)]
-        return tuple([teams.include(fold, x, elements[k::slots]) for k, x in enumerate(states)])
+        # In place of a pack past the end the first is read again, so that no load awaits a branch.
+        counted = [first + gap * k < end for k in range(1, rounds)]
+        places = [np.where(flag, first + gap * k, first) for k, flag in enumerate(counted, 1)]
+        cursors = [operands.seek(cursor, loops, place) for place in (first, *places)]
+        packs = [operands.load_all(inputs, at, lane, width) for at in cursors]
+        shares = [[pack[k::slots] for pack in packs] for k in range(slots)]
+        return tuple([teams.include(fold, *x, counted) for x in zip(states, shares, strict=True)])
 
     @instructions.step
     def take_element(states: Any, cursor: Cursor, lane: Any, position: Any) -> Any:
         element = operands.load_all(inputs, operands.advance(cursor, lane, position), lane, 1)
-        return teams.include(fold, states[0], element), *states[1:]
+        return teams.include(fold, states[0], [element]), *states[1:]
 
     @instructions.step
     def undecided(states: Any) -> Any:
@@ -240,8 +253,6 @@ def _folding(
         (scalars,) = operands.load_all(settings, cursor[len(inputs) :], lane, 1)
         operands.store_all(outputs, cursor, lane, [fold.results(x, *scalars) for x in states])
 
-    take_round = instructions.step(functools.partial(take_packs, rounds))
-    take_pack = instructions.step(functools.partial(take_packs, 1))
     start = instructions.step(lambda: (teams.identity(fold),) * slots)
     merge = instructions.step(
         lambda ours, theirs: tuple(map(functools.partial(teams.merge, fold), ours, theirs))
@@ -253,19 +264,19 @@ def _folding(
     ) -> None:
         shared = cuda.shared.array(words, np.int64)
         slices, parts, part_packs, packs, leftover = counts
-        size, spacing, thread = 1 << seating[0], 1 << seating[1], cuda.threadIdx.x
-        team, member = teams.seat(cuda.blockIdx.x * cuda.blockDim.x + thread, seating)
+        exponents, thread = (0, 0) if is_short else seating, cuda.threadIdx.x
+        size, spacing = 1 << exponents[0], 1 << exponents[1]
+        team, member = teams.seat(cuda.blockIdx.x * cuda.blockDim.x + thread, exponents)
         busy, cursor, states = team < slices * parts, teams.seek(origin, kept, team), start()
 
         if busy:
-            part = teams.part_of(team, slices)
-            pack, end = part * part_packs + member, min((part + 1) * part_packs, packs)
-            while pack + size * (rounds - 1) < end and undecided(states):
-                states = take_round(states, cursor, lane, reduced, pack, size)
-                pack += size * rounds
+            part, pack, end = 0, 0, rounds
+            if not is_short:
+                part = teams.part_of(team, slices)
+                pack, end = part * part_packs + member, min((part + 1) * part_packs, packs)
             while pack < end and undecided(states):
-                states = take_pack(states, cursor, lane, reduced, pack, size)
-                pack += size
+                states = take_round(states, cursor, lane, reduced, pack, size, end)
+                pack += size * rounds
             extra = member
             while ragged and part == parts - 1 and extra < leftover:
                 states = take_element(states, cursor, lane, packs * width + extra)

@@ -132,11 +132,11 @@ def _scanning(
         cursors = [operands.seek(cursor, loops, first + offset) for offset in offsets]
         loaded = [operands.load_all(inputs, at, lane, count) for at in cursors]
         if not writes:
-            return teams.include(fold, state, [element for pack in loaded for element in pack])
+            return teams.include(fold, state, loaded)
         for at, pack in zip(cursors, loaded, strict=True):
             rows = []
             for element in pack:
-                state = teams.include(fold, state, [element])
+                state = teams.include(fold, state, [[element]])
                 rows.append(fold.results(state))
             operands.store_all(outputs, at, lane, rows)
         return state

@@ -16,8 +16,8 @@ from numbaops._core.reducers.totals import Sum
 from numbaops._cuda import arrays, columns, instructions, operands, reduce, scan
 from numbaops._cuda.arrays import View
 from numbaops._cuda.columns import Column
-from numbaops._cuda.compiler import cuda
-from numbaops._cuda.operands import BLOCK, WARP
+from numbaops._cuda.compiler import BLOCK, cuda
+from numbaops._cuda.operands import WARP
 
 # A block has one thread for each digit.
 _DIGIT_BITS = BLOCK.bit_length() - 1
@@ -97,14 +97,21 @@ def _digit_of(value: Any, key: int, digit: Any) -> Any:
     return ((bits - low) >> shift).astype(_INT32) & (BLOCK - 1)
 
 
+def _tile(array: Any, dtype: np.dtype, top: Any, size: Any, tile_size: int) -> tuple[Column, Any]:
+    """The tile that starts at `top`, and its last place. Places within a tile are int32s."""
+    last = np.minimum(size - top, tile_size).astype(_INT32) - 1
+    return Column(array + top * dtype.itemsize, dtype), last
+
+
 @functools.cache
 def _counting(dtype: np.dtype, tally: np.dtype, key: int, each: int) -> Any:
     """The counts have a row per digit and a column per tile."""
 
     @instructions.step
-    def digits_from(values: Any, first: Any, size: Any, digit: Any) -> Any:
-        places = [np.minimum(first + k * BLOCK, size - 1) for k in range(each)]
-        found = [_digit_of(Column(values, dtype).get(at), key, digit) for at in places]
+    def digits_from(source: Any, top: Any, thread: Any, size: Any, digit: Any) -> Any:
+        values, last = _tile(source, dtype, top, size, BLOCK * each)
+        places = [np.minimum(thread.astype(_INT32) + k * BLOCK, last) for k in range(each)]
+        found = [_digit_of(values.get(at), key, digit) for at in places]
         return tuple([x.astype(np.int64) for x in found])
 
     @instructions.step
@@ -115,14 +122,12 @@ def _counting(dtype: np.dtype, tally: np.dtype, key: int, each: int) -> Any:
     def counting(values: int, counts: int, size: int, tiles: int, digit: Any) -> None:
         seen = cuda.shared.array(BLOCK, np.int32)
         thread, tile = cuda.threadIdx.x, cuda.blockIdx.x
-        if tile >= tiles:
-            return
-        first = tile * BLOCK * each + thread
-        found = digits_from(values, first, size, digit)
+        top = tile * BLOCK * each
+        found = digits_from(values, top, thread, size, digit)
         seen[thread] = 0
         cuda.syncthreads()
         for k in range(each):
-            if first + k * BLOCK < size:
+            if k * BLOCK < size - top - thread:
                 cuda.atomic.add(seen, found[k], 1)
         cuda.syncthreads()
         write(counts, thread * tiles + tile, seen[thread])
@@ -137,7 +142,7 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: int, each: int) -
     # For each digit, how far its values move from the sorted tile, and its count in each warp.
     # Then the count of each warp's digits, and the sorted tile of each array.
     sections: list[tuple[np.dtype, int]]
-    sections = [(dtypes.INT64, BLOCK), (_TALLY, _WARPS * BLOCK), (dtypes.INT64, _WARPS)]
+    sections = [(tally, BLOCK), (_TALLY, _WARPS * BLOCK), (dtypes.INT64, _WARPS)]
     sections += [(dtype, tile_size) for dtype in kinds]
     starts = np.cumsum([0] + [dtype.itemsize * count for dtype, count in sections]).tolist()
     words = starts[-1] // 8
@@ -145,10 +150,11 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: int, each: int) -
     def carve(shared: Any) -> list[Column]:
         return [Column(at, dtype, shared) for at, (dtype, _) in zip(starts, sections, strict=False)]
 
-    def own_places(top: Any, thread: Any) -> list[Any]:
+    def own_places(thread: Any) -> list[Any]:
         """A warp has a stretch of the tile, which it takes row by row: that keeps the order."""
         lane = thread & (WARP - 1)
-        return [top + (thread - lane) * each + lane + k * WARP for k in range(each)]
+        first = ((thread - lane) * each + lane).astype(_INT32)
+        return [first + k * WARP for k in range(each)]
 
     def own_counts(thread: Any) -> Any:
         return (thread - (thread & (WARP - 1))) * _WARPS
@@ -157,14 +163,14 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: int, each: int) -
     def rank(shared: Any, source: Any, top: Any, thread: Any, size: Any, digit: Any) -> Any:
         """Each value, its warp's counter for its digit, and how many it has counted before."""
         tallies, row, lane = carve(shared)[1], own_counts(thread), thread & (WARP - 1)
-        places = own_places(top, thread)
-        values = [Column(source, kinds[0]).get(np.minimum(at, size - 1)) for at in places]
+        places, (tile, last) = own_places(thread), _tile(source, kinds[0], top, size, tile_size)
+        values = [tile.get(np.minimum(at, last)) for at in places]
         for k in range(0, BLOCK, WARP):
             tallies.put(row + lane + k, _TALLY.type(0))
         ranked, lower_lanes = [], ((1 << lane) - 1).astype(_UINT32)
         for value, at in zip(values, places, strict=True):
             # What lies past the end takes the last digit, and so stays behind everything else.
-            own = np.where(at < size, _digit_of(value, key, digit), BLOCK - 1)
+            own = np.where(at <= last, _digit_of(value, key, digit), BLOCK - 1)
             peers, counter = instructions.peers(own, _DIGIT_BITS), row.astype(_INT32) + own
             instructions.sync_warp()
             earlier, ahead = tallies.get(counter), instructions.count_bits(peers & lower_lanes)
@@ -202,9 +208,9 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: int, each: int) -
     @instructions.step
     def arrange(shared: Any, sources: Any, top: Any, thread: Any, size: Any, ranked: Any) -> None:
         _, tallies, _, *sorted_tiles = carve(shared)
-        places = [np.minimum(at, size - 1) for at in own_places(top, thread)]
-        riders = zip(sources[1:], kinds[1:], strict=True)
-        loaded = [[Column(*rider).get(at) for at in places] for rider in riders]
+        places = own_places(thread)
+        riders = [_tile(*x, top, size, tile_size) for x in zip(sources[1:], kinds[1:], strict=True)]
+        loaded = [[tile.get(np.minimum(at, last)) for at in places] for tile, last in riders]
         for (value, counter, before), *others in zip(ranked, *loaded, strict=True):
             place = tallies.get(counter) + before
             for sorted_tile, item in zip(sorted_tiles, (value, *others), strict=True):
@@ -213,8 +219,9 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: int, each: int) -
     @instructions.step
     def write(shared: Any, targets: Any, thread: Any, left: Any, digit: Any) -> None:
         distances, _, _, *sorted_tiles = carve(shared)
+        left = np.minimum(left, tile_size).astype(_INT32)
         for k in range(each):
-            place = thread + k * BLOCK
+            place = thread.astype(_INT32) + k * BLOCK
             items = [sorted_tile.get(place) for sorted_tile in sorted_tiles]
             destination = place + distances.get(_digit_of(items[0], key, digit))
             for target, dtype, item in zip(targets, kinds, items, strict=True):
@@ -226,8 +233,6 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: int, each: int) -
     def moving(sources: Any, targets: Any, ends: int, size: int, tiles: int, digit: Any) -> None:
         shared = cuda.shared.array(words, np.int64)
         thread, tile = cuda.threadIdx.x, cuda.blockIdx.x
-        if tile >= tiles:
-            return
         # Where this tile's values of the thread's digit go. A lone tile has no counts: it stays.
         destination, top = -1, tile * tile_size
         if tiles > 1:

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from numbaops._core.fold import Fold, State
+from numbaops._core.fold import Fold, State, select
 from numbaops._cuda import instructions, operands
-from numbaops._cuda.operands import BLOCK
+from numbaops._cuda.compiler import BLOCK
 
 # Threads that fill the largest GPUs. It is the same on all, and so are the results.
 BUSY_THREADS = 1 << 18
@@ -58,13 +58,24 @@ def merge(fold: Fold, earlier: State, later: State) -> State:
     return tuple([new if new.dtype == old.dtype else new.astype(old.dtype) for new, old in pairs])
 
 
-def include(fold: Fold, state: State, elements: Sequence[Any]) -> State:
-    """`state`, followed by `elements`, each of which has a value per input."""
-    start, steps = tuple(map(instructions.constant, fold.start())), fold.block_steps
-    for first in range(0, len(elements), steps):
+def include(
+    fold: Fold, state: State, packs: Sequence[Sequence[Any]], counted: Sequence[Any] = ()
+) -> State:
+    """`state`, followed by the elements of `packs`, each of which has a value per input.
+
+    If `counted` has a flag for each pack but the first, those without it are left out.
+    """
+    start, steps = (
+        tuple(map(instructions.constant, fold.start())),
+        fold.block_steps // len(packs[0]),
+    )
+    for first in range(0, len(packs), steps):
         block = start
-        for element in elements[first : first + steps]:
-            block = fold.absorb(block, *element)
+        for k, pack in enumerate(packs[first : first + steps], first):
+            before = block
+            for element in pack:
+                block = fold.absorb(block, *element)
+            block = select(counted[k - 1], block, before) if k and counted else block
         state = merge(fold, state, fold.widen(block))
     return state
 

@@ -1,5 +1,6 @@
 """The handlers for GPU arrays and for torch's CPU tensors, and moving data between the two."""
 
+import contextlib
 import operator
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from numbaops._core import dtypes, tensors
 from numbaops._core.dispatch import Handler, register
-from numbaops._core.op import Op, Spec
+from numbaops._core.op import Op
 from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.backends import on_cuda
 
@@ -24,7 +25,9 @@ def _is_on_gpu(value: Any) -> bool:
         return False
     # Asking the type first spares building the interface.
     if hasattr(type(value), "__dlpack_device__"):
-        return value.__dlpack_device__()[0] in _CUDA_MEMORY
+        # Arrow's host arrays raise here if they have gaps.
+        with contextlib.suppress(TypeError):
+            return value.__dlpack_device__()[0] in _CUDA_MEMORY
     return any(hasattr(x, "__cuda_array_interface__") for x in (type(value), value))
 
 
@@ -33,8 +36,7 @@ def _apply_on_gpu(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: 
         raise _mixed_devices(op, "out")
     operands = [x if x is None or _is_on_gpu(x) else _by_value(op, x) for x in arrays]
     if tensors.is_tensor(out):
-        tensors.check_output(out)
-        tensors.mark_written(out)
+        tensors.claim(out)
     return _run_on_gpu(op, operands, params, out)
 
 
@@ -51,11 +53,6 @@ def _mixed_devices(op: Op, culprit: str) -> ValueError:
     )
 
 
-def _tensor_spec(tensor: Any) -> Spec:
-    tensors.check(tensor)
-    return Spec(tuple(tensor.shape), tensors.numpy_dtype(tensor.dtype))
-
-
 def _apply_on_tensors(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
     plain = [to_host(x) if tensors.is_tensor(x) else x for x in arrays]
     if out is None:
@@ -63,8 +60,7 @@ def _apply_on_tensors(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], o
         several = isinstance(result, tuple)
         return tuple(map(tensors.from_numpy, result)) if several else tensors.from_numpy(result)
     if tensors.is_tensor(out):
-        tensors.check_output(out)
-        tensors.mark_written(out)
+        tensors.claim(out)
     op.cpu(*plain, **params, out=to_host(out))
     return out
 
@@ -97,7 +93,7 @@ def to_host(a: ArrayLike, /) -> np.ndarray:
     An array that is on the host already is not copied.
     """
     if tensors.is_tensor(a):
-        tensors.check(a)
+        tensors.spec(a)
     if _is_on_gpu(a):
         return on_cuda("calls", "to_host")(a)
     return tensors.to_numpy(a) if tensors.is_tensor(a) else np.asarray(a)
@@ -112,7 +108,7 @@ def cuda_status() -> str:
     return ", ".join(on_cuda("driver", "device_names")())
 
 
-register(Handler(10, tensors.is_tensor, _tensor_spec, _apply_on_tensors))
+register(Handler(10, tensors.is_tensor, tensors.spec, _apply_on_tensors))
 register(
     Handler(
         20,

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from importlib import import_module
 
 import pytest
@@ -24,11 +27,8 @@ def tune(monkeypatch):
 
 @pytest.fixture
 def small_device(tune):
-    """Has small arrays planned as large ones are: in parts, with teams cut down and idle blocks."""
-    from numbaops._cuda import driver
-
+    """Has small arrays planned as large ones are: in parts, and with teams cut down."""
     tune(teams__BUSY_THREADS=1024, reduce__STEPS_PER_PART=1, scan__RUNS_PER_PART=1)
-    tune(driver__FEWEST_BLOCKS=max(driver.FEWEST_BLOCKS, 2))
 
 
 @pytest.fixture
@@ -44,3 +44,15 @@ def launches(monkeypatch):
 
     monkeypatch.setattr(driver, "launch", recorded)
     return names
+
+
+@pytest.fixture
+def python(pytestconfig):
+    """Runs another interpreter in the repository, with these variables, and gives its output."""
+
+    def run(*arguments, **variables):
+        inherited = {name: x for name, x in os.environ.items() if name != "NUMBA_ENABLE_CUDASIM"}
+        command, root = [sys.executable, *arguments], pytestconfig.rootpath
+        return subprocess.check_output(command, cwd=root, env=inherited | variables, text=True)
+
+    return run

@@ -3,14 +3,10 @@
 import collections
 import contextlib
 import threading
-from dataclasses import dataclass
 
 import numpy as np
 
 from tests.cuda.simulated import memory
-
-# Numba's simulator doesn't warn of small grids, and every idle block takes time.
-FEWEST_BLOCKS = 1
 
 # Each entry is `(action, current device, *details)`.
 log = collections.deque(maxlen=10_000)
@@ -20,11 +16,6 @@ placement = {}
 _state = threading.local()
 # Numba's simulator runs one kernel at a time.
 _running = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Stream:
-    handle: int
 
 
 def _record(action, *details):
@@ -63,11 +54,8 @@ def using(device):
         _state.device = before
 
 
-def numba_stream(stream):
-    return Stream(stream) if stream else 0
-
-
-def launch(kernel, blocks, threads, stream, arguments):
+def launch(kernel, blocks, threads, device, stream, arguments):
+    assert device == _state.device
     assert 0 < blocks < 2**31
     assert 0 < threads <= 1024
     _record("launch", stream, kernel.__name__, blocks, threads)
@@ -78,6 +66,10 @@ def launch(kernel, blocks, threads, stream, arguments):
 
 def order(earlier, later):
     _record("order", earlier, later)
+
+
+def hold(owners, device, stream):
+    _record("hold", stream, len(owners))
 
 
 def _bytes(host, address):
