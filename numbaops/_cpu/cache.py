@@ -10,15 +10,17 @@ import os
 import uuid
 from pathlib import Path
 
-import platformdirs
-
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def directory() -> Path:
     """The folder that holds the cache."""
-    chosen = os.environ.get("NUMBAOPS_CACHE_DIR")
-    return Path(chosen or platformdirs.user_cache_dir("numbaops", appauthor=False))
+    if chosen := os.environ.get("NUMBAOPS_CACHE_DIR"):
+        return Path(chosen)
+    # Imported late, so that the GPU tests run from a checkout on a machine that lacks it.
+    import platformdirs
+
+    return Path(platformdirs.user_cache_dir("numbaops", appauthor=False))
 
 
 def read(key: str) -> bytes | None:

@@ -1,0 +1,167 @@
+"""GPU benchmarks. `python -m benchmarks.gpu` also times torch, CuPy and a device-to-device copy."""
+
+import functools
+import importlib
+import importlib.util
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Elements in the largest arrays: twenty times an H100's cache.
+SIZE = 1 << 28
+# Calls that are queued between two waits for the device.
+CALLS = 20
+_ROUNDS = 5
+
+
+class Case(NamedTuple):
+    """A call on NumPy's terms. In `shape`, -1 takes up `share` of the elements."""
+
+    function: str
+    dtype: str = "f4"
+    shape: tuple[int, ...] = (-1,)
+    options: tuple[tuple[str, Any], ...] = ()
+    share: float = 1
+    # Of integers.
+    distinct: int = 0
+
+
+_DOWN, _ALONG = (("axis", 0),), (("axis", 1),)
+_INVERSE = (("return_inverse", True), ("return_counts", True))
+
+CASES = {
+    "nansum": Case("nansum"),
+    "nansum-f16": Case("nansum", "f2"),
+    "nansum-f64": Case("nansum", "f8", share=1 / 2),
+    "nansum-rows": Case("nansum", shape=(-1, 1 << 14), options=_ALONG),
+    "nansum-odd-rows": Case("nansum", shape=(-1, 10_001), options=_ALONG),
+    "nansum-columns": Case("nansum", shape=(-1, 1 << 14), options=_DOWN),
+    "nansum-rows-of-4": Case("nansum", shape=(-1, 4), options=_ALONG),
+    "nansum-4-columns": Case("nansum", shape=(-1, 4), options=_DOWN),
+    "nansum-tiny": Case("nansum", share=1 / (1 << 18)),
+    "nanmean": Case("nanmean"),
+    "var": Case("var"),
+    "max": Case("max"),
+    "argmax": Case("argmax"),
+    "cumsum": Case("cumsum"),
+    "signbit": Case("signbit"),
+    "unique-few": Case("unique", "i8", share=1 / 8, distinct=1000),
+    "unique-many": Case("unique", "i8", share=1 / 8, distinct=1 << 62),
+    "unique-floats": Case("unique", share=1 / 8),
+    "unique-inverse": Case("unique", "i4", options=_INVERSE, share=1 / 8, distinct=1 << 20),
+}
+
+
+@functools.lru_cache(maxsize=1)
+def _normal(size: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(size, np.float32)
+
+
+def _sample(case: Case, size: int) -> np.ndarray:
+    row = -math.prod(case.shape)
+    count = max(int(size * case.share) // row, 1) * row
+    if case.distinct:
+        return np.random.default_rng(0).integers(case.distinct, size=count, dtype=case.dtype)
+    return _normal(size)[:count].astype(case.dtype, copy=False).reshape(case.shape)
+
+
+def _call(library: Any, case: Case, array: Any) -> Callable[[], Any]:
+    options = dict(case.options)
+    if library.__name__ == "torch" and case.function == "cumsum":
+        options["dim"] = 0
+    return functools.partial(getattr(library, case.function), array, **options)
+
+
+def _wait() -> None:
+    importlib.import_module("numba.cuda").synchronize()
+
+
+def _movers() -> dict[str, Callable[[np.ndarray], Any]]:
+    """What puts an array on the GPU, for each peer that is installed."""
+    movers = {}
+    if (
+        importlib.util.find_spec("torch")
+        and (torch := importlib.import_module("torch")).version.cuda
+    ):
+        movers["torch"] = lambda x: torch.from_numpy(x).cuda()
+    if importlib.util.find_spec("cupy"):
+        movers["cupy"] = importlib.import_module("cupy").asarray
+    return movers
+
+
+class Gpu:
+    """One call on a Numba device array, and the wait for it."""
+
+    params = ("nansum", "nansum-columns", "var", "cumsum", "signbit", "unique-many")
+    param_names = ("case",)
+
+    def setup(self, name: str) -> None:
+        """Skip unless this commit has the function, and this machine a GPU."""
+        try:
+            numbaops = importlib.import_module("numbaops")
+            numbaops.to_device(0)
+            self.call = _call(numbaops, CASES[name], numbaops.to_device(_sample(CASES[name], SIZE)))
+            self.time_call(name)
+        except (AttributeError, ImportError, RuntimeError) as error:
+            raise NotImplementedError from error
+
+    def time_call(self, name: str) -> None:
+        """The call."""
+        self.call()
+        _wait()
+
+
+def _seconds(call: Callable[[], Any]) -> float:
+    """The median time per call. The first, which compiles, tells how many are worth queueing."""
+
+    def timed(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            call()
+        _wait()
+        return (time.perf_counter() - start) / count
+
+    timed(1)
+    # Some of CuPy's reductions run in a single block, for the better part of a second.
+    count = CALLS if timed(1) < 0.01 else 1
+    return statistics.median(timed(count) for _ in range(_ROUNDS))
+
+
+def _bytes(*arrays: Any) -> int:
+    return sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays)
+
+
+def compare(names: Iterable[str], size: int = SIZE) -> None:
+    """Print a row per case. We take the first peer's arrays, and so share its memory pool."""
+    numbaops, movers = importlib.import_module("numbaops"), _movers()
+    source = numbaops.to_device(_normal(size))
+    copying = _seconds(functools.partial(numbaops.empty_like(source).copy_to_device, source))
+    bandwidth = 2 * _bytes(source) / copying
+    heads = ["numbaops", "GB/s", "of copy", *[x for peer in movers for x in (peer, "ours/its")]]
+    _print_row("microseconds", heads)
+    _print_row("copy", [f"{copying * 1e6:.0f}", f"{bandwidth / 1e9:.0f}"])
+    for name in names:
+        case = CASES[name]
+        host = _sample(case, size)
+        arrays = {peer: move(host) for peer, move in movers.items()}
+        own = next(iter(arrays.values())) if arrays else numbaops.to_device(host)
+        call = _call(numbaops, case, own)
+        ours, results = _seconds(call), call()
+        rate = _bytes(host, *(results if isinstance(results, tuple) else [results])) / ours
+        cells = [f"{ours * 1e6:.0f}", f"{rate / 1e9:.0f}", f"{rate / bandwidth:.0%}"]
+        for peer, array in arrays.items():
+            theirs = _seconds(_call(importlib.import_module(peer), case, array))
+            cells += [f"{theirs * 1e6:.0f}", f"{ours / theirs:.2f}"]
+        _print_row(name, cells)
+
+
+def _print_row(name: str, cells: list[str]) -> None:
+    print(name.ljust(18), *[cell.rjust(9) for cell in cells], flush=True)
+
+
+if __name__ == "__main__":
+    compare(CASES)

@@ -1,0 +1,82 @@
+"""All that needs a GPU, within ten minutes: `python -m tests.cuda`, from a checkout."""
+
+import importlib.util
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from numbaops._ops.devices import cuda_status
+
+ROOT = Path(__file__).parents[2]
+# Other libraries warn of their versions on import, which must not end the run.
+PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "cuda"]
+PYTEST += ["-o", "filterwarnings=error::RuntimeWarning"]
+# Each worker takes the best part of a gigabyte on the device.
+MOST_WORKERS = 12
+# Every kind of kernel, across warps, blocks and passes.
+SANITIZED = "(two_passes and nansum) or carry_between or around_a_tile or (a_pack and f4)"
+
+
+def stages():
+    """Each has its limit in seconds, and the commands that run side by side in it."""
+    # Modules without a test for the GPU may import what this machine lacks.
+    shared = re.compile(r"mark\.cuda|def test_\w+\([^)]*\bplace\b")
+    modules = [path for path in ROOT.glob("tests/**/test_*.py") if shared.search(path.read_text())]
+    tests = [*PYTEST, *sorted(map(str, modules))]
+    if importlib.util.find_spec("xdist"):
+        tests += ["-n", "auto", f"--maxprocesses={MOST_WORKERS}"]
+    yield 280, {"tests": tests}
+    if sanitizer := shutil.which("compute-sanitizer"):
+        # The bindings ask the driver for functions that it may lack.
+        options = ["--error-exitcode", "1", "--report-api-errors", "no"]
+        subset = [*PYTEST, "tests/cuda/test_table.py", "tests/cuda/test_sets.py", "-k", SANITIZED]
+        tools = "memcheck", "racecheck", "synccheck"
+        yield 130, {tool: [sanitizer, "--tool", tool, *options, *subset] for tool in tools}
+    else:
+        print("compute-sanitizer is not on the PATH, and is left out")
+    yield 160, {"benchmark": [sys.executable, "-m", "benchmarks.gpu"]}
+
+
+def run(limit, commands):
+    """Print the output of each command, and yield its name and verdict."""
+    deadline, started = time.monotonic() + limit, []
+    for name, command in commands.items():
+        output = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        streams = {"stdout": output, "stderr": output}
+        started.append(
+            (name, output, subprocess.Popen(command, cwd=ROOT, process_group=0, **streams))
+        )
+    for name, output, process in started:
+        try:
+            verdict = "FAILED" if process.wait(deadline - time.monotonic()) else "passed"
+        except subprocess.TimeoutExpired:
+            verdict = f"STOPPED after {limit} s"
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+        with output:
+            output.seek(0)
+            print(f"==== {name}\n{output.read()}", flush=True)
+        yield name, verdict
+
+
+def main():
+    if (status := cuda_status()).startswith("unavailable"):
+        return f"CUDA is {status}"
+    print(status, flush=True)
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.setdefault("NUMBAOPS_CACHE_DIR", cache)
+        verdicts = dict(pair for stage in stages() for pair in run(*stage))
+    print(*[f"{name}: {verdict}" for name, verdict in verdicts.items()], sep="\n")
+    return int(set(verdicts.values()) != {"passed"})
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,112 @@
+"""What only a GPU can show: full grids, races between blocks, and the real torch and CuPy."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import numbaops as nbo
+from tests.cuda.checks import assert_same_bits, check, check_unique
+from tests.table import TABLE, sample
+
+if sys.modules.keys() & {"tests.cuda.warp_simulator", "tests.cuda.host_driver"}:
+    pytest.skip("needs a GPU", allow_module_level=True)
+
+pytestmark = pytest.mark.cuda
+
+SIZE = 3_000_017
+# Long enough for the host to run ahead of a stream that is kept busy.
+BUSY_CYCLES = 1 << 29
+
+
+@pytest.fixture
+def torch():
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("this torch has no CUDA")
+    return torch
+
+
+@pytest.fixture
+def cupy():
+    return pytest.importorskip("cupy")
+
+
+@pytest.mark.parametrize("name", ["nansum", "nanvar", "argmax", "nancumsum"])
+@pytest.mark.parametrize(("width", "axis"), [(1, None), (4, 0), (3, 1), (1000, 0), (1001, 1)])
+def test_large_arrays_are_right_and_repeat_bit_for_bit(name, width, axis):
+    row = TABLE[name]
+    x = row.sample((SIZE // width, width), "f4")
+    held = nbo.to_device(x)
+    check(row, x, held, axis=axis)
+    first = nbo.to_host(row.function(held, axis=axis))
+    for _ in range(5):
+        assert_same_bits(row.function(held, axis=axis), first)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "f2", "f4", "i8"])
+def test_unique_of_a_large_array(dtype):
+    check_unique(sample((SIZE,), dtype))
+
+
+def test_more_elements_than_32_bits_count():
+    size = 2**32 + 5
+    ones = nbo.ones_like(nbo.to_device(np.int8(0)), shape=size)
+    nbo.signbit(ones[-2:-1], out=ones[-2:-1])
+    assert nbo.to_host(nbo.sum(ones)) == size - 1
+    assert nbo.to_host(nbo.argmin(ones)) == size - 2
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float16", "bfloat16", "float32", "complex64"])
+def test_tensors(dtype, torch):
+    tensor = (torch.arange(600, device="cuda").reshape(20, 30) % 7).to(getattr(torch, dtype)).T
+    assert torch.equal(nbo.sum(tensor, axis=1), tensor.sum(1))
+    assert nbo.empty_like(tensor).stride() == tensor.stride()
+    assert nbo.unique(tensor).tolist() == list(range(7))
+
+
+def test_torchs_stream_is_followed_and_not_waited_for(torch):
+    tensor, stream = torch.zeros(SIZE, device="cuda"), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        # Loading a kernel and growing the pool both wait for the device.
+        nbo.nansum(tensor.add_(1))
+        torch.cuda._sleep(BUSY_CYCLES)
+        result = nbo.nansum(tensor.add_(1))
+        assert not stream.query()
+        assert result.item() == 2 * SIZE
+
+
+def test_a_cuda_graph_can_capture_a_call(torch):
+    tensor, graph = torch.ones(SIZE, device="cuda"), torch.cuda.CUDAGraph()
+    nbo.nansum(tensor)
+    with torch.cuda.graph(graph):
+        result = nbo.nansum(tensor)
+    tensor.fill_(2)
+    graph.replay()
+    assert result.item() == 2 * SIZE
+
+
+def test_cupy_arrays_on_a_stream(cupy):
+    with cupy.cuda.Stream(non_blocking=True):
+        array = (cupy.arange(SIZE - SIZE % 6) % 5 - 2).reshape(-1, 2, 3).transpose(1, 2, 0)
+        for ours, theirs in [
+            (nbo.sum(array, axis=2), array.sum(axis=2)),
+            (nbo.signbit(array), array < 0),
+            (nbo.unique(array), cupy.arange(-2, 3)),
+        ]:
+            assert type(ours) is cupy.ndarray
+            np.testing.assert_array_equal(ours.get(), theirs.get(), strict=True)
+
+
+def test_dlpack_of_another_library(cupy):
+    class Wrapped:
+        def __dlpack_device__(self):
+            return array.__dlpack_device__()
+
+        def __dlpack__(self, **options):
+            return array.__dlpack__(**options)
+
+    with cupy.cuda.Stream(non_blocking=True):
+        array = cupy.arange(SIZE)[::2]
+        assert nbo.to_host(nbo.sum(Wrapped())) == np.arange(SIZE)[::2].sum()
