@@ -1,0 +1,203 @@
+"""What the public functions launch: through numba-cuda's compiler and launch path, without a GPU.
+
+Each kernel must assemble for sm_80 and sm_90 without spills, and its LLVM IR must give the right
+answer on the CPU.
+"""
+
+import functools
+import importlib.metadata
+import os
+import re
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import numbaops as nbo
+from numbaops._core.dispatch import apply
+from numbaops._core.formulas import Formula
+from numbaops._core.op import Op
+from numbaops._ops.backends import on_cuda
+from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
+from tests.cuda.holding import Exported, hold
+from tests.table import BF16, ROWS, TABLE, sample
+
+if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1":
+    pytest.skip("the simulator has no compiler", allow_module_level=True)
+pytest.importorskip("numba_cuda")
+pytest.importorskip("greenlet")
+
+from numbaops._cuda import compiler, driver
+from numbaops._cuda.compiler import cuda
+from tests.cuda import replay
+from tests.cuda.simulated import driver as simulated
+
+# Each way in which a value is loaded, widened or passed between threads.
+CLASSES = [np.dtype(x) for x in ("?", "i1", "u2", "i4", "u8", "f2", BF16, "f4", "f8", "c8", "c16")]
+CLASSES.append(np.dtype("m8[s]"))
+PACKED_LOAD = r"ld\.global(\.nc)?\.(v4\.[a-z]32|v2\.[a-z]64)"
+
+compiled = functools.cache(compiler.specialise)
+
+
+class HostArray:
+    """Stands in for a Numba device array."""
+
+    __cuda_ndarray__ = True
+
+    def __init__(self, shape, dtype, strides=None, stream=0):
+        self.host = np.ndarray(shape, dtype, strides=strides)
+        self.shape, self.dtype, self.strides = shape, self.host.dtype, self.host.strides
+        self.stream = stream
+        self.__cuda_array_interface__ = self.host.__array_interface__ | {"stream": None}
+
+
+@functools.cache
+def ptxas():
+    """That of the package nvidia-cuda-nvcc, or else the toolkit's."""
+    packages = importlib.metadata.distributions(name="nvidia-cuda-nvcc")
+    packaged = [file.locate() for p in packages for file in p.files if file.stem == "ptxas"]
+    return packaged[0] if packaged else shutil.which("ptxas") or "ptxas"
+
+
+@functools.cache
+def assembled(library):
+    """The kernel for the CPU, once `ptxas` has accepted it."""
+    for arch in (8, 9):
+        report = subprocess.run(
+            [ptxas(), "-v", f"-arch=sm_{arch}0", "-o", os.devnull, "-"],
+            input=library.get_asm_str(cc=(arch, 0)),
+            capture_output=True,
+            text=True,
+        )
+        assert report.returncode == 0, report.stderr
+        assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in re.findall(
+            r"\d+ bytes stack frame.*loads", report.stderr
+        ), report.stderr
+    return replay.Kernel(library)
+
+
+@pytest.fixture(autouse=True)
+def machine(monkeypatch):
+    """Replaces the driver, below numba-cuda. `ptx` collects the code of the launches."""
+    state = SimpleNamespace(ptx=[], blocks=range)
+    device = SimpleNamespace(compute_capability=(9, 0))
+
+    def launch(stream, config, library, *arguments):
+        state.ptx.append(library.get_asm_str(cc=(9, 0)))
+        assembled(library).run(state.blocks(config.grid[0]), config.block[0], arguments)
+
+    def copy(target, source, size):
+        np.ctypeslib.ctypes.memmove(target, source, size)
+
+    library = cuda.codegen.CUDACodeLibrary
+    monkeypatch.setattr(library, "_ensure_cc", lambda _, cc: cc or device.compute_capability)
+    monkeypatch.setattr(driver, "_loaded", lambda kernel, nesting, _: compiled(kernel, nesting))
+    monkeypatch.setattr(cuda.dispatcher._Kernel, "bind", lambda _: None)
+    monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: device)
+    monkeypatch.setattr(driver.core, "launch", launch)
+    monkeypatch.setattr(cuda, "device_array", HostArray)
+    for name in ("require_gpu", "current_device", "device_of", "using"):
+        monkeypatch.setattr(driver, name, getattr(simulated, name))
+    monkeypatch.setattr(driver, "upload", lambda x, at, _: copy(at, x.ctypes.data, x.nbytes))
+    monkeypatch.setattr(driver, "download", lambda x, at, _: copy(x.ctypes.data, at, x.nbytes))
+    return state
+
+
+@pytest.mark.parametrize("dtype", CLASSES, ids=str)
+def test_sums_along_and_across_by_16_byte_loads(dtype, machine):
+    row = TABLE["nansum"]
+    for axis, shape in ((1, (2, 1040)), (0, (70, 48))):
+        check(row, row.sample(shape, dtype), axis=axis)
+    assert dtype.itemsize == 16 or re.search(PACKED_LOAD, machine.ptx[0])
+    assert "shfl.sync.idx" in machine.ptx[0]
+    assert not any(re.search(r"\b(atom|red)\.", ptx) for ptx in machine.ptx)
+
+
+@pytest.mark.parametrize("dtype", CLASSES, ids=str)
+def test_scans_and_predicates(dtype):
+    check(TABLE["nancumsum"], TABLE["nancumsum"].sample((2, 301), dtype), axis=1)
+    row = TABLE["isnan" if dtype.kind in "cm" else "signbit"]
+    check(row, row.sample((5003,), dtype))
+
+
+@pytest.mark.parametrize("turn", range(len(ROWS)), ids=[row.name for row in ROWS])
+def test_every_function(turn):
+    row = ROWS[turn]
+    floats = [dtype for dtype in CLASSES[5:] if dtype in row.dtypes]
+    choices = floats if "nan" in row.name else [dtype for dtype in CLASSES if dtype in row.dtypes]
+    options = {} if row.kind == "elementwise" else {"axis": turn // 2 % 2}
+    check(row, row.sample((36, 40), choices[turn % len(choices)]), **options)
+
+
+@pytest.mark.usefixtures("small_device")
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("nansum", "f4"), ("nanvar", "c16"), ("nanargmax", "f2"), ("cumsum", "f8")]
+)
+def test_several_passes(name, dtype, machine):
+    check(TABLE[name], TABLE[name].sample((9001 if dtype in ("f2", "f4") else 2100,), dtype))
+    assert len(machine.ptx) > 1
+
+
+def test_masks_settings_and_many_loops():
+    x, mask = sample((3, 4, 5, 12), "c16", gaps=0.2)[:, ::-1, :, ::2], sample((4, 1, 6), "?")
+    got = nbo.nansum(hold(x), (0, 3), initial=1 - 2j, where=nbo.to_device(mask))
+    np.testing.assert_allclose(nbo.to_host(got), np.nansum(x, (0, 3), initial=1 - 2j, where=mask))
+    out = nbo.to_device(np.full(x.shape, 7, "f2"))
+    nbo.isnan(hold(x), out, where=nbo.to_device(mask))
+    assert_same_bits(out, np.where(mask, np.isnan(x), 7).astype("f2"))
+
+
+def libdevice(x, y):
+    return np.exp(np.log(np.sqrt(abs(x)))) ** y
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_formula_of_libdevice_with_a_scalar(dtype):
+    evaluate = functools.partial(
+        on_cuda("elementwise", "evaluate"), Formula(libdevice, np.dtype(dtype))
+    )
+    x, y = np.linspace(-3, 4, 52, dtype=dtype), np.array(1.5, dtype)
+    got = apply(Op("libdevice", None, None, evaluate), (nbo.to_device(x), y), {})
+    np.testing.assert_allclose(nbo.to_host(got), libdevice(x, y), rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", CLASSES, ids=str)
+def test_unique_and_isin(dtype, machine):
+    x = repeating(4200, dtype)
+    want = np.unique(comparable(x), return_index=True)[1]
+    assert_same_bits(nbo.unique(nbo.to_device(x)), x[want])
+    assert any("vote.sync.ballot" in ptx for ptx in machine.ptx)
+    if dtype in ("i1", "f2", "u8", "c8"):
+        got = nbo.isin(nbo.to_device(x[:300]), nbo.to_device(x[:5]))
+        assert_same_bits(got, np.isin(comparable(x[:300]), comparable(x[:5])))
+
+
+@pytest.mark.parametrize(("dtype", "narrow"), [("f4", 2**31), ("c16", 0)])
+def test_unique_with_every_output(dtype, narrow, tune):
+    tune(columns__NARROW_UP_TO=narrow)
+    x = repeating(4200 if narrow else 1100, dtype)
+    check_unique(x, sorted=False)
+
+
+def test_rows_and_runs():
+    x = sample((90, 3), "i4") % 2
+    check_unique(x, axis=0)
+    inverse = nbo.unique_consecutive(nbo.to_device(x[:, 0]), return_inverse=True)[1]
+    assert_same_bits(inverse, np.cumsum(np.diff(x[:, 0], prepend=x[0, 0]) != 0))
+
+
+def test_positions_and_addresses_have_64_bits(machine):
+    # Nothing touches most of this memory, so it takes no room.
+    x = np.zeros(2**32 + 40, np.int8)
+    x[[2**32 + 1, -1]] = -1
+    held = Exported(HostArray((), "i1"), **x.__array_interface__)
+    machine.blocks = lambda count: [count - 1]
+    got = nbo.signbit(held, out=held)
+    assert np.flatnonzero(x[-100:]).tolist() == [61, 99]
+    assert (got, x[2**32 + 1]) == (held, 1)
+
+    spaced = Exported(held, shape=(2,), strides=(2**32 + 1,))
+    assert nbo.to_host(nbo.argmax(spaced)) == 1

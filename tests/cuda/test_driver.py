@@ -1,0 +1,106 @@
+"""The launch path that a GPU takes, down to a stand-in for the driver's library."""
+
+import gc
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import numbaops as nbo
+from numbaops._ops.devices import cuda_status
+from tests.cuda.checks import assert_same_bits
+from tests.cuda.holding import Exported
+from tests.table import BF16, sample
+
+if "tests.cuda.host_driver" not in sys.modules:
+    pytest.skip("needs the plugin tests.cuda.host_driver", allow_module_level=True)
+
+from numbaops._cuda import driver
+from numbaops._cuda.compiler import cuda
+from tests.cuda import host_driver
+from tests.cuda.host_driver import log
+
+X = np.arange(-20, 20, dtype="f4").reshape(5, 8)
+
+
+@pytest.fixture(autouse=True)
+def fresh_thread():
+    host_driver.thread.contexts.clear()
+    log.clear()
+
+
+def test_the_callers_context_is_left_as_it_was():
+    assert cuda_status() == "stand-in, stand-in"
+    held = nbo.to_device(X)
+    assert host_driver.thread.contexts == []
+    with cuda.gpus[0]:
+        before = list(host_driver.thread.contexts)
+        assert_same_bits(nbo.sum(nbo.to_device(X, device=1), axis=0), X.sum(0))
+        assert host_driver.thread.contexts == before
+    assert [entry for entry in log if entry[0] == "launch"] == [("launch", 1, 0)]
+    with cuda.gpus[1]:
+        log.clear()
+        nbo.to_device(X)
+        nbo.sum(held, axis=0)
+    assert list(log) == [("upload", 1, 0, X.nbytes), ("wait", 1, 0), ("launch", 0, 0)]
+
+
+def test_a_numba_stream_carries_the_launch_and_the_result():
+    stream = cuda.stream()
+    held, out = cuda.to_device(X, stream), cuda.to_device(np.zeros(8, "f4"))
+    log.clear()
+    assert nbo.sum(held, axis=0).stream is stream
+    assert list(log) == [("launch", 0, int(stream))]
+    log.clear()
+    nbo.sum(held, axis=0, out=out)
+    assert (log[0], log[-1]) == (("order", 0, 0, int(stream)), ("order", 0, int(stream), 0))
+    assert out.copy_to_host().tolist() == X.sum(0).tolist()
+
+
+def test_numbas_views_negative_strides_and_scalars_reach_the_kernel():
+    result = nbo.sum(cuda.to_device(X)[::-2, 1:], initial=-0.5)
+    assert (result.shape, result.copy_to_host()) == ((), X[::-2, 1:].sum() - 0.5)
+
+
+@pytest.mark.parametrize("dtype", ["?", BF16, "c16", "M8[s]"], ids=str)
+def test_numba_allocates_every_dtype_and_layout(dtype):
+    x = sample((2, 3, 4), dtype)
+    for view in (x, x.transpose(1, 2, 0), x[0, 0, 0, ...], x[:0]):
+        held = nbo.to_device(view)
+        assert_same_bits(held, view)
+        assert held.copy_to_host().tobytes() == view.tobytes()
+        assert nbo.empty_like(held).strides == held.strides
+
+
+def test_an_unknown_librarys_array_lives_until_the_device_is_done():
+    array = Exported(cuda.to_device(X), stream=0x70)
+    alive = weakref.ref(array)
+    host_driver.device_runs.clear()
+    try:
+        result = nbo.sum(array, axis=0)
+        del array
+        gc.collect()
+        assert alive() is not None
+    finally:
+        host_driver.device_runs.set()
+    driver._holder.submit(gc.collect).result()
+    assert alive() is None
+    assert_same_bits(result, X.sum(0))
+
+
+def test_a_thread_needs_no_context_of_its_own():
+    with ThreadPoolExecutor(1) as pool:
+        assert_same_bits(pool.submit(nbo.sum, nbo.to_device(X, 1), 0).result(), X.sum(0))
+
+
+def test_the_comparison_with_peers_runs(capsys, monkeypatch):
+    from benchmarks import gpu
+
+    monkeypatch.setattr(gpu, "CALLS", 1)
+    gpu.compare(["signbit"], size=64)
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[-2:]] == [
+        "copy",
+        "signbit",
+    ]
