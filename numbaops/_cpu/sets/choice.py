@@ -19,6 +19,9 @@ _SHORT_TABLE = 1 << 16
 _ENTRIES_PER_KEY = 16
 # A table may have this many entries per element: beyond that, scanning it outweighs a sort.
 _ENTRIES_PER_ELEMENT = 2
+# A table reaches past the sample by so many entries, and by one part in so many of its range:
+# fewer second attempts against a longer scan.
+_MARGIN, _MARGIN_PARTS = 1 << 9, 16
 # Hashing must leave at most one key in this many to sort, or sorting them all is as quick.
 _HASH_REDUCTION = 4
 
@@ -46,13 +49,16 @@ def by_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
     """For a small range."""
     dense = max(_SHORT_TABLE, _ENTRIES_PER_KEY * survey.distinct)
     longest = min(dense, _ENTRIES_PER_ELEMENT * source.size)
+
+    def attempt(within: table.Range) -> Groups | None:
+        fits = within.span <= longest and table.affordable_tables(source.size, within.span, wanted)
+        return table.group(source, wanted, within) if fits else None
+
     if survey.span > longest:
         return None
-    every_key = table.Range(0, 1 << 8 * source.array.itemsize)
-    within = every_key if every_key.span <= longest else table.range_of(source)
-    if within.span > longest or not table.affordable_tables(source.size, within.span, wanted):
-        return None
-    return table.group(source, wanted, within)
+    # The sample's range with a margin nearly always holds every key, which spares a pass.
+    guess = table.Range(survey.low, survey.span).widened(_MARGIN + survey.span // _MARGIN_PARTS)
+    return attempt(guess) or attempt(table.range_of(source))
 
 
 def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) -> Groups | None:

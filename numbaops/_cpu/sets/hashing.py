@@ -31,8 +31,9 @@ from numbaops._cpu.sets.native import (
     lowest_bit,
     matches,
     on_stack,
+    only_if,
 )
-from numbaops._cpu.sets.source import BLOCK, Source, index_block, key_block, read
+from numbaops._cpu.sets.source import BLOCK, Source, index_block, key_block, read, write
 
 # No result depends on it. Being random, it leaves no fixed input that makes every key collide.
 SEED = int.from_bytes(os.urandom(8))
@@ -181,6 +182,28 @@ def _number(lines: Pointer, line: Pointer, length: int, key: Key, fresh: int) ->
         line = _next(lines, line, length)
 
 
+@jit.helper
+def _look_at_home(
+    lines: Pointer, homes: Pointer, block: Pointer, count: int, numbers: Pointer, far: bool
+) -> int:
+    """List in place of `homes` the positions of the keys that aren't there, and return how many.
+
+    Unless `numbers` is null, write those of the others. Lines are prefetched if they are `far`.
+    """
+    missed = 0
+    for i in range(count):
+        if far:
+            prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+        line = advance(lines, homes[i])
+        lanes = _lanes_with(line, block[i])
+        if not lanes:
+            homes[missed] = i
+            missed += 1
+        elif given(numbers):
+            numbers[i] = as_halves(line)[_NUMBERS + lowest_bit(lanes)]
+    return missed
+
+
 @Kernel
 def _insert(
     part: int,
@@ -202,7 +225,6 @@ def _insert(
     base, at, total = part * capacity, cursors[part], filled[part]
     lines = advance(all_lines, part * length * LINE_KEYS)
     block, homes, numbers = key_block(), _line_block(), index_block()
-    numbered = given(inverse) | given(counts)
     for number in range(total if at < stop else 0):
         key = keys[base + number]
         _number(lines, advance(lines, _home(key, length, seed)), length, key, number)
@@ -211,15 +233,16 @@ def _insert(
         count, old_total = min(BLOCK, stop - at), total
         read(source, at, count, block)
         _find_homes(block, count, homes, lines, length, seed)
-        for i in range(count):
-            if length > _CACHED_LINES:
-                prefetch(address_of(advance(lines, homes[i + _AHEAD])))
-            line = advance(lines, homes[i])
-            lanes = _lanes_with(line, block[i])
-            if lanes:
-                if numbered:
-                    numbers[i] = as_halves(line)[_NUMBERS + lowest_bit(lanes)]
-                continue
+        # A loop for each case: a test of these flags per key would take a third of the time.
+        if length > _CACHED_LINES:
+            missed = _look_at_home(lines, homes, block, count, numbers, True)
+        elif given(inverse) | given(counts):
+            missed = _look_at_home(lines, homes, block, count, numbers, False)
+        else:
+            missed = _look_at_home(lines, homes, block, count, only_if(False, numbers), False)
+        for miss in range(missed):
+            i = homes[miss]
+            line = advance(lines, _home(block[i], length, seed))
             numbers[i] = _number(lines, line, length, block[i], total)
             if numbers[i] == total:
                 keys[base + total] = block[i]
@@ -227,8 +250,7 @@ def _insert(
                     first[base + total] = at + i
                 total += 1
         if given(inverse):
-            for i in range(count):
-                inverse[at + i] = numbers[i]
+            write(numbers, count, inverse, at)
         if given(counts):
             for number in range(old_total, total):
                 counts[base + number] = 0

@@ -28,7 +28,7 @@ from numbaops._cpu.sets.native import (
     count_below,
     only_if,
 )
-from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
+from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read, write
 
 # Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.
 _BUCKET_SIZE = 2048
@@ -238,8 +238,7 @@ def _pick_up(
             numbers[i], newcomers[found] = offsets[bucket] + (rank ^ rank >> 63), i
             found += rank < 0
         if given(inverse):
-            for i in range(count):
-                inverse[at + i] = numbers[i]
+            write(numbers, count, inverse, at)
         if given(first):
             for newcomer in range(found):
                 i = newcomers[newcomer]

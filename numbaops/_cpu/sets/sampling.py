@@ -14,8 +14,8 @@ from numbaops._cpu.sets.source import Source, read
 # A survey takes this times the root of the size. At the point where hashing stops paying, it then
 # sees some 16 keys twice, whatever the size.
 _SAMPLES_PER_ROOT = 2
-# A sampled key is a cache miss, and costs as much as this many elements in a row.
-_ELEMENTS_PER_SAMPLE = 32
+# A batch of keys is a cache miss, and costs as much as this many elements in a row.
+_ELEMENTS_PER_BATCH = 128
 # Keys per stretch. With only one, the sample would miss the repeats that lie close together.
 _BATCH = 8
 
@@ -24,17 +24,19 @@ class Survey(NamedTuple):
     """Guesses about a source."""
 
     is_sorted: bool
-    # At least this many keys lie between the smallest and the largest, both included.
+    # The keys cover at least `span` values, from `low` up.
+    low: int
     span: int
     distinct: int
 
 
 def draw(source: Source, count: int) -> np.ndarray:
     """About `count` keys, in a batch from each of some equal stretches of `source`."""
-    batches = max(1, min(count, source.size) // _BATCH)
-    sample = np.empty(min(batches * _BATCH, source.size), np.uint64)
-    bounds = split(sample.size, weight=_ELEMENTS_PER_SAMPLE)
-    _draw(bounds, source.words, sample, source.size // batches, hashing.SEED)
+    batch = min(_BATCH, source.size)
+    batches = max(1, min(count, source.size) // batch)
+    sample = np.empty(batches * batch, np.uint64)
+    bounds = split(batches, weight=_ELEMENTS_PER_BATCH)
+    _draw(bounds, source.words, sample, batch, source.size // batches, hashing.SEED)
     return sample
 
 
@@ -47,6 +49,7 @@ def survey(source: Source, effort: int = 1) -> Survey:
     unseen = once * (once - 1) // (2 * twice + 2)
     return Survey(
         is_sorted=not np.count_nonzero(sample[_BATCH:] < sample[:-_BATCH]),
+        low=int(found.keys[0]),
         span=int(found.keys[-1]) - int(found.keys[0]) + 1,
         distinct=min(found.keys.size + unseen, source.size),
     )
@@ -54,11 +57,18 @@ def survey(source: Source, effort: int = 1) -> Survey:
 
 @Kernel
 def _draw(
-    chunk: int, start: int, stop: int, source: Pointer, sample: Pointer, length: int, seed: Key
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    sample: Pointer,
+    batch: int,
+    length: int,
+    seed: Key,
 ) -> int:
     for i in range(start, stop):
         # At random, so that no period of the input hides keys; but no element is drawn twice.
         chance = signed(hashing.mix(np.uint64(i), seed) >> np.uint64(16))
-        within = chance % max(1, length // _BATCH) * _BATCH + i % _BATCH
-        read(source, i // _BATCH * length + within, 1, advance(sample, i))
+        position = i * length + chance % (length // batch) * batch
+        read(source, position, batch, advance(sample, i * batch))
     return 0

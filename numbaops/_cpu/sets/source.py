@@ -14,7 +14,7 @@ from numbaops._cpu.sets.launch import Kernel, Key, Pointer, split
 from numbaops._cpu.sets.native import LINE_BYTES, address_of, advance
 
 # Keys are read this many at a time: enough to hide the call, few enough to stay in L1.
-BLOCK = 256
+BLOCK = 128
 # How many elements ahead a reader prefetches: past memory's latency, within the L1 cache.
 _READ_AHEAD = 512
 LARGEST_KEY = (1 << 64) - 1
@@ -57,6 +57,17 @@ def describe(
 def read(source: Pointer, start: int, count: int, out: Pointer) -> None:
     """Write `count` keys from position `start` on. For complex values, both must be even."""
     call_address(source[_READER], address_of(source), start, count, address_of(out))
+
+
+@jit.helper
+def write(block: Pointer, count: int, out: Pointer, start: int) -> None:
+    """Copy `count` numbers to a long array, whose next blocks the caller is going to write too."""
+    for i in range(count):
+        out[start + i] = block[i]
+    # A store that misses the cache holds up every store after it, even those to the stack.
+    ahead = address_of(advance(out, start + _READ_AHEAD))
+    for offset in range(0, address_of(advance(out, count)) - address_of(out), LINE_BYTES):
+        prefetch(ahead + offset)
 
 
 @jit.helper

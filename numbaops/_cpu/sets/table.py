@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numbaops._cpu import jit, pool
+from numbaops._cpu import pool
 from numbaops._cpu.sets import runs
 from numbaops._cpu.sets.groups import NO_INDICES, Groups, Wanted, take
-from numbaops._cpu.sets.launch import Kernel, Key, Pointer, given, narrowest_index, split
+from numbaops._cpu.sets.launch import Kernel, Key, Pointer, given, narrowest_index, signed, split
 from numbaops._cpu.sets.native import advance, fetch, put
-from numbaops._cpu.sets.source import BLOCK, Source, key_block, key_range, read
+from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, key_block, key_range, read, write
 
 # All threads' tables together may take this many bytes per element: more threads, or less memory.
 _BYTES_PER_ELEMENT = 16
@@ -20,6 +20,11 @@ class Range(NamedTuple):
 
     low: int
     span: int
+
+    def widened(self, margin: int) -> "Range":
+        """This range, and what keys there are within `margin` of it."""
+        low = max(0, self.low - margin)
+        return Range(low, min(self.low + self.span + margin, LARGEST_KEY + 1) - low)
 
 
 def range_of(source: Source) -> Range:
@@ -33,34 +38,47 @@ def range_of(source: Source) -> Range:
 
 def affordable_tables(size: int, span: int, wanted: Wanted) -> int:
     """For how many threads `size` elements justify a table of `span` entries."""
-    entry_bytes = 1 + 8 * wanted.first + 8 * wanted.counts
+    entry_bytes = 1 + narrowest_index(size).itemsize * (wanted.first + wanted.counts)
     return min(pool.get_num_threads(), _BYTES_PER_ELEMENT * size // (entry_bytes * span))
 
 
-def group(source: Source, wanted: Wanted, within: Range) -> Groups:
-    """The groups of `source` in ascending order. All keys lie `within`."""
-    marks, first, counts = tally(source, wanted, within)
+def group(source: Source, wanted: Wanted, within: Range) -> Groups | None:
+    """The groups of `source` in ascending order, or None if some key isn't `within`."""
+    tallied = tally(source, wanted, within)
+    if tallied is None:
+        return None
+    marks, first, counts = tallied
     ranking = Wanted(True, wanted.inverse, False, narrowest_index(within.span))
-    present = runs.find(Source(marks), ranking, runs.MARKS)
+    _, present, ranks, _ = runs.find(Source(marks), ranking, runs.MARKS)
     inverse = wanted.new_inverse(source.size)
     if wanted.inverse:
-        look_up(source, present.inverse, within.low, inverse)
-    first = take(first, present.first) if wanted.first else NO_INDICES
-    counts = take(counts, present.first) if wanted.counts else NO_INDICES
-    keys = present.first.view(np.uint64)
+        lowest, highest = int(present[0]), int(present[-1])
+        # Without gaps, a key's rank is its distance from the lowest.
+        ranks = ranks[lowest:highest + 1] if present.size <= highest - lowest else ranks[:0]
+        bounds = split(source.size)
+        _look_up(bounds, source.words, ranks, inverse, within.low + lowest, highest - lowest)
+    first, counts = (
+        take(column, present).astype(np.int64, copy=False) if column.size else NO_INDICES
+        for column in (first, counts)
+    )
+    keys = present.view(np.uint64)
     keys += within.low
     return Groups(keys, first, inverse, counts)
 
 
-def tally(source: Source, wanted: Wanted, within: Range) -> tuple[np.ndarray, ...]:
-    """Per key `within`: 1 if it occurs, else 0; and, if wanted, where first and how often."""
-    low, span = within
+def tally(source: Source, wanted: Wanted, within: Range) -> tuple[np.ndarray, ...] | None:
+    """Per key `within`: 1 if it occurs, else 0; and, if wanted, where first and how often.
+
+    None if some key lies outside.
+    """
+    (low, span), index = within, narrowest_index(source.size)
     bounds = split(source.size, max(1, affordable_tables(source.size, span, wanted)))
     parts = len(bounds) - 1
     marks = np.zeros(0 if wanted.first or wanted.counts else parts * span, np.uint8)
-    first = np.full(parts * span, source.size, np.int64) if wanted.first else NO_INDICES
-    counts = np.zeros(parts * span, np.int64) if wanted.counts else NO_INDICES
-    _tally(bounds, source.words, marks, first, counts, low, span)
+    first = np.full(parts * span * wanted.first, source.size, index)
+    counts = np.zeros(parts * span * wanted.counts, index)
+    if _tally(bounds, source.words, marks, first, counts, low, span):
+        return None
     if parts > 1:
         _fold(split(span, weight=parts), marks, first, counts, parts, span)
     first, counts = first[:span], counts[:span]
@@ -88,15 +106,6 @@ def _find_extremes(
     return 0
 
 
-@jit.helper
-def _read_entries(
-    source: Pointer, at: int, count: int, block: Pointer, low: Key, last: Key
-) -> None:
-    read(source, at, count, block)
-    for i in range(count):
-        block[i] = min(block[i] - low, last)
-
-
 @Kernel
 def _tally(
     part: int,
@@ -109,17 +118,23 @@ def _tally(
     low: Key,
     span: int,
 ) -> int:
+    """Return whether a key lay outside the table."""
     block, base = key_block(), part * span
-    # Backwards, so that the position written last is the first.
-    for end in range(stop, start, -BLOCK):
-        count = min(BLOCK, end - start)
-        _read_entries(source, end - count, count, block, low, np.uint64(span - 1))
-        if given(first):
-            for i in range(1, count + 1):
-                put(advance(first, base), block[count - i], end - i)
+    for at in range(start, stop, BLOCK):
+        count, furthest = min(BLOCK, stop - at), np.uint64(0)
+        read(source, at, count, block)
+        for i in range(count):
+            block[i] = entry = block[i] - low
+            furthest = max(furthest, entry)
+        if furthest >= np.uint64(span):
+            return 1
         if given(marks):
             for i in range(count):
                 put(advance(marks, base), block[i], 1)
+        if given(first):
+            for i in range(count):
+                earliest = advance(first, base + signed(block[i]))
+                earliest[0] = min(earliest[0], at + i)
         if given(counts):
             for i in range(count):
                 advance(counts, base)[block[i]] += 1
@@ -164,7 +179,11 @@ def _look_up(
     block = key_block()
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
-        _read_entries(source, at, count, block, low, last)
+        read(source, at, count, block)
         for i in range(count):
-            out[at + i] = fetch(entries, block[i])
+            block[i] = min(block[i] - low, last)
+        if given(entries):
+            for i in range(count):
+                block[i] = fetch(entries, block[i])
+        write(block, count, out, at)
     return 0
