@@ -1,5 +1,6 @@
 """Python functions to addresses of machine code. The one module that uses private Numba API."""
 
+import copy
 import os
 import sys
 from collections.abc import Callable, Hashable
@@ -10,6 +11,8 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core import config
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
@@ -38,9 +41,34 @@ if sys.platform != "win32":
     )
 
 
+class _Unassembled(JITCodeLibrary):
+    """A helper's code. Each kernel optimises its own copy, so doing it here only takes time."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _HelperCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, library: None, *rest: Any) -> None:
+        codegen = copy.copy(target.codegen())
+        # Numba would store the function's environment in machine code, and there is none.
+        codegen.set_env = lambda name, environment: None
+        super().__init__(typing, target, _Unassembled(codegen, "helper"), *rest)
+
+
 def helper(function: _Function) -> _Function:
     """Make `function` callable from kernels, which get a copy of it inlined."""
-    register_jitable(**_OPTIONS, forceinline=True, no_cfunc_wrapper=True)(function)
+    options = {"forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": _HelperCompiler}
+    register_jitable(**_OPTIONS, **options)(function)
     return function
 
 
