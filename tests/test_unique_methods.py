@@ -104,7 +104,7 @@ def test_the_data_picks_the_method(pattern, module, name, rng):
 
 
 @pytest.mark.parametrize("pattern", ["few", "some", "distinct", "long tail"])
-@pytest.mark.parametrize("guess", [(True, 1, 1), (False, 2**64, 2000), (False, 1, SIZE)])
+@pytest.mark.parametrize("guess", [(True, 0, 1, 1), (False, 0, 2**64, 2000), (False, 0, 1, SIZE)])
 def test_wrong_guesses_change_nothing(pattern, guess, rng):
     with mock.patch.object(sampling, "survey", return_value=sampling.Survey(*guess)):
         check_unique(PATTERNS[pattern](rng))
@@ -120,7 +120,7 @@ def test_one_key_that_the_sample_misses(rng):
 
 def test_hash_tables_grow(rng):
     x = np.concatenate([ids(rng, 10, SIZE // 2 - 6000), ids(rng, 6000, 6000)] * 2)
-    guess = mock.patch.object(sampling, "survey", return_value=sampling.Survey(False, 2**64, 10))
+    guess = mock.patch.object(sampling, "survey", return_value=sampling.Survey(False, 0, 2**64, 10))
     with guess, spy(hashing, "_insert") as rounds, spy(partition, "group") as sorts:
         check_unique(x)
     assert rounds.call_count > 2

@@ -50,7 +50,10 @@ def _look_up(source: Source, members: Source, ceiling: int, invert: bool, out: n
     longest = _TABLE_BYTES_PER_ELEMENT * source.size + _TABLE_BYTES_PER_MEMBER * members.size
     if span <= longest:
         # The entry after the range is the one that all other keys get.
-        marks, _, _ = table.tally(members, Wanted(), table.Range(low, span + 1))
+        tallied = table.tally(members, Wanted(), table.Range(low, span + 1))
+        if tallied is None:
+            raise RuntimeError("test_elements changed while isin was reading them")
+        marks = tallied[0]
         marks[max(0, min(ceiling + 1 - low, span)) :] = 0
         if invert:
             marks ^= 1

@@ -28,7 +28,15 @@ from numbaops._cpu.sets.native import (
     count_below,
     only_if,
 )
-from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read, write
+from numbaops._cpu.sets.source import (
+    BLOCK,
+    LARGEST_KEY,
+    Source,
+    index_block,
+    key_block,
+    read,
+    write,
+)
 
 # Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.
 _BUCKET_SIZE = 2048

@@ -54,7 +54,7 @@ def group(source: Source, wanted: Wanted, within: Range) -> Groups | None:
     if wanted.inverse:
         lowest, highest = int(present[0]), int(present[-1])
         # Without gaps, a key's rank is its distance from the lowest.
-        ranks = ranks[lowest:highest + 1] if present.size <= highest - lowest else ranks[:0]
+        ranks = ranks[lowest : highest + 1] if present.size <= highest - lowest else ranks[:0]
         bounds = split(source.size)
         _look_up(bounds, source.words, ranks, inverse, within.low + lowest, highest - lowest)
     first, counts = (
