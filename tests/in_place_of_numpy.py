@@ -5,5 +5,5 @@ import numpy as np
 import numbaops as nbo
 
 for name in nbo.__all__:
-    if hasattr(np, name) and (name.startswith(("nan", "unique")) or name == "isin"):
+    if hasattr(np, name):
         setattr(np, name, getattr(nbo, name))

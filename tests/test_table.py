@@ -60,7 +60,7 @@ def test_float64_on_each_axis(row):
         check(row, x, **kwargs)
 
 
-@pytest.mark.parametrize(("row", "dtype"), sampled_dtypes())
+@pytest.mark.parametrize(("row", "dtype"), list(sampled_dtypes()))
 def test_dtypes(row, dtype):
     x = row.sample((40, 37), dtype)
     check(row, x, **row.axes(2)[EVERY.index(dtype) % 2 * (row.kind != "elementwise")])

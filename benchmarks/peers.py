@@ -1,0 +1,166 @@
+"""Measure numbaops beside whichever peers are installed, and draw the README's chart.
+
+    python -m benchmarks.peers docs/peers.svg
+
+It prints a Markdown table. Every contender's answer is compared with NumPy's before it is timed.
+"""
+
+import functools
+import importlib
+import importlib.util
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .common import readings
+
+Call = Callable[[], Any]
+_ROUNDS, _SECONDS_PER_ROUND = 5, 0.1
+
+
+class Race(NamedTuple):
+    """One task. Each contender, given its library, prepares the call that is timed."""
+
+    title: str
+    contenders: dict[str, Callable[[Any], Call]]
+
+
+def _reduction(name: str, label: str, array: np.ndarray, **options: Any) -> Race:
+    def plain(library: Any) -> Call:
+        return functools.partial(getattr(library, name), array, **options)
+
+    def on_torch(torch: Any) -> Call:
+        return functools.partial(getattr(torch, name), torch.from_numpy(array), *options.values())
+
+    def on_jax(jax: Any) -> Call:
+        jax.config.update("jax_enable_x64", True)
+        function = jax.jit(functools.partial(getattr(jax.numpy, name), **options))
+        held = jax.numpy.asarray(array)
+        return lambda: function(held).block_until_ready()
+
+    libraries = ["numbaops", "numpy"] + ["numbagg", "bottleneck"] * (array.itemsize > 2)
+    contenders = dict.fromkeys(libraries, plain) | {"torch": on_torch, "jax": on_jax}
+    return Race(f"{name}, {label}", contenders)
+
+
+def _unique(label: str, ids: np.ndarray, inverse: bool) -> Race:
+    def plain(library: Any) -> Call:
+        return functools.partial(library.unique, ids, return_inverse=inverse)
+
+    def on_pandas(pandas: Any) -> Call:
+        if inverse:
+            return lambda: pandas.factorize(ids, sort=True)[::-1]
+        return lambda: np.sort(pandas.unique(ids))
+
+    def on_torch(torch: Any) -> Call:
+        return functools.partial(torch.unique, torch.from_numpy(ids), return_inverse=inverse)
+
+    def on_polars(polars: Any) -> Call:
+        series = polars.Series(ids)
+        return lambda: series.unique().sort()
+
+    contenders = {"numbaops": plain, "numpy": plain, "pandas": on_pandas, "torch": on_torch}
+    if not inverse:
+        contenders["polars"] = on_polars
+    return Race(f"unique{' with inverse' * inverse}, {label}", contenders)
+
+
+def _races() -> Iterator[Race]:
+    table = readings((5000, 5000))
+    whole = np.nan_to_num(table) - 285
+    yield _reduction("sum", "float32 5000 x 5000, rows", whole, axis=1)
+    yield _reduction("nansum", "float32 5000 x 5000, rows", table, axis=1)
+    yield _reduction("nansum", "float32 5000 x 5000, columns", table, axis=0)
+    yield _reduction("nansum", "float16 5000 x 5000, rows", (table / 99).astype("f2"), axis=1)
+    yield _reduction("nansum", "float64 10 x 10", table[:10, :10].astype("f8"), axis=None)
+    yield _reduction("signbit", "float32 5000 x 5000", whole)
+    cube = readings((365, 180, 360))
+    for name in ("nanmean", "nanstd", "nanmax", "nanargmax", "nancumsum"):
+        yield _reduction(name, "float32 365 x 180 x 360, along time", cube, axis=0)
+    rng = np.random.default_rng(0)
+    for distinct, inverse in [(2000, False), (5_000_000, False), (200_000, True)]:
+        ids = rng.choice(rng.integers(2**62, size=distinct), 5_000_000)
+        yield _unique(f"5 million int64 drawn from {distinct:,}", ids, inverse)
+
+
+def _agree(got: Any, want: Any) -> bool:
+    """Loosely, since the point is that each does the same task, however accurately."""
+    if isinstance(want, tuple):
+        return all(map(_agree, got, want))
+    if want.dtype.kind != "f":
+        return np.array_equal(got, want)
+    return np.allclose(np.asarray(got), want, rtol=0.02, atol=1, equal_nan=True)
+
+
+def _measure(race: Race) -> dict[str, float]:
+    """Each contender's best time. They take turns, so a noisy spell hits them all."""
+    calls = {}
+    for name, prepare in race.contenders.items():
+        if importlib.util.find_spec(name):
+            try:
+                calls[name] = prepare(importlib.import_module(name))
+            except AttributeError:
+                print(f"{name} has no {race.title.split(',')[0]}", file=sys.stderr)
+    want = calls["numpy"]()
+    for name, call in calls.items():
+        if not _agree(call(), want):
+            raise AssertionError(f"{name} disagrees with NumPy on {race.title}")
+    best = dict.fromkeys(calls, math.inf)
+    for _ in range(_ROUNDS):
+        for name, call in calls.items():
+            # The last contender's threads may still be spinning.
+            time.sleep(0.05)
+            deadline = time.perf_counter() + _SECONDS_PER_ROUND
+            while (start := time.perf_counter()) < deadline:
+                call()
+                best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def _fastest_peer(times: dict[str, float]) -> str:
+    return min(times.keys() - {"numbaops"}, key=times.__getitem__)
+
+
+def _draw(results: dict[str, dict[str, float]], path: str) -> None:
+    from matplotlib import pyplot, rcParams
+
+    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "numbaops"})
+    figure, axes = pyplot.subplots(figsize=(10, 0.42 * len(results) + 1), layout="constrained")
+    rows, peers = np.arange(len(results)), [_fastest_peer(times) for times in results.values()]
+    for offset, colour, legend, names in [
+        (-0.2, "#1f6feb", "numbaops", ["numbaops"] * len(peers)),
+        (0.2, "#b0b7c0", "fastest peer", peers),
+    ]:
+        gains = [t["numpy"] / t[name] for t, name in zip(results.values(), names, strict=True)]
+        bars = axes.barh(rows + offset, gains, 0.4, color=colour, label=legend)
+        labels = [f"{x:.1f} {name}" for x, name in zip(gains, names, strict=True)]
+        axes.bar_label(bars, [text.removesuffix(" numbaops") for text in labels], padding=3, size=8)
+    axes.set_yticks(rows, list(results))
+    axes.set(xscale="log", xlabel="times as fast as NumPy", ylim=(len(results) - 0.4, -0.6))
+    axes.set_xlim(0.7, 2 * axes.get_xlim()[1])
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="upper right")
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main(chart: str) -> None:
+    """Print the table, and draw the chart into the file `chart`."""
+    print("| Task | numbaops (ms) | NumPy (ms) | Fastest peer (ms) | Lead over it |")
+    print("|---|--:|--:|--:|--:|")
+    results = {}
+    for race in _races():
+        times = results[race.title] = _measure(race)
+        peer = _fastest_peer(times)
+        ours, numpys, theirs = (f"{times[name] * 1e3:.3g}" for name in ("numbaops", "numpy", peer))
+        lead = times[peer] / times["numbaops"]
+        print(f"| {race.title} | {ours} | {numpys} | {peer} {theirs} | {lead:.1f}x |", flush=True)
+    _draw(results, chart)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
