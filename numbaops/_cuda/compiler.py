@@ -1,12 +1,16 @@
 """The import of numba-cuda, and the options with which it compiles kernels."""
 
 import importlib
+import warnings
 from typing import Any
 
 import numpy as np
 
 try:
-    from numba import config, cuda
+    with warnings.catch_warnings():
+        # numba-cuda makes a timedelta without a unit, which NumPy 2.5 deprecates.
+        warnings.filterwarnings("ignore", category=DeprecationWarning, module=r"numba\.cuda")
+        from numba import config, cuda
 
     if not config.ENABLE_CUDASIM:
         # Numba has a deprecated target of its own, under the same name.

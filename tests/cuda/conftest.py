@@ -17,7 +17,7 @@ def tune(monkeypatch):
 
     def set_constants(**constants):
         for name, value in constants.items():
-            module, constant = name.split("__")
+            module, constant = name.split("__", 1)
             monkeypatch.setattr(import_module(f"numbaops._cuda.{module}"), constant, value)
         forget_plans()
 

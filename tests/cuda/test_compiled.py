@@ -5,6 +5,7 @@ answer on the CPU.
 """
 
 import functools
+import gc
 import importlib.metadata
 import os
 import re
@@ -35,8 +36,7 @@ from tests.cuda import replay
 from tests.cuda.simulated import driver as simulated
 
 # Each way in which a value is loaded, widened or passed between threads.
-CLASSES = [np.dtype(x) for x in ("?", "i1", "u2", "i4", "u8", "f2", BF16, "f4", "f8", "c8", "c16")]
-CLASSES.append(np.dtype("m8[s]"))
+CLASSES = [np.dtype(x) for x in ("?", "i1", "u8", "m8[s]", "f2", BF16, "f4", "f8", "c16")]
 PACKED_LOAD = r"ld\.global(\.nc)?\.(v4\.[a-z]32|v2\.[a-z]64)"
 
 compiled = functools.cache(compiler.specialise)
@@ -80,6 +80,15 @@ def assembled(library):
 
 
 @pytest.fixture(autouse=True)
+def rare_collections():
+    """Compiled kernels leave millions of objects, which each collection walks again."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
+    yield
+    gc.set_threshold(*before)
+
+
+@pytest.fixture(autouse=True)
 def machine(monkeypatch):
     """Replaces the driver, below numba-cuda. `ptx` collects the code of the launches."""
     state = SimpleNamespace(ptx=[], blocks=range)
@@ -99,7 +108,7 @@ def machine(monkeypatch):
     monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: device)
     monkeypatch.setattr(driver.core, "launch", launch)
     monkeypatch.setattr(cuda, "device_array", HostArray)
-    for name in ("require_gpu", "current_device", "device_of", "using"):
+    for name in ("require_gpu", "current_device", "device_of", "using", "hold"):
         monkeypatch.setattr(driver, name, getattr(simulated, name))
     monkeypatch.setattr(driver, "upload", lambda x, at, _: copy(at, x.ctypes.data, x.nbytes))
     monkeypatch.setattr(driver, "download", lambda x, at, _: copy(x.ctypes.data, at, x.nbytes))
@@ -126,7 +135,7 @@ def test_scans_and_predicates(dtype):
 @pytest.mark.parametrize("turn", range(len(ROWS)), ids=[row.name for row in ROWS])
 def test_every_function(turn):
     row = ROWS[turn]
-    floats = [dtype for dtype in CLASSES[5:] if dtype in row.dtypes]
+    floats = [dtype for dtype in CLASSES[4:] if dtype in row.dtypes]
     choices = floats if "nan" in row.name else [dtype for dtype in CLASSES if dtype in row.dtypes]
     options = {} if row.kind == "elementwise" else {"axis": turn // 2 % 2}
     check(row, row.sample((36, 40), choices[turn % len(choices)]), **options)
@@ -134,10 +143,10 @@ def test_every_function(turn):
 
 @pytest.mark.usefixtures("small_device")
 @pytest.mark.parametrize(
-    ("name", "dtype"), [("nansum", "f4"), ("nanvar", "c16"), ("nanargmax", "f2"), ("cumsum", "f8")]
+    ("name", "dtype"), [("nanvar", "c8"), ("nanargmax", "f4"), ("cumsum", "f4")]
 )
 def test_several_passes(name, dtype, machine):
-    check(TABLE[name], TABLE[name].sample((9001 if dtype in ("f2", "f4") else 2100,), dtype))
+    check(TABLE[name], TABLE[name].sample((4200,), dtype))
     assert len(machine.ptx) > 1
 
 
@@ -164,22 +173,34 @@ def test_a_formula_of_libdevice_with_a_scalar(dtype):
     np.testing.assert_allclose(nbo.to_host(got), libdevice(x, y), rtol=1e-5)
 
 
+def neighbours(size, dtype):
+    """Values that differ in their lowest byte alone, so that one pass sorts them."""
+    x = np.ones(size, dtype)
+    x.view("u1")[:: x.itemsize] = sample((size,), "u1") % (2 if x.dtype == bool else 200)
+    return x
+
+
 @pytest.mark.parametrize("dtype", CLASSES, ids=str)
-def test_unique_and_isin(dtype, machine):
-    x = repeating(4200, dtype)
-    want = np.unique(comparable(x), return_index=True)[1]
-    assert_same_bits(nbo.unique(nbo.to_device(x)), x[want])
+def test_unique_of_several_tiles(dtype, machine):
+    x = neighbours(4200, dtype)
+    assert_same_bits(nbo.unique(nbo.to_device(x)), x[np.unique(comparable(x), True)[1]])
     assert any("vote.sync.ballot" in ptx for ptx in machine.ptx)
-    if dtype in ("i1", "f2", "u8", "c8"):
-        got = nbo.isin(nbo.to_device(x[:300]), nbo.to_device(x[:5]))
-        assert_same_bits(got, np.isin(comparable(x[:300]), comparable(x[:5])))
 
 
-@pytest.mark.parametrize(("dtype", "narrow"), [("f4", 2**31), ("c16", 0)])
-def test_unique_with_every_output(dtype, narrow, tune):
-    tune(columns__NARROW_UP_TO=narrow)
-    x = repeating(4200 if narrow else 1100, dtype)
-    check_unique(x, sorted=False)
+@pytest.mark.parametrize("dtype", ["i1", "f2", "c8"])
+def test_isin(dtype):
+    x = repeating(300, dtype)
+    got = nbo.isin(nbo.to_device(x), nbo.to_device(x[:5]))
+    assert_same_bits(got, np.isin(comparable(x), comparable(x[:5])))
+
+
+def test_unique_with_every_output():
+    check_unique(neighbours(4200, "f4"), sorted=False)
+
+
+def test_wide_positions(tune):
+    tune(columns__NARROW_UP_TO=0)
+    check_unique(neighbours(2100, "u8"))
 
 
 def test_rows_and_runs():

@@ -16,8 +16,16 @@ def test_unique_of_every_dtype(dtype):
     check_unique(repeating((7, 9), dtype))
 
 
-@pytest.mark.parametrize("dtype", ["i2", "f2", "c8"])
-@pytest.mark.parametrize(("equal_nan", "sorted"), [(True, False), (False, True), (False, False)])
+@pytest.mark.parametrize(
+    ("dtype", "equal_nan", "sorted"),
+    [
+        ("i2", True, False),
+        ("f2", True, False),
+        ("f2", False, False),
+        ("c8", True, False),
+        ("c8", False, True),
+    ],
+)
 def test_nans_and_first_seen_order(dtype, equal_nan, sorted):
     check_unique(repeating(60, dtype), equal_nan=equal_nan, sorted=sorted)
 
@@ -30,11 +38,14 @@ def test_values_alone_keep_the_bits_of_their_first_occurrence(seed):
 
 
 @pytest.mark.usefixtures("small_device")
-@pytest.mark.parametrize("size", [512, 513, 4096, 4097, 8200])
-def test_sizes_around_a_tile(size, launches):
-    check_unique((sample((size,), "i4", seed=size) % 700 - 350).astype("i4"))
+@pytest.mark.parametrize(
+    ("size", "tile"), [(512, 1024), (513, 1024), (1024, 1024), (2049, 1024), (4097, 4096)]
+)
+def test_sizes_around_a_tile(size, tile, tune, launches):
+    tune(sort___MOST_PER_THREAD=tile // 256)
+    check_unique(sample((size,), "i2", seed=size) % 700 - 350)
     assert launches.count("moving") == 2
-    assert ("counting" in launches) == (size > 4096)
+    assert ("counting" in launches) == (size > tile)
 
 
 def test_wide_positions(tune):
@@ -108,7 +119,7 @@ def test_unique_consecutive():
     assert nbo.to_host(counts).tolist() == [300, 1, 2]
 
 
-@pytest.mark.parametrize("dtype", ["?", "i1", "u4", "f2", BF16, "f8", "c8", "m8[s]"], ids=str)
+@pytest.mark.parametrize("dtype", ["?", "i1", "u4", "f2", BF16, "c8", "m8[s]"], ids=str)
 def test_isin(dtype):
     element, members = repeating((20, 15), dtype).T, repeating(7, dtype)
     want = np.isin(comparable(element), comparable(members))

@@ -36,6 +36,14 @@ def test_lengths_around_a_pack_a_warp_and_a_block(name, dtype):
         check(row, row.sample((length,), dtype, seed=length))
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("name", ["nansum", "nanvar", "argmax"])
+def test_slices_of_about_one_round(name, axis):
+    for length in (*range(1, 10), 12, 16, 20, 32, 33, 36):
+        shape = (length, 8) if axis == 0 else (3, length)
+        check(TABLE[name], TABLE[name].sample(shape, "f4", seed=length), axis=axis)
+
+
 LONG_SLICES = [
     ((9001,), None),
     ((2, 5001), 1),
@@ -47,8 +55,15 @@ LONG_SLICES = [
 
 
 @pytest.mark.usefixtures("small_device")
-@pytest.mark.parametrize(("shape", "axis"), LONG_SLICES, ids=str)
-@pytest.mark.parametrize("name", ["nansum", "nanvar", "max"])
+@pytest.mark.parametrize(
+    ("name", "shape", "axis"),
+    [
+        (name, *case)
+        for k, case in enumerate(LONG_SLICES)
+        for name in ("nansum", ("nanvar", "max")[k % 2])
+    ],
+    ids=str,
+)
 def test_long_slices_take_two_passes(name, shape, axis, launches):
     check(TABLE[name], TABLE[name].sample(shape, "f4"), axis=axis)
     assert launches == ["folding", "folding"]

@@ -15,7 +15,8 @@ import pytest
 if os.environ.get("NUMBA_ENABLE_CUDASIM") != "1":
     raise pytest.UsageError("tests.cuda.warp_simulator needs NUMBA_ENABLE_CUDASIM=1")
 
-from numba import cuda
+from numbaops._cuda.compiler import cuda  # isort: split
+
 from numba.cuda.simulator import kernel, kernelapi
 from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray
 
