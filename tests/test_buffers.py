@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import numbaops as nbo
 from numbaops._cpu import jit
-from tests.table import LAYOUTS, sample
+from tests.table import BF16, LAYOUTS, sample
 
 
 def peak_bytes(function, *args, **kwargs):
@@ -149,3 +149,10 @@ def test_strict_stays_in_its_own_thread():
     thread.start()
     thread.join()
     assert results == [1]
+
+
+def test_each_byte_order_of_bfloat16_has_its_own_kernels():
+    x = np.array([1, -2, 3.5], BF16)
+    for values in (x, LAYOUTS["big-endian"](x)):
+        assert nbo.sum(values) == 2.5
+        assert nbo.signbit(values).tolist() == [False, True, False]
