@@ -8,7 +8,17 @@ import numpy as np
 from hypothesis import strategies as st
 
 import numbaops as nbo
-from numbaops._cpu.sets import choice, hashing, launch, partition, runs, sorting, table, tiny
+from numbaops._cpu.sets import (
+    buckets,
+    choice,
+    hashing,
+    launch,
+    partition,
+    runs,
+    sorting,
+    table,
+    tiny,
+)
 from tests.table import BF16, EVERY
 
 EVERYTHING = {"return_index": True, "return_inverse": True, "return_counts": True}
@@ -62,7 +72,7 @@ def forced(method):
         mock.patch.multiple(choice, **settings),
         mock.patch.object(tiny, "LIMIT", 0),
         mock.patch.object(launch, "_MIN_CHUNK", 4),
-        mock.patch.object(partition, "_BUCKET_SIZE", 4),
+        mock.patch.object(buckets, "_BUCKET_SIZE", 4),
         mock.patch.object(table, "_BYTES_PER_ELEMENT", 1 << 22),
         spy(*entry) as calls,
     ):

@@ -103,6 +103,15 @@ def test_many_more_members_than_the_sample_suggests():
     assert_same(nbo.isin(x, members), np.arange(x.size) < x.size // 2)
 
 
+@pytest.mark.parametrize("shared", [0, 50])
+def test_few_elements_weed_out_many_members(shared):
+    members = np.random.default_rng(0).integers(-(2**62), 2**62, (500, 200))
+    x = np.concatenate([members[:shared, 7], members[0, :20] + 1])
+    with spy(hashing, "build") as builds:
+        check(x, members)
+    assert max(call.args[0].size for call in builds.call_args_list) == x.size
+
+
 def test_scalars_and_lists():
     assert_same(nbo.isin(3, [1, 3]), np.array(True))
     assert nbo.isin([[1, 2.5]], 2.5).tolist() == [[False, True]]

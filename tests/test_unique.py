@@ -27,7 +27,7 @@ from tests.sets import (
     mixed_values,
     threads,
 )
-from tests.table import EVERY, LAYOUTS
+from tests.table import BF16, EVERY, LAYOUTS
 
 FLAGS = list(itertools.product([False, True], repeat=3))
 options = st.fixed_dictionaries({"equal_nan": st.booleans(), "sorted": st.booleans()})
@@ -111,6 +111,12 @@ def test_layouts(layout, dtype):
             check_unique(x, flags)
             check_unique(x, flags, sorted=False, equal_nan=False)
         check_unique(x, axis=1)
+
+
+def test_each_byte_order_of_bfloat16_has_its_own_kernels():
+    x = mixed_values(2000, BF16, 100)
+    for array in (x, LAYOUTS["big-endian"](x)):
+        check_unique(array, FLAGS[0])
 
 
 def test_views_that_repeat_memory():

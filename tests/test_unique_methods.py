@@ -9,7 +9,18 @@ import pytest
 from numpy.testing import assert_equal
 
 import numbaops as nbo
-from numbaops._cpu.sets import hashing, packing, partition, rows, runs, sampling, sorting, table
+from numbaops._cpu.sets import (
+    buckets,
+    choice,
+    hashing,
+    packing,
+    partition,
+    rows,
+    runs,
+    sampling,
+    sorting,
+    table,
+)
 from tests.sets import EVERYTHING, assert_same, check_unique, expected_unique, forced, spy, threads
 
 SIZE = 150_000
@@ -41,6 +52,7 @@ PATTERNS = {
     "every magnitude": lambda rng: rng.integers(0, 2**63, SIZE) >> rng.integers(0, 63, SIZE),
     "near twins": lambda rng: ids(rng, SIZE // 4) ^ rng.integers(0, 64, SIZE),
     "long tail": lambda rng: rng.zipf(1.1, SIZE),
+    "normal": lambda rng: rng.standard_normal(SIZE),
     "gaps": lambda rng: np.where(rng.random(SIZE) < 0.3, -np.nan, rng.standard_normal(SIZE)),
 }
 
@@ -72,10 +84,20 @@ def test_patterns_at_any_thread_count(pattern, rng):
 def test_skewed_keys_fill_buckets_evenly(pattern, rng):
     with (
         spy(sorting, "share_scratch") as calls,
-        mock.patch("numbaops._cpu.sets.choice.SURVEY_ABOVE", SIZE),
+        mock.patch.object(choice, "SURVEY_ABOVE", SIZE),
     ):
         nbo.unique(PATTERNS[pattern](rng))
-    assert calls.call_args.args[0].max() < 12 * partition._BUCKET_SIZE
+    assert calls.call_args.args[0].max() < 12 * buckets._BUCKET_SIZE
+
+
+@pytest.mark.parametrize(
+    ("pattern", "by_tree"),
+    [("distinct", False), ("normal", False), ("dominant", True), ("every magnitude", True)],
+)
+def test_only_crowded_limits_need_a_search_tree(pattern, by_tree, rng):
+    with spy(buckets, "_tree") as trees, mock.patch.object(choice, "SURVEY_ABOVE", SIZE):
+        check_unique(PATTERNS[pattern](rng))
+    assert trees.called == by_tree
 
 
 @pytest.mark.parametrize("shift", [0, 8, 20, 32, 48])
@@ -118,6 +140,23 @@ def test_one_key_that_the_sample_misses(rng):
             check_unique(spoilt)
 
 
+def test_a_table_reads_the_range_only_if_the_sample_misjudged_it(rng):
+    x = rng.integers(0, 100, SIZE)
+    for outlier, misjudged in [(-300, False), (-5000, True), (5000, True)]:
+        x[SIZE // 3] = outlier
+        with spy(table, "range_of") as passes, spy(hashing, "build") as hashes:
+            check_unique(x)
+        assert (passes.called, hashes.called) == (misjudged, False)
+
+
+@pytest.mark.parametrize("end", [0, 2**64 - 100])
+def test_a_table_does_not_wrap_around(end, rng):
+    x = rng.integers(end, end + 100, SIZE, "u8")
+    check_unique(x)
+    x[SIZE // 3] = ~x[0]
+    check_unique(x)
+
+
 def test_hash_tables_grow(rng):
     x = np.concatenate([ids(rng, 10, SIZE // 2 - 6000), ids(rng, 6000, 6000)] * 2)
     guess = mock.patch.object(sampling, "survey", return_value=sampling.Survey(False, 0, 2**64, 10))
@@ -127,8 +166,8 @@ def test_hash_tables_grow(rng):
     assert not sorts.called
 
 
-def test_useless_splitters(rng):
-    with mock.patch.object(partition, "_choose_splitters", return_value=np.array([5], "u8")):
+def test_useless_limits(rng):
+    with mock.patch.object(buckets, "_choose_limits", return_value=(np.array([5], "u8"), False)):
         check_unique(PATTERNS["near twins"](rng))
 
 
@@ -138,7 +177,7 @@ ROWS = {
     "grid": lambda rng: rng.integers(-15, 15, (20_000, 3)) * 0.1,
     "edges": lambda rng: rng.integers(0, 300, (80_000, 2)),
     "one-hot": lambda rng: np.eye(200, dtype="u1")[rng.integers(0, 200, 9000)],
-    "few and wide": lambda rng: np.eye(3, 20_000, 19_997)[[2, 0, 1, 0]],
+    "few and wide": lambda rng: np.eye(3, 9000, 8997)[[2, 0, 1, 0]],
     "gaps": lambda rng: rng.choice([np.nan, 0.5, -1, 1e9], (20_000, 3)),
 }
 
@@ -195,8 +234,10 @@ def extra_memory(x, **options):
 @pytest.mark.parametrize("ordered", [True, False])
 def test_memory_is_bounded(pattern, ordered, rng):
     x = PATTERNS[pattern](rng)
-    assert extra_memory(x, sorted=ordered) < 3
-    assert extra_memory(x, **EVERYTHING, sorted=ordered, equal_nan=False) < 5
+    for count in (2, 16):
+        with threads(count):
+            assert extra_memory(x, sorted=ordered) < 3
+            assert extra_memory(x, **EVERYTHING, sorted=ordered, equal_nan=False) < 5
 
 
 @pytest.mark.parametrize("index_dtype", ["i4", "i8"])

@@ -31,13 +31,18 @@ def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
 
     For the latter, `first` must be wanted.
     """
+    found = None
     if source.size > SURVEY_ABOVE:
         survey = sampling.survey(source)
-        if found := by_runs(source, wanted, survey) or by_table(source, wanted, survey):
-            return in_first_seen_order(found) if first_seen else found
-        if found := by_hash(source, wanted, survey, first_seen):
+        found = by_runs(source, wanted, survey) or by_table(source, wanted, survey)
+        if not found and (found := by_hash(source, wanted, survey, first_seen)):
             return found
-    return by_sort(source, wanted, first_seen)
+    found = found or by_sort(source, wanted)
+    if not first_seen:
+        return found
+    # The keys may be as large as the input, and are of no more use.
+    found = found._replace(keys=NO_KEYS)
+    return in_first_seen_order(found)
 
 
 def by_runs(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
@@ -75,13 +80,13 @@ def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) ->
     if hashed is None:
         return None
     fine, parts = hashed
-    return merge(fine, by_sort(Source(fine.keys), wanted.of_merge(), first_seen), parts)
+    coarse = by_sort(Source(fine.keys), wanted.of_merge())
+    return merge(fine, in_first_seen_order(coarse) if first_seen else coarse, parts)
 
 
-def by_sort(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
+def by_sort(source: Source, wanted: Wanted) -> Groups:
     """For any keys."""
-    found = (partition if source.size > PARTITION_ABOVE else sorting).group(source, wanted)
-    return in_first_seen_order(found) if first_seen else found
+    return (partition if source.size > PARTITION_ABOVE else sorting).group(source, wanted)
 
 
 def in_first_seen_order(groups: Groups) -> Groups:

@@ -280,15 +280,14 @@ def _search(
         read(source, at, count, block)
         _find_homes(block, count, homes, lines, length, seed)
         for i in range(count):
-            if length > _CACHED_LINES:
-                prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+            prefetch(address_of(advance(lines, homes[i + _AHEAD])))
             line = advance(lines, homes[i])
-            lanes = _lanes_with(line, block[i])
             # Overflow is rare and a match may be a toss-up, so only the first decides a branch.
-            while as_halves(line)[_STATE] & _OVERFLOWED:
+            while True:
+                found[i] = (matches(line, block[i]) | _OVERFLOWED) & as_halves(line)[_STATE]
+                if found[i] != _OVERFLOWED:
+                    break
                 line = _next(lines, line, length)
-                lanes |= _lanes_with(line, block[i])
-            found[i] = lanes
         for i in range(count):
             out[at + i] = ((found[i] != 0) & (block[i] <= ceiling)) ^ invert
     return 0

@@ -13,6 +13,8 @@ _TABLE_BYTES_PER_ELEMENT = 2
 _TABLE_BYTES_PER_MEMBER = 32
 # Up to this many test elements, room for them all costs less than estimating how many differ.
 _SURVEY_ABOVE = 1 << 14
+# With this many distinct test elements per element, a table of the elements weeds them out first.
+_LOPSIDED = 8
 
 
 def isin(element: np.ndarray, test_elements: np.ndarray, *, invert: bool) -> np.ndarray:
@@ -20,7 +22,6 @@ def isin(element: np.ndarray, test_elements: np.ndarray, *, invert: bool) -> np.
     if not (element.size and test_elements.size):
         return np.full(element.shape, invert)
     dtype, ceiling = keys.common(element.dtype, test_elements.dtype)
-    out = np.empty(element.shape, bool)
     if dtype.kind == "c":
         both = np.concatenate([element, test_elements], axis=None, dtype=dtype)
         numbers = rows.group(both, Wanted(inverse=True)).inverse
@@ -29,14 +30,22 @@ def isin(element: np.ndarray, test_elements: np.ndarray, *, invert: bool) -> np.
         )
     if dtype.kind in "mM":
         element, test_elements = (_in_unit(array, dtype) for array in (element, test_elements))
-    _look_up(
-        Source(element, dtype),
-        Source(test_elements, dtype),
-        ceiling,
-        invert,
-        out.reshape(-1).view(np.uint8),
-    )
-    return out
+    source, members = Source(element, dtype), Source(test_elements, dtype)
+    found = np.empty(element.shape, bool)
+    out = found.reshape(-1).view(np.uint8)
+    if _by_table(source, members, ceiling, invert, out):
+        return found
+
+    expected = members.size
+    if members.size > _SURVEY_ABOVE:
+        expected = sampling.survey(members).distinct
+        if expected > max(_SURVEY_ABOVE, _LOPSIDED * source.size):
+            members = Source(test_elements[isin(test_elements, element, invert=False)], dtype)
+            expected = source.size
+    tables = hashing.build(members, Wanted(), (0, members.size), expected, members.size)
+    assert tables is not None
+    hashing.contains(tables, source, ceiling, invert, out)
+    return found
 
 
 def _in_unit(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -45,22 +54,18 @@ def _in_unit(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return array if same else array.astype(dtype)
 
 
-def _look_up(source: Source, members: Source, ceiling: int, invert: bool, out: np.ndarray) -> None:
+def _by_table(source: Source, members: Source, ceiling: int, invert: bool, out: np.ndarray) -> bool:
+    """Write the answers if the members' range is small, and return whether it is."""
     low, span = table.range_of(members)
-    longest = _TABLE_BYTES_PER_ELEMENT * source.size + _TABLE_BYTES_PER_MEMBER * members.size
-    if span <= longest:
-        # The entry after the range is the one that all other keys get.
-        tallied = table.tally(members, Wanted(), table.Range(low, span + 1))
-        if tallied is None:
-            raise RuntimeError("test_elements changed while isin was reading them")
-        marks = tallied[0]
-        marks[max(0, min(ceiling + 1 - low, span)) :] = 0
-        if invert:
-            marks ^= 1
-        table.look_up(source, marks, low, out)
-    else:
-        large = members.size > _SURVEY_ABOVE
-        expected = sampling.survey(members).distinct if large else members.size
-        tables = hashing.build(members, Wanted(), (0, members.size), expected, members.size)
-        assert tables is not None
-        hashing.contains(tables, source, ceiling, invert, out)
+    if span > _TABLE_BYTES_PER_ELEMENT * source.size + _TABLE_BYTES_PER_MEMBER * members.size:
+        return False
+    # The entry after the range is the one that all other keys get.
+    tallied = table.tally(members, Wanted(), table.Range(low, span + 1))
+    if tallied is None:
+        return False
+    marks = tallied[0]
+    marks[max(0, min(ceiling + 1 - low, span)) :] = 0
+    if invert:
+        marks ^= 1
+    table.look_up(source, marks, table.Range(low, span + 1), out)
+    return True

@@ -163,12 +163,11 @@ def unpack_operands(arrays: tuple[np.dtype, ...], scalars: tuple[Any, ...], firs
     return intrinsic(lambda typing, arguments: (result(types.int64), generate))
 
 
-def encoder(stored: np.dtype, compared: np.dtype) -> Any:
+def encoder(stored: np.dtype, compared: np.dtype, swapped: bool) -> Any:
     """An intrinsic `(address, offset, out)`: write the keys of a `stored` value cast to `compared`.
 
-    The value lies `offset` bytes past `address`, at any alignment.
+    The value lies `offset` bytes past `address`, at any alignment, with its bytes `swapped` or not.
     """
-    plain = dtypes.native(stored)
     part_bytes = dtypes.real(stored).itemsize
 
     def load(builder: Any, at: Any) -> Any:
@@ -176,14 +175,13 @@ def encoder(stored: np.dtype, compared: np.dtype) -> Any:
         bits = builder.load(builder.bitcast(at, kind.as_pointer()), align=1)
         if stored.kind == "b":
             return builder.icmp_unsigned("!=", bits, kind(0))
-        bits = bits if stored.isnative else builder.bswap(bits)
-        return builder.bitcast(bits, trace.element_type(plain))
+        return builder.bitcast(builder.bswap(bits) if swapped else bits, trace.element_type(stored))
 
     def emit(builder: Any, address: Any, offset: Any, out: Any) -> None:
         at = builder.gep(intrinsics.pointer(builder, address, _BYTE), [offset])
         starts = range(0, stored.itemsize, part_bytes)
         parts = [load(builder, builder.gep(at, [WORD(start)])) for start in starts]
-        value = trace.Traced(trace.Emitter(builder), plain, *parts).astype(compared)
+        value = trace.Traced(trace.Emitter(builder), stored, *parts).astype(compared)
         for position, key in enumerate(keys.encode(value)):
             builder.store(key.astype(np.uint64).parts[0], builder.gep(out, [WORD(position)]))
 
@@ -191,13 +189,13 @@ def encoder(stored: np.dtype, compared: np.dtype) -> Any:
     return intrinsic(lambda typing, address, offset, out: _typed(signature, emit))
 
 
-def decoder(dtype: np.dtype) -> Any:
+def decoder(dtype: np.dtype, swapped: bool) -> Any:
     """An intrinsic from a key to the bits of its value of `dtype`, which isn't bool."""
     unsigned = keys.key_dtype(dtype)
 
     def emit(builder: Any, word: Any) -> Any:
         key = trace.Traced(trace.Emitter(builder), np.uint64, word).astype(unsigned)
-        bits = keys.decode(key, dtypes.native(dtype)).view(unsigned).parts[0]
-        return bits if dtype.isnative else builder.bswap(bits)
+        bits = keys.decode(key, dtype).view(unsigned).parts[0]
+        return builder.bswap(bits) if swapped else bits
 
     return intrinsic(lambda typing, key: _typed(numba.from_dtype(unsigned)(types.uint64), emit))

@@ -5,7 +5,7 @@ import numpy as np
 from numbaops._core import keys
 from numbaops._cpu.sets import hashing
 from numbaops._cpu.sets.launch import Kernel, Key, Pointer, signed, split
-from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, key_block, read
+from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, key_block, read, write
 
 # Rows with more keys are packed at full width: a range per column would take too much memory.
 _MEASURED_WIDTH = 64
@@ -96,6 +96,9 @@ def _pack(
         read(source, at, count, block)
         for i in range(count):
             nans += block[i] > ceiling
+        if words == width:
+            write(block, count, packed, at)
+            continue
         for i in range(count):
             packed[position] = word = word | (block[i] - lows[column]) << np.uint64(shifts[column])
             position += signed(ends[column])

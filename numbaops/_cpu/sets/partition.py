@@ -1,6 +1,5 @@
 """Many distinct keys: deal them into buckets that fit in cache, then sort each bucket.
 
-The buckets' limits are quantiles of a sample, so skewed keys fill them as evenly as uniform ones.
 No positions are carried along. Each element remembers its bucket instead, and a second walk over
 the input picks up, in the order they were dealt, the ranks that the buckets' sorts left behind.
 """
@@ -8,13 +7,12 @@ the input picks up, in the order they were dealt, the ranks that the buckets' so
 import numpy as np
 
 from numbaops._cpu.intrinsics import prefetch
-from numbaops._cpu.sets import runs, sampling, sorting
+from numbaops._cpu.sets import buckets, runs, sorting
 from numbaops._cpu.sets.groups import Groups, Wanted, indices, running_total
 from numbaops._cpu.sets.launch import (
     Bounds,
     Kernel,
     Pointer,
-    aligned_lines,
     given,
     narrowest_index,
     signed,
@@ -22,15 +20,13 @@ from numbaops._cpu.sets.launch import (
 )
 from numbaops._cpu.sets.native import (
     LINE_BYTES,
-    LINE_KEYS,
     address_of,
     advance,
-    count_below,
     only_if,
+    put,
 )
 from numbaops._cpu.sets.source import (
     BLOCK,
-    LARGEST_KEY,
     Source,
     index_block,
     key_block,
@@ -38,118 +34,55 @@ from numbaops._cpu.sets.source import (
     write,
 )
 
-# Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.
-_BUCKET_SIZE = 2048
-_MAX_BUCKETS = 700
-# Sampled keys per bucket: evener buckets against time before the threads start.
-_OVERSAMPLING = 4
-# The search tree has a cache line of splitters per node.
-_BRANCHES = LINE_KEYS + 1
+# Each task has scratch for one bucket, so this trades the threads at work against memory.
+_BUCKETS_PER_TASK = 12
 
 
 def group(source: Source, wanted: Wanted) -> Groups:
     """The groups of `source` in ascending order."""
     size, bounds = source.size, split(source.size)
-    splitters = _choose_splitters(source)
-    buckets = splitters.size + 1
-    homes, sizes = np.empty(size, np.uint16), np.zeros((len(bounds) - 1, buckets), np.int64)
-    _classify(bounds, source.words, homes, sizes, *_search_tree(splitters), buckets)
+    homes, sizes, limits = buckets.classify(source, bounds)
+    count = sizes.shape[1]
 
     # Bucket by bucket and, within one, chunk by chunk: equal keys stay in the input's order.
     starts = running_total(sizes.T.ravel())
     edges = starts[:: len(sizes)].copy()
-    cursors = starts[:-1].reshape(buckets, -1).T
+    cursors = starts[:-1].reshape(count, -1).T
     dealt = np.empty(size, np.uint32 if source.array.itemsize == 4 else np.uint64)
-    _deal(bounds, source.words, homes, cursors.copy(), dealt, buckets)
+    _deal(bounds, source.words, homes, cursors.copy(), dealt, count)
 
     ranked = wanted.first or wanted.inverse
     if not ranked:
         del homes
-    tasks = sorting.share_out(edges, bounds)
-    ranks, offsets = _sort_buckets(dealt, edges, splitters, tasks, ranked)
+    tasks = sorting.share_out(edges, split(size, min(len(sizes), 2 + count // _BUCKETS_PER_TASK)))
+    ranks, offsets = _sort_buckets(dealt, edges, limits, tasks, ranked)
     if offsets[-1] == size:
         keys, counts = dealt, np.ones(size * wanted.counts, np.int64)
     else:
-        limits, counted = edges[tasks].tolist(), Wanted(counts=wanted.counts)
+        chunks, counted = edges[tasks].tolist(), Wanted(counts=wanted.counts)
         keys, _, _, counts = runs.collect(
-            Source(dealt), limits, offsets[tasks], counted, key_dtype=dealt.dtype
+            Source(dealt), chunks, offsets[tasks], counted, key_dtype=dealt.dtype
         )
     del dealt
     first, inverse = indices(keys.size, wanted.first), wanted.new_inverse(size)
     if ranked:
-        _pick_up(bounds, homes, cursors.copy(), ranks, offsets, first, inverse, buckets)
+        _pick_up(bounds, homes, cursors.copy(), ranks, offsets, first, inverse, count)
     return Groups(keys, first, inverse, counts)
 
 
-def _choose_splitters(source: Source) -> np.ndarray:
-    """The largest key of each bucket but the last. A frequent key has a bucket to itself."""
-    buckets = min(max(source.size // _BUCKET_SIZE, 2), _MAX_BUCKETS)
-    sample = sampling.draw(source, buckets * _OVERSAMPLING)
-    found = sorting.group(Source(sample), Wanted(counts=True))
-    is_quantile = np.diff(running_total(found.counts) // _OVERSAMPLING) > 0
-    frequent = found.keys[(found.counts >= _OVERSAMPLING) & (found.keys > 0)]
-    splitters = np.concatenate([found.keys[:1], found.keys[is_quantile], frequent - 1])
-    return sorting.group(Source(splitters), Wanted()).keys
-
-
-def _search_tree(splitters: np.ndarray) -> tuple[np.ndarray, int]:
-    """The nodes, level by level, of a tree that counts the splitters below a key; and its depth."""
-    depth = 1
-    while _BRANCHES**depth <= splitters.size:
-        depth += 1
-    padded = np.full(_BRANCHES**depth, LARGEST_KEY, np.uint64)
-    padded[: splitters.size] = splitters
-    levels = [padded.reshape(_BRANCHES**n, _BRANCHES, -1)[:, :-1, -1] for n in range(depth)]
-    tree = aligned_lines(padded.size // LINE_KEYS)
-    return np.concatenate(levels, axis=None, out=tree), depth
-
-
 def _sort_buckets(
-    dealt: np.ndarray, edges: np.ndarray, splitters: np.ndarray, tasks: Bounds, ranked: bool
+    dealt: np.ndarray, edges: np.ndarray, limits: np.ndarray, tasks: Bounds, ranked: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sort in place. Return the ranks, and per bucket how many distinct keys come before it."""
     sizes = edges[1:] - edges[:-1]
     ranks = np.empty(dealt.size * ranked, narrowest_index(int(sizes.max())))
     # A bucket with room for only one key needs no sorting, however large it is.
-    sizes[1:-1] *= splitters[1:] - splitters[:-1] > 1
-    sizes[0] *= splitters[0] > 0
+    sizes[1:-1] *= limits[1:] - limits[:-1] > 1
+    sizes[0] *= limits[0] > 0
     scratch, shares = sorting.share_scratch(sizes, tasks, ranked)
     distinct = np.zeros(sizes.size, np.int64)
     _sort(tasks, dealt, edges, sizes, scratch, shares, distinct, ranks, sorting.sorter())
     return ranks, running_total(distinct)
-
-
-@Kernel
-def _classify(
-    chunk: int,
-    start: int,
-    stop: int,
-    source: Pointer,
-    homes: Pointer,
-    sizes: Pointer,
-    tree: Pointer,
-    depth: int,
-    buckets: int,
-) -> int:
-    block, found, own_sizes = key_block(), index_block(), advance(sizes, chunk * buckets)
-    for at in range(start, stop, BLOCK):
-        count = min(BLOCK, stop - at)
-        read(source, at, count, block)
-        for i in range(count):
-            found[i] = count_below(tree, block[i])
-        # Level by level across the block, so that no load waits for the one before it.
-        nodes_above = 1
-        for _ in range(1, depth):
-            level = advance(tree, nodes_above * LINE_KEYS)
-            for i in range(count):
-                node = advance(level, found[i] * LINE_KEYS)
-                found[i] = found[i] * _BRANCHES + count_below(node, block[i])
-            nodes_above = nodes_above * _BRANCHES + 1
-        for i in range(count):
-            homes[at + i] = found[i]
-        for i in range(count):
-            own_sizes[found[i]] += 1
-    return 0
 
 
 @Kernel
@@ -161,9 +94,9 @@ def _deal(
     homes: Pointer,
     all_cursors: Pointer,
     dealt: Pointer,
-    buckets: int,
+    bucket_count: int,
 ) -> int:
-    block, cursors = key_block(), advance(all_cursors, chunk * buckets)
+    block, cursors = key_block(), advance(all_cursors, chunk * bucket_count)
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)
@@ -229,10 +162,10 @@ def _pick_up(
     offsets: Pointer,
     first: Pointer,
     inverse: Pointer,
-    buckets: int,
+    bucket_count: int,
 ) -> int:
     cursors, numbers, newcomers = (
-        advance(all_cursors, chunk * buckets),
+        advance(all_cursors, chunk * bucket_count),
         index_block(),
         index_block(),
     )
@@ -250,5 +183,5 @@ def _pick_up(
         if given(first):
             for newcomer in range(found):
                 i = newcomers[newcomer]
-                first[numbers[i]] = at + i
+                put(first, numbers[i], at + i)
     return 0

@@ -85,13 +85,16 @@ def decode(distinct: np.ndarray, dtype: np.dtype) -> np.ndarray:
         return distinct.astype(dtype)
     unsigned = keys.key_dtype(dtype)
     bits = distinct if distinct.dtype == unsigned else np.empty(distinct.size, unsigned)
-    _decoder(_without_unit(dtype))(split(distinct.size), distinct, bits)
+    _decoder(_plain(dtype), not dtype.isnative)(split(distinct.size), distinct, bits)
     return bits.view(dtype)
 
 
-def _without_unit(dtype: np.dtype) -> np.dtype:
-    """All times have the same keys, so they share their kernels."""
-    return np.dtype(f"{dtype.byteorder}m8[s]") if dtype.kind in "mM" else dtype
+def _plain(dtype: np.dtype) -> np.dtype:
+    """The native dtype whose kernels serve `dtype`. All times have the same keys.
+
+    Kernels are told the byte order apart from it, since bfloat16's repr doesn't show that.
+    """
+    return np.dtype("m8[s]") if dtype.kind in "mM" else dtypes.native(dtype)
 
 
 @functools.cache
@@ -99,12 +102,12 @@ def _reader_address(stored: np.dtype, compared: np.dtype) -> int:
     signature = types.int64(
         native.pointer_type(np.int64), types.int64, types.int64, native.pointer_type(np.uint64)
     )
-    recipe = _without_unit(stored), _without_unit(dtypes.native(compared))
+    recipe = _plain(stored), _plain(compared), not stored.isnative
     return jit.address(_reader, signature, *recipe)
 
 
-def _reader(stored: np.dtype, compared: np.dtype) -> Callable[..., int]:
-    encode = native.encoder(stored, compared)
+def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[..., int]:
+    encode = native.encoder(stored, compared, swapped)
     itemsize, width = stored.itemsize, 2 if compared.kind == "c" else 1
 
     def reader(source: Pointer, start: int, count: int, out: Pointer) -> int:
@@ -139,8 +142,8 @@ def _reader(stored: np.dtype, compared: np.dtype) -> Callable[..., int]:
 
 
 @functools.cache
-def _decoder(dtype: np.dtype) -> Kernel:
-    to_bits = native.decoder(dtype)
+def _decoder(dtype: np.dtype, swapped: bool) -> Kernel:
+    to_bits = native.decoder(dtype, swapped)
 
     def decode_chunk(chunk: int, start: int, stop: int, distinct: Pointer, out: Pointer) -> int:
         # Through a block, since the compiler gives up vectors if `out` is `distinct`.
@@ -153,4 +156,4 @@ def _decoder(dtype: np.dtype) -> Kernel:
                 out[at + i] = block[i]
         return 0
 
-    return Kernel(decode_chunk, dtype)
+    return Kernel(decode_chunk, dtype, swapped)

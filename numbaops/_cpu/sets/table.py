@@ -12,7 +12,7 @@ from numbaops._cpu.sets.native import advance, fetch, put
 from numbaops._cpu.sets.source import BLOCK, LARGEST_KEY, Source, key_block, key_range, read, write
 
 # All threads' tables together may take this many bytes per element: more threads, or less memory.
-_BYTES_PER_ELEMENT = 16
+_BYTES_PER_ELEMENT = 10
 
 
 class Range(NamedTuple):
@@ -52,11 +52,11 @@ def group(source: Source, wanted: Wanted, within: Range) -> Groups | None:
     _, present, ranks, _ = runs.find(Source(marks), ranking, runs.MARKS)
     inverse = wanted.new_inverse(source.size)
     if wanted.inverse:
-        lowest, highest = int(present[0]), int(present[-1])
-        # Without gaps, a key's rank is its distance from the lowest.
-        ranks = ranks[lowest : highest + 1] if present.size <= highest - lowest else ranks[:0]
-        bounds = split(source.size)
-        _look_up(bounds, source.words, ranks, inverse, within.low + lowest, highest - lowest)
+        if present[-1] - present[0] < present.size:
+            # Without gaps, a key's rank is its distance from the lowest.
+            look_up(source, ranks[:0], Range(within.low + int(present[0]), present.size), inverse)
+        else:
+            look_up(source, ranks, within, inverse)
     first, counts = (
         take(column, present).astype(np.int64, copy=False) if column.size else NO_INDICES
         for column in (first, counts)
@@ -81,15 +81,16 @@ def tally(source: Source, wanted: Wanted, within: Range) -> tuple[np.ndarray, ..
         return None
     if parts > 1:
         _fold(split(span, weight=parts), marks, first, counts, parts, span)
-    first, counts = first[:span], counts[:span]
+        # Copies, which free the other threads' tables.
+        marks, first, counts = marks[:span].copy(), first[:span].copy(), counts[:span].copy()
     if wanted.first or wanted.counts:
         marks = (first < source.size if wanted.first else counts > 0).view(np.uint8)
-    return marks[:span], first, counts
+    return marks, first, counts
 
 
-def look_up(source: Source, entries: np.ndarray, low: int, out: np.ndarray) -> None:
-    """Write `entries[key - low]` for each key. Keys outside the table get its last entry."""
-    _look_up(split(source.size), source.words, entries, out, low, entries.size - 1)
+def look_up(source: Source, entries: np.ndarray, within: Range, out: np.ndarray) -> None:
+    """Write each key's entry or, if there are none, its place. Keys not `within` get the last."""
+    _look_up(split(source.size), source.words, entries, out, within.low, within.span - 1)
 
 
 @Kernel
