@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .common import function_of
+
 # Elements in the largest arrays: twenty times an H100's cache.
 SIZE = 1 << 28
 # Calls that are queued between two waits for the device.
@@ -69,11 +71,11 @@ def _sample(case: Case, size: int) -> np.ndarray:
     return _normal(size)[:count].astype(case.dtype, copy=False).reshape(case.shape)
 
 
-def _call(library: Any, case: Case, array: Any) -> Callable[[], Any]:
+def _call(library: str, case: Case, array: Any) -> Callable[[], Any]:
     options = dict(case.options)
-    if library.__name__ == "torch" and case.function == "cumsum":
+    if library == "torch" and case.function == "cumsum":
         options["dim"] = 0
-    return functools.partial(getattr(library, case.function), array, **options)
+    return functools.partial(function_of(library, case.function), array, **options)
 
 
 def _wait() -> None:
@@ -101,13 +103,13 @@ class Gpu:
 
     def setup(self, name: str) -> None:
         """Skip unless this commit has the function, and this machine a GPU."""
+        case, to_device = CASES[name], function_of("numbaops", "to_device")
         try:
-            numbaops = importlib.import_module("numbaops")
-            numbaops.to_device(0)
-            self.call = _call(numbaops, CASES[name], numbaops.to_device(_sample(CASES[name], SIZE)))
-            self.time_call(name)
-        except (AttributeError, ImportError, RuntimeError) as error:
-            raise NotImplementedError from error
+            to_device(0)
+        except (ImportError, RuntimeError) as missing:
+            raise NotImplementedError(str(missing)) from missing
+        self.call = _call("numbaops", case, to_device(_sample(case, SIZE)))
+        self.time_call(name)
 
     def time_call(self, name: str) -> None:
         """The call."""
@@ -116,7 +118,7 @@ class Gpu:
 
 
 def _seconds(call: Callable[[], Any]) -> float:
-    """The median time per call. The first, which compiles, tells how many are worth queueing."""
+    """The median time per call, after one that compiles."""
 
     def timed(count: int) -> float:
         start = time.perf_counter()
@@ -126,9 +128,10 @@ def _seconds(call: Callable[[], Any]) -> float:
         return (time.perf_counter() - start) / count
 
     timed(1)
-    # Some of CuPy's reductions run in a single block, for the better part of a second.
-    count = CALLS if timed(1) < 0.01 else 1
-    return statistics.median(timed(count) for _ in range(_ROUNDS))
+    # Some of CuPy's reductions run in a single block, for too long to repeat.
+    if (once := timed(1)) > 0.02:
+        return once
+    return statistics.median(timed(CALLS) for _ in range(_ROUNDS))
 
 
 def _bytes(*arrays: Any) -> int:
@@ -149,12 +152,12 @@ def compare(names: Iterable[str], size: int = SIZE) -> None:
         host = _sample(case, size)
         arrays = {peer: move(host) for peer, move in movers.items()}
         own = next(iter(arrays.values())) if arrays else numbaops.to_device(host)
-        call = _call(numbaops, case, own)
+        call = _call("numbaops", case, own)
         ours, results = _seconds(call), call()
         rate = _bytes(host, *(results if isinstance(results, tuple) else [results])) / ours
         cells = [f"{ours * 1e6:.0f}", f"{rate / 1e9:.0f}", f"{rate / bandwidth:.0%}"]
         for peer, array in arrays.items():
-            theirs = _seconds(_call(importlib.import_module(peer), case, array))
+            theirs = _seconds(_call(peer, case, array))
             cells += [f"{theirs * 1e6:.0f}", f"{ours / theirs:.2f}"]
         _print_row(name, cells)
 

@@ -137,6 +137,20 @@ def accesses(operands: Sequence[Placed], loops: Sequence[Loop], width: int) -> A
     return tuple(Access(column[0].dtype, way(*column)) for column in columns)
 
 
+def with_parts(loops: Sequence[Loop], parts: int, added: Sequence[Placed], at: int) -> list[Loop]:
+    """`loops` inside one over `parts`, with `added` operands before the one numbered `at`.
+
+    Those in memory have a dense row per part, with the slices in the order of the loops.
+    """
+    sizes = [operand.dtype.itemsize * (operand.source == "memory") for operand in added]
+    spread, row = [], 1
+    for loop in [*loops, Loop(parts, (0,) * (len(loops[0].strides) if loops else at), False)]:
+        places = [0 if loop.reduced else row * size for size in sizes]
+        spread.append(loop._replace(strides=(*loop.strides[:at], *places, *loop.strides[at:])))
+        row *= 1 if loop.reduced else loop.length
+    return spread
+
+
 def nest(loops: Sequence[Loop], width: int = 1) -> tuple[tuple[int, Strides], ...]:
     """`loops` as a kernel's argument, with the first one counting packs."""
     scales = [width, *[1] * len(loops)]

@@ -165,8 +165,8 @@ def plan_pass(
 ) -> Launch:
     """The launch that folds each `span` elements of each slice. `loops` have the inputs' strides.
 
-    It takes the inputs, the settings and the outputs. These have a dense row per part, with the
-    slices in the order of the loops. Unless it covers the slice, `span` is made of whole packs.
+    It takes the inputs, the settings and the outputs, which have a row per part. Unless it covers
+    the slice, `span` is made of whole packs.
     """
     across, width, rounds = _packing(fold, inputs, loops)
     scalars = [Placed(dtype, "scalar") for dtype in settings]
@@ -174,11 +174,7 @@ def plan_pass(
     depth = _count(loops, True)
     parts = max(-(-depth // span), 1)
 
-    spread, row = [], 1
-    for loop in [*loops, Loop(parts, (0,) * len(inputs), False)]:
-        places = [0 if loop.reduced else row * output.dtype.itemsize for output in outputs]
-        spread.append(loop._replace(strides=(*loop.strides, *[0] * len(scalars), *places)))
-        row *= 1 if loop.reduced else loop.length
+    spread = operands.with_parts(loops, parts, scalars + outputs, len(inputs))
     spread = spread if parts > 1 or not loops else spread[:-1]
     kept, reduced = ([loop for loop in spread if loop.reduced == side] for side in (False, True))
 

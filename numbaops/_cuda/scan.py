@@ -81,12 +81,7 @@ def _plan(
 
     # The operands of the last pass are the inputs, the states that parts start from, the outputs.
     carries = [Placed(field.dtype) for field in fold.identity() if parts > 1]
-    spread, row = [], 1
-    for loop in [*loops, Loop(parts, (0,) * len(read + written), False)]:
-        places = [0 if loop.reduced else row * carry.dtype.itemsize for carry in carries]
-        strides = (*loop.strides[: len(read)], *places, *loop.strides[len(read) :])
-        spread.append(loop._replace(strides=strides))
-        row *= 1 if loop.reduced else loop.length
+    spread = operands.with_parts(loops, parts, carries, len(inputs))
     kept, along = ([loop for loop in spread if loop.reduced == side] for side in (False, True))
     accesses = iter(operands.accesses([*inputs, *carries, *outputs], spread, width))
     groups = [tuple(next(accesses) for _ in group) for group in (inputs, carries, outputs)]

@@ -24,28 +24,28 @@ SANITIZED = "(two_passes and nansum) or carry_between or around_a_tile or (a_pac
 
 
 def stages():
-    """Each has its limit in seconds, and the commands that run side by side in it."""
+    """For each, the second of the run at which it is stopped, and what runs side by side in it."""
     # Modules without a test for the GPU may import what this machine lacks.
     shared = re.compile(r"mark\.cuda|def test_\w+\([^)]*\bplace\b")
     modules = [path for path in ROOT.glob("tests/**/test_*.py") if shared.search(path.read_text())]
     tests = [*PYTEST, *sorted(map(str, modules))]
     if importlib.util.find_spec("xdist"):
         tests += ["-n", "auto", f"--maxprocesses={MOST_WORKERS}"]
-    yield 280, {"tests": tests}
+    yield 250, {"tests": tests}
     if sanitizer := shutil.which("compute-sanitizer"):
         # The bindings ask the driver for functions that it may lack.
         options = ["--error-exitcode", "1", "--report-api-errors", "no"]
         subset = [*PYTEST, "tests/cuda/test_table.py", "tests/cuda/test_sets.py", "-k", SANITIZED]
         tools = "memcheck", "racecheck", "synccheck"
-        yield 130, {tool: [sanitizer, "--tool", tool, *options, *subset] for tool in tools}
+        yield 380, {tool: [sanitizer, "--tool", tool, *options, *subset] for tool in tools}
     else:
         print("compute-sanitizer is not on the PATH, and is left out")
-    yield 160, {"benchmark": [sys.executable, "-m", "benchmarks.gpu"]}
+    yield 570, {"benchmark": [sys.executable, "-m", "benchmarks.gpu"]}
 
 
-def run(limit, commands):
+def run(deadline, commands):
     """Print the output of each command, and yield its name and verdict."""
-    deadline, started = time.monotonic() + limit, []
+    started = []
     for name, command in commands.items():
         output = tempfile.TemporaryFile("w+")  # noqa: SIM115
         streams = {"stdout": output, "stderr": output}
@@ -56,7 +56,7 @@ def run(limit, commands):
         try:
             verdict = "FAILED" if process.wait(deadline - time.monotonic()) else "passed"
         except subprocess.TimeoutExpired:
-            verdict = f"STOPPED after {limit} s"
+            verdict = "STOPPED for lack of time"
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
@@ -68,12 +68,13 @@ def run(limit, commands):
 
 
 def main():
+    start = time.monotonic()
     if (status := cuda_status()).startswith("unavailable"):
         return f"CUDA is {status}"
     print(status, flush=True)
     with tempfile.TemporaryDirectory() as cache:
         os.environ.setdefault("NUMBAOPS_CACHE_DIR", cache)
-        verdicts = dict(pair for stage in stages() for pair in run(*stage))
+        verdicts = dict(x for end, commands in stages() for x in run(start + end, commands))
     print(*[f"{name}: {verdict}" for name, verdict in verdicts.items()], sep="\n")
     return int(set(verdicts.values()) != {"passed"})
 
