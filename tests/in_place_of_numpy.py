@@ -5,5 +5,6 @@ import numpy as np
 import numbaops as nbo
 
 for name in nbo.__all__:
-    if hasattr(np, name):
+    # Numba itself needs NumPy's ufuncs to be what they are.
+    if hasattr(np, name) and not isinstance(getattr(np, name), np.ufunc):
         setattr(np, name, getattr(nbo, name))

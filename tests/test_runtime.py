@@ -19,11 +19,11 @@ import numpy as np
 import numbaops as nbo
 x = np.ones(1_000_000)
 """
-# Prints how many kernels the process had to compile.
+# Prints how many pieces of code the process had to compile.
 COUNTING = """
-from numbaops._cpu import jit
-compiled, compile_one = [], jit._compile
-jit._compile = lambda *args: compiled.append(1) or compile_one(*args)
+from numbaops._cpu import cache
+compiled, write = [], cache.write
+cache.write = lambda *args: compiled.append(1) or write(*args)
 assert nbo.sum(np.arange(5.0)) == 10
 print(len(compiled))
 """
@@ -192,18 +192,19 @@ def test_numba_settings_of_users(setting):
 def test_the_cache_is_used_and_damage_costs_a_recompile(tmp_path):
     cold = run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path)
     assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path) == "0"
-    truncated, zeroed, replaced = sorted(tmp_path.iterdir())
+    truncated, zeroed, replaced, emptied = sorted(tmp_path.iterdir())
+    emptied.write_bytes(b"")
     replaced.write_bytes(zeroed.read_bytes())
     truncated.write_bytes(truncated.read_bytes()[:100])
     zeroed.write_bytes(zeroed.read_bytes()[:200].ljust(zeroed.stat().st_size, b"\0"))
-    assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path) == cold == "3"
+    assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path) == cold == "4"
     assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path) == "0"
 
 
 def test_an_unwritable_cache_costs_a_recompile(tmp_path):
     # Permissions don't stop root, but a file in the folder's place does.
     (tmp_path / "file").touch()
-    assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path / "file" / "cache") == "3"
+    assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path / "file" / "cache") == "4"
 
 
 def test_a_checkout_runs_uninstalled_and_an_edit_makes_its_cache_stale(tmp_path):
@@ -211,7 +212,7 @@ def test_a_checkout_runs_uninstalled_and_an_edit_makes_its_cache_stale(tmp_path)
     run(COUNTING, root=tmp_path)
     with (tmp_path / "numbaops/_core/fold.py").open("a") as source:
         source.write(f"# {tmp_path}\n")
-    assert run(COUNTING, root=tmp_path) == "3"
+    assert run(COUNTING, root=tmp_path) == "4"
 
 
 def test_processes_may_fill_one_cache_at_once(tmp_path):

@@ -85,7 +85,7 @@ def test_layouts_of_other_dtypes(dtype, layout):
 
 def test_big_endian_bfloat16():
     x = TABLE["nansum"].sample((50,), BF16)
-    assert nbo.nansum(x.byteswap().view(BF16.newbyteorder(">"))) == nbo.nansum(x)
+    assert nbo.nansum(x.view("u2").byteswap().view(BF16.newbyteorder(">"))) == nbo.nansum(x)
 
 
 @pytest.mark.parametrize(

@@ -189,13 +189,9 @@ def cursors(operands: int) -> tuple[Any, Any]:
     return operation(kind, words_at), operation(kind, advance)
 
 
-def walker(accesses: Sequence[Access]) -> Walker:
-    """The walker for a kernel with these operands."""
-    return _walker(tuple(access.dtype is not None for access in accesses))
-
-
 @functools.cache
-def _walker(is_array: tuple[bool, ...]) -> Walker:
+def walker(is_array: tuple[bool, ...]) -> Walker:
+    """The walker for a kernel whose operands are arrays, or else the virtual index."""
     operands = len(is_array)
     record_size = _STRIDES + 2 * operands * WORD_BYTES
     words_at, advance = cursors(operands)

@@ -1,4 +1,8 @@
-"""The loops that take any fold or formula through one box. Each function here builds a kernel."""
+"""The loops that take any fold or formula through one box.
+
+Each driver is a template, for operands that `is_array` tells from the virtual index. The public
+function before it completes it with the steps.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +12,10 @@ from numbaops._core.formulas import Formula
 from numbaops._cpu import jit
 from numbaops._cpu.boxes import KEPT, REDUCED, ROWS, cursors, sizes_memory, walker
 from numbaops._cpu.intrinsics import stack_memory
-from numbaops._cpu.steps import Accesses, FoldSteps, formula_step, prefetcher
+from numbaops._cpu.steps import Accesses, FoldSteps, FormulaSteps, registers
+from numbaops._cpu.templates import Completed, step
 
-Kernel = Callable[[int, int, int], int]
+_Kernel = Callable[[int, int, int], int]
 
 # The states of the columns in work. They stay in the first-level cache, and fit on any stack.
 STATES_BYTES = 32 << 10
@@ -18,55 +23,67 @@ STATES_BYTES = 32 << 10
 _DECIDED = 4
 
 _states_memory = stack_memory(STATES_BYTES)
+_lanes, _block_steps, _state_size = map(step, ("lanes", "block_steps", "state_size"))
+_fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "include"))
+_reset, _carry, _save, _restore = map(step, ("reset", "carry", "save", "restore"))
+_undecided, _finish, _finish_prefix = map(step, ("undecided", "finish", "finish_prefix"))
 
 
-def run_folder(fold: Fold, steps: FoldSteps, operands: int, lanes: int) -> Any:
-    """The helper `(state, cursor, lane, length, ahead) -> state` that takes in one run."""
-    start, absorb, include, undecided = steps.start, steps.absorb, steps.include, steps.undecided
-    fetch, advance, block_length = steps.fetch, cursors(operands)[1], fold.block_steps * lanes
+def _completed(driver: Callable[..., _Kernel], steps: Any, *recipe: Any) -> Completed:
+    is_array = tuple(access.dtype is not None for access in steps.accesses)
+    return Completed(driver, (is_array, *recipe), steps)
+
+
+def run_folder(operands: int, step: Callable[[str], Any] = step) -> Any:
+    """The helper `(state, cursor, lane, length, ahead)` that takes one run into the state."""
+    count_lanes, block_steps, undecided = map(step, ("lanes", "block_steps", "undecided"))
+    fetch, start, absorb, include = map(step, ("fetch", "start", "absorb", "include"))
+    advance = cursors(operands)[1]
 
     @jit.helper
-    def fold_run(state: Any, cursor: Any, lane: Any, length: int, ahead: Any) -> Any:
+    def fold_run(state: Any, cursor: Any, lane: Any, length: int, ahead: Any) -> None:
+        block, lanes = registers(), count_lanes()
         while length > 0 and undecided(state, lanes):
-            block, left = start(), min(length, block_length)
+            start(block)
+            left = min(length, block_steps() * lanes)
             length -= left
             while left >= lanes:
                 fetch(cursor, ahead)
-                block = absorb(block, cursor, lane, lanes)
+                absorb(block, cursor, lane, lanes)
                 cursor = advance(cursor, lane, lanes)
                 left -= lanes
             if left:
                 fetch(cursor, ahead)
-                block = absorb(block, cursor, lane, left)
-            state = include(state, block)
-        return state
+                absorb(block, cursor, lane, left)
+            include(state, block)
 
     return fold_run
 
 
-def along(
-    fold: Fold, inputs: Accesses, settings: Accesses, outputs: Accesses, lanes: int, lone: bool
-) -> Kernel:
+def along(fold: Fold, operands: tuple[Accesses, ...], lanes: int, lone: bool) -> Completed:
     """The lanes are neighbours in a slice. With `lone`, all boxes are parts of the same one."""
-    steps = FoldSteps(fold, inputs, settings, outputs, lanes, collapse=True)
-    identity, finish, undecided = steps.identity, steps.finish, steps.undecided
-    enter, measure, seek, advance = walker(inputs + settings + outputs)
-    fold_run = run_folder(fold, steps, len(inputs + settings + outputs), lanes)
+    return _completed(_along, FoldSteps(fold, operands, lanes, collapse=True), lone)
+
+
+def _along(is_array: tuple[bool, ...], lone: bool) -> _Kernel:
+    enter, measure, seek, advance = walker(is_array)
+    fold_run = run_folder(len(is_array))
 
     def kernel(arguments: int, chunk: int, flags: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
         slices, next_slice, groups = measure(box, KEPT)
         length, lane, runs = measure(box, REDUCED)
+        state, lanes = registers(), _lanes()
         if lone and flags & _DECIDED:
             runs = 0
         for group in range(groups):
             cursor = seek(box, KEPT, corner, group)
             for _ in range(slices):
-                state = identity()
+                _reset(state)
                 for run in range(runs):
-                    state = fold_run(state, seek(box, REDUCED, cursor, run), lane, length, ahead)
-                flags |= finish(state, cursor, lane, lanes)
-                if lone and not undecided(state, lanes):
+                    fold_run(state, seek(box, REDUCED, cursor, run), lane, length, ahead)
+                flags |= _finish(state, cursor, lane, lanes)
+                if lone and not _undecided(state, lanes):
                     flags |= _DECIDED
                 cursor = advance(cursor, next_slice, 1)
         return flags
@@ -74,87 +91,90 @@ def along(
     return kernel
 
 
-def across(
-    fold: Fold, inputs: Accesses, settings: Accesses, outputs: Accesses, lanes: int
-) -> Kernel:
+def across(fold: Fold, operands: tuple[Accesses, ...], lanes: int) -> Completed:
     """The lanes are neighbouring slices: the columns of a table, reduced a few rows at a time."""
-    steps = FoldSteps(fold, inputs, settings, outputs, lanes, collapse=False)
-    start, absorb, include, identity = steps.start, steps.absorb, steps.include, steps.identity
-    save, restore, finish, undecided = steps.save, steps.restore, steps.finish, steps.undecided
-    enter, measure, seek, advance = walker(inputs + settings + outputs)
-    fetch, state_size, block_steps = steps.fetch, steps.state_size, fold.block_steps
+    return _completed(_across, FoldSteps(fold, operands, lanes, collapse=False))
+
+
+def _across(is_array: tuple[bool, ...]) -> _Kernel:
+    enter, measure, seek, advance = walker(is_array)
 
     def kernel(arguments: int, chunk: int, flags: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
         width, lane, groups = measure(box, KEPT)
         depth, next_row, runs = measure(box, REDUCED)
-        states, vectors = _states_memory(), (width + lanes - 1) // lanes
-        rows = ROWS if vectors > 1 else block_steps
+        block, state, states = registers(), registers(), _states_memory()
+        lanes, state_size = _lanes(), _state_size()
+        vectors = (width + lanes - 1) // lanes
+        rows = ROWS if vectors > 1 else _block_steps()
         for group in range(groups):
             origin = seek(box, KEPT, corner, group)
+            _reset(state)
             for vector in range(vectors):
-                save(states + vector * state_size, identity())
+                _save(state, states + vector * state_size)
             for run in range(runs):
-                top, left, reading = seek(box, REDUCED, origin, run), depth, True
+                top, left, reading = seek(box, REDUCED, origin, run), depth, 1
                 while left > 0 and reading:
-                    reading = False
+                    reading = 0
                     for vector in range(vectors):
                         cursor, count = advance(top, lane, vector * lanes), width - vector * lanes
-                        block = start()
+                        _start(block)
                         for _ in range(min(rows, left)):
-                            fetch(cursor, ahead)
-                            block = absorb(block, cursor, lane, count)
+                            _fetch(cursor, ahead)
+                            _absorb(block, cursor, lane, count)
                             cursor = advance(cursor, next_row, 1)
-                        state = include(restore(states + vector * state_size), block)
-                        save(states + vector * state_size, state)
-                        reading |= undecided(state, count)
+                        _restore(state, states + vector * state_size)
+                        _include(state, block)
+                        _save(state, states + vector * state_size)
+                        reading |= _undecided(state, count)
                     top = advance(top, next_row, rows)
                     left -= rows
             for vector in range(vectors):
-                state, cursor = (
-                    restore(states + vector * state_size),
-                    advance(origin, lane, vector * lanes),
-                )
-                flags |= finish(state, cursor, lane, width - vector * lanes)
+                cursor, count = advance(origin, lane, vector * lanes), width - vector * lanes
+                _restore(state, states + vector * state_size)
+                flags |= _finish(state, cursor, lane, count)
         return flags
 
     return kernel
 
 
-def scanning(
-    fold: Fold, inputs: Accesses, carries: Accesses, outputs: Accesses, lanes: int
-) -> Kernel:
+def scanning(fold: Fold, operands: tuple[Accesses, ...], lanes: int) -> Completed:
     """As `across`, with a result for every row. With one lane, it takes one slice at a time."""
-    steps = FoldSteps(fold, inputs, carries, outputs, lanes, collapse=False)
-    start, absorb, include, carried = steps.start, steps.absorb, steps.include, steps.carried
-    save, restore, finish = steps.save, steps.restore, steps.finish_prefix
-    enter, measure, seek, advance = walker(inputs + carries + outputs)
-    fetch, state_size = steps.fetch, steps.state_size
+    return _completed(_scanning, FoldSteps(fold, operands, lanes, collapse=False))
+
+
+def _scanning(is_array: tuple[bool, ...]) -> _Kernel:
+    enter, measure, seek, advance = walker(is_array)
 
     def kernel(arguments: int, chunk: int, flags: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
         width, lane, groups = measure(box, KEPT)
         depth, next_row, runs = measure(box, REDUCED)
-        states, vectors = _states_memory(), (width + lanes - 1) // lanes
+        block, state, states = registers(), registers(), _states_memory()
+        lanes, state_size = _lanes(), _state_size()
+        vectors = (width + lanes - 1) // lanes
         rows = ROWS // 2 if vectors > 1 and lanes > 1 else depth
         for group in range(groups):
             origin = seek(box, KEPT, corner, group)
             for vector in range(vectors):
-                state = carried(advance(origin, lane, vector * lanes), lane, width - vector * lanes)
-                save(states + vector * state_size, state)
+                _carry(state, advance(origin, lane, vector * lanes), lane, width - vector * lanes)
+                _save(state, states + vector * state_size)
             for run in range(runs):
                 top, left = seek(box, REDUCED, origin, run), depth
                 while left > 0:
                     for vector in range(vectors):
                         cursor, count = advance(top, lane, vector * lanes), width - vector * lanes
-                        state, alerts = restore(states + vector * state_size), 0
+                        _restore(state, states + vector * state_size)
+                        alerts = 0
                         for _ in range(min(rows, left)):
-                            fetch(cursor, ahead)
-                            state = include(state, absorb(start(), cursor, lane, count))
+                            _fetch(cursor, ahead)
+                            _start(block)
+                            _absorb(block, cursor, lane, count)
+                            _include(state, block)
                             # An inf or a NaN stays in the state, so the last row's alerts suffice.
-                            alerts = finish(state, cursor, lane, count)
+                            alerts = _finish_prefix(state, cursor, lane, count)
                             cursor = advance(cursor, next_row, 1)
-                        save(states + vector * state_size, state)
+                        _save(state, states + vector * state_size)
                         flags |= alerts
                     top = advance(top, next_row, rows)
                     left -= rows
@@ -163,28 +183,33 @@ def scanning(
     return kernel
 
 
-def run_mapper(formula: Formula, accesses: Accesses, masked: bool, lanes: int) -> Any:
-    """The helper `(cursor, lane, length, ahead)` that applies `formula` to one run of elements."""
-    step, advance = formula_step(formula, accesses, masked, lanes), cursors(len(accesses))[1]
-    fetch = prefetcher(accesses[:-1], lanes)
+def run_mapper(operands: int, step: Callable[[str], Any] = step) -> Any:
+    """The helper `(cursor, lane, length, ahead)` that applies a formula to one run of elements."""
+    count_lanes, fetch, apply = map(step, ("lanes", "fetch", "apply"))
+    advance = cursors(operands)[1]
 
     @jit.helper
     def map_run(cursor: Any, lane: Any, length: int, ahead: Any) -> None:
+        lanes = count_lanes()
         while length >= lanes:
             fetch(cursor, ahead)
-            step(cursor, lane, lanes)
+            apply(cursor, lane, lanes)
             cursor = advance(cursor, lane, lanes)
             length -= lanes
         if length:
-            step(cursor, lane, length)
+            apply(cursor, lane, length)
 
     return map_run
 
 
-def mapping(formula: Formula, accesses: Accesses, masked: bool, lanes: int) -> Kernel:
+def mapping(formula: Formula, accesses: Accesses, masked: bool, lanes: int) -> Completed:
     """One result per element."""
-    map_run = run_mapper(formula, accesses, masked, lanes)
-    enter, measure, seek, _ = walker(accesses)
+    return _completed(_mapping, FormulaSteps(formula, accesses, masked, lanes))
+
+
+def _mapping(is_array: tuple[bool, ...]) -> _Kernel:
+    enter, measure, seek, _ = walker(is_array)
+    map_run = run_mapper(len(is_array))
 
     def kernel(arguments: int, chunk: int, flags: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())

@@ -3,13 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numba
 import numpy as np
+from numba.core import cgutils
 
+from numbaops._core import dtypes
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.extremes import Extreme
+from numbaops._core.trace import Traced
 from numbaops._cpu import jit
 from numbaops._cpu.drivers import run_folder
-from numbaops._cpu.steps import FoldSteps
+from numbaops._cpu.intrinsics import WORD, operation
+from numbaops._cpu.steps import FoldSteps, registers
+from numbaops._cpu.templates import inlined
 from numbaops._cpu.vectors import Access
 
 # Users' rows tend to be short, and merging fewer lanes is quicker.
@@ -27,31 +33,53 @@ def whole_array(
     flat = kind.layout == "C" or (kind.layout == "F" and not reducer.indexed)
     operands = 1 + reducer.indexed
     inputs = (Access(reducer.source, 1 if flat else None), Access(None, None))[:operands]
-    steps = FoldSteps(reducer, inputs, (), (), _LANES, collapse=True)
-    identity, fold_run = steps.identity, run_folder(reducer, steps, operands, _LANES)
-    result, is_empty = steps.scalar_result(settings, reducer.result)
+    steps = FoldSteps(reducer, (inputs, (), ()), _LANES, collapse=True)
+    reset, fold_run = inlined(steps)("reset"), run_folder(operands, inlined(steps))
+    result = _outcome(steps, settings, reducer.results, reducer.result)
+    is_empty = _outcome(steps, settings, reducer.alerts, dtypes.BOOL)
     itemsize, ahead = reducer.source.itemsize, (4096, 0)[:operands]
     raises, needs_values = error is not None, isinstance(reducer, Extreme)
 
-    def contiguous(a: Any) -> Any:
+    def contiguous(state: Any, a: Any) -> None:
         cursor, lane = (np.int64(a.ctypes.data), 0)[:operands], (itemsize, 1)[:operands]
-        return fold_run(identity(), cursor, lane, a.size, ahead)
+        fold_run(state, cursor, lane, a.size, ahead)
 
-    def by_rows(a: Any) -> Any:
-        state, index = identity(), 0
+    def by_rows(state: Any, a: Any) -> None:
+        index = 0
         for place in np.ndindex(a.shape[:-1]):
             row = np.int64(a[place].ctypes.data)
             cursor, lane = (row, index)[:operands], (a.strides[-1], 1)[:operands]
-            state = fold_run(state, cursor, lane, a.shape[-1], ahead)
+            fold_run(state, cursor, lane, a.shape[-1], ahead)
             index += a.shape[-1]
-        return state
 
     gather = jit.helper(contiguous if flat else by_rows)
 
     def reduce(a: Any, axis: Any = None, ddof: Any = None) -> Any:
-        state = gather(a)
+        state = registers()
+        reset(state)
+        gather(state, a)
         if raises and (a.size == 0 if needs_values else is_empty(state, ddof)):
             raise ValueError(error)
         return result(state, ddof)
 
     return reduce
+
+
+def _outcome(
+    steps: FoldSteps,
+    settings: Sequence[np.ndarray] | None,
+    conclude: Callable[..., Any],
+    dtype: np.dtype,
+) -> Any:
+    """The intrinsic `(state, ddof)` that gives the first of what `conclude` gives."""
+
+    def emit(builder: Any, state: Any, ddof: Any) -> Any:
+        emitter, fields = steps.per_slice(builder, state)
+        if settings is None:
+            known = [Traced(emitter, np.int64 if ddof.type == WORD else np.float64, ddof)]
+        else:
+            known = [emitter.lift(setting) for setting in settings]
+        parts = emitter.lift(conclude(fields, *known)[0]).parts
+        return cgutils.make_anonymous_struct(builder, parts) if len(parts) > 1 else parts[0]
+
+    return operation(numba.from_dtype(dtype), emit)

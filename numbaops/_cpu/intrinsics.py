@@ -57,31 +57,31 @@ def _in_64_bits(kind: Any) -> Any:
     return kind
 
 
-def _on_words(emit: Callable[..., Any]) -> Any:
+def on_words(emit: Callable[..., Any]) -> Any:
     """An intrinsic that gives an int64, which is zero if `emit` returns nothing."""
     return operation(types.int64, emit)
 
 
-@_on_words
+@on_words
 def load(builder: Any, address: Any) -> Any:
     """The word at `address`."""
     return read_word(builder, address)
 
 
-@_on_words
+@on_words
 def store(builder: Any, address: Any, value: Any) -> None:
     """Write the word at `address`."""
     builder.store(value, pointer(builder, address))
 
 
-@_on_words
+@on_words
 def atomic_load(builder: Any, address: Any) -> Any:
     """The word at `address`. Like all atomics here, it is sequentially consistent."""
     return builder.load_atomic(pointer(builder, address), "seq_cst", WORD_BYTES)
 
 
 def _atomic_update(name: str) -> Any:
-    return _on_words(
+    return on_words(
         lambda builder, address, value: builder.atomic_rmw(
             name, pointer(builder, address), value, "seq_cst"
         )
@@ -94,14 +94,14 @@ atomic_or = _atomic_update("or")
 atomic_swap = _atomic_update("xchg")
 
 
-@_on_words
+@on_words
 def atomic_replace(builder: Any, address: Any, expected: Any, value: Any) -> Any:
     """Write `value` if the word is `expected`, and return whether it was."""
     outcome = builder.cmpxchg(pointer(builder, address), expected, value, "seq_cst", "seq_cst")
     return builder.zext(builder.extract_value(outcome, 1), WORD)
 
 
-@_on_words
+@on_words
 def pause(builder: Any) -> None:
     """Idle for some tens of nanoseconds, inside a spin loop."""
     if platform.machine().lower() in ("x86_64", "amd64"):
@@ -117,17 +117,17 @@ def emit_prefetch(builder: Any, address: Any) -> None:
     call(builder, "llvm.prefetch.p0", ir.VoidType(), target, read, keep, data)
 
 
-prefetch = _on_words(emit_prefetch)
+prefetch = on_words(emit_prefetch)
 
 
-@_on_words
+@on_words
 def call_address(builder: Any, function: Any, *arguments: Any) -> Any:
     """Call the C function at an address, with words for arguments and result."""
     kind = ir.FunctionType(WORD, [WORD] * len(arguments))
     return builder.call(pointer(builder, function, kind), arguments)
 
 
-@_on_words
+@on_words
 def data_of(builder: Any, array: Any) -> Any:
     """The data address of the NumPy array object at the address `array`."""
     return read_word(builder, array, _DATA_OFFSET)
@@ -135,18 +135,23 @@ def data_of(builder: Any, array: Any) -> Any:
 
 def c_function(name: str) -> Any:
     """A function of the Python runtime, with words for arguments and result."""
-    return _on_words(lambda builder, *arguments: call(builder, name, WORD, *arguments))
+    return on_words(lambda builder, *arguments: call(builder, name, WORD, *arguments))
+
+
+def _allocate(builder: Any, size: int) -> Any:
+    block = cgutils.alloca_once(builder, ir.IntType(8), size)
+    block.align = CACHE_LINE
+    return block
 
 
 def stack_memory(size: int) -> Any:
     """An intrinsic that gives the address of `size` bytes in its caller's stack frame."""
+    return on_words(lambda builder: builder.ptrtoint(_allocate(builder, size), WORD))
 
-    def emit(builder: Any) -> Any:
-        block = cgutils.alloca_once(builder, ir.IntType(8), size)
-        block.align = CACHE_LINE
-        return builder.ptrtoint(block, WORD)
 
-    return _on_words(emit)
+def stack_pointer(size: int) -> Any:
+    """`stack_memory` as a pointer, whose contents the optimiser can move into registers."""
+    return operation(types.voidptr, lambda builder: _allocate(builder, size))
 
 
 def unpack_arrays(kinds: tuple[Any, ...], first: int) -> Any:

@@ -1,6 +1,7 @@
 """Native inner loops for NumPy's ufunc machinery: `(pointers, lengths, strides, data)`."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from numbaops._core.formulas import Formula
 from numbaops._cpu.boxes import cursors
 from numbaops._cpu.drivers import run_mapper
 from numbaops._cpu.intrinsics import WORD_BYTES, c_function, call_address, load
+from numbaops._cpu.steps import FormulaSteps
+from numbaops._cpu.templates import inlined
 from numbaops._cpu.vectors import Access
 
 Loop = Callable[[int, int, int, int], int]
@@ -53,8 +56,12 @@ def relay() -> Loop:
 def elementwise(formula: Formula, source: np.dtype) -> Loop:
     """The loop of a formula of one argument."""
     kinds, words_at = (source, formula.result), cursors(2)[0]
-    dense = run_mapper(formula, tuple(Access(dtype, 1) for dtype in kinds), False, 32)
-    strided = run_mapper(formula, tuple(Access(dtype, None) for dtype in kinds), False, 1)
+
+    def mapper(step: int | None, lanes: int) -> Any:
+        accesses = tuple(Access(dtype, step) for dtype in kinds)
+        return run_mapper(2, inlined(FormulaSteps(formula, accesses, False, lanes)))
+
+    dense, strided = mapper(1, 32), mapper(None, 1)
     sizes, ahead = (source.itemsize, formula.result.itemsize), (4096, 0)
 
     def loop(pointers: int, lengths: int, strides: int, data: int) -> int:

@@ -241,8 +241,8 @@ def _words(
     chunks, size = math.prod(counts), math.prod(loop.length for loop in loops)
     if loops[lane].reduced:
         lone = job.slices == 1 and fold.decided(fold.identity()) is not None
-        header = pool.header(chunks, size, drivers.along, fold, *groups, lanes, lone)
+        header = pool.header(chunks, size, drivers.along, fold, groups, lanes, lone)
     else:
-        header = pool.header(chunks, size, drivers.across, fold, *groups, lanes)
+        header = pool.header(chunks, size, drivers.across, fold, groups, lanes)
     offsets = [*offsets] + [0] * (len(accesses) - len(offsets))
     return np.array(header + boxes.table(spread, extents, lane, jumps, offsets), np.int64)

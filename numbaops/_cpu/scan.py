@@ -98,7 +98,7 @@ def _plan(
             for array, stride in zip(operands, loops[lane].strides, strict=True)
         ]
     )
-    groups = [tuple(next(accesses) for _ in group) for group in (inputs, carry, outputs)]
+    groups = tuple(tuple(next(accesses) for _ in group) for group in (inputs, carry, outputs))
     chunks = math.prod(boxes.box_counts(loops, extents))
-    header = pool.header(chunks, math.prod(shape), drivers.scanning, fold, *groups, lanes)
+    header = pool.header(chunks, math.prod(shape), drivers.scanning, fold, groups, lanes)
     return np.array(header + boxes.table(loops, extents, lane), np.int64), chunks

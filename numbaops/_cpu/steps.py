@@ -1,79 +1,29 @@
-"""A fold or a formula as intrinsics on SIMD registers: the steps of which the drivers are made.
+"""A fold or a formula on SIMD registers: the steps of which the drivers are made.
 
-A *cursor* is a tuple with the address of each operand, and `lane` a tuple with the stride between
-each operand's lanes. `count` is how many elements are left; it may exceed the number of lanes.
+Each public method emits one step, and returns a word or nothing. A *cursor* is a tuple with the
+address of each operand, and `lane` a tuple with the stride between each operand's lanes. `count`
+is how many elements are left; it may exceed the number of lanes. A `block` or a `state` points to
+`registers()`, which steps change in place.
 """
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
 from numba.core import cgutils
-from numba.extending import models, register_model
 
 from numbaops._core.fold import EMPTY, SUSPECT, Fold, State, select
 from numbaops._core.formulas import Formula
 from numbaops._core.trace import Traced
-from numbaops._cpu.intrinsics import CACHE_LINE, WORD, emit_prefetch, operation
+from numbaops._cpu.intrinsics import CACHE_LINE, WORD, emit_prefetch, stack_pointer
 from numbaops._cpu.vectors import Access, Vectors
 
 Accesses = tuple[Access, ...]
 
-
-class _Registers(types.Type):
-    """A block or a state, which Numba passes around without looking inside."""
-
-    def __init__(self, example: State, lanes: int) -> None:
-        self.fields, self.lanes = [field.dtype for field in example], lanes
-        emitter = Vectors(None, lanes)
-        parts = [[emitter.register(dtype)] * (1 + (dtype.kind == "c")) for dtype in self.fields]
-        self.struct = ir.LiteralStructType([ir.LiteralStructType(part) for part in parts])
-        super().__init__(name=f"Registers({self.fields}, {lanes})")
-
-    def pack(self, builder: Any, state: State) -> Any:
-        emitter = Vectors(builder, self.lanes)
-        values = [emitter.lift(*pair) for pair in zip(state, self.fields, strict=True)]
-        fields = [cgutils.make_anonymous_struct(builder, value.parts) for value in values]
-        return cgutils.make_anonymous_struct(builder, fields)
-
-    def unpack(self, builder: Any, struct: Any) -> State:
-        emitter = Vectors(builder, self.lanes)
-        pairs = zip(self.fields, cgutils.unpack_tuple(builder, struct), strict=True)
-        return tuple(
-            Traced(emitter, dtype, *cgutils.unpack_tuple(builder, f)) for dtype, f in pairs
-        )
-
-
-@register_model(_Registers)
-class _RegistersModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Registers) -> None:
-        super().__init__(manager, kind, kind.struct)
-
-
-def _places(builder: Any, accesses: Accesses, cursor: Any, lane: Any) -> list[Any]:
-    addresses, strides = (cgutils.unpack_tuple(builder, words) for words in (cursor, lane))
-    return list(zip(accesses, addresses, strides, strict=True))
-
-
-def _load_all(emitter: Vectors, places: Sequence[Any], count: Any) -> State:
-    return tuple(emitter.load(access, at, stride, count) for access, at, stride in places)
-
-
-def prefetcher(accesses: Accesses, lanes: int) -> Any:
-    """The intrinsic `(cursor, ahead)` that starts to load the first operands' lanes further on."""
-
-    def emit(builder: Any, cursor: Any, ahead: Any) -> None:
-        addresses = map(builder.add, *[cgutils.unpack_tuple(builder, x) for x in (cursor, ahead)])
-        for (dtype, step), address in zip(accesses, addresses, strict=False):
-            if dtype is not None and step:
-                for offset in range(0, abs(step) * lanes * dtype.itemsize, CACHE_LINE):
-                    emit_prefetch(builder, builder.add(address, WORD(offset)))
-
-    return operation(types.int64, emit)
+# Room for any block or state. It costs nothing: the optimiser keeps what is used in registers.
+_REGISTERS_BYTES = 16 << 10
+registers = stack_pointer(_REGISTERS_BYTES)
 
 
 def state_bytes(state: State) -> int:
@@ -81,178 +31,208 @@ def state_bytes(state: State) -> int:
     return sum(field.dtype.itemsize for field in state)
 
 
-class FoldSteps:
-    """The intrinsics for `fold`, whose operands are `inputs`, `settings` and `outputs`, in order.
+def _load_all(emitter: Vectors, places: Sequence[Any], count: Any) -> State:
+    return tuple(emitter.load(access, at, stride, count) for access, at, stride in places)
+
+
+class _Registers:
+    """How the fields of a block, or of a state, lie in `registers()`."""
+
+    def __init__(self, example: State, lanes: int) -> None:
+        assert state_bytes(example) * lanes <= _REGISTERS_BYTES
+        self.fields, self._lanes = [field.dtype for field in example], lanes
+
+    def write(self, builder: Any, place: Any, state: State) -> None:
+        emitter = Vectors(builder, self._lanes)
+        for value, (dtype, slots) in zip(state, self._slots(builder, place), strict=True):
+            for part, slot in zip(emitter.lift(value, dtype).parts, slots, strict=True):
+                builder.store(part, slot, align=1)
+
+    def read(self, builder: Any, place: Any) -> State:
+        emitter = Vectors(builder, self._lanes)
+        fields = []
+        for dtype, slots in self._slots(builder, place):
+            parts = [builder.load(slot, align=1, typ=emitter.register(dtype)) for slot in slots]
+            fields.append(Traced(emitter, dtype, *parts))
+        return tuple(fields)
+
+    def _slots(self, builder: Any, place: Any) -> Any:
+        start, offset = builder.bitcast(place, ir.PointerType()), 0
+        for dtype in self.fields:
+            size = dtype.itemsize * self._lanes
+            parts = range(offset, offset + size, size // 2 if dtype.kind == "c" else size)
+            yield dtype, [builder.gep(start, [WORD(k)], source_etype=ir.IntType(8)) for k in parts]
+            offset += size
+
+
+class _Steps:
+    """What every driver needs. The first `fetched` operands are those that it reads."""
+
+    def __init__(self, accesses: Accesses, fetched: int, lanes: int) -> None:
+        self.accesses, self._fetched, self._lanes = accesses, fetched, lanes
+
+    def lanes(self, builder: Any) -> Any:
+        """How many elements a step takes."""
+        return WORD(self._lanes)
+
+    def fetch(self, builder: Any, cursor: Any, ahead: Any) -> None:
+        """Start to load the inputs' lanes that lie `ahead` bytes further on."""
+        for (dtype, step), at, distance in self._places(builder, cursor, ahead)[: self._fetched]:
+            if dtype is not None and step:
+                for offset in range(0, abs(step) * self._lanes * dtype.itemsize, CACHE_LINE):
+                    emit_prefetch(builder, builder.add(builder.add(at, distance), WORD(offset)))
+
+    def _places(self, builder: Any, cursor: Any, lane: Any) -> list[Any]:
+        addresses, strides = (cgutils.unpack_tuple(builder, words) for words in (cursor, lane))
+        return list(zip(self.accesses, addresses, strides, strict=True))
+
+
+class FormulaSteps(_Steps):
+    """The operands are the inputs, a mask of the places to write if `masked`, and the output."""
+
+    def __init__(self, formula: Formula, accesses: Accesses, masked: bool, lanes: int) -> None:
+        super().__init__(accesses, len(accesses) - 1, lanes)
+        self._formula, self._masked = formula, masked
+
+    def apply(self, builder: Any, cursor: Any, lane: Any, count: Any) -> None:
+        """Write the formula of the inputs to the output."""
+        emitter = Vectors(builder, self._lanes)
+        *inputs, output = self._places(builder, cursor, lane)
+
+        def emit(limit: Any) -> None:
+            values = list(_load_all(emitter, inputs, limit))
+            mask = emitter.first_lanes(limit) if limit else np.True_
+            mask = mask & values.pop() if self._masked else mask
+            emitter.store(self._formula(*values), *output, mask)
+
+        emitter.whole_or_part(count, emit)
+
+
+class FoldSteps(_Steps):
+    """The `operands` are the inputs, the settings (or a scan's carry) and the outputs.
 
     With `collapse`, the lanes are parts of one slice, and are merged for its one result. Without,
-    each lane is a slice of its own. Scans have a carried state in place of settings.
+    each lane is a slice of its own.
     """
 
     def __init__(
-        self,
-        fold: Fold,
-        inputs: Accesses,
-        settings: Accesses,
-        outputs: Accesses,
-        lanes: int,
-        collapse: bool,
+        self, fold: Fold, operands: tuple[Accesses, ...], lanes: int, collapse: bool
     ) -> None:
-        self._fold, self._lanes, self._accesses = fold, lanes, inputs + settings + outputs
-        self._inputs = slice(len(inputs))
+        inputs, settings, outputs = operands
+        super().__init__(inputs + settings + outputs, len(inputs), lanes)
+        self._fold, self._collapse = fold, collapse
         self._settings = slice(len(inputs), len(inputs) + len(settings))
         self._outputs = slice(len(inputs) + len(settings), None)
-        self._collapse = collapse
-        block = self._block = _Registers(fold.start(), lanes)
-        state = self._state = _Registers(fold.identity(), lanes)
-        self.state_size = -(-lanes * state_bytes(fold.identity()) // 64) * 64
+        self._block = _Registers(fold.start(), lanes)
+        self._state = _Registers(fold.identity(), lanes)
 
-        self.start = operation(block, lambda builder: block.pack(builder, fold.start()))
-        self.identity = operation(state, lambda builder: state.pack(builder, fold.identity()))
-        self.absorb = operation(block, self._absorb)
-        self.fetch = prefetcher(inputs, lanes)
-        self.include = operation(state, self._include)
-        self.finish = operation(types.int64, self._finish)
-        self.undecided = operation(types.boolean, self._undecided)
-        self.save = operation(types.int64, self._save)
-        self.restore = operation(state, self._restore)
-        self.carried = operation(state, self._carried)
-        self.finish_prefix = operation(types.int64, functools.partial(self._finish, scan=True))
+    def block_steps(self, builder: Any) -> Any:
+        """How often a block may absorb."""
+        return WORD(self._fold.block_steps)
 
-    def scalar_result(
-        self, settings: Sequence[np.ndarray] | None, dtype: np.dtype
-    ) -> tuple[Any, Any]:
-        """Intrinsics `(state, setting)` for a collapsed state's result, and whether it is empty.
+    def state_size(self, builder: Any) -> Any:
+        """The bytes that `save` needs."""
+        size = self._lanes * state_bytes(self._fold.identity())
+        return WORD(-(-size // CACHE_LINE) * CACHE_LINE)
 
-        The number `setting` is used only if there are no fixed `settings`.
-        """
+    def start(self, builder: Any, block: Any) -> None:
+        """Empty the block."""
+        self._block.write(builder, block, self._fold.start())
 
-        def finished(builder: Any, packed: Any, setting: Any, part: int) -> Any:
-            emitter, state = self._per_slice(builder, packed)
-            kind = np.int64 if setting.type == WORD else np.float64
-            known = (
-                [Traced(emitter, kind, setting)]
-                if settings is None
-                else map(emitter.lift, settings)
-            )
-            parts = emitter.lift(
-                (self._fold.results, self._fold.alerts)[part](state, *known)[0]
-            ).parts
-            return cgutils.make_anonymous_struct(builder, parts) if len(parts) > 1 else parts[0]
+    def reset(self, builder: Any, state: Any) -> None:
+        """Empty the state."""
+        self._state.write(builder, state, self._fold.identity())
 
-        kinds = numba.from_dtype(dtype), types.boolean
-        result, is_empty = (
-            operation(kinds[part], functools.partial(finished, part=part)) for part in (0, 1)
-        )
-        return result, is_empty
+    def absorb(self, builder: Any, block: Any, cursor: Any, lane: Any, count: Any) -> None:
+        """Take the elements at the cursor into the block."""
+        emitter, before = Vectors(builder, self._lanes), self._block.read(builder, block)
+        places = self._places(builder, cursor, lane)[: self._fetched]
 
-    def _absorb(self, builder: Any, packed: Any, cursor: Any, lane: Any, count: Any) -> Any:
-        """The block with the elements at the cursor."""
-        emitter, block = Vectors(builder, self._lanes), self._block.unpack(builder, packed)
-        places = _places(builder, self._accesses, cursor, lane)[self._inputs]
-
-        def emit(limit: Any) -> Any:
-            stepped = self._fold.absorb(block, *_load_all(emitter, places, limit))
+        def emit(limit: Any) -> None:
+            after = self._fold.absorb(before, *_load_all(emitter, places, limit))
             if limit and self._collapse:
-                stepped = select(emitter.first_lanes(limit), stepped, block)
-            return self._block.pack(builder, stepped)
+                after = select(emitter.first_lanes(limit), after, before)
+            self._block.write(builder, block, after)
 
-        return emitter.whole_or_part(count, emit)
+        emitter.whole_or_part(count, emit)
 
-    def _include(self, builder: Any, state: Any, block: Any) -> Any:
-        """The state, followed by a block."""
-        later = self._fold.widen(self._block.unpack(builder, block))
-        return self._state.pack(
-            builder, self._fold.merge(self._state.unpack(builder, state), later)
-        )
+    def include(self, builder: Any, state: Any, block: Any) -> None:
+        """Take the block into the state."""
+        later = self._fold.widen(self._block.read(builder, block))
+        self._state.write(builder, state, self._fold.merge(self._state.read(builder, state), later))
+
+    def undecided(self, builder: Any, state: Any, count: Any) -> Any:
+        """Whether reading on can still change a result."""
+        emitter = Vectors(builder, self._lanes)
+        decided = self._fold.decided(self._state.read(builder, state))
+        if decided is None:
+            return WORD(1)
+        if self._collapse:
+            return builder.zext(builder.not_(emitter.any(decided)), WORD)
+        return builder.zext(emitter.any(~decided & emitter.first_lanes(count)), WORD)
+
+    def finish(self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any) -> Any:
+        """Write the results at the cursor, and give the flags of their alerts."""
+        return self._finish(builder, state, cursor, lane, count, self._settings)
+
+    def finish_prefix(self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any) -> Any:
+        """`finish` for a scan, which has no settings."""
+        return self._finish(builder, state, cursor, lane, count, slice(0))
+
+    def carry(self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any) -> None:
+        """Set the state to that with which a scan starts."""
+        emitter = Vectors(builder, self._lanes)
+        places = self._places(builder, cursor, lane)[self._settings]
+
+        def emit(limit: Any) -> None:
+            carried = _load_all(emitter, places, limit)
+            self._state.write(builder, state, carried or self._fold.identity())
+
+        emitter.whole_or_part(count, emit)
+
+    def save(self, builder: Any, state: Any, address: Any) -> None:
+        """Keep the state at `address`."""
+        emitter, fields = Vectors(builder, self._lanes), self._state.read(builder, state)
+        for field, slot in zip(fields, self._slots(builder, address), strict=True):
+            emitter.store(field, *slot)
+
+    def restore(self, builder: Any, state: Any, address: Any) -> None:
+        """Set the state to the one that `save` kept."""
+        kept = _load_all(Vectors(builder, self._lanes), self._slots(builder, address), None)
+        self._state.write(builder, state, kept)
+
+    def per_slice(self, builder: Any, state: Any) -> tuple[Vectors, State]:
+        """Not a step: the state's fields with a lane per slice, and an emitter with that many."""
+        emitter, fields = Vectors(builder, self._lanes), self._state.read(builder, state)
+        while self._collapse and emitter.lanes > 1:
+            whole, emitter = emitter, Vectors(builder, emitter.lanes // 2)
+            halves = zip(*[whole.halves(field, emitter) for field in fields], strict=True)
+            fields = self._fold.merge(*halves)
+        return emitter, fields
 
     def _finish(
-        self, builder: Any, packed: Any, cursor: Any, lane: Any, count: Any, scan: bool = False
+        self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any, given: slice
     ) -> Any:
-        """Write the results at the cursor, and give the flags of their alerts."""
-        emitter, state = self._per_slice(builder, packed)
-        places = _places(builder, self._accesses, cursor, lane)
+        emitter, fields = self.per_slice(builder, state)
+        places = self._places(builder, cursor, lane)
 
         def emit(limit: Any) -> Any:
-            settings = () if scan else _load_all(emitter, places[self._settings], limit)
+            settings = _load_all(emitter, places[given], limit)
             exist = emitter.first_lanes(limit) if limit else np.True_
-            results = self._fold.results(state, *settings)
-            for result, (access, at, stride) in zip(results, places[self._outputs], strict=True):
-                emitter.store(result, access, at, stride, exist)
+            results = self._fold.results(fields, *settings)
+            for result, place in zip(results, places[self._outputs], strict=True):
+                emitter.store(result, *place, exist)
+            alerts = zip(self._fold.alerts(fields, *settings), (EMPTY, SUSPECT), strict=True)
             empty, suspect = (
                 builder.select(emitter.any(alert & exist), WORD(flag), WORD(0))
-                for alert, flag in zip(
-                    self._fold.alerts(state, *settings), (EMPTY, SUSPECT), strict=True
-                )
+                for alert, flag in alerts
             )
             return builder.or_(empty, suspect)
 
         return emitter.whole_or_part(count, emit)
-
-    def _per_slice(self, builder: Any, packed: Any) -> tuple[Vectors, State]:
-        """The state with a lane per slice, and an emitter with that many."""
-        emitter, state = Vectors(builder, self._lanes), self._state.unpack(builder, packed)
-        while self._collapse and emitter.lanes > 1:
-            whole, emitter = emitter, Vectors(builder, emitter.lanes // 2)
-            halves = zip(*[whole.halves(field, emitter) for field in state], strict=True)
-            state = self._fold.merge(*halves)
-        return emitter, state
-
-    def _undecided(self, builder: Any, packed: Any, count: Any) -> Any:
-        """Whether reading on can still change a result."""
-        emitter = Vectors(builder, self._lanes)
-        decided = self._fold.decided(self._state.unpack(builder, packed))
-        if decided is None:
-            return cgutils.true_bit
-        if self._collapse:
-            return builder.not_(emitter.any(decided))
-        return emitter.any(~decided & emitter.first_lanes(count))
 
     def _slots(self, builder: Any, address: Any) -> Any:
         """The lanes of each field of a state that is kept at `address`."""
         for dtype in self._state.fields:
             yield Access(dtype, 1), address, WORD(dtype.itemsize)
             address = builder.add(address, WORD(self._lanes * dtype.itemsize))
-
-    def _save(self, builder: Any, address: Any, packed: Any) -> None:
-        """Keep a state in the `state_size` bytes at `address`."""
-        emitter, state = Vectors(builder, self._lanes), self._state.unpack(builder, packed)
-        for field, slot in zip(state, self._slots(builder, address), strict=True):
-            emitter.store(field, *slot)
-
-    def _restore(self, builder: Any, address: Any) -> Any:
-        """The state that `save` kept."""
-        slots = self._slots(builder, address)
-        return self._state.pack(builder, _load_all(Vectors(builder, self._lanes), slots, None))
-
-    def _carried(self, builder: Any, cursor: Any, lane: Any, count: Any) -> Any:
-        """The state with which a scan starts."""
-        emitter = Vectors(builder, self._lanes)
-        places = _places(builder, self._accesses, cursor, lane)[self._settings]
-        return emitter.whole_or_part(
-            count,
-            lambda limit: self._state.pack(
-                builder, _load_all(emitter, places, limit) or self._fold.identity()
-            ),
-        )
-
-
-def formula_step(formula: Formula, accesses: Accesses, masked: bool, lanes: int) -> Any:
-    """The intrinsic `(cursor, lane, count)` that writes `formula` of the inputs to the output.
-
-    The operands are the inputs, a mask of the places to write if `masked`, and the output.
-    """
-
-    def step(builder: Any, cursor: Any, lane: Any, count: Any) -> Any:
-        emitter = Vectors(builder, lanes)
-        *inputs, (access, at, stride) = _places(builder, accesses, cursor, lane)
-
-        def emit(limit: Any) -> Any:
-            values = list(_load_all(emitter, inputs, limit))
-            mask = emitter.first_lanes(limit) if limit else np.True_
-            mask = mask & values.pop() if masked else mask
-            emitter.store(formula(*values), access, at, stride, mask)
-            return WORD(0)
-
-        return emitter.whole_or_part(count, emit)
-
-    return operation(types.int64, step)

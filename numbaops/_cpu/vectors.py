@@ -108,7 +108,7 @@ class Vectors(Emitter):
                     builder.store(self._pick(bits, [lane]), target, align=1)
 
     def whole_or_part(self, count: Any, emit: Callable[[Any], Any]) -> Any:
-        """The register `emit(None)` if all lanes exist at run time, else `emit(count)`."""
+        """Emit `emit(None)` for when all lanes exist, else `emit(count)`. Either may give a word."""
         if self.lanes == 1:
             return emit(None)
         builder, outcomes = self.builder, []
@@ -116,8 +116,8 @@ class Vectors(Emitter):
         with builder.if_else(whole, likely=True) as branches:
             for branch, limit in zip(branches, (None, count), strict=True):
                 with branch:
-                    outcomes.append((emit(limit), builder.block))
-        merged = builder.phi(outcomes[0][0].type)
+                    outcomes.append((emit(limit) or WORD(0), builder.block))
+        merged = builder.phi(WORD)
         for outcome in outcomes:
             merged.add_incoming(*outcome)
         return merged
