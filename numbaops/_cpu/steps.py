@@ -44,24 +44,28 @@ class _Registers:
 
     def write(self, builder: Any, place: Any, state: State) -> None:
         emitter = Vectors(builder, self._lanes)
-        for value, (dtype, slots) in zip(state, self._slots(builder, place), strict=True):
+        for value, (dtype, slots) in zip(state, self._slots(emitter, place), strict=True):
             for part, slot in zip(emitter.lift(value, dtype).parts, slots, strict=True):
                 builder.store(part, slot, align=1)
 
     def read(self, builder: Any, place: Any) -> State:
         emitter = Vectors(builder, self._lanes)
         fields = []
-        for dtype, slots in self._slots(builder, place):
+        for dtype, slots in self._slots(emitter, place):
             parts = [builder.load(slot, align=1, typ=emitter.register(dtype)) for slot in slots]
             fields.append(Traced(emitter, dtype, *parts))
         return tuple(fields)
 
-    def _slots(self, builder: Any, place: Any) -> Any:
-        start, offset = builder.bitcast(place, ir.PointerType()), 0
+    def _slots(self, emitter: Vectors, place: Any) -> Any:
+        builder, offset = emitter.builder, 0
         for dtype in self.fields:
             size = dtype.itemsize * self._lanes
             parts = range(offset, offset + size, size // 2 if dtype.kind == "c" else size)
-            yield dtype, [builder.gep(start, [WORD(k)], source_etype=ir.IntType(8)) for k in parts]
+            starts = [builder.gep(place, [WORD(k)], source_etype=ir.IntType(8)) for k in parts]
+            yield (
+                dtype,
+                [builder.bitcast(at, emitter.register(dtype).as_pointer()) for at in starts],
+            )
             offset += size
 
 
@@ -103,7 +107,7 @@ class FormulaSteps(_Steps):
             values = list(_load_all(emitter, inputs, limit))
             mask = emitter.first_lanes(limit) if limit else np.True_
             mask = mask & values.pop() if self._masked else mask
-            emitter.store(self._formula(*values), *output, mask)
+            emitter.store(self._formula(*values), *output, mask=mask)
 
         emitter.whole_or_part(count, emit)
 
@@ -221,7 +225,7 @@ class FoldSteps(_Steps):
             exist = emitter.first_lanes(limit) if limit else np.True_
             results = self._fold.results(fields, *settings)
             for result, place in zip(results, places[self._outputs], strict=True):
-                emitter.store(result, *place, exist)
+                emitter.store(result, *place, mask=exist)
             alerts = zip(self._fold.alerts(fields, *settings), (EMPTY, SUSPECT), strict=True)
             empty, suspect = (
                 builder.select(emitter.any(alert & exist), WORD(flag), WORD(0))

@@ -16,7 +16,7 @@ _PREFIX = "step."
 
 
 class Completed(NamedTuple):
-    """The template `build(*recipe)`, and an object with a method `(builder, *operands)` per step."""
+    """The template `build(*recipe)`, whose `steps` are methods `(builder, *operands)`."""
 
     build: Callable[..., Any]
     recipe: tuple[Hashable, ...]

@@ -81,7 +81,7 @@ class Vectors(Emitter):
         return raw != 0 if dtype.kind == "b" else raw.view(dtypes.native(dtype))
 
     def store(
-        self, value: Any, access: Access, address: Any, stride: Any, mask: Any = None
+        self, value: Any, access: Access, address: Any, stride: Any, *, mask: Any = None
     ) -> None:
         """Write `value`, in the lanes where `mask` holds."""
         builder, (dtype, step) = self.builder, access
@@ -108,7 +108,7 @@ class Vectors(Emitter):
                     builder.store(self._pick(bits, [lane]), target, align=1)
 
     def whole_or_part(self, count: Any, emit: Callable[[Any], Any]) -> Any:
-        """Emit `emit(None)` for when all lanes exist, else `emit(count)`. Either may give a word."""
+        """The word, if any, of `emit(None)` if all lanes exist at run time, else `emit(count)`."""
         if self.lanes == 1:
             return emit(None)
         builder, outcomes = self.builder, []

@@ -125,22 +125,22 @@ def unique(
     return _find(UNIQUE, sets_by_numpy.unique, ar, params)
 
 
-def unique_all(x: ArrayLike, /) -> "UniqueAllResult[Any]":
+def unique_all(x: ArrayLike) -> "UniqueAllResult[Any]":
     """Return the sorted `values`, and `indices`, `inverse_indices` and `counts`. NaNs differ."""
     return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))
 
 
-def unique_counts(x: ArrayLike, /) -> "UniqueCountsResult[Any]":
+def unique_counts(x: ArrayLike) -> "UniqueCountsResult[Any]":
     """Return the sorted distinct `values` of `x`, and their `counts`. NaNs differ."""
     return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
 
 
-def unique_inverse(x: ArrayLike, /) -> "UniqueInverseResult[Any]":
+def unique_inverse(x: ArrayLike) -> "UniqueInverseResult[Any]":
     """Return the sorted distinct `values`, and `inverse_indices` that rebuild `x`. NaNs differ."""
     return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
 
 
-def unique_values(x: ArrayLike, /) -> Any:
+def unique_values(x: ArrayLike) -> Any:
     """Return the sorted distinct values of `x`. NaNs differ."""
     return unique(x, equal_nan=False)
 
