@@ -240,6 +240,11 @@ def test_memory_is_bounded(pattern, ordered, rng):
             assert extra_memory(x, **EVERYTHING, sorted=ordered, equal_nan=False) < 5
 
 
+def test_memory_is_bounded_when_nans_stay_apart(rng):
+    x = np.where(rng.random(SIZE) < 0.95, np.nan, rng.random(SIZE))
+    assert extra_memory(x, sorted=False, equal_nan=False) < 3
+
+
 @pytest.mark.parametrize("index_dtype", ["i4", "i8"])
 def test_few_values_take_little_memory_and_no_copy(index_dtype, rng):
     for x in (ids(rng, 1000, 2_000_000), rng.integers(0, 1000, 2_000_000).astype(">f8")[::-1]):

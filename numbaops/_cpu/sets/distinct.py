@@ -79,6 +79,8 @@ def _unique_real(
             nans = runs.find(Source(array), Wanted(first=True), runs.Rule(0, ceiling)).first
             found = _with_own_groups(found, nans)
         if first_seen:
+            # Either may be as large as the input.
+            found, nans = found._replace(keys=NO_KEYS), NO_INDICES
             found = choice.in_first_seen_order(found)
     if first_seen:
         return _gather(array, found.first), found
