@@ -172,7 +172,7 @@ def test_array_api_family():
         ("unique_counts", (values, counts)),
         ("unique_inverse", (values, inverse)),
     ]:
-        got = getattr(nbo, name)(x)
+        got = getattr(nbo, name)(x=x)
         assert type(got) is type(getattr(np, name)(x))
         assert_same(got, want)
 

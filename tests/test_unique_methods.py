@@ -132,6 +132,14 @@ def test_wrong_guesses_change_nothing(pattern, guess, rng):
         check_unique(PATTERNS[pattern](rng))
 
 
+def test_only_indices_repay_hash_tables_beyond_the_cache(rng):
+    x = PATTERNS["some"](rng)
+    for flags in (VALUES, (False, True, False)):
+        with mock.patch.object(choice, "_CACHED_KEYS", 1000), spy(hashing, "build") as hashes:
+            check_unique(x, flags)
+        assert hashes.called == any(flags)
+
+
 def test_one_key_that_the_sample_misses(rng):
     for x in (np.arange(SIZE) << 20, rng.integers(0, 100, SIZE)):
         for position in (0, 1, SIZE // 2, SIZE - 1):

@@ -24,6 +24,8 @@ _ENTRIES_PER_ELEMENT = 2
 _MARGIN, _MARGIN_PARTS = 1 << 9, 16
 # Hashing must leave at most one key in this many to sort, or sorting them all is as quick.
 _HASH_REDUCTION = 4
+# Tables of more keys outgrow the last cache. They then beat only a sort that tracks positions.
+_CACHED_KEYS = 3 << 17
 
 
 def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
@@ -68,6 +70,8 @@ def by_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
 
 def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) -> Groups | None:
     """For few distinct keys. Merging the parts orders their groups, in either way."""
+    if survey.distinct > _CACHED_KEYS and not (wanted.first or wanted.inverse):
+        return None
     budget = source.size // _HASH_REDUCTION
     threads = pool.get_num_threads()
     tables = min(threads, budget // survey.distinct)

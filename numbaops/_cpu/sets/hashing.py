@@ -186,9 +186,9 @@ def _number(lines: Pointer, line: Pointer, length: int, key: Key, fresh: int) ->
 def _look_at_home(
     lines: Pointer, homes: Pointer, block: Pointer, count: int, numbers: Pointer, far: bool
 ) -> int:
-    """List in place of `homes` the positions of the keys that aren't there, and return how many.
+    """Overwrite `homes` with the positions of the keys that aren't at home. Return how many.
 
-    Unless `numbers` is null, write those of the others. Lines are prefetched if they are `far`.
+    Unless `numbers` is null, write those of the other keys. Lines are prefetched if they are `far`.
     """
     missed = 0
     for i in range(count):

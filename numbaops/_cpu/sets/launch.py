@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from numbaops._cpu import jit, pool, workers
-from numbaops._cpu.intrinsics import WORD_BYTES, data_of, load
+from numbaops._cpu.intrinsics import CACHE_LINE, WORD_BYTES, data_of, load
 from numbaops._cpu.sets import native
 
 # To the elements of a contiguous array. It is null if the array is empty, which means "not wanted".
@@ -91,7 +91,7 @@ def given(pointer: Pointer) -> bool:
 def aligned_lines(count: int) -> np.ndarray:
     """`count` cache lines of zeroed keys."""
     room = np.zeros((count + 1) * native.LINE_KEYS, np.uint64)
-    start = -room.ctypes.data % native.LINE_BYTES // room.itemsize
+    start = -room.ctypes.data % CACHE_LINE // room.itemsize
     return room[start : start + count * native.LINE_KEYS]
 
 

@@ -16,10 +16,9 @@ from numba.extending import intrinsic
 
 from numbaops._core import dtypes, keys, trace
 from numbaops._cpu import intrinsics
-from numbaops._cpu.intrinsics import WORD, WORD_BYTES
+from numbaops._cpu.intrinsics import CACHE_LINE, WORD, WORD_BYTES
 
-LINE_BYTES = 64
-LINE_KEYS = LINE_BYTES // WORD_BYTES
+LINE_KEYS = CACHE_LINE // WORD_BYTES
 
 _BYTE = ir.IntType(8)
 
@@ -128,7 +127,7 @@ def on_stack(dtype: Any, count: int) -> Any:
 
     def emit(builder: Any) -> Any:
         block = cgutils.alloca_once(builder, trace.element_type(dtype), count)
-        block.align = LINE_BYTES
+        block.align = CACHE_LINE
         return block
 
     return intrinsic(lambda typing: _typed(pointer_type(dtype)(), emit))

@@ -6,33 +6,12 @@ the input picks up, in the order they were dealt, the ranks that the buckets' so
 
 import numpy as np
 
-from numbaops._cpu.intrinsics import prefetch
+from numbaops._cpu.intrinsics import CACHE_LINE, prefetch
 from numbaops._cpu.sets import buckets, runs, sorting
 from numbaops._cpu.sets.groups import Groups, Wanted, indices, running_total
-from numbaops._cpu.sets.launch import (
-    Bounds,
-    Kernel,
-    Pointer,
-    given,
-    narrowest_index,
-    signed,
-    split,
-)
-from numbaops._cpu.sets.native import (
-    LINE_BYTES,
-    address_of,
-    advance,
-    only_if,
-    put,
-)
-from numbaops._cpu.sets.source import (
-    BLOCK,
-    Source,
-    index_block,
-    key_block,
-    read,
-    write,
-)
+from numbaops._cpu.sets.launch import Bounds, Kernel, Pointer, given, narrowest_index, signed, split
+from numbaops._cpu.sets.native import address_of, advance, only_if, put
+from numbaops._cpu.sets.source import BLOCK, Source, index_block, key_block, read, write
 
 # Each task has scratch for one bucket, so this trades the threads at work against memory.
 _BUCKETS_PER_TASK = 12
@@ -42,19 +21,20 @@ def group(source: Source, wanted: Wanted) -> Groups:
     """The groups of `source` in ascending order."""
     size, bounds = source.size, split(source.size)
     homes, sizes, limits = buckets.classify(source, bounds)
-    count = sizes.shape[1]
+    bucket_count = limits.size + 1
 
     # Bucket by bucket and, within one, chunk by chunk: equal keys stay in the input's order.
     starts = running_total(sizes.T.ravel())
     edges = starts[:: len(sizes)].copy()
-    cursors = starts[:-1].reshape(count, -1).T
+    cursors = starts[:-1].reshape(bucket_count, -1).T
     dealt = np.empty(size, np.uint32 if source.array.itemsize == 4 else np.uint64)
-    _deal(bounds, source.words, homes, cursors.copy(), dealt, count)
+    _deal(bounds, source.words, homes, cursors.copy(), dealt, bucket_count)
 
     ranked = wanted.first or wanted.inverse
     if not ranked:
         del homes
-    tasks = sorting.share_out(edges, split(size, min(len(sizes), 2 + count // _BUCKETS_PER_TASK)))
+    most = min(len(sizes), 2 + bucket_count // _BUCKETS_PER_TASK)
+    tasks = sorting.share_out(edges, split(size, most))
     ranks, offsets = _sort_buckets(dealt, edges, limits, tasks, ranked)
     if offsets[-1] == size:
         keys, counts = dealt, np.ones(size * wanted.counts, np.int64)
@@ -66,7 +46,7 @@ def group(source: Source, wanted: Wanted) -> Groups:
     del dealt
     first, inverse = indices(keys.size, wanted.first), wanted.new_inverse(size)
     if ranked:
-        _pick_up(bounds, homes, cursors.copy(), ranks, offsets, first, inverse, count)
+        _pick_up(bounds, homes, cursors.copy(), ranks, offsets, first, inverse, bucket_count)
     return Groups(keys, first, inverse, counts)
 
 
@@ -104,7 +84,7 @@ def _deal(
             bucket = homes[at + i]
             position = cursors[bucket]
             cursors[bucket], dealt[position] = position + 1, block[i]
-            prefetch(address_of(advance(dealt, position)) + LINE_BYTES)
+            prefetch(address_of(advance(dealt, position)) + CACHE_LINE)
     return 0
 
 
@@ -175,7 +155,7 @@ def _pick_up(
             bucket = homes[at + i]
             position = cursors[bucket]
             cursors[bucket], rank = position + 1, signed(ranks[position])
-            prefetch(address_of(advance(ranks, position)) + LINE_BYTES)
+            prefetch(address_of(advance(ranks, position)) + CACHE_LINE)
             numbers[i], newcomers[found] = offsets[bucket] + (rank ^ rank >> 63), i
             found += rank < 0
         if given(inverse):

@@ -8,15 +8,16 @@ from numba import types
 
 from numbaops._core import dtypes, keys
 from numbaops._cpu import jit
-from numbaops._cpu.intrinsics import call_address, data_of, prefetch
+from numbaops._cpu.intrinsics import CACHE_LINE, call_address, data_of, prefetch
 from numbaops._cpu.sets import native
 from numbaops._cpu.sets.launch import Kernel, Key, Pointer, split
-from numbaops._cpu.sets.native import LINE_BYTES, address_of, advance
+from numbaops._cpu.sets.native import address_of, advance
 
-# Keys are read this many at a time: enough to hide the call, few enough to stay in L1.
+# Keys are read this many at a time: enough to hide the call, few enough that a processor can have
+# all of the next block's cache lines on their way at once.
 BLOCK = 128
-# How many elements ahead a reader prefetches: past memory's latency, within the L1 cache.
-_READ_AHEAD = 512
+# How many elements ahead `read` and `write` prefetch: past memory's latency, within the L1 cache.
+_AHEAD = 512
 LARGEST_KEY = (1 << 64) - 1
 
 key_block = native.on_stack(np.uint64, BLOCK + 1)
@@ -65,8 +66,8 @@ def write(block: Pointer, count: int, out: Pointer, start: int) -> None:
     for i in range(count):
         out[start + i] = block[i]
     # A store that misses the cache holds up every store after it, even those to the stack.
-    ahead = address_of(advance(out, start + _READ_AHEAD))
-    for offset in range(0, address_of(advance(out, count)) - address_of(out), LINE_BYTES):
+    ahead = address_of(advance(out, start + _AHEAD))
+    for offset in range(0, address_of(advance(out, count)) - address_of(out), CACHE_LINE):
         prefetch(ahead + offset)
 
 
@@ -127,8 +128,8 @@ def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[...
                     for i in range(steps):
                         encode(address, (column + i) * itemsize, advance(out, i * width))
                     # The processor's own prefetching stops while the caller works on these keys.
-                    ahead = address + (column + _READ_AHEAD) * itemsize
-                    for offset in range(0, steps * itemsize, LINE_BYTES):
+                    ahead = address + (column + _AHEAD) * itemsize
+                    for offset in range(0, steps * itemsize, CACHE_LINE):
                         prefetch(ahead + offset)
                 else:
                     for i in range(steps):
