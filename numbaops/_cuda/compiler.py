@@ -36,9 +36,9 @@ BLOCK = 256
 
 def specialise(kernel: Any, nesting: tuple[Any, ...]) -> Any:
     """The code of a `@cuda.jit` kernel for the current device, and an int64 for each None."""
-    # Told the size of a block, the assembler issues a step's loads together; otherwise it spreads
-    # them out to save registers. Without link-time optimisation, the PTX is the code that runs.
-    own = cuda.jit(kernel.py_func, launch_bounds=BLOCK, lto=False, debug=False, opt=True)
+    # Left to aim for many blocks on a multiprocessor, the assembler spreads a step's loads out,
+    # or spills, to save registers. Without link-time optimisation, the PTX is the code that runs.
+    own = cuda.jit(kernel.py_func, launch_bounds=(BLOCK, 2), lto=False, debug=False, opt=True)
     return own.compile(tuple(map(_type_of, nesting))).library
 
 

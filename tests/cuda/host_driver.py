@@ -176,8 +176,10 @@ class _Driver:
         _put(out, next(_handles))
 
     def LibraryGetKernel(out, library, name):
-        code = _libraries[ctypes.string_at(name).decode()]
-        parameters = re.findall(r"\.param \.\w+ \w+_param_\d+", code.get_asm_str())
+        name = ctypes.string_at(name).decode()
+        code = _libraries[name]
+        parameters = re.findall(rf"\.param \.\w+ {re.escape(name)}_param_\d+", code.get_asm_str())
+        assert parameters
         assert all(re.match(r"\.param \.[ub]64", parameter) for parameter in parameters)
         _put(out, handle := next(_handles))
         _kernels[handle] = replay.Kernel(code), len(parameters)
