@@ -179,9 +179,9 @@ def plan_pass(
     kept, reduced = ([loop for loop in spread if loop.reduced == side] for side in (False, True))
 
     kept_width, reduced_width = (width, 1) if across else (1, width)
-    slices, packs = _count(loops, False) // kept_width, depth // reduced_width
+    slices, (packs, leftover) = _count(loops, False) // kept_width, divmod(depth, reduced_width)
     part_packs = span // reduced_width if parts > 1 else packs
-    spacing, is_short = _spacing(loops, across, width), 0 < packs <= rounds
+    spacing, is_short = _spacing(loops, across, width), 0 < packs <= rounds and not leftover
     rounds = packs if is_short else rounds
     size = min(BLOCK // spacing, operands.power_below(part_packs // rounds))
     # Teams within a warp merge without waiting for the block.
@@ -196,7 +196,7 @@ def plan_pass(
         accesses[-len(outputs) :],
     )
     nests = operands.nest(kept, kept_width), operands.nest(reduced, reduced_width)
-    counts = slices, parts, part_packs, packs, depth % reduced_width
+    counts = slices, parts, part_packs, packs, leftover
     return Launch(
         _folding(fold, *groups, across, width, rounds, is_short),
         seating.threads(slices * parts),
@@ -220,7 +220,7 @@ def _folding(
     A slice that `is_short` is exactly one round of one thread, so loops and teamwork compile away.
     """
     slots = width if across else 1
-    words, ragged = teams.shared_words([fold.identity()] * slots), width > slots
+    words, ragged = teams.shared_words([fold.identity()] * slots), width > slots and not is_short
 
     @instructions.step
     def take_round(
