@@ -179,10 +179,11 @@ def plan_pass(
     kept, reduced = ([loop for loop in spread if loop.reduced == side] for side in (False, True))
 
     kept_width, reduced_width = (width, 1) if across else (1, width)
-    slices, (packs, leftover) = _count(loops, False) // kept_width, divmod(depth, reduced_width)
+    slices = _count(loops, False) // kept_width
+    packs, leftover = divmod(depth, reduced_width)
     part_packs = span // reduced_width if parts > 1 else packs
-    spacing, is_short = _spacing(loops, across, width), 0 < packs <= rounds and not leftover
-    rounds = packs if is_short else rounds
+    is_short = parts == 1 and 0 < packs <= rounds and not leftover
+    spacing, rounds = _spacing(loops, across, width), packs if is_short else rounds
     size = min(BLOCK // spacing, operands.power_below(part_packs // rounds))
     # Teams within a warp merge without waiting for the block.
     while size * spacing > WARP and slices * parts * size > teams.BUSY_THREADS:

@@ -59,7 +59,7 @@ def ptxas():
     """That of the package nvidia-cuda-nvcc, or else the toolkit's."""
     packages = importlib.metadata.distributions(name="nvidia-cuda-nvcc")
     packaged = [file.locate() for p in packages for file in p.files if file.stem == "ptxas"]
-    return packaged[0] if packaged else shutil.which("ptxas") or "ptxas"
+    return packaged[0] if packaged else shutil.which("ptxas")
 
 
 @functools.cache
@@ -91,6 +91,8 @@ def rare_collections():
 @pytest.fixture(autouse=True)
 def machine(monkeypatch):
     """Replaces the driver, below numba-cuda. `ptx` collects the code of the launches."""
+    if not ptxas():
+        pytest.skip("needs ptxas: pip install 'cuda-toolkit[nvcc]'")
     state = SimpleNamespace(ptx=[], blocks=range)
     device = SimpleNamespace(compute_capability=(9, 0))
 
