@@ -1,22 +1,24 @@
-"""Arithmetic, shaping, indexing and the matrix product: their values, inference and gradients."""
+"""Arithmetic, shaping and indexing: their values, inference and gradients."""
 
 import operator
-import sys
-import types
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as arrays
+from llvmlite import ir
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
 from numbaops import autograd, graph
+from numbaops._core import derivatives
+from numbaops._core.formulas import Formula
+from numbaops._core.trace import Emitter
 from numbaops._ops import arithmetic, backward
 from numbaops.autograd import Tensor, grad, gradcheck
-from tests.table import BF16
+from tests.table import BF16, FLOATS, INTEGERS
 
 BINARY = [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow]
 UNARY = {
@@ -101,7 +103,8 @@ def test_broadcast_to_nothing_gives_a_plain_zero():
 @pytest.mark.parametrize("dtype", ["f2", BF16, "f4"], ids=str)
 def test_python_numbers_keep_the_type(dtype):
     x = Tensor(np.array([1, 2], dtype), requires_grad=True)
-    result = autograd.where(x > 1.5, 2.0 / x, 1) + x**2 * 0.5 + (x @ x) * 0
+    row = x[None] @ np.eye(2, dtype=dtype)
+    result = autograd.where(x > 1.5, 2.0 / x, 1) + row[0] ** 2 * 0.5
     result.backward([1, 1])
     assert result.dtype == x.grad.dtype == dtype
     assert x.grad.tolist() == [1, 1.5]
@@ -156,22 +159,59 @@ def test_large_arrays_get_the_same_gradients_from_kernels(monkeypatch):
     assert_allclose(pull_back(every_elementwise_rule, upstream, *values), want, rtol=1e-13)
 
 
-@pytest.mark.cuda
-def test_gpu_arithmetic_and_shaping():
+def emitted_dtype(formula, *operands):
+    """Emit `formula` as a kernel would. The simulator skips that, and compiling is slow."""
+    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), []), "formula")
+    emitter = Emitter(ir.IRBuilder(function.append_basic_block()))
+    return formula(*[emitter.lift(np.ones((), x.dtype)) for x in operands]).dtype
+
+
+@pytest.mark.parametrize("ufunc", arithmetic.OPS, ids=lambda ufunc: ufunc.__name__)
+def test_kernels_can_compute_each_op(ufunc):
+    takes_floats, takes_integers = "d" in "".join(ufunc.types), ufunc is not np.power
+    for dtype in FLOATS * takes_floats + INTEGERS[1:] * takes_integers:
+        operands = [np.ones((), dtype)] * ufunc.nin
+        want = arithmetic.elementwise(ufunc, *operands).dtype
+        assert emitted_dtype(Formula(ufunc, want), *operands) == want
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_kernels_can_compute_each_rule(dtype, monkeypatch):
+    seen = set()
+
+    def evaluate(formula, *operands):
+        assert emitted_dtype(formula, *operands) == formula.result
+        seen.update([formula.function, *formula.constants])
+        return formula(*operands)
+
+    monkeypatch.setattr(backward, "_KERNEL_SIZE", 0)
+    monkeypatch.setattr(backward, "elementwise", SimpleNamespace(evaluate=evaluate))
+    x = Tensor(positive(2, 2).astype(dtype), requires_grad=True)
+    with np.errstate(invalid="ignore"):
+        result = every_elementwise_rule(x, x) @ np.array([[1, inf], [2, 3]], dtype)
+    result.backward(np.ones((2, 2)))
+    assert {derivatives.of_exponent, derivatives.of_choice, derivatives.restored} < seen
+
+
+def check_gpu_arithmetic_and_shaping(dtype):
     def function(x, y):
         return every_elementwise_rule(x.T.reshape(2, 4) + 0.5, y)
 
-    values = positive(2, 4), positive(4, seed=1)
-    got = pull_back(function, positive(2, 4, seed=2), *values, place=nbo.to_device)
-    for pair in zip(got, pull_back(function, positive(2, 4, seed=2), *values), strict=True):
-        assert_allclose(*pair, rtol=1e-12)
+    def place(x):
+        return nbo.to_device(x.astype(dtype))
+
+    x, y, upstream = (positive(2, 4, seed=seed) for seed in range(3))
+    tolerance = 200 * np.finfo(dtype).eps
+    got = pull_back(function, upstream, x, y, place=place)
+    assert_allclose(got, pull_back(function, upstream, x, y), rtol=tolerance, atol=tolerance)
+    (got,) = pull_back(lambda row: row + place(x), upstream, y[0], place=place)
+    assert_allclose(got, upstream.sum(0), rtol=tolerance)
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("function", [lambda x: x @ x, lambda x: x[0]])
-def test_numba_device_arrays_lack_products_and_indexing(function):
-    with pytest.raises(TypeError, match="needs arrays that are all CuPy's or all torch's"):
-        function(Tensor(nbo.to_device(np.eye(2))))
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_gpu_arithmetic_and_shaping(dtype):
+    check_gpu_arithmetic_and_shaping(dtype)
 
 
 @pytest.mark.parametrize(
@@ -265,77 +305,3 @@ def test_repeated_indices_add_up_in_half_floats():
     x = Tensor(np.ones(1, "f2"), requires_grad=True)
     x[np.zeros(4000, int)].backward(np.ones(4000))
     assert x.grad.tolist() == [4000]
-
-
-@pytest.mark.cuda
-@pytest.mark.parametrize("library", ["torch", "cupy"])
-@pytest.mark.parametrize(
-    "key",
-    [(1, slice(1, 3)), (0, slice(None), np.uint8([1, 1])), (..., np.array([True, False, True]))],
-)
-def test_indexing_in_the_terms_of_gpu_libraries(library, key, monkeypatch):
-    """Host arrays stand in: torch's own, and NumPy's for CuPy's, whose interface they share."""
-    from numbaops._cuda import borrowing
-
-    if library == "torch":
-        hold = pytest.importorskip("torch").from_numpy
-    else:
-        hold = np.asarray
-        stand_in = types.SimpleNamespace(arange=np.arange, zeros=np.zeros, add=np.add)
-        monkeypatch.setitem(sys.modules, "cupy", stand_in)
-        monkeypatch.setattr(borrowing, "_take", lambda array, *key: array[key])
-    own = [hold(entry) if isinstance(entry, np.ndarray) else entry for entry in key]
-    upstream = positive(*INDEXED[key].shape)
-    got = borrowing._scatter(hold(upstream), hold(INDEXED), *own)
-    assert_allclose(np.asarray(got), scattered(key, upstream))
-
-
-@pytest.mark.parametrize(
-    "shapes",
-    [
-        [(3,), (3,)],
-        [(2, 3), (3,)],
-        [(3,), (3, 2)],
-        [(2, 3), (3, 4)],
-        [(2, 1, 2, 3), (4, 3, 2)],
-        [(3,), (2, 3, 4)],
-        [(2, 4, 3), (3,)],
-        [(2, 0), (0, 3)],
-    ],
-    ids=str,
-)
-def test_matmul(shapes):
-    a, b = (positive(*shape, seed=seed) for seed, shape in enumerate(shapes))
-    check_forward(operator.matmul, a, b)
-    assert gradcheck(operator.matmul, a, b)
-    assert gradcheck(lambda b: a @ b, b)
-
-
-def special(*shape):
-    return arrays.arrays(float, shape, elements=st.sampled_from([0, 0, 1, -2, 3, inf, -inf, nan]))
-
-
-@given(special(2, 3), special(3, 2), special(2, 2))
-def test_matmul_skips_exactly_the_terms_with_zero_upstream(a, b, upstream):
-    spread = upstream[:, None, :]
-    with np.errstate(invalid="ignore"):
-        of_a = np.where(spread == 0, 0, spread * b).sum(axis=2)
-        of_b = np.where(spread == 0, 0, spread * a[:, :, None]).sum(axis=0)
-    got = pull_back(operator.matmul, upstream, a, b)
-    assert_array_equal(got[0], of_a)
-    assert_array_equal(got[1], of_b)
-    assert_array_equal(pull_back(lambda row: row @ b, upstream[0], a[0])[0], of_a[0])
-    assert_array_equal(pull_back(lambda column: a @ column, upstream[:, 0], b[:, 0])[0], of_b[:, 0])
-
-
-@pytest.mark.parametrize("gap", [nan, inf])
-@pytest.mark.parametrize("reduce", [nbo.nansum, nbo.nanmean, nbo.nanstd, nbo.nanmax])
-def test_gaps_give_the_gradient_of_the_complete_rows(reduce, gap):
-    X, y, w = positive(40, 3), positive(40, seed=1), positive(3, seed=2)
-    X[3, 1], X[7], X[9, 0], y[9], y[20] = nan, nan, gap, nan, nan
-    complete = np.isfinite(X).all(axis=1) & np.isfinite(y)
-    loss = grad(lambda w, X, y: reduce((X @ w - y) ** 2))
-    assert_allclose(loss(w, X, y), loss(w, X[complete], y[complete]), rtol=1e-12)
-    if reduce is nbo.nansum:
-        X, y = X[complete], y[complete]
-        assert_allclose(loss(w, X, y), 2 * X.T @ (X @ w - y))

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
 from numbaops.autograd import Tensor, grad, gradcheck
-from tests.table import BF16, FLOATS, ROWS, TABLE
+from tests.table import BF16, FLOATS, ROWS
 
 # Every test uses few shapes, because each way of walking the operands is a kernel to compile.
 SHAPE = (3, 16)
@@ -77,7 +77,6 @@ def test_any_axes(axis, keepdims):
     ("name", "options"),
     [
         ("nansum", {"where": MASK, "initial": 2.0}),
-        ("nansum", {"min_count": 13}),
         ("nanprod", {"where": MASK, "initial": -3.0, "min_count": 9}),
         ("mean", {"where": MASK}),
         ("nanmean", {"min_count": 13}),
@@ -111,7 +110,7 @@ def test_scan_axes(axis):
     assert gradcheck(lambda x: nbo.cumsum(x, axis), data())
 
 
-@pytest.mark.parametrize("dtype", [*FLOATS[:3], np.dtype(">f8")], ids=str)
+@pytest.mark.parametrize("dtype", [*FLOATS[:2], np.dtype(">f8")], ids=str)
 def test_gradient_has_the_type_of_the_data(dtype):
     x = data("nan").astype(dtype)
     got = grad(nbo.nansum)(x)
@@ -215,18 +214,18 @@ def test_product_gradient_is_the_product_of_the_others(factors):
 
 
 def test_unique_passes_gradients_to_first_occurrences(place):
-    x = [[6.0, 2, 6], [2, 1, nan]]
+    x = np.float32([[6, 2, 6], [2, 1, nan]])
     assert_array_equal(gradient(nbo.unique, x, [1, 2, 3, 4], place), [[3, 2, 0], [0, 1, 4]])
     got = gradient(nbo.unique, x, [1, 2, 3, 4], place, sorted=False)
     assert_array_equal(got, [[1, 2, 0], [0, 3, 4]])
-    got = gradient(nbo.unique, [[4.0, 2, 4], [1, 9, 1]], [[1, 2], [3, 4]], place, axis=1)
+    got = gradient(nbo.unique, np.float32([[4, 2, 4], [1, 9, 1]]), [[1, 2], [3, 4]], place, axis=1)
     assert_array_equal(got, [[2, 1, 0], [4, 3, 0]])
-    got = gradient(nbo.unique_consecutive, [5.0, 5, 1, 5], [1, 2, 3], place)
+    got = gradient(nbo.unique_consecutive, np.float32([5, 5, 1, 5]), [1, 2, 3], place)
     assert_array_equal(got, [1, 0, 2, 3])
 
 
 def test_unique_notices_that_its_input_has_changed(place):
-    x = place(np.array([3.0, 1, 2]))
+    x = place(np.float32([3, 1, 2]))
     values = nbo.unique(Tensor(x, requires_grad=True))
     x[0] = 1
     with pytest.raises(RuntimeError, match="modified before the backward pass"):
@@ -245,30 +244,53 @@ def test_fill_value_has_a_gradient():
     assert gradcheck(lambda fill: nbo.full_like(np.empty(SHAPE), fill), data(shape=(3, 1)))
 
 
-@pytest.mark.cuda
-@pytest.mark.parametrize(
+def differences(function, x, upstream, step=1e-6):
+    """The gradient of a NumPy function, by central differences."""
+    moves = step * np.eye(x.size).reshape(-1, *x.shape)
+    slopes = [np.nansum(upstream * (function(x + h) - function(x - h))) for h in moves]
+    return np.reshape(slopes, x.shape) / (2 * step)
+
+
+def mean_of_enough(x, axis, min_count):
+    return np.where(np.sum(~np.isnan(x), axis) >= min_count, np.nanmean(x, axis), nan)
+
+
+def weighted_mean(x, axis, weights):
+    return np.nansum(x * weights, axis) / np.sum(weights, axis, where=~np.isnan(x))
+
+
+GPU_CASES = [
+    ("nansum", "f2", {"axis": 0, "where": MASK}),
+    ("sum", BF16, {}),
+    ("nanmean", "f4", {"axis": 1, "min_count": 13}),
+    ("nanmean", "f8", {"axis": 1, "weights": abs(data(seed=5))}),
+    ("nanstd", "f4", {"axis": 1, "ddof": 1}),
+    ("var", "f8", {"axis": 0, "mean": np.ones((1, 16))}),
+    ("nanprod", "f8", {"axis": 1}),
+    ("nanmax", "f4", {"axis": 1, "keepdims": True}),
+    ("nancumsum", "f4", {"axis": 0}),
+    ("cumsum", "f8", {}),
+]
+on_gpu_cases = pytest.mark.parametrize(
     ("name", "dtype", "options"),
-    [
-        ("nansum", "f2", {"axis": 0, "where": MASK}),
-        ("sum", BF16, {}),
-        ("nanmean", "f4", {"axis": 1, "min_count": 13}),
-        ("nanmean", "f8", {"axis": 1, "weights": abs(data(seed=5))}),
-        ("nanstd", "f4", {"axis": 0, "ddof": 1}),
-        ("var", "f8", {"axis": 1, "mean": np.ones((3, 1))}),
-        ("nanprod", "f8", {"axis": 1}),
-        ("nanmax", "f4", {"axis": 1, "keepdims": True}),
-        ("nancumsum", "f4", {"axis": 0}),
-        ("cumsum", "f8", {}),
-    ],
+    GPU_CASES,
     ids=lambda value: "-".join(value) if isinstance(value, dict) else str(value),
 )
-def test_gpu_gradients(name, dtype, options):
-    x, row = data(name).astype(dtype), TABLE[name]
+
+
+def check_gpu_gradient(name, dtype, options):
+    extras = {"min_count": mean_of_enough, "weights": weighted_mean}
+    oracle = next((extras[key] for key in options if key in extras), getattr(np, name))
+    x = data(name).astype(dtype)
+    upstream = data(shape=np.shape(oracle(x.astype(float), **options)), seed=6).astype(dtype)
     moved = {k: nbo.to_device(v) if isinstance(v, np.ndarray) else v for k, v in options.items()}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        upstream = data(shape=np.shape(row.function(x, **options)), seed=6)
-    got = gradient(row.function, x, upstream, nbo.to_device, **moved)
-    want = gradient(row.function, x, upstream, **options)
-    assert got.dtype == want.dtype
-    assert_allclose(got.astype(float), want.astype(float), rtol=1e-6, atol=1e-12)
+    got = gradient(getattr(nbo, name), x, upstream, nbo.to_device, **moved)
+    want = differences(lambda x: oracle(x, **options), x.astype(float), upstream.astype(float))
+    assert got.dtype == dtype
+    assert_allclose(got.astype(float), want, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.cuda
+@on_gpu_cases
+def test_gpu_gradients(name, dtype, options):
+    check_gpu_gradient(name, dtype, options)

@@ -76,6 +76,7 @@ _ANY: _Rules = {
     np.isnan: lambda x: x != x,
     np.isfinite: lambda x: ~(np.isnan(x) | np.isinf(x)),
     np.negative: lambda x: 0 - x,
+    np.square: lambda x: x * x,
     np.absolute: lambda x: np.where(x < 0, -x, x) if x.dtype.kind == "i" else x,
     np.sign: lambda x: np.where(x > 0, x.dtype.type(1), np.where(x == 0, x - x, x | ~(x - x))),
     np.minimum: lambda x, y: np.where((x < y) | np.isnan(x), x, y),

@@ -20,10 +20,13 @@ import numbaops as nbo
 from numbaops._core.dispatch import apply
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op
+from numbaops._ops import matmul
 from numbaops._ops.backends import on_cuda
+from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
 from tests.cuda.holding import Exported, hold
 from tests.table import BF16, ROWS, TABLE, sample
+from tests.test_autograd_ops import check_gpu_arithmetic_and_shaping
 
 if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1":
     pytest.skip("the simulator has no compiler", allow_module_level=True)
@@ -210,6 +213,26 @@ def test_rows_and_runs():
     check_unique(x, axis=0)
     inverse = nbo.unique_consecutive(nbo.to_device(x[:, 0]), return_inverse=True)[1]
     assert_same_bits(inverse, np.cumsum(np.diff(x[:, 0], prepend=x[0, 0]) != 0))
+
+
+@gradients.on_gpu_cases
+def test_gradients_of_reductions_and_scans(name, dtype, options):
+    gradients.check_gpu_gradient(name, dtype, options)
+
+
+def test_gradients_of_arithmetic():
+    check_gpu_arithmetic_and_shaping("f4")
+
+
+def test_gradient_of_unique():
+    got = gradients.gradient(nbo.unique, np.float32([6, 2, 6]), [1, 2], nbo.to_device)
+    assert got.tolist() == [2, 1, 0]
+
+
+def test_gradient_of_a_vector_in_a_product():
+    given = np.float32([0, 2]), np.float32([[np.nan, 1], [3, 4]]), np.float32([1, 1])
+    got = apply(matmul._OF_VECTOR, tuple(map(nbo.to_device, given)), {"position": 1})
+    assert nbo.to_host(got).tolist() == [6, 8]
 
 
 def test_positions_and_addresses_have_64_bits(machine):
