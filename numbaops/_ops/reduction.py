@@ -27,6 +27,7 @@ from numbaops._ops.backends import on_cuda
 _SECOND_OPERANDS = ("weights", "mean")
 # Our own options, with the values at which they do nothing.
 _EXTRAS = {"min_count": 0, "weights": None, "default": None}
+_IDLE = {**_EXTRAS, "out": None, "dtype": None}
 
 
 class Types(NamedTuple):
@@ -283,9 +284,10 @@ def _normalise(
     }
     if given.get("initial") is not None:
         given["initial"] = arguments.scalar(given["initial"], params["dtype"])[()]
-    arguments.check_output_shape(
-        out, layout.reduced_shape(shape, params["axis"], params["keepdims"])
-    )
+    if out is not None:
+        arguments.check_output_shape(
+            out, layout.reduced_shape(shape, params["axis"], params["keepdims"])
+        )
     return (a, mask, second), params | given, out
 
 
@@ -297,11 +299,10 @@ def _weighted(source: np.dtype, weights: np.dtype) -> np.dtype:
 
 def _given(options: Mapping[str, Any]) -> dict[str, Any]:
     """Those options that are not at a default which does nothing."""
-    idle = {**_EXTRAS, "out": None, "dtype": None}
     return {
         name: x
         for name, x in options.items()
-        if x is not NO_VALUE and x is not idle.get(name, NO_VALUE)
+        if x is not NO_VALUE and x is not _IDLE.get(name, NO_VALUE)
     }
 
 
