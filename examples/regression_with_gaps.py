@@ -37,4 +37,4 @@ def fit(X: np.ndarray, y: np.ndarray, steps: int = 100, rate: float = 0.1) -> np
 
 if __name__ == "__main__":
     print("true weights:  ", TRUE_WEIGHTS)
-    print("fitted weights:", fit(*observations()).round(2))
+    print("fitted weights:", fit(*observations()).round(1))

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import runpy
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -239,7 +240,9 @@ def test_torch_tensors_stay_tensors():
     assert gradient.tolist() == [68, 48]
 
 
-def test_example_recovers_the_weights():
+def test_example_recovers_the_weights(capsys):
+    runpy.run_path(regression_with_gaps.__file__, run_name="__main__")
+    assert capsys.readouterr().out.count("[ 2.  -1.   0.5  3. ]") == 2
     X, y = regression_with_gaps.observations()
     assert np.isnan(X).any()
     assert np.isnan(y).any()

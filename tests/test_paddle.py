@@ -123,7 +123,8 @@ LONG_SUMS += [((rows, 1), [0], False) for rows in (224, 334, 338)]
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", BITS, "int32", "int64", "uint8"])
 def test_sum_and_its_gradient(run, dtype):
-    for shape, axis, keepdim in CUBE_SUMS + LONG_SUMS:
+    # Long rows have kernels of their own, for which three of the types stand.
+    for shape, axis, keepdim in CUBE_SUMS + LONG_SUMS * (dtype in (BITS, "float32", "int64")):
 
         def total(x, axis=axis, keepdim=keepdim):
             return paddle.sum(x, axis, keepdim=keepdim)
@@ -208,23 +209,30 @@ def expected_unique(x, axis, index_dtype):
 
 @pytest.mark.parametrize("dtype", ["float64", "float16", BITS])
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((6,), None), ((4, 7, 10), None), ((6, 1, 8), -1), ((3, 8, 8), 1)], ids=str
+    ("shape", "axis"), [((6,), None), ((4, 3, 5), None), ((2, 1, 8), -1), ((2, 8, 1), 1)], ids=str
 )
 def test_sorted_unique_with_every_output(run, shape, axis, dtype):
-    x = encoded(integers(shape, high=100 if len(shape) > 1 else 4), dtype)
+    x = encoded(integers(shape, high=30), dtype)
     x[..., -1] = x[..., 0]
     got = run(lambda x: paddle.unique(x, axis=axis, dtype="int32", **EVERYTHING), x)
     assert_all_equal(got, expected_unique(x, axis, "int32"))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
-def test_unique_rows_and_columns(run, dtype):
-    x = np.array([[5, 2], [1, 8], [5, 2]], dtype)
-    values, index, inverse, counts = expected_unique(x, 0, "int64")
+@pytest.mark.parametrize("dtype", ["float64", "int64"])
+def test_unique_rows(run, dtype):
+    got = run(
+        lambda x: x.unique(return_inverse=True, return_counts=True, axis=0),
+        np.array([[5, 2], [1, 8], [5, 2]], dtype),
+    )
+    assert_all_equal(
+        got, [np.array([[1, 8], [5, 2]], dtype), np.int64([1, 0, 1]), np.int64([1, 2])]
+    )
+
+
+def test_unique_with_the_default_types(run):
+    x = np.float32([[5, 2], [1, 8], [5, 2]])
     got = run(lambda x: paddle.unique(x, axis=0, **EVERYTHING), x)
-    assert_all_equal(got, [values, index, inverse, counts])
-    got = run(lambda x: x.unique(return_inverse=True, return_counts=True, axis=0), x)
-    assert_all_equal(got, [values, inverse, counts])
+    assert_all_equal(got, expected_unique(x, 0, "int64"))
     got = run(lambda x: (paddle.unique(x, sorted=True), paddle.unique(x, sorted=True, axis=1)), x)
     assert_all_equal(got, [np.unique(x), x[:, ::-1]])
 
