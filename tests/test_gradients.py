@@ -224,6 +224,7 @@ def test_unique_passes_gradients_to_first_occurrences(place):
     assert_array_equal(got, [1, 0, 2, 3])
 
 
+@pytest.mark.filterwarnings("ignore:.*Grid size 1")  # Numba's assignment launches one block.
 def test_unique_notices_that_its_input_has_changed(place):
     x = place(np.float32([3, 1, 2]))
     values = nbo.unique(Tensor(x, requires_grad=True))

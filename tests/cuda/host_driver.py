@@ -26,8 +26,8 @@ void *(*lookup)(const char *);
 int succeed(void) { return 0; }
 int cuGetProcAddress_v2(const char *name, void **found) { *found = lookup(name); return 0; }
 """
-# Some of these are called while the interpreter shuts down, when no callback can run.
-_IDLE = "Init LibraryUnload DevicePrimaryCtxRelease MemFree EventDestroy KernelGetAttribute"
+# These do nothing. They are written in C, since no callback can run while Python shuts down.
+_IDLE = "Init LibraryUnload DevicePrimaryCtxRelease MemFree EventDestroy StreamDestroy"
 _INVALID_VALUE, _NOT_SUPPORTED, _UNKNOWN = 1, 801, 999
 _CONTEXTS = [0xC0, 0xC1]
 _COMPUTE_CAPABILITY = {75: 9, 76: 0}
@@ -183,6 +183,9 @@ class _Driver:
         assert all(re.match(r"\.param \.[ub]64", parameter) for parameter in parameters)
         _put(out, handle := next(_handles))
         _kernels[handle] = replay.Kernel(code), len(parameters)
+
+    def KernelGetAttribute(out):
+        _put(out, 0, c_int)
 
     def LaunchKernelEx(config, function, parameters):
         config, (kernel, count) = _LaunchConfig.from_address(config), _kernels[function]
