@@ -77,6 +77,9 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
+    from numbaops import autograd as autograd
+    from numbaops import graph as graph
+    from numbaops import paddle as paddle
     from numbaops import ufuncs as ufuncs
 else:
 

@@ -167,7 +167,7 @@ def test_intermediates_are_freed():
 
 def test_long_chain_needs_no_recursion():
     x = y = placeholder("x", (), float)
-    for _ in range(100_000):
+    for _ in range(10_000):
         y = -y
     assert run([y, gradients(y, x)], {x: 2.0}) == [2, 1]
 

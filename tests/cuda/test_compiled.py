@@ -220,8 +220,9 @@ def test_gradients_of_reductions_and_scans(name, dtype, options):
     gradients.check_gpu_gradient(name, dtype, options)
 
 
-def test_gradients_of_arithmetic():
-    check_gpu_arithmetic_and_shaping("f4")
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_gradients_of_arithmetic(dtype):
+    check_gpu_arithmetic_and_shaping(dtype)
 
 
 def test_gradient_of_unique():
