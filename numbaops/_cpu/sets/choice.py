@@ -25,7 +25,7 @@ _MARGIN, _MARGIN_PARTS = 1 << 9, 16
 # Hashing must leave at most one key in this many to sort, or sorting them all is as quick.
 _HASH_REDUCTION = 4
 # Tables of more keys outgrow the last cache. They then beat only a sort that tracks positions.
-_CACHED_KEYS = 3 << 17
+_CACHED_KEYS = 1 << 18
 
 
 def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:

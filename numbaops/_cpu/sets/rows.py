@@ -25,7 +25,7 @@ from numbaops._cpu.sets.source import BLOCK, Source, key_block, read
 # Setting repeats aside pays once the average row occurs this often.
 _REPEATS = 2
 # Telling so few repeats from none takes a larger sample than usual.
-_SURVEY_EFFORT = 4
+_SURVEY_EFFORT = 3
 # Tied rows are prefetched this many places ahead, which hides the latency of memory.
 _AHEAD = 16
 

@@ -12,8 +12,8 @@ from numbaops._cpu.sets.native import advance
 from numbaops._cpu.sets.source import Source, read
 
 # A survey takes this times the root of the size. At the point where hashing stops paying, it then
-# sees some 16 keys twice, whatever the size.
-_SAMPLES_PER_ROOT = 2
+# sees some 36 keys twice, whatever the size.
+_SAMPLES_PER_ROOT = 3
 # A batch of keys is a cache miss, and costs as much as this many elements in a row.
 _ELEMENTS_PER_BATCH = 128
 # Keys per stretch. With only one, the sample would miss the repeats that lie close together.
