@@ -1,6 +1,7 @@
 """A pytest plugin that puts our functions in place of NumPy's, for running NumPy's own tests."""
 
 import numpy as np
+import numpy.ma  # It rewrites the docstrings of the functions below, so it must see NumPy's.
 
 import numbaops as nbo
 

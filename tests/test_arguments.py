@@ -170,6 +170,8 @@ READ_ONLY = np.broadcast_to(0.0, 18)
         ("isnan", WHOLE, {"order": "Z"}),
         ("sum", WHOLE, {"axis": 0, "out": np.empty(3)}),
         ("sum", WHOLE, {"axis": 0, "out": np.empty((1, 18))}),
+        ("nanmean", WHOLE, {"out": np.empty(18)}),
+        ("nanargmax", WHOLE, {"out": np.empty(18, np.intp)}),
         ("sum", WHOLE, {"axis": 0, "out": [0.0] * 18}),
         ("sum", WHOLE, {"axis": 0, "out": READ_ONLY}),
         ("argmax", WHOLE, {"axis": 0, "out": np.empty(18)}),

@@ -285,9 +285,14 @@ def _normalise(
     if given.get("initial") is not None:
         given["initial"] = arguments.scalar(given["initial"], params["dtype"])[()]
     if out is not None:
-        arguments.check_output_shape(
-            out, layout.reduced_shape(shape, params["axis"], params["keepdims"])
-        )
+        wanted = layout.reduced_shape(shape, params["axis"], params["keepdims"])
+        if (ndim := len(spec_of(out).shape)) != len(wanted):
+            # NumPy's own error names the ufunc, and callers match on that.
+            wrong = np.empty((1,) * ndim, op.default_task(dtypes.FLOAT64).reducer.result)
+            op.reference(
+                np.ones((1,) * len(shape)), axis=axis, out=wrong, keepdims=params["keepdims"]
+            )
+        arguments.check_output_shape(out, wanted)
     return (a, mask, second), params | given, out
 
 
