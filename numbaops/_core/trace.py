@@ -15,7 +15,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numbaops._core import composite, dtypes
 
 _ARITHMETIC: dict[str, dict[Any, str]] = {
-    "f": {np.add: "fadd", np.subtract: "fsub", np.multiply: "fmul", np.divide: "fdiv"},
+    "f": {np.subtract: "fsub", np.multiply: "fmul", np.divide: "fdiv"},
     "b": {np.add: "or_", np.multiply: "and_"},
     "i": {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.right_shift: "ashr"},
     "u": {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.right_shift: "lshr"},
@@ -78,6 +78,10 @@ class Emitter:
         """Emit a function of C's math library. A target may know a better way."""
         suffix = f"{f'v{self.lanes}' if self.lanes > 1 else ''}f{8 * dtype.itemsize}"
         return self.call(f"llvm.{name}.{suffix}", registers[0].type, *registers)
+
+    def add_floats(self, left: Any, right: Any) -> Any:
+        """The sum of two registers. A target may know a better way."""
+        return self.builder.fadd(left, right)
 
     def widen_float16(self, value: "Traced") -> "Traced":
         """float16 to float32. A target may know a better way."""
@@ -165,6 +169,8 @@ class Traced(NDArrayOperatorsMixin):
     def _emit(self, ufunc: Any, dtype: np.dtype) -> Callable[..., Any] | None:
         """What emits `ufunc` as one instruction, if there is one."""
         builder = self.emitter.builder
+        if ufunc is np.add and dtype.kind == "f":
+            return self.emitter.add_floats
         if name := _ARITHMETIC[dtype.kind].get(ufunc) or _BITWISE.get(ufunc):
             return getattr(builder, name)
         if ufunc in _COMPARISONS:

@@ -34,9 +34,11 @@ _CHUNK_BYTES = 256 << 10
 # Enough to balance many cores; more would only add partial results.
 _CHUNKS = 256
 # A cut leaves contiguous stretches of at least this length, for the hardware's prefetcher.
-_STRETCH_BYTES = 8 << 10
+_STRETCH_BYTES = 32 << 10
 # How far ahead of its reading a kernel prefetches: a memory access's worth of streaming.
-_AHEAD_BYTES = 8 << 10
+_AHEAD_BYTES = 4 << 10
+# An elementwise job that spans less is likely in a cache, where prefetching only slows it.
+_CACHED_BYTES = 8 << 20
 # Rows that column drivers read side by side. More saves visits to the states, and needs registers.
 ROWS = 8
 # Up to this many items apart, lanes are shuffled out of whole vectors instead of gathered.
@@ -144,6 +146,8 @@ def _ahead(loops: Sequence[Loop], lane: int) -> list[int]:
     """The distance, in each operand, to elements that a kernel will reach a little later."""
     steps = _AHEAD_BYTES // min(max(abs(loops[0].strides[0]), 1), CACHE_LINE)
     rows = next((loop for loop in loops if loop.reduced), None)
+    if not rows and loops[-1].length * abs(loops[-1].strides[0]) < _CACHED_BYTES:
+        return [0] * len(loops[0].strides)
     if rows and lane == 0 and not loops[0].reduced and rows.length > 2 * ROWS:
         return [max(ROWS, steps // max(loops[0].length, 1)) * stride for stride in rows.strides]
     for loop in loops:

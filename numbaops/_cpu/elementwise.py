@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,19 @@ def evaluate(
         out = np.ndarray(shape, formula.result, strides=strides)
     pool.launcher()(words, *inputs, out)
     return out
+
+
+def plan(formula: Formula, array: Layout) -> Callable[[np.ndarray], np.ndarray]:
+    """`evaluate` for one array of this layout, with all the work that the layout decides done."""
+    words, shape, strides = _plan(formula, (array,), None, False, "K")
+    launch, dtype = pool.launcher(), formula.result
+
+    def run(values: np.ndarray) -> np.ndarray:
+        out = np.ndarray(shape, dtype, None, 0, strides)
+        launch(words, values, out)
+        return out
+
+    return run
 
 
 def _apart_from(out: np.ndarray, array: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ WORD = ir.IntType(64)
 WORD_BYTES = 8
 # NumPy's ABI fixes an array's first fields: `data`, `nd`, `dimensions`.
 _DATA_OFFSET = object.__basicsize__
-_SHAPE_OFFSET = _DATA_OFFSET + 2 * WORD_BYTES
+SHAPE_OFFSET = _DATA_OFFSET + 2 * WORD_BYTES
 CACHE_LINE = 64
 
 
@@ -110,9 +110,9 @@ def pause(builder: Any) -> None:
         call(builder, "llvm.aarch64.isb", ir.VoidType(), ir.IntType(32)(15))
 
 
-def emit_prefetch(builder: Any, address: Any) -> None:
-    """Start to load the cache line at `address`, which need not be valid."""
-    read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+def emit_prefetch(builder: Any, address: Any, level: int = 1) -> None:
+    """Start to load the line at `address`, which need not be valid, into that level of cache."""
+    read, keep, data = (ir.IntType(32)(flag) for flag in (0, 4 - level, 1))
     target = pointer(builder, address, ir.IntType(8))
     call(builder, "llvm.prefetch.p0", ir.VoidType(), target, read, keep, data)
 
@@ -152,37 +152,3 @@ def stack_memory(size: int) -> Any:
 def stack_pointer(size: int) -> Any:
     """`stack_memory` as a pointer, whose contents the optimiser can move into registers."""
     return operation(types.voidptr, lambda builder: _allocate(builder, size))
-
-
-def unpack_arrays(kinds: tuple[Any, ...], first: int) -> Any:
-    """An intrinsic from a C array of contiguous NumPy arrays to a tuple of Numba types `kinds`.
-
-    It starts at position `first`. A scalar type takes the value of a 0-d array.
-    """
-    result = types.Tuple(kinds)
-
-    def unpack(context: Any, builder: Any, arguments: Any, position: int, kind: Any) -> Any:
-        item = getattr(kind, "dtype", kind)
-        stored = context.get_data_type(item)
-        data = pointer(builder, array_data(builder, arguments, position), stored)
-        if not isinstance(kind, types.Array):
-            return context.unpack_value(builder, kind, data)
-        source = read_word(builder, arguments, position * WORD_BYTES)
-        lengths = read_word(builder, source, _SHAPE_OFFSET)
-        shape = [read_word(builder, lengths, axis * WORD_BYTES) for axis in range(kind.ndim)]
-        strides = [WORD(context.get_abi_sizeof(stored))]
-        for length in shape[:0:-1]:
-            strides.insert(0, builder.mul(strides[0], length))
-        array = context.make_array(kind)(context, builder)
-        layout = {"shape": shape, "strides": strides, "itemsize": strides[-1]}
-        context.populate_array(array, data=data, meminfo=None, **layout)
-        return array._getvalue()
-
-    def declare(typing: Any, arguments: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            items = [unpack(context, builder, values[0], *at) for at in enumerate(kinds, first)]
-            return context.make_tuple(builder, result, items)
-
-        return result(types.int64), generate
-
-    return intrinsic(declare)

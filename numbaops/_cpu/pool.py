@@ -9,11 +9,10 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-import numba
 import numpy as np
 from numba.types import int64
 
-from numbaops._cpu import intrinsics, jit, workers
+from numbaops._cpu import jit, workers
 
 # How many plans of each kind are kept. One takes about a kilobyte, and 0.1 ms to make.
 PLANS = 2048
@@ -108,42 +107,3 @@ def header(chunks: int, size: int, build: Callable[..., Any], *recipe: Hashable)
     """The first words of a job of `size` elements for the kernel `build(*recipe)`."""
     kernel = jit.address(build, int64(int64, int64, int64), *recipe)
     return [kernel, chunks, size >= _HOLD_GIL_BELOW]
-
-
-def run(
-    build: Callable[..., Any], recipe: tuple[Hashable, ...], chunks: int, *operands: Any
-) -> int:
-    """Call `build(*recipe)(chunk, *operands)` for each chunk, in parallel and in no fixed order.
-
-    Operands are scalars, or C-contiguous, aligned, native arrays. The function is compiled once
-    per recipe and operand types. It returns an integer, and this returns them or-ed together.
-    """
-    arrays = [np.asarray(operand) for operand in operands]
-    kinds = tuple([(array.dtype, array.ndim) for array in arrays])
-    size = max([array.size for array in arrays])
-    words = np.array(header(chunks, size, _unpacking, _Named(build), recipe, kinds), np.int64)
-    return launcher()(words, *arrays)
-
-
-class _Named(tuple[Callable[..., Any]]):
-    """A function, with a repr that is the same in every process."""
-
-    def __new__(cls, function: Callable[..., Any]) -> "_Named":
-        return super().__new__(cls, (function,))
-
-    def __repr__(self) -> str:
-        return f"{self[0].__module__}.{self[0].__qualname__}"
-
-
-def _unpacking(
-    build: _Named, recipe: tuple[Hashable, ...], kinds: tuple[tuple[np.dtype, int], ...]
-) -> Callable[..., int]:
-    items = [(numba.from_dtype(dtype), ndim) for dtype, ndim in kinds]
-    types = tuple(numba.types.Array(item, ndim, "C") if ndim else item for item, ndim in items)
-    unpack = intrinsics.unpack_arrays(types, first=1)
-    function = jit.helper(build[0](*recipe))
-
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
-        return function(chunk, *unpack(arguments))
-
-    return kernel

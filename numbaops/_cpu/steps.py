@@ -84,7 +84,8 @@ class _Steps:
         for (dtype, step), at, distance in self._places(builder, cursor, ahead)[: self._fetched]:
             if dtype is not None and step:
                 for offset in range(0, abs(step) * self._lanes * dtype.itemsize, CACHE_LINE):
-                    emit_prefetch(builder, builder.add(builder.add(at, distance), WORD(offset)))
+                    # In the first level, the coming rows of a table would evict the present ones.
+                    emit_prefetch(builder, builder.add(at, builder.add(distance, WORD(offset))), 2)
 
     def _places(self, builder: Any, cursor: Any, lane: Any) -> list[Any]:
         addresses, strides = (cgutils.unpack_tuple(builder, words) for words in (cursor, lane))

@@ -40,6 +40,15 @@ class Vectors(Emitter):
         half = self.builder.bitcast(value.parts[0], self.spread(ir.HalfType()))
         return Traced(self, np.float32, self.builder.fpext(half, self.register(dtypes.FLOAT32)))
 
+    def add_floats(self, left: Any, right: Any) -> Any:
+        if getattr(right, "opname", None) != "fpext" or not jit.has_feature("fma"):
+            return super().add_floats(left, right)
+        # Widening and adding compete for the same units on AMD's cores, while the multipliers idle.
+        # The fence hides the 1, and the result has the same bits.
+        kind = np.dtype(np.float32 if left.type == self.register(dtypes.FLOAT32) else np.float64)
+        one = self.math("arithmetic.fence", kind, *self.lift(1, kind).parts)
+        return self.math("fma", kind, right, one, left)
+
     def first_lanes(self, count: Any) -> Traced:
         """True in each lane below the word `count`."""
         return Traced(self, np.bool, self._below(range(self.lanes), count))

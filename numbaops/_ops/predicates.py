@@ -1,6 +1,7 @@
 """Tests of each element. A predicate's arrays are `(x, where)`, and its parameter is `order`."""
 
 import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from numbaops._core import dtypes, formulas, layout
 from numbaops._core.dispatch import NoKernel, apply, fallback, operand, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Spec
-from numbaops._cpu import elementwise
+from numbaops._cpu import elementwise, pool
 from numbaops._ops import arguments
 from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.backends import on_cuda
@@ -72,7 +73,21 @@ def _check_types(
     dtypes.by_numpy_rule(rule, source, out)
 
 
+@functools.lru_cache(maxsize=pool.PLANS)
+def _quick(op: Predicate, *array: Any) -> Callable[[np.ndarray], np.ndarray] | None:
+    """The plan of a plain call on a NumPy array of this layout, if a kernel takes it."""
+    held = layout.Layout(*array)
+    if not (held.shape and dtypes.has_kernel(held.dtype)):
+        return None
+    _check_types(op.reference, held.dtype, None)
+    return elementwise.plan(op.formula, held)
+
+
 def _call(op: Predicate, x: Any, out: Any, where: Any, *options: Any) -> Any:
+    plain = type(x) is np.ndarray and out is None and where is True
+    plain = plain and all(map(operator.is_, options, _DEFAULTS.values()))
+    if plain and (run := _quick(op, x.shape, x.strides, x.dtype)):
+        return run(x)
     pairs = zip(_DEFAULTS.items(), options, strict=True)
     given = {name: value for (name, default), value in pairs if value is not default}
     try:

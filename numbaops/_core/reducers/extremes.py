@@ -45,7 +45,11 @@ class Extreme(_Ranking):
         return (missing(self.worst().dtype) if self.skip_nan else self.worst(),)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
-        return self.merge(block, (value.astype(block[0].dtype),))
+        (best,), value = block, value.astype(block[0].dtype)
+        if self.skip_nan and value.dtype.kind == "f":
+            # No NaN gets here, so one comparison also replaces a best that is still NaN.
+            return (np.where(value <= best if self.largest else value >= best, best, value),)
+        return self.merge(block, (value,))
 
     def merge(self, earlier: State, later: State) -> State:
         (best,), (value,) = earlier, later
@@ -53,7 +57,9 @@ class Extreme(_Ranking):
         return select(self.beats(value, best) | by_nan, later, earlier)
 
     def finish(self, state: State, *settings: Any) -> Any:
-        return (self.step(state, *settings) if settings else state)[0]
+        for initial in settings:
+            state = self.merge(state, (initial.astype(state[0].dtype),))
+        return state[0]
 
     def is_empty(self, state: State, *settings: Any) -> Any:
         return self.skip_nan and np.isnan(self.finish(state, *settings))

@@ -149,7 +149,7 @@ def unpack_operands(arrays: tuple[np.dtype, ...], scalars: tuple[Any, ...], firs
         items = []
         for position, dtype in enumerate(arrays, 1):
             array = intrinsics.read_word(builder, values[0], position * WORD_BYTES)
-            shape = intrinsics.read_word(builder, array, intrinsics._SHAPE_OFFSET)
+            shape = intrinsics.read_word(builder, array, intrinsics.SHAPE_OFFSET)
             is_empty = builder.icmp_signed("==", intrinsics.read_word(builder, shape), WORD(0))
             data = intrinsics.array_data(builder, values[0], position)
             address = builder.select(is_empty, WORD(0), data)
