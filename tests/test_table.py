@@ -107,6 +107,19 @@ def test_large_shapes_give_the_same_bits_on_any_number_of_threads(name, shape, t
         assert len({result.tobytes() for result in results}) == 1
 
 
+@pytest.mark.parametrize("layout", ["c", "every-other"])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("argmax", "u1"), ("argmin", "i2"), ("max", "i1"), ("var", "f8"), ("cumsum", "f8")],
+)
+def test_states_of_any_size_fill_the_widest_box(name, dtype, layout):
+    row = TABLE[name]
+    # The driver keeps a box's states on the stack, so one too many would crash the process.
+    x = LAYOUTS[layout](row.sample((17, 1 << 15), dtype))
+    for width in np.geomspace(1 << 14, 1 << 15, 5).astype(int):
+        check(row, x[:, :width], axis=0)
+
+
 @pytest.mark.parametrize("name", ["prod", "nanmean", "min", "count_nonzero"])
 def test_other_states_merge_between_chunks(name):
     row = TABLE[name]

@@ -136,9 +136,8 @@ class FoldSteps(_Steps):
         return WORD(self._fold.block_steps)
 
     def state_size(self, builder: Any) -> Any:
-        """The bytes that `save` needs."""
-        size = self._lanes * state_bytes(self._fold.identity())
-        return WORD(-(-size // CACHE_LINE) * CACHE_LINE)
+        """The bytes that `save` needs. It has no padding, which `widest_box` relies on."""
+        return WORD(self._lanes * state_bytes(self._fold.identity()))
 
     def start(self, builder: Any, block: Any) -> None:
         """Empty the block."""
