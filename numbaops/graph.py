@@ -161,7 +161,7 @@ def run(fetches: Symbol | Sequence[Symbol], feed: Mapping[Any, ArrayLike] | None
     """
     symbols = _symbols("fetches", fetches)
     uses, placeholders = _needs(symbols)
-    named: dict[Any, Any] = {_feed_name(key): value for key, value in (feed or {}).items()}
+    named = _by_name({} if feed is None else feed)
     if missing := sorted({repr(x._name) for x in placeholders if x._name not in named}):
         raise ValueError(f"the feed has no value for {', '.join(missing)}")
     values: dict[Any, Any] = {x: (_fed(x, named[x._name]),) for x in placeholders}
@@ -205,11 +205,18 @@ def _execute(call: Call, arrays: list[Any]) -> Sequence[Any]:
     return result if type(result) in (tuple, list) else (result,)
 
 
-def _feed_name(key: Any) -> str:
-    name = key._name if isinstance(key, Symbol) else key
-    if not isinstance(name, str):
-        raise TypeError(f"a feed's keys must be placeholders or their names, not {key!r}")
-    return name
+def _by_name(feed: Mapping[Any, ArrayLike]) -> dict[Any, ArrayLike]:
+    if not isinstance(feed, Mapping):
+        raise TypeError(f"the feed must map names to arrays, and is a {type(feed).__name__}")
+    named = {}
+    for key, value in feed.items():
+        name = key._name if isinstance(key, Symbol) else key
+        if not isinstance(name, str):
+            raise TypeError(f"a feed's keys must be placeholders or their names, not {key!r}")
+        if name in named:
+            raise ValueError(f"the feed has two values for {name!r}: each needs a name of its own")
+        named[name] = value
+    return named
 
 
 def _fed(symbol: Symbol, value: ArrayLike) -> Any:

@@ -1,6 +1,7 @@
 """Tensors, the record that they keep, and the functions over plain arrays."""
 
 import math
+import operator
 import pickle
 import runpy
 import threading
@@ -13,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
 from examples import regression_with_gaps
-from numbaops.autograd import Tensor, exp, grad, gradcheck, no_grad, value_and_grad
+from numbaops.autograd import Tensor, exp, grad, gradcheck, log, no_grad, value_and_grad
 
 
 def leaf(values=(1.0, 2.0, 3.0)):
@@ -95,6 +96,29 @@ def test_parameter_is_updated_through_its_data():
     assert (w.data.tolist(), w.size, w.requires_grad) == ([0.25, 0.5, 0.75], 3, True)
 
 
+@pytest.mark.parametrize("name", ["iadd", "isub", "imul", "itruediv", "ipow"])
+def test_parameter_is_updated_in_place_within_no_grad(name, place):
+    update, start, step = getattr(operator, name), np.float32([1, 2, 4]), np.float64([2, 2, 2])
+    w = Tensor(place(start), requires_grad=True)
+    before, pending = w.detach(), nbo.sum(w * w)
+    with no_grad():
+        assert update(w, place(step)) is w
+        assert update(before, 2) is not before
+        assert update(pending, 2) is not pending
+    assert w.requires_grad
+    assert_array_equal(w.numpy(), update(start.copy(), step), strict=True)
+    pending.backward()
+    assert nbo.to_host(w.grad).tolist() == [2, 4, 8]
+
+
+@pytest.mark.parametrize("function", [lambda x: x + 1, lambda x: x.reshape(1, 1).T.reshape(())])
+def test_upstream_number_goes_where_the_tensor_lives(function, place):
+    x = Tensor(place(np.array(3.0)), requires_grad=True)
+    function(x).backward(2)
+    assert type(x.grad) is type(x.data)
+    assert nbo.to_host(x.grad) == 2
+
+
 def test_detach_and_no_grad_make_constants():
     x = leaf()
     with no_grad():
@@ -127,6 +151,12 @@ def test_threads_lose_no_share_of_a_gradient():
     [
         (lambda: (leaf() * 2).backward(), ValueError, r"scalar output, not one of shape \(3,\)"),
         (lambda: leaf().backward([1.0]), ValueError, r"gradient has shape \(1,\)"),
+        (lambda: leaf(1.0).backward(1j), TypeError, "real numbers, not complex128"),
+        (lambda: no_grad()(leaf().__isub__)(np.eye(3)), ValueError, r"result has shape \(3, 3\)"),
+        (lambda: range(leaf(1.0)), TypeError, "one integer, not float64"),
+        (lambda: nbo.sum(leaf(), initial=leaf(1.0)), TypeError, "cut off the gradient"),
+        (lambda: nbo.var(Tensor([1]), dtype=int), TypeError, "no kernel for int64 .* on tensors"),
+        (lambda: grad(exp)({"w": 1.0}), TypeError, "argument 0 must be one array"),
         (lambda: Tensor(1.0).backward(), RuntimeError, "none that requires a gradient"),
         (lambda: Tensor([1], requires_grad=True), TypeError, "real floats.*not int64"),
         (lambda: Tensor([1j], requires_grad=True), TypeError, "real floats"),
@@ -167,7 +197,6 @@ def test_errors_name_their_cause(action, error, message):
         lambda x: nbo.sum(np.ones((2, 3)), 0, out=x),
         lambda x: nbo.sum(np.ones(3), initial=x[0]),
         lambda x: nbo.var(np.ones(3), ddof=x[0]),
-        lambda x: nbo.var(x, dtype=int),
         lambda x: np.ones(3).__iadd__(x),
         lambda x: np.ones(3).__setitem__(0, x[0]),
         lambda x: np.ones(3).__setitem__(slice(None), x),
@@ -187,6 +216,7 @@ def test_conversions_that_lose_nothing():
     loss.backward()
     assert float(loss) == 6
     assert loss not in (None, "six")
+    assert leaf()[: nbo.argmax(leaf())].shape == (2,)
 
 
 def test_numpy_takes_constant_tensors_and_writes_to_none():
@@ -221,7 +251,7 @@ def test_functions_take_and_give_plain_arrays():
 def test_ignored_argument_gets_zeros_and_other_tensors_nothing():
     other = leaf(2.0)
     assert grad(lambda x: 1.0)(5.0) == 0
-    assert grad(lambda x, y: x * other, (0, 1))(5.0, 1.0) == (2, 0)
+    assert grad(lambda x, y: x * other, np.arange(2))(5.0, 1.0) == (2, 0)
     assert other.grad is None
 
 
@@ -230,6 +260,25 @@ def test_gradcheck_finds_a_wrong_gradient():
         gradcheck(lambda k, x: nbo.sum(k * x * x.detach()), 1, np.array([0.0, 2]))
     with pytest.raises(TypeError, match="holds floats"):
         gradcheck(exp, 1)
+    with pytest.raises(ValueError, match="no finite value"):
+        gradcheck(nbo.sum, np.array([1, np.nan]))
+    # The shortest steps are lost in rounding, and would give this gradient of zero.
+    with pytest.raises(AssertionError):
+        gradcheck(lambda x: x.detach() + 1e8, 1.0)
+
+
+@pytest.mark.parametrize(
+    ("function", "x"), [(log, [1e-5, 1e-7, 2.0]), (nbo.std, [1e6 + 1, 1e6 + 2, 1e6 + 4])]
+)
+def test_gradcheck_accepts_a_function_that_bends_within_a_step(function, x):
+    assert gradcheck(function, x)
+
+
+def test_gradcheck_runs_where_the_arguments_live(place):
+    x, other = place(np.float32([1, 2])), place(np.array([3.0, 4]))
+    assert gradcheck(lambda x, mask: x * x * other * mask, x, place(np.array([True, False])))
+    with pytest.raises(AssertionError):
+        gradcheck(lambda x: x * x.detach() * other, x)
 
 
 def test_torch_tensors_stay_tensors():

@@ -96,6 +96,8 @@ def test_unknown_lengths():
         (lambda x: nbo.max(x[:, :0], axis=1), ValueError, "zero-size"),
         (lambda x: nbo.sum(x, out=np.empty(())), TypeError, "out="),
         (lambda x: nbo.signbit(x * 1j), TypeError, "signbit"),
+        (lambda x: x + np.ones(2), ValueError, r"shapes \(None, 3\) \(2,\)"),
+        (lambda x: x.reshape(x.shape[0], 3, 1), TypeError, "write -1"),
         (lambda x: x.reshape(4), ValueError, "cannot reshape"),
         (lambda x: x + Tensor(1.0, requires_grad=True), TypeError, "cut off the gradient"),
         (lambda x: nbo.sum([x, x]), TypeError, "no values"),
@@ -128,6 +130,8 @@ def test_errors_come_while_building(build, error, message):
         ({"counts": [[1, 2, 2**40]]}, OverflowError, "'counts'"),
         ({"counts": [[1, 2, 3], [4]]}, ValueError, "'counts'"),
         ({"counts": None}, TypeError, "'counts'"),
+        (np.ones((2, 3), "i4"), TypeError, "must map names to arrays"),
+        ({"counts": 1, placeholder("counts", (), int): 2}, ValueError, "two values for 'counts'"),
         ({0: 0}, TypeError, "placeholders or their names"),
     ],
 )
@@ -208,6 +212,11 @@ def test_gradients_of_intermediate_and_unused_symbols():
     x, unused = placeholder("x", (), float), placeholder("unused", (), float)
     middle = 3 * x
     assert run(gradients(middle**2, [x, middle, unused]), {x: 1, unused: 5}) == [18, 6, 0]
+
+
+def test_gradients_share_no_memory():
+    x, y = placeholder("x", (2,), float), placeholder("y", (2,), float)
+    assert not np.shares_memory(*run(gradients(nbo.sum(x + y), [x, y]), {x: [1, 2], y: [3, 4]}))
 
 
 def test_regression_with_gaps():

@@ -64,6 +64,8 @@ def test_a_graph_is_never_cut_silently():
         nbo.cumsum(np.ones(3), out=tensor)
     with pytest.raises(RuntimeError, match="requires grad"):
         nbo.full_like(np.ones(3), tensor)
+    with pytest.raises(RuntimeError, match="requires grad"):
+        nbo.max(np.ones(3), initial=tensor[0])
     assert nbo.nansum(tensor.detach()) == 3
 
 
@@ -94,6 +96,20 @@ def test_what_no_kernel_takes_is_named():
         nbo.sum(torch.ones(2).to_sparse())
     with pytest.raises(TypeError, match="can't hold datetime64"):
         nbo.empty_like(torch.ones(2), "M8[s]")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: nbo.std(x, dtype=int),
+        lambda x: nbo.cumsum(x, dtype=object),
+        lambda x: nbo.zeros_like(x, object),
+        lambda x: nbo.isin(x, ["a"]),
+    ],
+)
+def test_numpy_is_never_handed_a_tensor(call):
+    with nbo.strict(False), pytest.raises(TypeError, match=r"no kernel .* pass `tensor\.numpy"):
+        call(torch.ones(2))
 
 
 def test_a_host_array_that_refuses_dlpack_is_still_read():

@@ -147,6 +147,12 @@ def evaluate(ufunc: Any, *values: Any) -> Any:
     dtype = values[0].dtype
     if dtypes.is_half(dtype) and ufunc is not np.signbit:
         return ufunc(*[value.astype(np.float32) for value in values])
+    if {dtype.kind, values[-1].dtype.kind} == {"i", "u"}:
+        # NumPy compares int64 with uint64 exactly.
+        signed, if_negative = (
+            (values[0], ufunc(0, 1)) if dtype.kind == "i" else (values[1], ufunc(1, 0))
+        )
+        return np.where(signed < 0, if_negative, ufunc(*[x.view(np.uint64) for x in values]))
     rule = _BY_KIND.get(dtypes.kind(dtype), {}).get(ufunc) or _ANY.get(ufunc)
     if rule is None or (dtype.kind == "c" and ufunc in (np.absolute, np.sign)):
         raise TypeError(f"no kernel computes {ufunc.__name__} on {dtype}")

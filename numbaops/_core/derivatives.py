@@ -52,6 +52,11 @@ def unless_nan(value: Any, upstream: Any) -> Any:
     return np.where(np.isnan(value), upstream.dtype.type(0), upstream)
 
 
+def beside(value: Any, other: Any) -> Any:
+    """`value`. The `other` operand only decides where the result lives."""
+    return value
+
+
 def choice(condition: Any, chosen: Any, otherwise: Any, dtype: np.dtype) -> Any:
     """`np.where`, with both choices converted to `dtype`."""
     return np.where(condition, chosen.astype(dtype), otherwise.astype(dtype))

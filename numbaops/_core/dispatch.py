@@ -36,6 +36,7 @@ class NoKernel(Exception):
 
 _handlers: list[Handler] = []
 _strict = ContextVar("numbaops.strict", default=False)
+_MOST_DIMENSIONS = 64
 _PLAIN = (np.ndarray, type(None))
 _LITERALS = (list, tuple, int, float, complex, np.generic)
 # Objects with these decide for themselves what NumPy's functions mean.
@@ -74,9 +75,24 @@ def operand(value: Any) -> Any:
                 return value
             if any(hasattr(value, name) for name in _OVERRIDES):
                 raise NoKernel(f"arrays of type {type(value).__name__}")
-        value = np.asarray(value)
+        value = host_array(value)
     require_kernel(value.dtype)
     return value
+
+
+def host_array(value: Any) -> np.ndarray:
+    """`np.asarray`, which CuPy's and torch's GPU arrays refuse, but Numba's would let copy them."""
+    first = value
+    for _ in range(_MOST_DIMENSIONS):
+        if type(first) not in (list, tuple) or not first:
+            break
+        first = first[0]
+    if hasattr(first, "__cuda_ndarray__"):
+        raise TypeError(
+            "a GPU array can't stand in a list, or for a number, since that would copy it to the "
+            "host: move it with numbaops.to_host if that is meant"
+        )
+    return np.asarray(value)
 
 
 def require_kernel(dtype: np.dtype) -> None:

@@ -43,7 +43,11 @@ def reduced_shape(shape: Shape, axes: Axes, keepdims: bool) -> Any:
 @functools.lru_cache
 def broadcast_shapes(*shapes: Shape) -> Any:
     """`np.broadcast_shapes`, where a dimension may be None: unknown."""
-    known = np.broadcast_shapes(*[tuple(1 if n is None else n for n in shape) for shape in shapes])
+    try:
+        known = np.broadcast_shapes(*[[1 if n is None else n for n in shape] for shape in shapes])
+    except ValueError:
+        listed = " ".join(map(str, shapes))
+        raise ValueError(f"operands could not be broadcast together with shapes {listed}") from None
     unknown = {axis - len(shape) for shape in shapes for axis, n in enumerate(shape) if n is None}
     return tuple(
         None if n == 1 and axis - len(known) in unknown else n for axis, n in enumerate(known)

@@ -9,7 +9,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._core import dtypes
-from numbaops._core.dispatch import NoKernel, handler_of, operand, require_kernel, spec_of
+from numbaops._core.dispatch import (
+    NoKernel,
+    handler_of,
+    host_array,
+    operand,
+    require_kernel,
+    spec_of,
+)
 from numbaops._core.layout import Axes
 from numbaops._core.op import Shape
 from numbaops._ops.alerts import warn
@@ -125,7 +132,8 @@ def _accumulates(reference: Callable[..., Any]) -> bool:
 def scalar(value: Any, dtype: np.dtype) -> np.ndarray:
     """`value` as a 0-d array, converted as NumPy converts `initial`."""
     holder = np.empty((), dtype)
-    holder[()] = value
+    # NumPy would call `float`, with which torch cuts a gradient off and copies from a GPU.
+    holder[()] = host_array(value) if handler_of(value) else value
     return holder
 
 

@@ -119,7 +119,9 @@ def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
 def power(base: ArrayLike, exponent: ArrayLike) -> Any:
     """`base ** exponent`. A square is most of what losses use, and far cheaper than a power."""
     squares = type(exponent) in (int, float) and exponent == 2
-    if squares and dtypes.kind(spec_of(base := array_of(base)).dtype) == "f":
+    # A square keeps the type of its base, which a power does for these kinds alone.
+    kinds = "iufc" if type(exponent) is int else "fc"
+    if squares and dtypes.kind(spec_of(base := array_of(base)).dtype) in kinds:
         return elementwise(np.square, base)
     return elementwise(np.power, base, exponent)
 

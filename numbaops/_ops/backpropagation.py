@@ -61,9 +61,14 @@ def backpropagate(nodes: Sequence[Any], seed: Any, targets: Sequence[Expression]
                 gradient = backward.conform(gradient, call.arrays[position], source._spec)
                 earlier = gradients.get(source)
                 gradients[source] = gradient if earlier is None else backward.add(earlier, gradient)
-    return [
-        gradients[target]
-        if target in gradients
-        else zeros_like(target._value, dtypes.native(target.dtype))
-        for target in targets
-    ]
+    results: list[Any] = []
+    for target in targets:
+        dtype = dtypes.native(target.dtype)
+        if target not in gradients:
+            results.append(zeros_like(target._value, dtype))
+        else:
+            # An addition hands one array to both operands, and callers write to their gradients.
+            results.append(
+                backward.copy(gradients[target], dtype) if results else gradients[target]
+            )
+    return results

@@ -26,6 +26,7 @@ from numbaops._cpu import elementwise
 from numbaops._ops import arguments
 from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.backends import on_cuda
+from numbaops._ops.devices import is_on_gpu
 
 ShapeLike = int | Sequence[int] | None
 
@@ -63,8 +64,8 @@ FULL_LIKE = Op(
 
 def _params(prototype: Any, dtype: Any, order: Any, shape: Any, device: Any) -> dict[str, Any]:
     if device is not None:
-        own = getattr(prototype, "device", "cpu")
-        if device != own and str(device) != str(own):
+        own = getattr(prototype, "device", "cuda" if is_on_gpu(prototype) else "cpu")
+        if device != own and str(device) not in (str(own), getattr(own, "type", None)):
             raise ValueError(
                 f"Device not understood: the array is on {own}, not {device!r}, and stays there"
             )

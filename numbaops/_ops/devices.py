@@ -18,7 +18,8 @@ _CUDA_MEMORY = (2, 13)
 _run_on_gpu = on_cuda("calls", "apply")
 
 
-def _is_on_gpu(value: Any) -> bool:
+def is_on_gpu(value: Any) -> bool:
+    """Whether `value` is an array in a GPU's memory."""
     if tensors.is_tensor(value):
         return value.is_cuda
     if isinstance(value, type | np.ndarray | np.generic):
@@ -32,9 +33,9 @@ def _is_on_gpu(value: Any) -> bool:
 
 
 def _apply_on_gpu(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
-    if out is not None and not _is_on_gpu(out):
+    if out is not None and not is_on_gpu(out):
         raise _mixed_devices(op, "out")
-    operands = [x if x is None or _is_on_gpu(x) else _by_value(op, x) for x in arrays]
+    operands = [x if x is None or is_on_gpu(x) else _by_value(op, x) for x in arrays]
     if tensors.is_tensor(out):
         tensors.claim(out)
     return _run_on_gpu(op, operands, params, out)
@@ -75,7 +76,7 @@ def to_device(a: ArrayLike, /, device: int | None = None) -> Any:
     Returns:
         A Numba device array, which every function here takes.
     """
-    if _is_on_gpu(a):
+    if is_on_gpu(a):
         if device is not None:
             raise ValueError("the array is on a GPU already: move it with its own library")
         return a
@@ -94,7 +95,7 @@ def to_host(a: ArrayLike, /) -> np.ndarray:
     """
     if tensors.is_tensor(a):
         tensors.spec(a)
-    if _is_on_gpu(a):
+    if is_on_gpu(a):
         return on_cuda("calls", "to_host")(a)
     return tensors.to_numpy(a) if tensors.is_tensor(a) else np.asarray(a)
 
@@ -108,11 +109,19 @@ def cuda_status() -> str:
     return ", ".join(on_cuda("driver", "device_names")())
 
 
-register(Handler(10, tensors.is_tensor, tensors.spec, _apply_on_tensors))
+register(
+    Handler(
+        10,
+        tensors.is_tensor,
+        tensors.spec,
+        _apply_on_tensors,
+        no_fallback="with a torch tensor: pass `tensor.numpy()`, to have NumPy compute it",
+    )
+)
 register(
     Handler(
         20,
-        _is_on_gpu,
+        is_on_gpu,
         on_cuda("libraries", "spec"),
         _apply_on_gpu,
         no_fallback="on a GPU: convert the array, or move it with numbaops.to_host",

@@ -199,4 +199,5 @@ def handler(kind: type[Expression], rank: int, apply: Callable[..., Any]) -> Han
     """The handler that has `apply` run the ops on instances of `kind`."""
     # Each op asks several times, and these two cost no Python call.
     accepts = types.MethodType(type.__instancecheck__, kind)
-    return Handler(rank, accepts, operator.attrgetter("_spec"), apply)
+    no_fallback = "on tensors or graph symbols, which NumPy can't stand in for"
+    return Handler(rank, accepts, operator.attrgetter("_spec"), apply, no_fallback)

@@ -68,7 +68,10 @@ TRANSPOSE = Op(
 
 def reshape(a: ArrayLike, shape: SupportsIndex | Sequence[SupportsIndex]) -> Any:
     """The elements of `a` in another shape, in C order. One length may be -1, for the rest."""
-    lengths = tuple(map(operator.index, np.atleast_1d(np.asarray(shape)).tolist()))
+    given = np.atleast_1d(np.asarray(shape)).tolist()
+    if None in given:
+        raise TypeError(f"the shape {shape} holds None: write -1 for a length that is unknown")
+    lengths = tuple(map(operator.index, given))
     if lengths.count(-1) > 1 or min(lengths, default=0) < -1:
         raise ValueError(f"the shape {lengths} may hold one -1, and no other negative length")
     return backward.call(RESHAPE, array_of(a), shape=lengths)

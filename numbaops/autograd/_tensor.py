@@ -2,23 +2,32 @@
 
 import contextlib
 import math
+import operator
 import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Self
 
 import numpy as np
 
-from numbaops._core import dtypes
+from numbaops._core import derivatives, dtypes
 from numbaops._core.dispatch import apply, register, setting, spec_of
 from numbaops._core.op import Op
 from numbaops._ops import backpropagation, backward
 from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.arithmetic import array_of
 from numbaops._ops.devices import to_host
-from numbaops._ops.expression import Call, Expression, data_of, handler, refuse_output, sources_of
+from numbaops._ops.expression import (
+    Call,
+    Expression,
+    Kind,
+    data_of,
+    handler,
+    refuse_output,
+    sources_of,
+)
 
 recording = ContextVar("numbaops.autograd.recording", default=True)
 
@@ -37,6 +46,20 @@ def no_grad() -> Iterator[None]:
     """Record nothing within this `with` block, or decorated function. Other threads still do."""
     with setting(recording, False):
         yield
+
+
+def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[[Kind, ArrayLike], Kind]:
+    """Within `no_grad` it updates a parameter. Elsewhere Python binds the name to a new tensor."""
+
+    def update(self: Any, other: ArrayLike) -> Any:
+        result = operate(self, other)
+        if recording.get() or not self._tracked or self._call or self._spent:
+            return result
+        # Records hold the old array, which stays as it is.
+        self._array = self._like(result, "the result")
+        return self
+
+    return update
 
 
 class Tensor(Expression):
@@ -134,19 +157,21 @@ class Tensor(Expression):
             )
         seed = backpropagation.unit_seed(self) if gradient is None else self._like(gradient)
         leaves = [node for node in nodes if node._call is None and node._tracked]
-        gradients = separate(backpropagation.backpropagate(nodes, seed, leaves))
+        gradients = backpropagation.backpropagate(nodes, seed, leaves)
         with _accumulating:
             for leaf, new in zip(leaves, gradients, strict=True):
                 leaf._grad = new if leaf._grad is None else backward.add(leaf._grad, new)
         for node in () if retain_graph else nodes:
             node._call, node._spent = None, node._call is not None
 
-    def _like(self, gradient: ArrayLike) -> Any:
-        """A copy of the caller's `gradient`, in this tensor's dtype."""
-        data, spec = Tensor(gradient)._array, self._spec
-        if (shape := spec_of(data).shape) != spec.shape:
-            raise ValueError(f"the gradient has shape {shape}, but the tensor has {spec.shape}")
-        return backward.copy(data, dtypes.native(spec.dtype))
+    def _like(self, values: ArrayLike, what: str = "the gradient") -> Any:
+        """A copy of the caller's `values`, in this tensor's dtype and on its device."""
+        given, (shape, dtype) = Tensor(values), self._spec
+        if given.shape != shape:
+            raise ValueError(f"{what} has shape {given.shape}, but the tensor has {shape}")
+        if dtypes.kind(given.dtype) not in "biuf":
+            raise TypeError(f"{what} must hold real numbers, not {given.dtype}")
+        return backward.fused(derivatives.beside, dtypes.native(dtype), given._array, self._array)
 
     def detach(self) -> Self:
         """A constant tensor with the same data."""
@@ -178,19 +203,23 @@ class Tensor(Expression):
     def __int__(self) -> int:
         return int(self.item())
 
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeError(f"an index must be one integer, not {self.dtype} of shape {self.shape}")
+        return self.item()
+
     def __bool__(self) -> bool:
         return bool(to_host(self._array))
+
+    __iadd__, __isub__ = _in_place(operator.add), _in_place(operator.sub)
+    __imul__, __itruediv__ = _in_place(operator.mul), _in_place(operator.truediv)
+    __ipow__, __imatmul__ = _in_place(operator.pow), _in_place(operator.matmul)
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else str(self)
 
     def __repr__(self) -> str:
         return f"Tensor({self._array!r}{', requires_grad=True' * self._tracked})"
-
-
-def separate(gradients: Sequence[Any]) -> list[Any]:
-    """The gradients of one sweep, sharing no memory, though an addition hands one array to two."""
-    return [*gradients[:1], *[backward.copy(x, spec_of(x).dtype) for x in gradients[1:]]]
 
 
 def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:

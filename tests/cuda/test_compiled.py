@@ -22,6 +22,7 @@ from numbaops._core.formulas import Formula
 from numbaops._core.op import Op
 from numbaops._ops import matmul
 from numbaops._ops.backends import on_cuda
+from numbaops.autograd import Tensor
 from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
 from tests.cuda.holding import Exported, hold
@@ -223,6 +224,14 @@ def test_gradients_of_reductions_and_scans(name, dtype, options):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_gradients_of_arithmetic(dtype):
     check_gpu_arithmetic_and_shaping(dtype)
+
+
+def test_integers_are_squared_and_compared_across_signs():
+    signed, unsigned = np.int64([-1, 3, 3, 2**62]), np.uint64([2**64 - 1, 3, 2, 2**63])
+    x, y = (Tensor(nbo.to_device(values)) for values in (signed, unsigned))
+    assert_same_bits((x**2).data, signed**2)
+    assert_same_bits((x < y).data, signed < unsigned)
+    assert_same_bits((y <= x).data, unsigned <= signed)
 
 
 def test_gradient_of_unique():

@@ -234,6 +234,26 @@ def test_what_no_kernel_can_read_is_refused_and_never_moved(interface, error, me
     assert log() == []
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: nbo.nanmean([x, x], axis=0),
+        lambda x: nbo.unique([(x,)]),
+        lambda x: nbo.sum(x, initial=nbo.max(x)),
+    ],
+)
+def test_numpy_is_not_left_to_download_a_numba_array(call):
+    with pytest.raises(TypeError, match="would copy it to the host"):
+        call(nbo.to_device(np.ones(2)))
+
+
+def test_a_new_array_is_on_the_device_that_is_named_or_refused(torch, to_gpu):
+    for x in (nbo.to_device(np.ones(2)), to_gpu(torch.ones(2), 1)):
+        assert nbo.to_host(nbo.zeros_like(x, device="cuda")).tolist() == [0, 0]
+        with pytest.raises(ValueError, match="the array is on cuda"):
+            nbo.empty_like(x, device="cpu")
+
+
 def test_moving_data(log):
     held = nbo.to_device(X, device=1)
     assert log() == [("upload", 1, 0)]
