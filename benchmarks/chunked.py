@@ -14,6 +14,7 @@ _CHUNK, _CHUNKS = (73, 180, 360), 160
 
 class _OnCluster:
     number, repeat, rounds, warmup_time = 1, 3, 1, 0
+    client: Any = None
 
     def setup(self, name: str, library: str = "numbaops") -> None:
         function_of("numbaops._dask", "register")
@@ -34,7 +35,9 @@ class _OnCluster:
         self.function(self.cube.blocks[:20], axis=0).compute()
 
     def teardown(self, *params: Any) -> None:
-        self.client.close()
+        # asv calls this after a skipped set-up too.
+        if self.client:
+            self.client.close()
 
 
 class Time(_OnCluster):

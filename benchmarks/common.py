@@ -1,6 +1,8 @@
 """What the benchmarks share. They run against every commit, so they assume no function exists."""
 
 import importlib
+import importlib.util
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +13,10 @@ LIBRARIES = ["numbaops", "numpy"]
 
 def function_of(library: str, name: str) -> Callable[..., Any]:
     """The function `name` of the module `library`. Without it, asv skips the benchmark."""
-    try:
-        return getattr(importlib.import_module(library), name)
-    except (ImportError, AttributeError) as missing:
-        raise NotImplementedError(f"there is no {library}.{name}") from missing
+    # A module that exists but can't be imported is a failure, not a skip.
+    if not (importlib.util.find_spec(library) and hasattr(importlib.import_module(library), name)):
+        raise NotImplementedError(f"there is no {library}.{name}")
+    return getattr(sys.modules[library], name)
 
 
 def readings(shape: tuple[int, ...], dtype: Any = np.float32, gaps: float = 0.1) -> np.ndarray:

@@ -23,7 +23,7 @@ _ROUNDS, _SECONDS_PER_ROUND = 5, 0.1
 
 
 class Race(NamedTuple):
-    """One task. Each contender, given its library, prepares the call that is timed."""
+    """One task. Each contender, given the library that its name starts with, prepares a call."""
 
     title: str
     contenders: dict[str, Callable[[Any], Call]]
@@ -63,9 +63,13 @@ def _unique(label: str, ids: np.ndarray, inverse: bool) -> Race:
         series = polars.Series(ids)
         return lambda: series.unique().sort()
 
+    def by_sorting() -> np.ndarray:
+        ordered = np.sort(ids)
+        return ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+
     contenders = {"numbaops": plain, "numpy": plain, "pandas": on_pandas, "torch": on_torch}
     if not inverse:
-        contenders["polars"] = on_polars
+        contenders |= {"polars": on_polars, "numpy sort and mask": lambda numpy: by_sorting}
     return Race(f"unique{' with inverse' * inverse}, {label}", contenders)
 
 
@@ -100,9 +104,9 @@ def _measure(race: Race) -> dict[str, float]:
     """Each contender's best time. They take turns, so a noisy spell hits them all."""
     calls = {}
     for name, prepare in race.contenders.items():
-        if importlib.util.find_spec(name):
+        if importlib.util.find_spec(library := name.split()[0]):
             try:
-                calls[name] = prepare(importlib.import_module(name))
+                calls[name] = prepare(importlib.import_module(library))
             except AttributeError:
                 print(f"{name} has no {race.title.split(',')[0]}", file=sys.stderr)
     want = calls["numpy"]()
@@ -123,6 +127,10 @@ def _measure(race: Race) -> dict[str, float]:
 
 def _fastest_peer(times: dict[str, float]) -> str:
     return min(times.keys() - {"numbaops"}, key=times.__getitem__)
+
+
+def _milliseconds(seconds: float) -> str:
+    return np.format_float_positional(seconds * 1e3, 3, fractional=False, trim="-")
 
 
 def _draw(results: dict[str, dict[str, float]], path: str) -> None:
@@ -156,7 +164,7 @@ def main(chart: str) -> None:
     for race in _races():
         times = results[race.title] = _measure(race)
         peer = _fastest_peer(times)
-        ours, numpys, theirs = (f"{times[name] * 1e3:.3g}" for name in ("numbaops", "numpy", peer))
+        ours, numpys, theirs = (_milliseconds(times[name]) for name in ("numbaops", "numpy", peer))
         lead = times[peer] / times["numbaops"]
         print(f"| {race.title} | {ours} | {numpys} | {peer} {theirs} | {lead:.1f}x |", flush=True)
     _draw(results, chart)
