@@ -7,9 +7,10 @@ import numpy as np
 
 from .common import function_of, readings
 
-_WORKERS, _MEMORY_LIMIT = 2, "500MB"
-# 160 chunks of 19 MB: 3 GB, which is three times what both workers may use.
-_CHUNK, _CHUNKS = (73, 180, 360), 160
+_WORKERS, _MEMORY_LIMIT = 2, "750MB"
+# Chunks of 47 MB, since dask's own `nanstd` takes eight times that, and a full worker pauses.
+# They make 4.5 GB: three times what both workers may use.
+_CHUNK, _CHUNKS = (365, 90, 360), 96
 
 
 class _OnCluster:
@@ -32,7 +33,8 @@ class _OnCluster:
         slab = from_delayed(self.client.scatter(readings(_CHUNK), broadcast=True), _CHUNK, "f4")
         # Copying stands in for a fast reader: each chunk is new memory, made when it is needed.
         self.cube = concatenate([slab] * _CHUNKS).map_blocks(np.copy)
-        self.function(self.cube.blocks[:20], axis=0).compute()
+        # Enough chunks to compile every stage of the tree.
+        self.function(self.cube[:, :20].blocks[:20], axis=0).compute()
 
     def teardown(self, *params: Any) -> None:
         # asv calls this after a skipped set-up too.
