@@ -96,7 +96,7 @@ def rare_collections():
 def machine(monkeypatch):
     """Replaces the driver, below numba-cuda. `ptx` collects the code of the launches."""
     if not ptxas():
-        pytest.skip("needs ptxas: pip install 'cuda-toolkit[nvcc]'")
+        pytest.skip("needs ptxas, which the extra `dev` installs")
     state = SimpleNamespace(ptx=[], blocks=range)
     device = SimpleNamespace(compute_capability=(9, 0))
 
