@@ -64,6 +64,9 @@ class Extreme(_Ranking):
     def is_empty(self, state: State, *settings: Any) -> Any:
         return self.skip_nan and np.isnan(self.finish(state, *settings))
 
+    def decided(self, state: State) -> Any:
+        return state[0] != self.worst() if self.source.kind == "b" else None
+
 
 @dataclass(frozen=True)
 class Position(_Ranking):
