@@ -15,11 +15,13 @@ class Formula:
     """`function(*values, *constants)`, converted to `result`. The repr identifies its code.
 
     The function is a NumPy ufunc, or a module-level function in `_core` that `trace` can follow.
+    For the kinds of dtype in `blind` it ignores its first operand, which then needn't be read.
     """
 
     function: Callable[..., Any]
     result: np.dtype
     constants: tuple[Any, ...] = ()
+    blind: str = ""
 
     def __call__(self, *values: Any) -> Any:
         return cast(self.function(*values, *self.constants), self.result)

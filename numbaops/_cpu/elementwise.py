@@ -65,6 +65,8 @@ def _plan(
             shape, formula.result.itemsize, layout.result_order(order, shape, *strides)
         )
         output = Layout(shape, dense, formula.result)
+    if inputs[0].dtype.kind in formula.blind:
+        strides[0] = (0,) * len(shape)
     strides.append(output.strides)
     kinds = [array.dtype for array in (*inputs, output)]
     loops = layout.loops(shape, strides, (), layout.memory_order(shape, output.strides))

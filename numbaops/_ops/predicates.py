@@ -35,8 +35,9 @@ def _infer(x: Spec, where: Spec | None, *, order: str) -> Spec:
     )
 
 
-def _predicate(reference: np.ufunc, test: Callable[[Any], Any]) -> Predicate:
-    plain, masked = Formula(test, dtypes.BOOL), Formula(formulas.masked_test, dtypes.BOOL, (test,))
+def _predicate(reference: np.ufunc, test: Callable[[Any], Any], blind: str) -> Predicate:
+    plain = Formula(test, dtypes.BOOL, blind=blind)
+    masked = Formula(formulas.masked_test, dtypes.BOOL, (test,))
 
     def run(evaluate: Callable[..., Any], x: Any, where: Any, out: Any, order: str) -> Any:
         if out is None and where is not None:
@@ -53,10 +54,10 @@ def _predicate(reference: np.ufunc, test: Callable[[Any], Any]) -> Predicate:
     return Predicate(reference.__name__, _infer, on_cpu, on_gpu, reference=reference, formula=plain)
 
 
-SIGNBIT = _predicate(np.signbit, formulas.signbit)
-ISNAN = _predicate(np.isnan, np.isnan)
-ISINF = _predicate(np.isinf, np.isinf)
-ISFINITE = _predicate(np.isfinite, np.isfinite)
+SIGNBIT = _predicate(np.signbit, formulas.signbit, blind="bu")
+ISNAN = _predicate(np.isnan, np.isnan, blind="biu")
+ISINF = _predicate(np.isinf, np.isinf, blind="biu")
+ISFINITE = _predicate(np.isfinite, np.isfinite, blind="biu")
 
 
 @functools.lru_cache(maxsize=1024)
