@@ -2,7 +2,8 @@
 
     python -m benchmarks.peers docs/peers.svg
 
-It prints a Markdown table. Every contender's answer is compared with NumPy's before it is timed.
+It prints two Markdown tables: the chart's tasks, and the known losses. Every contender's answer is
+compared with NumPy's before it is timed.
 """
 
 import functools
@@ -29,9 +30,15 @@ class Race(NamedTuple):
     contenders: dict[str, Callable[[Any], Call]]
 
 
-def _reduction(name: str, label: str, array: np.ndarray, **options: Any) -> Race:
+def _duel(name: str, label: str, array: np.ndarray, **options: Any) -> Race:
     def plain(library: Any) -> Call:
         return functools.partial(getattr(library, name), array, **options)
+
+    return Race(f"{name}, {label}", {"numbaops": plain, "numpy": plain})
+
+
+def _reduction(name: str, label: str, array: np.ndarray, **options: Any) -> Race:
+    title, contenders = _duel(name, label, array, **options)
 
     def on_torch(torch: Any) -> Call:
         return functools.partial(getattr(torch, name), torch.from_numpy(array), *options.values())
@@ -42,9 +49,9 @@ def _reduction(name: str, label: str, array: np.ndarray, **options: Any) -> Race
         held = jax.numpy.asarray(array)
         return lambda: function(held).block_until_ready()
 
-    libraries = ["numbaops", "numpy"] + ["numbagg", "bottleneck"] * (array.itemsize > 2)
-    contenders = dict.fromkeys(libraries, plain) | {"torch": on_torch, "jax": on_jax}
-    return Race(f"{name}, {label}", contenders)
+    if array.itemsize > 2:
+        contenders |= dict.fromkeys(["numbagg", "bottleneck"], contenders["numpy"])
+    return Race(title, contenders | {"torch": on_torch, "jax": on_jax})
 
 
 def _unique(label: str, ids: np.ndarray, inverse: bool) -> Race:
@@ -89,6 +96,19 @@ def _races() -> Iterator[Race]:
     for distinct, inverse in [(2000, False), (5_000_000, False), (200_000, True)]:
         ids = rng.choice(rng.integers(2**62, size=distinct), 5_000_000)
         yield _unique(f"5 million int64 drawn from {distinct:,}", ids, inverse)
+
+
+def _losses() -> Iterator[Race]:
+    rng = np.random.default_rng(0)
+    tiny = rng.random((10, 10))
+    for name in ("argmax", "isnan", "cumsum", "zeros_like"):
+        yield _duel(name, "float64 10 x 10", tiny)
+    yield _duel("sum", "float64 10 x 10, with where", tiny, where=tiny > 0.5)
+    yield _duel("unique", "10,000 distinct float64", rng.random(10_000))
+    yield _reduction("sum", "float32 1000 x 1000, columns", rng.random((1000, 1000), "f4"), axis=0)
+    table = rng.random((3000, 3000), "f4")
+    yield _duel("argmax", "uint8 3000 x 3000", (table * 200).astype("u1"))
+    yield _duel("argmax", "bool 3000 x 3000, half True", table > 0.5)
 
 
 def _agree(got: Any, want: Any) -> bool:
@@ -156,18 +176,23 @@ def _draw(results: dict[str, dict[str, float]], path: str) -> None:
     figure.savefig(path, metadata={"Date": None})
 
 
-def main(chart: str) -> None:
-    """Print the table, and draw the chart into the file `chart`."""
-    print("| Task | numbaops (ms) | NumPy (ms) | Fastest peer (ms) | Lead over it |")
+def _tabulate(races: Iterator[Race]) -> dict[str, dict[str, float]]:
+    print("\n| Task | numbaops (ms) | NumPy (ms) | Fastest peer (ms) | Lead over it |")
     print("|---|--:|--:|--:|--:|")
     results = {}
-    for race in _races():
+    for race in races:
         times = results[race.title] = _measure(race)
         peer = _fastest_peer(times)
         ours, numpys, theirs = (_milliseconds(times[name]) for name in ("numbaops", "numpy", peer))
         lead = times[peer] / times["numbaops"]
-        print(f"| {race.title} | {ours} | {numpys} | {peer} {theirs} | {lead:.1f}x |", flush=True)
-    _draw(results, chart)
+        print(f"| {race.title} | {ours} | {numpys} | {peer} {theirs} | {lead:.2g}x |", flush=True)
+    return results
+
+
+def main(chart: str) -> None:
+    """Print the tables, and draw the chart into the file `chart`."""
+    _draw(_tabulate(_races()), chart)
+    _tabulate(_losses())
 
 
 if __name__ == "__main__":
