@@ -14,6 +14,8 @@ def test_every_row_has_a_ufunc():
     assert sorted(row.name for row in WRAPPED) == ufuncs.__all__
 
 
+# Before NumPy 2.2, pickle looks for any ufunc in every module, NumPy's deprecated ones included.
+@pytest.mark.filterwarnings("ignore:The numpy.linalg.linalg has been made private")
 @pytest.mark.parametrize("row", WRAPPED, ids=str)
 def test_real_ufuncs_that_pickle(row):
     ufunc = getattr(ufuncs, row.name)
