@@ -10,6 +10,10 @@ import numpy as np
 
 LIBRARIES = ["numbaops", "numpy"]
 
+# asv forks each benchmark from a process that has imported the suite, so this is paid only once.
+if importlib.util.find_spec("numbaops"):
+    importlib.import_module("numbaops")
+
 
 def function_of(library: str, name: str) -> Callable[..., Any]:
     """The function `name` of the module `library`. Without it, asv skips the benchmark."""

@@ -5,7 +5,6 @@ answer on the CPU.
 """
 
 import functools
-import gc
 import importlib.metadata
 import os
 import re
@@ -81,15 +80,6 @@ def assembled(library):
             r"\d+ bytes stack frame.*loads", report.stderr
         ), report.stderr
     return replay.Kernel(library)
-
-
-@pytest.fixture(autouse=True)
-def rare_collections():
-    """Compiled kernels leave millions of objects, which each collection walks again."""
-    before = gc.get_threshold()
-    gc.set_threshold(200_000)
-    yield
-    gc.set_threshold(*before)
 
 
 @pytest.fixture(autouse=True)
