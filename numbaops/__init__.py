@@ -4,10 +4,10 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from numbaops import _dask, _njit  # noqa: F401 (they register themselves)
+from numbaops._calls.devices import to_device, to_host
 from numbaops._core.dispatch import FallbackError, strict
-from numbaops._cpu.pool import get_num_threads, set_num_threads
+from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
 from numbaops._ops.creation import empty_like, full_like, ones_like, zeros_like
-from numbaops._ops.devices import to_device, to_host
 from numbaops._ops.extremes import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
 from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancount
 from numbaops._ops.moments import mean, nanmean, nanstd, nanvar, std, var

@@ -12,8 +12,8 @@ import numba
 import numpy as np
 
 import numbaops as nbo
-from numbaops._cpu import cache
-from numbaops._ops.devices import cuda_status
+from numbaops._calls.devices import cuda_status
+from numbaops._cpu.compile import cache
 
 _SECONDS_PER_CONTENDER = 0.15
 

@@ -8,10 +8,10 @@ from numba.core.errors import TypingError
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
+from numbaops._calls.reduction import Reduction
 from numbaops._core.reducers.moments import Variance
-from numbaops._cpu import inline
+from numbaops._cpu.folds import inline
 from numbaops._ops.catalogue import REDUCTIONS
-from numbaops._ops.reduction import Reduction
 
 # Stated, because an overload otherwise inherits its first caller's, and fastmath can't see NaNs.
 _OPTIONS = {"fastmath": False, "error_model": "numpy"}

@@ -7,15 +7,23 @@ from typing import Any, NoReturn, Self, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
+from numbaops._calls.arguments import ArrayLike
 from numbaops._core import dtypes
 from numbaops._core.dispatch import register, spec_of
 from numbaops._core.op import Op, Shape, Spec
-from numbaops._ops import backpropagation, backward
-from numbaops._ops.arguments import ArrayLike
-from numbaops._ops.arithmetic import abs, array_of, exp, log, sign, sqrt, where
+from numbaops._gradients import backward
 from numbaops._ops.creation import full_like
-from numbaops._ops.expression import Call, Expression, data_of, handler, refuse_output, sources_of
-from numbaops._ops.shaping import reshape, transpose
+from numbaops._tracing import backpropagation
+from numbaops._tracing.arithmetic import abs, array_of, exp, log, sign, sqrt, where
+from numbaops._tracing.expression import (
+    Call,
+    Expression,
+    data_of,
+    handler,
+    refuse_output,
+    sources_of,
+)
+from numbaops._tracing.shaping import reshape, transpose
 
 __all__ = [
     "Symbol",

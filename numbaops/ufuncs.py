@@ -10,8 +10,8 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from numbaops._cpu import ufunc_api as _api
-from numbaops._ops import arguments as _arguments
+from numbaops._calls import arguments as _arguments
+from numbaops._cpu.folds import ufunc_api as _api
 from numbaops._ops import catalogue as _catalogue
 
 _OPS: dict[str, tuple[_Any, _Callable[..., _Any]]] = {

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import numbaops as nbo
-from numbaops._ops.devices import cuda_status
+from numbaops._calls.devices import cuda_status
 
 # No deadline: the first example of a property compiles its kernel.
 settings.register_profile(

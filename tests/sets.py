@@ -8,17 +8,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 import numbaops as nbo
-from numbaops._cpu.sets import (
-    buckets,
-    choice,
-    hashing,
-    launch,
-    partition,
-    runs,
-    sorting,
-    table,
-    tiny,
-)
+from numbaops._cpu.grouping import choice, hashing, partition, runs, table
+from numbaops._cpu.pointers import launch
+from numbaops._cpu.sets import tiny
+from numbaops._cpu.sorting import buckets
+from numbaops._cpu.sorting import radix as sorting
 from tests.table import BF16, EVERY
 
 EVERYTHING = {"return_index": True, "return_inverse": True, "return_counts": True}

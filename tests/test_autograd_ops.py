@@ -16,7 +16,8 @@ from numbaops import autograd, graph
 from numbaops._core import derivatives
 from numbaops._core.formulas import Formula
 from numbaops._core.trace import Emitter
-from numbaops._ops import arithmetic, backward
+from numbaops._gradients import backward
+from numbaops._tracing import arithmetic
 from numbaops.autograd import Tensor, grad, gradcheck
 from tests.table import BF16, FLOATS, INTEGERS
 

@@ -15,7 +15,7 @@ from numpy import nan
 from numpy.lib.stride_tricks import sliding_window_view
 
 import numbaops as nbo
-from numbaops._cpu import jit
+from numbaops._cpu.compile import jit
 from tests.table import BF16, LAYOUTS, sample
 
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import numbaops as nbo
-from numbaops._cpu.sets import hashing, membership, table
+from numbaops._cpu.grouping import hashing, table
+from numbaops._cpu.sets import membership
 from tests.sets import arrays, assert_same, comparable, edge_values, mixed_values, spy, threads
 from tests.table import BF16, EVERY, LAYOUTS
 

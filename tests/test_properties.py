@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import numbaops as nbo
 from numbaops._core import formulas
-from numbaops._cpu.elementwise import evaluate
+from numbaops._cpu.folds.elementwise import evaluate
 from tests.table import BF16, TABLE
 
 

@@ -21,7 +21,7 @@ x = np.ones(1_000_000)
 """
 # Prints how many pieces of code the process had to compile.
 COUNTING = """
-from numbaops._cpu import cache
+from numbaops._cpu.compile import cache
 compiled, write = [], cache.write
 cache.write = lambda *args: compiled.append(1) or write(*args)
 assert nbo.sum(np.arange(5.0)) == 10

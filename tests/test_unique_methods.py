@@ -9,18 +9,9 @@ import pytest
 from numpy.testing import assert_equal
 
 import numbaops as nbo
-from numbaops._cpu.sets import (
-    buckets,
-    choice,
-    hashing,
-    packing,
-    partition,
-    rows,
-    runs,
-    sampling,
-    sorting,
-    table,
-)
+from numbaops._cpu.grouping import choice, hashing, packing, partition, rows, runs, sampling, table
+from numbaops._cpu.sorting import buckets
+from numbaops._cpu.sorting import radix as sorting
 from tests.sets import EVERYTHING, assert_same, check_unique, expected_unique, forced, spy, threads
 
 SIZE = 150_000

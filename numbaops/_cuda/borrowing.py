@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import tensors
-from numbaops._cuda import libraries
-from numbaops._cuda.arrays import View
+from numbaops._cuda.device import libraries
+from numbaops._cuda.device.arrays import View
 
 
 def borrow(name: str, function: Callable[..., Any], *operands: Any, **params: Any) -> View:

@@ -8,9 +8,10 @@ import numpy as np
 
 from numbaops._core import dtypes, layout
 from numbaops._core.op import Op
-from numbaops._cuda import arrays, driver, elementwise, libraries
-from numbaops._cuda.arrays import Queue, View
-from numbaops._cuda.libraries import Export
+from numbaops._cuda.device import arrays, driver, libraries
+from numbaops._cuda.device.arrays import Queue, View
+from numbaops._cuda.device.libraries import Export
+from numbaops._cuda.folds import elementwise
 
 
 def apply(op: Op, operands: Sequence[Any], params: dict[str, Any], out: Any) -> Any:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._cuda import arrays, instructions
-from numbaops._cuda.arrays import View
-from numbaops._cuda.compiler import cuda
-from numbaops._cuda.operands import Launch
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import View
+from numbaops._cuda.folds.operands import Launch
 
 # Up to this many items, positions are held in 32 bits, which halves the traffic that they cause.
 NARROW_UP_TO = np.iinfo(np.int32).max

@@ -3,8 +3,8 @@
 import numpy as np
 
 from numbaops._core import dtypes, layout
-from numbaops._cuda import arrays
-from numbaops._cuda.arrays import Operand, View
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import Operand, View
 
 
 def empty_like(

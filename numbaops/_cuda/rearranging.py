@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from numbaops._core.reducers.totals import Sum
-from numbaops._cuda import arrays, elementwise, instructions, scan
-from numbaops._cuda.arrays import View
 from numbaops._cuda.columns import Column, for_each
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import View
+from numbaops._cuda.folds import elementwise, scan
 
 
 def _dense(array: View, shape: tuple[int, ...]) -> View:

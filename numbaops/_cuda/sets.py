@@ -9,12 +9,15 @@ import numpy as np
 from numbaops._core import dtypes, formulas, keys
 from numbaops._core.formulas import Formula
 from numbaops._core.reducers.totals import Sum
-from numbaops._cuda import arrays, columns, elementwise, instructions, scan
-from numbaops._cuda.arrays import Operand, View
+from numbaops._cuda import columns
 from numbaops._cuda.columns import Column, for_each, take
-from numbaops._cuda.compiler import cuda
-from numbaops._cuda.operands import Launch
-from numbaops._cuda.sort import sort
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import Operand, View
+from numbaops._cuda.folds import elementwise, scan
+from numbaops._cuda.folds.operands import Launch
+from numbaops._cuda.sorting import sort
 
 
 def unique(

@@ -6,6 +6,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from numbaops._calls.reduction import Reduction
 from numbaops._core import dtypes
 from numbaops._core.dispatch import handler_of, spec_of
 from numbaops._core.op import Op
@@ -13,7 +14,6 @@ from numbaops._dask import folds, sets
 from numbaops._dask.tasks import Graph, aligned, key_of
 from numbaops._ops.creation import EMPTY_LIKE, FULL_LIKE
 from numbaops._ops.predicates import Predicate
-from numbaops._ops.reduction import Reduction
 from numbaops._ops.scans import Scan
 from numbaops._ops.sets import ISIN, UNIQUE
 

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
+from numbaops._calls import reduction
+from numbaops._calls.reduction import Task
 from numbaops._core import layout
 from numbaops._core.dispatch import spec_of
 from numbaops._core.fold import SUSPECT, Fold, Merged, Partial
 from numbaops._core.layout import Axes
 from numbaops._core.reducers.extremes import NOWHERE
-from numbaops._cpu.reduce import reduce
+from numbaops._cpu.folds.reduce import reduce
 from numbaops._dask.tasks import Block, Graph, Key, aligned, groups, key_of, require_known
-from numbaops._ops import reduction, scans
-from numbaops._ops.reduction import Task
+from numbaops._ops import scans
 
 
 class _Part(NamedTuple):

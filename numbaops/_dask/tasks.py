@@ -10,7 +10,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from numbaops._cpu import pool
+from numbaops._cpu.threads import pool
 
 Key = tuple[Any, ...]
 Block = tuple[int, ...]

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from numbaops._calls.reduction import Reduction
 from numbaops._core.op import Op
 from numbaops._ops import extremes, logic, moments, predicates, scans, totals
-from numbaops._ops.reduction import Reduction
 
 _Family = TypeVar("_Family", bound=Op)
 

@@ -10,6 +10,10 @@ from numpy import ones_like as _numpy_ones_like
 from numpy import zeros_like as _numpy_zeros_like
 from numpy.typing import DTypeLike
 
+from numbaops._calls import arguments
+from numbaops._calls.arguments import ArrayLike
+from numbaops._calls.backends import cuda
+from numbaops._calls.devices import is_on_gpu
 from numbaops._core import dtypes, formulas
 from numbaops._core.dispatch import (
     NoKernel,
@@ -22,11 +26,7 @@ from numbaops._core.dispatch import (
 )
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Spec
-from numbaops._cpu import elementwise
-from numbaops._ops import arguments
-from numbaops._ops.arguments import ArrayLike
-from numbaops._ops.backends import on_cuda
-from numbaops._ops.devices import is_on_gpu
+from numbaops._cpu.folds import elementwise
 
 ShapeLike = int | Sequence[int] | None
 
@@ -50,14 +50,14 @@ def _filler(allocate: Callable[..., Any], evaluate: Callable[..., Any]) -> Calla
     return full_like
 
 
-_cuda_empty_like = on_cuda("creation", "empty_like")
+_cuda_empty_like = cuda.empty_like
 
 EMPTY_LIKE = Op("empty_like", _infer, _numpy_empty_like, _cuda_empty_like)
 FULL_LIKE = Op(
     "full_like",
     _infer,
     _filler(_numpy_empty_like, elementwise.evaluate),
-    _filler(_cuda_empty_like, on_cuda("elementwise", "evaluate")),
+    _filler(_cuda_empty_like, cuda.evaluate),
     gradients=(None, lambda step: step.upstream),
 )
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, scalar
+from numbaops._calls.reduction import Task, Types, call, reduction
 from numbaops._core import dtypes
 from numbaops._core.reducers.extremes import Extreme, Position
-from numbaops._ops import gradients
-from numbaops._ops.arguments import NO_VALUE, ArrayLike, AxisLike, scalar
-from numbaops._ops.reduction import Task, Types, call, reduction
+from numbaops._gradients import folds as gradients
 
 _ALL_NAN = "All-NaN slice encountered"
 

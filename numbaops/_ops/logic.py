@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike
+from numbaops._calls.reduction import Task, Types, call, reduction
 from numbaops._core.reducers.logic import Count, Exists, Test
-from numbaops._ops.arguments import NO_VALUE, ArrayLike, AxisLike
-from numbaops._ops.reduction import Task, Types, call, reduction
 
 
 def _exists(test: Test, negated: bool = False) -> Callable[[Types], Task]:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, count_of, scalar
+from numbaops._calls.reduction import Task, Types, call, reduction
 from numbaops._core import dtypes
 from numbaops._core.reducers.moments import Mean, TimeMean, Variance, VarianceAbout, WeightedMean
-from numbaops._ops import gradients
-from numbaops._ops.arguments import NO_VALUE, ArrayLike, AxisLike, count_of, scalar
-from numbaops._ops.reduction import Task, Types, call, reduction
+from numbaops._gradients import folds as gradients
 
 
 def _bind_mean(types: Types, min_count: int = 0) -> Task:

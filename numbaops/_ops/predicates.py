@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from numbaops._calls import arguments
+from numbaops._calls.arguments import ArrayLike
+from numbaops._calls.backends import cuda
 from numbaops._core import dtypes, formulas, layout
 from numbaops._core.dispatch import NoKernel, apply, fallback, operand, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Spec
-from numbaops._cpu import elementwise, pool
-from numbaops._ops import arguments
-from numbaops._ops.arguments import ArrayLike
-from numbaops._ops.backends import on_cuda
+from numbaops._core.plans import planner
+from numbaops._cpu.folds import elementwise
 
 _DEFAULTS = {"casting": "same_kind", "order": "K", "dtype": None, "subok": True, "signature": None}
 
@@ -49,7 +50,7 @@ def _predicate(reference: np.ufunc, test: Callable[[Any], Any], blind: str) -> P
         return result if result.ndim or result is out else result[()]
 
     def on_gpu(x: Any, where: Any, *, order: str, out: Any = None) -> Any:
-        return run(on_cuda("elementwise", "evaluate"), x, where, out, order)
+        return run(cuda.evaluate, x, where, out, order)
 
     return Predicate(reference.__name__, _infer, on_cpu, on_gpu, reference=reference, formula=plain)
 
@@ -74,7 +75,7 @@ def _check_types(
     dtypes.by_numpy_rule(rule, source, out)
 
 
-@functools.lru_cache(maxsize=pool.PLANS)
+@planner
 def _quick(op: Predicate, *array: Any) -> Callable[[np.ndarray], np.ndarray] | None:
     """The plan of a plain call on a NumPy array of this layout, if a kernel takes it."""
     held = layout.Layout(*array)

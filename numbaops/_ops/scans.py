@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from numbaops._calls import arguments
+from numbaops._calls.arguments import ArrayLike
+from numbaops._calls.backends import cuda
+from numbaops._calls.reduction import Task
 from numbaops._core import dtypes
 from numbaops._core.dispatch import NoKernel, apply, fallback, operand, spec_of
 from numbaops._core.op import Op, Spec
 from numbaops._core.reducers.totals import Sum
-from numbaops._cpu import reduce as cpu_reduce
-from numbaops._cpu import scan as cpu_scan
-from numbaops._ops import arguments, gradients
-from numbaops._ops.arguments import ArrayLike
-from numbaops._ops.backends import on_cuda
-from numbaops._ops.reduction import Task
+from numbaops._cpu.folds import reduce as cpu_reduce
+from numbaops._cpu.folds import scan as cpu_scan
+from numbaops._gradients import folds as gradients
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -69,7 +70,7 @@ def _scan(reference: Callable[..., Any], skips: str) -> Scan:
         return run_on_cpu(op.task(a.dtype, dtype), a, axis, out)
 
     def on_gpu(a: Any, *, axis: int | None, dtype: np.dtype, out: Any = None) -> Any:
-        return on_cuda("scan", "scan")(op.task(a.dtype, dtype).reducer, a, axis, out=out)
+        return cuda.scan(op.task(a.dtype, dtype).reducer, a, axis, out=out)
 
     op = Scan(
         reference.__name__, _infer, on_cpu, on_gpu, gradients.SCAN, reference=reference, skips=skips

@@ -9,12 +9,12 @@ from numpy import isin as _numpy_isin
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
+from numbaops._calls.backends import cpu, cuda
 from numbaops._core import dtypes, keys
 from numbaops._core.dispatch import NoKernel, apply, fallback, operand, spec_of
 from numbaops._core.op import Op, Spec
-from numbaops._cpu import sets
-from numbaops._ops import first_occurrences, sets_by_numpy
-from numbaops._ops.backends import on_cuda
+from numbaops._gradients import sets as first_occurrences
+from numbaops._ops import sets_by_numpy
 
 if TYPE_CHECKING:
     from numpy.lib._arraysetops_impl import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
@@ -67,19 +67,19 @@ def _infer_isin(element: Spec, test_elements: Spec, *, invert: bool) -> Spec:
 UNIQUE = Op(
     "unique",
     _infer_unique,
-    _with_index_room(sets.unique),
-    _with_index_room(on_cuda("sets", "unique")),
+    _with_index_room(cpu.unique),
+    _with_index_room(cuda.unique),
     first_occurrences.OF_VALUES,
 )
 UNIQUE_CONSECUTIVE = Op(
     "unique_consecutive",
     _infer_unique,
-    sets.unique_consecutive,
-    on_cuda("sets", "unique_consecutive"),
+    cpu.unique_consecutive,
+    cuda.unique_consecutive,
     first_occurrences.OF_RUNS,
 )
 # Unless an array is empty, `keys.common` says how the two are compared.
-ISIN = Op("isin", _infer_isin, sets.isin, on_cuda("sets", "isin"))
+ISIN = Op("isin", _infer_isin, cpu.isin, cuda.isin)
 
 
 def unique(

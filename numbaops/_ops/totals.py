@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, count_of, scalar
+from numbaops._calls.reduction import Task, Types, call, reduction
 from numbaops._core import dtypes
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.totals import AtLeast, Product, Sum
-from numbaops._ops import gradients
-from numbaops._ops.arguments import NO_VALUE, ArrayLike, AxisLike, count_of, scalar
-from numbaops._ops.reduction import Task, Types, call, reduction
+from numbaops._gradients import folds as gradients
 
 
 def _bind(

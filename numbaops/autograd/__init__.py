@@ -1,7 +1,7 @@
 """Reverse-mode gradients of the `numbaops` functions, and of enough arithmetic to write a loss."""
 
-from numbaops._ops.arithmetic import abs, exp, log, sign, sqrt, where
-from numbaops._ops.shaping import reshape, transpose
+from numbaops._tracing.arithmetic import abs, exp, log, sign, sqrt, where
+from numbaops._tracing.shaping import reshape, transpose
 from numbaops.autograd._functions import grad, gradcheck, value_and_grad
 from numbaops.autograd._tensor import Tensor, no_grad
 

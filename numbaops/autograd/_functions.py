@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from numbaops._calls.arguments import ArrayLike
+from numbaops._calls.devices import is_on_gpu, to_device, to_host
 from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
-from numbaops._ops import backpropagation
-from numbaops._ops.arguments import ArrayLike
 from numbaops._ops.creation import full_like
-from numbaops._ops.devices import is_on_gpu, to_device, to_host
+from numbaops._tracing import backpropagation
 from numbaops.autograd._tensor import Tensor, no_grad, recording
 
 # The arguments of the gradient functions that are running.

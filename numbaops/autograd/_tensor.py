@@ -12,14 +12,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from numbaops._calls.arguments import ArrayLike
+from numbaops._calls.devices import to_host
 from numbaops._core import derivatives, dtypes
 from numbaops._core.dispatch import apply, register, setting, spec_of
 from numbaops._core.op import Op
-from numbaops._ops import backpropagation, backward
-from numbaops._ops.arguments import ArrayLike
-from numbaops._ops.arithmetic import array_of
-from numbaops._ops.devices import to_host
-from numbaops._ops.expression import (
+from numbaops._gradients import backward
+from numbaops._tracing import backpropagation
+from numbaops._tracing.arithmetic import array_of
+from numbaops._tracing.expression import (
     Call,
     Expression,
     Kind,

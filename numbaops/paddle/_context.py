@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from numbaops._calls.devices import to_device
 from numbaops._core.dispatch import setting
-from numbaops._ops.devices import to_device
 
 
 @dataclass(frozen=True)

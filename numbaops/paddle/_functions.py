@@ -7,8 +7,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from numbaops._core import dtypes
-from numbaops._ops import arithmetic, creation, predicates, sets, shaping, totals
-from numbaops._ops.expression import Expression, Kind
+from numbaops._ops import creation, predicates, sets, totals
+from numbaops._tracing import arithmetic, shaping
+from numbaops._tracing.expression import Expression, Kind
 from numbaops.paddle._types import dtype_of
 
 _UNIQUE_TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from numbaops import autograd, graph
+from numbaops._calls.devices import to_host
 from numbaops._core import dtypes
-from numbaops._ops import backpropagation
 from numbaops._ops.creation import ones_like
-from numbaops._ops.devices import to_host
-from numbaops._ops.expression import Expression
+from numbaops._tracing import backpropagation
+from numbaops._tracing.expression import Expression
 from numbaops.paddle import _functions
 from numbaops.paddle._context import PlaceLike, place_of, put
 from numbaops.paddle._types import dtype_of, from_numpy, to_numpy

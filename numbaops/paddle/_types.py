@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls.devices import to_host
 from numbaops._core import dtypes
-from numbaops._ops.devices import to_host
 from numbaops.autograd import Tensor
 
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from numbaops._ops.devices import cuda_status
+from numbaops._calls.devices import cuda_status
 
 ROOT = Path(__file__).parents[2]
 # Other libraries warn of their versions on import, which must not end the run.

@@ -1,40 +1,36 @@
 import os
 import subprocess
 import sys
-from importlib import import_module
 
 import pytest
+
+from numbaops._core import plans
 
 
 @pytest.fixture
 def tune(monkeypatch):
-    """Sets constants of the back end for one test, by names such as `teams__BUSY_THREADS`."""
-    from numbaops._cuda import reduce, scan
+    """Sets a constant of the back end for one test: `tune("folds.teams.BUSY_THREADS", 32)`."""
 
-    def forget_plans():
-        reduce._plan.cache_clear()
-        scan._plan.cache_clear()
+    def set_constant(name, value):
+        monkeypatch.setattr(f"numbaops._cuda.{name}", value)
+        plans.forget()
 
-    def set_constants(**constants):
-        for name, value in constants.items():
-            module, constant = name.split("__", 1)
-            monkeypatch.setattr(import_module(f"numbaops._cuda.{module}"), constant, value)
-        forget_plans()
-
-    yield set_constants
-    forget_plans()
+    yield set_constant
+    plans.forget()
 
 
 @pytest.fixture
 def small_device(tune):
     """Has small arrays planned as large ones are: in parts, and with teams cut down."""
-    tune(teams__BUSY_THREADS=1024, reduce__STEPS_PER_PART=1, scan__RUNS_PER_PART=1)
+    tune("folds.teams.BUSY_THREADS", 1024)
+    tune("folds.reduce.STEPS_PER_PART", 1)
+    tune("folds.scan.RUNS_PER_PART", 1)
 
 
 @pytest.fixture
 def launches(monkeypatch):
     """The name of each kernel that the test launches."""
-    from numbaops._cuda import driver
+    from numbaops._cuda.device import driver
 
     names, launch = [], driver.launch
 

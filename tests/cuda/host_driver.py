@@ -233,7 +233,7 @@ with tempfile.TemporaryDirectory() as _folder:
 ctypes.c_void_p.in_dll(_library, "lookup").value = ctypes.cast(_lookup, ctypes.c_void_p).value
 
 # Importing numba-cuda looks for the driver.
-from numbaops._cuda.compiler import cuda  # noqa: E402
+from numbaops._cuda.compile.compiler import cuda  # noqa: E402
 from tests.cuda import replay  # noqa: E402
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from numbaops._cuda.dlpack import _capsule_name, _capsule_pointer, _Tensor, _Versioned
+from numbaops._cuda.device.dlpack import _capsule_name, _capsule_pointer, _Tensor, _Versioned
 
 CUDA, MANAGED = 2, 13
 

@@ -16,11 +16,11 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
+from numbaops._calls.backends import cuda as cuda_back_end
 from numbaops._core.dispatch import apply
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op
-from numbaops._ops import matmul
-from numbaops._ops.backends import on_cuda
+from numbaops._tracing import matmul
 from numbaops.autograd import Tensor
 from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
@@ -33,8 +33,9 @@ if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1":
 pytest.importorskip("numba_cuda")
 pytest.importorskip("greenlet")
 
-from numbaops._cuda import compiler, driver
-from numbaops._cuda.compiler import cuda
+from numbaops._cuda.compile import compiler
+from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.device import driver
 from tests.cuda import replay
 from tests.cuda.simulated import driver as simulated
 
@@ -161,9 +162,7 @@ def libdevice(x, y):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_formula_of_libdevice_with_a_scalar(dtype):
-    evaluate = functools.partial(
-        on_cuda("elementwise", "evaluate"), Formula(libdevice, np.dtype(dtype))
-    )
+    evaluate = functools.partial(cuda_back_end.evaluate, Formula(libdevice, np.dtype(dtype)))
     x, y = np.linspace(-3, 4, 52, dtype=dtype), np.array(1.5, dtype)
     got = apply(Op("libdevice", None, None, evaluate), (nbo.to_device(x), y), {})
     np.testing.assert_allclose(nbo.to_host(got), libdevice(x, y), rtol=1e-5)
@@ -195,7 +194,7 @@ def test_unique_with_every_output():
 
 
 def test_wide_positions(tune):
-    tune(columns__NARROW_UP_TO=0)
+    tune("columns.NARROW_UP_TO", 0)
     check_unique(neighbours(2100, "u8"))
 
 

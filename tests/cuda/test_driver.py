@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from numbaops._ops.devices import cuda_status
+from numbaops._calls.devices import cuda_status
 from tests.cuda.checks import assert_same_bits
 from tests.cuda.holding import Exported
 from tests.table import BF16, sample
@@ -17,8 +17,8 @@ from tests.table import BF16, sample
 if "tests.cuda.host_driver" not in sys.modules:
     pytest.skip("needs the plugin tests.cuda.host_driver", allow_module_level=True)
 
-from numbaops._cuda import driver
-from numbaops._cuda.compiler import cuda
+from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.device import driver
 from tests.cuda import host_driver
 from tests.cuda.host_driver import log
 

@@ -44,7 +44,7 @@ def test_the_first_compilation_needs_no_row_stack(python):
     script = """if True:
         import numpy as np
         vars(np).pop("row_stack", None)
-        from numbaops._cuda.compiler import cuda
+        from numbaops._cuda.compile.compiler import cuda
         print(cuda.compile_ptx(lambda x: x + 1, "int64(int64)", device=True, cc=(9, 0))[0])
         assert not hasattr(np, "row_stack")
     """

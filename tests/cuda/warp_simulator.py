@@ -15,7 +15,7 @@ import pytest
 if os.environ.get("NUMBA_ENABLE_CUDASIM") != "1":
     raise pytest.UsageError("tests.cuda.warp_simulator needs NUMBA_ENABLE_CUDASIM=1")
 
-from numbaops._cuda.compiler import cuda  # isort: split
+from numbaops._cuda.compile.compiler import cuda  # isort: split
 
 from numba.cuda.simulator import kernel, kernelapi
 from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray
@@ -62,6 +62,6 @@ kernel.BlockManager = threads.Block
 for _name, _member in threads.KERNEL_API.items():
     setattr(kernelapi.FakeCUDAModule, _name, _member)
 
-sys.modules["numbaops._cuda.driver"] = driver
-sys.modules["numbaops._cuda.instructions"] = instructions
+sys.modules["numbaops._cuda.device.driver"] = driver
+sys.modules["numbaops._cuda.compile.instructions"] = instructions
 memory.watch_views()

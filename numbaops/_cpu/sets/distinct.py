@@ -3,10 +3,11 @@
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cpu.sets import choice, rows, runs, tiny
-from numbaops._cpu.sets.groups import NO_INDICES, NO_KEYS, Groups, Wanted, take
-from numbaops._cpu.sets.launch import Kernel, Key, Pointer, split
-from numbaops._cpu.sets.source import BLOCK, Source, decode, key_block, read
+from numbaops._cpu.grouping import choice, rows, runs
+from numbaops._cpu.grouping.groups import NO_INDICES, NO_KEYS, Groups, Wanted, take
+from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
+from numbaops._cpu.pointers.source import BLOCK, Source, decode, key_block, read
+from numbaops._cpu.sets import tiny
 
 
 def unique(

@@ -3,9 +3,9 @@
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cpu.sets import hashing, rows, sampling, table
-from numbaops._cpu.sets.groups import Wanted
-from numbaops._cpu.sets.source import Source
+from numbaops._cpu.grouping import hashing, rows, sampling, table
+from numbaops._cpu.grouping.groups import Wanted
+from numbaops._cpu.pointers.source import Source
 
 # A direct table may have this many bytes per element and test element: clearing it takes time.
 _TABLE_BYTES_PER_ELEMENT = 2

@@ -1,16 +1,16 @@
 """`unique` of a few real values, where Python costs more than the sort: a cached plan, one call."""
 
-import functools
 import math
 from collections.abc import Callable
 
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cpu import pool
-from numbaops._cpu.sets import sorting
-from numbaops._cpu.sets.groups import NO_INDICES, NO_KEYS
-from numbaops._cpu.sets.source import ARRAY, LARGEST_KEY, describe
+from numbaops._core.plans import planner
+from numbaops._cpu.grouping.groups import NO_INDICES, NO_KEYS
+from numbaops._cpu.pointers.source import ARRAY, LARGEST_KEY, describe
+from numbaops._cpu.sorting import radix as sorting
+from numbaops._cpu.threads import pool
 
 # Up to this many elements, tracking first positions costs less than decoding the keys.
 LIMIT = 1024
@@ -38,7 +38,7 @@ def unique(
     return tuple(results)
 
 
-@functools.lru_cache(pool.PLANS)
+@planner
 def _plan(
     dtype: np.dtype, shape: tuple[int, ...], strides: tuple[int, ...], equal_nan: bool
 ) -> tuple[Callable[..., int], np.ndarray, np.ndarray, int]:

@@ -1,6 +1,6 @@
 """What the installation can do, under the names of Paddle's extension module."""
 
-from numbaops._ops.devices import cuda_status
+from numbaops._calls.devices import cuda_status
 from numbaops.paddle import _types
 from numbaops.paddle._context import CPUPlace, CUDAPlace, PlaceLike, place_of
 

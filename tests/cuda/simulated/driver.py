@@ -1,4 +1,4 @@
-"""`numbaops._cuda.driver` for two simulated devices. It records what it is asked to do."""
+"""`numbaops._cuda.device.driver` for two simulated devices. It records what it is asked to do."""
 
 import collections
 import contextlib

@@ -1,4 +1,4 @@
-"""`numbaops._cuda.instructions` on NumPy scalars, which follow the same type rules."""
+"""`numbaops._cuda.compile.instructions` on NumPy scalars, which follow the same type rules."""
 
 import numpy as np
 

@@ -14,7 +14,7 @@ _starts, _regions = [], []
 
 
 def watch_views():
-    from numbaops._cuda.arrays import View
+    from numbaops._cuda.device.arrays import View
 
     initialise = View.__init__
 

@@ -1,0 +1,146 @@
+"""Checking the arguments that many NumPy functions share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from numbaops._calls.alerts import warn
+from numbaops._core import dtypes
+from numbaops._core.dispatch import (
+    NoKernel,
+    handler_of,
+    host_array,
+    operand,
+    require_kernel,
+    spec_of,
+)
+from numbaops._core.layout import Axes
+from numbaops._core.op import Shape
+
+# NumPy's own marker of an argument left out, so that wrappers can pass their defaults through.
+NO_VALUE: Any = np._NoValue
+
+AxisLike = int | tuple[int, ...] | None
+# NumPy's `ArrayLike`, GPU and dask arrays, tensors and graph symbols have no type in common.
+ArrayLike = Any
+
+
+def axes_of(reference: Callable[..., Any], axis: Any, ndim: int) -> Axes:
+    """The sorted axes that `axis` means to the NumPy function `reference`, or that one's error."""
+    if axis is None:
+        return tuple(range(ndim))
+    if type(axis) is int and -ndim <= axis < ndim:
+        return (axis % ndim,)
+    reference(np.ones((1,) * ndim), axis=axis)
+    return tuple(sorted(normalize_axis_tuple(axis, ndim))) if ndim else ()
+
+
+def mask_of(where: Any) -> Any:
+    """`where` as a boolean operand, or None if it selects everything."""
+    if where is NO_VALUE or where is True:
+        return None
+    if not isinstance(where, np.ndarray) and not handler_of(where):
+        return np.asarray(where, bool)
+    where = operand(where)
+    if (dtype := spec_of(where).dtype) != dtypes.BOOL:
+        raise TypeError(
+            f"Cannot cast array data from {dtype!r} to dtype('bool') according to the rule 'safe'"
+        )
+    return where
+
+
+def output_of(out: Any) -> Any:
+    """`out` as an operand that can be written."""
+    if out is None:
+        return None
+    if isinstance(out, np.ndarray):
+        if not out.flags.writeable:
+            raise ValueError("output array is read-only")
+    elif not handler_of(out) and not hasattr(out, "__array_ufunc__"):
+        raise TypeError("output must be an array")
+    return operand(out)
+
+
+def only_output(out: Any) -> Any:
+    """The array in `out`, which a ufunc also takes as a tuple of one, or as `...` for none."""
+    if type(out) is tuple:
+        if len(out) != 1:
+            raise ValueError("The 'out' tuple must have exactly one entry per ufunc output")
+        (out,) = out
+    return None if out is ... else out
+
+
+def check_output_shape(out: Any, shape: Shape) -> None:
+    """Raise unless `out` is None or has the result's shape."""
+    if out is not None and (given := spec_of(out).shape) != shape:
+        raise ValueError(f"out has shape {given}, but the result has shape {shape}")
+
+
+def check_broadcast(name: str, shape: Shape, target: Shape) -> None:
+    """Raise unless the argument `name` broadcasts to `target`."""
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    if len(shape) > len(target) or any(n not in (1, m, None) and m is not None for n, m in pairs):
+        raise ValueError(f"{name} of shape {shape} could not be broadcast to the shape {target}")
+
+
+def result_dtype(reference: Callable[..., Any], source: np.dtype, dtype: Any, out: Any) -> np.dtype:
+    """The type in which the NumPy function `reference` computes its result, or that one's error."""
+    source, asked = dtypes.native(source), None if dtype is None else np.dtype(dtype)
+    if asked is not None:
+        require_kernel(asked)
+        if source.kind == "c" and dtypes.kind(asked) in "iuf":
+            warn(
+                "Casting complex values to real discards the imaginary part",
+                np.exceptions.ComplexWarning,
+            )
+            source = dtypes.real(source)
+    result = _probe(reference, source, asked, None if out is None else spec_of(out).dtype)
+    if asked is not None and result != source and {source.kind, result.kind} & {"m", "M"}:
+        raise NoKernel(f"a conversion from {source} to {result}")
+    return result
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _probe(reference: Callable[..., Any], source: np.dtype, asked: Any, out: Any) -> np.dtype:
+    """Ask NumPy about one element, so that types and errors are those of the installed version."""
+
+    def rule(source: np.dtype, asked: np.dtype | None, out: np.dtype | None) -> np.dtype:
+        options: dict[str, Any] = {} if asked is None else {"dtype": asked}
+        if not isinstance(reference, np.ufunc):
+            options["axis"] = 0
+        natural = reference(np.zeros((1, 1), source), **options)
+        if out is None:
+            return natural.dtype
+        if source.kind != "c" or out.kind == "c":
+            reference(np.zeros((1, 1), source), out=np.empty_like(natural, out), **options)
+        # Without `dtype`, NumPy accumulates in a type that holds the output's too.
+        if asked is None and _accumulates(reference) and {source.kind, out.kind} <= set("biufc"):
+            return np.promote_types(natural.dtype if natural.dtype.kind in "fc" else source, out)
+        return natural.dtype
+
+    return dtypes.native(dtypes.by_numpy_rule(rule, source, asked, out))
+
+
+def _accumulates(reference: Callable[..., Any]) -> bool:
+    return "dtype" in inspect.signature(reference).parameters
+
+
+def scalar(value: Any, dtype: np.dtype) -> np.ndarray:
+    """`value` as a 0-d array, converted as NumPy converts `initial`."""
+    holder = np.empty((), dtype)
+    # NumPy would call `float`, with which torch cuts a gradient off and copies from a GPU.
+    holder[()] = host_array(value) if handler_of(value) else value
+    return holder
+
+
+def count_of(name: str, value: Any) -> int:
+    """`value` as a count, for the argument `name`."""
+    if not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    if value < 0:
+        raise ValueError(f"{name} must not be negative, and is {value}")
+    return int(value)

@@ -1,0 +1,129 @@
+"""The handlers for GPU arrays and for torch's CPU tensors, and moving data between the two."""
+
+import contextlib
+import operator
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.arguments import ArrayLike
+from numbaops._calls.backends import cuda
+from numbaops._core import dtypes, tensors
+from numbaops._core.dispatch import Handler, register
+from numbaops._core.op import Op
+
+# DLPack's numbers for a GPU's own memory and for managed memory.
+_CUDA_MEMORY = (2, 13)
+
+_run_on_gpu = cuda.apply
+
+
+def is_on_gpu(value: Any) -> bool:
+    """Whether `value` is an array in a GPU's memory."""
+    if tensors.is_tensor(value):
+        return value.is_cuda
+    if isinstance(value, type | np.ndarray | np.generic):
+        return False
+    # Asking the type first spares building the interface.
+    if hasattr(type(value), "__dlpack_device__"):
+        # Arrow's host arrays raise here if they have gaps.
+        with contextlib.suppress(TypeError):
+            return value.__dlpack_device__()[0] in _CUDA_MEMORY
+    return any(hasattr(x, "__cuda_array_interface__") for x in (type(value), value))
+
+
+def _apply_on_gpu(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
+    if out is not None and not is_on_gpu(out):
+        raise _mixed_devices(op, "out")
+    operands = [x if x is None or is_on_gpu(x) else _by_value(op, x) for x in arrays]
+    if tensors.is_tensor(out):
+        tensors.claim(out)
+    return _run_on_gpu(op, operands, params, out)
+
+
+def _by_value(op: Op, value: Any) -> np.ndarray:
+    if np.shape(value):
+        raise _mixed_devices(op, f"an array of shape {tuple(np.shape(value))}")
+    return to_host(value)
+
+
+def _mixed_devices(op: Op, culprit: str) -> ValueError:
+    return ValueError(
+        f"{op.name} got arrays on different devices: {culprit} is on the host, beside a GPU array. "
+        "Move one of them, with its own library or with numbaops.to_device or numbaops.to_host"
+    )
+
+
+def _apply_on_tensors(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
+    plain = [to_host(x) if tensors.is_tensor(x) else x for x in arrays]
+    if out is None:
+        result = op.cpu(*plain, **params)
+        several = isinstance(result, tuple)
+        return tuple(map(tensors.from_numpy, result)) if several else tensors.from_numpy(result)
+    if tensors.is_tensor(out):
+        tensors.claim(out)
+    op.cpu(*plain, **params, out=to_host(out))
+    return out
+
+
+def to_device(a: ArrayLike, /, device: int | None = None) -> Any:
+    """Copy a host array to a GPU, for those who have no GPU array library.
+
+    Args:
+        a: The values. An array that is on a GPU already is returned, unless `device` is given.
+        device: The number of the GPU. The default is the current one.
+
+    Returns:
+        A Numba device array, which every function here takes.
+    """
+    if is_on_gpu(a):
+        if device is not None:
+            raise ValueError("the array is on a GPU already: move it with its own library")
+        return a
+    if np.ma.isMaskedArray(a):
+        raise TypeError("a GPU array has no mask: fill the gaps with NaN, by `a.filled(np.nan)`")
+    host = to_host(a)
+    if not dtypes.has_kernel(host.dtype):
+        raise TypeError(f"no GPU kernel takes dtype {host.dtype}: convert the array first")
+    return cuda.to_device(host, None if device is None else operator.index(device))
+
+
+def to_host(a: ArrayLike, /) -> np.ndarray:
+    """The values of a GPU array as a NumPy array. This waits for the work queued on its stream.
+
+    An array that is on the host already is not copied.
+    """
+    if tensors.is_tensor(a):
+        tensors.spec(a)
+    if is_on_gpu(a):
+        return cuda.to_host(a)
+    return tensors.to_numpy(a) if tensors.is_tensor(a) else np.asarray(a)
+
+
+def cuda_status() -> str:
+    """The state of the CUDA back end, in one line."""
+    try:
+        cuda.require_gpu()
+    except (ImportError, RuntimeError) as error:
+        return f"unavailable ({error})"
+    return ", ".join(cuda.device_names())
+
+
+register(
+    Handler(
+        10,
+        tensors.is_tensor,
+        tensors.spec,
+        _apply_on_tensors,
+        no_fallback="with a torch tensor: pass `tensor.numpy()`, to have NumPy compute it",
+    )
+)
+register(
+    Handler(
+        20,
+        is_on_gpu,
+        cuda.spec,
+        _apply_on_gpu,
+        no_fallback="on a GPU: convert the array, or move it with numbaops.to_host",
+    )
+)

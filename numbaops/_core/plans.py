@@ -1,0 +1,24 @@
+"""The one cache of plans. A plan is all the work of a call that doesn't depend on the data."""
+
+import functools
+from collections.abc import Callable, Hashable
+from typing import Any, ParamSpec, TypeVar, cast
+
+_Key = ParamSpec("_Key")
+_Plan = TypeVar("_Plan")
+
+# A plan takes about a kilobyte and 0.1 ms to make, and one call can need three.
+_KEPT = 8192
+
+
+@functools.lru_cache(maxsize=_KEPT, typed=True)
+def _planned(make: Callable[..., Any], /, *key: Hashable, **named: Hashable) -> Any:
+    return make(*key, **named)
+
+
+def planner(make: Callable[_Key, _Plan]) -> Callable[_Key, _Plan]:
+    """Keep what `make` gives. Its arguments must be hashable, and must not hold an array."""
+    return cast(Callable[_Key, _Plan], functools.partial(_planned, make))
+
+
+forget = _planned.cache_clear

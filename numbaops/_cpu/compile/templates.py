@@ -1,0 +1,71 @@
+"""Drivers compiled once, and completed with each fold's or formula's steps by linking.
+
+A template is Numba code that calls `step` functions, which it leaves undefined. Defining those and
+inlining them takes a fifth of the time of a pass through Numba, and gives the same machine code.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+
+from numbaops._cpu.compile.intrinsics import WORD, c_function, on_words
+
+_PREFIX = "step."
+
+
+class Completed(NamedTuple):
+    """The template `build(*recipe)`, whose `steps` are methods `(builder, *operands)`."""
+
+    build: Callable[..., Any]
+    recipe: tuple[Hashable, ...]
+    steps: Any
+
+
+def step(name: str) -> Any:
+    """The intrinsic that calls the step `name`, which gives a word."""
+    return c_function(_PREFIX + name)
+
+
+def inlined(steps: Any) -> Callable[[str], Any]:
+    """A stand-in for `step` whose intrinsics emit `steps` on the spot, outside any template."""
+    return lambda name: on_words(getattr(steps, name))
+
+
+def prepare(assembly: str, entry: str, machine: Any) -> bytes:
+    """The bitcode of a template: the function `entry`, tidied up but not yet grown for speed."""
+    return _optimised(llvm.parse_assembly(assembly), entry, machine, level=1).as_bitcode()
+
+
+def complete(template: bytes, entry: str, steps: Any, machine: Any) -> bytes:
+    """The object code of a prepared template, with these steps."""
+    module = llvm.parse_bitcode(template)
+    module.link_in(llvm.parse_assembly(str(_definitions(module, steps))))
+    return machine.emit_object(_optimised(module, entry, machine, level=2))
+
+
+def _optimised(module: Any, entry: str, machine: Any, level: int) -> Any:
+    for function in module.functions:
+        if not function.is_declaration and function.name != entry:
+            function.linkage = llvm.Linkage.internal
+    options = llvm.create_pipeline_tuning_options(speed_level=level)
+    # The steps are vector code already, several registers wide.
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return module
+
+
+def _definitions(template: Any, steps: Any) -> Any:
+    module = ir.Module()
+    module.triple, module.data_layout = template.triple, template.data_layout
+    for declared in template.functions:
+        if declared.name.startswith(_PREFIX):
+            kind = declared.global_value_type.as_ir(module.context)
+            function = ir.Function(module, kind, declared.name)
+            function.attributes.add("alwaysinline")
+            builder = ir.IRBuilder(function.append_basic_block())
+            emit = getattr(steps, declared.name.removeprefix(_PREFIX))
+            builder.ret(emit(builder, *function.args) or WORD(0))
+    return module

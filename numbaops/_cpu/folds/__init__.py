@@ -1,0 +1,1 @@
+"""Kernels with regular access, for any reducer or formula: SIMD lanes over strided boxes."""

@@ -1,0 +1,85 @@
+"""A whole-array reduction as code that Numba compiles into a user's own kernel."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils
+
+from numbaops._core import dtypes
+from numbaops._core.reducers.base import Reducer
+from numbaops._core.reducers.extremes import Extreme
+from numbaops._core.trace import Traced
+from numbaops._cpu.compile import jit
+from numbaops._cpu.compile.intrinsics import WORD, operation
+from numbaops._cpu.compile.templates import inlined
+from numbaops._cpu.folds.drivers import run_folder
+from numbaops._cpu.folds.steps import FoldSteps, registers
+from numbaops._cpu.folds.vectors import Access
+
+# Users' rows tend to be short, and merging fewer lanes is quicker.
+_LANES = 16
+
+
+def whole_array(
+    reducer: Reducer, settings: Sequence[np.ndarray] | None, kind: Any, error: str | None
+) -> Callable[..., Any]:
+    """The function that reduces an array of the Numba type `kind`, on its caller's thread.
+
+    Without `settings`, `ddof` is the setting. With an `error`, it raises that as ValueError for an
+    array without values.
+    """
+    flat = kind.layout == "C" or (kind.layout == "F" and not reducer.indexed)
+    operands = 1 + reducer.indexed
+    inputs = (Access(reducer.source, 1 if flat else None), Access(None, None))[:operands]
+    steps = FoldSteps(reducer, (inputs, (), ()), _LANES, collapse=True)
+    reset, fold_run = inlined(steps)("reset"), run_folder(operands, inlined(steps))
+    result = _outcome(steps, settings, reducer.results, reducer.result)
+    is_empty = _outcome(steps, settings, reducer.alerts, dtypes.BOOL)
+    itemsize, ahead = reducer.source.itemsize, (4096, 0)[:operands]
+    raises, needs_values = error is not None, isinstance(reducer, Extreme)
+
+    def contiguous(state: Any, a: Any) -> None:
+        cursor, lane = (np.int64(a.ctypes.data), 0)[:operands], (itemsize, 1)[:operands]
+        fold_run(state, cursor, lane, a.size, ahead)
+
+    def by_rows(state: Any, a: Any) -> None:
+        index = 0
+        for place in np.ndindex(a.shape[:-1]):
+            row = np.int64(a[place].ctypes.data)
+            cursor, lane = (row, index)[:operands], (a.strides[-1], 1)[:operands]
+            fold_run(state, cursor, lane, a.shape[-1], ahead)
+            index += a.shape[-1]
+
+    gather = jit.helper(contiguous if flat else by_rows)
+
+    def reduce(a: Any, axis: Any = None, ddof: Any = None) -> Any:
+        state = registers()
+        reset(state)
+        gather(state, a)
+        if raises and (a.size == 0 if needs_values else is_empty(state, ddof)):
+            raise ValueError(error)
+        return result(state, ddof)
+
+    return reduce
+
+
+def _outcome(
+    steps: FoldSteps,
+    settings: Sequence[np.ndarray] | None,
+    conclude: Callable[..., Any],
+    dtype: np.dtype,
+) -> Any:
+    """The intrinsic `(state, ddof)` that gives the first of what `conclude` gives."""
+
+    def emit(builder: Any, state: Any, ddof: Any) -> Any:
+        emitter, fields = steps.per_slice(builder, state)
+        if settings is None:
+            known = [Traced(emitter, np.int64 if ddof.type == WORD else np.float64, ddof)]
+        else:
+            known = [emitter.lift(setting) for setting in settings]
+        parts = emitter.lift(conclude(fields, *known)[0]).parts
+        return cgutils.make_anonymous_struct(builder, parts) if len(parts) > 1 else parts[0]
+
+    return operation(numba.from_dtype(dtype), emit)

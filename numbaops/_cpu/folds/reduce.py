@@ -1,0 +1,260 @@
+"""Folds on NumPy arrays of any layout: choosing a driver, and splitting long slices."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._core import layout
+from numbaops._core.fold import EMPTY, SUSPECT, Fold, Merged, Partial
+from numbaops._core.layout import Axes, Layout, Loop
+from numbaops._core.plans import planner
+from numbaops._cpu.folds import boxes, drivers
+from numbaops._cpu.folds.steps import state_bytes
+from numbaops._cpu.threads import pool
+
+# Takes the inputs and then the settings. Gives the flags and then the results.
+Plan = Callable[..., tuple[Any, ...]]
+# The arguments of `np.ndarray` that allocate a result.
+_Output = tuple[Any, ...]
+
+# How many rows of a narrow table are read as one.
+_FOLDED_ROWS = 64
+# Slices are split only into parts this many times larger than their partial results.
+_PART_RATIO = 128
+# Cycles to merge the lanes of one slice, as `boxes.lane_cost` counts them.
+_COLLAPSE_COST = 30
+# A block of this size keeps several additions in flight, and still fits in the registers.
+_BLOCK_BYTES = 448
+
+
+def reduce(
+    fold: Fold,
+    arrays: Sequence[np.ndarray],
+    settings: Sequence[np.ndarray],
+    axes: Axes,
+    keepdims: bool,
+) -> tuple[Any, ...]:
+    """The flags, and then the results, of `fold` over `axes`.
+
+    The arrays broadcast to the first one's shape. The settings are 0-d.
+    """
+    kinds = tuple([setting.dtype for setting in settings])
+    flags, *results = plan(fold, tuple(map(layout.of, arrays)), kinds, axes, keepdims)(
+        *arrays, *settings
+    )
+    return flags & (EMPTY | SUSPECT), *results
+
+
+def results(
+    fold: Fold,
+    inputs: Sequence[np.ndarray],
+    settings: Sequence[np.ndarray],
+    axes: Axes,
+    keepdims: bool = False,
+) -> Sequence[np.ndarray]:
+    """`reduce` without the flags."""
+    return reduce(fold, inputs, settings, axes, keepdims)[1:]
+
+
+@planner
+def plan(
+    fold: Fold,
+    inputs: tuple[Layout, ...],
+    settings: tuple[np.dtype, ...],
+    axes: Axes,
+    keepdims: bool,
+) -> Plan:
+    """All the work of `reduce` that the layouts decide."""
+    shape = inputs[0].shape
+    strides = [layout.broadcast_strides(array, len(shape)) for array in inputs]
+    order = layout.memory_order(shape, *strides)
+    kinds: list[np.dtype | None] = [array.dtype for array in inputs]
+    if fold.indexed:
+        strides.append(layout.index_strides(shape, axes))
+        kinds.append(None)
+    # The last operand counts results, not bytes: outputs of several types share it.
+    kept_shape = layout.reduced_shape(shape, axes, keepdims=True)
+    places = layout.dense_strides(kept_shape, 1, order)
+    strides.append(tuple(0 if axis in axes else place for axis, place in enumerate(places)))
+    loops = layout.loops(shape, strides, axes, order) or [Loop(1, (0,) * len(strides), True)]
+
+    shown = [axis for axis in range(len(shape)) if keepdims or axis not in axes]
+    outputs = [
+        (
+            tuple(kept_shape[k] for k in shown),
+            dtype,
+            None,
+            0,
+            tuple(places[k] * dtype.itemsize for k in shown),
+        )
+        for dtype in fold.result_dtypes(*settings)
+    ]
+    job = _Job(fold, loops, kinds, settings)
+    return _folded(job, outputs) if _is_narrow_table(loops) else _staged(job, outputs)
+
+
+class _Job(NamedTuple):
+    """A fold over a nest of loops. In their strides, the last operand counts results."""
+
+    fold: Fold
+    loops: list[Loop]
+    # Of the inputs; None is the virtual index.
+    kinds: Sequence[np.dtype | None]
+    settings: Sequence[np.dtype]
+    # The bytes before each input's first element, if any.
+    offsets: Sequence[int] = ()
+
+    @property
+    def slices(self) -> int:
+        return math.prod(loop.length for loop in self.loops if not loop.reduced)
+
+    @property
+    def fields(self) -> list[np.dtype]:
+        return [field.dtype for field in self.fold.identity()]
+
+    def partial(self, **changes: Any) -> "_Job":
+        """The job that stops at states."""
+        return self._replace(fold=Partial(self.fold), settings=(), **changes)
+
+    def merging(self, parts: int) -> "_Job":
+        """The job that finishes this one from a row of states per part."""
+        sizes = [dtype.itemsize for dtype in self.fields]
+        columns = [Loop(self.slices, (*sizes, 1), False)] if self.slices != 1 else []
+        rows = Loop(parts, (*[size * self.slices for size in sizes], 0), True)
+        return _Job(Merged(self.fold), [*columns, rows], self.fields, self.settings)
+
+
+def _staged(job: _Job, outputs: list[_Output]) -> Plan:
+    """One launch if no slice is split between boxes. Otherwise a second merges their states."""
+    lane, lanes, extents = _choose(job)
+    counts = zip(boxes.box_counts(job.loops, extents), job.loops, strict=True)
+    parts = math.prod(count for count, loop in counts if loop.reduced)
+    launch, allocate = pool.launcher(), np.ndarray
+
+    if parts > 1:
+        words = _words(job.partial(), job.fields, lane, lanes, extents)
+        fields, size = job.fields, parts * job.slices
+        merge, inputs = _staged(job.merging(parts), outputs), _count_arrays(job)
+
+        def in_two(*arrays: np.ndarray) -> tuple[Any, ...]:
+            states = [allocate(size, dtype) for dtype in fields]
+            launch(words, *arrays[:inputs], *states)
+            return merge(*states, *arrays[inputs:])
+
+        return in_two
+
+    words = _words(job, [output[1] for output in outputs], lane, lanes, extents)
+
+    def to_one(*arrays: np.ndarray) -> tuple[Any, ...]:
+        result = allocate(*outputs[0])
+        return launch(words, *arrays, result), result
+
+    def to_several(*arrays: np.ndarray) -> tuple[Any, ...]:
+        results = [allocate(*output) for output in outputs]
+        return launch(words, *arrays, *results), *results
+
+    # The usual case has its own closure because a tiny call is mostly this overhead.
+    return to_one if len(outputs) == 1 else to_several
+
+
+def _is_narrow_table(loops: list[Loop]) -> bool:
+    """Whether these are the columns of a long table too narrow for the lanes, its rows unbroken."""
+    if [loop.reduced for loop in loops] != [False, True]:
+        return False
+    columns, rows = loops
+    unbroken = rows.strides[:-1] == tuple(columns.length * step for step in columns.strides[:-1])
+    return unbroken and 0 < columns.length < _FOLDED_ROWS and rows.length >= _FOLDED_ROWS * 256
+
+
+def _folded(job: _Job, outputs: list[_Output]) -> Plan:
+    """Read a narrow table as a wide one, with many rows to a row, and then merge like columns."""
+    columns, rows = job.loops
+    depth, left_over = divmod(rows.length, _FOLDED_ROWS)
+    wide = [
+        columns._replace(length=columns.length * _FOLDED_ROWS),
+        Loop(depth, tuple(_FOLDED_ROWS * stride for stride in rows.strides), True),
+    ]
+    offsets = [depth * stride for stride in wide[1].strides[:-1]]
+    rest = job.partial(loops=[columns, rows._replace(length=left_over)], offsets=offsets)
+    pieces = [
+        _staged(piece, [(piece.slices, dtype) for dtype in job.fields])
+        for piece in (job.partial(loops=wide), rest)
+    ]
+    merge, inputs = _staged(job.merging(_FOLDED_ROWS + 1), outputs), _count_arrays(job)
+
+    def run(*arrays: np.ndarray) -> tuple[Any, ...]:
+        fields = zip(*[piece(*arrays[:inputs])[1:] for piece in pieces], strict=True)
+        return merge(*map(np.concatenate, fields), *arrays[inputs:])
+
+    return run
+
+
+def _count_arrays(job: _Job) -> int:
+    return sum(dtype is not None for dtype in job.kinds)
+
+
+def _choose(job: _Job) -> tuple[int, int, list[int]]:
+    """The loop that fills the lanes, the number of lanes, and the extents of a box."""
+    fold, loops, kinds = job[:3]
+    depth = math.prod(loop.length for loop in loops if loop.reduced)
+
+    def cost(k: int) -> float:
+        return boxes.lane_cost(loops[k], kinds) + loops[k].reduced * _COLLAPSE_COST / max(depth, 1)
+
+    lane = min(range(len(loops)), key=cost)
+    lanes = _lane_count(fold, loops[lane], kinds)
+    itemsize = sum(dtype.itemsize for dtype in kinds if dtype is not None)
+    state_size = state_bytes(fold.identity())
+    part = depth + 1 if isinstance(fold, Merged) else _PART_RATIO * max(state_size // itemsize, 2)
+    widest = None if loops[lane].reduced else widest_box(fold)
+    return lane, lanes, boxes.cut(loops, lane, itemsize, part, widest)
+
+
+def _lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
+    """How many lanes suit `fold`. It is the same on every processor, and so are the results."""
+    steps = [
+        boxes.access(*pair).step
+        for pair in zip(kinds, loop.strides, strict=False)
+        if pair[0] is not None
+    ]
+    if loop.length < 128 or any(step not in (-1, 0, 1) for step in steps):
+        return 16
+    return next((n for n in (64, 32) if n * state_bytes(fold.start()) <= _BLOCK_BYTES), 16)
+
+
+def widest_box(fold: Fold) -> int:
+    """How many slices' states the drivers can keep at once."""
+    return drivers.STATES_BYTES // max(state_bytes(fold.identity()), 4) // 64 * 64
+
+
+def _words(
+    job: _Job, outputs: Sequence[np.dtype], lane: int, lanes: int, extents: list[int]
+) -> np.ndarray:
+    """One launch's table. Where slices are split, outputs have a row of results per part."""
+    fold, loops, kinds, settings, offsets = job
+    counts, row = boxes.box_counts(loops, extents), job.slices
+    spread, jumps = [], []
+    for loop, extent, count in zip(loops, extents, counts, strict=True):
+        *strides, place = loop.strides
+        strides += [0] * len(settings)
+        spread.append(
+            loop._replace(strides=(*strides, *[place * dtype.itemsize for dtype in outputs]))
+        )
+        jump = row if loop.reduced else extent * place
+        jumps.append(
+            [extent * stride for stride in strides] + [jump * dtype.itemsize for dtype in outputs]
+        )
+        row *= count if loop.reduced else 1
+
+    accesses = tuple(map(boxes.access, [*kinds, *settings, *outputs], spread[lane].strides))
+    groups = accesses[: len(kinds)], accesses[len(kinds) : -len(outputs)], accesses[-len(outputs) :]
+    chunks, size = math.prod(counts), math.prod(loop.length for loop in loops)
+    if loops[lane].reduced:
+        lone = job.slices == 1 and fold.decided(fold.identity()) is not None
+        header = pool.header(chunks, size, drivers.along, fold, groups, lanes, lone)
+    else:
+        header = pool.header(chunks, size, drivers.across, fold, groups, lanes)
+    offsets = [*offsets] + [0] * (len(accesses) - len(offsets))
+    return np.array(header + boxes.table(spread, extents, lane, jumps, offsets), np.int64)

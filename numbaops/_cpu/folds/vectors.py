@@ -1,0 +1,191 @@
+"""Moving traced values between memory and SIMD registers."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+
+from numbaops._core import dtypes
+from numbaops._core.trace import Emitter, Traced
+from numbaops._cpu.compile import jit
+from numbaops._cpu.compile.intrinsics import WORD, pointer
+
+_INT32 = ir.IntType(32)
+
+
+class Access(NamedTuple):
+    """How a kernel reaches one operand's lanes."""
+
+    # In its own byte order. None is the virtual operand whose address is an element's index.
+    dtype: np.dtype | None
+    # The stride between lanes in items, if the kernel is compiled for one.
+    step: int | None
+
+    def __repr__(self) -> str:
+        # This names cached kernels, and bfloat16's own repr leaves out its byte order.
+        swapped = self.dtype is not None and not self.dtype.isnative
+        return f"Access({self.dtype!r}, {self.step}, {swapped=})"
+
+
+class Vectors(Emitter):
+    """An emitter that also loads and stores. No access needs alignment, or passes an array's end.
+
+    Where a `count` is given, only that many of the first lanes, at least one, exist.
+    """
+
+    def widen_float16(self, value: Traced) -> Traced:
+        if not (jit.has_feature("f16c") or jit.has_feature("fp-armv8")):
+            return super().widen_float16(value)
+        half = self.builder.bitcast(value.parts[0], self.spread(ir.HalfType()))
+        return Traced(self, np.float32, self.builder.fpext(half, self.register(dtypes.FLOAT32)))
+
+    def add_floats(self, left: Any, right: Any) -> Any:
+        if getattr(right, "opname", None) != "fpext" or not jit.has_feature("fma"):
+            return super().add_floats(left, right)
+        # Widening and adding compete for the same units on AMD's cores, while the multipliers idle.
+        # The fence hides the 1, and the result has the same bits.
+        kind = np.dtype(np.float32 if left.type == self.register(dtypes.FLOAT32) else np.float64)
+        one = self.math("arithmetic.fence", kind, *self.lift(1, kind).parts)
+        return self.math("fma", kind, right, one, left)
+
+    def first_lanes(self, count: Any) -> Traced:
+        """True in each lane below the word `count`."""
+        return Traced(self, np.bool, self._below(range(self.lanes), count))
+
+    def any(self, condition: Any) -> Any:
+        """One bit: whether `condition` holds in some lane."""
+        lanes = self.lift(condition, dtypes.BOOL).parts[0]
+        bits = self.builder.bitcast(lanes, ir.IntType(self.lanes))
+        return self.builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    def halves(self, value: Traced, half: "Vectors") -> list[Traced]:
+        """The lower and the upper lanes of `value`, for an emitter with half as many."""
+        spans = range(half.lanes), range(half.lanes, self.lanes)
+        return [
+            Traced(half, value.dtype, *[self._pick(p, span) for p in value.parts]) for span in spans
+        ]
+
+    def load(self, access: Access, address: Any, stride: Any, count: Any = None) -> Traced:
+        """The items `stride` bytes apart from `address` on."""
+        builder, (dtype, step) = self.builder, access
+        if dtype is None:
+            first, gap = (Traced(self, np.int64, self._splat(word)) for word in (address, stride))
+            ramp = self.spread(WORD)(list(range(self.lanes)) if self.lanes > 1 else 0)
+            return first + gap * Traced(self, np.int64, ramp)
+        if dtype.kind == "c":
+            part = Access(dtypes.real(dtype), step and 2 * step)
+            imag = builder.add(address, WORD(dtype.itemsize // 2))
+            return self.load(part, address, stride, count).paired(
+                self.load(part, imag, stride, count)
+            )
+        element = ir.IntType(8 * dtype.itemsize)
+        if self.lanes == 1 or step == 0:
+            bits = self._splat(builder.load(pointer(builder, address, element), align=1))
+        elif step is None:
+            bits = self._gather(element, address, stride, count)
+        else:
+            bits = self._load_span(element, address, step, count)
+        raw = Traced(self, f"u{dtype.itemsize}", self._in_order(bits, dtype))
+        return raw != 0 if dtype.kind == "b" else raw.view(dtypes.native(dtype))
+
+    def store(
+        self, value: Any, access: Access, address: Any, stride: Any, *, mask: Any = None
+    ) -> None:
+        """Write `value`, in the lanes where `mask` holds."""
+        builder, (dtype, step) = self.builder, access
+        assert dtype is not None
+        value = self.lift(value, dtypes.native(dtype))
+        size = dtypes.real(dtype).itemsize
+        plain = [value.real, value.imag] if dtype.kind == "c" else [value]
+        unsigned = [x.astype(np.uint8) if dtype.kind == "b" else x.view(f"u{size}") for x in plain]
+        parts = [self._in_order(part.parts[0], dtypes.real(dtype)) for part in unsigned]
+        lanes = self.lift(True if mask is None else mask, dtypes.BOOL).parts[0]
+        if self.lanes > 1 and step == 1:
+            order = [lane + k * self.lanes for lane in range(self.lanes) for k in range(len(parts))]
+            bits = builder.shuffle_vector(parts[0], parts[-1], _constants(_INT32, order))
+            lanes = self._pick(lanes, [lane % self.lanes for lane in order])
+            target = pointer(builder, address, bits.type)
+            name = f"llvm.masked.store.{_suffix(bits.type)}.p0"
+            self.call(name, ir.VoidType(), bits, target, _INT32(1), lanes)
+            return
+        for k, bits in enumerate(parts):
+            for lane in range(self.lanes):
+                offset = builder.add(builder.mul(stride, WORD(lane)), WORD(k * size))
+                target = pointer(builder, builder.add(address, offset), ir.IntType(8 * size))
+                with builder.if_then(self._pick(lanes, [lane])):
+                    builder.store(self._pick(bits, [lane]), target, align=1)
+
+    def whole_or_part(self, count: Any, emit: Callable[[Any], Any]) -> Any:
+        """The word, if any, of `emit(None)` if all lanes exist at run time, else `emit(count)`."""
+        if self.lanes == 1:
+            return emit(None)
+        builder, outcomes = self.builder, []
+        whole = builder.icmp_signed(">=", count, WORD(self.lanes))
+        with builder.if_else(whole, likely=True) as branches:
+            for branch, limit in zip(branches, (None, count), strict=True):
+                with branch:
+                    outcomes.append((emit(limit) or WORD(0), builder.block))
+        merged = builder.phi(WORD)
+        for outcome in outcomes:
+            merged.add_incoming(*outcome)
+        return merged
+
+    def _load_span(self, element: Any, address: Any, step: int, count: Any) -> Any:
+        """Read all the memory that the lanes span, and pick them out of it."""
+        width = abs(step) * self.lanes
+        first = 0 if step > 0 else width - 1
+        start = self.builder.sub(address, WORD(first * element.width // 8))
+        # The lane that must exist for each place to lie inside the array.
+        needs = [-(-abs(place - first) // abs(step)) for place in range(width)]
+        inside = self._below(needs, WORD(self.lanes) if count is None else count)
+        kind = ir.VectorType(element, width)
+        source = pointer(self.builder, start, kind)
+        span = self.call(
+            f"llvm.masked.load.{_suffix(kind)}.p0", kind, source, _INT32(1), inside, kind(None)
+        )
+        return self._pick(span, [first + lane * step for lane in range(self.lanes)])
+
+    def _gather(self, element: Any, address: Any, stride: Any, count: Any) -> Any:
+        # Scalar loads beat the gather instructions of most processors.
+        builder, bits = self.builder, self.spread(element)(None)
+        for lane in range(self.lanes):
+            item = builder.load(pointer(builder, address, element), align=1)
+            bits = builder.insert_element(bits, item, _INT32(lane))
+            exists = count and builder.icmp_signed(">", count, WORD(lane + 1))
+            address = builder.add(
+                address, builder.select(exists, stride, WORD(0)) if count else stride
+            )
+        return bits
+
+    def _in_order(self, bits: Any, dtype: np.dtype) -> Any:
+        if dtype.isnative or dtype.itemsize == 1:
+            return bits
+        return self.call(f"llvm.bswap.{_suffix(bits.type)}", bits.type, bits)
+
+    def _below(self, numbers: Iterable[int], count: Any) -> Any:
+        short = ir.IntType(16)
+        left = _constants(short, numbers)
+        right = self._splat(self.builder.trunc(count, short), left.type.count)
+        return self.builder.icmp_signed("<", left, right)
+
+    def _splat(self, item: Any, width: int = 0) -> Any:
+        single = self.builder.insert_element(ir.VectorType(item.type, 1)(None), item, _INT32(0))
+        return self._pick(single, [0] * (width or self.lanes))
+
+    def _pick(self, register: Any, places: Iterable[int]) -> Any:
+        chosen = list(places)
+        if not isinstance(register.type, ir.VectorType):
+            return register
+        if len(chosen) == 1:
+            return self.builder.extract_element(register, _INT32(chosen[0]))
+        return self.builder.shuffle_vector(register, register, _constants(_INT32, chosen))
+
+
+def _constants(element: Any, numbers: Iterable[int]) -> Any:
+    listed = list(numbers)
+    return ir.VectorType(element, len(listed))(listed)
+
+
+def _suffix(kind: Any) -> str:
+    return f"v{kind.count}{kind.element}" if isinstance(kind, ir.VectorType) else str(kind)

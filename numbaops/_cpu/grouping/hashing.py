@@ -1,0 +1,293 @@
+"""Few distinct keys: each thread numbers those of its part of the input in a hash table.
+
+A key's hash names a cache line, which holds five keys and their numbers. One vector comparison
+searches it, so a look-up is one cache miss and almost never a mispredicted branch. A key that
+finds its line full goes to the next.
+"""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from numbaops._cpu.compile import jit
+from numbaops._cpu.compile.intrinsics import prefetch
+from numbaops._cpu.compile.native import (
+    LINE_KEYS,
+    address_of,
+    advance,
+    as_halves,
+    lowest_bit,
+    matches,
+    on_stack,
+    only_if,
+)
+from numbaops._cpu.grouping.groups import NO_INDICES, Groups, Parts, Wanted, running_total
+from numbaops._cpu.pointers.launch import (
+    Bounds,
+    Kernel,
+    Key,
+    Pointer,
+    aligned_lines,
+    given,
+    signed,
+    split,
+)
+from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read, write
+
+# No result depends on it. Being random, it leaves no fixed input that makes every key collide.
+SEED = int.from_bytes(os.urandom(8))
+
+# A key's number in its table has 32 bits.
+_MAX_NUMBERED = 1 << 31
+# Counted in 32-bit halves, a line has its keys, then their numbers, then its state. That has a bit
+# for each lane in use, and one more if a key had to move on.
+_LANES = 5
+_NUMBERS, _STATE = 2 * _LANES, 3 * _LANES
+_FULL, _OVERFLOWED = (1 << _LANES) - 1, 1 << LINE_KEYS
+
+# Keys per line when a table is full: a smaller cache footprint against more overflows.
+_LOAD = 3
+# Up to this many lines stay in cache, so they are loaded lightly and not prefetched.
+_CACHED_LINES = 1 << 11
+# Lines are prefetched this many keys ahead, which hides the latency of memory.
+_AHEAD = 32
+# A full table is rebuilt this much larger: fewer rebuilds against unused memory.
+_GROWTH = 4
+# Keys that outgrew the estimate have a long tail: their number is taken to grow with this power of
+# the elements read. Higher gives up on hashing sooner, and more often wrongly.
+_SLOWDOWN = 0.75
+
+_line_block = on_stack(np.int64, BLOCK + _AHEAD)
+
+
+class Tables(NamedTuple):
+    """A hash table per part of an input, and in rows what is known of each key by its number."""
+
+    lines: np.ndarray
+    keys: np.ndarray
+    first: np.ndarray
+    inverse: np.ndarray
+    counts: np.ndarray
+    filled: np.ndarray
+
+
+def build(
+    source: Source, wanted: Wanted, bounds: Bounds, expected: int, limit: int
+) -> Tables | None:
+    """Tables for about `expected` keys a part, or None once a part heads for more than `limit`."""
+    parts = len(bounds) - 1
+    filled, cursors = np.zeros(parts, np.int64), np.array(bounds, np.int64)
+    inverse = wanted.new_inverse(source.size)
+    keys: np.ndarray = np.empty((parts, 0), np.uint64)
+    first = counts = keys.view(np.int64)
+    room = min(expected + expected // 2, limit)
+    while True:
+        capacity = room + BLOCK
+        keys = _widened(keys, capacity)
+        first = _widened(first, capacity) if wanted.first else NO_INDICES
+        counts = _widened(counts, capacity) if wanted.counts else NO_INDICES
+        length = max(capacity // _LOAD, min(capacity // 2, _CACHED_LINES))
+        tables = Tables(aligned_lines(parts * length), keys, first, inverse, counts, filled)
+        if not _insert(bounds, source.words, *tables, cursors, capacity, length, SEED):
+            return tables
+        progress = np.maximum(cursors[:-1] - bounds[:-1], 1) / np.diff(bounds)
+        if room >= limit or (limit < source.size and (filled / progress**_SLOWDOWN).max() > limit):
+            return None
+        del tables
+        room = min(_GROWTH * capacity, limit)
+
+
+def group_parts(
+    source: Source, wanted: Wanted, bounds: Bounds, expected: int, limit: int
+) -> tuple[Groups, Parts] | None:
+    """The groups of each part in first-seen order, one part after another. See `build`."""
+    tables = build(source, wanted, bounds, expected, min(limit, _MAX_NUMBERED))
+    if tables is None:
+        return None
+
+    def joined(rows: np.ndarray) -> np.ndarray:
+        used = [row[:count] for row, count in zip(rows, tables.filled.tolist(), strict=False)]
+        return np.concatenate(used) if used else rows
+
+    groups = Groups(
+        joined(tables.keys), joined(tables.first), tables.inverse, joined(tables.counts)
+    )
+    return groups, Parts(bounds, running_total(tables.filled))
+
+
+def contains(tables: Tables, source: Source, ceiling: int, invert: bool, out: np.ndarray) -> None:
+    """Write whether each key, if not above `ceiling`, is in the one table; or whether it isn't."""
+    length = tables.lines.size // LINE_KEYS
+    _search(split(source.size), source.words, tables.lines, out, ceiling, invert, length, SEED)
+
+
+def _widened(rows: np.ndarray, length: int) -> np.ndarray:
+    wider = np.empty((len(rows), length), rows.dtype)
+    wider[:, : rows.shape[1]] = rows
+    return wider
+
+
+@jit.helper
+def mix(key: Key, seed: Key) -> Key:
+    """A hash whose high bits depend on all of the key's. One multiplication leaves patterns."""
+    word = (key ^ seed) * np.uint64(0x9E37_79B9_7F4A_7C15)
+    return (word ^ word >> np.uint64(32)) * np.uint64(0xD6E8_FEB8_6659_FD93)
+
+
+@jit.helper
+def _home(key: Key, length: int, seed: Key) -> int:
+    """Where the line of `key` starts, in a table of `length` lines."""
+    half = np.uint64(32)
+    return signed((mix(key, seed) >> half) * np.uint64(length) >> half) * LINE_KEYS
+
+
+@jit.helper
+def _find_homes(
+    block: Pointer, count: int, homes: Pointer, lines: Pointer, length: int, seed: Key
+) -> None:
+    for i in range(count):
+        homes[i] = _home(block[i], length, seed)
+    for i in range(_AHEAD):
+        homes[count + i] = 0
+    for i in range(_AHEAD if length > _CACHED_LINES else 0):
+        prefetch(address_of(advance(lines, homes[i])))
+
+
+@jit.helper
+def _lanes_with(line: Pointer, key: Key) -> int:
+    return matches(line, key) & signed(as_halves(line)[_STATE])
+
+
+@jit.helper
+def _next(lines: Pointer, line: Pointer, length: int) -> Pointer:
+    following = advance(line, LINE_KEYS)
+    is_last = address_of(following) == address_of(advance(lines, length * LINE_KEYS))
+    return lines if is_last else following
+
+
+@jit.helper
+def _number(lines: Pointer, line: Pointer, length: int, key: Key, fresh: int) -> int:
+    """The number of `key`, whose home is `line`. If it has none yet, it gets `fresh`."""
+    while True:
+        halves, lanes = as_halves(line), _lanes_with(line, key)
+        state = signed(halves[_STATE])
+        if lanes:
+            return signed(halves[_NUMBERS + lowest_bit(lanes)])
+        if state < _FULL:
+            lane = lowest_bit(~state)
+            line[lane], halves[_NUMBERS + lane], halves[_STATE] = key, fresh, 2 * state + 1
+            return fresh
+        halves[_STATE] = state | _OVERFLOWED
+        line = _next(lines, line, length)
+
+
+@jit.helper
+def _look_at_home(
+    lines: Pointer, homes: Pointer, block: Pointer, count: int, numbers: Pointer, far: bool
+) -> int:
+    """Overwrite `homes` with the positions of the keys that aren't at home. Return how many.
+
+    Unless `numbers` is null, write those of the other keys. Lines are prefetched if they are `far`.
+    """
+    missed = 0
+    for i in range(count):
+        if far:
+            prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+        line = advance(lines, homes[i])
+        lanes = _lanes_with(line, block[i])
+        if not lanes:
+            homes[missed] = i
+            missed += 1
+        elif given(numbers):
+            numbers[i] = as_halves(line)[_NUMBERS + lowest_bit(lanes)]
+    return missed
+
+
+@Kernel
+def _insert(
+    part: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    all_lines: Pointer,
+    keys: Pointer,
+    first: Pointer,
+    inverse: Pointer,
+    counts: Pointer,
+    filled: Pointer,
+    cursors: Pointer,
+    capacity: int,
+    length: int,
+    seed: Key,
+) -> int:
+    """Go on from the part's cursor with empty lines. Return whether the table got full."""
+    base, at, total = part * capacity, cursors[part], filled[part]
+    lines = advance(all_lines, part * length * LINE_KEYS)
+    block, homes, numbers = key_block(), _line_block(), index_block()
+    for number in range(total if at < stop else 0):
+        key = keys[base + number]
+        _number(lines, advance(lines, _home(key, length, seed)), length, key, number)
+
+    while at < stop and total + BLOCK <= capacity:
+        count, old_total = min(BLOCK, stop - at), total
+        read(source, at, count, block)
+        _find_homes(block, count, homes, lines, length, seed)
+        # A loop for each case: a test of these flags per key would take a third of the time.
+        if length > _CACHED_LINES:
+            missed = _look_at_home(lines, homes, block, count, numbers, True)
+        elif given(inverse) | given(counts):
+            missed = _look_at_home(lines, homes, block, count, numbers, False)
+        else:
+            missed = _look_at_home(lines, homes, block, count, only_if(False, numbers), False)
+        for miss in range(missed):
+            i = homes[miss]
+            line = advance(lines, _home(block[i], length, seed))
+            numbers[i] = _number(lines, line, length, block[i], total)
+            if numbers[i] == total:
+                keys[base + total] = block[i]
+                if given(first):
+                    first[base + total] = at + i
+                total += 1
+        if given(inverse):
+            write(numbers, count, inverse, at)
+        if given(counts):
+            for number in range(old_total, total):
+                counts[base + number] = 0
+            for i in range(count):
+                counts[base + numbers[i]] += 1
+        at += count
+    cursors[part], filled[part] = at, total
+    return int(at < stop)
+
+
+@Kernel
+def _search(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    lines: Pointer,
+    out: Pointer,
+    ceiling: Key,
+    invert: int,
+    length: int,
+    seed: Key,
+) -> int:
+    block, homes, found = key_block(), _line_block(), index_block()
+    for at in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - at)
+        read(source, at, count, block)
+        _find_homes(block, count, homes, lines, length, seed)
+        for i in range(count):
+            prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+            line = advance(lines, homes[i])
+            # Overflow is rare and a match may be a toss-up, so only the first decides a branch.
+            while True:
+                found[i] = (matches(line, block[i]) | _OVERFLOWED) & as_halves(line)[_STATE]
+                if found[i] != _OVERFLOWED:
+                    break
+                line = _next(lines, line, length)
+        for i in range(count):
+            out[at + i] = ((found[i] != 0) & (block[i] <= ceiling)) ^ invert
+    return 0

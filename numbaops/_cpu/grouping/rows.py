@@ -1,0 +1,222 @@
+"""Groups of equal rows, in lexicographic order.
+
+A row that packs into one word is a key like any other. Longer rows are sorted a word at a time,
+after their fingerprints have set the repeats aside.
+"""
+
+import numpy as np
+
+from numbaops._core import keys
+from numbaops._cpu.compile.intrinsics import prefetch
+from numbaops._cpu.compile.native import address_of, advance, put
+from numbaops._cpu.grouping import choice, packing, runs, sampling
+from numbaops._cpu.grouping.groups import (
+    NO_INDICES,
+    NO_KEYS,
+    Groups,
+    Wanted,
+    merge,
+    running_total,
+    take,
+)
+from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
+from numbaops._cpu.pointers.source import BLOCK, Source, key_block, read
+from numbaops._cpu.sorting import radix as sorting
+
+# Setting repeats aside pays once the average row occurs this often.
+_REPEATS = 2
+# Telling so few repeats from none takes a larger sample than usual.
+_SURVEY_EFFORT = 3
+# Tied rows are prefetched this many places ahead, which hides the latency of memory.
+_AHEAD = 16
+
+
+def group(rows: np.ndarray, wanted: Wanted, equal_nan: bool = False) -> Groups:
+    """The groups, always with `first`, of the items of `rows`.
+
+    NaNs sort last in their column. Unless `equal_nan`, an item that holds one equals no other.
+    """
+    wanted = wanted._replace(first=True)
+    packed, any_nan = packing.pack(rows)
+    if equal_nan or not any_nan:
+        return _group_packed(packed, wanted)
+    found = _group_packed(packed, Wanted(first=True, inverse=True, counts=True))
+    del packed
+    order, marks, _ = _line_up(found)
+    marks |= np.repeat(holds_nan(take(rows, found.first)), found.counts)
+    del found
+    return _from_line_up(order, marks, wanted)
+
+
+def holds_nan(rows: np.ndarray) -> np.ndarray:
+    """Per item of `rows`, whether it holds a NaN or NaT."""
+    # Testing a signalling bfloat16 NaN raises the flag.
+    with np.errstate(invalid="ignore"):
+        return np.isnan(rows).any(axis=tuple(range(1, rows.ndim)))
+
+
+def find_runs(rows: np.ndarray, wanted: Wanted) -> Groups:
+    """The runs of equal neighbours among the items of `rows`. One with a NaN equals no other."""
+    source, marks = Source(rows), np.zeros(len(rows), np.uint8)
+    width = source.size // len(rows)
+    if width:
+        bounds = split(len(rows) - 1, weight=width)
+        # The second key of a complex number passes the ceiling only if the first does.
+        _mark_changes(bounds, source.words, marks, width, keys.ceiling(rows.dtype))
+    marks[0] = 1
+    return runs.find(Source(marks), wanted, runs.MARKS)
+
+
+def _group_packed(packed: np.ndarray, wanted: Wanted) -> Groups:
+    if packed.shape[1] == 1:
+        return choice.group(Source(packed), wanted)
+    return _by_fingerprint(packed, wanted) or _by_sort(packed, wanted)
+
+
+def _by_fingerprint(packed: np.ndarray, wanted: Wanted) -> Groups | None:
+    """Sort one row of each kind. None if few rows repeat, or two kinds share a fingerprint."""
+    count, words = packed.shape
+    if count <= choice.SURVEY_ABOVE:
+        return None
+    source = Source(packing.fingerprints(packed))
+    if sampling.survey(source, _SURVEY_EFFORT).distinct * _REPEATS > count:
+        return None
+    found = choice.group(source, wanted._replace(inverse=True))
+    leaders = take(packed, found.first)
+    if _differ_from_leaders(split(count, weight=words), packed, leaders, found.inverse, words):
+        return None
+    if not wanted.inverse:
+        found = found._replace(inverse=NO_INDICES)
+    return merge(found, _by_sort(leaders, wanted.of_merge()))
+
+
+def _by_sort(packed: np.ndarray, wanted: Wanted) -> Groups:
+    count, words = packed.shape
+    leading = choice.group(Source(packed[:, 0]), Wanted(inverse=True, counts=True))
+    if leading.keys.size == count:
+        first = np.empty(count, np.int64)
+        _scatter(split(count), np.arange(count, dtype=np.int64), leading.inverse, first)
+        inverse = leading.inverse if wanted.inverse else NO_INDICES
+        return Groups(NO_KEYS, first, inverse, leading.counts if wanted.counts else NO_INDICES)
+    order, marks, edges = _line_up(leading)
+    tasks = sorting.share_out(edges, split(count, weight=words))
+    scratch, shares = sorting.share_scratch(leading.counts, tasks, ordered=True)
+    bounds, depths = edges[tasks].tolist(), np.zeros(count, np.int64)
+    del leading, edges
+    _break_ties(bounds, packed, order, marks, depths, scratch, shares, words, sorting.sorter())
+    del scratch, depths
+    return _from_line_up(order, marks, wanted)
+
+
+def _line_up(groups: Groups) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The elements' positions group by group; 1 at each group's start; and the groups' edges."""
+    size, edges = groups.inverse.size, running_total(groups.counts)
+    order, marks = np.empty(size, np.int64), np.zeros(size, np.uint8)
+    _deal((0, size), groups.inverse, edges.copy(), order)
+    marks[edges[:-1]] = 1
+    return order, marks, edges
+
+
+def _from_line_up(order: np.ndarray, marks: np.ndarray, wanted: Wanted) -> Groups:
+    found = runs.find(Source(marks), wanted._replace(first=True), runs.MARKS)
+    inverse = wanted.new_inverse(order.size)
+    if wanted.inverse:
+        _scatter(split(order.size), found.inverse, order, inverse)
+    return Groups(found.keys, take(order, found.first), inverse, found.counts)
+
+
+@Kernel
+def _differ_from_leaders(
+    chunk: int,
+    start: int,
+    stop: int,
+    packed: Pointer,
+    leaders: Pointer,
+    inverse: Pointer,
+    words: int,
+) -> int:
+    difference = np.uint64(0)
+    for row in range(start, stop):
+        leader = advance(leaders, inverse[row] * words)
+        for i in range(words):
+            difference |= packed[row * words + i] ^ leader[i]
+    return int(difference != np.uint64(0))
+
+
+@Kernel
+def _deal(
+    chunk: int, start: int, stop: int, inverse: Pointer, cursors: Pointer, order: Pointer
+) -> int:
+    for i in range(start, stop):
+        order[cursors[inverse[i]]] = i
+        cursors[inverse[i]] += 1
+    return 0
+
+
+@Kernel
+def _scatter(
+    chunk: int, start: int, stop: int, numbers: Pointer, order: Pointer, out: Pointer
+) -> int:
+    for i in range(start, stop):
+        put(out, order[i], numbers[i])
+    return 0
+
+
+@Kernel
+def _break_ties(
+    task: int,
+    start: int,
+    stop: int,
+    packed: Pointer,
+    order: Pointer,
+    marks: Pointer,
+    depths: Pointer,
+    scratch: Pointer,
+    shares: Pointer,
+    words: int,
+    code: int,
+) -> int:
+    """Sort each marked stretch by its next word, and mark where that changes, until none is left.
+
+    `depths` holds, at a stretch's start, the last word that its rows are known to share.
+    """
+    column, at = advance(scratch, shares[task]), start
+    while at < stop:
+        count, depth, members = 1, depths[at], advance(order, at)
+        while at + count < stop and not marks[at + count]:
+            count += 1
+        for ahead in range(at + _AHEAD, min(at + _AHEAD + min(count, _AHEAD), stop)):
+            prefetch(address_of(advance(packed, order[ahead] * words + 1)))
+        varies = False
+        while count > 1 and depth + 1 < words and not varies:
+            depth += 1
+            for i in range(count):
+                column[i] = packed[members[i] * words + depth]
+                varies |= column[i] != column[0]
+        if not varies:
+            at += count
+            continue
+        moves = advance(column, count)
+        sorting.sort(code, column, count, moves, advance(moves, count))
+        for i in range(count):
+            marks[at + i] = (i == 0) | (column[i] != column[max(i - 1, 0)])
+            moves[i], depths[at + i] = members[moves[i]], depth
+        for i in range(count):
+            members[i] = moves[i]
+    return 0
+
+
+@Kernel
+def _mark_changes(
+    chunk: int, start: int, stop: int, source: Pointer, marks: Pointer, width: int, ceiling: Key
+) -> int:
+    before, after, row, column = key_block(), key_block(), start + 1, 0
+    for at in range(start * width, stop * width, BLOCK):
+        count = min(BLOCK, stop * width - at)
+        read(source, at, count, before)
+        read(source, at + width, count, after)
+        for i in range(count):
+            marks[row] |= (before[i] != after[i]) | (after[i] > ceiling)
+            column += 1
+            row, column = (row + 1, 0) if column == width else (row, column)
+    return 0

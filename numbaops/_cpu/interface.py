@@ -1,0 +1,22 @@
+"""The CPU back end as a `Backend`, and its kernels that have twins of the same names for CUDA."""
+
+from typing import Any
+
+import numpy as np
+from numpy import empty_like as _numpy_empty_like
+
+from numbaops._cpu.folds.elementwise import evaluate
+from numbaops._cpu.folds.reduce import results
+from numbaops._cpu.sets import isin, unique, unique_consecutive
+
+__all__ = ["empty_like", "evaluate", "isin", "reshape", "results", "unique", "unique_consecutive"]
+
+
+def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:
+    """The elements, in C order, in another shape."""
+    return array.reshape(shape)
+
+
+def empty_like(prototype: Any, /, *, dtype: np.dtype, order: Any, shape: Any) -> np.ndarray:
+    """An uninitialised array. NumPy allocates it, and asks for huge pages."""
+    return _numpy_empty_like(prototype, dtype, order, shape=shape)

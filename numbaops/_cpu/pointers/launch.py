@@ -1,0 +1,100 @@
+"""Kernels over pointers, and how their work is split between threads."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numba import types
+
+from numbaops._cpu.compile import jit, native
+from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, data_of, load
+from numbaops._cpu.threads import pool, workers
+
+# To the elements of a contiguous array. It is null if the array is empty, which means "not wanted".
+Pointer = Annotated[Any, "pointer"]
+# A uint64. Numba compares or unifies one with a signed integer as floats, so never mix the two.
+Key = Annotated[Any, "uint64"]
+# The cast that makes an index of a key, or widens a narrow one.
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+# Chunk i runs from bounds[i] to bounds[i + 1].
+Bounds = Sequence[int]
+
+# The fewest elements that repay waking a thread.
+_MIN_CHUNK = 1 << 14
+# More chunks than threads even out a slow core, at a little more merging.
+_CHUNKS_PER_THREAD = 4
+
+
+def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:
+    """The bounds of at most `most` even chunks of `size` items, each of `weight` elements."""
+    if size * weight < 2 * _MIN_CHUNK:
+        return [0, size]
+    most = most or _CHUNKS_PER_THREAD * pool.get_num_threads()
+    chunks = min(most, size, size * weight // _MIN_CHUNK)
+    return [size * chunk // chunks for chunk in range(chunks + 1)]
+
+
+class Kernel:
+    """Decorates `function(chunk, start, stop, *pointers, *scalars) -> flags`.
+
+    Calling it with `(bounds, *arrays, *scalars)` runs each chunk on the pool, and returns the flags
+    or-ed together. Scalars aren't negative. It is compiled once for each set of array dtypes.
+    """
+
+    def __init__(self, function: Callable[..., int], *recipe: Hashable) -> None:
+        self.function, self._recipe = function, recipe
+        operands = list(function.__annotations__.values())[3:-1]
+        self._arrays = operands.count(Pointer)
+        self.scalars = tuple(
+            types.uint64 if kind == Key else types.int64 for kind in operands[self._arrays :]
+        )
+        self._entries: dict[tuple[np.dtype, ...], int] = {}
+
+    def __repr__(self) -> str:
+        return f"{self.function.__module__}.{self.function.__qualname__}{self._recipe}"
+
+    def __call__(self, bounds: Bounds, *operands: Any) -> int:
+        arrays = operands[: self._arrays]
+        return pool.launcher()(self.job(bounds, arrays, operands[self._arrays :]), *arrays)
+
+    def job(
+        self, bounds: Bounds, arrays: Sequence[np.ndarray], scalars: Sequence[int]
+    ) -> np.ndarray:
+        """The words with which the pool's launcher runs this kernel on arrays of these dtypes."""
+        kinds = tuple([array.dtype for array in arrays])
+        entry = self._entries.get(kinds)
+        if entry is None:
+            entry = self._entries[kinds] = pool.header(1, 0, _entry, self, kinds)[0]
+        chunks = len(bounds) - 1
+        release_gil = chunks > 1 or bounds[-1] >= _MIN_CHUNK
+        return np.array((entry, chunks, release_gil, *scalars, *bounds), np.uint64)
+
+
+def _entry(kernel: Kernel, kinds: tuple[np.dtype, ...]) -> Callable[..., int]:
+    unpack = native.unpack_operands(kinds, kernel.scalars, workers.HEADER_WORDS)
+    first_bound = workers.HEADER_WORDS + len(kernel.scalars)
+    function = jit.helper(kernel.function)
+
+    def entry(arguments: int, chunk: int, flags: int) -> int:
+        bound = data_of(load(arguments)) + (first_bound + chunk) * WORD_BYTES
+        return function(chunk, load(bound), load(bound + WORD_BYTES), *unpack(arguments))
+
+    return entry
+
+
+@jit.helper
+def given(pointer: Pointer) -> bool:
+    """Whether `pointer` isn't null."""
+    return native.address_of(pointer) != 0
+
+
+def aligned_lines(count: int) -> np.ndarray:
+    """`count` cache lines of zeroed keys."""
+    room = np.zeros((count + 1) * native.LINE_KEYS, np.uint64)
+    start = -room.ctypes.data % CACHE_LINE // room.itemsize
+    return room[start : start + count * native.LINE_KEYS]
+
+
+def narrowest_index(size: int) -> np.dtype:
+    """int32 if it can count to `size`, which halves the cache that scratch arrays take."""
+    return np.dtype(np.int32 if size < 1 << 31 else np.int64)

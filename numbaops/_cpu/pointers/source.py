@@ -1,0 +1,159 @@
+"""Any array, read in place as a sequence of 64-bit keys; and keys turned back into values."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from numba import types
+
+from numbaops._core import dtypes, keys
+from numbaops._cpu.compile import jit, native
+from numbaops._cpu.compile.intrinsics import CACHE_LINE, call_address, data_of, prefetch
+from numbaops._cpu.compile.native import address_of, advance
+from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
+
+# Keys are read this many at a time: enough to hide the call, few enough that a processor can have
+# all of the next block's cache lines on their way at once.
+BLOCK = 128
+# How many elements ahead `read` and `write` prefetch: past memory's latency, within the L1 cache.
+_AHEAD = 512
+LARGEST_KEY = (1 << 64) - 1
+
+key_block = native.on_stack(np.uint64, BLOCK + 1)
+index_block = native.on_stack(np.int64, BLOCK + 1)
+
+# A source's words. From _LOOPS on, a length and a stride per loop, the innermost first.
+_READER, ARRAY, _DEPTH, _LOOPS = range(4)
+
+
+class Source:
+    """The keys of `array`, cast to `dtype` if given, in C order. A complex value has two keys."""
+
+    __slots__ = ("array", "size", "words")
+
+    def __init__(self, array: np.ndarray, dtype: np.dtype | None = None) -> None:
+        # `words` refers to the array by its address, so this reference keeps it alive.
+        self.array = array
+        self.size = array.size * (2 if (dtype or array.dtype).kind == "c" else 1)
+        self.words = describe(array.shape, array.strides, array.dtype, dtype or array.dtype)
+        self.words[ARRAY] = id(array)
+
+
+def describe(
+    shape: tuple[int, ...], strides: tuple[int, ...], stored: np.dtype, compared: np.dtype
+) -> np.ndarray:
+    """The words of a source, but for the address of its array. They have at least two loops."""
+    loops: list[int] = []
+    for length, stride in zip(shape[::-1], strides[::-1], strict=True):
+        if loops and stride == loops[-2] * loops[-1]:
+            loops[-2] *= length
+        elif length > 1:
+            loops += length, stride
+    loops += [1, 0] * (2 - len(loops) // 2)
+    return np.array((_reader_address(stored, compared), 0, len(loops) // 2, *loops), np.int64)
+
+
+@jit.helper
+def read(source: Pointer, start: int, count: int, out: Pointer) -> None:
+    """Write `count` keys from position `start` on. For complex values, both must be even."""
+    call_address(source[_READER], address_of(source), start, count, address_of(out))
+
+
+@jit.helper
+def write(block: Pointer, count: int, out: Pointer, start: int) -> None:
+    """Copy `count` numbers to a long array, whose next blocks the caller is going to write too."""
+    for i in range(count):
+        out[start + i] = block[i]
+    # A store that misses the cache holds up every store after it, even those to the stack.
+    ahead = address_of(advance(out, start + _AHEAD))
+    for offset in range(0, address_of(advance(out, count)) - address_of(out), CACHE_LINE):
+        prefetch(ahead + offset)
+
+
+@jit.helper
+def key_range(block: Pointer, count: int) -> tuple[Key, Key]:
+    """The smallest and the largest of `count` keys, at least one."""
+    low = high = block[0]
+    for i in range(count):
+        low, high = min(low, block[i]), max(high, block[i])
+    return low, high
+
+
+def decode(distinct: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The values of a real `dtype` that have the keys `distinct`, which may be overwritten."""
+    if dtype.kind == "b":
+        return distinct.astype(dtype)
+    unsigned = keys.key_dtype(dtype)
+    bits = distinct if distinct.dtype == unsigned else np.empty(distinct.size, unsigned)
+    _decoder(_plain(dtype), not dtype.isnative)(split(distinct.size), distinct, bits)
+    return bits.view(dtype)
+
+
+def _plain(dtype: np.dtype) -> np.dtype:
+    """The native dtype whose kernels serve `dtype`. All times have the same keys.
+
+    Kernels are told the byte order apart from it, since bfloat16's repr doesn't show that.
+    """
+    return np.dtype("m8[s]") if dtype.kind in "mM" else dtypes.native(dtype)
+
+
+@functools.cache
+def _reader_address(stored: np.dtype, compared: np.dtype) -> int:
+    signature = types.int64(
+        native.pointer_type(np.int64), types.int64, types.int64, native.pointer_type(np.uint64)
+    )
+    recipe = _plain(stored), _plain(compared), not stored.isnative
+    return jit.address(_reader, signature, *recipe)
+
+
+def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[..., int]:
+    encode = native.encoder(stored, compared, swapped)
+    itemsize, width = stored.itemsize, 2 if compared.kind == "c" else 1
+
+    def reader(source: Pointer, start: int, count: int, out: Pointer) -> int:
+        length, stride = source[_LOOPS], source[_LOOPS + 1]
+        position, left = start // width, count // width
+        while left:
+            run, column = divmod(position, length)
+            rest, row = divmod(run, source[_LOOPS + 2])
+            address = data_of(source[ARRAY]) + row * source[_LOOPS + 3]
+            for loop in range(2, source[_DEPTH]):
+                rest, index = divmod(rest, source[_LOOPS + 2 * loop])
+                address += index * source[_LOOPS + 2 * loop + 1]
+            # Short runs follow each other without those divisions.
+            while left and row < source[_LOOPS + 2]:
+                steps = min(left, length - column)
+                if stride == itemsize:
+                    for i in range(steps):
+                        encode(address, (column + i) * itemsize, advance(out, i * width))
+                    # The processor's own prefetching stops while the caller works on these keys.
+                    ahead = address + (column + _AHEAD) * itemsize
+                    for offset in range(0, steps * itemsize, CACHE_LINE):
+                        prefetch(ahead + offset)
+                else:
+                    for i in range(steps):
+                        encode(address, (column + i) * stride, advance(out, i * width))
+                out = advance(out, steps * width)
+                position, left = position + steps, left - steps
+                address, row, column = address + source[_LOOPS + 3], row + 1, 0
+        return 0
+
+    return reader
+
+
+@functools.cache
+def _decoder(dtype: np.dtype, swapped: bool) -> Kernel:
+    to_bits = native.decoder(dtype, swapped)
+
+    def decode_chunk(chunk: int, start: int, stop: int, distinct: Pointer, out: Pointer) -> int:
+        # Through a block, since the compiler gives up vectors if `out` is `distinct`.
+        block = key_block()
+        for at in range(start, stop, BLOCK):
+            count = min(BLOCK, stop - at)
+            for i in range(count):
+                block[i] = to_bits(distinct[at + i])
+            for i in range(count):
+                out[at + i] = block[i]
+        return 0
+
+    return Kernel(decode_chunk, dtype, swapped)

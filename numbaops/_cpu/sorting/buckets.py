@@ -1,0 +1,143 @@
+"""Cuts the range of keys into buckets that get about as many each, and finds each key's bucket.
+
+The buckets' limits are quantiles of a sample, so skewed keys fill them as evenly as uniform ones.
+Where the limits can be rounded to a grid, a key's leading bits look up its bucket. Where they lie
+too close together for that, a search tree finds it, which takes about twice as long.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from numbaops._cpu.compile import jit
+from numbaops._cpu.compile.native import LINE_KEYS, advance, count_below, fetch
+from numbaops._cpu.grouping import sampling
+from numbaops._cpu.grouping.groups import NO_KEYS, Wanted, running_total
+from numbaops._cpu.pointers.launch import Bounds, Kernel, Key, Pointer, aligned_lines, given, signed
+from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
+from numbaops._cpu.sorting import radix as sorting
+
+# Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.
+_BUCKET_SIZE = 2048
+_MAX_BUCKETS = 700
+# Sampled keys per bucket: evener buckets against time before the threads start.
+_OVERSAMPLING = 4
+# The search tree has a cache line of limits per node.
+_BRANCHES = LINE_KEYS + 1
+# A grid has up to 2**this cells: a finer one takes more skew, and more cache.
+_MAX_GRID_BITS = 16
+# Rounding to the grid may merge this many buckets, which then sort in a slower cache.
+_MAX_MERGED = 12
+
+_BUCKET = np.dtype(np.uint16)
+
+
+class _Finder(NamedTuple):
+    """Either a tree or a grid. The other is empty."""
+
+    tree: np.ndarray = NO_KEYS
+    cells: np.ndarray = np.empty(0, _BUCKET)
+    depth: int = 0
+    # The grid reaches from key `low` to key `high`, and a cell holds 2**`shift` keys.
+    low: int = 0
+    high: int = 0
+    shift: int = 0
+
+
+def classify(source: Source, bounds: Bounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per key, its bucket; per chunk, its keys in each; per bucket but the last, its limit."""
+    limits, any_frequent = _choose_limits(source)
+    rounded = None if any_frequent else _grid(limits, source.size)
+    finder, limits = rounded or (_tree(limits), limits)
+    homes = np.empty(source.size, _BUCKET)
+    sizes = np.zeros((len(bounds) - 1, limits.size + 1), np.int64)
+    _classify(bounds, source.words, homes, sizes, *finder, limits.size + 1)
+    return homes, sizes, limits
+
+
+def _choose_limits(source: Source) -> tuple[np.ndarray, bool]:
+    """The limits, and whether some key is so frequent that it has a bucket to itself."""
+    buckets = min(max(source.size // _BUCKET_SIZE, 2), _MAX_BUCKETS)
+    sample = sampling.draw(source, buckets * _OVERSAMPLING)
+    found = sorting.group(Source(sample), Wanted(counts=True))
+    is_quantile = np.diff(running_total(found.counts) // _OVERSAMPLING) > 0
+    frequent = found.keys[found.counts >= _OVERSAMPLING]
+    limits = np.concatenate([found.keys[:1], found.keys[is_quantile], frequent[frequent > 0] - 1])
+    return sorting.group(Source(limits), Wanted()).keys, bool(frequent.size)
+
+
+def _grid(limits: np.ndarray, size: int) -> tuple[_Finder, np.ndarray] | None:
+    """A grid for `size` keys, and the limits rounded down to its cells; unless too many merge."""
+    low, high = int(limits[0]), int(limits[-1])
+    bits = min(_MAX_GRID_BITS, (size // 8).bit_length())
+    shift = max(0, (high - low).bit_length() - bits)
+    places = ((limits - low) >> shift).view(np.int64)
+    if np.count_nonzero(places[_MAX_MERGED:] == places[:-_MAX_MERGED]) or not places[-1]:
+        return None
+    # Each of these cells starts a bucket.
+    starts = places[1:][places[1:] != places[:-1]]
+    lengths = np.ones(starts.size + 1, np.int64)
+    lengths[0], lengths[1:-1] = starts[0], starts[1:] - starts[:-1]
+    cells = np.arange(lengths.size, dtype=_BUCKET).repeat(lengths)
+    finder = _Finder(cells=cells, low=low, high=high, shift=shift)
+    return finder, (starts.view(np.uint64) << shift) - 1 + low
+
+
+def _tree(limits: np.ndarray) -> _Finder:
+    """A tree that counts the limits below a key, with its nodes stored level by level."""
+    depth = 1
+    while _BRANCHES**depth <= limits.size:
+        depth += 1
+    padded = np.full(_BRANCHES**depth, LARGEST_KEY, np.uint64)
+    padded[: limits.size] = limits
+    levels = [padded.reshape(_BRANCHES**n, _BRANCHES, -1)[:, :-1, -1] for n in range(depth)]
+    nodes = aligned_lines(padded.size // LINE_KEYS)
+    return _Finder(tree=np.concatenate(levels, axis=None, out=nodes), depth=depth)
+
+
+@jit.helper
+def _descend(tree: Pointer, depth: int, block: Pointer, count: int, found: Pointer) -> None:
+    for i in range(count):
+        found[i] = count_below(tree, block[i])
+    # Level by level across the block, so that no load waits for the one before it.
+    nodes_above = 1
+    for _ in range(1, depth):
+        level = advance(tree, nodes_above * LINE_KEYS)
+        for i in range(count):
+            node = advance(level, found[i] * LINE_KEYS)
+            found[i] = found[i] * _BRANCHES + count_below(node, block[i])
+        nodes_above = nodes_above * _BRANCHES + 1
+
+
+@Kernel
+def _classify(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    homes: Pointer,
+    sizes: Pointer,
+    tree: Pointer,
+    cells: Pointer,
+    depth: int,
+    low: Key,
+    high: Key,
+    shift: Key,
+    buckets: int,
+) -> int:
+    block, found, own_sizes = key_block(), index_block(), advance(sizes, chunk * buckets)
+    for at in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - at)
+        read(source, at, count, block)
+        if given(cells):
+            for i in range(count):
+                found[i] = signed((min(max(block[i], low), high) - low) >> shift)
+            for i in range(count):
+                found[i] = fetch(cells, found[i])
+        else:
+            _descend(tree, depth, block, count, found)
+        for i in range(count):
+            homes[at + i] = found[i]
+        for i in range(count):
+            own_sizes[found[i]] += 1
+    return 0

@@ -1,0 +1,240 @@
+"""One thread's radix sort, for keys that fit in its cache.
+
+A counting pass deals the keys into about as many bins as there are keys, by the leading bits of
+their own range. Crowded bins are dealt again, which takes at least four bits off their range each
+time, so no input takes more than 16 passes. What disorder is left is local, and cheap to mend.
+"""
+
+import functools
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+from numba import types
+
+from numbaops._cpu.compile import jit
+from numbaops._cpu.compile.intrinsics import call_address
+from numbaops._cpu.compile.native import (
+    address_of,
+    advance,
+    bit_length,
+    fetch,
+    only_if,
+    pointer_type,
+)
+from numbaops._cpu.grouping.groups import Groups, Wanted, indices, running_total
+from numbaops._cpu.pointers.launch import Bounds, Kernel, Key, Pointer, given, signed
+from numbaops._cpu.pointers.source import LARGEST_KEY, Source, key_range, read
+
+# Two rounds cover a key only if a position takes at most half of a word.
+_MAX_ORDERED = 1 << 32
+# A bin with more keys is dealt again: set-up per pass against the moves of an insertion sort.
+_CROWDED = 16
+# More bins mean fewer passes, until the counters no longer fit in cache.
+_MAX_BIN_BITS = 16
+# Rounds of branch-free exchanges: each spares the insertion sort some mispredicted branches.
+_EXCHANGE_ROUNDS = 2
+
+
+def room(count: int, ordered: bool) -> int:
+    """How many words `count` keys take with their order, if wanted, and the scratch of `sort`."""
+    bins, stack = min(2 * count, 1 << _MAX_BIN_BITS), 2 * (count // _CROWDED + 1)
+    return (2 + ordered) * count + bins + stack
+
+
+@jit.helper
+def _descents(keys: Pointer, count: int) -> int:
+    descents = 0
+    for i in range(count - 1):
+        descents += keys[i] > keys[i + 1]
+    return descents
+
+
+@jit.helper
+def _deal(
+    keys: Pointer, start: int, count: int, spare: Pointer, bins: Pointer, top: Pointer
+) -> int:
+    """Order a stretch by its leading bits. List its crowded bins at `top`, and return how many."""
+    stretch = advance(keys, start)
+    low, high = key_range(stretch, count)
+    shift = np.uint64(max(0, bit_length(high - low) - min(bit_length(count), _MAX_BIN_BITS)))
+    used = signed((high - low) >> shift) + 1
+    for b in range(used):
+        bins[b] = 0
+    for i in range(count):
+        spare[i] = stretch[i]
+        bins[(stretch[i] - low) >> shift] += np.uint64(1)
+    total = crowded = 0
+    for b in range(used):
+        size = signed(bins[b])
+        if size > _CROWDED:
+            top[2 * crowded], top[2 * crowded + 1] = start + total, size
+            crowded += 1
+        bins[b] = total
+        total += size
+    for i in range(count):
+        key = spare[i]
+        b = (key - low) >> shift
+        position = bins[b]
+        bins[b], stretch[position] = position + np.uint64(1), key
+    return crowded
+
+
+@jit.helper
+def _mend(keys: Pointer, count: int) -> None:
+    """Sort keys that are near their places."""
+    for step in range(2 * _EXCHANGE_ROUNDS):
+        pairs = advance(keys, step & 1)
+        for i in range((count - (step & 1)) >> 1):
+            left, right = pairs[2 * i], pairs[2 * i + 1]
+            pairs[2 * i], pairs[2 * i + 1] = min(left, right), max(left, right)
+    for i in range(1, count):
+        key = keys[i]
+        if key < keys[i - 1]:
+            while i > 0 and key < keys[i - 1]:
+                keys[i] = keys[i - 1]
+                i -= 1
+            keys[i] = key
+
+
+@jit.helper
+def _sort_words(keys: Pointer, count: int, scratch: Pointer) -> None:
+    bins = advance(scratch, count)
+    stack = advance(bins, min(2 * count, 1 << _MAX_BIN_BITS))
+    stack[0], stack[1] = 0, count
+    depth = int(count > _CROWDED)
+    while depth:
+        depth -= 1
+        top = advance(stack, 2 * depth)
+        start, size = signed(top[0]), signed(top[1])
+        if _descents(advance(keys, start), size):
+            depth += _deal(keys, start, size, scratch, bins, top)
+    _mend(keys, count)
+
+
+def _sort(keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> int:
+    # For `order`, each position rides in the low bits of its key. If that pushes out some of the
+    # key's own, a stretch that differs only in those, and is out of order, is sorted again by them.
+    one, width = np.uint64(1), np.uint64(bit_length(count - 1))
+    low = lost = np.uint64(0)
+    if given(order):
+        low, high = key_range(keys, count)
+        lost = np.uint64(max(0, bit_length(high - low) + bit_length(count - 1) - 64))
+        for i in range(count):
+            order[i] = (keys[i] - low) >> lost << width | np.uint64(i)
+    position_mask, lost_mask = (one << width) - one, (one << lost) - one
+
+    # One call serves every round, since each call is a copy to compile.
+    start, stop, checked = 0, count, 1
+    while start < stop:
+        _sort_words(advance(order if given(order) else keys, start), stop - start, scratch)
+        start = stop = 0
+        while lost and checked < count and start == stop:
+            prefix = order[checked] >> width
+            before, after = order[checked - 1] & position_mask, order[checked] & position_mask
+            # One branch, and a rare one: ties in the prefix alone are common where keys repeat.
+            if (
+                max(order[checked - 1] >> width ^ prefix, np.uint64(keys[before] <= keys[after]))
+                < one
+            ):
+                start = stop = checked
+                while start and (keys[order[start - 1] & position_mask] - low) >> lost == prefix:
+                    start -= 1
+                while stop < count and order[stop] >> width == prefix:
+                    stop += 1
+                for i in range(start, stop):
+                    position = order[i] & position_mask
+                    order[i] = ((keys[position] - low) & lost_mask) << width | position
+                checked = stop
+            checked += 1
+
+    if given(order):
+        for i in range(count):
+            order[i] = position = order[i] & position_mask
+            scratch[i] = fetch(keys, position)
+        for i in range(count):
+            keys[i] = scratch[i]
+    return 0
+
+
+def _build_sort() -> Callable[..., int]:
+    return _sort
+
+
+@functools.cache
+def sorter() -> int:
+    """The address of the code behind `sort`. Kernels share it, as it takes long to compile."""
+    words = pointer_type(np.uint64)
+    return jit.address(_build_sort, types.int64(words, types.int64, words, words))
+
+
+@jit.helper
+def sort(code: int, keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> None:
+    """Put `count` keys, at least one, in ascending order, by the `code` that `sorter` gives.
+
+    Unless `order` is null, write there where each key came from. Equal keys then keep their order,
+    and `count` is at most 2**32.
+    """
+    call_address(code, address_of(keys), count, address_of(order), address_of(scratch))
+
+
+def share_out(edges: np.ndarray, bounds: Bounds) -> list[int]:
+    """The bounds of tasks that have whole stretches between `edges`, as near `bounds` as can be."""
+    return list(dict.fromkeys(edges.searchsorted(bounds).tolist()))
+
+
+def share_scratch(sizes: np.ndarray, tasks: Bounds, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The `room` for each task's largest stretch, and where each task's share starts."""
+    largest = [int(sizes[start:stop].max()) for start, stop in pairwise(tasks)]
+    if ordered and max(largest) > _MAX_ORDERED:
+        raise ValueError(f"can't order more than {_MAX_ORDERED} items with the same leading key")
+    shares = running_total(np.array([room(size, ordered) for size in largest]))
+    return np.empty(shares[-1], np.uint64), shares
+
+
+def group(source: Source, wanted: Wanted) -> Groups:
+    """The groups of `source` in ascending order, from one kernel on the caller's thread."""
+    size = source.size
+    keys = np.empty(room(size, wanted.first or wanted.inverse), np.uint64)
+    first, counts = indices(size, wanted.first), indices(size, wanted.counts)
+    inverse = wanted.new_inverse(size)
+    total = group_in_one(
+        (0, size), source.words, keys, first, inverse, counts, LARGEST_KEY, sorter()
+    )
+    # Copies, so that a few groups don't keep all this memory alive.
+    return Groups(keys[:total].copy(), first[:total].copy(), inverse, counts[:total].copy())
+
+
+@Kernel
+def group_in_one(
+    chunk: int,
+    start: int,
+    size: int,
+    source: Pointer,
+    keys: Pointer,
+    first: Pointer,
+    inverse: Pointer,
+    counts: Pointer,
+    ceiling: Key,
+    code: int,
+) -> int:
+    """Leave the distinct keys at the start of `keys`, which is also scratch. Return how many.
+
+    Each key above `ceiling` is a group of its own.
+    """
+    order = only_if(given(first) | given(inverse), advance(keys, size))
+    read(source, 0, size, keys)
+    sort(code, keys, size, order, advance(keys, size + size * given(order)))
+    number, previous, length, leader = -1, ~keys[0], 0, 0
+    for i in range(size):
+        key = keys[i]
+        is_new = (key != previous) | (key > ceiling)
+        number += is_new
+        keys[number] = previous = key
+        if given(first):
+            first[number] = leader = leader + (signed(order[i]) - leader) * is_new
+        if given(inverse):
+            inverse[order[i]] = number
+        if given(counts):
+            counts[number] = length = length * (1 - is_new) + 1
+    return number + 1

@@ -1,0 +1,108 @@
+"""The Python side of the thread pool: its size, and launching a kernel on it."""
+
+import contextlib
+import ctypes
+import functools
+import operator
+import os
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+from numba.types import int64
+
+from numbaops._cpu.compile import jit
+from numbaops._cpu.threads import workers
+
+_MAX_THREADS = 1024
+# Below this many elements a job keeps the GIL: winning it back from a busy thread takes 5 ms.
+_HOLD_GIL_BELOW = 1 << 14
+_METH_FASTCALL = 0x80
+
+
+def _default_threads() -> int:
+    chosen = os.environ.get("NUMBAOPS_NUM_THREADS", "").strip()
+    if chosen:
+        if not chosen.isdecimal() or int(chosen) < 1:
+            raise ValueError(f"NUMBAOPS_NUM_THREADS must be a positive integer, not {chosen!r}")
+        return min(int(chosen), _MAX_THREADS)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    # OpenMP takes a list, one count per level of nesting, and ignores what it can't parse.
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    limit = int(outermost) if outermost.isdecimal() else 0
+    return min(cores, limit or cores, _MAX_THREADS)
+
+
+def immortal(value: Any) -> Any:
+    """Keep `value` past the interpreter's shutdown, when native code may still read it."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    return value
+
+
+_memory = immortal(
+    np.zeros((workers.FIRST_THREAD + _MAX_THREADS * workers.ROW_BYTES) // 8, np.int64)
+)
+_THREADS, _WORKER_ENTRY = workers.THREADS // 8, workers.WORKER_ENTRY // 8
+_memory[_THREADS] = _default_threads()
+
+
+def python_api(name: str, result: Any, *arguments: Any) -> Any:
+    """A function of CPython's C API, without retyping the one that `ctypes.pythonapi` shares."""
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
+
+
+# A thread-local flag that native code can read.
+_alone_key = _memory[workers.ALONE_KEY // 8] = python_api("PyThread_tss_alloc", ctypes.c_void_p)()
+python_api("PyThread_tss_create", ctypes.c_int, ctypes.c_void_p)(_alone_key)
+_set_thread_local = python_api("PyThread_tss_set", ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+
+# A forked child has none of the workers: it keeps the settings, and starts its own.
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=lambda: _memory[_WORKER_ENTRY + 1 :].fill(0))
+
+
+def get_num_threads() -> int:
+    """Return how many threads a CPU kernel may use, the caller's included."""
+    return int(_memory[_THREADS])
+
+
+def set_num_threads(n: int) -> None:
+    """Let CPU kernels use `n` threads, the caller's included, throughout the process.
+
+    Results are the same, bit for bit, for every `n`.
+    """
+    if not 1 <= operator.index(n) <= _MAX_THREADS:
+        raise ValueError(f"the number of threads must be from 1 to {_MAX_THREADS}, not {n}")
+    _memory[_THREADS] = n
+
+
+@contextlib.contextmanager
+def alone() -> Iterator[None]:
+    """Run this thread's kernels on this thread only, where somebody else shares out the cores."""
+    _set_thread_local(_alone_key, 1)
+    try:
+        yield
+    finally:
+        _set_thread_local(_alone_key, 0)
+
+
+@functools.cache
+def launcher() -> Callable[..., int]:
+    """The built-in `launch(words, *arrays) -> flags`, where `words` starts with a `header`.
+
+    It takes arrays of any type and layout in about 50 ns; Numba's dispatcher would compile again
+    for each, and take ten times as long.
+    """
+    _memory[_WORKER_ENTRY] = jit.address(workers.worker, int64(int64))
+    entry = jit.address(workers.launcher, int64(int64, int64, int64))
+    name = immortal(ctypes.create_string_buffer(b"launch"))
+    method = immortal((ctypes.c_void_p * 4)(ctypes.addressof(name), entry, _METH_FASTCALL, None))
+    pointer, value = ctypes.c_void_p, ctypes.py_object
+    return python_api("PyCFunction_NewEx", value, pointer, value, pointer)(method, _memory, None)
+
+
+def header(chunks: int, size: int, build: Callable[..., Any], *recipe: Hashable) -> list[int]:
+    """The first words of a job of `size` elements for the kernel `build(*recipe)`."""
+    kernel = jit.address(build, int64(int64, int64, int64), *recipe)
+    return [kernel, chunks, size >= _HOLD_GIL_BELOW]

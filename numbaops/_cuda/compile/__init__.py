@@ -1,0 +1,1 @@
+"""numba-cuda, and the instructions that traced code can use."""

@@ -1,0 +1,1 @@
+"""Device memory, streams, the driver, and each library's arrays."""

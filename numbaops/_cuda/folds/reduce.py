@@ -1,0 +1,301 @@
+"""Folds on GPU arrays of any layout.
+
+A team of threads takes each slice. If that leaves the device idle, slices are cut into parts, and a
+second pass merges their states. There are no atomics, so results repeat bit for bit.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes, layout
+from numbaops._core.fold import EMPTY, Fold, Merged, Partial, State
+from numbaops._core.layout import Axes, Loop
+from numbaops._core.plans import planner
+from numbaops._core.reducers.logic import Exists
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.compile.compiler import BLOCK, cuda
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import Operand, View
+from numbaops._cuda.folds import elementwise, operands, teams
+from numbaops._cuda.folds.operands import WARP, Accesses, Cursor, Described, Launch, Placed
+from numbaops._cuda.folds.teams import Seating
+
+# A slice is cut only into parts that give each thread this many steps: fewer repay no second pass.
+STEPS_PER_PART = 4
+# The states of a pack of neighbouring slices. More widens the loads, and takes registers.
+_STATES_BYTES = 64
+# What packs leave over is loaded after them. Up to this length, narrower packs are quicker.
+_EVENLY_PACKED_UP_TO = 32
+
+_ANY = Exists(dtypes.BOOL, dtypes.BOOL, test="nonzero")
+
+
+@dataclass(frozen=True)
+class _Checked(Partial):
+    """Has one more result: whether the slice had too few values."""
+
+    def results(self, state: State, *settings: Any) -> State:
+        empty = np.False_ | self.inner.alerts(state, *settings)[0]
+        return *self.inner.results(state, *settings), empty
+
+
+def reduce(
+    fold: Fold,
+    inputs: Sequence[Operand],
+    settings: Sequence[np.ndarray],
+    axes: Axes,
+    keepdims: bool,
+    *,
+    out: View | None = None,
+    checked: bool = False,
+) -> tuple[int, View]:
+    """The flags and the result of `fold` over `axes`. The inputs broadcast to the first.
+
+    Only if `checked` does this wait for the device, and flag `EMPTY`. `out` is then left unwritten.
+    """
+    result, *empty = results(_Checked(fold) if checked else fold, inputs, settings, axes, keepdims)
+    if checked and arrays.download(*results(_ANY, empty, (), tuple(range(len(result.shape))))):
+        return EMPTY, result
+    return 0, result if out is None else elementwise.copy(result, out)
+
+
+def results(
+    fold: Fold,
+    inputs: Sequence[Operand],
+    settings: Sequence[np.ndarray],
+    axes: Axes,
+    keepdims: bool = False,
+) -> list[View]:
+    """A new array for each result of `fold` over `axes`."""
+    described = tuple([operands.describe(array) for array in inputs])
+    kinds = tuple([setting.dtype for setting in settings])
+    return _plan(fold, described, kinds, axes, keepdims)([*inputs, *[0] * fold.indexed], settings)
+
+
+@planner
+def _plan(
+    fold: Fold,
+    described: tuple[Described, ...],
+    settings: tuple[np.dtype, ...],
+    axes: Axes,
+    keepdims: bool,
+) -> Callable[..., list[View]]:
+    shape, inputs = described[0][0].shape, [place for _, place in described]
+    strides = [layout.broadcast_strides(array, len(shape)) for array, _ in described]
+    order = layout.memory_order(shape, *strides)
+    if fold.indexed:
+        strides.append(layout.index_strides(shape, axes))
+        inputs.append(Placed(dtypes.INT64, "index"))
+    loops = layout.loops(shape, strides, axes, order)
+
+    shown = [axis for axis in range(len(shape)) if keepdims or axis not in axes]
+    places = layout.dense_strides(layout.reduced_shape(shape, axes, keepdims=True), 1, order)
+    result_shape = layout.reduced_shape(shape, axes, keepdims)
+    outputs = [
+        (result_shape, dtype, tuple(places[axis] * dtype.itemsize for axis in shown))
+        for dtype in fold.result_dtypes(*settings)
+    ]
+    slices, depth = math.prod(result_shape), math.prod(shape[axis] for axis in axes)
+    span = _span(fold, inputs, loops) if slices else depth
+    if span >= depth:
+        launch = plan_pass(fold, inputs, settings, loops, max(depth, 1))
+
+        def in_one_pass(given: list[Any], scalars: Sequence[np.ndarray]) -> list[View]:
+            found = [arrays.empty(*output) for output in outputs]
+            launch(*given, *scalars, *found)
+            return found
+
+        return in_one_pass
+
+    parts, fields = -(-depth // span), [Placed(field.dtype) for field in fold.identity()]
+    sizes = tuple(field.dtype.itemsize for field in fields)
+    merging = [Loop(slices, sizes, False), Loop(parts, tuple(slices * x for x in sizes), True)]
+    first = plan_pass(Partial(fold), inputs, (), loops, span)
+    second = plan_pass(Merged(fold), fields, settings, merging[slices == 1 :], parts)
+
+    def in_two_passes(given: list[Any], scalars: Sequence[np.ndarray]) -> list[View]:
+        states = [arrays.empty((parts, slices), field.dtype) for field in fields]
+        first(*given, *states)
+        found = [arrays.empty(*output) for output in outputs]
+        second(*states, *scalars, *found)
+        return found
+
+    return in_two_passes
+
+
+def _count(loops: Sequence[Loop], reduced: bool) -> int:
+    return math.prod(loop.length for loop in loops if loop.reduced == reduced)
+
+
+def _packing(fold: Fold, inputs: Sequence[Placed], loops: Sequence[Loop]) -> tuple[bool, int, int]:
+    """Whether packs lie across slices, their width, and how many make a step."""
+    across = bool(loops) and not loops[0].reduced
+    if not loops or isinstance(fold, Merged):
+        return across, 1, operands.packs_per_step(inputs, 1)
+    ragged = not across and sum(loop.reduced for loop in loops) == 1
+    ragged = ragged and loops[0].length > _EVENLY_PACKED_UP_TO
+    width = operands.pack_width(loops[0], inputs, ragged)
+    if across:
+        size = sum(field.dtype.itemsize for field in fold.identity())
+        width = min(width, operands.power_below(_STATES_BYTES // size))
+    return across, width, operands.packs_per_step(inputs, width)
+
+
+def _spacing(loops: Sequence[Loop], across: bool, width: int) -> int:
+    return min(WARP, operands.power_above(loops[0].length // width)) if across else 1
+
+
+def _span(fold: Fold, inputs: Sequence[Placed], loops: Sequence[Loop]) -> int:
+    """How many elements of a slice make a part."""
+    across, width, rounds = _packing(fold, inputs, loops)
+    size = BLOCK // _spacing(loops, across, width)
+    parts = -(-teams.BUSY_THREADS // (size * _count(loops, False) // (width if across else 1)))
+    per_step = size * rounds * (1 if across else width)
+    return per_step * max(-(-_count(loops, True) // (parts * per_step)), STEPS_PER_PART)
+
+
+def plan_pass(
+    fold: Fold,
+    inputs: Sequence[Placed],
+    settings: Sequence[np.dtype],
+    loops: Sequence[Loop],
+    span: int,
+) -> Launch:
+    """The launch that folds each `span` elements of each slice. `loops` have the inputs' strides.
+
+    It takes the inputs, the settings and the outputs, which have a row per part. Unless it covers
+    the slice, `span` is made of whole packs.
+    """
+    across, width, rounds = _packing(fold, inputs, loops)
+    scalars = [Placed(dtype, "scalar") for dtype in settings]
+    outputs = [Placed(dtype) for dtype in fold.result_dtypes(*settings)]
+    depth = _count(loops, True)
+    parts = max(-(-depth // span), 1)
+
+    spread = operands.with_parts(loops, parts, scalars + outputs, len(inputs))
+    spread = spread if parts > 1 or not loops else spread[:-1]
+    kept, reduced = ([loop for loop in spread if loop.reduced == side] for side in (False, True))
+
+    kept_width, reduced_width = (width, 1) if across else (1, width)
+    slices = _count(loops, False) // kept_width
+    packs, leftover = divmod(depth, reduced_width)
+    part_packs = span // reduced_width if parts > 1 else packs
+    is_short = parts == 1 and 0 < packs <= rounds and not leftover
+    spacing, rounds = _spacing(loops, across, width), packs if is_short else rounds
+    size = min(BLOCK // spacing, operands.power_below(part_packs // rounds))
+    # Teams within a warp merge without waiting for the block.
+    while size * spacing > WARP and slices * parts * size > teams.BUSY_THREADS:
+        size //= 2
+    seating = Seating(size, spacing)
+
+    accesses = operands.accesses([*inputs, *scalars, *outputs], spread, width)
+    groups = (
+        accesses[: len(inputs)],
+        accesses[len(inputs) : -len(outputs)],
+        accesses[-len(outputs) :],
+    )
+    nests = operands.nest(kept, kept_width), operands.nest(reduced, reduced_width)
+    counts = slices, parts, part_packs, packs, leftover
+    return Launch(
+        _folding(fold, *groups, across, width, rounds, is_short),
+        seating.threads(slices * parts),
+        (spread[0].strides, *nests, counts, seating.exponents()),
+    )
+
+
+@functools.cache
+def _folding(
+    fold: Fold,
+    inputs: Accesses,
+    settings: Accesses,
+    outputs: Accesses,
+    across: bool,
+    width: int,
+    rounds: int,
+    is_short: bool,
+) -> Any:
+    """A thread has a state per slice: one for each element of a pack if `across`, or else one.
+
+    A slice that `is_short` is exactly one round of one thread, so loops and teamwork compile away.
+    """
+    slots = width if across else 1
+    words, ragged = teams.shared_words([fold.identity()] * slots), width > slots and not is_short
+
+    @instructions.step
+    def take_round(
+        states: Any, cursor: Cursor, lane: Any, loops: Any, first: Any, gap: Any, end: Any
+    ) -> Any:
+        # In place of a pack past the end the first is read again, so that no load awaits a branch.
+        counted = [first + gap * k < end for k in range(1, rounds)]
+        places = [np.where(flag, first + gap * k, first) for k, flag in enumerate(counted, 1)]
+        cursors = [operands.seek(cursor, loops, place) for place in (first, *places)]
+        packs = [operands.load_all(inputs, at, lane, width) for at in cursors]
+        shares = [[pack[k::slots] for pack in packs] for k in range(slots)]
+        return tuple([teams.include(fold, *x, counted) for x in zip(states, shares, strict=True)])
+
+    @instructions.step
+    def take_element(states: Any, cursor: Cursor, lane: Any, position: Any) -> Any:
+        element = operands.load_all(inputs, operands.advance(cursor, lane, position), lane, 1)
+        return teams.include(fold, states[0], [element]), *states[1:]
+
+    @instructions.step
+    def undecided(states: Any) -> Any:
+        decided = [fold.decided(state) for state in states]
+        return np.True_ if decided[0] is None else ~functools.reduce(np.bitwise_and, decided)
+
+    @instructions.step
+    def finish(states: Any, cursor: Cursor, lane: Any) -> None:
+        (scalars,) = operands.load_all(settings, cursor[len(inputs) :], lane, 1)
+        operands.store_all(outputs, cursor, lane, [fold.results(x, *scalars) for x in states])
+
+    start = instructions.step(lambda: (teams.identity(fold),) * slots)
+    merge = instructions.step(
+        lambda ours, theirs: tuple(map(functools.partial(teams.merge, fold), ours, theirs))
+    )
+
+    @cuda.jit
+    def folding(
+        origin: Cursor, lane: Any, kept: Any, reduced: Any, counts: Any, seating: Any
+    ) -> None:
+        shared = cuda.shared.array(words, np.int64)
+        slices, parts, part_packs, packs, leftover = counts
+        exponents, thread = (0, 0) if is_short else seating, cuda.threadIdx.x
+        size, spacing = 1 << exponents[0], 1 << exponents[1]
+        team, member = teams.seat(cuda.blockIdx.x * cuda.blockDim.x + thread, exponents)
+        busy, cursor, states = team < slices * parts, teams.seek(origin, kept, team), start()
+
+        if busy:
+            part, pack, end = 0, 0, rounds
+            if not is_short:
+                part = teams.part_of(team, slices)
+                pack, end = part * part_packs + member, min((part + 1) * part_packs, packs)
+            while pack < end and undecided(states):
+                states = take_round(states, cursor, lane, reduced, pack, size, end)
+                pack += size * rounds
+            extra = member
+            while ragged and part == parts - 1 and extra < leftover:
+                states = take_element(states, cursor, lane, packs * width + extra)
+                extra += size
+
+        # Idle threads come along: a shuffle needs its whole warp, and a barrier its whole block.
+        gap = spacing
+        while gap < spacing * size:
+            if gap < WARP:
+                others = teams.shuffle(states, (thread ^ gap) % WARP)
+            else:
+                teams.publish(states, shared, thread)
+                cuda.syncthreads()
+                others = teams.published(states, shared, thread ^ gap)
+                cuda.syncthreads()
+            if busy and thread & (2 * gap - spacing) == 0:
+                states = merge(states, others)
+            gap *= 2
+        if busy and member == 0:
+            finish(states, cursor, lane)
+
+    return folding

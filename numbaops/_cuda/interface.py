@@ -1,0 +1,36 @@
+"""The CUDA back end as a `Backend`, and all else that the layers above call in it."""
+
+from numbaops._cuda.borrowing import borrow, scatter, take
+from numbaops._cuda.calls import apply, to_device, to_host
+from numbaops._cuda.creation import empty_like
+from numbaops._cuda.device.driver import device_names, require_gpu
+from numbaops._cuda.device.libraries import spec
+from numbaops._cuda.folds.elementwise import evaluate
+from numbaops._cuda.folds.reduce import reduce, results
+from numbaops._cuda.folds.scan import scan
+from numbaops._cuda.rearranging import place, reshape, suffix_sums, transpose
+from numbaops._cuda.sets import isin, unique, unique_consecutive
+
+__all__ = [
+    "apply",
+    "borrow",
+    "device_names",
+    "empty_like",
+    "evaluate",
+    "isin",
+    "place",
+    "reduce",
+    "require_gpu",
+    "reshape",
+    "results",
+    "scan",
+    "scatter",
+    "spec",
+    "suffix_sums",
+    "take",
+    "to_device",
+    "to_host",
+    "transpose",
+    "unique",
+    "unique_consecutive",
+]

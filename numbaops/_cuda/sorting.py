@@ -1,0 +1,254 @@
+"""A stable radix sort, by the keys of `_core.keys`, from the lowest digit up.
+
+Each pass counts the digits of every tile, scans the counts, and moves each tile's values to their
+places. The values themselves move, so each keeps its bits.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes, keys
+from numbaops._core.fold import Fold, State
+from numbaops._core.reducers.totals import Sum
+from numbaops._cuda import columns
+from numbaops._cuda.columns import Column
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.compile.compiler import BLOCK, cuda
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import View
+from numbaops._cuda.folds import operands, reduce, scan
+from numbaops._cuda.folds.operands import WARP
+
+# A block has one thread for each digit.
+_DIGIT_BITS = BLOCK.bit_length() - 1
+_WARPS = BLOCK // WARP
+# A larger tile writes longer runs of each digit, and takes registers and shared memory.
+_MOST_PER_THREAD, _TILE_BYTES = 16, 32 << 10
+# An array that fits one tile of this size gets a kernel that does less.
+_FEWEST_PER_THREAD = 2
+
+_TALLY, _INT32, _UINT32 = np.dtype(np.uint16), np.dtype(np.int32), np.dtype(np.uint32)
+
+
+@dataclass(frozen=True)
+class _Survey(Fold):
+    """The least and the greatest of one of the values' keys, and all of them and-ed and or-ed."""
+
+    source: np.dtype
+    key: int
+
+    def start(self) -> State:
+        zero = keys.key_dtype(self.source).type(0)
+        return ~zero, zero, ~zero, zero
+
+    def absorb(self, block: State, *operands: Any) -> State:
+        return self.merge(block, (keys.encode(operands[0])[self.key],) * 4)
+
+    def merge(self, earlier: State, later: State) -> State:
+        ways = np.minimum, np.maximum, np.bitwise_and, np.bitwise_or
+        return tuple(way(*pair) for way, *pair in zip(ways, earlier, later, strict=True))
+
+    def results(self, state: State, *settings: Any) -> State:
+        low, high, always, ever = state
+        return low, high, ever ^ always
+
+
+def sort(values: View, *riders: View, waits: bool = True) -> tuple[View, ...]:
+    """A dense 1-d array in ascending order, followed by `riders` in the same order.
+
+    The inputs stay as they are, and may be returned. If it `waits` for the device, it can skip the
+    digits that all keys share.
+    """
+    moved = values, *riders
+    for key in reversed(range(2 if values.dtype.kind == "c" else 1) if values.size > 1 else ()):
+        low, shifts = 0, range(0, 8 * dtypes.real(values.dtype).itemsize, _DIGIT_BITS)
+        if waits:
+            found = reduce.results(_Survey(values.dtype, key), [values], (), (0,))
+            low, high, varying = (int(arrays.download(x)) for x in found)
+            lowest_varying = max((varying & -varying).bit_length() - 1, 0)
+            shifts = range(lowest_varying, (high - low).bit_length(), _DIGIT_BITS)
+        for shift in shifts:
+            moved = _sort_by_digit(moved, key, (int(np.uint64(low).view(np.int64)), shift))
+    return moved
+
+
+def _sort_by_digit(sources: tuple[View, ...], key: int, digit: tuple[int, int]) -> tuple[View, ...]:
+    size, kinds = sources[0].size, tuple([source.dtype for source in sources])
+    room = _TILE_BYTES // (BLOCK * sum(dtype.itemsize for dtype in kinds))
+    each = operands.power_below(min(room, _MOST_PER_THREAD))
+    each = _FEWEST_PER_THREAD if size <= BLOCK * _FEWEST_PER_THREAD else each
+    tiles, tally = -(-size // (BLOCK * each)), columns.position_dtype(size)
+    origin, ends = operands.origin(sources), None
+    if tiles > 1:
+        counts = arrays.empty([BLOCK * tiles], tally)
+        counting = _counting(kinds[0], tally, key, each)
+        operands.run(counting, tiles, BLOCK, origin[0], counts.address, size, tiles, digit)
+        ends = scan.scan(Sum(tally, tally), counts, 0)
+    targets = tuple([arrays.empty([size], dtype) for dtype in kinds])
+    places = origin, operands.origin(targets), ends.address if ends else 0
+    operands.run(_moving(kinds, tally, key, each), tiles, BLOCK, *places, size, tiles, digit)
+    return targets
+
+
+def _digit_of(value: Any, key: int, digit: Any) -> Any:
+    """`digit` is the least key, and the place of the digit's lowest bit in what exceeds that."""
+    bits = keys.encode(value)[key]
+    low, shift = (word.astype(bits.dtype) for word in digit)
+    return ((bits - low) >> shift).astype(_INT32) & (BLOCK - 1)
+
+
+def _tile(array: Any, dtype: np.dtype, top: Any, size: Any, tile_size: int) -> tuple[Column, Any]:
+    """The tile that starts at `top`, and its last place. Places within a tile are int32s."""
+    last = np.minimum(size - top, tile_size).astype(_INT32) - 1
+    return Column(array + top * dtype.itemsize, dtype), last
+
+
+@functools.cache
+def _counting(dtype: np.dtype, tally: np.dtype, key: int, each: int) -> Any:
+    """The counts have a row per digit and a column per tile."""
+
+    @instructions.step
+    def digits_from(source: Any, top: Any, thread: Any, size: Any, digit: Any) -> Any:
+        values, last = _tile(source, dtype, top, size, BLOCK * each)
+        places = [np.minimum(thread.astype(_INT32) + k * BLOCK, last) for k in range(each)]
+        found = [_digit_of(values.get(at), key, digit) for at in places]
+        return tuple([x.astype(np.int64) for x in found])
+
+    @instructions.step
+    def write(counts: Any, position: Any, count: Any) -> None:
+        Column(counts, tally).put(position, instructions.constant(count))
+
+    @cuda.jit
+    def counting(values: int, counts: int, size: int, tiles: int, digit: Any) -> None:
+        seen = cuda.shared.array(BLOCK, np.int32)
+        thread, tile = cuda.threadIdx.x, cuda.blockIdx.x
+        top = tile * BLOCK * each
+        found = digits_from(values, top, thread, size, digit)
+        seen[thread] = 0
+        cuda.syncthreads()
+        for k in range(each):
+            if k * BLOCK < size - top - thread:
+                cuda.atomic.add(seen, found[k], 1)
+        cuda.syncthreads()
+        write(counts, thread * tiles + tile, seen[thread])
+
+    return counting
+
+
+@functools.cache
+def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: int, each: int) -> Any:
+    """A tile is first sorted in shared memory, so that neighbouring threads write neighbours."""
+    tile_size = BLOCK * each
+    # For each digit, how far its values move from the sorted tile, and its count in each warp.
+    # Then the count of each warp's digits, and the sorted tile of each array.
+    sections: list[tuple[np.dtype, int]]
+    sections = [(tally, BLOCK), (_TALLY, _WARPS * BLOCK), (dtypes.INT64, _WARPS)]
+    sections += [(dtype, tile_size) for dtype in kinds]
+    starts = np.cumsum([0] + [dtype.itemsize * count for dtype, count in sections]).tolist()
+    words = starts[-1] // 8
+
+    def carve(shared: Any) -> list[Column]:
+        return [Column(at, dtype, shared) for at, (dtype, _) in zip(starts, sections, strict=False)]
+
+    def own_places(thread: Any) -> list[Any]:
+        """A warp has a stretch of the tile, which it takes row by row: that keeps the order."""
+        lane = thread & (WARP - 1)
+        first = ((thread - lane) * each + lane).astype(_INT32)
+        return [first + k * WARP for k in range(each)]
+
+    def own_counts(thread: Any) -> Any:
+        return (thread - (thread & (WARP - 1))) * _WARPS
+
+    @instructions.step
+    def rank(shared: Any, source: Any, top: Any, thread: Any, size: Any, digit: Any) -> Any:
+        """Each value, its warp's counter for its digit, and how many it has counted before."""
+        tallies, row, lane = carve(shared)[1], own_counts(thread), thread & (WARP - 1)
+        places, (tile, last) = own_places(thread), _tile(source, kinds[0], top, size, tile_size)
+        values = [tile.get(np.minimum(at, last)) for at in places]
+        for k in range(0, BLOCK, WARP):
+            tallies.put(row + lane + k, _TALLY.type(0))
+        ranked, lower_lanes = [], ((1 << lane) - 1).astype(_UINT32)
+        for value, at in zip(values, places, strict=True):
+            # What lies past the end takes the last digit, and so stays behind everything else.
+            own = np.where(at <= last, _digit_of(value, key, digit), BLOCK - 1)
+            peers, counter = instructions.peers(own, _DIGIT_BITS), row.astype(_INT32) + own
+            instructions.sync_warp()
+            earlier, ahead = tallies.get(counter), instructions.count_bits(peers & lower_lanes)
+            instructions.sync_warp()
+            tallies.put(counter, earlier + instructions.count_bits(peers), guard=ahead == 0)
+            ranked.append((value, counter, earlier + ahead))
+        return tuple(ranked)
+
+    @instructions.step
+    def total(shared: Any, thread: Any) -> Any:
+        """The count of this thread's digit in each warp, and of its own warp's lower digits."""
+        _, tallies, warp_totals, *_ = carve(shared)
+        counts = [tallies.get(thread + warp * BLOCK).astype(_INT32) for warp in range(_WARPS)]
+        lane, own = thread & (WARP - 1), functools.reduce(np.add, counts)
+        running = own
+        for power in range(WARP.bit_length() - 1):
+            (below,) = instructions.shuffle([running], (lane - (1 << power)) & (WARP - 1))
+            running = running + below * (lane >= 1 << power)
+        warp_totals.put(thread >> (WARP.bit_length() - 1), running, guard=lane == WARP - 1)
+        return tuple(counts), running - own
+
+    @instructions.step
+    def share_out(shared: Any, thread: Any, totals: Any, destination: Any) -> None:
+        """Turn each counter into the place in the sorted tile at which its values start."""
+        distances, tallies, warp_totals, *_ = carve(shared)
+        counts, start = totals
+        for warp in range(_WARPS - 1):
+            lower = warp_totals.get(instructions.constant(np.int64(warp)))
+            start = start + lower * (thread >= (warp + 1) * WARP)
+        distances.put(thread, np.where(destination < 0, 0, destination - start))
+        for warp, count in enumerate(counts):
+            tallies.put(thread + warp * BLOCK, start)
+            start = start + count
+
+    @instructions.step
+    def arrange(shared: Any, sources: Any, top: Any, thread: Any, size: Any, ranked: Any) -> None:
+        _, tallies, _, *sorted_tiles = carve(shared)
+        places = own_places(thread)
+        riders = [_tile(*x, top, size, tile_size) for x in zip(sources[1:], kinds[1:], strict=True)]
+        loaded = [[tile.get(np.minimum(at, last)) for at in places] for tile, last in riders]
+        for (value, counter, before), *others in zip(ranked, *loaded, strict=True):
+            place = tallies.get(counter) + before
+            for sorted_tile, item in zip(sorted_tiles, (value, *others), strict=True):
+                sorted_tile.put(place, item)
+
+    @instructions.step
+    def write(shared: Any, targets: Any, thread: Any, left: Any, digit: Any) -> None:
+        distances, _, _, *sorted_tiles = carve(shared)
+        left = np.minimum(left, tile_size).astype(_INT32)
+        for k in range(each):
+            place = thread.astype(_INT32) + k * BLOCK
+            items = [sorted_tile.get(place) for sorted_tile in sorted_tiles]
+            destination = place + distances.get(_digit_of(items[0], key, digit))
+            for target, dtype, item in zip(targets, kinds, items, strict=True):
+                Column(target, dtype).put(destination, item, guard=place < left)
+
+    end_of = instructions.step(lambda ends, at: Column(ends, tally).get(at).astype(np.int64))
+
+    @cuda.jit
+    def moving(sources: Any, targets: Any, ends: int, size: int, tiles: int, digit: Any) -> None:
+        shared = cuda.shared.array(words, np.int64)
+        thread, tile = cuda.threadIdx.x, cuda.blockIdx.x
+        # Where this tile's values of the thread's digit go. A lone tile has no counts: it stays.
+        destination, top = -1, tile * tile_size
+        if tiles > 1:
+            before = thread * tiles + tile - 1
+            destination = end_of(ends, before) if before >= 0 else 0
+        ranked = rank(shared, sources[0], top, thread, size, digit)
+        cuda.syncthreads()
+        totals = total(shared, thread)
+        cuda.syncthreads()
+        share_out(shared, thread, totals, destination)
+        cuda.syncthreads()
+        arrange(shared, sources, top, thread, size, ranked)
+        cuda.syncthreads()
+        write(shared, targets, thread, size - top, digit)
+
+    return moving

@@ -1,0 +1,1 @@
+"""The gradient rules of the public functions, a module per family."""

@@ -1,0 +1,101 @@
+"""The ops of which backward passes are made: fused formulas, and undoing a broadcast."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.backends import cpu, cuda, on_both
+from numbaops._core import dtypes, formulas, layout
+from numbaops._core.backend import Backend
+from numbaops._core.dispatch import apply, spec_of
+from numbaops._core.formulas import Formula
+from numbaops._core.op import Op, Rule, Spec, Step
+from numbaops._core.reducers.totals import Sum
+
+# Below this size NumPy's temporaries stay in the cache, and a kernel would not repay its compiling.
+_KERNEL_SIZE = 1 << 16
+
+
+def call(op: Op, *arrays: Any, **params: Any) -> Any:
+    """`apply`, with a 0-d array in place of a NumPy scalar, so that other ops take the result."""
+    result = apply(op, arrays, params)
+    return np.asarray(result) if isinstance(result, np.generic) else result
+
+
+def _refuse(step: Step) -> Any:
+    raise NotImplementedError("gradients of gradients are not supported")
+
+
+def final(arrays: int) -> tuple[Rule, ...]:
+    """The rules of a backward op in its first `arrays`. With none, it would pass for a constant."""
+    return (_refuse,) * arrays
+
+
+def like_second(first: Spec, second: Spec, *others: Any, **params: Any) -> Spec:
+    """The inference of an op whose result is the gradient of its second array."""
+    return Spec(second.shape, dtypes.native(second.dtype))
+
+
+def _infer_fused(*specs: Spec, formula: Formula) -> Spec:
+    return Spec(layout.broadcast_shapes(*[spec.shape for spec in specs]), formula.result)
+
+
+@np.errstate(all="ignore")
+def _fused_on_cpu(*arrays: np.ndarray, formula: Formula) -> np.ndarray:
+    for array in arrays:
+        if array.size >= _KERNEL_SIZE:
+            return cpu.evaluate(formula, *arrays)
+    return formula(*arrays)
+
+
+def _fused_on_gpu(*arrays: Any, formula: Formula) -> Any:
+    return cuda.evaluate(formula, *arrays)
+
+
+FUSED = Op("gradient", _infer_fused, _fused_on_cpu, _fused_on_gpu, final(3))
+_formula = functools.cache(Formula)
+
+
+def fused(function: Callable[..., Any], dtype: np.dtype, *arrays: Any, then: Any = ()) -> Any:
+    """A new array of `function(*arrays, *then)`, elementwise and without warnings."""
+    return call(FUSED, *arrays, formula=_formula(function, dtype, then))
+
+
+def copy(array: Any, dtype: np.dtype) -> Any:
+    """The same values as `dtype`, in memory of their own."""
+    return fused(formulas.same, dtype, array)
+
+
+def converted(array: Any, dtype: np.dtype) -> Any:
+    """`array` as `dtype`, copied only if need be."""
+    return array if spec_of(array).dtype == dtype else copy(array, dtype)
+
+
+def add(first: Any, second: Any) -> Any:
+    """The sum of two gradients of one array."""
+    return fused(np.add, spec_of(first).dtype, first, second)
+
+
+def _sum_to(backend: Backend, gradient: Any, like: Any) -> Any:
+    dtype = dtypes.native(like.dtype)
+    if gradient.shape == like.shape and gradient.dtype == dtype:
+        return gradient
+    padded = (1,) * (len(gradient.shape) - len(like.shape)) + like.shape
+    axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
+    initial = (np.zeros((), dtype),)
+    (total,) = backend.results(Sum(gradient.dtype, dtype), [gradient], initial, axes, True)
+    return backend.reshape(total, like.shape)
+
+
+SUM_TO = Op("sum_to", like_second, *on_both(_sum_to), final(1))
+
+
+def conform(gradient: Any, array: Any, target: Spec) -> Any:
+    """What a rule gave, in the shape and dtype of `array`, whose spec is `target`."""
+    shape, dtype = spec_of(gradient)
+    # An unknown length may turn out to be a 1 that was broadcast.
+    if shape != target.shape or None in shape:
+        return call(SUM_TO, gradient, array)
+    return gradient if dtype == target.dtype else converted(gradient, dtypes.native(target.dtype))

@@ -1,0 +1,59 @@
+"""The gradient rules of `unique` and its kin: each value's goes to where it first occurs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.backends import cuda
+from numbaops._core import dtypes
+from numbaops._core.dispatch import apply
+from numbaops._core.op import Op, Step
+from numbaops._gradients import backward
+from numbaops._ops.scans import cumsum
+
+
+def _place_on_cpu(values: np.ndarray, like: np.ndarray, places: np.ndarray, axis: Any) -> Any:
+    result = np.zeros(like.shape, dtypes.native(like.dtype))
+    target = result.reshape(-1) if axis is None else result
+    target[(slice(None),) * (axis or 0) + (places,)] = values
+    return result
+
+
+def _checked(place: Callable[..., Any]) -> Callable[..., Any]:
+    def run(values: Any, like: Any, places: Any, *, axis: int | None) -> Any:
+        # On a GPU, too few places would mean writing outside the result.
+        if values.shape[axis or 0] != places.shape[0]:
+            raise RuntimeError("the input of unique was modified before the backward pass")
+        return place(values, like, places, axis)
+
+    return run
+
+
+# Zeros like the second array, with the first's items at the distinct places along `axis`.
+PLACE = Op(
+    "place",
+    backward.like_second,
+    _checked(_place_on_cpu),
+    _checked(cuda.place),
+    backward.final(1),
+)
+
+
+def _again(step: Step, **wanted: bool) -> Any:
+    """The one extra result that is `wanted`, which the forward pass need not have asked for."""
+    params = step.params | {"return_inverse": False, "return_counts": False} | wanted
+    return apply(step.op, step.arrays, params)[1]
+
+
+def _placed(step: Step, places: Any) -> Any:
+    return backward.call(PLACE, step.upstream, *step.arrays, places, axis=step.params["axis"])
+
+
+def _of_runs(step: Step) -> Any:
+    lengths = _again(step, return_counts=True)
+    return _placed(step, backward.fused(np.subtract, dtypes.INT64, cumsum(lengths), lengths))
+
+
+OF_VALUES = (lambda step: _placed(step, _again(step, return_index=True)),)
+OF_RUNS = (_of_runs,)
