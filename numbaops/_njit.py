@@ -8,10 +8,11 @@ from numba.core.errors import TypingError
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
+from numbaops import _ops  # noqa: F401 (it fills the registry)
+from numbaops._calls.functions import registered
 from numbaops._calls.reduction import Reduction
 from numbaops._core.reducers.moments import Variance
 from numbaops._cpu.folds import inline
-from numbaops._ops.catalogue import REDUCTIONS
 
 # Stated, because an overload otherwise inherits its first caller's, and fastmath can't see NaNs.
 _OPTIONS = {"fastmath": False, "error_model": "numpy"}
@@ -33,5 +34,5 @@ def _register(op: Reduction, function: Callable[..., Any]) -> None:
     overload(function, jit_options=_OPTIONS)(implement)
 
 
-for _op, _function in REDUCTIONS.items():
+for _op, _function in registered(Reduction).values():
     _register(_op, _function)

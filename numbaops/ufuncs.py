@@ -11,14 +11,13 @@ from typing import Any as _Any
 import numpy as _np
 
 from numbaops._calls import arguments as _arguments
+from numbaops._calls.functions import registered as _registered
+from numbaops._calls.predicate import Predicate as _Predicate
+from numbaops._calls.reduction import Reduction as _Reduction
+from numbaops._calls.scanning import Scan as _Scan
 from numbaops._cpu.folds import ufunc_api as _api
-from numbaops._ops import catalogue as _catalogue
 
-_OPS: dict[str, tuple[_Any, _Callable[..., _Any]]] = {
-    op.name: (op, function)
-    for family in (_catalogue.PREDICATES, _catalogue.REDUCTIONS, _catalogue.SCANS)
-    for op, function in family.items()
-}
+_OPS = _registered(_Predicate, _Reduction, _Scan)
 # NumPy takes the first loop that the input casts to safely. No time with a unit casts to any.
 _SOURCES = [*map(_np.dtype, "?bBhHiIlLqQefdFD")]
 
@@ -31,16 +30,18 @@ def _make(op: _Any, function: _Callable[..., _Any]) -> _np.ufunc:
         with _contextlib.suppress(TypeError):
             pairs.append((source, _arguments.result_dtype(op.reference, source, None, None)))
     doc = f"`numbaops.{op.name}` as a ufunc."
-    if op in _catalogue.PREDICATES:
+    if type(op) is _Predicate:
         return _api.elementwise(op.name, doc, op.formula, [source for source, _ in pairs])
 
+    scans = type(op) is _Scan
+
     def run(rows: _np.ndarray, axis: int, out: _np.ndarray) -> None:
-        if op in _catalogue.SCANS:
+        if scans:
             function(rows, axis, out=out)
         else:
             out[...] = function(rows, axis)
 
-    return _api.generalised(op.name, doc, op in _catalogue.SCANS, run, pairs)
+    return _api.generalised(op.name, doc, scans, run, pairs)
 
 
 def __getattr__(name: str) -> _np.ufunc:

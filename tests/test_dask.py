@@ -1,10 +1,12 @@
 """dask arrays, on the local scheduler and on a real cluster, and xarray on top."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import dask.array as da
@@ -118,8 +120,48 @@ def test_masked_chunks_are_never_read_as_plain():
     masked = da.ma.masked_equal(da.arange(4.0, chunks=2), 3)
     with nbo.strict(False):
         assert nbo.sum(masked).compute() == 3
+    for call in (lambda: nbo.nansum(masked, min_count=1), lambda: nbo.nanmean([1], weights=masked)):
+        with pytest.raises(TypeError, match=r"can't honour .*MaskedArray"):
+            call()
+    for call in (lambda: nbo.empty_like(masked), lambda: nbo.full_like(np.ones(4), masked)):
+        with pytest.raises(nbo.FallbackError, match="MaskedArray"):
+            call()
     with pytest.raises(TypeError, match="MaskedArray"):
         nbo.sum(masked.map_blocks(lambda block: block, meta=np.empty(0))).compute()
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.parametrize("scheduler", ["threads", "executor", "cluster"])
+def test_strict_reaches_dasks_threads(scheduler):
+    x = da.ones(4, chunks=2, dtype=object)
+    lazy = x.map_blocks(nbo.cumsum, meta=x._meta)
+    with contextlib.ExitStack() as stack:
+        if scheduler == "executor":
+            scheduler = stack.enter_context(ThreadPoolExecutor(2))
+        elif scheduler == "cluster":
+            scheduler = stack.enter_context(Client(processes=False, dashboard_address=None))
+        with pytest.raises(nbo.FallbackError):
+            lazy.compute(scheduler=scheduler)
+        with nbo.strict(False):
+            assert (x + 0).map_blocks(nbo.cumsum, meta=x._meta).sum().compute(
+                scheduler=scheduler
+            ) == 6
+
+
+def test_the_array_expression_back_end_is_named():
+    code = "import dask.array as da, numbaops as nbo; nbo.sum(da.ones(4))"
+    variables = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    ran = subprocess.run(
+        [sys.executable, "-c", code], env=variables, capture_output=True, text=True
+    )
+    assert "array.query-planning to False" in ran.stderr
+
+
+def test_64_dimensions():
+    x = sample((4, *[1] * 62, 6), "f8")
+    lazy = da.from_array(x, 3)
+    for name in ("nansum", "argmax", "cumsum"):
+        np.testing.assert_allclose(lazily(getattr(nbo, name), lazy, 0), getattr(np, name)(x, 0))
 
 
 def test_new_arrays_do_not_compute_their_prototype():

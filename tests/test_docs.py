@@ -1,9 +1,13 @@
-"""The examples in the README and the manual."""
+"""The examples in the README, the manual and the docstrings."""
 
 import doctest
+import inspect
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import numbaops as nbo
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -18,3 +22,14 @@ def test_examples(page):
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert attempted
     assert not failed
+
+
+@pytest.mark.parametrize("name", [name for name in nbo.__all__ if name != "FallbackError"])
+def test_each_function_describes_its_arguments_and_has_an_example(name, threads):
+    function = getattr(nbo, name)
+    for argument in inspect.signature(function).parameters:
+        assert f"\n    {argument}: " in inspect.getdoc(function)
+    names = {"np": np, "nbo": nbo}
+    example = doctest.DocTestParser().get_doctest(inspect.getdoc(function), names, name, None, 0)
+    assert example.examples
+    assert not doctest.DocTestRunner().run(example).failed

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import NDArray
 
 from numbaops._calls.alerts import warn
 from numbaops._core import dtypes
@@ -27,6 +28,8 @@ NO_VALUE: Any = np._NoValue
 AxisLike = int | tuple[int, ...] | None
 # NumPy's `ArrayLike`, GPU and dask arrays, tensors and graph symbols have no type in common.
 ArrayLike = Any
+# NumPy's array or scalar for NumPy's input, and otherwise an array of the input's kind.
+Result = NDArray[Any] | np.generic | Any
 
 
 def axes_of(reference: Callable[..., Any], axis: Any, ndim: int) -> Axes:
@@ -80,10 +83,15 @@ def check_output_shape(out: Any, shape: Shape) -> None:
         raise ValueError(f"out has shape {given}, but the result has shape {shape}")
 
 
+def broadcasts(shape: Shape, target: Shape) -> bool:
+    """Whether `shape` broadcasts to `target`, or may once their unknown lengths are known."""
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(n in (1, m, None) or m is None for n, m in pairs)
+
+
 def check_broadcast(name: str, shape: Shape, target: Shape) -> None:
     """Raise unless the argument `name` broadcasts to `target`."""
-    pairs = zip(reversed(shape), reversed(target), strict=False)
-    if len(shape) > len(target) or any(n not in (1, m, None) and m is not None for n, m in pairs):
+    if not broadcasts(shape, target):
         raise ValueError(f"{name} of shape {shape} could not be broadcast to the shape {target}")
 
 

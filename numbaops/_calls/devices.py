@@ -1,6 +1,5 @@
 """The handlers for GPU arrays and for torch's CPU tensors, and moving data between the two."""
 
-import contextlib
 import operator
 from typing import Any
 
@@ -26,9 +25,11 @@ def is_on_gpu(value: Any) -> bool:
         return False
     # Asking the type first spares building the interface.
     if hasattr(type(value), "__dlpack_device__"):
-        # Arrow's host arrays raise here if they have gaps.
-        with contextlib.suppress(TypeError):
+        # Arrow's arrays raise here if they have gaps, and JAX's if they span several devices.
+        try:
             return value.__dlpack_device__()[0] in _CUDA_MEMORY
+        except (TypeError, BufferError):
+            return False
     return any(hasattr(x, "__cuda_array_interface__") for x in (type(value), value))
 
 
@@ -75,6 +76,10 @@ def to_device(a: ArrayLike, /, device: int | None = None) -> Any:
 
     Returns:
         A Numba device array, which every function here takes.
+
+    Example:
+        >>> nbo.to_host(nbo.sum(nbo.to_device([1, 2])))  # doctest: +SKIP
+        array(3)
     """
     if is_on_gpu(a):
         if device is not None:
@@ -91,7 +96,12 @@ def to_device(a: ArrayLike, /, device: int | None = None) -> Any:
 def to_host(a: ArrayLike, /) -> np.ndarray:
     """The values of a GPU array as a NumPy array. This waits for the work queued on its stream.
 
-    An array that is on the host already is not copied.
+    Args:
+        a: Any array. One that is on the host already is not copied.
+
+    Example:
+        >>> nbo.to_host([1, 2])
+        array([1, 2])
     """
     if tensors.is_tensor(a):
         tensors.spec(a)

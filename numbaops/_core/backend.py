@@ -34,6 +34,16 @@ class Backend(Protocol):
     ) -> Sequence[Any]:
         """A new array for each result of `fold` over `axes`. The inputs broadcast to the first."""
 
+    def accumulate(
+        self,
+        fold: Fold,
+        inputs: Sequence[Any],
+        settings: Sequence[np.ndarray],
+        axes: Axes,
+        outputs: Sequence[Any],
+    ) -> Any:
+        """Write the results of every prefix along one axis, or along all of them in C order."""
+
     def reshape(self, array: Any, shape: tuple[int, ...], /) -> Any:
         """The elements, in C order, in another shape."""
 

@@ -1,4 +1,4 @@
-"""The one path of a call: from an op and its arrays to the handler for that kind of array."""
+"""From an op and its arrays to the handler for that kind of array."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -24,18 +24,11 @@ class Handler(NamedTuple):
     no_fallback: str | None = None
 
 
-class FallbackError(RuntimeError):
-    """Raised under `strict` by a call that no kernel takes."""
-
-    __module__ = "numbaops"
-
-
 class NoKernel(Exception):
-    """Says why a call needs `fallback`. Public functions catch it; users never see it."""
+    """Says why a call has to fall back to NumPy. The call path catches it; users never see it."""
 
 
 _handlers: list[Handler] = []
-_strict = ContextVar("numbaops.strict", default=False)
 _MOST_DIMENSIONS = 64
 _PLAIN = (np.ndarray, type(None))
 _LITERALS = (list, tuple, int, float, complex, np.generic)
@@ -106,28 +99,6 @@ def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any = No
     if handler := handler_of(*arrays, out):
         return handler.apply(op, arrays, params, out)
     return op.cpu(*arrays, **params) if out is None else op.cpu(*arrays, **params, out=out)
-
-
-def fallback(cause: NoKernel, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Hand a call to NumPy. Nothing else in the package does."""
-    name = function.__name__.lstrip("_")
-    for given in (*args, *kwargs.values()):
-        for array in given if type(given) is tuple else (given,):
-            if (handler := handler_of(array)) and handler.no_fallback:
-                raise TypeError(f"{name} has no kernel for {cause} {handler.no_fallback}")
-    if _strict.get():
-        raise FallbackError(f"{name} has no kernel for {cause}, and would be left to NumPy")
-    return function(*args, **kwargs)
-
-
-@contextlib.contextmanager
-def strict(enabled: bool = True) -> Iterator[None]:
-    """Raise `FallbackError`, within this block, where a call would otherwise go to NumPy.
-
-    The setting is a context variable, so other threads and tasks keep their own.
-    """
-    with setting(_strict, enabled):
-        yield
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""What a driver needs of a reduction, and the adaptors that split one into stages.
+"""What a driver needs of a reduction.
 
 All of it is branch-free NumPy code, so `trace` can turn it into SIMD or GPU instructions. A driver
 folds up to `block_steps` elements into a cheap *block*, widens that into a *state*, and merges
@@ -6,11 +6,12 @@ states in a fixed order. Blocks and states are tuples of values.
 """
 
 import functools
+import itertools
 import math
 import operator
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -18,17 +19,27 @@ from numbaops._core import dtypes
 
 State = tuple[Any, ...]
 
-# A driver returns these bits, or-ed over all slices, for the two answers of `Fold.alerts`.
-EMPTY, SUSPECT = 1, 2
+# A driver returns these bits, or-ed over all slices, for `Fold.alerts` and `Fold.doubts`.
+EMPTY, SUSPECT, DOUBTFUL = 1, 2, 4
 # The sign of the NaNs that this processor makes. On x86 it differs from `np.nan`'s.
 _FRESH_NAN_IS_NEGATIVE = bool(np.signbit(math.inf - math.inf))
 
 
 class Fold(ABC):
-    """The drivers' view of a reduction. It is frozen, and its repr identifies its code."""
+    """The drivers' view of a reduction. It is a frozen dataclass, whose fields decide its code."""
 
-    # Whether `absorb` takes the element's flat index among the reduced axes, after the arrays.
-    indexed: ClassVar[bool] = False
+    @property
+    def indexed(self) -> bool:
+        """Whether `absorb` takes the element's flat index among the reduced axes, last of all."""
+        return False
+
+    @property
+    def commutes(self) -> bool:
+        """Whether elements may arrive in any order, up to rounding, which is quicker.
+
+        Otherwise they arrive, and parts merge, in the C order of the reduced axes.
+        """
+        return False
 
     @property
     def block_steps(self) -> int:
@@ -63,6 +74,18 @@ class Fold(ABC):
         """Whether no further element can change the result; None if that never happens."""
         return None
 
+    def doubts(self, state: State, *settings: Any) -> Any:
+        """Whether a step may have overflowed or underflowed, so that a spare is needed."""
+        return False
+
+    def spares(self) -> tuple["Fold", ...]:
+        """The same fold, computing in other units. The last is for overflow."""
+        return ()
+
+    def converted(self, state: State) -> State:
+        """A state of the fold whose spare this is, in this one's units."""
+        return state
+
     def identity(self) -> State:
         """The state of no elements, as NumPy scalars."""
         return tuple(np.asarray(field)[()] for field in self.widen(self.start()))
@@ -94,57 +117,54 @@ def select(condition: Any, chosen: State, otherwise: State) -> State:
     return tuple(np.where(condition, *pair) for pair in zip(chosen, otherwise, strict=True))
 
 
-@dataclass(frozen=True)
-class _Stage(Fold):
-    inner: Fold
+class SideBySide(Fold):
+    """Several folds, whose blocks and states lie end to end."""
 
-    def merge(self, earlier: State, later: State) -> State:
-        return self.inner.merge(earlier, later)
-
-    def decided(self, state: State) -> Any:
-        return self.inner.decided(state)
-
-
-@dataclass(frozen=True)
-class Partial(_Stage):
-    """Stops short of finishing: it takes no settings, and has an output per field of the state."""
+    @abstractmethod
+    def parts(self) -> tuple[Fold, ...]:
+        """The folds."""
 
     @property
-    def indexed(self) -> bool:  # type: ignore[override]
-        return self.inner.indexed
+    def commutes(self) -> bool:
+        return all(part.commutes for part in self.parts())
 
     @property
     def block_steps(self) -> int:
-        return self.inner.block_steps
+        return min(part.block_steps for part in self.parts())
 
     def start(self) -> State:
-        return self.inner.start()
-
-    def absorb(self, block: State, *operands: Any) -> State:
-        return self.inner.absorb(block, *operands)
+        return tuple(field for part in self.parts() for field in part.start())
 
     def widen(self, block: State) -> State:
-        return self.inner.widen(block)
+        return tuple(field for part, own in self.blocks(block) for field in part.widen(own))
 
-    def results(self, state: State, *settings: Any) -> State:
-        return state
+    def merge(self, earlier: State, later: State) -> State:
+        pairs = zip(self.parts(), self.states(earlier), self.states(later), strict=True)
+        return tuple(field for part, *pair in pairs for field in part.merge(*pair))
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return False, functools.reduce(operator.or_, map(is_suspect, state))
+    def doubts(self, state: State, *settings: Any) -> Any:
+        pairs = zip(self.parts(), self.states(state), strict=True)
+        return functools.reduce(operator.or_, [part.doubts(own) for part, own in pairs])
+
+    def converted(self, state: State) -> State:
+        pairs = zip(self.parts(), self.states(state), strict=True)
+        return tuple(field for part, own in pairs for field in part.converted(own))
+
+    def states(self, state: State) -> list[State]:
+        """The state of each part."""
+        return _cut(state, _widths(self)[1])
+
+    def blocks(self, block: State) -> Iterator[tuple[Any, State]]:
+        """Each part with its block."""
+        return zip(self.parts(), _cut(block, _widths(self)[0]), strict=True)
 
 
-@dataclass(frozen=True)
-class Merged(_Stage):
-    """Takes up what `Partial` wrote, with an input per field: for threads, GPU blocks and dask."""
+@functools.cache
+def _widths(fold: SideBySide) -> tuple[list[int], list[int]]:
+    parts = fold.parts()
+    return [len(part.start()) for part in parts], [len(part.identity()) for part in parts]
 
-    def start(self) -> State:
-        return self.inner.identity()
 
-    def absorb(self, block: State, *operands: Any) -> State:
-        return self.merge(block, operands)
-
-    def results(self, state: State, *settings: Any) -> State:
-        return self.inner.results(state, *settings)
-
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return self.inner.alerts(state, *settings)
+def _cut(fields: State, widths: list[int]) -> list[State]:
+    edges = itertools.pairwise(itertools.accumulate(widths, initial=0))
+    return [tuple(fields[first:last]) for first, last in edges]

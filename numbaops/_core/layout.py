@@ -1,6 +1,7 @@
 """From axes and strides to a few loops, so that any ndim and any transposition share kernels."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -43,15 +44,14 @@ def reduced_shape(shape: Shape, axes: Axes, keepdims: bool) -> Any:
 @functools.lru_cache
 def broadcast_shapes(*shapes: Shape) -> Any:
     """`np.broadcast_shapes`, where a dimension may be None: unknown."""
-    try:
-        known = np.broadcast_shapes(*[[1 if n is None else n for n in shape] for shape in shapes])
-    except ValueError:
-        listed = " ".join(map(str, shapes))
-        raise ValueError(f"operands could not be broadcast together with shapes {listed}") from None
-    unknown = {axis - len(shape) for shape in shapes for axis, n in enumerate(shape) if n is None}
-    return tuple(
-        None if n == 1 and axis - len(known) in unknown else n for axis, n in enumerate(known)
-    )
+    # NumPy's own stops at 32 dimensions, though arrays can have 64.
+    common = []
+    for lengths in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        if len(known := set(lengths) - {1, None}) > 1:
+            listed = " ".join(map(str, shapes))
+            raise ValueError(f"operands could not be broadcast together with shapes {listed}")
+        common.append(known.pop() if known else None if None in lengths else 1)
+    return tuple(common[::-1])
 
 
 def broadcast_strides(layout: Layout, ndim: int) -> Strides:
@@ -67,6 +67,12 @@ def memory_order(shape: Sequence[int], *strides: Strides) -> list[int]:
         if all(stride or n == 1 for n, stride in zip(shape, candidate, strict=True)):
             return sorted(axes, key=lambda axis: abs(candidate[axis]))
     return axes
+
+
+def in_sequence(order: Sequence[int], axes: Axes) -> list[int]:
+    """`order`, with `axes` trading places so that loops visit their elements in C order."""
+    innermost_first = iter(sorted(axes, reverse=True))
+    return [next(innermost_first) if axis in axes else axis for axis in order]
 
 
 def result_order(order: str, shape: Sequence[int], *strides: Strides) -> list[int]:

@@ -16,7 +16,7 @@ class Spec(NamedTuple):
     dtype: np.dtype
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Op:
     """One operation. Its functions take its arrays by position and its parameters by keyword.
 

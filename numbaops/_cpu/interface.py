@@ -6,10 +6,25 @@ import numpy as np
 from numpy import empty_like as _numpy_empty_like
 
 from numbaops._cpu.folds.elementwise import evaluate
+from numbaops._cpu.folds.elementwise import plan as formula_plan
+from numbaops._cpu.folds.reduce import plan as fold_plan
 from numbaops._cpu.folds.reduce import results
+from numbaops._cpu.folds.scan import accumulate
 from numbaops._cpu.sets import isin, unique, unique_consecutive
 
-__all__ = ["empty_like", "evaluate", "isin", "reshape", "results", "unique", "unique_consecutive"]
+__all__ = [
+    "accumulate",
+    "empty_like",
+    "evaluate",
+    "fold_plan",
+    "formula_plan",
+    "isin",
+    "reshape",
+    "results",
+    "unique",
+    "unique_consecutive",
+    "unique_plan",
+]
 
 
 def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:
@@ -20,3 +35,7 @@ def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:
 def empty_like(prototype: Any, /, *, dtype: np.dtype, order: Any, shape: Any) -> np.ndarray:
     """An uninitialised array. NumPy allocates it, and asks for huge pages."""
     return _numpy_empty_like(prototype, dtype, order, shape=shape)
+
+
+def unique_plan(layout: Any, **params: Any) -> Any:
+    return lambda a: unique(a, **params)

@@ -7,11 +7,12 @@ from numbaops._cuda.device.driver import device_names, require_gpu
 from numbaops._cuda.device.libraries import spec
 from numbaops._cuda.folds.elementwise import evaluate
 from numbaops._cuda.folds.reduce import reduce, results
-from numbaops._cuda.folds.scan import scan
+from numbaops._cuda.folds.scan import accumulate, scan
 from numbaops._cuda.rearranging import place, reshape, suffix_sums, transpose
 from numbaops._cuda.sets import isin, unique, unique_consecutive
 
 __all__ = [
+    "accumulate",
     "apply",
     "borrow",
     "device_names",

@@ -4,50 +4,62 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 
-from numbaops._calls import reduction
-from numbaops._calls.reduction import Task
+from numbaops._calls.reduction import Reduction
+from numbaops._calls.scanning import Scan
+from numbaops._calls.tasks import Task, inputs
 from numbaops._core import layout
+from numbaops._core.careful import Careful
 from numbaops._core.dispatch import spec_of
-from numbaops._core.fold import SUSPECT, Fold, Merged, Partial
+from numbaops._core.fold import DOUBTFUL, SUSPECT, Fold
 from numbaops._core.layout import Axes
-from numbaops._core.reducers.extremes import NOWHERE
+from numbaops._core.stages import After, Merged, Partial, Shifted
 from numbaops._cpu.folds.reduce import reduce
+from numbaops._cpu.folds.scan import in_one_piece
 from numbaops._dask.tasks import Block, Graph, Key, aligned, groups, key_of, require_known
-from numbaops._ops import scans
+
+_State = Sequence[np.ndarray]
 
 
 class _Part(NamedTuple):
     """What is known of some blocks."""
 
-    # With the reduced axes kept, at length 1.
-    state: Sequence[np.ndarray]
+    # With the reduced axes kept, at length 1. After a doubt, it is that of the `Careful` fold.
+    state: _State
+    is_careful: bool
     # The largest magnitude in those blocks whose state is suspect.
     peak: Any
     # How many elements of each slice they hold.
     depth: int
 
 
-def reduced(op: reduction.Reduction, a: Any, where: Any, second: Any, **params: Any) -> Any:
+def reduced(op: Reduction, a: Any, where: Any, second: Any, **params: Any) -> Any:
     """A state per block, merged in a tree and then finished."""
     axes, keepdims, a = params["axis"], params["keepdims"], da.asarray(a)
     task = op.task(*[x if x is None else spec_of(x) for x in (a, where, second)], **params)
+    if not task.reducer.commutes and len(axes) > 1:
+        # Blocks must follow each other as their elements do.
+        a = a.rechunk(dict.fromkeys(axes[1:], -1))
     arrays = [a, aligned(where, a.chunks), aligned(second, a.chunks)]
     graph = Graph(op.name, arrays, params)
-    shape = [a.shape[axis] for axis in axes]
+    whole, terms = None, {}
     if task.reducer.indexed:
-        require_known(op.name, shape)
-    edges = [list(itertools.accumulate(a.chunks[axis], initial=0)) for axis in axes]
+        require_known(op.name, [a.shape[axis] for axis in axes])
+        whole = tuple(a.shape[k] if k in axes else 1 for k in range(a.ndim))
+        steps = layout.index_strides(whole, axes)
+        terms = {
+            k: [steps[k] * x for x in itertools.accumulate(a.chunks[k], initial=0)] for k in axes
+        }
 
     slices: dict[Block, list[Key]] = defaultdict(list)
     for block in np.ndindex(a.numblocks):
-        corner = [edge[block[axis]] for axis, edge in zip(axes, edges, strict=True)]
-        start = functools.partial(_start, task, axes, corner, shape)
+        first = sum(term[block[k]] for k, term in terms.items())
+        start = functools.partial(_start, task, axes, first, whole)
         place = tuple(
             0 if k in axes else i for k, i in enumerate(block) if keepdims or k not in axes
         )
@@ -66,71 +78,127 @@ def reduced(op: reduction.Reduction, a: Any, where: Any, second: Any, **params: 
     return graph.array("result", results, tuple(chunks), task.reducer.result)
 
 
+def _attempt(
+    fold: Fold, run: Callable[..., Sequence[Any]], *parts: _Part
+) -> tuple[int, _State, bool]:
+    """The flags and results of `run(fold, *states)`, and whether that took the `Careful` fold."""
+    if not any(part.is_careful for part in parts):
+        flags, *found = run(fold, *[part.state for part in parts])
+        if not (flags & DOUBTFUL and fold.spares()):
+            return flags, found, False
+    careful = Careful(fold)
+    states = [x.state if x.is_careful else careful.adopted(tuple(x.state)) for x in parts]
+    flags, *found = run(careful, *states)
+    return flags, found, True
+
+
+def _peak(task: Task, flags: int, arrays: Sequence[np.ndarray], axes: Axes) -> Any:
+    return reduce(task.peak(), arrays, (), axes, True)[1] if flags & SUSPECT else 0.0
+
+
 def _start(
     task: Task,
     axes: Axes,
-    corner: list[int],
-    shape: list[int],
+    first: int,
+    whole: tuple[int, ...] | None,
     a: np.ndarray,
     where: Any = None,
     second: Any = None,
 ) -> _Part:
-    flags, *state = reduce(
-        Partial(task.reducer), reduction.inputs(a, where, second), (), axes, True
-    )
-    own_shape = [a.shape[axis] for axis in axes]
-    if task.reducer.indexed and axes and a.size:
-        # The index, which is the state's last field, counts within the block so far.
-        found = state[-1] != NOWHERE
-        places = np.unravel_index(np.where(found, state[-1], 0), own_shape)
-        flat = np.ravel_multi_index(tuple(map(np.add, places, corner)), shape)
-        state[-1] = np.where(found, flat, NOWHERE)
-    peak = (
-        reduce(task.peak(), reduction.inputs(a, where), (), axes, True)[1]
-        if flags & SUSPECT
-        else 0.0
-    )
-    return _Part(state, peak, math.prod(own_shape))
+    """Reduce a block, which starts at the index `first` of slices in the shape `whole`."""
+
+    def run(fold: Fold) -> Sequence[Any]:
+        stage, arrays = _placed(fold, first, inputs(a, where, second))
+        return reduce(Partial(stage), arrays, (), axes, True, whole)
+
+    flags, state, is_careful = _attempt(task.reducer, run)
+    depth = math.prod(a.shape[axis] for axis in axes)
+    return _Part(state, is_careful, _peak(task, flags, inputs(a, where), axes), depth)
+
+
+def _placed(fold: Fold, first: int, arrays: list[np.ndarray]) -> tuple[Fold, list[np.ndarray]]:
+    return (Shifted(fold), [*arrays, np.array(first)]) if fold.indexed else (fold, arrays)
 
 
 def _together(fold: Fold, settings: Any, parts: Sequence[_Part]) -> tuple[int, _Part]:
-    fields = [np.stack(field) for field in zip(*[part.state for part in parts], strict=True)]
-    flags, *results = reduce(Merged(fold), fields, settings, (0,), keepdims=False)
+    """Merge parts, to their results if there are `settings`, and otherwise to a state."""
+
+    def merge(fold: Fold, *states: _State) -> Sequence[Any]:
+        fields = [np.stack([x.squeeze() for x in field]) for field in zip(*states, strict=True)]
+        stage = Merged(Partial(fold) if settings is None else fold)
+        flags, *found = reduce(stage, fields, settings or (), (0,), keepdims=False)
+        return flags, *[x.reshape(states[0][0].shape) for x in found]
+
+    flags, found, is_careful = _attempt(fold, merge, *parts)
     peak = functools.reduce(np.maximum, [part.peak for part in parts])
-    return flags, _Part(results, peak, sum(part.depth for part in parts))
+    return flags, _Part(found, is_careful, peak, sum(part.depth for part in parts))
 
 
 def _merge(fold: Fold, *parts: _Part) -> _Part:
-    return _together(Partial(fold), (), parts)[1]
+    return _together(fold, None, parts)[1]
 
 
 def _finish(task: Task, axes: Axes, keepdims: bool, needs_values: bool, *parts: _Part) -> Any:
-    flags, ((result,), peak, depth) = _together(task.reducer, task.settings, parts)
+    flags, ((result,), _, peak, depth) = _together(task.reducer, task.settings, parts)
     if needs_values and depth == 0:
         raise ValueError("zero-size array to a reduction operation which has no identity")
     task.report(flags, result, lambda: np.asarray(peak))
     return result if keepdims else result.squeeze(axes)[()]
 
 
-def scanned(op: scans.Scan, a: Any, *, axis: int | None, dtype: np.dtype) -> Any:
-    """Each block is scanned after the merged states of those before it."""
+def scanned(op: Scan, a: Any, *, axis: int | None, dtype: np.dtype) -> Any:
+    """Each block is scanned on its own, and each state is merged with that of the blocks before.
+
+    A block's total takes the same steps as its scan. So the next block goes on from the very state
+    that gave the last result, and no seam shows.
+    """
     if axis is None:
         if a.ndim > 1:
             require_known(op.name, a.shape)
         a, axis = a.ravel() if a.ndim != 1 else a, 0
     task, graph = op.task(a.dtype, dtype), Graph(op.name, [a], {"axis": axis, "dtype": dtype})
-    start = functools.partial(_start, task, (axis,), [], [])
-    merge, scan = functools.partial(_merge, task.reducer), functools.partial(_scan, task, axis)
+    if task.reducer.indexed:
+        require_known(op.name, [a.shape[axis]])
+    starts = list(itertools.accumulate(a.chunks[axis], initial=0))
+    merge = functools.partial(_merge, task.reducer)
     results: dict[Block, Key] = {}
     carries: dict[Block, Key] = {}
     for block in np.ndindex(a.numblocks):
         line, chunk = block[:axis] + block[axis + 1 :], key_of(a, block)
-        before = carries.get(line)
-        results[block] = graph.add("scan", scan, chunk, before)
-        own = graph.add("chunk", start, chunk)
+        before, where = carries.get(line), (task, axis, starts[block[axis]])
+        results[block] = graph.add("scan", functools.partial(_scan, *where), chunk, before)
+        own = graph.add("chunk", functools.partial(_total, *where), chunk)
         carries[line] = graph.add("merge", merge, before, own) if before else own
-    return graph.array("result", results, a.chunks, dtype)
+    return graph.array("result", results, a.chunks, task.reducer.result)
 
 
-def _scan(task: Task, axis: int, a: np.ndarray, before: _Part | None) -> np.ndarray:
-    return scans.run_on_cpu(task, a, axis, carry=before.state if before else ())
+def _run(fold: Fold, axis: int, first: int, a: np.ndarray, settings: Any, outputs: _State) -> int:
+    """Scan a block that starts at the index `first`."""
+    stage, arrays = _placed(fold, first, [a])
+    return in_one_piece(stage, arrays, settings, (axis,), outputs)
+
+
+def _total(task: Task, axis: int, first: int, a: np.ndarray) -> _Part:
+    def last_state(fold: Fold) -> Sequence[Any]:
+        shape = layout.reduced_shape(a.shape, (axis,), keepdims=True)
+        state = [np.full(shape, nothing) for nothing in fold.identity()]
+        # Every prefix is written to the same place, where the last one stays.
+        spread = [np.broadcast_to(field, a.shape) for field in state]
+        return _run(Partial(fold), axis, first, a, (), spread), *state
+
+    flags, state, is_careful = _attempt(task.reducer, last_state)
+    return _Part(state, is_careful, _peak(task, flags, [a], (axis,)), a.shape[axis])
+
+
+def _scan(task: Task, axis: int, first: int, a: np.ndarray, before: _Part | None) -> np.ndarray:
+    result = np.empty_like(a, task.reducer.result)
+
+    def run(fold: Fold, *carry: _State) -> Sequence[Any]:
+        stage, state = (After(fold), carry[0]) if carry else (fold, ())
+        return (_run(stage, axis, first, a, [*state, *task.settings], [result]),)
+
+    flags, _, is_careful = _attempt(task.reducer, run, *[before] if before else [])
+    if flags := flags | SUSPECT * is_careful:
+        peak = np.maximum(_peak(task, flags, [a], (axis,)), before.peak if before else 0)
+        task.report(flags, result, lambda: np.asarray(peak), "accumulate")
+    return result

@@ -6,8 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from numbaops._calls.backends import cuda, on_both
-from numbaops._calls.reduction import Reduction, Types, inputs
+from numbaops._calls.backends import cpu, cuda, on_both
+from numbaops._calls.reduction import Reduction
+from numbaops._calls.tasks import Types, inputs
 from numbaops._core import derivatives, dtypes, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
@@ -19,7 +20,6 @@ from numbaops._core.reducers import slopes
 from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
 from numbaops._core.reducers.slopes import Slopes
 from numbaops._core.reducers.totals import Sum
-from numbaops._cpu.folds import scan as cpu_scan
 from numbaops._gradients import backward
 
 _TRUE = np.ones((), bool)
@@ -122,10 +122,9 @@ MAXIMUM = _reduction_rules(functools.partial(_extreme, True))
 
 
 def _suffix_sums_on_cpu(upstream: np.ndarray, like: np.ndarray, *, axis: int | None) -> np.ndarray:
-    out = np.empty(upstream.shape, dtypes.native(like.dtype))
-    along = axis or 0
+    out, along = np.empty(upstream.shape, dtypes.native(like.dtype)), axis or 0
     fold = Sum(upstream.dtype, out.dtype)
-    cpu_scan.scan(fold, np.flip(upstream, along), (along,), np.flip(out, along))
+    cpu.accumulate(fold, [np.flip(upstream, along)], (), (along,), [np.flip(out, along)])
     return out.reshape(like.shape)
 
 

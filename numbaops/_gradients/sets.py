@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.backends import cuda
+from numbaops._calls.scanning import Scan
+from numbaops._calls.tasks import Task
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply
 from numbaops._core.op import Op, Step
+from numbaops._core.reducers.totals import Sum
 from numbaops._gradients import backward
-from numbaops._ops.scans import cumsum
 
 
 def _place_on_cpu(values: np.ndarray, like: np.ndarray, places: np.ndarray, axis: Any) -> Any:
@@ -40,6 +42,9 @@ PLACE = Op(
 )
 
 
+_ENDS = Scan(np.cumsum, lambda types: Task(types.make(Sum)))
+
+
 def _again(step: Step, **wanted: bool) -> Any:
     """The one extra result that is `wanted`, which the forward pass need not have asked for."""
     params = step.params | {"return_inverse": False, "return_counts": False} | wanted
@@ -52,7 +57,8 @@ def _placed(step: Step, places: Any) -> Any:
 
 def _of_runs(step: Step) -> Any:
     lengths = _again(step, return_counts=True)
-    return _placed(step, backward.fused(np.subtract, dtypes.INT64, cumsum(lengths), lengths))
+    ends = backward.call(_ENDS, lengths, axis=0, dtype=dtypes.INT64)
+    return _placed(step, backward.fused(np.subtract, dtypes.INT64, ends, lengths))
 
 
 OF_VALUES = (lambda step: _placed(step, _again(step, return_index=True)),)

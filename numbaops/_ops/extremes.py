@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, scalar
-from numbaops._calls.reduction import Task, Types, call, reduction
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result, scalar
+from numbaops._calls.functions import public
+from numbaops._calls.path import call
+from numbaops._calls.reduction import Reduction
+from numbaops._calls.tasks import Task, Types
 from numbaops._core import dtypes
 from numbaops._core.reducers.extremes import Extreme, Position
 from numbaops._gradients import folds as gradients
+from numbaops._ops import typed
 
 _ALL_NAN = "All-NaN slice encountered"
 
@@ -30,16 +34,18 @@ def _bind_position(largest: bool, types: Types, default: int | None = None) -> T
 _least, _most = (functools.partial(_bind_value, largest) for largest in (False, True))
 _at_least, _at_most = (functools.partial(_bind_position, largest) for largest in (False, True))
 
-MIN = reduction(np.min, _least, needs_values=True, gradients=gradients.MINIMUM)
-MAX = reduction(np.max, _most, needs_values=True, gradients=gradients.MAXIMUM)
-NANMIN = reduction(np.nanmin, _least, needs_values=True, skips="fcmM", gradients=gradients.MINIMUM)
-NANMAX = reduction(np.nanmax, _most, needs_values=True, skips="fcmM", gradients=gradients.MAXIMUM)
-ARGMIN = reduction(np.argmin, _at_least, needs_values=True)
-ARGMAX = reduction(np.argmax, _at_most, needs_values=True)
-NANARGMIN = reduction(np.nanargmin, _at_least, needs_values=True, skips="fc")
-NANARGMAX = reduction(np.nanargmax, _at_most, needs_values=True, skips="fc")
+MIN = Reduction(np.min, _least, needs_values=True, gradients=gradients.MINIMUM)
+MAX = Reduction(np.max, _most, needs_values=True, gradients=gradients.MAXIMUM)
+NANMIN = Reduction(np.nanmin, _least, needs_values=True, skips="fcmM", gradients=gradients.MINIMUM)
+NANMAX = Reduction(np.nanmax, _most, needs_values=True, skips="fcmM", gradients=gradients.MAXIMUM)
+ARGMIN = Reduction(np.argmin, _at_least, needs_values=True)
+ARGMAX = Reduction(np.argmax, _at_most, needs_values=True)
+NANARGMIN = Reduction(np.nanargmin, _at_least, needs_values=True, skips="fc")
+NANARGMAX = Reduction(np.nanargmax, _at_most, needs_values=True, skips="fc")
 
 
+@typed.choice
+@public(MIN)
 def min(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -47,11 +53,26 @@ def min(
     keepdims: bool = NO_VALUE,
     initial: Any = NO_VALUE,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """The smallest value over `axis`, or NaN if there is one, as `numpy.min` gives it."""
-    return call(MIN, a, axis, out, keepdims, where, initial=initial)
+) -> Result:
+    """The smallest value over `axis`, or NaN if there is one, as `numpy.min` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value that competes too, and stands in for an empty slice.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.min([[4, 1], [2, 3]], axis=0)
+        array([2, 1])
+    """
+    return call(MIN, a, axis, out, keepdims, initial, where)
 
 
+@typed.choice
+@public(MAX)
 def max(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -59,11 +80,26 @@ def max(
     keepdims: bool = NO_VALUE,
     initial: Any = NO_VALUE,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """The largest value over `axis`, or NaN if there is one, as `numpy.max` gives it."""
-    return call(MAX, a, axis, out, keepdims, where, initial=initial)
+) -> Result:
+    """The largest value over `axis`, or NaN if there is one, as `numpy.max` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value that competes too, and stands in for an empty slice.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.max([[4, 1], [2, 3]], axis=1)
+        array([4, 3])
+    """
+    return call(MAX, a, axis, out, keepdims, initial, where)
 
 
+@typed.choice
+@public(NANMIN)
 def nanmin(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -71,11 +107,26 @@ def nanmin(
     keepdims: bool = NO_VALUE,
     initial: Any = NO_VALUE,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """The smallest value over `axis`, skipping NaN and NaT, as `numpy.nanmin` gives it."""
-    return call(NANMIN, a, axis, out, keepdims, where, initial=initial)
+) -> Result:
+    """The smallest value over `axis`, skipping NaN and NaT, as `numpy.nanmin` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value that competes too, and stands in for an empty slice.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.nanmin([np.nan, 5, 2])
+        np.float64(2.0)
+    """
+    return call(NANMIN, a, axis, out, keepdims, initial, where)
 
 
+@typed.choice
+@public(NANMAX)
 def nanmax(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -83,25 +134,66 @@ def nanmax(
     keepdims: bool = NO_VALUE,
     initial: Any = NO_VALUE,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """The largest value over `axis`, skipping NaN and NaT, as `numpy.nanmax` gives it."""
-    return call(NANMAX, a, axis, out, keepdims, where, initial=initial)
+) -> Result:
+    """The largest value over `axis`, skipping NaN and NaT, as `numpy.nanmax` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value that competes too, and stands in for an empty slice.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.nanmax([np.nan, 5, 2])
+        np.float64(5.0)
+    """
+    return call(NANMAX, a, axis, out, keepdims, initial, where)
 
 
+@typed.count
+@public(ARGMIN)
 def argmin(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = NO_VALUE
-) -> Any:
-    """The first index of the smallest value, or of a NaN, as `numpy.argmin` gives it."""
-    return call(ARGMIN, a, axis, out, keepdims, NO_VALUE)
+) -> Result:
+    """The first index of the smallest value, or of a NaN, as `numpy.argmin` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis to search. With None, the index is into the flattened array.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+
+    Example:
+        >>> nbo.argmin([3, 1, 1])
+        np.int64(1)
+    """
+    return call(ARGMIN, a, axis, out, keepdims)
 
 
+@typed.count
+@public(ARGMAX)
 def argmax(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = NO_VALUE
-) -> Any:
-    """The first index of the largest value, or of a NaN, as `numpy.argmax` gives it."""
-    return call(ARGMAX, a, axis, out, keepdims, NO_VALUE)
+) -> Result:
+    """The first index of the largest value, or of a NaN, as `numpy.argmax` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis to search. With None, the index is into the flattened array.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+
+    Example:
+        >>> nbo.argmax([[1, 9], [7, 2]], axis=1)
+        array([1, 0])
+    """
+    return call(ARGMAX, a, axis, out, keepdims)
 
 
+@typed.count
+@public(NANARGMIN)
 def nanargmin(
     a: ArrayLike,
     axis: int | None = None,
@@ -109,15 +201,26 @@ def nanargmin(
     *,
     keepdims: bool = NO_VALUE,
     default: int | None = None,
-) -> Any:
+) -> Result:
     """The first index of the smallest value that isn't NaN, as `numpy.nanargmin` gives it.
 
-    A slice without such a value gives `default`, or raises ValueError if that is None.
+    Args:
+        a: The values.
+        axis: The axis to search. With None, the index is into the flattened array.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        default: The index for a slice that has only NaNs. With None, that raises ValueError.
+
+    Example:
+        >>> nbo.nanargmin([np.nan, 5, 2])
+        np.int64(2)
     """
     default = default if default is None else operator.index(default)
-    return call(NANARGMIN, a, axis, out, keepdims, NO_VALUE, default=default)
+    return call(NANARGMIN, a, axis, out, keepdims, default)
 
 
+@typed.count
+@public(NANARGMAX)
 def nanargmax(
     a: ArrayLike,
     axis: int | None = None,
@@ -125,10 +228,19 @@ def nanargmax(
     *,
     keepdims: bool = NO_VALUE,
     default: int | None = None,
-) -> Any:
+) -> Result:
     """The first index of the largest value that isn't NaN, as `numpy.nanargmax` gives it.
 
-    A slice without such a value gives `default`, or raises ValueError if that is None.
+    Args:
+        a: The values.
+        axis: The axis to search. With None, the index is into the flattened array.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        default: The index for a slice that has only NaNs. With None, that raises ValueError.
+
+    Example:
+        >>> nbo.nanargmax([[np.nan, np.nan], [7, 2]], axis=1, default=-1)
+        array([-1,  0])
     """
     default = default if default is None else operator.index(default)
-    return call(NANARGMAX, a, axis, out, keepdims, NO_VALUE, default=default)
+    return call(NANARGMAX, a, axis, out, keepdims, default)

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike
-from numbaops._calls.reduction import Task, Types, call, reduction
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result
+from numbaops._calls.functions import public
+from numbaops._calls.path import call
+from numbaops._calls.reduction import Reduction
+from numbaops._calls.tasks import Task, Types
 from numbaops._core.reducers.logic import Count, Exists, Test
+from numbaops._ops import typed
 
 
 def _exists(test: Test, negated: bool = False) -> Callable[[Types], Task]:
@@ -31,14 +35,16 @@ def _allnan(a: Any, **options: Any) -> Any:
     return np.not_equal(a, a).all(**options)
 
 
-ANY = reduction(np.any, _exists("nonzero"))
-ALL = reduction(np.all, _exists("zero", negated=True))
-ANYNAN = reduction(_anynan, _exists("missing"))
-ALLNAN = reduction(_allnan, _exists("present", negated=True))
-COUNT_NONZERO = reduction(np.count_nonzero, _count("nonzero"))
-NANCOUNT = reduction(_nancount, _count("present"))
+ANY = Reduction(np.any, _exists("nonzero"))
+ALL = Reduction(np.all, _exists("zero", negated=True))
+ANYNAN = Reduction(_anynan, _exists("missing"))
+ALLNAN = Reduction(_allnan, _exists("present", negated=True))
+COUNT_NONZERO = Reduction(np.count_nonzero, _count("nonzero"))
+NANCOUNT = Reduction(_nancount, _count("present"))
 
 
+@typed.truth
+@public(ANY)
 def any(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -46,11 +52,25 @@ def any(
     keepdims: bool = NO_VALUE,
     *,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """Whether some value over `axis` is nonzero, as `numpy.any` says. It stops when it can."""
+) -> Result:
+    """Whether some value over `axis` is nonzero, as `numpy.any` says. It stops when it can.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.any([[0, 0], [0, 3]], axis=1)
+        array([False,  True])
+    """
     return call(ANY, a, axis, out, keepdims, where)
 
 
+@typed.truth
+@public(ALL)
 def all(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -58,11 +78,25 @@ def all(
     keepdims: bool = NO_VALUE,
     *,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """Whether every value over `axis` is nonzero, as `numpy.all` says. It stops when it can."""
+) -> Result:
+    """Whether every value over `axis` is nonzero, as `numpy.all` says. It stops when it can.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.all([[1, 2], [0, 3]], axis=1)
+        array([ True, False])
+    """
     return call(ALL, a, axis, out, keepdims, where)
 
 
+@typed.truth
+@public(ANYNAN)
 def anynan(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -70,11 +104,25 @@ def anynan(
     keepdims: bool = NO_VALUE,
     *,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """Whether some value over `axis` is NaN or NaT. It stops when it can."""
+) -> Result:
+    """Whether some value over `axis` is NaN or NaT. It stops when it can.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.anynan([1, np.nan])
+        np.True_
+    """
     return call(ANYNAN, a, axis, out, keepdims, where)
 
 
+@typed.truth
+@public(ALLNAN)
 def allnan(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -82,16 +130,42 @@ def allnan(
     keepdims: bool = NO_VALUE,
     *,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """Whether every value over `axis` is NaN or NaT. It stops when it can."""
+) -> Result:
+    """Whether every value over `axis` is NaN or NaT. It stops when it can.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.allnan([[np.nan, np.nan], [np.nan, 1]], axis=1)
+        array([ True, False])
+    """
     return call(ALLNAN, a, axis, out, keepdims, where)
 
 
-def count_nonzero(a: ArrayLike, axis: AxisLike = None, *, keepdims: bool = False) -> Any:
-    """How many values over `axis` are nonzero, as `numpy.count_nonzero` says."""
-    return call(COUNT_NONZERO, a, axis, None, keepdims, NO_VALUE)
+@typed.count
+@public(COUNT_NONZERO)
+def count_nonzero(a: ArrayLike, axis: AxisLike = None, *, keepdims: bool = False) -> Result:
+    """How many values over `axis` are nonzero, as `numpy.count_nonzero` says.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        keepdims: Keep the reduced axes, with length 1.
+
+    Example:
+        >>> nbo.count_nonzero([[0, 5], [7, 2]], axis=0)
+        array([1, 2])
+    """
+    return call(COUNT_NONZERO, a, axis, keepdims)
 
 
+@typed.count
+@public(NANCOUNT)
 def nancount(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -99,6 +173,18 @@ def nancount(
     keepdims: bool = NO_VALUE,
     *,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """How many values over `axis` are present: neither NaN nor NaT."""
+) -> Result:
+    """How many values over `axis` are present: neither NaN nor NaT.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.nancount([1, np.nan, 3])
+        np.int64(2)
+    """
     return call(NANCOUNT, a, axis, out, keepdims, where)

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, count_of, scalar
-from numbaops._calls.reduction import Task, Types, call, reduction
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result, count_of, scalar
+from numbaops._calls.functions import public
+from numbaops._calls.path import call
+from numbaops._calls.reduction import Reduction
+from numbaops._calls.tasks import Task, Types
 from numbaops._core import dtypes
 from numbaops._core.reducers.moments import Mean, TimeMean, Variance, VarianceAbout, WeightedMean
 from numbaops._gradients import folds as gradients
+from numbaops._ops import typed
 
 
 def _bind_mean(types: Types, min_count: int = 0) -> Task:
@@ -44,18 +48,20 @@ def _degrees(ddof: float, correction: float) -> float:
 _bind_variance = functools.partial(_bind_spread, False)
 _bind_deviation = functools.partial(_bind_spread, True)
 
-MEAN = reduction(np.mean, _bind_mean, gradients=gradients.MEAN)
-NANMEAN = reduction(np.nanmean, _bind_mean, skips="fc", gradients=gradients.MEAN)
-VAR = reduction(np.var, _bind_variance, floats_only=True, gradients=gradients.VARIANCE)
-NANVAR = reduction(
+MEAN = Reduction(np.mean, _bind_mean, gradients=gradients.MEAN)
+NANMEAN = Reduction(np.nanmean, _bind_mean, skips="fc", gradients=gradients.MEAN)
+VAR = Reduction(np.var, _bind_variance, floats_only=True, gradients=gradients.VARIANCE)
+NANVAR = Reduction(
     np.nanvar, _bind_variance, skips="fc", floats_only=True, gradients=gradients.VARIANCE
 )
-STD = reduction(np.std, _bind_deviation, floats_only=True, gradients=gradients.DEVIATION)
-NANSTD = reduction(
+STD = Reduction(np.std, _bind_deviation, floats_only=True, gradients=gradients.DEVIATION)
+NANSTD = Reduction(
     np.nanstd, _bind_deviation, skips="fc", floats_only=True, gradients=gradients.DEVIATION
 )
 
 
+@typed.moment
+@public(MEAN)
 def mean(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -64,11 +70,26 @@ def mean(
     keepdims: bool = NO_VALUE,
     *,
     where: ArrayLike = NO_VALUE,
-) -> Any:
-    """Average over `axis`, as `numpy.mean` does. Integers and timedeltas don't overflow."""
-    return call(MEAN, a, axis, out, keepdims, where, dtype=dtype)
+) -> Result:
+    """Average over `axis`, as `numpy.mean` does. Integers and timedeltas don't overflow.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.mean([[1, 2], [3, 4]], axis=1)
+        array([1.5, 3.5])
+    """
+    return call(MEAN, a, axis, dtype, out, keepdims, where)
 
 
+@typed.moment
+@public(NANMEAN)
 def nanmean(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -79,18 +100,30 @@ def nanmean(
     where: ArrayLike = NO_VALUE,
     weights: ArrayLike | None = None,
     min_count: int = 0,
-) -> Any:
+) -> Result:
     """Average over `axis`, skipping NaNs, as `numpy.nanmean` does.
 
-    `weights` broadcast against `a`, and a NaN weight skips its value. A slice with fewer than
-    `min_count` values gives NaN, without a warning.
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+        weights: They broadcast against `a`. If they can't, they lie along `axis`, as in
+            `numpy.average`. A NaN weight skips its value.
+        min_count: A slice with fewer values gives NaN, without a warning.
+
+    Example:
+        >>> nbo.nanmean([2, np.nan, 6], weights=[3, 50, 1])
+        np.float64(3.0)
     """
     min_count = count_of("min_count", min_count)
-    return call(
-        NANMEAN, a, axis, out, keepdims, where, dtype=dtype, weights=weights, min_count=min_count
-    )
+    return call(NANMEAN, a, axis, dtype, out, keepdims, where, weights, min_count)
 
 
+@typed.moment
+@public(VAR)
 def var(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -102,15 +135,31 @@ def var(
     where: ArrayLike = NO_VALUE,
     mean: ArrayLike = NO_VALUE,
     correction: float = NO_VALUE,
-) -> Any:
+) -> Result:
     """Variance over `axis`, as `numpy.var` gives it.
 
     It reads the data once, and stays accurate however far from zero the mean is.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        ddof: Is taken from the count before dividing by it.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+        mean: The mean, with the reduced axes kept, if it is known already.
+        correction: Another name for `ddof`.
+
+    Example:
+        >>> nbo.var([1e9 + 1, 1e9 + 2, 1e9 + 3], ddof=1)
+        np.float64(1.0)
     """
-    ddof = _degrees(ddof, correction)
-    return call(VAR, a, axis, out, keepdims, where, dtype=dtype, ddof=ddof, mean=mean)
+    return call(VAR, a, axis, dtype, out, _degrees(ddof, correction), keepdims, where, mean)
 
 
+@typed.moment
+@public(NANVAR)
 def nanvar(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -122,12 +171,29 @@ def nanvar(
     where: ArrayLike = NO_VALUE,
     mean: ArrayLike = NO_VALUE,
     correction: float = NO_VALUE,
-) -> Any:
-    """Variance over `axis`, skipping NaNs, as `numpy.nanvar` gives it."""
-    ddof = _degrees(ddof, correction)
-    return call(NANVAR, a, axis, out, keepdims, where, dtype=dtype, ddof=ddof, mean=mean)
+) -> Result:
+    """Variance over `axis`, skipping NaNs, as `numpy.nanvar` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        ddof: Is taken from the count before dividing by it.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+        mean: The mean, with the reduced axes kept, if it is known already.
+        correction: Another name for `ddof`.
+
+    Example:
+        >>> nbo.nanvar([1, np.nan, 3])
+        np.float64(1.0)
+    """
+    return call(NANVAR, a, axis, dtype, out, _degrees(ddof, correction), keepdims, where, mean)
 
 
+@typed.moment
+@public(STD)
 def std(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -139,12 +205,29 @@ def std(
     where: ArrayLike = NO_VALUE,
     mean: ArrayLike = NO_VALUE,
     correction: float = NO_VALUE,
-) -> Any:
-    """Standard deviation over `axis`, as `numpy.std` gives it: the root of `var`."""
-    ddof = _degrees(ddof, correction)
-    return call(STD, a, axis, out, keepdims, where, dtype=dtype, ddof=ddof, mean=mean)
+) -> Result:
+    """Standard deviation over `axis`, as `numpy.std` gives it: the root of `var`.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        ddof: Is taken from the count before dividing by it.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+        mean: The mean, with the reduced axes kept, if it is known already.
+        correction: Another name for `ddof`.
+
+    Example:
+        >>> nbo.std([1e160, -1e160])
+        np.float64(1e+160)
+    """
+    return call(STD, a, axis, dtype, out, _degrees(ddof, correction), keepdims, where, mean)
 
 
+@typed.moment
+@public(NANSTD)
 def nanstd(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -156,7 +239,22 @@ def nanstd(
     where: ArrayLike = NO_VALUE,
     mean: ArrayLike = NO_VALUE,
     correction: float = NO_VALUE,
-) -> Any:
-    """Standard deviation over `axis`, skipping NaNs, as `numpy.nanstd` gives it."""
-    ddof = _degrees(ddof, correction)
-    return call(NANSTD, a, axis, out, keepdims, where, dtype=dtype, ddof=ddof, mean=mean)
+) -> Result:
+    """Standard deviation over `axis`, skipping NaNs, as `numpy.nanstd` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        ddof: Is taken from the count before dividing by it.
+        keepdims: Keep the reduced axes, with length 1.
+        where: A mask of the values to include.
+        mean: The mean, with the reduced axes kept, if it is known already.
+        correction: Another name for `ddof`.
+
+    Example:
+        >>> nbo.nanstd([[1, np.nan, 3], [2, 2, 2]], axis=1)
+        array([1., 0.])
+    """
+    return call(NANSTD, a, axis, dtype, out, _degrees(ddof, correction), keepdims, where, mean)

@@ -1,20 +1,17 @@
 """`unique` and the set routines that are built on it."""
 
-import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
+from typing import TYPE_CHECKING, Literal, SupportsIndex, TypeVar
 
 import numpy as np
-from numpy import isin as _numpy_isin
-from numpy.lib.array_utils import normalize_axis_index
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
-from numbaops._calls.backends import cpu, cuda
-from numbaops._core import dtypes, keys
-from numbaops._core.dispatch import NoKernel, apply, fallback, operand, spec_of
-from numbaops._core.op import Op, Spec
-from numbaops._gradients import sets as first_occurrences
-from numbaops._ops import sets_by_numpy
+from numbaops._calls import sets_by_numpy
+from numbaops._calls.arguments import ArrayLike, Result
+from numbaops._calls.functions import public
+from numbaops._calls.path import call
+from numbaops._calls.sets import Distinct, Membership, Runs, ids
+from numbaops._gradients import sets as gradients
+from numbaops._ops import typed
 
 if TYPE_CHECKING:
     from numpy.lib._arraysetops_impl import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
@@ -24,64 +21,16 @@ else:
     UniqueCountsResult = type(np.unique_counts(()))
     UniqueInverseResult = type(np.unique_inverse(()))
 
-_INTP = np.dtype(np.intp)
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+_Values = NDArray[_Scalar] | ArrayLike
+
+UNIQUE = Distinct(sets_by_numpy.unique, gradients.OF_VALUES)
+UNIQUE_CONSECUTIVE = Runs(sets_by_numpy.unique_consecutive, gradients.OF_RUNS)
+ISIN = Membership(np.isin)
 
 
-def _infer_unique(
-    array: Spec,
-    *,
-    return_inverse: bool,
-    return_counts: bool,
-    axis: int | None,
-    return_index: bool = False,
-    index_dtype: np.dtype = _INTP,
-    **order_and_nans: bool,
-) -> tuple[Spec, ...]:
-    if axis is None:
-        values, inverse = Spec((None,), array.dtype), Spec(array.shape, index_dtype)
-    else:
-        values = Spec((*array.shape[:axis], None, *array.shape[axis + 1 :]), array.dtype)
-        inverse = Spec((array.shape[axis],), index_dtype)
-    per_value = Spec((None,), index_dtype)
-    extras = [per_value] * return_index + [inverse] * return_inverse + [per_value] * return_counts
-    if extras:
-        sets_by_numpy.require_index_room(math.prod(n or 0 for n in inverse.shape), index_dtype)
-    return (values, *extras)
-
-
-def _with_index_room(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    def checked(array: Any, **params: Any) -> Any:
-        if params["index_dtype"] is not _INTP:
-            _infer_unique(Spec(array.shape, array.dtype), **params)
-        return kernel(array, **params)
-
-    return checked
-
-
-def _infer_isin(element: Spec, test_elements: Spec, *, invert: bool) -> Spec:
-    return Spec(element.shape, dtypes.BOOL)
-
-
-# Both give a tuple: the values, then the arrays asked for. `axis` is None or isn't negative, and
-# is None for one-dimensional input. Items along an axis that hold a NaN are never equal.
-UNIQUE = Op(
-    "unique",
-    _infer_unique,
-    _with_index_room(cpu.unique),
-    _with_index_room(cuda.unique),
-    first_occurrences.OF_VALUES,
-)
-UNIQUE_CONSECUTIVE = Op(
-    "unique_consecutive",
-    _infer_unique,
-    cpu.unique_consecutive,
-    cuda.unique_consecutive,
-    first_occurrences.OF_RUNS,
-)
-# Unless an array is empty, `keys.common` says how the two are compared.
-ISIN = Op("isin", _infer_isin, cpu.isin, cuda.isin)
-
-
+@typed.distinct
+@public(UNIQUE)
 def unique(
     ar: ArrayLike,
     return_index: bool = False,
@@ -92,7 +41,7 @@ def unique(
     equal_nan: bool = True,
     sorted: bool = True,
     index_dtype: DTypeLike | None = None,
-) -> Any:
+) -> Result | tuple[Result, ...]:
     """Find the distinct elements of an array, or its distinct slices along an axis.
 
     As `numpy.unique`. Each value has the bits of its first occurrence, and -0.0 equals 0.0.
@@ -112,45 +61,76 @@ def unique(
 
     Raises:
         ValueError: If `index_dtype` can't count all elements, or slices, of `ar`.
+
+    Example:
+        >>> nbo.unique([30, 10, 30], return_counts=True)
+        (array([10, 30]), array([1, 2]))
     """
-    params: dict[str, Any] = {
-        "return_index": bool(return_index),
-        "return_inverse": bool(return_inverse),
-        "return_counts": bool(return_counts),
-        "axis": axis,
-        "equal_nan": bool(equal_nan),
-        "sorted": bool(sorted),
-        "index_dtype": _INTP if index_dtype is None else _index_dtype(index_dtype),
-    }
-    return _find(UNIQUE, sets_by_numpy.unique, ar, params)
+    flags = return_index, return_inverse, return_counts
+    return call(UNIQUE, ids(ar), *flags, axis, equal_nan, sorted, index_dtype)
 
 
-def unique_all(x: ArrayLike) -> "UniqueAllResult[Any]":
-    """Return the sorted `values`, and `indices`, `inverse_indices` and `counts`. NaNs differ."""
+def unique_all(x: _Values[_Scalar]) -> "UniqueAllResult[_Scalar]":
+    """The sorted distinct `values`, and their `indices`, `inverse_indices` and `counts`.
+
+    Args:
+        x: The input. Its NaNs all differ.
+
+    Example:
+        >>> nbo.unique_all([30, 10, 30]).indices
+        array([1, 0])
+    """
     return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))
 
 
-def unique_counts(x: ArrayLike) -> "UniqueCountsResult[Any]":
-    """Return the sorted distinct `values` of `x`, and their `counts`. NaNs differ."""
+def unique_counts(x: _Values[_Scalar]) -> "UniqueCountsResult[_Scalar]":
+    """The sorted distinct `values`, and their `counts`.
+
+    Args:
+        x: The input. Its NaNs all differ.
+
+    Example:
+        >>> nbo.unique_counts([30, 10, 30])
+        UniqueCountsResult(values=array([10, 30]), counts=array([1, 2]))
+    """
     return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
 
 
-def unique_inverse(x: ArrayLike) -> "UniqueInverseResult[Any]":
-    """Return the sorted distinct `values`, and `inverse_indices` that rebuild `x`. NaNs differ."""
+def unique_inverse(x: _Values[_Scalar]) -> "UniqueInverseResult[_Scalar]":
+    """The sorted distinct `values`, and the `inverse_indices` that rebuild the input from them.
+
+    Args:
+        x: The input. Its NaNs all differ.
+
+    Example:
+        >>> nbo.unique_inverse([30, 10, 30]).inverse_indices
+        array([1, 0, 1])
+    """
     return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
 
 
-def unique_values(x: ArrayLike) -> Any:
-    """Return the sorted distinct values of `x`. NaNs differ."""
+@typed.distinct
+def unique_values(x: ArrayLike) -> Result:
+    """The sorted distinct values.
+
+    Args:
+        x: The input. Its NaNs all differ.
+
+    Example:
+        >>> nbo.unique_values([np.nan, 1, np.nan, 1])
+        array([ 1., nan, nan])
+    """
     return unique(x, equal_nan=False)
 
 
+@typed.distinct
+@public(UNIQUE_CONSECUTIVE)
 def unique_consecutive(
     a: ArrayLike,
     return_inverse: bool = False,
     return_counts: bool = False,
     axis: SupportsIndex | None = None,
-) -> Any:
+) -> Result | tuple[Result, ...]:
     """Keep the first of each run of equal neighbours. A NaN, or NaT, equals nothing.
 
     Args:
@@ -161,15 +141,16 @@ def unique_consecutive(
 
     Returns:
         The values, or a tuple of them and the arrays asked for, in the order above.
+
+    Example:
+        >>> nbo.unique_consecutive([7, 7, 2, 7], return_counts=True)
+        (array([7, 2, 7]), array([2, 1, 1]))
     """
-    params = {
-        "return_inverse": bool(return_inverse),
-        "return_counts": bool(return_counts),
-        "axis": axis,
-    }
-    return _find(UNIQUE_CONSECUTIVE, sets_by_numpy.unique_consecutive, a, params)
+    return call(UNIQUE_CONSECUTIVE, ids(a), return_inverse, return_counts, axis)
 
 
+@typed.membership
+@public(ISIN)
 def isin(
     element: ArrayLike,
     test_elements: ArrayLike,
@@ -177,76 +158,23 @@ def isin(
     invert: bool = False,
     *,
     kind: Literal["sort", "table"] | None = None,
-) -> Any:
+) -> Result:
     """Test whether each element occurs among the test elements.
 
     As `numpy.isin`. Integers are compared exactly, and a NaN, or NaT, equals nothing.
 
     Args:
         element: The values to look for.
-        test_elements: The values to look among, in any shape.
+        test_elements: The values to look among, in any shape, or as a set.
         assume_unique: Has no effect: repeats cost nothing here.
         invert: Test whether each element is absent instead.
         kind: Is checked as NumPy checks it, but the data picks the method.
 
     Returns:
         A bool array with the shape of `element`.
+
+    Example:
+        >>> nbo.isin([5, 6, 7], {5, 7})
+        array([ True, False,  True])
     """
-    if kind not in (None, "sort", "table"):
-        raise ValueError(f"Invalid kind: '{kind}'. Please use None, 'sort' or 'table'.")
-    try:
-        arrays = operand(element), operand(test_elements)
-        specs = spec_of(arrays[0]), spec_of(arrays[1])
-        _require_comparable(*specs)
-    except NoKernel as cause:
-        arguments = element, test_elements, assume_unique, invert
-        return fallback(cause, _numpy_isin, *arguments, kind=kind)
-    if kind == "table":
-        _require_table(specs, arrays[1])
-    return apply(ISIN, arrays, {"invert": bool(invert)})
-
-
-def _find(op: Op, by_numpy: Any, value: Any, params: dict[str, Any]) -> Any:
-    try:
-        array = operand(value)
-    except NoKernel as cause:
-        results = fallback(cause, by_numpy, value, **params)
-    else:
-        if params["axis"] is not None:
-            ndim = len(spec_of(array).shape)
-            axis = normalize_axis_index(params["axis"], ndim)
-            params["axis"] = None if ndim == 1 else axis
-        results = apply(op, (array,), params)
-    return results[0] if len(results) == 1 else tuple(results)
-
-
-def _index_dtype(index_dtype: DTypeLike) -> np.dtype:
-    dtype = np.dtype(index_dtype)
-    if dtype not in (np.int32, np.int64):
-        raise TypeError(f"index_dtype must be int32 or int64, not {dtype}")
-    return dtype
-
-
-def _require_comparable(element: Spec, test_elements: Spec) -> None:
-    if 0 not in element.shape and 0 not in test_elements.shape:
-        try:
-            keys.common(element.dtype, test_elements.dtype)
-        except TypeError:
-            raise NoKernel(f"comparing {element.dtype} with {test_elements.dtype}") from None
-
-
-def _require_table(specs: tuple[Spec, Spec], test_elements: Any) -> None:
-    """Raise what NumPy does for `kind="table"`. Only host memory is read for that."""
-    if any(spec.dtype.kind not in "biu" for spec in specs):
-        raise ValueError(
-            "The 'table' method is only supported for boolean or integer arrays. "
-            "Please select 'sort' or None for kind."
-        )
-    is_signed = isinstance(test_elements, np.ndarray) and test_elements.dtype.kind == "i"
-    if is_signed and test_elements.size:
-        span = int(test_elements.max()) - int(test_elements.min())
-        if span > np.iinfo(test_elements.dtype).max:
-            raise RuntimeError(
-                "You have specified kind='table', but the range of values in `test_elements` "
-                "exceed the maximum integer of the datatype. Please set `kind` to None or 'sort'."
-            )
+    return call(ISIN, ids(element), ids(test_elements), assume_unique, invert, kind)

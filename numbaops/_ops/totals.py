@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, count_of, scalar
-from numbaops._calls.reduction import Task, Types, call, reduction
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result, count_of, scalar
+from numbaops._calls.functions import public
+from numbaops._calls.path import call
+from numbaops._calls.reduction import Reduction
+from numbaops._calls.tasks import Task, Types
 from numbaops._core import dtypes
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.totals import AtLeast, Product, Sum
 from numbaops._gradients import folds as gradients
+from numbaops._ops import typed
 
 
 def _bind(
@@ -28,12 +32,14 @@ def _bind(
 _bind_sum = functools.partial(_bind, Sum, 0)
 _bind_product = functools.partial(_bind, Product, 1)
 
-SUM = reduction(np.sum, _bind_sum, gradients=gradients.SUM)
-NANSUM = reduction(np.nansum, _bind_sum, skips="fc", gradients=gradients.SUM)
-PROD = reduction(np.prod, _bind_product, gradients=gradients.PRODUCT)
-NANPROD = reduction(np.nanprod, _bind_product, skips="fc", gradients=gradients.PRODUCT)
+SUM = Reduction(np.sum, _bind_sum, gradients=gradients.SUM)
+NANSUM = Reduction(np.nansum, _bind_sum, skips="fc", gradients=gradients.SUM)
+PROD = Reduction(np.prod, _bind_product, gradients=gradients.PRODUCT)
+NANPROD = Reduction(np.nanprod, _bind_product, skips="fc", gradients=gradients.PRODUCT)
 
 
+@typed.total
+@public(SUM)
 def sum(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -42,14 +48,29 @@ def sum(
     keepdims: bool = NO_VALUE,
     initial: Any = NO_VALUE,
     where: ArrayLike = NO_VALUE,
-) -> Any:
+) -> Result:
     """Sum over `axis`, as `numpy.sum` does, but accurately on every axis.
 
     Floats accumulate in a wider type, or with their rounding error carried along.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value to start from.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.sum([[1, 2], [3, 4]], axis=0)
+        array([4, 6])
     """
-    return call(SUM, a, axis, out, keepdims, where, dtype=dtype, initial=initial)
+    return call(SUM, a, axis, dtype, out, keepdims, initial, where)
 
 
+@typed.total
+@public(NANSUM)
 def nansum(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -60,18 +81,30 @@ def nansum(
     where: ArrayLike = NO_VALUE,
     *,
     min_count: int = 0,
-) -> Any:
+) -> Result:
     """Sum over `axis`, counting NaN as zero, as `numpy.nansum` does.
 
-    A slice with fewer than `min_count` values gives NaN. Above 0, that makes an integer result
-    float64.
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value to start from.
+        where: A mask of the values to include.
+        min_count: A slice with fewer values gives NaN. Above 0, that makes an integer result
+            float64.
+
+    Example:
+        >>> nbo.nansum([[1, np.nan], [np.nan, np.nan]], axis=1, min_count=1)
+        array([ 1., nan])
     """
     min_count = count_of("min_count", min_count)
-    return call(
-        NANSUM, a, axis, out, keepdims, where, dtype=dtype, initial=initial, min_count=min_count
-    )
+    return call(NANSUM, a, axis, dtype, out, keepdims, initial, where, min_count)
 
 
+@typed.total
+@public(PROD)
 def prod(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -80,14 +113,29 @@ def prod(
     keepdims: bool = NO_VALUE,
     initial: Any = NO_VALUE,
     where: ArrayLike = NO_VALUE,
-) -> Any:
+) -> Result:
     """Multiply over `axis`, as `numpy.prod` does.
 
     Only a result that is itself out of range overflows or underflows; no partial product does.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value to start from.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.prod([1e200, 1e200, 1e-300])
+        np.float64(1e+100)
     """
-    return call(PROD, a, axis, out, keepdims, where, dtype=dtype, initial=initial)
+    return call(PROD, a, axis, dtype, out, keepdims, initial, where)
 
 
+@typed.total
+@public(NANPROD)
 def nanprod(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -98,12 +146,23 @@ def nanprod(
     where: ArrayLike = NO_VALUE,
     *,
     min_count: int = 0,
-) -> Any:
+) -> Result:
     """Multiply over `axis`, counting NaN as one, as `numpy.nanprod` does.
 
-    `min_count` works as in `nansum`.
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        dtype: The type of the result. The default is NumPy's.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value to start from.
+        where: A mask of the values to include.
+        min_count: A slice with fewer values gives NaN. Above 0, that makes an integer result
+            float64.
+
+    Example:
+        >>> nbo.nanprod([2, np.nan, 3])
+        np.float64(6.0)
     """
     min_count = count_of("min_count", min_count)
-    return call(
-        NANPROD, a, axis, out, keepdims, where, dtype=dtype, initial=initial, min_count=min_count
-    )
+    return call(NANPROD, a, axis, dtype, out, keepdims, initial, where, min_count)

@@ -1,16 +1,13 @@
 """What all reducers share: masks, skipping NaNs, and building one from others."""
 
-import functools
-import itertools
 from abc import abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import Fold, State, is_suspect, select
+from numbaops._core.fold import Fold, SideBySide, State, is_suspect, select
 from numbaops._core.formulas import cast
 
 
@@ -34,6 +31,10 @@ class Reducer(Fold):
     def finish(self, state: State, *settings: Any) -> Any:
         """The result, in any type that converts to `result`."""
 
+    def finest(self) -> "Reducer":
+        """The variant whose results depend least on how the elements were grouped."""
+        return self
+
     def is_empty(self, state: State, *settings: Any) -> Any:
         """Whether the slice had too few values, so that NumPy would warn or raise."""
         return False
@@ -56,7 +57,7 @@ class Reducer(Fold):
 
 
 @dataclass(frozen=True)
-class Joint(Reducer):
+class Joint(Reducer, SideBySide):
     """Several reducers side by side, on values that `feed` derives from each element."""
 
     @abstractmethod
@@ -67,27 +68,9 @@ class Joint(Reducer):
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
         """A value for each part."""
 
-    @property
-    def block_steps(self) -> int:
-        return min(part.block_steps for part in self.parts())
-
-    def start(self) -> State:
-        return tuple(field for part in self.parts() for field in part.start())
-
     def step(self, block: State, value: Any, *more: Any) -> State:
-        fed = zip(self._blocks(block), self.feed(value, *more), strict=True)
+        fed = zip(self.blocks(block), self.feed(value, *more), strict=True)
         return tuple(field for (part, own), item in fed for field in part.step(own, item))
-
-    def widen(self, block: State) -> State:
-        return tuple(field for part, own in self._blocks(block) for field in part.widen(own))
-
-    def merge(self, earlier: State, later: State) -> State:
-        pairs = zip(self.parts(), self.states(earlier), self.states(later), strict=True)
-        return tuple(field for part, *pair in pairs for field in part.merge(*pair))
-
-    def states(self, state: State) -> list[State]:
-        """The state of each part."""
-        return _cut(state, _widths(self)[1])
 
     def totals(self, state: State) -> list[Any]:
         """What each part finishes with."""
@@ -95,19 +78,22 @@ class Joint(Reducer):
             part.finish(own) for part, own in zip(self.parts(), self.states(state), strict=True)
         ]
 
-    def _blocks(self, block: State) -> Iterator[tuple[Reducer, State]]:
-        return zip(self.parts(), _cut(block, _widths(self)[0]), strict=True)
+
+def scaled(value: Any, factor: float) -> Any:
+    """`value * factor`, where an infinite part of a complex value leaves the other alone."""
+    if factor == 1:
+        return value
+    if value.dtype.kind != "c":
+        return value * factor
+    real, imag = value.real * factor, value.imag * factor
+    if not isinstance(value, np.ndarray | np.generic):
+        return real.paired(imag)
+    return np.stack([real, imag], axis=-1).view(value.dtype)[..., 0][()]
 
 
-@functools.cache
-def _widths(joint: Joint) -> tuple[list[int], list[int]]:
-    parts = joint.parts()
-    return [len(part.start()) for part in parts], [len(part.identity()) for part in parts]
-
-
-def _cut(fields: State, widths: list[int]) -> list[State]:
-    edges = itertools.pairwise(itertools.accumulate(widths, initial=0))
-    return [tuple(fields[first:last]) for first, last in edges]
+def is_double(dtype: np.dtype) -> bool:
+    """Whether `dtype` has the range of float64, so that there is no wider one to compute in."""
+    return dtype.kind in "fc" and dtypes.real(dtype).itemsize == 8
 
 
 def missing(dtype: np.dtype) -> Any:

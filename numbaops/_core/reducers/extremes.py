@@ -1,7 +1,7 @@
 """Minima and maxima, and where they are."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,8 @@ NOWHERE = np.iinfo(np.int64).max
 @dataclass(frozen=True)
 class _Ranking(Reducer):
     largest: bool = True
+
+    commutes = True
 
     def worst(self) -> Any:
         """The value that every other beats or equals."""
@@ -72,7 +74,7 @@ class Extreme(_Ranking):
 class Position(_Ranking):
     """The first index of the best value, or of a NaN not skipped. Any setting is `default`."""
 
-    indexed: ClassVar[bool] = True
+    indexed = True
 
     def start(self) -> State:
         return self.worst(), np.int64(NOWHERE)
@@ -99,6 +101,8 @@ class Position(_Ranking):
 @dataclass(frozen=True)
 class Peak(Reducer):
     """The largest magnitude: it tells whether an inf or NaN in a result was in the data already."""
+
+    commutes = True
 
     def start(self) -> State:
         return (np.float64(0),)

@@ -24,6 +24,8 @@ class Exists(Reducer):
     test: Test
     negated: bool = False
 
+    commutes = True
+
     @property
     def block_steps(self) -> int:
         # The driver looks whether it may stop once a block.

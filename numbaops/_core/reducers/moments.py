@@ -1,38 +1,54 @@
 """Means and variances."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import State, select
+from numbaops._core.fold import State, is_suspect, select
 from numbaops._core.formulas import cast
-from numbaops._core.reducers.base import Joint, Reducer
+from numbaops._core.reducers.base import Joint, Reducer, is_double, magnitude, scaled
 from numbaops._core.reducers.totals import COUNT, Sum
+
+_SMALLEST_NORMAL = 2.0**-1022
+# A sum of squares or products below this may have lost digits to underflow.
+_FAINT = 2.0**-900
+# In this unit the least deviation has a square, and in its inverse the greatest.
+_MAGNIFIED = 2.0**600
 
 
 @dataclass(frozen=True)
 class Mean(Joint):
     """A sum over a count. The setting is `min_count`; above 0, an empty slice is no surprise."""
 
+    # Values are multiplied by this power of two, and the mean is divided by it.
+    unit: float = 1
+
+    @property
+    def _sum(self) -> Sum:
+        return Sum(self.source, self.result, unit=self.unit)
+
     def parts(self) -> tuple[Reducer, ...]:
-        return COUNT, Sum(self.source, self.result)
+        return COUNT, self._sum
+
+    def spares(self) -> tuple["Mean", ...]:
+        return tuple(replace(self, unit=spare.unit) for spare in self._sum.spares())
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
         return np.True_, value
 
     def ratio(self, state: State) -> tuple[Any, Any, Any]:
-        """The count, and the mean's numerator and denominator."""
-        count, total = self.totals(state)
-        return count, total, count
+        """The count, and the mean's numerator and denominator, whose ratio is in `unit`."""
+        (count,), own = self.states(state)
+        return count, self._sum.total(own), count
 
     def finish(self, state: State, *settings: Any) -> Any:
         count, total, weight = self.ratio(state)
         mean = (total.astype(dtypes.widest(total.dtype)) + 0.0) / weight
         # Where NumPy divides zero by zero, and warns of it, so do we.
         undefined = (count < settings[0]) | ((weight == 0) & self.skip_nan)
-        return np.where(undefined, np.nan, mean)
+        return np.where(undefined, np.nan, scaled(mean, 1 / self.unit))
 
     def is_empty(self, state: State, *settings: Any) -> Any:
         count, _, weight = self.ratio(state)
@@ -43,13 +59,37 @@ class Mean(Joint):
 class WeightedMean(Mean):
     """The second operand is a real weight. A NaN weight skips its value."""
 
+    # Weights are multiplied by this power of two, which cancels.
+    weight_unit: float = 1
+
     def parts(self) -> tuple[Reducer, ...]:
         wide = dtypes.widest(self.result)
         return COUNT, Sum(wide, wide), Sum(dtypes.FLOAT64, dtypes.FLOAT64)
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
-        weight = more[0].astype(np.float64)
-        return np.True_, cast(value, dtypes.widest(self.result)) * weight, weight
+        weight = scaled(more[0].astype(np.float64), self.weight_unit)
+        return np.True_, scaled(cast(value, dtypes.widest(self.result)), self.unit) * weight, weight
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        _, total, weight = self.ratio(state)
+        # A total of zero is common, and under ordinary weights hides no more than a subnormal.
+        faint = np.where(total == 0, abs(weight) < 2.0**-30, magnitude(total) < _FAINT)
+        if self.weight_unit != 1:
+            return super().doubts(state) | (weight == 0)
+        return super().doubts(state) | (faint & (weight != 0))
+
+    def spares(self) -> tuple["Mean", ...]:
+        if not (is_double(self.source) or is_double(self.result)):
+            return ()
+        # The first gives any product digits. The second holds the greatest, which has a weight of
+        # at least 1.
+        units = (2.0**550, 2.0**550), (2.0**-100, 2.0**-1000)
+        return tuple(replace(self, unit=unit, weight_unit=other) for unit, other in units)
+
+    def converted(self, state: State) -> State:
+        count, total, weight = self.states(state)
+        total = tuple(scaled(field, self.unit) for field in total)
+        return *count, *[scaled(field, self.weight_unit) for field in total + weight]
 
     def step(self, block: State, value: Any, *more: Any) -> State:
         return select(np.isnan(more[0]), block, super().step(block, value, *more))
@@ -96,16 +136,46 @@ class _Spread(Reducer):
     """A variance, or its `root`, from a count and a sum of squares. The setting is `ddof`."""
 
     root: bool = False
+    # Values are multiplied by this power of two.
+    unit: float = 1
+
+    @property
+    def _can_overflow(self) -> bool:
+        return is_double(self.source)
+
+    @property
+    def _can_underflow(self) -> bool:
+        # Squares that underflow make a variance that does too, but its root has digits.
+        return self.root and self._can_overflow
 
     def squares(self, state: State) -> Any:
         """The sum of squared deviations. The count is the state's first field."""
         raise NotImplementedError
 
+    def _traceable(self, square: Any, deviation: Any) -> Any:
+        """`square`, but never zero unless `deviation` is, so that `doubts` sees an underflow."""
+        if not self._can_underflow:
+            return square
+        size = magnitude(deviation)
+        floor = np.where(size < _SMALLEST_NORMAL, size, _SMALLEST_NORMAL)
+        return np.where(floor > square, floor, square)
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        squares = self.squares(state)
+        faint = self._can_underflow and self.unit == 1 and (squares > 0) & (squares < _FAINT)
+        return self._can_overflow and is_suspect(squares) | faint
+
+    def spares(self) -> tuple["_Spread", ...]:
+        units = [_MAGNIFIED] * self._can_underflow + [1 / _MAGNIFIED] * self._can_overflow
+        return tuple(replace(self, unit=unit) for unit in units)
+
     def finish(self, state: State, *settings: Any) -> Any:
         variance = self.squares(state) / np.maximum(state[0] - settings[0], 0.0)
         if self.skip_nan:
             variance = np.where(self.is_empty(state, *settings), np.nan, variance)
-        return np.sqrt(variance) if self.root else variance
+        return scaled(
+            np.sqrt(variance) if self.root else scaled(variance, 1 / self.unit), 1 / self.unit
+        )
 
     def is_empty(self, state: State, *settings: Any) -> Any:
         return state[0] <= settings[0]
@@ -119,6 +189,8 @@ class Variance(_Spread):
     from zero would put an error of its own last place into every merge.
     """
 
+    commutes = True
+
     @property
     def block_steps(self) -> int:
         # Cancellation within a block can cost this many units in float64's last place.
@@ -130,10 +202,11 @@ class Variance(_Spread):
 
     def step(self, block: State, value: Any, *more: Any) -> State:
         count, origin, total, squares = block
-        value = value.astype(origin.dtype)
+        value = scaled(value.astype(origin.dtype), self.unit)
         origin = np.where(count == 0, value, origin)
         deviation = value - origin
-        return count + 1, origin, total + deviation, squares + _inner(deviation, deviation)
+        square = self._traceable(_inner(deviation, deviation), deviation)
+        return count + 1, origin, total + deviation, squares + square
 
     def widen(self, block: State) -> State:
         count, origin, total, squares = block
@@ -145,9 +218,13 @@ class Variance(_Spread):
         count = earlier[0] + later[0]
         gap = (later[1] - earlier[1]) + (later[2] - earlier[2])
         shift = gap * (later[0] / count)
-        squares = earlier[3] + later[3] + _inner(gap, shift) * earlier[0]
+        squares = earlier[3] + later[3] + self._traceable(_inner(gap, shift) * earlier[0], gap)
         both = count, earlier[1], earlier[2] + shift, squares
         return select(earlier[0] == 0, later, select(later[0] == 0, earlier, both))
+
+    def converted(self, state: State) -> State:
+        count, origin, offset, squares = state
+        return count, *[scaled(x, self.unit) for x in (origin, offset, scaled(squares, self.unit))]
 
     def squares(self, state: State) -> Any:
         # An infinite value makes the mean infinite, and its own deviation NaN.
@@ -162,8 +239,16 @@ class VarianceAbout(_Spread, Joint):
         return COUNT, Sum(dtypes.FLOAT64, dtypes.FLOAT64)
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
-        deviation = value.astype(dtypes.widest(value.dtype)) - more[0]
-        return np.True_, _inner(deviation, deviation)
+        value, mean = (scaled(x.astype(dtypes.widest(x.dtype)), self.unit) for x in (value, *more))
+        deviation = value - mean
+        return np.True_, self._traceable(_inner(deviation, deviation), deviation)
+
+    @property
+    def _can_overflow(self) -> bool:
+        return is_double(self.source) or is_double(self.result)
+
+    def converted(self, state: State) -> State:
+        return state[0], *[scaled(scaled(field, self.unit), self.unit) for field in state[1:]]
 
     def squares(self, state: State) -> Any:
         return self.totals(state)[1] + 0.0

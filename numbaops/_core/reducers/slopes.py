@@ -4,16 +4,17 @@ All of it computes in float64, whatever the types of the data.
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import Partial, State
-from numbaops._core.reducers.base import Joint, Reducer
+from numbaops._core.fold import State
+from numbaops._core.reducers.base import Joint, Reducer, scaled
 from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
 from numbaops._core.reducers.totals import COUNT, Product, Sum
+from numbaops._core.stages import Partial
 
 _PRODUCT = Product(dtypes.FLOAT64, dtypes.FLOAT64)
 
@@ -23,6 +24,10 @@ class Slopes(Partial):
     """Its results are whether a slice's result depends on the data, and then its coefficients."""
 
     inner: Reducer
+
+    def spares(self) -> tuple["Slopes", ...]:
+        spares: Any = self.inner.spares()
+        return tuple(replace(self, inner=spare) for spare in spares)
 
     @abstractmethod
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
@@ -87,11 +92,12 @@ class WeightedMeanSlopes(Slopes):
 
     def results(self, state: State, *settings: Any) -> State:
         count, total, weight = self.inner.ratio(state)
-        return (count >= settings[0]) & (weight != 0), total / weight, weight
+        mean, unit = scaled(total / weight, 1 / self.inner.unit), np.float64(self.inner.weight_unit)
+        return (count >= settings[0]) & (weight != 0), mean, weight, unit
 
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
-        value, weight, mean, total_weight = _wide(value, *more)
-        slopes = weight / total_weight, (value - mean) / total_weight
+        value, weight, mean, total_weight, unit = _wide(value, *more)
+        slopes = weight * unit / total_weight, (value - mean) * (unit / total_weight)
         return tuple(np.where(np.isnan(weight), 0, upstream * slope) for slope in slopes)
 
 
@@ -108,15 +114,17 @@ class SpreadSlopes(Slopes):
             varies = (freedom > 0) & (squares != 0)
             scale = 1 / (np.sqrt(freedom) * np.sqrt(squares))
         else:
-            varies, scale = freedom > 0, 2 / freedom
+            varies, scale = freedom > 0, scaled(2 / freedom, 1 / self.inner.unit)
         # The mean stays in its two parts, so that deviations are exact far from zero.
         centre = state[1:3] if isinstance(self.inner, Variance) else ()
-        return varies, *centre, scale
+        return varies, *centre, scale, np.float64(self.inner.unit)
 
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
-        deviation, *centre, scale = _wide(value, *more)
-        for part in centre:
-            deviation = deviation - part
+        value, *centre, scale, unit = _wide(value, *more)
+        if isinstance(self.inner, Variance):
+            deviation = (value * unit - centre[0]) - centre[1]
+        else:
+            deviation = value * unit - centre[0] * unit
         gradient = upstream * (deviation * scale)
         return gradient, -gradient
 
@@ -130,6 +138,8 @@ class Ties(Reducer):
     """The best value, where a NaN beats all others, and how often it occurs."""
 
     largest: bool = True
+
+    commutes = True
 
     def start(self) -> State:
         return np.float64(-np.inf if self.largest else np.inf), np.float64(0)

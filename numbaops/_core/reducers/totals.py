@@ -1,22 +1,31 @@
 """Sums, products and counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import State
+from numbaops._core.fold import State, is_suspect
 from numbaops._core.formulas import cast
-from numbaops._core.reducers.base import Joint, Reducer, magnitude, missing
+from numbaops._core.reducers.base import Joint, Reducer, is_double, magnitude, missing, scaled
 
 # NumPy's pairwise sum also adds 16 values in a row; we then lose nothing more, where it does.
 _SHORT_BLOCK = 16
+# In this unit no array is long enough for its sum to overflow.
+_ROOMY = 2.0**-64
 
 
 @dataclass(frozen=True)
 class Sum(Reducer):
     """Blocks add in the narrowest type that is safe. A float64 total carries its rounding error."""
+
+    # Values are multiplied by this power of two, and the total is divided by it.
+    unit: float = 1
+    # Whether a total of any narrower float carries its rounding error too.
+    precise: bool = False
+
+    commutes = True
 
     @property
     def _block_dtype(self) -> np.dtype:
@@ -33,7 +42,13 @@ class Sum(Reducer):
     @property
     def _compensated(self) -> bool:
         precision = max(dtypes.real(dtype).itemsize for dtype in (self.source, self.result))
-        return dtypes.is_inexact(self.result) and precision == 8
+        return dtypes.is_inexact(self.result) and (precision == 8 or self.precise)
+
+    @property
+    def _can_overflow(self) -> bool:
+        if dtypes.is_bfloat16(self.source):
+            return self._block_dtype == dtypes.FLOAT32
+        return is_double(self.source) and dtypes.is_inexact(self.result)
 
     @property
     def block_steps(self) -> int:
@@ -47,7 +62,7 @@ class Sum(Reducer):
         return (-zero if zero.dtype.kind in "fc" and not self.skip_nan else zero,)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
-        return (block[0] + cast(value, self._block_dtype),)
+        return (block[0] + scaled(cast(value, self._block_dtype), self.unit),)
 
     def widen(self, block: State) -> State:
         wide = dtypes.widest(self.result) if dtypes.is_inexact(self.result) else self.result
@@ -63,9 +78,25 @@ class Sum(Reducer):
         error = (earlier[0] - (total - taken)) + (later[0] - taken)
         return total, earlier[1] + (later[1] + error)
 
+    def finest(self) -> "Sum":
+        return replace(self, precise=True)
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        return self._can_overflow and is_suspect(state[0])
+
+    def spares(self) -> tuple["Sum", ...]:
+        return (replace(self, unit=_ROOMY),) if self._can_overflow else ()
+
+    def converted(self, state: State) -> State:
+        return tuple(scaled(field, self.unit) for field in state)
+
     def finish(self, state: State, *settings: Any) -> Any:
+        return scaled(self.total(state, *settings), 1 / self.unit)
+
+    def total(self, state: State, *settings: Any) -> Any:
+        """The sum, times `unit`."""
         for initial in settings:
-            start = initial.astype(state[0].dtype)
+            start = scaled(initial.astype(state[0].dtype), self.unit)
             state = self.merge((start, *self.identity()[1:]), state)
         if not self._compensated:
             return state[0]
@@ -91,6 +122,8 @@ def _split(value: Any) -> State:
 @dataclass(frozen=True)
 class Product(Reducer):
     """Floats keep their exponent apart, so that no partial product overflows or underflows."""
+
+    commutes = True
 
     @property
     def block_steps(self) -> int:
@@ -142,6 +175,10 @@ class AtLeast(Joint):
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
         return np.True_, value
+
+    def spares(self) -> tuple["AtLeast", ...]:
+        spares: Any = self.inner.spares()
+        return tuple(replace(self, inner=spare) for spare in spares)
 
     def finish(self, state: State, *settings: Any) -> Any:
         *own_settings, min_count = settings

@@ -20,13 +20,13 @@ _Kernel = Callable[[int, int, int], int]
 # The states of the columns in work. They stay in the first-level cache, and fit on any stack.
 STATES_BYTES = 32 << 10
 # A flag beside the fold's own: a chunk has settled the job's only result.
-_DECIDED = 4
+_DECIDED = 8
 
 _states_memory = stack_memory(STATES_BYTES)
 _lanes, _block_steps, _state_size = map(step, ("lanes", "block_steps", "state_size"))
 _fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "include"))
 _reset, _carry, _save, _restore = map(step, ("reset", "carry", "save", "restore"))
-_undecided, _finish, _finish_prefix = map(step, ("undecided", "finish", "finish_prefix"))
+_undecided, _finish = map(step, ("undecided", "finish"))
 
 
 def _completed(driver: Callable[..., _Kernel], steps: Any, *recipe: Any) -> Completed:
@@ -172,7 +172,7 @@ def _scanning(is_array: tuple[bool, ...]) -> _Kernel:
                             _absorb(block, cursor, lane, count)
                             _include(state, block)
                             # An inf or a NaN stays in the state, so the last row's alerts suffice.
-                            alerts = _finish_prefix(state, cursor, lane, count)
+                            alerts = _finish(state, cursor, lane, count)
                             cursor = advance(cursor, next_row, 1)
                         _save(state, states + vector * state_size)
                         flags |= alerts

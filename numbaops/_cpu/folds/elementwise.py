@@ -34,9 +34,9 @@ def evaluate(
     return out
 
 
-def plan(formula: Formula, array: Layout) -> Callable[[np.ndarray], np.ndarray]:
+def plan(formula: Formula, array: Layout, order: str) -> Callable[[np.ndarray], np.ndarray]:
     """`evaluate` for one array of this layout, with all the work that the layout decides done."""
-    words, shape, strides = _plan(formula, (array,), None, False, "K")
+    words, shape, strides = _plan(formula, (array,), None, False, order)
     launch, dtype = pool.launcher(), formula.result
 
     def run(values: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ def _apart_from(out: np.ndarray, array: np.ndarray) -> np.ndarray:
 def _plan(
     formula: Formula, inputs: tuple[Layout, ...], output: Layout | None, masked: bool, order: str
 ) -> tuple[np.ndarray, tuple[int, ...], Strides]:
-    shape = output.shape if output else np.broadcast_shapes(*[array.shape for array in inputs])
+    shape = output.shape if output else layout.broadcast_shapes(*[array.shape for array in inputs])
     strides = [layout.broadcast_strides(array, len(shape)) for array in inputs]
     if output is None:
         dense = layout.dense_strides(

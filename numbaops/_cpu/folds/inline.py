@@ -8,6 +8,8 @@ import numpy as np
 from numba.core import cgutils
 
 from numbaops._core import dtypes
+from numbaops._core.careful import careful
+from numbaops._core.fold import Fold
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._core.trace import Traced
@@ -30,15 +32,34 @@ def whole_array(
     Without `settings`, `ddof` is the setting. With an `error`, it raises that as ValueError for an
     array without values.
     """
-    flat = kind.layout == "C" or (kind.layout == "F" and not reducer.indexed)
-    operands = 1 + reducer.indexed
-    inputs = (Access(reducer.source, 1 if flat else None), Access(None, None))[:operands]
-    steps = FoldSteps(reducer, (inputs, (), ()), _LANES, collapse=True)
-    reset, fold_run = inlined(steps)("reset"), run_folder(operands, inlined(steps))
-    result = _outcome(steps, settings, reducer.results, reducer.result)
-    is_empty = _outcome(steps, settings, reducer.alerts, dtypes.BOOL)
-    itemsize, ahead = reducer.source.itemsize, (4096, 0)[:operands]
+    first = _folder(reducer, reducer, settings, kind)
+    has_spares = bool(reducer.spares())
+    again = _folder(careful(reducer), reducer, settings, kind) if has_spares else first
     raises, needs_values = error is not None, isinstance(reducer, Extreme)
+
+    def reduce(a: Any, axis: Any = None, ddof: Any = None) -> Any:
+        result, is_empty, doubts = first(a, ddof)
+        if raises and (a.size == 0 if needs_values else is_empty):
+            raise ValueError(error)
+        if has_spares and doubts:
+            return again(a, ddof)[0]
+        return result
+
+    return reduce
+
+
+def _folder(fold: Fold, reducer: Reducer, settings: Sequence[np.ndarray] | None, kind: Any) -> Any:
+    """The helper `(a, ddof)` that gives the result, whether it is empty, and whether in doubt."""
+    any_order = fold.commutes and not fold.indexed
+    flat = kind.layout == "C" or (kind.layout == "F" and any_order)
+    operands = 1 + fold.indexed
+    inputs = (Access(reducer.source, 1 if flat else None), Access(None, None))[:operands]
+    steps = FoldSteps(fold, (inputs, (), (), ()), _LANES if fold.commutes else 1, collapse=True)
+    reset, fold_run = inlined(steps)("reset"), run_folder(operands, inlined(steps))
+    result = _outcome(steps, settings, fold.results, reducer.result)
+    is_empty = _outcome(steps, settings, fold.alerts, dtypes.BOOL)
+    doubts = _outcome(steps, (), lambda state: (fold.doubts(state),), dtypes.BOOL)
+    itemsize, ahead = reducer.source.itemsize, (4096, 0)[:operands]
 
     def contiguous(state: Any, a: Any) -> None:
         cursor, lane = (np.int64(a.ctypes.data), 0)[:operands], (itemsize, 1)[:operands]
@@ -54,15 +75,14 @@ def whole_array(
 
     gather = jit.helper(contiguous if flat else by_rows)
 
-    def reduce(a: Any, axis: Any = None, ddof: Any = None) -> Any:
+    @jit.helper
+    def run(a: Any, ddof: Any) -> Any:
         state = registers()
         reset(state)
         gather(state, a)
-        if raises and (a.size == 0 if needs_values else is_empty(state, ddof)):
-            raise ValueError(error)
-        return result(state, ddof)
+        return result(state, ddof), is_empty(state, ddof), doubts(state, ddof)
 
-    return reduce
+    return run
 
 
 def _outcome(

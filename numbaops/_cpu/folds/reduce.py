@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._core import layout
-from numbaops._core.fold import EMPTY, SUSPECT, Fold, Merged, Partial
+from numbaops._core.careful import careful
+from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold
 from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.plans import planner
+from numbaops._core.stages import Merged, Partial
 from numbaops._cpu.folds import boxes, drivers
 from numbaops._cpu.folds.steps import state_bytes
 from numbaops._cpu.threads import pool
@@ -25,6 +27,8 @@ _FOLDED_ROWS = 64
 _PART_RATIO = 128
 # Cycles to merge the lanes of one slice, as `boxes.lane_cost` counts them.
 _COLLAPSE_COST = 30
+# Cycles per element without SIMD, counted likewise.
+_ONE_LANE_COST = 2
 # A block of this size keeps several additions in flight, and still fits in the registers.
 _BLOCK_BYTES = 448
 
@@ -35,16 +39,18 @@ def reduce(
     settings: Sequence[np.ndarray],
     axes: Axes,
     keepdims: bool,
+    whole: tuple[int, ...] | None = None,
 ) -> tuple[Any, ...]:
     """The flags, and then the results, of `fold` over `axes`.
 
-    The arrays broadcast to the first one's shape. The settings are 0-d.
+    The arrays broadcast to the first one's shape. The settings are 0-d. If the arrays are a block
+    of larger ones, whose shape is `whole`, the index counts in those.
     """
     kinds = tuple([setting.dtype for setting in settings])
-    flags, *results = plan(fold, tuple(map(layout.of, arrays)), kinds, axes, keepdims)(
+    flags, *results = plan(fold, tuple(map(layout.of, arrays)), kinds, axes, keepdims, whole)(
         *arrays, *settings
     )
-    return flags & (EMPTY | SUSPECT), *results
+    return flags & (EMPTY | SUSPECT | DOUBTFUL), *results
 
 
 def results(
@@ -65,14 +71,16 @@ def plan(
     settings: tuple[np.dtype, ...],
     axes: Axes,
     keepdims: bool,
+    whole: tuple[int, ...] | None = None,
 ) -> Plan:
     """All the work of `reduce` that the layouts decide."""
     shape = inputs[0].shape
     strides = [layout.broadcast_strides(array, len(shape)) for array in inputs]
     order = layout.memory_order(shape, *strides)
+    order = order if fold.commutes else layout.in_sequence(order, axes)
     kinds: list[np.dtype | None] = [array.dtype for array in inputs]
     if fold.indexed:
-        strides.append(layout.index_strides(shape, axes))
+        strides.append(layout.index_strides(whole or shape, axes))
         kinds.append(None)
     # The last operand counts results, not bytes: outputs of several types share it.
     kept_shape = layout.reduced_shape(shape, axes, keepdims=True)
@@ -92,7 +100,15 @@ def plan(
         for dtype in fold.result_dtypes(*settings)
     ]
     job = _Job(fold, loops, kinds, settings)
-    return _folded(job, outputs) if _is_narrow_table(loops) else _staged(job, outputs)
+    run = (_folded if fold.commutes and _is_narrow_table(loops) else _staged)(job, outputs)
+
+    def again_if_in_doubt(*arrays: np.ndarray) -> tuple[Any, ...]:
+        found = run(*arrays)
+        if found[0] & DOUBTFUL:
+            return plan(careful(fold), inputs, settings, axes, keepdims, whole)(*arrays)
+        return found
+
+    return again_if_in_doubt if fold.spares() else run
 
 
 class _Job(NamedTuple):
@@ -201,6 +217,9 @@ def _choose(job: _Job) -> tuple[int, int, list[int]]:
     depth = math.prod(loop.length for loop in loops if loop.reduced)
 
     def cost(k: int) -> float:
+        if loops[k].reduced and not fold.commutes:
+            is_innermost = not any(loop.reduced for loop in loops[:k])
+            return _ONE_LANE_COST * (1 + k) if is_innermost else math.inf
         return boxes.lane_cost(loops[k], kinds) + loops[k].reduced * _COLLAPSE_COST / max(depth, 1)
 
     lane = min(range(len(loops)), key=cost)
@@ -209,11 +228,20 @@ def _choose(job: _Job) -> tuple[int, int, list[int]]:
     state_size = state_bytes(fold.identity())
     part = depth + 1 if isinstance(fold, Merged) else _PART_RATIO * max(state_size // itemsize, 2)
     widest = None if loops[lane].reduced else widest_box(fold)
-    return lane, lanes, boxes.cut(loops, lane, itemsize, part, widest)
+    extents = boxes.cut(loops, lane, itemsize, part, widest)
+    if not fold.commutes:
+        # A box must hold an unbroken stretch of each of its slices.
+        reduced = [k for k, loop in enumerate(loops) if loop.reduced]
+        first_cut = next((k for k in reduced if extents[k] < loops[k].length), len(loops))
+        extents = [1 if k > first_cut and k in reduced else n for k, n in enumerate(extents)]
+    return lane, lanes, extents
 
 
 def _lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
     """How many lanes suit `fold`. It is the same on every processor, and so are the results."""
+    if loop.reduced and not fold.commutes:
+        # Lanes would interleave the elements of a slice.
+        return 1
     steps = [
         boxes.access(*pair).step
         for pair in zip(kinds, loop.strides, strict=False)
@@ -249,10 +277,11 @@ def _words(
         row *= count if loop.reduced else 1
 
     accesses = tuple(map(boxes.access, [*kinds, *settings, *outputs], spread[lane].strides))
-    groups = accesses[: len(kinds)], accesses[len(kinds) : -len(outputs)], accesses[-len(outputs) :]
+    read, written = len(kinds), -len(outputs)
+    groups = accesses[:read], accesses[read:written], (), accesses[written:]
     chunks, size = math.prod(counts), math.prod(loop.length for loop in loops)
     if loops[lane].reduced:
-        lone = job.slices == 1 and fold.decided(fold.identity()) is not None
+        lone = job.slices == 1 and fold.commutes and fold.decided(fold.identity()) is not None
         header = pool.header(chunks, size, drivers.along, fold, groups, lanes, lone)
     else:
         header = pool.header(chunks, size, drivers.across, fold, groups, lanes)

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from numbaops._core import layout
-from numbaops._core.fold import Fold, Merged, Partial
+from numbaops._core.careful import careful
+from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold
 from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.plans import planner
+from numbaops._core.stages import Merged, Partial, Shifted, Stepwise
 from numbaops._cpu.folds import boxes, drivers
 from numbaops._cpu.folds.reduce import reduce, widest_box
 from numbaops._cpu.threads import pool
+
+Arrays = Sequence[np.ndarray]
 
 # With fewer boxes than this, long slices are cut into segments, at the price of a second read.
 _FEWEST_BOXES = 4
@@ -19,73 +23,110 @@ _SEGMENTS = 64
 _SEGMENT_SIZE = 1 << 16
 
 
-def scan(
-    fold: Fold, array: np.ndarray, axes: Axes, out: np.ndarray, carry: Sequence[np.ndarray] = ()
-) -> int:
-    """Write the result of every prefix, in the C order of `axes`, and return the flags.
-
-    `axes` is one axis or all of them, and `out` has the array's shape. `carry` is the state before
-    the first element, as `Partial` gives it with `keepdims`.
-    """
-    axis = axes[0] if axes else 0
-    segments = min(_SEGMENTS, array.size // _SEGMENT_SIZE, array.shape[axis] // 256) if axes else 0
-    words, chunks = _plan(fold, *_layouts([array], carry, [out]), axes)
-    if chunks >= _FEWEST_BOXES or segments < 2:
-        return pool.launcher()(words, array, *carry, out)
-
-    (body, rest), (out_body, out_rest) = (_segmented(x, axis, segments) for x in (array, out))
-    inner = tuple(k + 1 for k in axes)
-    _, *totals = reduce(Partial(fold), [body], (), inner, keepdims=True)
-    seeds = [np.expand_dims(field, axis) for field in carry] or fold.identity()
-    states = [
-        np.concatenate([np.broadcast_to(seed, total.take([0], axis).shape), total], axis)
-        for seed, total in zip(seeds, totals, strict=True)
-    ]
-    _launch(Merged(Partial(fold)), states, (), states, (axis,))
-    before = [state.take(range(segments), axis) for state in states]
-    after = [state.take(segments, axis) for state in states]
-    return _launch(fold, [body], before, [out_body], inner) | _launch(
-        fold, [rest], after, [out_rest], axes
-    )
-
-
-def _segmented(array: np.ndarray, axis: int, segments: int) -> tuple[np.ndarray, np.ndarray]:
-    """Views of the equal segments, with `axis` split in two, and of what is left over."""
-    length = array.shape[axis] // segments
-    body, rest = np.split(array, [segments * length], axis)
-    return body.reshape(*array.shape[:axis], segments, length, *array.shape[axis + 1 :]), rest
-
-
-def _layouts(*groups: Sequence[np.ndarray]) -> list[tuple[Layout, ...]]:
-    return [tuple(map(layout.of, group)) for group in groups]
-
-
-def _launch(
+def accumulate(
     fold: Fold,
-    inputs: Sequence[np.ndarray],
-    carry: Sequence[np.ndarray],
-    outputs: Sequence[np.ndarray],
+    inputs: Arrays,
+    settings: Arrays,
     axes: Axes,
+    outputs: Arrays,
+    seamless: bool = False,
 ) -> int:
-    words, _ = _plan(fold, *_layouts(inputs, carry, outputs), axes)
-    return pool.launcher()(words, *inputs, *carry, *outputs)
+    """Write the results of every prefix, in the C order of `axes`, and return the flags.
+
+    `axes` is one axis or all of them. The outputs have the first input's shape, to which the others
+    broadcast. If `seamless`, each segment of a slice goes on from the very result with which the
+    one before it ended.
+    """
+    words, chunks = _planned(fold, inputs, settings, (), outputs, axes)
+    size, length = inputs[0].size, inputs[0].shape[axes[0]] if axes else 0
+    segments = min(_SEGMENTS, size // _SEGMENT_SIZE, length // 256)
+    flags = None
+    if chunks < _FEWEST_BOXES and segments > 1:
+        flags = _in_segments(fold, inputs, settings, axes, outputs, segments, seamless)
+    if flags is None:
+        flags = pool.launcher()(words, *inputs, *settings, *outputs)
+    if flags & DOUBTFUL and fold.spares():
+        # Alerts tell of the last prefixes, but an earlier one may now have overflowed alone.
+        return SUSPECT | accumulate(careful(fold), inputs, settings, axes, outputs, seamless)
+    return flags & ~EMPTY
+
+
+def in_one_piece(
+    fold: Fold, inputs: Arrays, settings: Arrays, axes: Axes, outputs: Arrays, carry: Arrays = ()
+) -> int:
+    """`accumulate`, strictly one element after another, and from the state `carry` if given."""
+    words, _ = _planned(fold, inputs, settings, carry, outputs, axes)
+    return pool.launcher()(words, *inputs, *settings, *carry, *outputs) & ~EMPTY
+
+
+def _in_segments(
+    fold: Fold,
+    inputs: Arrays,
+    settings: Arrays,
+    axes: Axes,
+    outputs: Arrays,
+    segments: int,
+    seamless: bool,
+) -> int | None:
+    """Reduce each segment, and scan it from the state before it. None if a seam would show."""
+    # Axes of length 1 go, which leaves room for one more.
+    shape = inputs[0].shape
+    shown = [k for k, length in enumerate(shape) if length > 1]
+    axes = tuple(shown.index(k) for k in axes if k in shown)
+    axis, inner = axes[0], tuple(k + 1 for k in axes)
+    bodies, rests = _cut([np.broadcast_to(x, shape).squeeze() for x in inputs], axis, segments)
+    out_bodies, out_rests = _cut([x.squeeze() for x in outputs], axis, segments)
+    if fold.indexed:
+        fold, depth = Shifted(fold), math.prod(bodies[0].shape[k] for k in inner)
+        bodies.append(depth * np.arange(segments).reshape(-1, *[1] * (len(shown) - axis)))
+        rests.append(np.array(depth * segments))
+
+    _, *totals = reduce(Partial(Stepwise(fold)), bodies, (), inner, keepdims=True)
+    ends = [np.empty_like(total) for total in totals]
+    in_one_piece(Merged(Partial(fold)), totals, (), (axis,), ends)
+    starts = [np.roll(end, 1, axis) for end in ends]
+    for start, nothing in zip(starts, fold.identity(), strict=True):
+        start.swapaxes(0, axis)[0] = nothing
+    flags = in_one_piece(fold, bodies, settings, inner, out_bodies, starts)
+    if seamless:
+        last = tuple(slice(-1, None) if k in inner else slice(None) for k in range(len(shown) + 1))
+        _, *assumed = reduce(Merged(fold), ends, settings, inner, keepdims=True)
+        pairs = zip(assumed, out_bodies, strict=True)
+        if not all(np.array_equal(x, out[last], equal_nan=True) for x, out in pairs):
+            return None
+    carry = [end.take(-1, axis) for end in ends]
+    return flags | in_one_piece(fold, rests, settings, axes, out_rests, carry)
+
+
+def _cut(arrays: Arrays, axis: int, segments: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Views of the equal segments, with `axis` split in two, and of what is left over."""
+    shape = arrays[0].shape
+    length = shape[axis] // segments
+    halves = [np.split(array, [segments * length], axis) for array in arrays]
+    split = (*shape[:axis], segments, length, *shape[axis + 1 :])
+    return [body.reshape(split) for body, _ in halves], [rest for _, rest in halves]
+
+
+def _planned(
+    fold: Fold, inputs: Arrays, settings: Arrays, carry: Arrays, outputs: Arrays, axes: Axes
+) -> tuple[np.ndarray, int]:
+    groups = inputs, settings, carry, outputs
+    return _plan(fold, tuple([tuple(map(layout.of, group)) for group in groups]), axes)
 
 
 @planner
-def _plan(
-    fold: Fold,
-    inputs: tuple[Layout, ...],
-    carry: tuple[Layout, ...],
-    outputs: tuple[Layout, ...],
-    axes: Axes,
-) -> tuple[np.ndarray, int]:
-    shape, operands = inputs[0].shape, inputs + carry + outputs
-    strides = [layout.broadcast_strides(array, len(shape)) for array in operands]
-    in_c_order = iter(sorted(axes, reverse=True))
-    order = [next(in_c_order) if k in axes else k for k in layout.memory_order(shape, *strides)]
+def _plan(fold: Fold, groups: tuple[tuple[Layout, ...], ...], axes: Axes) -> tuple[np.ndarray, int]:
+    inputs, settings, carry, outputs = groups
+    shape, arrays = inputs[0].shape, inputs + settings + carry + outputs
+    strides = [layout.broadcast_strides(array, len(shape)) for array in arrays]
+    kinds: list[np.dtype | None] = [array.dtype for array in arrays]
+    order = layout.in_sequence(layout.memory_order(shape, *strides), axes)
+    if fold.indexed:
+        strides.insert(len(inputs), layout.index_strides(shape, axes))
+        kinds.insert(len(inputs), None)
     loops = layout.loops(shape, strides, axes, order)
     if all(loop.reduced for loop in loops):
-        loops.append(Loop(1, (0,) * len(operands), False))
+        loops.append(Loop(1, (0,) * len(kinds), False))
 
     # Neighbouring slices fill the lanes only if they are also neighbours in memory.
     lane = next(k for k, loop in enumerate(loops) if not loop.reduced)
@@ -93,13 +134,9 @@ def _plan(
     depth = math.prod(loop.length for loop in loops if loop.reduced)
     widest = widest_box(fold) if lanes > 1 else 64
     extents = boxes.cut(loops, lane, inputs[0].dtype.itemsize, max(depth, 1), widest, lanes)
-    accesses = iter(
-        [
-            boxes.access(array.dtype, stride if lanes > 1 else 0)
-            for array, stride in zip(operands, loops[lane].strides, strict=True)
-        ]
-    )
-    groups = tuple(tuple(next(accesses) for _ in group) for group in (inputs, carry, outputs))
+    accesses = map(boxes.access, kinds, [x if lanes > 1 else 0 for x in loops[lane].strides])
+    sizes = len(inputs) + fold.indexed, len(settings), len(carry), len(outputs)
+    operands = tuple(tuple(next(accesses) for _ in range(size)) for size in sizes)
     chunks = math.prod(boxes.box_counts(loops, extents))
-    header = pool.header(chunks, math.prod(shape), drivers.scanning, fold, groups, lanes)
+    header = pool.header(chunks, math.prod(shape), drivers.scanning, fold, operands, lanes)
     return np.array(header + boxes.table(loops, extents, lane), np.int64), chunks

@@ -6,6 +6,8 @@ is how many elements are left; it may exceed the number of lanes. A `block` or a
 `registers()`, which steps change in place.
 """
 
+import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from numbaops._core.fold import EMPTY, SUSPECT, Fold, State, select
+from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold, State, select
 from numbaops._core.formulas import Formula
 from numbaops._core.trace import Traced
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, emit_prefetch, stack_pointer
@@ -114,7 +116,7 @@ class FormulaSteps(_Steps):
 
 
 class FoldSteps(_Steps):
-    """The `operands` are the inputs, the settings (or a scan's carry) and the outputs.
+    """The `operands` are the inputs, the settings, the state that a scan starts from, the outputs.
 
     With `collapse`, the lanes are parts of one slice, and are merged for its one result. Without,
     each lane is a slice of its own.
@@ -123,11 +125,10 @@ class FoldSteps(_Steps):
     def __init__(
         self, fold: Fold, operands: tuple[Accesses, ...], lanes: int, collapse: bool
     ) -> None:
-        inputs, settings, outputs = operands
-        super().__init__(inputs + settings + outputs, len(inputs), lanes)
+        super().__init__(sum(operands, ()), len(operands[0]), lanes)
         self._fold, self._collapse = fold, collapse
-        self._settings = slice(len(inputs), len(inputs) + len(settings))
-        self._outputs = slice(len(inputs) + len(settings), None)
+        edges = itertools.pairwise(itertools.accumulate(map(len, operands)))
+        self._settings, self._carry, self._outputs = itertools.starmap(slice, edges)
         self._block = _Registers(fold.start(), lanes)
         self._state = _Registers(fold.identity(), lanes)
 
@@ -175,18 +176,10 @@ class FoldSteps(_Steps):
             return builder.zext(builder.not_(emitter.any(decided)), WORD)
         return builder.zext(emitter.any(~decided & emitter.first_lanes(count)), WORD)
 
-    def finish(self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any) -> Any:
-        """Write the results at the cursor, and give the flags of their alerts."""
-        return self._finish(builder, state, cursor, lane, count, self._settings)
-
-    def finish_prefix(self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any) -> Any:
-        """`finish` for a scan, which has no settings."""
-        return self._finish(builder, state, cursor, lane, count, slice(0))
-
     def carry(self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any) -> None:
         """Set the state to that with which a scan starts."""
         emitter = Vectors(builder, self._lanes)
-        places = self._places(builder, cursor, lane)[self._settings]
+        places = self._places(builder, cursor, lane)[self._carry]
 
         def emit(limit: Any) -> None:
             carried = _load_all(emitter, places, limit)
@@ -214,24 +207,23 @@ class FoldSteps(_Steps):
             fields = self._fold.merge(*halves)
         return emitter, fields
 
-    def _finish(
-        self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any, given: slice
-    ) -> Any:
+    def finish(self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any) -> Any:
+        """Write the results at the cursor, and give the flags of their alerts and doubts."""
         emitter, fields = self.per_slice(builder, state)
         places = self._places(builder, cursor, lane)
 
         def emit(limit: Any) -> Any:
-            settings = _load_all(emitter, places[given], limit)
+            settings = _load_all(emitter, places[self._settings], limit)
             exist = emitter.first_lanes(limit) if limit else np.True_
             results = self._fold.results(fields, *settings)
             for result, place in zip(results, places[self._outputs], strict=True):
                 emitter.store(result, *place, mask=exist)
-            alerts = zip(self._fold.alerts(fields, *settings), (EMPTY, SUSPECT), strict=True)
-            empty, suspect = (
-                builder.select(emitter.any(alert & exist), WORD(flag), WORD(0))
-                for alert, flag in alerts
-            )
-            return builder.or_(empty, suspect)
+            answers = *self._fold.alerts(fields, *settings), self._fold.doubts(fields, *settings)
+            flags = [
+                builder.select(emitter.any(answer & exist), WORD(flag), WORD(0))
+                for answer, flag in zip(answers, (EMPTY, SUSPECT, DOUBTFUL), strict=True)
+            ]
+            return functools.reduce(builder.or_, flags)
 
         return emitter.whole_or_part(count, emit)
 

@@ -63,7 +63,12 @@ if sys.platform != "win32":
 
 
 def get_num_threads() -> int:
-    """Return how many threads a CPU kernel may use, the caller's included."""
+    """Return how many threads a CPU kernel may use, the caller's included.
+
+    Example:
+        >>> nbo.get_num_threads() >= 1
+        True
+    """
     return int(_memory[_THREADS])
 
 
@@ -71,6 +76,14 @@ def set_num_threads(n: int) -> None:
     """Let CPU kernels use `n` threads, the caller's included, throughout the process.
 
     Results are the same, bit for bit, for every `n`.
+
+    Args:
+        n: From 1 to 1024. It may exceed the number of cores.
+
+    Example:
+        >>> nbo.set_num_threads(3)
+        >>> nbo.get_num_threads()
+        3
     """
     if not 1 <= operator.index(n) <= _MAX_THREADS:
         raise ValueError(f"the number of threads must be from 1 to {_MAX_THREADS}, not {n}")

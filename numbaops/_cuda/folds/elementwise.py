@@ -59,7 +59,7 @@ def _plan(
     masked: bool,
     order: str,
 ) -> tuple[Launch, Layout]:
-    shape = output[0].shape if output else np.broadcast_shapes(*[x.shape for x, _ in inputs])
+    shape = output[0].shape if output else layout.broadcast_shapes(*[x.shape for x, _ in inputs])
     strides = [layout.broadcast_strides(array, len(shape)) for array, _ in inputs]
     if output is None:
         axes = layout.result_order(order, shape, *strides)

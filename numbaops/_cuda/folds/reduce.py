@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, layout
-from numbaops._core.fold import EMPTY, Fold, Merged, Partial, State
+from numbaops._core.careful import careful
+from numbaops._core.fold import EMPTY, Fold, State
 from numbaops._core.layout import Axes, Loop
 from numbaops._core.plans import planner
 from numbaops._core.reducers.logic import Exists
+from numbaops._core.stages import Merged, Partial
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import BLOCK, cuda
 from numbaops._cuda.device import arrays
@@ -85,9 +87,11 @@ def _plan(
     axes: Axes,
     keepdims: bool,
 ) -> Callable[..., list[View]]:
+    fold = careful(fold)
     shape, inputs = described[0][0].shape, [place for _, place in described]
     strides = [layout.broadcast_strides(array, len(shape)) for array, _ in described]
     order = layout.memory_order(shape, *strides)
+    order = order if fold.commutes else layout.in_sequence(order, axes)
     if fold.indexed:
         strides.append(layout.index_strides(shape, axes))
         inputs.append(Placed(dtypes.INT64, "index"))
@@ -222,8 +226,9 @@ def _folding(
     """A thread has a state per slice: one for each element of a pack if `across`, or else one.
 
     A slice that `is_short` is exactly one round of one thread, so loops and teamwork compile away.
+    Members of a team take packs in turn if the fold commutes, and otherwise a stretch each.
     """
-    slots = width if across else 1
+    slots, interleaves = width if across else 1, fold.commutes
     words, ragged = teams.shared_words([fold.identity()] * slots), width > slots and not is_short
 
     @instructions.step
@@ -270,17 +275,21 @@ def _folding(
         busy, cursor, states = team < slices * parts, teams.seek(origin, kept, team), start()
 
         if busy:
-            part, pack, end = 0, 0, rounds
+            part, pack, end, turn = 0, 0, rounds, size if interleaves else 1
             if not is_short:
                 part = teams.part_of(team, slices)
                 pack, end = part * part_packs + member, min((part + 1) * part_packs, packs)
+                if not interleaves:
+                    share = (part_packs + size - 1) >> exponents[0]
+                    pack = part * part_packs + member * share
+                    end = min(pack + share, end)
             while pack < end and undecided(states):
-                states = take_round(states, cursor, lane, reduced, pack, size, end)
-                pack += size * rounds
-            extra = member
+                states = take_round(states, cursor, lane, reduced, pack, turn, end)
+                pack += turn * rounds
+            extra = member if interleaves else 0 if member == size - 1 else leftover
             while ragged and part == parts - 1 and extra < leftover:
                 states = take_element(states, cursor, lane, packs * width + extra)
-                extra += size
+                extra += turn
 
         # Idle threads come along: a shuffle needs its whole warp, and a barrier its whole block.
         gap = spacing

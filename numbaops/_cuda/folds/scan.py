@@ -9,10 +9,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from numbaops._core import layout
-from numbaops._core.fold import Fold, Merged, Partial, State
-from numbaops._core.layout import Axes, Layout, Loop
+import numpy as np
+
+from numbaops._core import dtypes, layout
+from numbaops._core.careful import careful
+from numbaops._core.fold import Fold, State
+from numbaops._core.layout import Axes, Loop
 from numbaops._core.plans import planner
+from numbaops._core.stages import Merged, Partial, stepwise
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda
 from numbaops._cuda.device import arrays
@@ -27,9 +31,16 @@ RUNS_PER_PART = 8
 _PACKS_ALONG, _PACKS_ACROSS = 2, 8
 
 
-def scan(fold: Fold, array: Operand, axis: int | None, *, out: View | None = None) -> View:
+def scan(
+    fold: Fold,
+    array: Operand,
+    axis: int | None,
+    settings: Sequence[np.ndarray] = (),
+    *,
+    out: View | None = None,
+) -> View:
     """The result of every prefix along `axis` or, if that is None, of the flattened array."""
-    (dtype,), shape = fold.result_dtypes(), array.shape
+    (dtype,), shape = fold.result_dtypes(*[x.dtype for x in settings]), array.shape
     if out is not None and out.dtype == dtype and not arrays.overlap(array, out):
         result = out
     elif axis is None:
@@ -37,39 +48,47 @@ def scan(fold: Fold, array: Operand, axis: int | None, *, out: View | None = Non
     else:
         order = layout.memory_order(shape, array.strides)
         result = arrays.empty(shape, dtype, layout.dense_strides(shape, dtype.itemsize, order))
-    if array.size:
-        strides = arrays.c_strides(shape, *result.strides) if axis is None else result.strides
-        axes = tuple(range(len(shape))) if axis is None else (axis,)
-        _run(fold, [array], [result.part(shape, strides)], axes)
+    strides = arrays.c_strides(shape, *result.strides) if axis is None else result.strides
+    axes = tuple(range(len(shape))) if axis is None else (axis,)
+    accumulate(fold, [array], settings, axes, [result.part(shape, strides)])
     return result if out is None or out is result else elementwise.copy(result, out)
 
 
-def _run(fold: Fold, inputs: Sequence[Operand], outputs: Sequence[View], axes: Axes) -> None:
-    read, written = (tuple(map(operands.describe, group)) for group in (inputs, outputs))
-    _plan(fold, read, written, axes)(inputs, outputs)
-
-
-def _loops(layouts: Sequence[Layout], axes: Axes) -> list[Loop]:
-    """The loops in memory order, except that those which are scanned keep C order."""
-    shape = layouts[0].shape
-    strides = [layout.broadcast_strides(array, len(shape)) for array in layouts]
-    in_c_order = iter(sorted(axes, reverse=True))
-    order = [next(in_c_order) if k in axes else k for k in layout.memory_order(shape, *strides)]
-    loops = layout.loops(shape, strides, axes, order)
-    if not any(loop.reduced for loop in loops):
-        loops.append(Loop(1, (0,) * len(layouts), True))
-    return loops
+def accumulate(
+    fold: Fold,
+    inputs: Sequence[Operand],
+    settings: Sequence[np.ndarray],
+    axes: Axes,
+    outputs: Sequence[View],
+) -> None:
+    """Write the results of every prefix, in the C order of `axes`, which is one or all of them."""
+    if inputs[0].size:
+        read, written = (tuple(map(operands.describe, group)) for group in (inputs, outputs))
+        run = _plan(fold, read, tuple([setting.dtype for setting in settings]), written, axes)
+        run([*inputs, *[0] * fold.indexed], settings, outputs)
 
 
 @planner
 def _plan(
-    fold: Fold, read: tuple[Described, ...], written: tuple[Described, ...], axes: Axes
-) -> Callable[[Sequence[Operand], Sequence[View]], None]:
-    loops = _loops([array for array, _ in read + written], axes)
+    fold: Fold,
+    read: tuple[Described, ...],
+    settings: tuple[np.dtype, ...],
+    written: tuple[Described, ...],
+    axes: Axes,
+) -> Callable[..., None]:
+    fold, shape = careful(fold), read[0][0].shape
+    strides = [layout.broadcast_strides(array, len(shape)) for array, _ in read + written]
+    order = layout.in_sequence(layout.memory_order(shape, *strides), axes)
     inputs, outputs = ([place for _, place in group] for group in (read, written))
+    if fold.indexed:
+        strides.insert(len(inputs), layout.index_strides(shape, axes))
+        inputs.append(Placed(dtypes.INT64, "index"))
+    loops = layout.loops(shape, strides, axes, order)
+    if not any(loop.reduced for loop in loops):
+        loops.append(Loop(1, (0,) * len(strides), True))
     scanned = [loop for loop in loops if loop.reduced]
     depth = math.prod(loop.length for loop in scanned)
-    slices = math.prod(read[0][0].shape) // depth
+    slices = math.prod(shape) // depth
     if loops[0].reduced:
         width = operands.pack_width(loops[0], inputs + outputs, ragged=len(scanned) == 1)
         packs, spacing = _PACKS_ALONG, 1
@@ -82,12 +101,13 @@ def _plan(
     span = unit * max(-(-depth // (wanted * unit)), RUNS_PER_PART)
     parts = -(-depth // span)
 
-    # The operands of the last pass are the inputs, the states that parts start from, the outputs.
+    # The last pass has the inputs, the settings, the states that parts start from, the outputs.
+    scalars = [Placed(dtype, "scalar") for dtype in settings]
     carries = [Placed(field.dtype) for field in fold.identity() if parts > 1]
-    spread = operands.with_parts(loops, parts, carries, len(inputs))
+    spread = operands.with_parts(loops, parts, scalars + carries, len(inputs))
     kept, along = ([loop for loop in spread if loop.reduced == side] for side in (False, True))
-    accesses = iter(operands.accesses([*inputs, *carries, *outputs], spread, width))
-    groups = [tuple(next(accesses) for _ in group) for group in (inputs, carries, outputs)]
+    accesses = iter(operands.accesses([*inputs, *scalars, *carries, *outputs], spread, width))
+    groups = [tuple(next(accesses) for _ in group) for group in (inputs, scalars, carries, outputs)]
     counts = slices, parts, min(span, depth), depth
     last = Launch(
         _scanning(fold, *groups, width, packs),
@@ -95,17 +115,17 @@ def _plan(
         (operands.nest(kept), operands.nest(along), counts, seating.exponents()),
     )
     if parts == 1:
-        return lambda given, results: last(*given, *results)
+        return lambda given, values, results: last(*given, *values, *results)
 
-    unwritten = [loop._replace(strides=loop.strides[: len(read)]) for loop in loops]
-    first = reduce.plan_pass(Partial(fold), inputs, (), unwritten, span)
+    unwritten = [loop._replace(strides=loop.strides[: len(inputs)]) for loop in loops]
+    first = reduce.plan_pass(Partial(stepwise(fold)), inputs, (), unwritten, span)
 
-    def in_parts(given: Sequence[Operand], results: Sequence[View]) -> None:
+    def in_parts(given: Sequence[Any], values: Sequence[Any], results: Sequence[View]) -> None:
         states = [arrays.empty((parts, slices), carry.dtype) for carry in carries]
         first(*given, *states)
-        _run(_of_states(fold), states, states, (0,))
+        accumulate(_of_states(fold), states, (), (0,), states)
         # Each part starts from the row before its own, which the first part never reads.
-        last(*given, *[x.address - slices * x.dtype.itemsize for x in states], *results)
+        last(*given, *values, *[x.address - slices * x.dtype.itemsize for x in states], *results)
 
     return in_parts
 
@@ -117,7 +137,13 @@ def _of_states(fold: Fold) -> Fold:
 
 @functools.cache
 def _scanning(
-    fold: Fold, inputs: Accesses, carries: Accesses, outputs: Accesses, width: int, packs: int
+    fold: Fold,
+    inputs: Accesses,
+    settings: Accesses,
+    carries: Accesses,
+    outputs: Accesses,
+    width: int,
+    packs: int,
 ) -> Any:
     """In each round, the members of a team take neighbouring runs of `packs` packs."""
     run, is_cut = width * packs, bool(carries)
@@ -130,18 +156,19 @@ def _scanning(
         cursors = [operands.seek(cursor, loops, first + offset) for offset in offsets]
         loaded = [operands.load_all(inputs, at, lane, count) for at in cursors]
         if not writes:
-            return teams.include(fold, state, loaded)
+            return teams.include(stepwise(fold), state, loaded)
+        (scalars,) = operands.load_all(settings, cursor[len(inputs) :], lane, 1)
         for at, pack in zip(cursors, loaded, strict=True):
             rows = []
             for element in pack:
                 state = teams.include(fold, state, [[element]])
-                rows.append(fold.results(state))
+                rows.append(fold.results(state, *scalars))
             operands.store_all(outputs, at, lane, rows)
         return state
 
     @instructions.step
     def carried(cursor: Cursor) -> State:
-        places = zip(carries, cursor[len(inputs) :], strict=False)
+        places = zip(carries, cursor[len(inputs) + len(settings) :], strict=False)
         loaded = [instructions.load(at, carry.dtype)[0] for carry, at in places]
         return tuple(loaded) or teams.identity(fold)
 

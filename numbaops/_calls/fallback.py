@@ -1,0 +1,81 @@
+"""Handing NumPy a call that no kernel takes, and forbidding that."""
+
+import contextlib
+import sys
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.functions import Function
+from numbaops._core.dispatch import NoKernel, handler_of, setting
+
+# Our own arguments that NumPy can't be made to honour.
+_EXTRAS = ("min_count", "weights", "default")
+# The modules in which dask's schedulers run a task.
+_DASK_WORKERS = ("dask.local", "distributed.worker")
+
+_strict: ContextVar[bool | None] = ContextVar("numbaops.strict", default=None)
+# The setting of each block that is open, in any thread, from the oldest on.
+_open: dict[object, bool] = {}
+
+
+class FallbackError(RuntimeError):
+    """Raised under `strict` by a call that no kernel takes."""
+
+    __module__ = "numbaops"
+
+
+def fall_back(
+    cause: NoKernel, op: Function, required: Sequence[Any], given: Mapping[str, Any]
+) -> Any:
+    """Hand a public function's call to NumPy, unless that is impossible or forbidden."""
+    for name in _EXTRAS:
+        if name in given:
+            a = required[0]
+            dtype = a.dtype if hasattr(a, "dtype") else np.asarray(a).dtype
+            raise TypeError(f"{op.name} can't honour {name}= on {dtype}: no kernel takes {cause}")
+    for value in (*required, *given.values()):
+        for array in value if type(value) is tuple else (value,):
+            if (handler := handler_of(array)) and handler.no_fallback:
+                raise TypeError(f"{op.name} has no kernel for {cause} {handler.no_fallback}")
+    if _is_strict():
+        raise FallbackError(f"{op.name} has no kernel for {cause}, and would be left to NumPy")
+    return op.by_numpy(*required, **given)
+
+
+@contextlib.contextmanager
+def strict(enabled: bool = True) -> Iterator[None]:
+    """Raise `FallbackError`, within this block, where a call would otherwise go to NumPy.
+
+    Other threads and asyncio tasks keep their own setting. dask's worker threads in this process
+    have none, and follow the newest block that is open.
+
+    Args:
+        enabled: With False, allow fallbacks again within an outer block.
+
+    Example:
+        >>> with nbo.strict():
+        ...     nbo.max(["a", "b"])
+        Traceback (most recent call last):
+        numbaops.FallbackError: max has no kernel for dtype <U1, and would be left to NumPy
+    """
+    block = object()
+    try:
+        _open[block] = enabled
+        with setting(_strict, bool(enabled)):
+            yield
+    finally:
+        del _open[block]
+
+
+def _is_strict() -> bool:
+    if (own := _strict.get()) is not None:
+        return own
+    # Most of dask's schedulers pass no context on, and users' own tasks go through no code of ours.
+    callers = (
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    return [False, *_open.values()][-1] and any(name in _DASK_WORKERS for name in callers)

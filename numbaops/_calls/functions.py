@@ -1,0 +1,84 @@
+"""The ops that stand behind public functions, and their registry."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from numbaops._core.op import Op, Rule
+
+
+class Request(NamedTuple):
+    """The arguments of a public call as its op takes them."""
+
+    arrays: tuple[Any, ...]
+    params: dict[str, Any]
+    out: Any = None
+    # False if reading the arguments can warn, or can tell equal ones apart, as 0.0 from -0.0.
+    repeatable: bool = True
+
+
+class Function(Op, ABC):
+    """An op, and how it reads a public function's arguments. Each kind of op is a subclass.
+
+    `reference` is NumPy's twin: the source of the name, result types and errors, and the fallback.
+    """
+
+    def __init__(
+        self, reference: Callable[..., Any], gradients: tuple[Rule | None, ...] = ()
+    ) -> None:
+        self.name, self.reference = reference.__name__.lstrip("_"), reference
+        self.gradients = gradients
+        self.defaults: dict[str, Any] = {}
+
+    @abstractmethod
+    def accept(self, *required: Any, **given: Any) -> Request:
+        """Check the arguments. Those at their defaults are left out. Raises `NoKernel`."""
+
+    @abstractmethod
+    def plan(self, *arrays: Any, **params: Any) -> Callable[..., Any]:
+        """`cpu` for arrays of these layouts, which it mustn't keep. Trailing Nones are optional."""
+
+    def cpu(self, *arrays: Any, out: Any = None, **params: Any) -> Any:
+        run = self.plan(*arrays, **params)
+        return run(*arrays) if out is None else run(*arrays, out=out)
+
+    def deliver(self, result: Any) -> Any:
+        """What the public function returns for the op's result."""
+        return result
+
+    def by_numpy(self, *required: Any, **given: Any) -> Any:
+        """The result for input that no kernel takes."""
+        return self.reference(*required, **given)
+
+    def __reduce__(self) -> Any:
+        return _named, (self.name,)
+
+
+class Entry(NamedTuple):
+    op: Any
+    function: Callable[..., Any]
+
+
+_Public = TypeVar("_Public", bound=Callable[..., Any])
+_registry: dict[str, Entry] = {}
+
+
+def public(op: Function) -> Callable[[_Public], _Public]:
+    """Register `op` under its name, with the function that passes its arguments to `call`."""
+
+    def register(function: _Public) -> _Public:
+        op.defaults = {x.name: x.default for x in inspect.signature(function).parameters.values()}
+        _registry[op.name] = Entry(op, function)
+        return function
+
+    return register
+
+
+def registered(*kinds: type[Function]) -> dict[str, Entry]:
+    """The public ops of these kinds, by name."""
+    return {name: entry for name, entry in _registry.items() if type(entry.op) in kinds}
+
+
+def _named(name: str) -> Function:
+    return _registry[name].op

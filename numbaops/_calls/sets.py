@@ -1,0 +1,168 @@
+"""What the set routines do around their kernels."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from numbaops._calls import sets_by_numpy
+from numbaops._calls.backends import cpu, cuda
+from numbaops._calls.functions import Function, Request
+from numbaops._core import dtypes, keys, layout
+from numbaops._core.dispatch import NoKernel, host_array, operand, spec_of
+from numbaops._core.op import Spec
+
+_INTP = np.dtype(np.intp)
+
+
+def ids(values: Any) -> Any:
+    """Python's collections as arrays: sets by their members, and integers without rounding."""
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, Set | Mapping | ValuesView | Iterator) and not hasattr(
+        values, "__array__"
+    ):
+        values = list(values)
+    if not isinstance(values, list | tuple | range):
+        return values
+    array = host_array(values)
+    # NumPy holds a mix of int64 and uint64 in float64.
+    if array.dtype == dtypes.FLOAT64 and (abs(array) >= 2.0**53).any():
+        items = np.array(values, object).ravel().tolist()
+        if all(isinstance(item, int | np.integer) for item in items):
+            numbers = list(map(int, items))
+            exact = np.uint64 if min(numbers) >= 0 else np.int64 if max(numbers) < 2**63 else object
+            return np.array(numbers, exact).reshape(array.shape)
+    return array
+
+
+class Runs(Function):
+    """The op that gives the first item of each run, and then the arrays asked for, as a tuple.
+
+    `axis` is None or isn't negative, and is None for one-dimensional input. Items along an axis
+    that hold a NaN are never equal.
+    """
+
+    def accept(self, a: Any, **given: Any) -> Request:
+        params, a = self._params(given), operand(a)
+        if params["axis"] is not None:
+            ndim = len(spec_of(a).shape)
+            axis = normalize_axis_index(params["axis"], ndim)
+            params["axis"] = None if ndim == 1 else axis
+        return Request((a,), params)
+
+    def infer(
+        self,
+        array: Spec,
+        *,
+        return_inverse: bool,
+        return_counts: bool,
+        axis: int | None,
+        return_index: bool = False,
+        index_dtype: np.dtype = _INTP,
+        **order_and_nans: bool,
+    ) -> tuple[Spec, ...]:
+        if axis is None:
+            values, inverse = Spec((None,), array.dtype), Spec(array.shape, index_dtype)
+        else:
+            values = Spec((*array.shape[:axis], None, *array.shape[axis + 1 :]), array.dtype)
+            inverse = Spec((array.shape[axis],), index_dtype)
+        each = Spec((None,), index_dtype)
+        extras = [each] * return_index + [inverse] * return_inverse + [each] * return_counts
+        if extras:
+            sets_by_numpy.require_index_room(math.prod(n or 0 for n in inverse.shape), index_dtype)
+        return (values, *extras)
+
+    def plan(self, array: Any, **params: Any) -> Callable[..., Any]:
+        return functools.partial(cpu.unique_consecutive, **params)
+
+    def cuda(self, array: Any, **params: Any) -> Any:
+        return cuda.unique_consecutive(array, **params)
+
+    def deliver(self, result: Any) -> Any:
+        return result[0] if len(result) == 1 else tuple(result)
+
+    def by_numpy(self, a: Any, **given: Any) -> Any:
+        return self.deliver(self.reference(a, **self._params(given)))
+
+    def _params(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """All but the array and `axis` are flags."""
+        _, *names = self.defaults
+        values = self.defaults | dict(given)
+        return {name: bool(values[name]) for name in names} | {"axis": values["axis"]}
+
+
+class Distinct(Runs):
+    """As `Runs`, for equal items wherever they are."""
+
+    def plan(self, array: Any, **params: Any) -> Callable[..., Any]:
+        self.infer(array, **params)
+        return cpu.unique_plan(layout.of(array), **params)
+
+    def cuda(self, array: Any, **params: Any) -> Any:
+        self.infer(array, **params)
+        return cuda.unique(array, **params)
+
+    def _params(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        dtype = np.dtype(given.get("index_dtype", _INTP))
+        if dtype not in (np.int32, np.int64):
+            raise TypeError(f"index_dtype must be int32 or int64, not {dtype}")
+        return super()._params({**given, "index_dtype": None}) | {"index_dtype": dtype}
+
+
+class Membership(Function):
+    """The op that looks for elements among others, which `keys.common` says how to compare."""
+
+    def accept(
+        self,
+        element: Any,
+        test_elements: Any,
+        assume_unique: Any = False,
+        invert: Any = False,
+        kind: Any = None,
+    ) -> Request:
+        if kind not in (None, "sort", "table"):
+            raise ValueError(f"Invalid kind: '{kind}'. Please use None, 'sort' or 'table'.")
+        arrays = operand(element), operand(test_elements)
+        specs = spec_of(arrays[0]), spec_of(arrays[1])
+        _require_comparable(*specs)
+        if kind == "table":
+            _require_table(specs, arrays[1])
+        return Request(arrays, {"invert": bool(invert)}, repeatable=False)
+
+    def infer(self, element: Spec, test_elements: Spec, *, invert: bool) -> Spec:
+        return Spec(element.shape, dtypes.BOOL)
+
+    def plan(self, element: Any, test_elements: Any, *, invert: bool) -> Callable[..., Any]:
+        return functools.partial(cpu.isin, invert=invert)
+
+    def cuda(self, element: Any, test_elements: Any, *, invert: bool) -> Any:
+        return cuda.isin(element, test_elements, invert=invert)
+
+
+def _require_comparable(element: Spec, test_elements: Spec) -> None:
+    if 0 not in element.shape and 0 not in test_elements.shape:
+        try:
+            keys.common(element.dtype, test_elements.dtype)
+        except TypeError:
+            raise NoKernel(f"comparing {element.dtype} with {test_elements.dtype}") from None
+
+
+def _require_table(specs: tuple[Spec, Spec], test_elements: Any) -> None:
+    """Raise what NumPy does for `kind="table"`. Only host memory is read for that."""
+    if any(spec.dtype.kind not in "biu" for spec in specs):
+        raise ValueError(
+            "The 'table' method is only supported for boolean or integer arrays. "
+            "Please select 'sort' or None for kind."
+        )
+    is_signed = isinstance(test_elements, np.ndarray) and test_elements.dtype.kind == "i"
+    if is_signed and test_elements.size:
+        span = int(test_elements.max()) - int(test_elements.min())
+        if span > np.iinfo(test_elements.dtype).max:
+            raise RuntimeError(
+                "You have specified kind='table', but the range of values in `test_elements` "
+                "exceed the maximum integer of the datatype. Please set `kind` to None or 'sort'."
+            )

@@ -1,0 +1,81 @@
+"""Reading `weights`, which either broadcast or, as in `np.average`, lie along the reduced axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from numbaops._calls import alerts, arguments
+from numbaops._core import dtypes
+from numbaops._core.dispatch import apply, spec_of
+from numbaops._core.op import Op, Shape, Spec, Step
+
+_Sources = tuple[int | None, ...]
+
+
+def aligned(weights: Any, shape: Shape, axis: Any) -> Any:
+    """`weights` as they broadcast against `shape`. Broadcasting wins if both readings fit."""
+    own = spec_of(weights).shape
+    if axis is None or not 0 < len(own) < len(shape):
+        return weights
+    axes = normalize_axis_tuple(axis, len(shape))
+    lengths = tuple(shape[k] for k in axes)
+    if len(own) != len(axes) or axes == tuple(range(len(shape) - len(own), len(shape))):
+        return weights
+    sources = tuple(axes.index(k) if k in axes else None for k in range(len(shape)))
+    if not arguments.broadcasts(own, shape):
+        fits = all(n == m or None in (n, m) for n, m in zip(own, lengths, strict=True))
+        return apply(ARRANGE, (weights,), {"sources": sources}) if fits else weights
+    if own == lengths and None not in own and not _are_all_equal(weights):
+        along = tuple(1 if k is None else own[k] for k in sources)
+        alerts.warn(
+            f"weights of shape {own} are broadcast along the last axes, where np.average would lay "
+            f"them along axis {axis}. To say which is meant, give them the shape "
+            f"{(1,) * (len(shape) - len(own)) + own} for the former, or {along} for the latter",
+            UserWarning,
+        )
+    return weights
+
+
+def widened(source: np.dtype, weights: np.dtype) -> np.dtype:
+    """As in `np.average`, weights can widen the result. Senseless ones are refused later."""
+    numbers = dtypes.kind(source) in "biufc" and dtypes.kind(weights) in "biuf"
+    return dtypes.promote(source, weights) if numbers and dtypes.is_inexact(source) else source
+
+
+def _are_all_equal(weights: Any) -> bool:
+    """Only values on the host can be looked at without waiting or computing."""
+    return isinstance(weights, np.ndarray) and bool((weights == weights.ravel()[:1]).all())
+
+
+def _picked(per_axis: Sequence[Any], sources: _Sources, otherwise: int) -> tuple[Any, ...]:
+    return tuple(otherwise if k is None else per_axis[k] for k in sources)
+
+
+def arrange(array: Any, *, sources: _Sources) -> Any:
+    """`ARRANGE` of any array that has NumPy's indexing and `transpose`."""
+    kept = [k for k in sources if k is not None]
+    dropped = [k for k in range(array.ndim) if k not in kept]
+    key = (*[None if k is None else slice(None) for k in sources], *[0] * len(dropped))
+    return array.transpose(kept + dropped)[key]
+
+
+def _put_back(step: Step) -> Any:
+    sources = step.params["sources"]
+    ndim = len(spec_of(step.arrays[0]).shape)
+    back = tuple(sources.index(k) if k in sources else None for k in range(ndim))
+    return apply(ARRANGE, (step.upstream,), {"sources": back})
+
+
+# For each axis of the result, `sources` has the array's axis, or None for a new one of length 1.
+# The axes that it leaves out have length 1.
+ARRANGE = Op(
+    "weights",
+    lambda array, *, sources: Spec(_picked(array.shape, sources, 1), array.dtype),
+    arrange,
+    lambda view, *, sources: view.part(
+        _picked(view.shape, sources, 1), _picked(view.strides, sources, 0)
+    ),
+    (_put_back,),
+)

@@ -1,0 +1,71 @@
+"""Folds in which only a result can overflow or underflow, and no step on the way to it."""
+
+import functools
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core.fold import Fold, SideBySide, State, select
+
+
+@dataclass(frozen=True)
+class Careful(SideBySide):
+    """A fold beside its spares. Each slice gets the results of the first that stayed in range.
+
+    If none did, it gets the fold's own or, if those are NaN, the last spare's.
+
+    That is two or three times the arithmetic, so the CPU runs it only after a doubt. A GPU has the
+    arithmetic to spare, but would have to be waited for to tell of its doubts, and always runs it.
+    """
+
+    plain: Fold
+
+    def parts(self) -> tuple[Fold, ...]:
+        return self.plain, *self.plain.spares()
+
+    @property
+    def indexed(self) -> bool:
+        return self.plain.indexed
+
+    def absorb(self, block: State, *operands: Any) -> State:
+        return tuple(x for part, own in self.blocks(block) for x in part.absorb(own, *operands))
+
+    def results(self, state: State, *settings: Any) -> State:
+        return self._chosen(state, lambda part, own: part.results(own, *settings))
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        def of(part: Fold, own: State) -> State:
+            (empty, suspect), result = part.alerts(own, *settings), part.results(own, *settings)[0]
+            # An infinity that no unit could tame was in the data.
+            passed_on = _any(np.isinf, own) & np.isinf(result) & ~np.isnan(result)
+            return np.False_ | empty, suspect & ~passed_on
+
+        empty, suspect = self._chosen(state, of)
+        return empty, suspect
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        return False
+
+    def adopted(self, state: State) -> State:
+        """A state of the plain fold that was in no doubt, as a state of this one."""
+        with np.errstate(all="ignore"):
+            return tuple(field for part in self.parts() for field in part.converted(state))
+
+    def _chosen(self, state: State, outcome: Any) -> State:
+        pairs = list(zip(self.parts(), self.states(state), strict=True))
+        outcomes = [outcome(*pair) for pair in pairs]
+        chosen = select(_any(np.isnan, pairs[0][1]), outcomes[-1], outcomes[0])
+        for (part, own), found in zip(pairs[::-1], outcomes[::-1], strict=True):
+            chosen = select(part.doubts(own) | _any(np.isnan, own), chosen, found)
+        return chosen
+
+
+def careful(fold: Fold) -> Fold:
+    """`Careful(fold)`, or `fold` itself if none of its steps can leave the range."""
+    return Careful(fold) if fold.spares() else fold
+
+
+def _any(test: np.ufunc, state: State) -> Any:
+    return functools.reduce(operator.or_, map(test, state))

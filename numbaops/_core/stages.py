@@ -1,0 +1,119 @@
+"""Adaptors that split any fold into stages: for threads, GPU blocks and dask's chunks alike."""
+
+import functools
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+from numbaops._core.fold import Fold, State, is_suspect
+
+
+@dataclass(frozen=True)
+class Adaptor(Fold):
+    """Does what `inner` does, but has no spares: their states would not fit the other stages."""
+
+    inner: Fold
+
+    @property
+    def indexed(self) -> bool:
+        return self.inner.indexed
+
+    @property
+    def commutes(self) -> bool:
+        return self.inner.commutes
+
+    @property
+    def block_steps(self) -> int:
+        return self.inner.block_steps
+
+    def start(self) -> State:
+        return self.inner.start()
+
+    def absorb(self, block: State, *operands: Any) -> State:
+        return self.inner.absorb(block, *operands)
+
+    def widen(self, block: State) -> State:
+        return self.inner.widen(block)
+
+    def merge(self, earlier: State, later: State) -> State:
+        return self.inner.merge(earlier, later)
+
+    def results(self, state: State, *settings: Any) -> State:
+        return self.inner.results(state, *settings)
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return self.inner.alerts(state, *settings)
+
+    def decided(self, state: State) -> Any:
+        return self.inner.decided(state)
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        return self.inner.doubts(state, *settings)
+
+
+@dataclass(frozen=True)
+class Partial(Adaptor):
+    """Stops short of finishing: it takes no settings, and has an output per field of the state."""
+
+    def results(self, state: State, *settings: Any) -> State:
+        return state
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return False, functools.reduce(operator.or_, map(is_suspect, state))
+
+
+@dataclass(frozen=True)
+class Stepwise(Adaptor):
+    """Widens each element on its own, as a scan does, and so is as accurate as the scan."""
+
+    block_steps = 128
+
+    def start(self) -> State:
+        return self.inner.identity()
+
+    def absorb(self, block: State, *operands: Any) -> State:
+        return self.merge(block, self.inner.widen(self.inner.absorb(self.inner.start(), *operands)))
+
+    def widen(self, block: State) -> State:
+        return block
+
+
+@dataclass(frozen=True)
+class Merged(Stepwise):
+    """Takes up what `Partial` wrote, with an input per field."""
+
+    indexed = False
+
+    def absorb(self, block: State, *operands: Any) -> State:
+        return self.merge(block, operands)
+
+
+@dataclass(frozen=True)
+class Shifted(Adaptor):
+    """An indexed fold over a part of a slice. One more input is the index of the part's start."""
+
+    def absorb(self, block: State, *operands: Any) -> State:
+        *values, first, index = operands
+        return self.inner.absorb(block, *values, first + index)
+
+
+@dataclass(frozen=True)
+class After(Adaptor):
+    """A fold over a part of a slice. The state of all before that part leads its settings."""
+
+    def _whole(self, state: State, settings: State) -> tuple[Any, ...]:
+        return self.merge(settings[: len(state)], state), *settings[len(state) :]
+
+    def results(self, state: State, *settings: Any) -> State:
+        return self.inner.results(*self._whole(state, settings))
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return self.inner.alerts(*self._whole(state, settings))
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        return self.inner.doubts(*self._whole(state, settings))
+
+
+def stepwise(fold: Fold) -> Fold:
+    """`Stepwise(fold)`, unless it is that already."""
+    return fold if isinstance(fold, Stepwise) else Stepwise(fold)

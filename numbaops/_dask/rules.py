@@ -1,0 +1,38 @@
+"""Which way each kind of op takes over a dask array."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask.array as da
+
+from numbaops._calls import weighting
+from numbaops._calls.creating import Blank, Filled
+from numbaops._calls.predicate import Predicate
+from numbaops._calls.reduction import Reduction
+from numbaops._calls.scanning import Scan
+from numbaops._calls.sets import Distinct, Membership
+from numbaops._core.dispatch import handler_of
+from numbaops._core.op import Op
+from numbaops._dask import blockwise, folds, sets
+
+# By op, or by its kind. Each rule takes the op, and then its arrays and parameters.
+_RULES: dict[Any, Callable[..., Any]] = {
+    Reduction: folds.reduced,
+    Scan: folds.scanned,
+    Predicate: blockwise.tested,
+    Blank: blockwise.created,
+    Filled: blockwise.created,
+    Distinct: lambda op, *arrays, **params: sets.unique(*arrays, **params),
+    Membership: lambda op, *arrays, **params: sets.isin(*arrays, **params),
+    weighting.ARRANGE: lambda op, *arrays, **params: weighting.arrange(*arrays, **params),
+}
+
+
+def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any]) -> Any:
+    """The lazy result of `op`."""
+    for array in arrays:
+        if not isinstance(array, da.Array) and handler_of(array):
+            raise TypeError(f"{op.name} can't combine a dask array with a {type(array).__name__}")
+    if not (rule := _RULES.get(op) or _RULES.get(type(op))):
+        raise TypeError(f"{op.name} doesn't take dask arrays: call compute() first")
+    return rule(op, *arrays, **params)

@@ -1,0 +1,103 @@
+"""The one call path: its plans, its registry, and what it hands to NumPy."""
+
+import gc
+import pickle
+import weakref
+
+import numpy as np
+import pytest
+
+import numbaops as nbo
+from numbaops import autograd
+from numbaops._calls import functions
+from numbaops._calls.reduction import Reduction
+from numbaops._core import plans
+from tests.table import ROWS, sample
+
+X = sample((6, 7), "f8")
+OTHERS = ["empty_like", "unique", "unique_consecutive"]
+
+
+@pytest.mark.parametrize("name", [*map(str, ROWS), *OTHERS])
+def test_a_repeated_call_goes_straight_to_its_plan(name, monkeypatch):
+    function, op = getattr(nbo, name), functions._named(name)
+    want = function(X[::-1].copy())
+    plans.forget()
+    function(X)
+    monkeypatch.setattr(op, "accept", None)
+    got = function(X[::-1].copy())
+    assert (type(got), got.shape) == (type(want), want.shape)
+    assert name == "empty_like" or np.array_equal(got, want)
+
+
+def test_plans_hold_no_arrays():
+    arrays = [X.copy(), X > 0, X[0].copy(), np.empty(7)]
+    nbo.nanmean(arrays[0], 0, where=arrays[1], weights=arrays[2], out=arrays[3])
+    for function in (nbo.sum, nbo.cumsum, nbo.isnan, nbo.ones_like, nbo.empty_like, nbo.unique):
+        function(arrays[0])
+    arrays.append(autograd.Tensor(X[0]))
+    nbo.nanmean(X, weights=arrays[-1])
+    references = list(map(weakref.ref, arrays))
+    del arrays
+    gc.collect()
+    assert not any(reference() is not None for reference in references)
+
+
+def test_equal_arguments_are_told_apart():
+    zeros = np.array([-0.0])
+    assert [np.signbit(nbo.sum(zeros, initial=x)) for x in (0.0, -0.0)] == [False, True]
+    assert [np.signbit(nbo.full_like(zeros, x))[0] for x in (0.0, -0.0)] == [False, True]
+    nbo.unique(X, axis=1), nbo.cumsum(X, axis=1), nbo.ones_like(X, shape=(2, 3))
+    for call in (
+        lambda: nbo.unique(X, axis=1.0),
+        lambda: nbo.cumsum(X, axis=1.0),
+        lambda: nbo.ones_like(X, shape=(2, 3.0)),
+    ):
+        with pytest.raises(TypeError):
+            call()
+
+
+def test_a_warning_about_the_arguments_is_repeated():
+    for call in [lambda: nbo.cumsum(X + 0j, dtype="f8"), lambda: nbo.full_like(X, 1j)] * 2:
+        with pytest.warns(np.exceptions.ComplexWarning):
+            call()
+
+
+def test_ops_are_found_and_pickled_by_name():
+    op, function = functions.registered(Reduction)["nanvar"]
+    assert function is nbo.nanvar
+    assert pickle.loads(pickle.dumps(op)) is op
+
+
+@pytest.mark.parametrize("ndim", [33, 64])
+@pytest.mark.parametrize("name", ["nansum", "argmax", "cumsum", "signbit", "ones_like"])
+def test_as_many_dimensions_as_numpy_has(name, ndim, place):
+    x = X.reshape(6, *[1] * (ndim - 2), 7).T
+    options = {} if name in ("signbit", "ones_like") else {"axis": -1}
+    want = getattr(np, name)(x, **options)
+    np.testing.assert_allclose(nbo.to_host(getattr(nbo, name)(place(x), **options)), want)
+
+
+def test_64_dimensions_in_segments_masks_and_gradients():
+    long = np.ones((1,) * 63 + (140_000,))
+    assert nbo.cumsum(long, axis=-1).ravel()[-1] == nbo.cumsum(long)[-1] == long.size
+    x = X.reshape(6, *[1] * 62, 7)
+    assert (
+        nbo.signbit(x, where=X[0] > 0).ravel().tolist() == ((X < 0) & (X[0] > 0)).ravel().tolist()
+    )
+    slopes = autograd.grad(lambda a: nbo.sum(nbo.cumsum(a * a, axis=0)[-1]) + 0 * nbo.nanstd(a))(x)
+    np.testing.assert_allclose(slopes, 2 * x)
+
+
+def test_an_array_that_spans_several_devices_falls_back():
+    class Sharded:
+        __cuda_array_interface__ = property()
+
+        def __dlpack_device__(self):
+            raise BufferError("only unsharded arrays have one device")
+
+        def sum(self, **options):
+            return "its own"
+
+    with nbo.strict(False):
+        assert nbo.sum(Sharded()) == "its own"

@@ -1,0 +1,69 @@
+"""What a type checker makes of calls on NumPy arrays is what they return."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.table import ROWS
+
+PRELUDE = """
+import numpy as np
+from numpy.typing import NDArray
+from typing import Any, assert_type
+import numbaops as nbo
+floats: NDArray[np.float32] = np.ones((2, 3), np.float32)
+integers: NDArray[np.int16] = np.ones((2, 3), np.int16)
+"""
+INDICES = "NDArray[np.intp]"
+
+
+def cases():
+    for row in ROWS:
+        scalar = "float32"
+        if re.search("arg|count", row.name):
+            scalar = "intp"
+        elif re.match("any|all|is|sign", row.name):
+            scalar = "bool"
+        array = f"NDArray[np.{scalar}]"
+        if row.kind in ("reduction", "position"):
+            yield f"{row}(floats)", f"np.{scalar}"
+            yield f"{row}(floats, axis=0)", array
+            yield f"{row}(floats, keepdims=True)", array
+        else:
+            yield f"{row}(floats)", array
+    yield "sum(integers)", "np.integer[Any]"
+    yield "nanstd(integers, 0, ddof=1)", "NDArray[np.float64]"
+    yield "max(integers)", "np.int16"
+    yield "sum(floats, dtype=np.float64)", "np.float64"
+    yield "empty_like(floats, np.int8)", "NDArray[np.int8]"
+    yield "full_like(floats, 2)", "NDArray[np.float32]"
+    yield "isin(integers, {1})", "NDArray[np.bool]"
+    for name in ("unique", "unique_values", "unique_consecutive"):
+        yield f"{name}(integers)", "NDArray[np.int16]"
+    yield "unique(integers, return_counts=True)", f"tuple[NDArray[np.int16], {INDICES}]"
+    yield "unique(floats, True, True, True)[3]", INDICES
+    for name in ("unique_all", "unique_counts", "unique_inverse"):
+        yield f"{name}(floats).values", "NDArray[np.float32]"
+    yield "to_host(floats)", "NDArray[Any]"
+
+
+@pytest.mark.parametrize(("call", "kind"), list(cases()))
+def test_the_types_are_true(call, kind):
+    names = {}
+    exec(PRELUDE, names)
+    result = eval(f"nbo.{call}", names)
+    scalars = [getattr(np, name) for name in re.findall(r"np\.(\w+)", kind)]
+    for part, scalar in zip(result if "tuple" in kind else [result], scalars, strict=False):
+        assert isinstance(part, np.ndarray) == ("NDArray" in kind)
+        assert np.issubdtype(part.dtype, scalar)
+
+
+def test_mypy_sees_them(tmp_path, pytestconfig, monkeypatch):
+    api = pytest.importorskip("mypy.api")
+    lines = [f"assert_type(nbo.{call}, {kind})" for call, kind in cases()]
+    lines += ["nbo.sum([1], 0, None, None, True)", "nbo.sum(floats, 0, nonsense=1)  # type: ignore"]
+    (tmp_path / "calls.py").write_text(PRELUDE + "\n".join(lines))
+    monkeypatch.chdir(pytestconfig.rootpath)
+    report, errors, status = api.run([str(tmp_path / "calls.py")])
+    assert status == 0, report + errors
