@@ -139,7 +139,9 @@ def test_strict_reaches_dasks_threads(scheduler):
         if scheduler == "executor":
             scheduler = stack.enter_context(ThreadPoolExecutor(2))
         elif scheduler == "cluster":
-            scheduler = stack.enter_context(Client(processes=False, dashboard_address=None))
+            scheduler = stack.enter_context(
+                Client(processes=False, host="127.0.0.1", dashboard_address=None)
+            )
         with pytest.raises(nbo.FallbackError):
             lazy.compute(scheduler=scheduler)
         with nbo.strict(False):
@@ -158,7 +160,7 @@ def test_the_array_expression_back_end_is_named():
 
 
 def test_64_dimensions():
-    x = sample((4, *[1] * 62, 6), "f8")
+    x = sample((4, 6), "f8").reshape(4, *[1] * 62, 6)
     lazy = da.from_array(x, 3)
     for name in ("nansum", "argmax", "cumsum"):
         np.testing.assert_allclose(lazily(getattr(nbo, name), lazy, 0), getattr(np, name)(x, 0))

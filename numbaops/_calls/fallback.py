@@ -14,8 +14,6 @@ from numbaops._core.dispatch import NoKernel, handler_of, setting
 
 # Our own arguments that NumPy can't be made to honour.
 _EXTRAS = ("min_count", "weights", "default")
-# The modules in which dask's schedulers run a task.
-_DASK_WORKERS = ("dask.local", "distributed.worker")
 
 _strict: ContextVar[bool | None] = ContextVar("numbaops.strict", default=None)
 # The setting of each block that is open, in any thread, from the oldest on.
@@ -51,7 +49,7 @@ def strict(enabled: bool = True) -> Iterator[None]:
     """Raise `FallbackError`, within this block, where a call would otherwise go to NumPy.
 
     Other threads and asyncio tasks keep their own setting. dask's worker threads in this process
-    have none, and follow the newest block that is open.
+    follow the caller's, or else the newest block that is open.
 
     Args:
         enabled: With False, allow fallbacks again within an outer block.
@@ -72,10 +70,12 @@ def strict(enabled: bool = True) -> Iterator[None]:
 
 
 def _is_strict() -> bool:
-    if (own := _strict.get()) is not None:
-        return own
-    # Most of dask's schedulers pass no context on, and users' own tasks go through no code of ours.
-    callers = (
-        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
-    )
-    return [False, *_open.values()][-1] and any(name in _DASK_WORKERS for name in callers)
+    own, blocks = _strict.get(), [*_open.values()]
+    if own is None and not blocks:
+        return False
+    # Users' own tasks go through no code of ours, so only the stack tells that dask runs them.
+    stack = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())}
+    # A cluster's threads have the context in which it was started. Others may have been given none.
+    if "distributed.worker" in stack or (own is None and "dask.local" in stack):
+        return bool(blocks and blocks[-1])
+    return bool(own)
