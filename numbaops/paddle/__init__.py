@@ -4,6 +4,7 @@ import numpy as _np
 
 from numbaops._core import dtypes as _dtypes
 from numbaops.paddle import base, fluid, static, tensor
+from numbaops.paddle._array_functions import empty_like, sign
 from numbaops.paddle._context import (
     CPUPlace,
     CUDAPlace,
@@ -12,7 +13,7 @@ from numbaops.paddle._context import (
     enable_static,
     in_dynamic_mode,
 )
-from numbaops.paddle._functions import empty_like, nansum, sign, signbit, sum, unique
+from numbaops.paddle._functions import nansum, signbit, sum, unique
 from numbaops.paddle._tensors import Tensor, to_tensor
 
 bool = _np.dtype("bool")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from numbaops._core import dtypes
-from numbaops._ops import creation, predicates, sets, totals
+from numbaops._ops import predicates, sets, totals
 from numbaops._tracing import arithmetic, shaping
 from numbaops._tracing.expression import Expression, Kind
 from numbaops.paddle._types import dtype_of
@@ -15,12 +15,8 @@ from numbaops.paddle._types import dtype_of
 _UNIQUE_TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
 
 
-def _tensor(function: str, x: Any, takes_arrays: bool = False) -> Any:
-    if takes_arrays and isinstance(x, np.ndarray):
-        # Tensors have these functions as methods, so their module imports this one.
-        from numbaops.paddle._tensors import to_tensor
-
-        return to_tensor(x)
+def checked(function: str, x: Any) -> Any:
+    """`x`, which must be a tensor or a variable."""
     if not isinstance(x, Expression):
         raise TypeError(f"x of {function} must be a Tensor or a Variable, not {type(x).__name__}")
     return x
@@ -31,7 +27,7 @@ def _is_integer(value: Any) -> bool:
 
 
 def _total(function: Any, x: Any, axis: Any, dtype: Any, keepdim: bool) -> Any:
-    x = _tensor(function.__name__, x)
+    x = checked(function.__name__, x)
     axes = () if axis is None else tuple(axis) if isinstance(axis, list | tuple) else (axis,)
     if not all(map(_is_integer, axes)):
         raise TypeError(f"axis must be None, an int, or a list or tuple of them, not {axis!r}")
@@ -65,19 +61,12 @@ def nansum(
 
 def signbit(x: Kind, name: str | None = None) -> Kind:
     """Whether each sign bit is set. That of -0.0 is."""
-    return predicates.signbit(_tensor("signbit", x))
+    return predicates.signbit(checked("signbit", x))
 
 
 def sign(x: Any, name: str | None = None) -> Any:
-    """-1, 0 or 1 for each element, in the dtype of `x`, which may also be a NumPy array."""
-    return arithmetic.sign(_tensor("sign", x, takes_arrays=True))
-
-
-def empty_like(x: Any, dtype: Any = None, name: str | None = None) -> Any:
-    """An uninitialised tensor like `x`, which may also be a NumPy array. `dtype` can't be uint8."""
-    if dtype is not None and (dtype := dtype_of(dtype)) == np.uint8:
-        raise TypeError("the dtype of empty_like can't be uint8")
-    return creation.empty_like(_tensor("empty_like", x, takes_arrays=True), dtype)
+    """-1, 0 or 1 for each element, in the dtype of `x`."""
+    return arithmetic.sign(checked("sign", x))
 
 
 def unique(
@@ -105,7 +94,7 @@ def unique(
     Returns:
         The values, or a tuple of them and the tensors asked for, in the order above.
     """
-    x = _tensor("unique", x)
+    x = checked("unique", x)
     if x.dtype.name not in _UNIQUE_TYPES:
         raise TypeError(f"x of unique must be one of {', '.join(_UNIQUE_TYPES)}, not {x.dtype}")
     flags: dict[str, Any] = {
