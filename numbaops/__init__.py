@@ -23,8 +23,7 @@ from numbaops._ops.sets import (
     unique_values,
 )
 from numbaops._ops.totals import nanprod, nansum, prod, sum
-
-__version__ = "0.1.0"
+from numbaops._version import __version__ as __version__
 
 __all__ = [
     "FallbackError",

@@ -1,6 +1,5 @@
 """Elementwise maths, written once as branch-free NumPy code for every back end."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 from numbaops._core import dtypes
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class Formula:
-    """`function(*values, *constants)`, converted to `result`. The repr identifies its code.
+    """`function(*values, *constants)`, converted to `result`.
 
     The function is a NumPy ufunc, or a module-level function in `_core` that `trace` can follow.
     For the kinds of dtype in `blind` it ignores its first operand, which then needn't be read.
@@ -25,15 +24,6 @@ class Formula:
 
     def __call__(self, *values: Any) -> Any:
         return cast(self.function(*values, *self.constants), self.result)
-
-    def __repr__(self) -> str:
-        parts = map(_identify, (self.function, self.result, *self.constants))
-        return f"Formula({', '.join(parts)})"
-
-
-def _identify(part: Any) -> str:
-    # A function's own repr holds its address, which differs between processes.
-    return f"{part.__module__}.{part.__name__}" if inspect.isfunction(part) else repr(part)
 
 
 def cast(value: Any, dtype: np.dtype) -> Any:

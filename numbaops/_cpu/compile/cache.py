@@ -8,7 +8,11 @@ import contextlib
 import hashlib
 import os
 import uuid
+import zipimport
+from collections.abc import Iterator
 from pathlib import Path
+
+from numbaops._version import __version__
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -56,12 +60,38 @@ def _checksum(path: Path, payload: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + payload).digest()
 
 
+def _sources() -> Iterator[tuple[str, bytes]]:
+    """The path within the package, and the content, of each of its modules."""
+    # `importlib.resources` reads folders and archives alike, but takes 20 ms to import.
+    if isinstance(loader := __spec__.loader, zipimport.zipimporter):
+        import zipfile
+
+        package = Path(__file__).parents[2].relative_to(loader.archive).as_posix() + "/"
+        with zipfile.ZipFile(loader.archive) as archive:
+            for name in archive.namelist():
+                if name.startswith(package) and _is_module(name):
+                    yield name.removeprefix(package), archive.read(name)
+    else:
+        package = str(Path(__file__).parents[2]) + os.sep
+        for folder, folders, files in os.walk(package):
+            folders[:] = set(folders) - {"__pycache__"}
+            for name in filter(_is_module, files):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    yield file.name.removeprefix(package), file.read()
+
+
+def _is_module(path: str) -> bool:
+    # Not an editor's lock file, nor the bytecode in `__pycache__`.
+    stem, suffix = os.path.splitext(os.path.basename(path))
+    return stem.isidentifier() and suffix in (".py", ".pyc")
+
+
 def _source_hash() -> bytes:
-    package = Path(__file__).parents[2]
-    files = sorted(
-        path for folder in ("_core", "_cpu") for path in package.glob(f"{folder}/**/*.py")
-    )
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
+    # A frozen application has no files to read, and only the version to go by.
+    digest = hashlib.sha256(__version__.encode())
+    for path, content in sorted(_sources()):
+        digest.update(f"\0{path}\0".encode() + content)
+    return digest.digest()
 
 
 # Taken at import, so that it describes the code that runs even if the files are then upgraded.

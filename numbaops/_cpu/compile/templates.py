@@ -40,9 +40,20 @@ def prepare(assembly: str, entry: str, machine: Any) -> bytes:
 
 def complete(template: bytes, entry: str, steps: Any, machine: Any) -> bytes:
     """The object code of a prepared template, with these steps."""
+    return machine.emit_object(_optimised(_linked(template, steps), entry, machine, level=2))
+
+
+def draft(template: bytes, entry: str, steps: Any, processor: tuple[str, str, str]) -> bytes:
+    """As `complete`, with the same results, but quick to compile and slow to run."""
+    triple, name, features = processor
+    machine = llvm.Target.from_triple(triple).create_target_machine(name, features, 0, jit=True)
+    return machine.emit_object(_optimised(_linked(template, steps), entry, machine, level=0))
+
+
+def _linked(template: bytes, steps: Any) -> Any:
     module = llvm.parse_bitcode(template)
     module.link_in(llvm.parse_assembly(str(_definitions(module, steps))))
-    return machine.emit_object(_optimised(module, entry, machine, level=2))
+    return module
 
 
 def _optimised(module: Any, entry: str, machine: Any, level: int) -> Any:

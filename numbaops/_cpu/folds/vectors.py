@@ -22,11 +22,6 @@ class Access(NamedTuple):
     # The stride between lanes in items, if the kernel is compiled for one.
     step: int | None
 
-    def __repr__(self) -> str:
-        # This names cached kernels, and bfloat16's own repr leaves out its byte order.
-        swapped = self.dtype is not None and not self.dtype.isnative
-        return f"Access({self.dtype!r}, {self.step}, {swapped=})"
-
 
 class Vectors(Emitter):
     """An emitter that also loads and stores. No access needs alignment, or passes an array's end.

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from numba import types
 
-from numbaops._cpu.compile import jit, native
+from numbaops._cpu.compile import jit, names, native
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, data_of, load
 from numbaops._cpu.threads import pool, workers
 
@@ -34,7 +34,7 @@ def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:
     return [size * chunk // chunks for chunk in range(chunks + 1)]
 
 
-class Kernel:
+class Kernel(names.Closure):
     """Decorates `function(chunk, start, stop, *pointers, *scalars) -> flags`.
 
     Calling it with `(bounds, *arrays, *scalars)` runs each chunk on the pool, and returns the flags
@@ -42,16 +42,13 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., int], *recipe: Hashable) -> None:
-        self.function, self._recipe = function, recipe
+        super().__init__(function, recipe)
         operands = list(function.__annotations__.values())[3:-1]
         self._arrays = operands.count(Pointer)
         self.scalars = tuple(
             types.uint64 if kind == Key else types.int64 for kind in operands[self._arrays :]
         )
         self._entries: dict[tuple[np.dtype, ...], int] = {}
-
-    def __repr__(self) -> str:
-        return f"{self.function.__module__}.{self.function.__qualname__}{self._recipe}"
 
     def __call__(self, bounds: Bounds, *operands: Any) -> int:
         arrays = operands[: self._arrays]

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._core import interrupts
+
 try:
-    with warnings.catch_warnings():
+    with interrupts.deferred(), warnings.catch_warnings():
         # numba-cuda makes a timedelta without a unit, which NumPy 2.5 deprecates.
         warnings.filterwarnings("ignore", category=DeprecationWarning, module=r"numba\.cuda")
         from numba import config, cuda
@@ -24,7 +26,8 @@ if not config.ENABLE_CUDASIM and not hasattr(np, "row_stack"):
     # The first compilation imports this module, which names a function that NumPy 2.5 removed.
     vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
     try:
-        importlib.import_module("numba.cuda.np.arrayobj")
+        with interrupts.deferred():
+            importlib.import_module("numba.cuda.np.arrayobj")
     finally:
         del vars(np)["row_stack"]
 
@@ -34,6 +37,7 @@ __all__ = ["BLOCK", "cuda", "specialise"]
 BLOCK = 256
 
 
+@interrupts.deferred()
 def specialise(kernel: Any, nesting: tuple[Any, ...]) -> Any:
     """The code of a `@cuda.jit` kernel for the current device, and an int64 for each None."""
     # Left to aim for many blocks on a multiprocessor, the assembler spreads a step's loads out,
