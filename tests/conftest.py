@@ -1,8 +1,26 @@
+import contextlib
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import numbaops as nbo
 from numbaops._calls.devices import cuda_status
+from numbaops._core import plans
+from numbaops._cpu.compile import jit
+from numbaops._ops.catalogue import REDUCTIONS
+
+# These test what surrounds the kernels, on small arrays, so their time would go to optimising.
+# A suite that checks a kernel's own numbers or loads doesn't belong here.
+DRAFTED = {
+    "test_arguments",
+    "test_autograd",
+    "test_dask",
+    "test_docs",
+    "test_graph",
+    "test_paddle",
+    "test_paddle_state",
+    "test_torch",
+}
 
 # No deadline: the first example of a property compiles its kernel.
 settings.register_profile(
@@ -23,7 +41,34 @@ def strict():
         yield
 
 
+@contextlib.contextmanager
+def drafts(wanted=True):
+    """Whether kernels are left unoptimised within a block. None outlives it in a plan."""
+
+    def switch(drafting):
+        jit.drafting = drafting
+        plans.forget()
+        for op in REDUCTIONS:
+            op._quick.clear()
+
+    before = jit.drafting
+    switch(wanted)
+    try:
+        yield
+    finally:
+        switch(before)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def optimisation(request):
+    with drafts(request.module.__name__.removeprefix("tests.") in DRAFTED):
+        yield
+
+
 def pytest_runtest_setup(item):
+    # A simulator that doesn't work must fail its tests, not skip them.
+    if item.config.pluginmanager.has_plugin("tests.cuda.warp_simulator"):
+        return
     if item.get_closest_marker("cuda") and (status := cuda_status()).startswith("unavailable"):
         pytest.skip(f"CUDA is {status}")
 

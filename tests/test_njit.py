@@ -18,9 +18,7 @@ def check(row, x):
     row.check(np.asarray(got).astype(row.expected(x)[1]), x)
 
 
-@pytest.mark.parametrize(
-    "row", [r for r in ROWS if r.kind in ("reduction", "position")][1::2], ids=str
-)
+@pytest.mark.parametrize("row", [r for r in ROWS if r.kind in ("reduction", "position")], ids=str)
 def test_rows(row):
     check(row, row.sample((7, 45), "f8"))
 

@@ -1,58 +1,14 @@
-"""The pool's and the cache's promises, in real processes."""
+"""The pool's promises, in real processes."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
-import textwrap
-from pathlib import Path
 
 import pytest
 
 import numbaops as nbo
-
-PACKAGE = Path(nbo.__file__).parent
-PRELUDE = """
-import os, sys, threading, time
-import numpy as np
-import numbaops as nbo
-x = np.ones(1_000_000)
-"""
-# Prints how many pieces of code the process had to compile.
-COUNTING = """
-from numbaops._cpu.compile import cache
-compiled, write = [], cache.write
-cache.write = lambda *args: compiled.append(1) or write(*args)
-assert nbo.sum(np.arange(5.0)) == 10
-print(len(compiled))
-"""
-linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process interfaces")
-
-
-def start(code, root=PACKAGE.parent, **variables):
-    inherited = {k: v for k, v in os.environ.items() if not k.endswith("NUM_THREADS")}
-    return subprocess.Popen(
-        [sys.executable, "-c", PRELUDE + textwrap.dedent(code)],
-        cwd=root,
-        env=inherited | {name: str(value) for name, value in variables.items()},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-
-
-def finish(process):
-    try:
-        output, errors = process.communicate(timeout=300)
-    finally:
-        process.kill()
-    assert (process.returncode, errors) == (0, "")
-    return output.strip()
-
-
-def run(code, **variables):
-    return finish(start(code, **variables))
+from tests.processes import PACKAGE, finish, linux, run, start
 
 
 @linux
@@ -77,6 +33,7 @@ def test_a_bad_number_of_threads_is_named():
 @linux
 def test_workers_share_the_work_and_then_sleep():
     run("""
+        from tests.meeting import meet
         def switches_and_time(task):
             return open(f"/proc/self/task/{task}/schedstat").read()
         nbo.set_num_threads(1)
@@ -87,6 +44,7 @@ def test_workers_share_the_work_and_then_sleep():
             nbo.sum(x)
         workers = set(os.listdir("/proc/self/task")) - others
         assert len(workers) == 3
+        assert meet(4)
         def asleep(task):
             return open(f"/proc/self/task/{task}/stat").read().split()[2] == "S"
         while not all(map(asleep, workers)):
@@ -94,12 +52,14 @@ def test_workers_share_the_work_and_then_sleep():
         before = list(map(switches_and_time, workers))
         time.sleep(0.3)
         assert list(map(switches_and_time, workers)) == before
+        assert meet(4)
     """)
 
 
 def test_many_callers_and_more_threads_than_cores():
     run("""
         from concurrent.futures import ThreadPoolExecutor
+        from tests.meeting import meet
         def work(k):
             mine = x * k
             for turn in range(150):
@@ -107,6 +67,8 @@ def test_many_callers_and_more_threads_than_cores():
                 assert nbo.sum(mine) == k * x.size
         with ThreadPoolExecutor(8) as callers:
             list(callers.map(work, range(8)))
+        nbo.set_num_threads(32)
+        assert meet(32)
     """)
 
 
@@ -114,6 +76,7 @@ def test_many_callers_and_more_threads_than_cores():
 def test_fork_while_other_threads_compute_and_compile(tmp_path):
     code = """
         import signal, warnings
+        from tests.meeting import meet
         warnings.simplefilter("ignore", DeprecationWarning)
         nbo.set_num_threads(3)
         nbo.sum(x)
@@ -127,7 +90,7 @@ def test_fork_while_other_threads_compute_and_compile(tmp_path):
             time.sleep(0.05)
             if not (child := os.fork()):
                 signal.alarm(200)
-                right = nbo.sum(x) == x.size and nbo.min(x[:3]) == 1
+                right = nbo.sum(x) == x.size and nbo.min(x[:3]) == 1 and meet(3)
                 os._exit(0 if right and len(os.listdir("/proc/self/task")) == 3 else 1)
             assert os.waitpid(child, 0)[1] == 0
         compiling.join()
@@ -139,7 +102,9 @@ def test_fork_while_other_threads_compute_and_compile(tmp_path):
 def test_ctrl_c_leaves_the_pool_usable():
     process = start("""
         import signal
+        from tests.meeting import meet
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        nbo.set_num_threads(2)
         nbo.sum(x)
         for _ in range(5):
             try:
@@ -148,6 +113,7 @@ def test_ctrl_c_leaves_the_pool_usable():
                     nbo.sum(x)
             except KeyboardInterrupt:
                 assert nbo.sum(x) == x.size
+        assert meet(2)
         print("done")
     """)
     for _ in range(5):
@@ -178,48 +144,6 @@ def test_a_good_guest():
         assert np.geterr() == errors
         assert not {"numba.cuda", "torch", "dask", "ml_dtypes"} & set(sys.modules)
     """)
-
-
-@pytest.mark.parametrize("setting", ["NUMBA_CPU_NAME=generic", "NUMBA_DISABLE_JIT=1"])
-def test_numba_settings_of_users(setting):
-    code = """
-        every = np.arange(1 << 16, dtype="u2").view("f2").reshape(1, -1)
-        np.testing.assert_array_equal(nbo.max(every, axis=0), every[0])
-    """
-    run(code, **dict([setting.split("=")]))
-
-
-def test_the_cache_is_used_and_damage_costs_a_recompile(tmp_path):
-    cold = run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path)
-    assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path) == "0"
-    truncated, zeroed, replaced, emptied = sorted(tmp_path.iterdir())
-    emptied.write_bytes(b"")
-    replaced.write_bytes(zeroed.read_bytes())
-    truncated.write_bytes(truncated.read_bytes()[:100])
-    zeroed.write_bytes(zeroed.read_bytes()[:200].ljust(zeroed.stat().st_size, b"\0"))
-    assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path) == cold == "4"
-    assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path) == "0"
-
-
-def test_an_unwritable_cache_costs_a_recompile(tmp_path):
-    # Permissions don't stop root, but a file in the folder's place does.
-    (tmp_path / "file").touch()
-    assert run(COUNTING, NUMBAOPS_CACHE_DIR=tmp_path / "file" / "cache") == "4"
-
-
-def test_a_checkout_runs_uninstalled_and_an_edit_makes_its_cache_stale(tmp_path):
-    shutil.copytree(PACKAGE, tmp_path / "numbaops")
-    run(COUNTING, root=tmp_path)
-    with (tmp_path / "numbaops/_core/fold.py").open("a") as source:
-        source.write(f"# {tmp_path}\n")
-    assert run(COUNTING, root=tmp_path) == "4"
-
-
-def test_processes_may_fill_one_cache_at_once(tmp_path):
-    code = "print([int(nbo.sum(np.full(4, 3, t))) for t in {!r}])"
-    racers = [start(code.format(order), NUMBAOPS_CACHE_DIR=tmp_path) for order in ("ld", "dl")]
-    outputs = [*map(finish, racers), run(code.format("ld"), NUMBAOPS_CACHE_DIR=tmp_path)]
-    assert outputs == ["[12, 12]"] * 3
 
 
 def test_the_main_module_checks_its_answers():

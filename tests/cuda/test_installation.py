@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.processes import INTERRUPTING
+
 ATTEMPT = """
 import sys
 import numbaops as nbo
@@ -44,8 +46,27 @@ def test_the_first_compilation_needs_no_row_stack(python):
     script = """if True:
         import numpy as np
         vars(np).pop("row_stack", None)
+        # SciPy, which the compiler imports if it is there, takes every name in this list.
+        np.__all__ = [name for name in np.__all__ if name != "row_stack"]
         from numbaops._cuda.compile.compiler import cuda
         print(cuda.compile_ptx(lambda x: x + 1, "int64(int64)", device=True, cc=(9, 0))[0])
         assert not hasattr(np, "row_stack")
     """
     assert "add.s64" in python("-c", script)
+
+
+def test_ctrl_c_in_the_first_compilation_spares_the_later_ones(python):
+    pytest.importorskip("numba_cuda")
+    script = """if True:
+        import sys, types
+        import numbaops
+
+        def attempt():
+            from numbaops._cuda.compile.compiler import cuda, specialise
+            device = types.SimpleNamespace(compute_capability=(9, 0))
+            cuda.dispatcher.get_current_device = lambda: device
+            cuda.dispatcher._Kernel.bind = lambda kernel: None
+            cuda.codegen.CUDACodeLibrary._ensure_cc = lambda library, cc: (9, 0)
+            print(specialise(cuda.jit(lambda x: cuda.nanosleep(x + 1)), (None,)).get_asm_str())
+    """
+    assert "nanosleep" in python("-c", script + INTERRUPTING)

@@ -1,0 +1,65 @@
+"""Running a piece of code in a new interpreter."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import numbaops as nbo
+
+PACKAGE = Path(nbo.__file__).parent
+PRELUDE = """
+import os, sys, threading, time
+import numpy as np
+import numbaops as nbo
+x = np.ones(1_000_000)
+"""
+# Runs `attempt` until it gets through, with a Ctrl-C at the first import of each part of Numba.
+INTERRUPTING = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+class Impatient:
+    seen = set()
+    def find_spec(self, name, *rest):
+        if name.startswith("numba.") and name not in self.seen:
+            self.seen.add(name)
+            signal.raise_signal(signal.SIGINT)
+sys.meta_path.insert(0, Impatient())
+interrupted = 0
+while True:
+    try:
+        attempt()
+        break
+    except KeyboardInterrupt:
+        interrupted += 1
+assert interrupted and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+"""
+linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process interfaces")
+
+
+def start(code, root=PACKAGE.parent, **variables):
+    inherited = {k: v for k, v in os.environ.items() if not k.endswith("NUM_THREADS")}
+    return subprocess.Popen(
+        [sys.executable, "-c", PRELUDE + textwrap.dedent(code)],
+        cwd=root,
+        env=inherited | {name: str(value) for name, value in variables.items()},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process):
+    try:
+        output, errors = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert (process.returncode, errors) == (0, "")
+    return output.strip()
+
+
+def run(code, **variables):
+    return finish(start(code, **variables))
