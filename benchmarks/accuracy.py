@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .common import LIBRARIES, function_of, readings
+from .common import LIBRARIES, function_of, readings, scaled
 
 
 class Accuracy:
@@ -15,7 +15,7 @@ class Accuracy:
     def setup(self, name: str, dtype: str, library: str) -> None:
         self.function = function_of(library, name)
         # Dividing fills the low bits of a float64.
-        self.array = readings((200_000, 4), dtype) / 3
+        self.array = readings((scaled(200_000), 4), dtype) / 3
 
     def track_worst_error(self, name: str, dtype: str, library: str) -> float:
         got = self.function(self.array, axis=0)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .common import function_of, readings
+from .common import function_of, readings, scaled
 
 _OWN = "numbaops"
 
@@ -29,7 +29,7 @@ class NanSum:
 
     def setup(self, library: str) -> None:
         self.leaf, self.nansum = _leaves(library), function_of(library, "nansum")
-        self.table = readings((6000, 6000))
+        self.table = readings((scaled(6000), 6000))
         self.time_forward_and_backward(library)
 
     def time_forward_and_backward(self, library: str) -> None:
@@ -41,7 +41,8 @@ class Regression:
 
     def setup(self) -> None:
         grad, nanmean = function_of("numbaops.autograd", "grad"), function_of(_OWN, "nanmean")
-        X, y = readings((1_000_000, 20), gaps=0.01), readings((1_000_000,))
+        rows = scaled(1_000_000)
+        X, y = readings((rows, 20), gaps=0.01), readings((rows,))
         self.gradient = grad(lambda w: nanmean((X @ w - y) ** 2))
         self.time_gradient()
 
@@ -55,7 +56,7 @@ class Overhead:
     params = (["multiply", "nansum"], ["record", "backward", "build graph", "run graph"])
     param_names = ("op", "stage")
     unit = "microseconds"
-    _LENGTH, _REPEATS = 100, 50
+    _LENGTH, _REPEATS = 100, scaled(50)
 
     def setup(self, op: str, stage: str) -> None:
         self.x, self.leaf = np.ones(4), _leaves(_OWN)

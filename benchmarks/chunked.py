@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .common import function_of, readings
+from .common import function_of, readings, scaled
 
 _WORKERS, _MEMORY_LIMIT = 2, "750MB"
 # Chunks of 47 MB, since dask's own `nanstd` takes eight times that, and a full worker pauses.
 # They make 4.5 GB: three times what both workers may use.
-_CHUNK, _CHUNKS = (365, 90, 360), 96
+_CHUNK, _CHUNKS = (scaled(365), 90, 360), 96
 
 
 class _OnCluster:

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import numpy as np
 
 LIBRARIES = ["numbaops", "numpy"]
+# Divides the sizes, for a run that only shows that the benchmarks work.
+_SHRINK = int(os.environ.get("NUMBAOPS_BENCH_SHRINK", "1"))
 
 # asv forks each benchmark from a process that has imported the suite, so this is paid only once.
 if importlib.util.find_spec("numbaops"):
@@ -21,6 +24,11 @@ def function_of(library: str, name: str) -> Callable[..., Any]:
     if not (importlib.util.find_spec(library) and hasattr(importlib.import_module(library), name)):
         raise NotImplementedError(f"there is no {library}.{name}")
     return getattr(sys.modules[library], name)
+
+
+def scaled(length: int) -> int:
+    """`length`, or a fraction of it if the data is to be shrunk."""
+    return max(length // _SHRINK, 1)
 
 
 def readings(shape: tuple[int, ...], dtype: Any = np.float32, gaps: float = 0.1) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .common import LIBRARIES, function_of, readings
+from .common import LIBRARIES, function_of, readings, scaled
 
 _TWINS = ["sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "cumsum"]
 # Each function, with the arguments that follow the array.
@@ -38,7 +38,7 @@ class Large:
 
     def setup_cache(self) -> np.ndarray:
         # This runs in a process of its own, so the compiler's memory isn't counted.
-        array = _centred((3000, 3000))
+        array = _centred((scaled(3000), 3000))
         for name in TABLE:
             with contextlib.suppress(NotImplementedError):
                 _bind("numbaops", name, array)()
@@ -90,7 +90,8 @@ class Layouts:
     param_names = ("case", "library")
 
     def setup(self, case: str, library: str) -> None:
-        shape, view, dtype, axis = _SHAPES[case]
+        (length, *rest), view, dtype, axis = _SHAPES[case]
+        shape = (scaled(length), *rest)
         array = np.resize(readings((100_003,), dtype), shape).astype(dtype, copy=False)[view]
         self.call = functools.partial(function_of(library, "nansum"), array, axis)
         self.call()

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .common import LIBRARIES, function_of
+from .common import LIBRARIES, function_of, scaled
 
-_SIZE = 4_000_000
+_SIZE = scaled(4_000_000)
 _Maker = Callable[[np.random.Generator], np.ndarray]
 
 
@@ -30,7 +30,7 @@ CASES: dict[str, _Maker] = {
     "timestamps": lambda rng: (17 * 10**11 + rng.integers(0, 10**8, _SIZE)).view("M8[ms]"),
     "clustered float64": lambda rng: rng.integers(-5, 5, _SIZE) + rng.random(_SIZE) * 1e-9,
     "one dominant value": lambda rng: rng.integers(0, 2**63, _SIZE) * (rng.random(_SIZE) < 0.5),
-    "mesh vertices": lambda rng: rng.choice(rng.random((100_000, 3), np.float32), 600_000),
+    "mesh vertices": lambda rng: rng.choice(rng.random((100_000, 3), np.float32), scaled(600_000)),
 }
 
 
@@ -81,7 +81,8 @@ class Size(_Timed):
 
     def setup(self, size: int) -> None:
         unique = function_of("numbaops", "unique")
-        self.ready("numbaops", functools.partial(unique, np.random.default_rng(0).random(size)))
+        values = np.random.default_rng(0).random(scaled(size))
+        self.ready("numbaops", functools.partial(unique, values))
 
 
 class Isin(_Timed):
