@@ -7,19 +7,22 @@ import numbaops as nbo
 from numbaops._calls.devices import cuda_status
 from numbaops._core import plans
 from numbaops._cpu.compile import jit
-from numbaops._ops.catalogue import REDUCTIONS
 
 # These test what surrounds the kernels, on small arrays, so their time would go to optimising.
 # A suite that checks a kernel's own numbers or loads doesn't belong here.
 DRAFTED = {
     "test_arguments",
     "test_autograd",
+    "test_calls",
     "test_dask",
     "test_docs",
     "test_graph",
+    "test_ids",
     "test_paddle",
     "test_paddle_state",
     "test_torch",
+    "test_types",
+    "test_weights",
 }
 
 # No deadline: the first example of a property compiles its kernel.
@@ -48,8 +51,6 @@ def drafts(wanted=True):
     def switch(drafting):
         jit.drafting = drafting
         plans.forget()
-        for op in REDUCTIONS:
-            op._quick.clear()
 
     before = jit.drafting
     switch(wanted)
