@@ -83,7 +83,8 @@ def test_64_dimensions_in_segments_masks_and_gradients():
     assert nbo.cumsum(long, axis=-1).ravel()[-1] == nbo.cumsum(long)[-1] == long.size
     x = X.reshape(6, *[1] * 62, 7)
     assert (
-        nbo.signbit(x, where=X[0] > 0).ravel().tolist() == ((X < 0) & (X[0] > 0)).ravel().tolist()
+        nbo.signbit(x, where=X[0] > 0).ravel().tolist()
+        == (np.signbit(X) & (X[0] > 0)).ravel().tolist()
     )
     slopes = autograd.grad(lambda a: nbo.sum(nbo.cumsum(a * a, axis=0)[-1]) + 0 * nbo.nanstd(a))(x)
     np.testing.assert_allclose(slopes, 2 * x)

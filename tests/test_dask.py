@@ -140,7 +140,7 @@ def test_strict_reaches_dasks_threads(scheduler):
             scheduler = stack.enter_context(ThreadPoolExecutor(2))
         elif scheduler == "cluster":
             scheduler = stack.enter_context(
-                Client(processes=False, host="127.0.0.1", dashboard_address=None)
+                Client(processes=False, host="127.0.0.1", dashboard_address="127.0.0.1:0")
             )
         with pytest.raises(nbo.FallbackError):
             lazy.compute(scheduler=scheduler)
@@ -249,7 +249,7 @@ def test_a_cluster_with_cold_caches_survives_the_loss_of_a_worker(tmp_path):
         n_workers=2,
         threads_per_worker=1,
         host="127.0.0.1",
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",
         local_directory=tmp_path,
         env={"NUMBAOPS_CACHE_DIR": str(tmp_path / "kernels")},
     )

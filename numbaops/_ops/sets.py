@@ -1,6 +1,6 @@
 """`unique` and the set routines that are built on it."""
 
-from typing import TYPE_CHECKING, Literal, SupportsIndex, TypeVar
+from typing import TYPE_CHECKING, Literal, SupportsIndex, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -22,7 +22,6 @@ else:
     UniqueInverseResult = type(np.unique_inverse(()))
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
-_Values = NDArray[_Scalar] | ArrayLike
 
 UNIQUE = Distinct(sets_by_numpy.unique, gradients.OF_VALUES)
 UNIQUE_CONSECUTIVE = Runs(sets_by_numpy.unique_consecutive, gradients.OF_RUNS)
@@ -70,7 +69,11 @@ def unique(
     return call(UNIQUE, ids(ar), *flags, axis, equal_nan, sorted, index_dtype)
 
 
-def unique_all(x: _Values[_Scalar]) -> "UniqueAllResult[_Scalar]":
+@overload
+def unique_all(x: NDArray[_Scalar]) -> "UniqueAllResult[_Scalar]": ...
+@overload
+def unique_all(x: ArrayLike) -> "UniqueAllResult[Any]": ...
+def unique_all(x: ArrayLike) -> "UniqueAllResult[Any]":
     """The sorted distinct `values`, and their `indices`, `inverse_indices` and `counts`.
 
     Args:
@@ -83,7 +86,11 @@ def unique_all(x: _Values[_Scalar]) -> "UniqueAllResult[_Scalar]":
     return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))
 
 
-def unique_counts(x: _Values[_Scalar]) -> "UniqueCountsResult[_Scalar]":
+@overload
+def unique_counts(x: NDArray[_Scalar]) -> "UniqueCountsResult[_Scalar]": ...
+@overload
+def unique_counts(x: ArrayLike) -> "UniqueCountsResult[Any]": ...
+def unique_counts(x: ArrayLike) -> "UniqueCountsResult[Any]":
     """The sorted distinct `values`, and their `counts`.
 
     Args:
@@ -96,7 +103,11 @@ def unique_counts(x: _Values[_Scalar]) -> "UniqueCountsResult[_Scalar]":
     return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
 
 
-def unique_inverse(x: _Values[_Scalar]) -> "UniqueInverseResult[_Scalar]":
+@overload
+def unique_inverse(x: NDArray[_Scalar]) -> "UniqueInverseResult[_Scalar]": ...
+@overload
+def unique_inverse(x: ArrayLike) -> "UniqueInverseResult[Any]": ...
+def unique_inverse(x: ArrayLike) -> "UniqueInverseResult[Any]":
     """The sorted distinct `values`, and the `inverse_indices` that rebuild the input from them.
 
     Args:
