@@ -8,14 +8,15 @@ import numpy as np
 from hypothesis import strategies as st
 
 import numbaops as nbo
-from numbaops._cpu.grouping import choice, hashing, partition, runs, table
+from numbaops._core import plans
+from numbaops._cpu.grouping import choice, hashing, partition, runs, small, table
 from numbaops._cpu.pointers import launch
-from numbaops._cpu.sets import tiny
-from numbaops._cpu.sorting import buckets
-from numbaops._cpu.sorting import radix as sorting
+from numbaops._cpu.sorting import buckets, dealing
 from tests.table import BF16, EVERY
 
 EVERYTHING = {"return_index": True, "return_inverse": True, "return_counts": True}
+# Enough elements for every method and several threads.
+SIZE = 150_000
 _NEVER = 1 << 62
 
 
@@ -39,8 +40,38 @@ METHODS = {
             "_HASH_REDUCTION": Fraction(1, 1000),
         },
     ),
-    "sort": ((sorting, "group"), {"SURVEY_ABOVE": _NEVER, "PARTITION_ABOVE": _NEVER}),
-    "partition": ((partition, "group"), {"SURVEY_ABOVE": _NEVER, "PARTITION_ABOVE": 0}),
+    "sort": ((small, "group"), {"SURVEY_ABOVE": _NEVER}),
+    "partition": ((partition, "group"), {"SURVEY_ABOVE": _NEVER}),
+}
+
+
+def ids(rng, distinct, size=SIZE):
+    return rng.choice(rng.integers(-(2**63), 2**63, distinct), size)
+
+
+PATTERNS = {
+    "few": lambda rng: ids(rng, 100),
+    "some": lambda rng: ids(rng, 10_000),
+    "distinct": lambda rng: ids(rng, 2 * SIZE),
+    "small range": lambda rng: rng.integers(-500, 500, SIZE),
+    "permutation": lambda rng: rng.permutation(SIZE),
+    "sorted": lambda rng: np.sort(ids(rng, SIZE)),
+    "descending": lambda rng: np.sort(ids(rng, SIZE))[::-1],
+    "constant": lambda rng: np.full(SIZE, -0.0),
+    "multiples": lambda rng: rng.integers(0, 2**20, SIZE) << 40,
+    "timestamps": lambda rng: np.where(
+        rng.random(SIZE) < 0.01, -(2**63), 17 * 10**17 + rng.integers(0, 10**7, SIZE) * 10**6
+    ).view("M8[ns]"),
+    "clusters": lambda rng: rng.integers(-5, 5, SIZE) + rng.random(SIZE) * 1e-11,
+    "dominant": lambda rng: np.where(rng.random(SIZE) < 0.4, 7, ids(rng, SIZE)),
+    "extremes dominate": lambda rng: np.choose(
+        rng.integers(0, 4, SIZE), [-(2**63), 2**63 - 1, ids(rng, SIZE), ids(rng, SIZE)]
+    ),
+    "every magnitude": lambda rng: rng.integers(0, 2**63, SIZE) >> rng.integers(0, 63, SIZE),
+    "near twins": lambda rng: ids(rng, SIZE // 4) ^ rng.integers(0, 64, SIZE),
+    "long tail": lambda rng: rng.zipf(1.1, SIZE),
+    "normal": lambda rng: rng.standard_normal(SIZE),
+    "gaps": lambda rng: np.where(rng.random(SIZE) < 0.3, -np.nan, rng.standard_normal(SIZE)),
 }
 
 
@@ -62,15 +93,22 @@ def threads(count):
 def forced(method):
     """Try `method` first, with chunks and buckets of a few keys. Yields a spy on it."""
     entry, settings = METHODS[method]
+    deal_above = {"sort": _NEVER, "partition": 0}.get(method, dealing.PAYS_ABOVE)
     with (
         mock.patch.multiple(choice, **settings),
-        mock.patch.object(tiny, "LIMIT", 0),
+        mock.patch.object(dealing, "PAYS_ABOVE", deal_above),
+        mock.patch("numbaops._cpu.sets.distinct.TINY", 0),
         mock.patch.object(launch, "_MIN_CHUNK", 4),
         mock.patch.object(buckets, "_BUCKET_SIZE", 4),
         mock.patch.object(table, "_BYTES_PER_ELEMENT", 1 << 22),
         spy(*entry) as calls,
     ):
-        yield calls
+        # Plans remember whether an array is tiny.
+        plans.forget()
+        try:
+            yield calls
+        finally:
+            plans.forget()
 
 
 def edge_values(dtype):
@@ -118,8 +156,9 @@ def expected_unique(x, axis=None, equal_nan=True, sorted=True):
             comparable(x), **EVERYTHING, axis=axis, equal_nan=equal_nan
         )
     inverse = inverse.reshape(x.shape if axis is None else -1)
+    # Of several complex NaNs, NumPy's own index is that of the one which sorts first.
+    index = np.unique(inverse, return_index=True)[1]
     if not sorted:
-        index = np.unique(inverse, return_index=True)[1]
         order = np.argsort(index)
         index, inverse, counts = index[order], np.argsort(order)[inverse], counts[order]
     return np.take(x, index, axis), index, np.asarray(inverse), counts

@@ -105,11 +105,12 @@ def test_many_more_members_than_the_sample_suggests():
 
 
 @pytest.mark.parametrize("shared", [0, 50])
-def test_few_elements_weed_out_many_members(shared):
+@pytest.mark.parametrize("ndim", [2, 64])
+def test_few_elements_weed_out_many_members(shared, ndim):
     members = np.random.default_rng(0).integers(-(2**62), 2**62, (500, 200))
     x = np.concatenate([members[:shared, 7], members[0, :20] + 1])
     with spy(hashing, "build") as builds:
-        check(x, members)
+        check(x, np.expand_dims(members.T, tuple(range(2, ndim))))
     assert max(call.args[0].size for call in builds.call_args_list) == x.size
 
 

@@ -126,6 +126,29 @@ def test_views_that_repeat_memory():
     check_unique(np.lib.stride_tricks.sliding_window_view(np.tile(x, 3), 4), axis=0)
 
 
+@pytest.mark.parametrize("ndim", [33, 64])
+@pytest.mark.parametrize("dtype", ["i2", "f8", "c8"])
+@pytest.mark.parametrize("length", [5, 6000])
+def test_many_dimensions(ndim, dtype, length):
+    plain = mixed_values((3, length), dtype, length).T
+    x = np.expand_dims(plain, tuple(range(1, ndim - 1)))
+    calls = [
+        lambda a: nbo.unique(a, **EVERYTHING),
+        lambda a: nbo.unique(a, **EVERYTHING, equal_nan=False),
+        lambda a: nbo.unique(a, **EVERYTHING, sorted=False),
+        lambda a: nbo.unique(a, **EVERYTHING, axis=0),
+        lambda a: nbo.unique(a, **EVERYTHING, axis=-1, sorted=False),
+        lambda a: (nbo.unique(a),),
+        lambda a: nbo.unique_consecutive(a, True, True),
+        lambda a: nbo.unique_consecutive(a, True, True, axis=0),
+        lambda a: (nbo.isin(a, a[:2]), nbo.isin(a[:2], a)),
+    ]
+    for call in calls:
+        for got, want in zip(call(x), call(plain), strict=True):
+            assert got.ndim == (ndim if want.ndim == 2 else 1)
+            assert_same(got.reshape(want.shape), want)
+
+
 def test_memory_map(tmp_path):
     x = mixed_values(5000, "i4", 50)
     x.tofile(tmp_path / "x")
@@ -151,6 +174,7 @@ def test_reported_cases():
     assert nbo.unique([[8, 5], [5, 5]], return_inverse=True)[1].tolist() == [[1, 0], [0, 0]]
     assert nbo.unique([6, 2, 6, 2, 1], return_index=True)[1].tolist() == [4, 1, 0]
     assert_equal(nbo.unique([nan, 3, -nan, 3, nan], return_counts=True), ([3, nan], [2, 3]))
+    assert nbo.unique([complex(5, nan), 2, complex(1, nan)], True)[1].tolist() == [1, 0]
     assert nbo.unique_counts([nan, 3, nan]).counts.tolist() == [1, 1, 1]
     assert nbo.unique([[0.0, 2], [-0.0, 2]], axis=0, return_counts=True)[1].tolist() == [2]
     assert nbo.unique(np.empty((0, 3)), axis=0).shape == (0, 3)

@@ -9,43 +9,23 @@ import pytest
 from numpy.testing import assert_equal
 
 import numbaops as nbo
-from numbaops._cpu.grouping import choice, hashing, packing, partition, rows, runs, sampling, table
-from numbaops._cpu.sorting import buckets
-from numbaops._cpu.sorting import radix as sorting
-from tests.sets import EVERYTHING, assert_same, check_unique, expected_unique, forced, spy, threads
+from numbaops._cpu.grouping import choice, hashing, packing, partition, rows, runs, surveys, table
+from numbaops._cpu.pointers import mixing
+from numbaops._cpu.sorting import buckets, radix
+from tests.sets import (
+    EVERYTHING,
+    PATTERNS,
+    SIZE,
+    assert_same,
+    check_unique,
+    expected_unique,
+    forced,
+    ids,
+    spy,
+    threads,
+)
 
-SIZE = 150_000
 VALUES = (False, False, False)
-
-
-def ids(rng, distinct, size=SIZE):
-    return rng.choice(rng.integers(-(2**63), 2**63, distinct), size)
-
-
-PATTERNS = {
-    "few": lambda rng: ids(rng, 100),
-    "some": lambda rng: ids(rng, 10_000),
-    "distinct": lambda rng: ids(rng, 2 * SIZE),
-    "small range": lambda rng: rng.integers(-500, 500, SIZE),
-    "permutation": lambda rng: rng.permutation(SIZE),
-    "sorted": lambda rng: np.sort(ids(rng, SIZE)),
-    "descending": lambda rng: np.sort(ids(rng, SIZE))[::-1],
-    "constant": lambda rng: np.full(SIZE, -0.0),
-    "multiples": lambda rng: rng.integers(0, 2**20, SIZE) << 40,
-    "timestamps": lambda rng: np.where(
-        rng.random(SIZE) < 0.01, -(2**63), 17 * 10**17 + rng.integers(0, 10**7, SIZE) * 10**6
-    ).view("M8[ns]"),
-    "clusters": lambda rng: rng.integers(-5, 5, SIZE) + rng.random(SIZE) * 1e-11,
-    "dominant": lambda rng: np.where(rng.random(SIZE) < 0.4, 7, ids(rng, SIZE)),
-    "extremes dominate": lambda rng: np.choose(
-        rng.integers(0, 4, SIZE), [-(2**63), 2**63 - 1, ids(rng, SIZE), ids(rng, SIZE)]
-    ),
-    "every magnitude": lambda rng: rng.integers(0, 2**63, SIZE) >> rng.integers(0, 63, SIZE),
-    "near twins": lambda rng: ids(rng, SIZE // 4) ^ rng.integers(0, 64, SIZE),
-    "long tail": lambda rng: rng.zipf(1.1, SIZE),
-    "normal": lambda rng: rng.standard_normal(SIZE),
-    "gaps": lambda rng: np.where(rng.random(SIZE) < 0.3, -np.nan, rng.standard_normal(SIZE)),
-}
 
 
 @pytest.fixture
@@ -56,7 +36,7 @@ def rng():
 @pytest.fixture(autouse=True)
 def repeatable_choices():
     """The choice of method depends on the number of threads, and on the sample."""
-    with threads(2), mock.patch.object(hashing, "SEED", 0x1234_5678_9ABC_DEF0):
+    with threads(2), mock.patch.object(mixing, "SEED", 0x1234_5678_9ABC_DEF0):
         yield
 
 
@@ -74,7 +54,7 @@ def test_patterns_at_any_thread_count(pattern, rng):
 @pytest.mark.parametrize("pattern", ["clusters", "dominant", "every magnitude", "timestamps"])
 def test_skewed_keys_fill_buckets_evenly(pattern, rng):
     with (
-        spy(sorting, "share_scratch") as calls,
+        spy(radix, "share_scratch") as calls,
         mock.patch.object(choice, "SURVEY_ABOVE", SIZE),
     ):
         nbo.unique(PATTERNS[pattern](rng))
@@ -94,7 +74,7 @@ def test_only_crowded_limits_need_a_search_tree(pattern, by_tree, rng):
 @pytest.mark.parametrize("shift", [0, 8, 20, 32, 48])
 def test_multiples_of_a_power_of_two_spread_over_the_hash_table(shift):
     with np.errstate(over="ignore"):
-        hashes = hashing.mix(np.arange(1 << 16, dtype="u8") << shift, np.uint64(hashing.SEED))
+        hashes = mixing.mix(np.arange(1 << 16, dtype="u8") << shift, np.uint64(mixing.SEED))
     assert np.bincount((hashes >> 49).astype(int)).max() < 20
 
 
@@ -119,7 +99,7 @@ def test_the_data_picks_the_method(pattern, module, name, rng):
 @pytest.mark.parametrize("pattern", ["few", "some", "distinct", "long tail"])
 @pytest.mark.parametrize("guess", [(True, 0, 1, 1), (False, 0, 2**64, 2000), (False, 0, 1, SIZE)])
 def test_wrong_guesses_change_nothing(pattern, guess, rng):
-    with mock.patch.object(sampling, "survey", return_value=sampling.Survey(*guess)):
+    with mock.patch.object(surveys, "survey", return_value=surveys.Survey(*guess)):
         check_unique(PATTERNS[pattern](rng))
 
 
@@ -158,7 +138,7 @@ def test_a_table_does_not_wrap_around(end, rng):
 
 def test_hash_tables_grow(rng):
     x = np.concatenate([ids(rng, 10, SIZE // 2 - 6000), ids(rng, 6000, 6000)] * 2)
-    guess = mock.patch.object(sampling, "survey", return_value=sampling.Survey(False, 0, 2**64, 10))
+    guess = mock.patch.object(surveys, "survey", return_value=surveys.Survey(False, 0, 2**64, 10))
     with guess, spy(hashing, "_insert") as rounds, spy(partition, "group") as sorts:
         check_unique(x)
     assert rounds.call_count > 2
@@ -202,7 +182,7 @@ def test_rows_with_the_same_fingerprint(rng):
 
 def test_ties_too_many_to_order_are_refused(rng):
     refusal = pytest.raises(ValueError, match="more than 10 items with the same leading key")
-    with mock.patch.object(sorting, "_MAX_ORDERED", 10), forced("sort"), refusal:
+    with mock.patch.object(radix, "_MAX_ORDERED", 10), forced("sort"), refusal:
         nbo.unique(ROWS["grid"](rng), axis=0)
 
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from numbaops._core.factors import Factors, Wanted
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
@@ -33,6 +34,32 @@ class Backend(Protocol):
         keepdims: bool = False,
     ) -> Sequence[Any]:
         """A new array for each result of `fold` over `axes`. The inputs broadcast to the first."""
+
+    def sort(self, values: Any, /, *riders: Any) -> tuple[Any, ...]:
+        """A 1-d array in ascending order, followed by the 1-d `riders` in the same order.
+
+        Equal values keep their order and their own bits. NaN and NaT come last. The inputs stay as
+        they are, and may be returned if they are in order.
+        """
+
+    def argsort(self, values: Any, /) -> Any:
+        """Where each value that `sort` gives came from, as intp."""
+
+    def factorize(
+        self,
+        array: Any,
+        wanted: Wanted,
+        /,
+        *,
+        axis: int | None = None,
+        equal_nan: bool = True,
+        sorted: bool = True,
+    ) -> Factors:
+        """The groups of equal elements, or of equal slices along an `axis` that isn't negative.
+
+        They are numbered in ascending order or, unless `sorted`, in the order first seen. NaNs are
+        one group if `equal_nan`, but a slice that holds one equals no other.
+        """
 
     def reshape(self, array: Any, shape: tuple[int, ...], /) -> Any:
         """The elements, in C order, in another shape."""

@@ -41,6 +41,16 @@ def shared(dtype: np.dtype) -> tuple[int, ...]:
     return (int(_sign_bit(dtype)), ceiling(dtype) + 1) if dtypes.kind(dtype) == "f" else ()
 
 
+def shared_stretches(ascending: np.ndarray, dtype: np.dtype) -> list[tuple[int, slice]]:
+    """Each of the `shared` keys that is among these `ascending` ones, and where it is."""
+    if not (candidates := shared(dtype)):
+        return []
+    sought = np.array(candidates, ascending.dtype)
+    starts, stops = ascending.searchsorted(sought), ascending.searchsorted(sought, "right")
+    found = zip(candidates, starts.tolist(), stops.tolist(), strict=True)
+    return [(key, slice(start, stop)) for key, start, stop in found if start < stop]
+
+
 @functools.cache
 def common(first: np.dtype, second: np.dtype) -> tuple[np.dtype, int]:
     """The dtype to cast two arrays to before comparing their keys, and a ceiling for those keys.
@@ -58,13 +68,18 @@ def common(first: np.dtype, second: np.dtype) -> tuple[np.dtype, int]:
     return dtype, ceiling(dtype)
 
 
-def encode(x: Any) -> tuple[Any, ...]:
-    """The keys of `x`: one, or for a complex number two, of which the first weighs more."""
+def encode(x: Any, equal_nan: bool = False) -> tuple[Any, ...]:
+    """The keys of `x`: one, or for a complex number two, of which the first weighs more.
+
+    Complex NaNs are ordered by their other part, unless `equal_nan` gives them all the same keys.
+    """
     if x.dtype.kind != "c":
         return (_encode_real(x),)
     real, imag = _encode_real(x.real), _encode_real(x.imag)
     top = real.dtype.type(np.iinfo(real.dtype).max)
     real_nan, imag_nan = real == top, imag == top
+    if equal_nan:
+        return np.where(real_nan | imag_nan, top, real), np.where(real_nan | imag_nan, top, imag)
     nan_class = np.where(real_nan, np.where(imag_nan, top, top - 1), top - 2)
     return np.where(real_nan | imag_nan, nan_class, real), np.where(imag_nan, real, imag)
 

@@ -7,9 +7,24 @@ from numpy import empty_like as _numpy_empty_like
 
 from numbaops._cpu.folds.elementwise import evaluate
 from numbaops._cpu.folds.reduce import results
-from numbaops._cpu.sets import isin, unique, unique_consecutive
+from numbaops._cpu.grouping.factorizing import factorize
+from numbaops._cpu.sets.distinct import unique, unique_consecutive, unique_plan
+from numbaops._cpu.sets.membership import isin
+from numbaops._cpu.sorting.stable import argsort, sort
 
-__all__ = ["empty_like", "evaluate", "isin", "reshape", "results", "unique", "unique_consecutive"]
+__all__ = [
+    "argsort",
+    "empty_like",
+    "evaluate",
+    "factorize",
+    "isin",
+    "reshape",
+    "results",
+    "sort",
+    "unique",
+    "unique_consecutive",
+    "unique_plan",
+]
 
 
 def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:

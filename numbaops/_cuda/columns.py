@@ -1,6 +1,7 @@
 """Dense arrays that a kernel's steps index freely, and a kernel that runs a step per position."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda
 from numbaops._cuda.device import arrays
-from numbaops._cuda.device.arrays import View
+from numbaops._cuda.device.arrays import Operand, View
+from numbaops._cuda.folds import elementwise
 from numbaops._cuda.folds.operands import Launch
 
 # Up to this many items, positions are held in 32 bits, which halves the traffic that they cause.
@@ -80,6 +82,23 @@ def _each(function: Callable[..., None], kinds: tuple[np.dtype | None, ...]) -> 
 def position_dtype(count: int) -> np.dtype:
     """The type in which to count this many items."""
     return np.dtype(np.int32 if count <= NARROW_UP_TO else np.int64)
+
+
+def items(array: Operand, axis: int | None = None, dtype: np.dtype | None = None) -> View:
+    """The elements, or a row for each slice along `axis`, densely. It may be `array`'s memory."""
+    dtype = array.dtype if dtype is None else dtype
+    shape: tuple[int, ...] = (array.size,)
+    if axis is not None and isinstance(array, View):
+        array = array.part(to_front(array.shape, axis), to_front(array.strides, axis))
+        shape = array.shape[0], math.prod(array.shape[1:])
+    if not (isinstance(array, View) and array.dtype == dtype and array.is_in_c_order()):
+        array = elementwise.copy(array, arrays.empty(array.shape, dtype))
+    return array.part(shape, arrays.c_strides(shape, dtype.itemsize))
+
+
+def to_front(per_axis: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    """A shape or strides, with the entry for `axis` first."""
+    return per_axis[axis], *per_axis[:axis], *per_axis[axis + 1 :]
 
 
 def positions(count: int) -> View:

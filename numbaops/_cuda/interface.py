@@ -8,15 +8,19 @@ from numbaops._cuda.device.libraries import spec
 from numbaops._cuda.folds.elementwise import evaluate
 from numbaops._cuda.folds.reduce import reduce, results
 from numbaops._cuda.folds.scan import scan
+from numbaops._cuda.grouping import factorize
 from numbaops._cuda.rearranging import place, reshape, suffix_sums, transpose
 from numbaops._cuda.sets import isin, unique, unique_consecutive
+from numbaops._cuda.sorting import argsort, sort
 
 __all__ = [
     "apply",
+    "argsort",
     "borrow",
     "device_names",
     "empty_like",
     "evaluate",
+    "factorize",
     "isin",
     "place",
     "reduce",
@@ -25,6 +29,7 @@ __all__ = [
     "results",
     "scan",
     "scatter",
+    "sort",
     "spec",
     "suffix_sums",
     "take",

@@ -6,7 +6,7 @@ places. The values themselves move, so each keeps its bits.
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import BLOCK, cuda
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
-from numbaops._cuda.folds import operands, reduce, scan
+from numbaops._cuda.folds import elementwise, operands, reduce, scan
 from numbaops._cuda.folds.operands import WARP
 
 # A block has one thread for each digit.
@@ -33,19 +33,29 @@ _FEWEST_PER_THREAD = 2
 _TALLY, _INT32, _UINT32 = np.dtype(np.uint16), np.dtype(np.int32), np.dtype(np.uint32)
 
 
+class _Key(NamedTuple):
+    """One of the keys that `keys.encode` gives."""
+
+    position: int
+    equal_nan: bool
+
+    def of(self, value: Any) -> Any:
+        return keys.encode(value, self.equal_nan)[self.position]
+
+
 @dataclass(frozen=True)
 class _Survey(Fold):
     """The least and the greatest of one of the values' keys, and all of them and-ed and or-ed."""
 
     source: np.dtype
-    key: int
+    key: _Key
 
     def start(self) -> State:
         zero = keys.key_dtype(self.source).type(0)
         return ~zero, zero, ~zero, zero
 
     def absorb(self, block: State, *operands: Any) -> State:
-        return self.merge(block, (keys.encode(operands[0])[self.key],) * 4)
+        return self.merge(block, (self.key.of(operands[0]),) * 4)
 
     def merge(self, earlier: State, later: State) -> State:
         ways = np.minimum, np.maximum, np.bitwise_and, np.bitwise_or
@@ -56,14 +66,18 @@ class _Survey(Fold):
         return low, high, ever ^ always
 
 
-def sort(values: View, *riders: View, waits: bool = True) -> tuple[View, ...]:
-    """A dense 1-d array in ascending order, followed by `riders` in the same order.
+def sort(
+    values: View, /, *riders: View, equal_nan: bool = False, waits: bool = True
+) -> tuple[View, ...]:
+    """A 1-d array in ascending order, followed by `riders` in the same order.
 
-    The inputs stay as they are, and may be returned. If it `waits` for the device, it can skip the
-    digits that all keys share.
+    The inputs stay as they are, and may be returned. With `equal_nan`, complex NaNs keep their
+    order as real ones do. If it `waits` for the device, it can skip the digits that all keys share.
     """
-    moved = values, *riders
-    for key in reversed(range(2 if values.dtype.kind == "c" else 1) if values.size > 1 else ()):
+    moved = tuple([_dense(array) for array in (values, *riders)])
+    is_complex = values.dtype.kind == "c"
+    passes = [_Key(1, equal_nan), _Key(0, equal_nan)] if is_complex else [_Key(0, False)]
+    for key in passes if values.size > 1 else ():
         low, shifts = 0, range(0, 8 * dtypes.real(values.dtype).itemsize, _DIGIT_BITS)
         if waits:
             found = reduce.results(_Survey(values.dtype, key), [values], (), (0,))
@@ -75,7 +89,23 @@ def sort(values: View, *riders: View, waits: bool = True) -> tuple[View, ...]:
     return moved
 
 
-def _sort_by_digit(sources: tuple[View, ...], key: int, digit: tuple[int, int]) -> tuple[View, ...]:
+def argsort(values: View, /) -> View:
+    """Where each value that `sort` gives came from."""
+    _, order = sort(values, columns.positions(values.size))
+    return (
+        order
+        if order.dtype == np.intp
+        else elementwise.copy(order, arrays.empty(order.shape, np.intp))
+    )
+
+
+def _dense(array: View) -> View:
+    return array if array.strides == (array.dtype.itemsize,) else elementwise.copy(array)
+
+
+def _sort_by_digit(
+    sources: tuple[View, ...], key: _Key, digit: tuple[int, int]
+) -> tuple[View, ...]:
     size, kinds = sources[0].size, tuple([source.dtype for source in sources])
     room = _TILE_BYTES // (BLOCK * sum(dtype.itemsize for dtype in kinds))
     each = operands.power_below(min(room, _MOST_PER_THREAD))
@@ -93,9 +123,9 @@ def _sort_by_digit(sources: tuple[View, ...], key: int, digit: tuple[int, int]) 
     return targets
 
 
-def _digit_of(value: Any, key: int, digit: Any) -> Any:
+def _digit_of(value: Any, key: _Key, digit: Any) -> Any:
     """`digit` is the least key, and the place of the digit's lowest bit in what exceeds that."""
-    bits = keys.encode(value)[key]
+    bits = key.of(value)
     low, shift = (word.astype(bits.dtype) for word in digit)
     return ((bits - low) >> shift).astype(_INT32) & (BLOCK - 1)
 
@@ -107,7 +137,7 @@ def _tile(array: Any, dtype: np.dtype, top: Any, size: Any, tile_size: int) -> t
 
 
 @functools.cache
-def _counting(dtype: np.dtype, tally: np.dtype, key: int, each: int) -> Any:
+def _counting(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Any:
     """The counts have a row per digit and a column per tile."""
 
     @instructions.step
@@ -139,7 +169,7 @@ def _counting(dtype: np.dtype, tally: np.dtype, key: int, each: int) -> Any:
 
 
 @functools.cache
-def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: int, each: int) -> Any:
+def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) -> Any:
     """A tile is first sorted in shared memory, so that neighbouring threads write neighbours."""
     tile_size = BLOCK * each
     # For each digit, how far its values move from the sorted tile, and its count in each warp.

@@ -37,10 +37,10 @@ def comparable(x):
 def check_unique(x, held=None, axis=None, equal_nan=True, sorted=True):
     """All outputs together, where each value must have the bits of its first occurrence."""
     options = {"axis": axis, "equal_nan": equal_nan}
-    _, index, inverse, counts = np.unique(comparable(x), True, True, True, **options)
+    _, _, inverse, counts = np.unique(comparable(x), True, True, True, **options)
+    numbers = inverse.ravel().tolist()
+    index = np.array([numbers.index(k) for k in range(len(counts))], np.intp)
     if not sorted:
-        numbers = inverse.ravel().tolist()
-        index = np.array([numbers.index(k) for k in range(len(counts))], np.intp)
         order = np.argsort(index)
         index, inverse, counts = index[order], np.argsort(order)[inverse], counts[order]
     held = nbo.to_device(x) if held is None else held

@@ -83,6 +83,20 @@ def test_next_to_nothing(shape, axis, sorted):
     check_unique(np.ones(shape, "f4"), axis=axis, sorted=sorted)
 
 
+@pytest.mark.parametrize("ndim", [33, 64])
+def test_many_dimensions(ndim):
+    plain = repeating((2, 5), "i1", distinct=3).T
+    x = np.expand_dims(plain, tuple(range(1, ndim - 1)))
+    for call in [
+        lambda a: nbo.unique(a, True, True, True),
+        lambda a: nbo.unique(a, True, axis=-1),
+        lambda a: nbo.unique_consecutive(a, True),
+        lambda a: [nbo.isin(a, a)],
+    ]:
+        for got, want in zip(call(hold(x)), call(x), strict=True):
+            assert_same_bits(got, want)
+
+
 def test_the_named_family_and_index_dtype():
     x = np.array([[2, np.nan], [np.nan, 2]], "f2")
     for name in ("unique_all", "unique_counts", "unique_inverse"):

@@ -1,6 +1,6 @@
-"""The LLVM intrinsics of the set routines.
+"""The LLVM intrinsics of kernels with scattered access.
 
-Their kernels work on bare pointers: a Numba array tests each signed index for wrapping around,
+Those kernels work on bare pointers: a Numba array tests each signed index for wrapping around,
 which costs as much as the scattered access itself, and takes twice as long to compile.
 """
 

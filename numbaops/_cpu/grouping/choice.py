@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from numbaops._cpu.grouping import hashing, partition, runs, sampling, table
-from numbaops._cpu.grouping.groups import NO_KEYS, Groups, Wanted, merge, renumber
-from numbaops._cpu.grouping.sampling import Survey
-from numbaops._cpu.pointers.launch import split
+from numbaops._core.factors import Wanted
+from numbaops._cpu.grouping import hashing, partition, runs, small, surveys, table
+from numbaops._cpu.grouping.groups import Groups, for_merge, merge, renumber
+from numbaops._cpu.grouping.surveys import Survey
+from numbaops._cpu.pointers.launch import NO_KEYS, split
 from numbaops._cpu.pointers.source import Source
-from numbaops._cpu.sorting import radix as sorting
+from numbaops._cpu.sorting import dealing
 from numbaops._cpu.threads import pool
 
 # Up to this many keys, sorting them takes less time than deciding not to.
 SURVEY_ABOVE = 1 << 14
-# Up to this many keys, one thread sorts them before several have agreed on buckets.
-PARTITION_ABOVE = 3 << 14
 # A table this short is cheap however few of its entries are used.
 _SHORT_TABLE = 1 << 16
 # A longer one may have this many entries per distinct key: beyond that, hashing takes less cache.
@@ -36,7 +35,7 @@ def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
     """
     found = None
     if source.size > SURVEY_ABOVE:
-        survey = sampling.survey(source)
+        survey = surveys.survey(source)
         found = by_runs(source, wanted, survey) or by_table(source, wanted, survey)
         if not found and (found := by_hash(source, wanted, survey, first_seen)):
             return found
@@ -71,7 +70,7 @@ def by_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
 
 def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) -> Groups | None:
     """For few distinct keys. Merging the parts orders their groups, in either way."""
-    if survey.distinct > _CACHED_KEYS and not (wanted.first or wanted.inverse):
+    if survey.distinct > _CACHED_KEYS and not (wanted.first or wanted.codes):
         return None
     budget = source.size // _HASH_REDUCTION
     threads = pool.get_num_threads()
@@ -85,18 +84,18 @@ def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) ->
     if hashed is None:
         return None
     fine, parts = hashed
-    coarse = by_sort(Source(fine.keys), wanted.of_merge())
+    coarse = by_sort(Source(fine.keys), for_merge(wanted))
     return merge(fine, in_first_seen_order(coarse) if first_seen else coarse, parts)
 
 
 def by_sort(source: Source, wanted: Wanted) -> Groups:
     """For any keys."""
-    return (partition if source.size > PARTITION_ABOVE else sorting).group(source, wanted)
+    return (partition if source.size > dealing.PAYS_ABOVE else small).group(source, wanted)
 
 
 def in_first_seen_order(groups: Groups) -> Groups:
     """`groups`, which this uses up, in the order of their first elements and without keys."""
-    renumbered = bool(groups.inverse.size or groups.counts.size)
-    ranks = group(Source(groups.first.view(np.uint64)), Wanted(inverse=renumbered))
-    inverse, counts = renumber(groups, ranks.inverse, groups.first.size)
-    return Groups(NO_KEYS, ranks.keys.view(np.int64), inverse, counts)
+    renumbered = bool(groups.codes.size or groups.counts.size)
+    ranks = group(Source(groups.first.view(np.uint64)), Wanted(codes=renumbered))
+    codes, counts = renumber(groups, ranks.codes, groups.first.size)
+    return Groups(NO_KEYS, ranks.keys.view(np.int64), codes, counts)

@@ -5,11 +5,11 @@ searches it, so a look-up is one cache miss and almost never a mispredicted bran
 finds its line full goes to the next.
 """
 
-import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from numbaops._core.factors import Wanted
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import prefetch
 from numbaops._cpu.compile.native import (
@@ -22,21 +22,21 @@ from numbaops._cpu.compile.native import (
     on_stack,
     only_if,
 )
-from numbaops._cpu.grouping.groups import NO_INDICES, Groups, Parts, Wanted, running_total
+from numbaops._cpu.grouping.groups import Groups, Parts, new_codes
+from numbaops._cpu.pointers import mixing
 from numbaops._cpu.pointers.launch import (
+    NO_INDICES,
     Bounds,
     Kernel,
     Key,
     Pointer,
     aligned_lines,
     given,
+    running_total,
     signed,
     split,
 )
 from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read, write
-
-# No result depends on it. Being random, it leaves no fixed input that makes every key collide.
-SEED = int.from_bytes(os.urandom(8))
 
 # A key's number in its table has 32 bits.
 _MAX_NUMBERED = 1 << 31
@@ -67,9 +67,19 @@ class Tables(NamedTuple):
     lines: np.ndarray
     keys: np.ndarray
     first: np.ndarray
-    inverse: np.ndarray
+    codes: np.ndarray
     counts: np.ndarray
     filled: np.ndarray
+
+
+class KeySet(NamedTuple):
+    """A table that is only searched. With its seed, it serves in any process."""
+
+    lines: np.ndarray
+    seed: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _realigned, tuple(self)
 
 
 def build(
@@ -78,7 +88,7 @@ def build(
     """Tables for about `expected` keys a part, or None once a part heads for more than `limit`."""
     parts = len(bounds) - 1
     filled, cursors = np.zeros(parts, np.int64), np.array(bounds, np.int64)
-    inverse = wanted.new_inverse(source.size)
+    codes = new_codes(wanted, source.size)
     keys: np.ndarray = np.empty((parts, 0), np.uint64)
     first = counts = keys.view(np.int64)
     room = min(expected + expected // 2, limit)
@@ -88,8 +98,8 @@ def build(
         first = _widened(first, capacity) if wanted.first else NO_INDICES
         counts = _widened(counts, capacity) if wanted.counts else NO_INDICES
         length = max(capacity // _LOAD, min(capacity // 2, _CACHED_LINES))
-        tables = Tables(aligned_lines(parts * length), keys, first, inverse, counts, filled)
-        if not _insert(bounds, source.words, *tables, cursors, capacity, length, SEED):
+        tables = Tables(aligned_lines(parts * length), keys, first, codes, counts, filled)
+        if not _insert(bounds, source.words, *tables, cursors, capacity, length, mixing.SEED):
             return tables
         progress = np.maximum(cursors[:-1] - bounds[:-1], 1) / np.diff(bounds)
         if room >= limit or (limit < source.size and (filled / progress**_SLOWDOWN).max() > limit):
@@ -110,16 +120,28 @@ def group_parts(
         used = [row[:count] for row, count in zip(rows, tables.filled.tolist(), strict=False)]
         return np.concatenate(used) if used else rows
 
-    groups = Groups(
-        joined(tables.keys), joined(tables.first), tables.inverse, joined(tables.counts)
-    )
+    groups = Groups(joined(tables.keys), joined(tables.first), tables.codes, joined(tables.counts))
     return groups, Parts(bounds, running_total(tables.filled))
 
 
-def contains(tables: Tables, source: Source, ceiling: int, invert: bool, out: np.ndarray) -> None:
-    """Write whether each key, if not above `ceiling`, is in the one table; or whether it isn't."""
-    length = tables.lines.size // LINE_KEYS
-    _search(split(source.size), source.words, tables.lines, out, ceiling, invert, length, SEED)
+def key_set(source: Source, expected: int) -> KeySet:
+    """The keys of `source`, of which about `expected` differ."""
+    tables = build(source, Wanted(), (0, source.size), expected, source.size)
+    assert tables is not None
+    return KeySet(tables.lines, mixing.SEED)
+
+
+def contains(keys: KeySet, source: Source, ceiling: int, invert: bool, out: np.ndarray) -> None:
+    """Write whether each key, if not above `ceiling`, is among `keys`; or whether it isn't."""
+    length = keys.lines.size // LINE_KEYS
+    _search(split(source.size), source.words, keys.lines, out, ceiling, invert, length, keys.seed)
+
+
+def _realigned(lines: np.ndarray, seed: int) -> KeySet:
+    """An unpickled array may start anywhere, and a line would then cost two cache misses."""
+    aligned = aligned_lines(lines.size // LINE_KEYS)
+    aligned[:] = lines
+    return KeySet(aligned, seed)
 
 
 def _widened(rows: np.ndarray, length: int) -> np.ndarray:
@@ -129,17 +151,10 @@ def _widened(rows: np.ndarray, length: int) -> np.ndarray:
 
 
 @jit.helper
-def mix(key: Key, seed: Key) -> Key:
-    """A hash whose high bits depend on all of the key's. One multiplication leaves patterns."""
-    word = (key ^ seed) * np.uint64(0x9E37_79B9_7F4A_7C15)
-    return (word ^ word >> np.uint64(32)) * np.uint64(0xD6E8_FEB8_6659_FD93)
-
-
-@jit.helper
 def _home(key: Key, length: int, seed: Key) -> int:
     """Where the line of `key` starts, in a table of `length` lines."""
     half = np.uint64(32)
-    return signed((mix(key, seed) >> half) * np.uint64(length) >> half) * LINE_KEYS
+    return signed((mixing.mix(key, seed) >> half) * np.uint64(length) >> half) * LINE_KEYS
 
 
 @jit.helper
@@ -213,7 +228,7 @@ def _insert(
     all_lines: Pointer,
     keys: Pointer,
     first: Pointer,
-    inverse: Pointer,
+    codes: Pointer,
     counts: Pointer,
     filled: Pointer,
     cursors: Pointer,
@@ -236,7 +251,7 @@ def _insert(
         # A loop for each case: a test of these flags per key would take a third of the time.
         if length > _CACHED_LINES:
             missed = _look_at_home(lines, homes, block, count, numbers, True)
-        elif given(inverse) | given(counts):
+        elif given(codes) | given(counts):
             missed = _look_at_home(lines, homes, block, count, numbers, False)
         else:
             missed = _look_at_home(lines, homes, block, count, only_if(False, numbers), False)
@@ -249,8 +264,8 @@ def _insert(
                 if given(first):
                     first[base + total] = at + i
                 total += 1
-        if given(inverse):
-            write(numbers, count, inverse, at)
+        if given(codes):
+            write(numbers, count, codes, at)
         if given(counts):
             for number in range(old_total, total):
                 counts[base + number] = 0

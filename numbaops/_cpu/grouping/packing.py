@@ -3,7 +3,7 @@
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cpu.grouping import hashing
+from numbaops._cpu.pointers import mixing
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
 from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, key_block, read, write
 
@@ -40,7 +40,7 @@ def fingerprints(packed: np.ndarray) -> np.ndarray:
     """A hash of each row of words."""
     count, words = packed.shape
     hashes = np.empty(count, np.uint64)
-    _fingerprint(split(count, weight=words), packed, hashes, words, hashing.SEED)
+    _fingerprint(split(count, weight=words), packed, hashes, words, mixing.SEED)
     return hashes
 
 
@@ -114,6 +114,6 @@ def _fingerprint(
     for row in range(start, stop):
         state = seed
         for i in range(row * words, (row + 1) * words):
-            state = hashing.mix(packed[i], state ^ state >> np.uint64(32))
+            state = mixing.mix(packed[i], state ^ state >> np.uint64(32))
         hashes[row] = state
     return 0

@@ -6,96 +6,53 @@ the input picks up, in the order they were dealt, the ranks that the buckets' so
 
 import numpy as np
 
+from numbaops._core.factors import Wanted
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, prefetch
-from numbaops._cpu.compile.native import address_of, advance, only_if, put
+from numbaops._cpu.compile.native import address_of, advance, put
 from numbaops._cpu.grouping import runs
-from numbaops._cpu.grouping.groups import Groups, Wanted, indices, running_total
+from numbaops._cpu.grouping.groups import Groups, new_codes
 from numbaops._cpu.pointers.launch import (
-    Bounds,
     Kernel,
     Pointer,
     given,
+    indices,
     narrowest_index,
+    running_total,
     signed,
-    split,
 )
-from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read, write
-from numbaops._cpu.sorting import buckets
-from numbaops._cpu.sorting import radix as sorting
-
-# Each task has scratch for one bucket, so this trades the threads at work against memory.
-_BUCKETS_PER_TASK = 12
+from numbaops._cpu.pointers.source import BLOCK, Source, index_block, write
+from numbaops._cpu.sorting import dealing, radix
 
 
 def group(source: Source, wanted: Wanted) -> Groups:
     """The groups of `source` in ascending order."""
-    size, bounds = source.size, split(source.size)
-    homes, sizes, limits = buckets.classify(source, bounds)
-    bucket_count = limits.size + 1
-
-    # Bucket by bucket and, within one, chunk by chunk: equal keys stay in the input's order.
-    starts = running_total(sizes.T.ravel())
-    edges = starts[:: len(sizes)].copy()
-    cursors = starts[:-1].reshape(bucket_count, -1).T
-    dealt = np.empty(size, np.uint32 if source.array.itemsize == 4 else np.uint64)
-    _deal(bounds, source.words, homes, cursors.copy(), dealt, bucket_count)
-
-    ranked = wanted.first or wanted.inverse
+    dealt, (bounds, homes, cursors) = dealing.deal(source)
+    size, ranked = source.size, wanted.first or wanted.codes
     if not ranked:
         del homes
-    most = min(len(sizes), 2 + bucket_count // _BUCKETS_PER_TASK)
-    tasks = sorting.share_out(edges, split(size, most))
-    ranks, offsets = _sort_buckets(dealt, edges, limits, tasks, ranked)
+    ranks, offsets = _sort_buckets(dealt, ranked)
     if offsets[-1] == size:
-        keys, counts = dealt, np.ones(size * wanted.counts, np.int64)
+        keys, counts = dealt.keys, np.ones(size * wanted.counts, np.int64)
     else:
-        chunks, counted = edges[tasks].tolist(), Wanted(counts=wanted.counts)
+        chunks, counted = dealt.edges[dealt.tasks].tolist(), Wanted(counts=wanted.counts)
         keys, _, _, counts = runs.collect(
-            Source(dealt), chunks, offsets[tasks], counted, key_dtype=dealt.dtype
+            Source(dealt.keys), chunks, offsets[dealt.tasks], counted, key_dtype=dealt.keys.dtype
         )
     del dealt
-    first, inverse = indices(keys.size, wanted.first), wanted.new_inverse(size)
+    first, codes = indices(keys.size, wanted.first), new_codes(wanted, size)
     if ranked:
-        _pick_up(bounds, homes, cursors.copy(), ranks, offsets, first, inverse, bucket_count)
-    return Groups(keys, first, inverse, counts)
+        _pick_up(bounds, homes, cursors.copy(), ranks, offsets, first, codes, cursors.shape[1])
+    return Groups(keys, first, codes, counts)
 
 
-def _sort_buckets(
-    dealt: np.ndarray, edges: np.ndarray, limits: np.ndarray, tasks: Bounds, ranked: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def _sort_buckets(dealt: dealing.Dealt, ranked: bool) -> tuple[np.ndarray, np.ndarray]:
     """Sort in place. Return the ranks, and per bucket how many distinct keys come before it."""
-    sizes = edges[1:] - edges[:-1]
-    ranks = np.empty(dealt.size * ranked, narrowest_index(int(sizes.max())))
-    # A bucket with room for only one key needs no sorting, however large it is.
-    sizes[1:-1] *= limits[1:] - limits[:-1] > 1
-    sizes[0] *= limits[0] > 0
-    scratch, shares = sorting.share_scratch(sizes, tasks, ranked)
-    distinct = np.zeros(sizes.size, np.int64)
-    _sort(tasks, dealt, edges, sizes, scratch, shares, distinct, ranks, sorting.sorter())
+    keys, edges, unsorted, tasks = dealt
+    ranks = np.empty(keys.size * ranked, narrowest_index(int((edges[1:] - edges[:-1]).max())))
+    scratch, shares = radix.share_scratch(unsorted, tasks, ranked)
+    distinct = np.zeros(unsorted.size, np.int64)
+    _sort(tasks, keys, edges, unsorted, scratch, shares, distinct, ranks, radix.address())
     return ranks, running_total(distinct)
-
-
-@Kernel
-def _deal(
-    chunk: int,
-    start: int,
-    stop: int,
-    source: Pointer,
-    homes: Pointer,
-    all_cursors: Pointer,
-    dealt: Pointer,
-    bucket_count: int,
-) -> int:
-    block, cursors = key_block(), advance(all_cursors, chunk * bucket_count)
-    for at in range(start, stop, BLOCK):
-        count = min(BLOCK, stop - at)
-        read(source, at, count, block)
-        for i in range(count):
-            bucket = homes[at + i]
-            position = cursors[bucket]
-            cursors[bucket], dealt[position] = position + 1, block[i]
-            prefetch(address_of(advance(dealt, position)) + CACHE_LINE)
-    return 0
 
 
 @Kernel
@@ -110,7 +67,7 @@ def _sort(
     shares: Pointer,
     distinct: Pointer,
     all_ranks: Pointer,
-    code: int,
+    sorter: int,
 ) -> int:
     """Sort, and leave where each key was its rank in the bucket: inverted, if it came first."""
     keys = advance(scratch, shares[task])
@@ -122,12 +79,7 @@ def _sort(
                 ranks[i] = ~0 if i == 0 else 0
             distinct[bucket] = min(count, 1)
             continue
-        for i in range(count):
-            keys[i] = stored[i]
-        order = only_if(given(all_ranks), advance(keys, count))
-        sorting.sort(code, keys, count, order, advance(keys, count + count * given(order)))
-        for i in range(count):
-            stored[i] = keys[i]
+        order = dealing.sort_bucket(sorter, stored, count, keys, given(all_ranks))
         if given(order):
             ranks[order[0]] = ~0
             for i in range(1, count):
@@ -151,7 +103,7 @@ def _pick_up(
     ranks: Pointer,
     offsets: Pointer,
     first: Pointer,
-    inverse: Pointer,
+    codes: Pointer,
     bucket_count: int,
 ) -> int:
     cursors, numbers, newcomers = (
@@ -168,8 +120,8 @@ def _pick_up(
             prefetch(address_of(advance(ranks, position)) + CACHE_LINE)
             numbers[i], newcomers[found] = offsets[bucket] + (rank ^ rank >> 63), i
             found += rank < 0
-        if given(inverse):
-            write(numbers, count, inverse, at)
+        if given(codes):
+            write(numbers, count, codes, at)
         if given(first):
             for newcomer in range(found):
                 i = newcomers[newcomer]

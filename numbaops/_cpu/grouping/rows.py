@@ -7,21 +7,23 @@ after their fingerprints have set the repeats aside.
 import numpy as np
 
 from numbaops._core import keys
+from numbaops._core.factors import Wanted
 from numbaops._cpu.compile.intrinsics import prefetch
 from numbaops._cpu.compile.native import address_of, advance, put
-from numbaops._cpu.grouping import choice, packing, runs, sampling
-from numbaops._cpu.grouping.groups import (
+from numbaops._cpu.grouping import choice, packing, runs, surveys
+from numbaops._cpu.grouping.groups import Groups, for_merge, merge, new_codes
+from numbaops._cpu.pointers.launch import (
     NO_INDICES,
     NO_KEYS,
-    Groups,
-    Wanted,
-    merge,
+    Kernel,
+    Key,
+    Pointer,
     running_total,
-    take,
+    split,
 )
-from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
+from numbaops._cpu.pointers.moving import take
 from numbaops._cpu.pointers.source import BLOCK, Source, key_block, read
-from numbaops._cpu.sorting import radix as sorting
+from numbaops._cpu.sorting import radix
 
 # Setting repeats aside pays once the average row occurs this often.
 _REPEATS = 2
@@ -40,7 +42,7 @@ def group(rows: np.ndarray, wanted: Wanted, equal_nan: bool = False) -> Groups:
     packed, any_nan = packing.pack(rows)
     if equal_nan or not any_nan:
         return _group_packed(packed, wanted)
-    found = _group_packed(packed, Wanted(first=True, inverse=True, counts=True))
+    found = _group_packed(packed, Wanted(first=True, codes=True, counts=True))
     del packed
     order, marks, _ = _line_up(found)
     marks |= np.repeat(holds_nan(take(rows, found.first)), found.counts)
@@ -79,50 +81,50 @@ def _by_fingerprint(packed: np.ndarray, wanted: Wanted) -> Groups | None:
     if count <= choice.SURVEY_ABOVE:
         return None
     source = Source(packing.fingerprints(packed))
-    if sampling.survey(source, _SURVEY_EFFORT).distinct * _REPEATS > count:
+    if surveys.survey(source, _SURVEY_EFFORT).distinct * _REPEATS > count:
         return None
-    found = choice.group(source, wanted._replace(inverse=True))
+    found = choice.group(source, wanted._replace(codes=True))
     leaders = take(packed, found.first)
-    if _differ_from_leaders(split(count, weight=words), packed, leaders, found.inverse, words):
+    if _differ_from_leaders(split(count, weight=words), packed, leaders, found.codes, words):
         return None
-    if not wanted.inverse:
-        found = found._replace(inverse=NO_INDICES)
-    return merge(found, _by_sort(leaders, wanted.of_merge()))
+    if not wanted.codes:
+        found = found._replace(codes=NO_INDICES)
+    return merge(found, _by_sort(leaders, for_merge(wanted)))
 
 
 def _by_sort(packed: np.ndarray, wanted: Wanted) -> Groups:
     count, words = packed.shape
-    leading = choice.group(Source(packed[:, 0]), Wanted(inverse=True, counts=True))
+    leading = choice.group(Source(packed[:, 0]), Wanted(codes=True, counts=True))
     if leading.keys.size == count:
         first = np.empty(count, np.int64)
-        _scatter(split(count), np.arange(count, dtype=np.int64), leading.inverse, first)
-        inverse = leading.inverse if wanted.inverse else NO_INDICES
-        return Groups(NO_KEYS, first, inverse, leading.counts if wanted.counts else NO_INDICES)
+        _scatter(split(count), np.arange(count, dtype=np.int64), leading.codes, first)
+        codes = leading.codes if wanted.codes else NO_INDICES
+        return Groups(NO_KEYS, first, codes, leading.counts if wanted.counts else NO_INDICES)
     order, marks, edges = _line_up(leading)
-    tasks = sorting.share_out(edges, split(count, weight=words))
-    scratch, shares = sorting.share_scratch(leading.counts, tasks, ordered=True)
+    tasks = radix.share_out(edges, split(count, weight=words))
+    scratch, shares = radix.share_scratch(leading.counts, tasks, ordered=True)
     bounds, depths = edges[tasks].tolist(), np.zeros(count, np.int64)
     del leading, edges
-    _break_ties(bounds, packed, order, marks, depths, scratch, shares, words, sorting.sorter())
+    _break_ties(bounds, packed, order, marks, depths, scratch, shares, words, radix.address())
     del scratch, depths
     return _from_line_up(order, marks, wanted)
 
 
 def _line_up(groups: Groups) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The elements' positions group by group; 1 at each group's start; and the groups' edges."""
-    size, edges = groups.inverse.size, running_total(groups.counts)
+    size, edges = groups.codes.size, running_total(groups.counts)
     order, marks = np.empty(size, np.int64), np.zeros(size, np.uint8)
-    _deal((0, size), groups.inverse, edges.copy(), order)
+    _deal((0, size), groups.codes, edges.copy(), order)
     marks[edges[:-1]] = 1
     return order, marks, edges
 
 
 def _from_line_up(order: np.ndarray, marks: np.ndarray, wanted: Wanted) -> Groups:
     found = runs.find(Source(marks), wanted._replace(first=True), runs.MARKS)
-    inverse = wanted.new_inverse(order.size)
-    if wanted.inverse:
-        _scatter(split(order.size), found.inverse, order, inverse)
-    return Groups(found.keys, take(order, found.first), inverse, found.counts)
+    codes = new_codes(wanted, order.size)
+    if wanted.codes:
+        _scatter(split(order.size), found.codes, order, codes)
+    return Groups(found.keys, take(order, found.first), codes, found.counts)
 
 
 @Kernel
@@ -132,12 +134,12 @@ def _differ_from_leaders(
     stop: int,
     packed: Pointer,
     leaders: Pointer,
-    inverse: Pointer,
+    codes: Pointer,
     words: int,
 ) -> int:
     difference = np.uint64(0)
     for row in range(start, stop):
-        leader = advance(leaders, inverse[row] * words)
+        leader = advance(leaders, codes[row] * words)
         for i in range(words):
             difference |= packed[row * words + i] ^ leader[i]
     return int(difference != np.uint64(0))
@@ -145,11 +147,11 @@ def _differ_from_leaders(
 
 @Kernel
 def _deal(
-    chunk: int, start: int, stop: int, inverse: Pointer, cursors: Pointer, order: Pointer
+    chunk: int, start: int, stop: int, codes: Pointer, cursors: Pointer, order: Pointer
 ) -> int:
     for i in range(start, stop):
-        order[cursors[inverse[i]]] = i
-        cursors[inverse[i]] += 1
+        order[cursors[codes[i]]] = i
+        cursors[codes[i]] += 1
     return 0
 
 
@@ -174,7 +176,7 @@ def _break_ties(
     scratch: Pointer,
     shares: Pointer,
     words: int,
-    code: int,
+    sorter: int,
 ) -> int:
     """Sort each marked stretch by its next word, and mark where that changes, until none is left.
 
@@ -197,7 +199,7 @@ def _break_ties(
             at += count
             continue
         moves = advance(column, count)
-        sorting.sort(code, column, count, moves, advance(moves, count))
+        radix.sort(sorter, column, count, moves, advance(moves, count))
         for i in range(count):
             marks[at + i] = (i == 0) | (column[i] != column[max(i - 1, 0)])
             moves[i], depths[at + i] = members[moves[i]], depth

@@ -5,17 +5,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from numbaops._core.factors import Wanted
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.native import advance, fetch
-from numbaops._cpu.grouping.groups import (
+from numbaops._cpu.grouping.groups import Groups, new_codes
+from numbaops._cpu.pointers.launch import (
     NO_INDICES,
     NO_KEYS,
-    Groups,
-    Wanted,
+    Bounds,
+    Kernel,
+    Key,
+    Pointer,
+    given,
     indices,
     running_total,
+    split,
 )
-from numbaops._cpu.pointers.launch import Bounds, Kernel, Key, Pointer, given, split
 from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
 
 
@@ -59,12 +64,12 @@ def collect(
     total = int(offsets[-1])
     keys = np.empty(total, key_dtype) if rule.bits else NO_KEYS
     first, counts = indices(total, wanted.first or wanted.counts), indices(total, wanted.counts)
-    inverse = wanted.new_inverse(source.size)
-    _write_runs(bounds, source.words, offsets, keys, first, inverse, *rule)
+    codes = new_codes(wanted, source.size)
+    _write_runs(bounds, source.words, offsets, keys, first, codes, *rule)
     if counts.size:
         np.subtract(first[1:], first[:-1], out=counts[:-1])
         counts[-1] = source.size - first[-1]
-    return Groups(keys, first if wanted.first else NO_INDICES, inverse, counts)
+    return Groups(keys, first if wanted.first else NO_INDICES, codes, counts)
 
 
 def _count(source: Source, rule: Rule) -> tuple[Bounds, np.ndarray, bool]:
@@ -113,7 +118,7 @@ def _write_runs(
     offsets: Pointer,
     keys: Pointer,
     first: Pointer,
-    inverse: Pointer,
+    codes: Pointer,
     bits: Key,
     ceiling: Key,
 ) -> int:
@@ -143,8 +148,8 @@ def _write_runs(
         if given(first):
             for run in range(found):
                 first[total + run] = at + starts[run]
-        if given(inverse):
+        if given(codes):
             for i in range(count):
-                inverse[at + i] = total + numbers[i] - 1
+                codes[at + i] = total + numbers[i] - 1
         total += found
     return 0

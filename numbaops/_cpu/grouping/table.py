@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from numbaops._core.factors import Wanted
 from numbaops._cpu.compile.native import advance, fetch, put
 from numbaops._cpu.grouping import runs
-from numbaops._cpu.grouping.groups import NO_INDICES, Groups, Wanted, take
+from numbaops._cpu.grouping.groups import Groups, new_codes
 from numbaops._cpu.pointers.launch import (
+    NO_INDICES,
     Kernel,
     Key,
     Pointer,
@@ -16,6 +18,7 @@ from numbaops._cpu.pointers.launch import (
     signed,
     split,
 )
+from numbaops._cpu.pointers.moving import take
 from numbaops._cpu.pointers.source import (
     BLOCK,
     LARGEST_KEY,
@@ -64,22 +67,22 @@ def group(source: Source, wanted: Wanted, within: Range) -> Groups | None:
     if tallied is None:
         return None
     marks, first, counts = tallied
-    ranking = Wanted(True, wanted.inverse, False, narrowest_index(within.span))
+    ranking = Wanted(True, wanted.codes, False, narrowest_index(within.span))
     _, present, ranks, _ = runs.find(Source(marks), ranking, runs.MARKS)
-    inverse = wanted.new_inverse(source.size)
-    if wanted.inverse:
+    codes = new_codes(wanted, source.size)
+    if wanted.codes:
         if present[-1] - present[0] < present.size:
             # Without gaps, a key's rank is its distance from the lowest.
-            look_up(source, ranks[:0], Range(within.low + int(present[0]), present.size), inverse)
+            look_up(source, ranks[:0], Range(within.low + int(present[0]), present.size), codes)
         else:
-            look_up(source, ranks, within, inverse)
+            look_up(source, ranks, within, codes)
     first, counts = (
         take(column, present).astype(np.int64, copy=False) if column.size else NO_INDICES
         for column in (first, counts)
     )
     keys = present.view(np.uint64)
     keys += within.low
-    return Groups(keys, first, inverse, counts)
+    return Groups(keys, first, codes, counts)
 
 
 def tally(source: Source, wanted: Wanted, within: Range) -> tuple[np.ndarray, ...] | None:

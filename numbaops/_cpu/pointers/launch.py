@@ -19,6 +19,10 @@ signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 # Chunk i runs from bounds[i] to bounds[i + 1].
 Bounds = Sequence[int]
 
+# What a kernel is given for an array that isn't wanted.
+NO_KEYS = np.empty(0, np.uint64)
+NO_INDICES = np.empty(0, np.int64)
+
 # The fewest elements that repay waking a thread.
 _MIN_CHUNK = 1 << 14
 # More chunks than threads even out a slow core, at a little more merging.
@@ -98,3 +102,15 @@ def aligned_lines(count: int) -> np.ndarray:
 def narrowest_index(size: int) -> np.dtype:
     """int32 if it can count to `size`, which halves the cache that scratch arrays take."""
     return np.dtype(np.int32 if size < 1 << 31 else np.int64)
+
+
+def indices(size: int, wanted: bool) -> np.ndarray:
+    """Room for `size` positions or counts, if they are wanted."""
+    return np.empty(size, np.int64) if wanted else NO_INDICES
+
+
+def running_total(counts: np.ndarray) -> np.ndarray:
+    """Zero, then the sum of the first count, of the first two, and so on to all of them."""
+    totals = np.zeros(counts.size + 1, np.int64)
+    np.add.accumulate(counts, out=totals[1:])
+    return totals

@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 from numba import types
 
-from numbaops._core import dtypes, keys
+from numbaops._core import dtypes, keys, layout
+from numbaops._core.plans import planner
 from numbaops._cpu.compile import jit, native
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, call_address, data_of, prefetch
 from numbaops._cpu.compile.native import address_of, advance
@@ -35,22 +37,20 @@ class Source:
         # `words` refers to the array by its address, so this reference keeps it alive.
         self.array = array
         self.size = array.size * (2 if (dtype or array.dtype).kind == "c" else 1)
-        self.words = describe(array.shape, array.strides, array.dtype, dtype or array.dtype)
+        self.words = describe(array.shape, array.strides, array.dtype, dtype or array.dtype).copy()
         self.words[ARRAY] = id(array)
 
 
+@planner
 def describe(
     shape: tuple[int, ...], strides: tuple[int, ...], stored: np.dtype, compared: np.dtype
 ) -> np.ndarray:
-    """The words of a source, but for the address of its array. They have at least two loops."""
-    loops: list[int] = []
-    for length, stride in zip(shape[::-1], strides[::-1], strict=True):
-        if loops and stride == loops[-2] * loops[-1]:
-            loops[-2] *= length
-        elif length > 1:
-            loops += length, stride
-    loops += [1, 0] * (2 - len(loops) // 2)
-    return np.array((_reader_address(stored, compared), 0, len(loops) // 2, *loops), np.int64)
+    """The words of a source, to be copied and given the address of an array."""
+    nest = layout.loops(shape, [strides], (), range(len(shape))[::-1])
+    loops = [(loop.length, *loop.strides) for loop in nest]
+    # The reader has two loops of its own.
+    loops += [(1, 0)] * (2 - len(loops))
+    return np.array((_reader_address(stored, compared), 0, len(loops), *chain(*loops)), np.int64)
 
 
 @jit.helper
@@ -79,13 +79,28 @@ def key_range(block: Pointer, count: int) -> tuple[Key, Key]:
     return low, high
 
 
-def decode(distinct: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """The values of a real `dtype` that have the keys `distinct`, which may be overwritten."""
+def keys_of(source: Source) -> np.ndarray:
+    """All of the keys, in an array."""
+    out = np.empty(source.size, np.uint64)
+    # In blocks, so that no chunk starts between the two keys of a complex number.
+    blocks = split(-(-source.size // BLOCK), weight=BLOCK)
+    _read_all([min(block * BLOCK, source.size) for block in blocks], source.words, out)
+    return out
+
+
+@Kernel
+def _read_all(chunk: int, start: int, stop: int, source: Pointer, out: Pointer) -> int:
+    read(source, start, stop - start, advance(out, start))
+    return 0
+
+
+def decode(encoded: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The values of a real `dtype` that have the keys `encoded`, which may be overwritten."""
     if dtype.kind == "b":
-        return distinct.astype(dtype)
+        return encoded.astype(dtype)
     unsigned = keys.key_dtype(dtype)
-    bits = distinct if distinct.dtype == unsigned else np.empty(distinct.size, unsigned)
-    _decoder(_plain(dtype), not dtype.isnative)(split(distinct.size), distinct, bits)
+    bits = encoded if encoded.dtype == unsigned else np.empty(encoded.size, unsigned)
+    _decoder(_plain(dtype), not dtype.isnative)(split(encoded.size), encoded, bits)
     return bits.view(dtype)
 
 
@@ -145,13 +160,13 @@ def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[...
 def _decoder(dtype: np.dtype, swapped: bool) -> Kernel:
     to_bits = native.decoder(dtype, swapped)
 
-    def decode_chunk(chunk: int, start: int, stop: int, distinct: Pointer, out: Pointer) -> int:
-        # Through a block, since the compiler gives up vectors if `out` is `distinct`.
+    def decode_chunk(chunk: int, start: int, stop: int, encoded: Pointer, out: Pointer) -> int:
+        # Through a block, since the compiler gives up vectors if `out` is `encoded`.
         block = key_block()
         for at in range(start, stop, BLOCK):
             count = min(BLOCK, stop - at)
             for i in range(count):
-                block[i] = to_bits(distinct[at + i])
+                block[i] = to_bits(encoded[at + i])
             for i in range(count):
                 out[at + i] = block[i]
         return 0

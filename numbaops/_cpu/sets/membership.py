@@ -1,11 +1,15 @@
-"""`isin`: put one array's keys into a table, direct or hashed, and look up the other's."""
+"""`isin`: put one array's keys into a table, and look up the other's."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cpu.grouping import hashing, rows, sampling, table
-from numbaops._cpu.grouping.groups import Wanted
-from numbaops._cpu.pointers.source import Source
+from numbaops._core.factors import Wanted
+from numbaops._cpu.grouping import hashing, surveys, table
+from numbaops._cpu.grouping.factorizing import factorize
+from numbaops._cpu.pointers.source import Source, keys_of
+from numbaops._cpu.sets import pairs
 
 # A direct table may have this many bytes per element and test element: clearing it takes time.
 _TABLE_BYTES_PER_ELEMENT = 2
@@ -17,34 +21,67 @@ _SURVEY_ABOVE = 1 << 14
 _LOPSIDED = 8
 
 
+class Members(NamedTuple):
+    """Test elements, ready for any number of look-ups, in this process or after pickling."""
+
+    # What both sides are cast to, and the key above which nothing matches.
+    dtype: np.dtype
+    ceiling: int
+    invert: bool
+    # An answer per key `within` a range, a hash table, or the sorted keys of complex numbers.
+    # None if there are no test elements.
+    entries: np.ndarray | hashing.KeySet | None = None
+    within: table.Range | None = None
+
+
 def isin(element: np.ndarray, test_elements: np.ndarray, *, invert: bool) -> np.ndarray:
     """Whether each element equals some test element; or, with `invert`, none."""
-    if not (element.size and test_elements.size):
+    if not element.size:
         return np.full(element.shape, invert)
-    dtype, ceiling = keys.common(element.dtype, test_elements.dtype)
+    return look_up(element, tabulate(test_elements, element.dtype, element.size, invert, element))
+
+
+def tabulate(
+    test_elements: np.ndarray,
+    element_dtype: np.dtype,
+    size: int,
+    invert: bool,
+    element: np.ndarray | None = None,
+) -> Members:
+    """The table that suits arrays of about `size` elements; or that `element` alone, if given."""
+    if not test_elements.size:
+        return Members(element_dtype, 0, invert)
+    dtype, ceiling = keys.common(element_dtype, test_elements.dtype)
     if dtype.kind == "c":
-        both = np.concatenate([element, test_elements], axis=None, dtype=dtype)
-        numbers = rows.group(both, Wanted(inverse=True)).inverse
-        return isin(
-            numbers[: element.size].reshape(element.shape), numbers[element.size :], invert=invert
-        )
-    if dtype.kind in "mM":
-        element, test_elements = (_in_unit(array, dtype) for array in (element, test_elements))
-    source, members = Source(element, dtype), Source(test_elements, dtype)
-    found = np.empty(element.shape, bool)
-    out = found.reshape(-1).view(np.uint8)
-    if _by_table(source, members, ceiling, invert, out):
-        return found
+        distinct = factorize(test_elements.astype(dtype, copy=False), Wanted()).values
+        return Members(dtype, ceiling, invert, keys_of(Source(distinct)))
+    test_elements = _in_unit(test_elements, dtype)
+    members = Source(test_elements, dtype)
+    if direct := _direct_table(members, size, ceiling, invert):
+        return Members(dtype, ceiling, invert, *direct)
 
     expected = members.size
     if members.size > _SURVEY_ABOVE:
-        expected = sampling.survey(members).distinct
-        if expected > max(_SURVEY_ABOVE, _LOPSIDED * source.size):
+        expected = surveys.survey(members).distinct
+        if element is not None and expected > max(_SURVEY_ABOVE, _LOPSIDED * size):
             members = Source(test_elements[isin(test_elements, element, invert=False)], dtype)
-            expected = source.size
-    tables = hashing.build(members, Wanted(), (0, members.size), expected, members.size)
-    assert tables is not None
-    hashing.contains(tables, source, ceiling, invert, out)
+            expected = size
+    return Members(dtype, ceiling, invert, hashing.key_set(members, expected))
+
+
+def look_up(element: np.ndarray, members: Members) -> np.ndarray:
+    """`isin`, given the table of the test elements."""
+    dtype, ceiling, invert, entries, within = members
+    if entries is None or not element.size:
+        return np.full(element.shape, invert)
+    source, found = Source(_in_unit(element, dtype), dtype), np.empty(element.shape, bool)
+    out = found.reshape(-1).view(np.uint8)
+    if isinstance(entries, hashing.KeySet):
+        hashing.contains(entries, source, ceiling, invert, out)
+    elif within:
+        table.look_up(source, entries, within, out)
+    else:
+        pairs.contains(entries, source, ceiling, invert, out)
     return found
 
 
@@ -54,18 +91,20 @@ def _in_unit(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return array if same else array.astype(dtype)
 
 
-def _by_table(source: Source, members: Source, ceiling: int, invert: bool, out: np.ndarray) -> bool:
-    """Write the answers if the members' range is small, and return whether it is."""
+def _direct_table(
+    members: Source, size: int, ceiling: int, invert: bool
+) -> tuple[np.ndarray, table.Range] | None:
+    """The answer for each key in the members' range, unless that range is large."""
     low, span = table.range_of(members)
-    if span > _TABLE_BYTES_PER_ELEMENT * source.size + _TABLE_BYTES_PER_MEMBER * members.size:
-        return False
+    if span > _TABLE_BYTES_PER_ELEMENT * size + _TABLE_BYTES_PER_MEMBER * members.size:
+        return None
     # The entry after the range is the one that all other keys get.
-    tallied = table.tally(members, Wanted(), table.Range(low, span + 1))
+    within = table.Range(low, span + 1)
+    tallied = table.tally(members, Wanted(), within)
     if tallied is None:
-        return False
+        return None
     marks = tallied[0]
     marks[max(0, min(ceiling + 1 - low, span)) :] = 0
     if invert:
         marks ^= 1
-    table.look_up(source, marks, table.Range(low, span + 1), out)
-    return True
+    return marks, within

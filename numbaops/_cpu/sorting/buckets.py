@@ -11,11 +11,18 @@ import numpy as np
 
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.native import LINE_KEYS, advance, count_below, fetch
-from numbaops._cpu.grouping import sampling
-from numbaops._cpu.grouping.groups import NO_KEYS, Wanted, running_total
-from numbaops._cpu.pointers.launch import Bounds, Kernel, Key, Pointer, aligned_lines, given, signed
+from numbaops._cpu.pointers.launch import (
+    NO_KEYS,
+    Bounds,
+    Kernel,
+    Key,
+    Pointer,
+    aligned_lines,
+    given,
+    signed,
+)
 from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
-from numbaops._cpu.sorting import radix as sorting
+from numbaops._cpu.sorting import sampling
 
 # Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.
 _BUCKET_SIZE = 2048
@@ -59,11 +66,12 @@ def _choose_limits(source: Source) -> tuple[np.ndarray, bool]:
     """The limits, and whether some key is so frequent that it has a bucket to itself."""
     buckets = min(max(source.size // _BUCKET_SIZE, 2), _MAX_BUCKETS)
     sample = sampling.draw(source, buckets * _OVERSAMPLING)
-    found = sorting.group(Source(sample), Wanted(counts=True))
-    is_quantile = np.diff(running_total(found.counts) // _OVERSAMPLING) > 0
-    frequent = found.keys[found.counts >= _OVERSAMPLING]
-    limits = np.concatenate([found.keys[:1], found.keys[is_quantile], frequent[frequent > 0] - 1])
-    return sorting.group(Source(limits), Wanted()).keys, bool(frequent.size)
+    sample.sort()
+    ends = sample[_OVERSAMPLING - 1 :]
+    frequent = ends[ends == sample[: ends.size]]
+    limits = np.concatenate([sample[:1], ends[::_OVERSAMPLING], frequent[frequent > 0] - 1])
+    limits.sort()
+    return np.append(limits[:-1][limits[:-1] != limits[1:]], limits[-1:]), bool(frequent.size)
 
 
 def _grid(limits: np.ndarray, size: int) -> tuple[_Finder, np.ndarray] | None:

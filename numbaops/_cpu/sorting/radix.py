@@ -19,12 +19,10 @@ from numbaops._cpu.compile.native import (
     advance,
     bit_length,
     fetch,
-    only_if,
     pointer_type,
 )
-from numbaops._cpu.grouping.groups import Groups, Wanted, indices, running_total
-from numbaops._cpu.pointers.launch import Bounds, Kernel, Key, Pointer, given, signed
-from numbaops._cpu.pointers.source import LARGEST_KEY, Source, key_range, read
+from numbaops._cpu.pointers.launch import Bounds, Pointer, given, running_total, signed
+from numbaops._cpu.pointers.source import key_range
 
 # Two rounds cover a key only if a position takes at most half of a word.
 _MAX_ORDERED = 1 << 32
@@ -162,20 +160,20 @@ def _build_sort() -> Callable[..., int]:
 
 
 @functools.cache
-def sorter() -> int:
+def address() -> int:
     """The address of the code behind `sort`. Kernels share it, as it takes long to compile."""
     words = pointer_type(np.uint64)
     return jit.address(_build_sort, types.int64(words, types.int64, words, words))
 
 
 @jit.helper
-def sort(code: int, keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> None:
-    """Put `count` keys, at least one, in ascending order, by the `code` that `sorter` gives.
+def sort(sorter: int, keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> None:
+    """Put `count` keys, at least one, in ascending order, by the `sorter` that `address` gives.
 
     Unless `order` is null, write there where each key came from. Equal keys then keep their order,
     and `count` is at most 2**32.
     """
-    call_address(code, address_of(keys), count, address_of(order), address_of(scratch))
+    call_address(sorter, address_of(keys), count, address_of(order), address_of(scratch))
 
 
 def share_out(edges: np.ndarray, bounds: Bounds) -> list[int]:
@@ -190,51 +188,3 @@ def share_scratch(sizes: np.ndarray, tasks: Bounds, ordered: bool) -> tuple[np.n
         raise ValueError(f"can't order more than {_MAX_ORDERED} items with the same leading key")
     shares = running_total(np.array([room(size, ordered) for size in largest]))
     return np.empty(shares[-1], np.uint64), shares
-
-
-def group(source: Source, wanted: Wanted) -> Groups:
-    """The groups of `source` in ascending order, from one kernel on the caller's thread."""
-    size = source.size
-    keys = np.empty(room(size, wanted.first or wanted.inverse), np.uint64)
-    first, counts = indices(size, wanted.first), indices(size, wanted.counts)
-    inverse = wanted.new_inverse(size)
-    total = group_in_one(
-        (0, size), source.words, keys, first, inverse, counts, LARGEST_KEY, sorter()
-    )
-    # Copies, so that a few groups don't keep all this memory alive.
-    return Groups(keys[:total].copy(), first[:total].copy(), inverse, counts[:total].copy())
-
-
-@Kernel
-def group_in_one(
-    chunk: int,
-    start: int,
-    size: int,
-    source: Pointer,
-    keys: Pointer,
-    first: Pointer,
-    inverse: Pointer,
-    counts: Pointer,
-    ceiling: Key,
-    code: int,
-) -> int:
-    """Leave the distinct keys at the start of `keys`, which is also scratch. Return how many.
-
-    Each key above `ceiling` is a group of its own.
-    """
-    order = only_if(given(first) | given(inverse), advance(keys, size))
-    read(source, 0, size, keys)
-    sort(code, keys, size, order, advance(keys, size + size * given(order)))
-    number, previous, length, leader = -1, ~keys[0], 0, 0
-    for i in range(size):
-        key = keys[i]
-        is_new = (key != previous) | (key > ceiling)
-        number += is_new
-        keys[number] = previous = key
-        if given(first):
-            first[number] = leader = leader + (signed(order[i]) - leader) * is_new
-        if given(inverse):
-            inverse[order[i]] = number
-        if given(counts):
-            counts[number] = length = length * (1 - is_new) + 1
-    return number + 1

@@ -1,0 +1,42 @@
+"""A random sample of a source's keys."""
+
+import numpy as np
+
+from numbaops._cpu.compile.native import advance
+from numbaops._cpu.pointers import mixing
+from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
+from numbaops._cpu.pointers.source import Source, read
+
+# A batch of keys is a cache miss, and costs as much as this many elements in a row.
+_ELEMENTS_PER_BATCH = 128
+# Keys per stretch. With only one, the sample would miss the repeats that lie close together.
+BATCH = 8
+
+
+def draw(source: Source, count: int) -> np.ndarray:
+    """About `count` keys, in a batch from each of some equal stretches of `source`."""
+    batch = min(BATCH, source.size)
+    batches = max(1, min(count, source.size) // batch)
+    sample = np.empty(batches * batch, np.uint64)
+    bounds = split(batches, weight=_ELEMENTS_PER_BATCH)
+    _draw(bounds, source.words, sample, batch, source.size // batches, mixing.SEED)
+    return sample
+
+
+@Kernel
+def _draw(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    sample: Pointer,
+    batch: int,
+    length: int,
+    seed: Key,
+) -> int:
+    for i in range(start, stop):
+        # At random, so that no period of the input hides keys; but no element is drawn twice.
+        chance = signed(mixing.mix(np.uint64(i), seed) >> np.uint64(16))
+        position = i * length + chance % (length // batch) * batch
+        read(source, position, batch, advance(sample, i * batch))
+    return 0

@@ -1,0 +1,128 @@
+"""The stable sort of a one-dimensional array, of any dtype and layout."""
+
+import numpy as np
+
+from numbaops._core import keys
+from numbaops._cpu.compile.native import advance, fetch
+from numbaops._cpu.pointers.launch import (
+    NO_INDICES,
+    Kernel,
+    Key,
+    Pointer,
+    given,
+    indices,
+    running_total,
+    split,
+)
+from numbaops._cpu.pointers.moving import take
+from numbaops._cpu.pointers.source import BLOCK, Source, decode, key_block, keys_of, read
+from numbaops._cpu.sorting import dealing, radix
+
+
+def sort(values: np.ndarray, /, *riders: np.ndarray) -> tuple[np.ndarray, ...]:
+    """`values` in ascending order, followed by `riders` in the same order. All are new arrays."""
+    if values.dtype.kind == "c" or not values.size:
+        order = argsort(values)
+        return tuple([take(array, order) for array in (values, *riders)])
+    source = Source(values)
+    ascending, order = _sort_keys(source, ordered=bool(riders))
+    # Decoding is quicker than fetching each value, but it loses the bits of zeros and NaNs.
+    stretches = keys.shared_stretches(ascending, values.dtype)
+    result = decode(ascending, values.dtype)
+    for key, stretch in stretches:
+        result[stretch] = take(values, order[stretch] if riders else _positions_of(source, key))
+    return result, *[take(rider, order) for rider in riders]
+
+
+def argsort(values: np.ndarray, /) -> np.ndarray:
+    """Where each value that `sort` gives came from."""
+    if not values.size:
+        return np.empty(0, np.intp)
+    if values.dtype.kind != "c":
+        return _sort_keys(Source(values), ordered=True)[1]
+    major, minor = keys_of(Source(values)).reshape(-1, 2).T
+    order = argsort(minor)
+    return take(order, argsort(take(major, order)))
+
+
+def _sort_keys(source: Source, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The keys in ascending order and, if `ordered`, where each came from."""
+    size = source.size
+    if size > dealing.PAYS_ABOVE:
+        order = indices(size, ordered)
+        dealt = dealing.deal(source, order)[0]
+    else:
+        order = np.arange(size, dtype=np.int64) if ordered else NO_INDICES
+        dealt = dealing.Dealt(keys_of(source), np.array([0, size]), np.array([size]), [0, 1])
+    ascending, edges, unsorted, tasks = dealt
+    scratch, shares = radix.share_scratch(unsorted, tasks, ordered)
+    _sort_buckets(tasks, ascending, edges, unsorted, scratch, shares, order, radix.address())
+    return ascending, order
+
+
+def _positions_of(source: Source, key: int) -> np.ndarray:
+    bounds = split(source.size)
+    counts = np.empty(len(bounds) - 1, np.int64)
+    _locate(bounds, source.words, counts, NO_INDICES, NO_INDICES, key)
+    offsets = running_total(counts)
+    # Zeros are valid positions, should another thread change the input between the passes.
+    positions = np.zeros(offsets[-1], np.int64)
+    _locate(bounds, source.words, counts, offsets, positions, key)
+    return positions
+
+
+@Kernel
+def _sort_buckets(
+    task: int,
+    start: int,
+    stop: int,
+    dealt: Pointer,
+    edges: Pointer,
+    unsorted: Pointer,
+    scratch: Pointer,
+    shares: Pointer,
+    all_origins: Pointer,
+    sorter: int,
+) -> int:
+    own_scratch, ordered = advance(scratch, shares[task]), given(all_origins)
+    for bucket in range(start, stop):
+        stored, origins = advance(dealt, edges[bucket]), advance(all_origins, edges[bucket])
+        count = unsorted[bucket]
+        if not count:
+            continue
+        order = dealing.sort_bucket(sorter, stored, count, own_scratch, ordered)
+        if ordered:
+            for i in range(count):
+                order[i] = fetch(origins, order[i])
+            for i in range(count):
+                origins[i] = order[i]
+    return 0
+
+
+@Kernel
+def _locate(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    counts: Pointer,
+    offsets: Pointer,
+    positions: Pointer,
+    key: Key,
+) -> int:
+    """Count the elements that have `key`; or, if there are `positions`, list as many as counted."""
+    block, found = key_block(), 0
+    for at in range(start, stop, BLOCK):
+        count, hits = min(BLOCK, stop - at), 0
+        read(source, at, count, block)
+        for i in range(count):
+            hits += block[i] == key
+        if not given(positions):
+            found += hits
+        elif hits:
+            for i in range(count):
+                if found < counts[chunk]:
+                    positions[offsets[chunk] + found] = at + i
+                    found += block[i] == key
+    counts[chunk] = found
+    return 0
