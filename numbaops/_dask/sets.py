@@ -14,9 +14,12 @@ import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.dispatch import spec_of
+from numbaops._core.factors import Factors, Wanted
 from numbaops._core.op import Spec
-from numbaops._dask.tasks import Graph, Key, groups, key_of
-from numbaops._ops.sets import ISIN, UNIQUE
+from numbaops._cpu import interface as cpu
+from numbaops._cpu.sets import membership
+from numbaops._dask.tasks import Graph, Key, groups, key_of, plain
+from numbaops._ops.sets import UNIQUE
 
 
 class _Table(NamedTuple):
@@ -77,13 +80,21 @@ def unique(a: Any, **params: Any) -> tuple[Any, ...]:
 
 
 def isin(element: Any, test_elements: Any, *, invert: bool) -> Any:
-    """Every block is looked up among the distinct test elements."""
-    element, members = da.asarray(element), da.asarray(test_elements)
-    (members,) = unique(members, **_VALUES_ONLY)
+    """Every block is looked up in one table of the test elements."""
+    element = da.asarray(element)
+    # With nothing to look up, the two need not even be comparable.
+    members = da.asarray(np.empty(0) if 0 in element.shape else test_elements)
+    if members.npartitions > 1:
+        (members,) = unique(members, **_VALUES_ONLY)
     graph = Graph("isin", [element, members], {"invert": invert})
-    look_up = functools.partial(ISIN.cpu, invert=invert)
+    # Every worker gets a copy of the table, so its size follows that of a block.
+    size = int(np.nan_to_num(math.prod(element.chunksize)))
+    tabulate = functools.partial(
+        membership.tabulate, element_dtype=element.dtype, size=size, invert=invert
+    )
+    table = graph.add("table", tabulate, key_of(members, (0,) * members.ndim))
     keys = {
-        block: graph.add("chunk", look_up, key_of(element, block), key_of(members, (0,)))
+        block: graph.add("chunk", membership.look_up, key_of(element, block), table)
         for block in np.ndindex(element.numblocks)
     }
     return graph.array("result", keys, element.chunks, dtypes.BOOL)
@@ -106,21 +117,20 @@ def _in_slabs(a: Any, axis: int) -> Any:
         return a
     others = math.prod(a.numblocks) // a.numblocks[axis]
     thickness = {} if math.isnan(a.shape[axis]) else {axis: max(max(a.chunks[axis]) // others, 1)}
+    # Joining chunks would hide their types.
+    a = a.map_blocks(plain, meta=a._meta)
     return a.rechunk({k: -1 for k in range(a.ndim) if k != axis} | thickness)
 
 
-def _find(params: dict[str, Any], array: np.ndarray, **wanted: bool) -> dict[str, np.ndarray]:
-    """`unique` of one array, by the names of its results."""
-    flags = {f"return_{name}": wanted.get(name, False) for name in ("index", "inverse", "counts")}
-    results = UNIQUE.cpu(array, **params | flags | {"index_dtype": dtypes.INT64})
-    names = [flag.removeprefix("return_") for flag, asked in flags.items() if asked]
-    return dict(zip(["values", *names], results, strict=True))
+def _find(params: dict[str, Any], array: np.ndarray, wanted: Wanted) -> Factors:
+    options = {name: params[name] for name in ("axis", "equal_nan", "sorted")}
+    return cpu.factorize(array, wanted, **options)
 
 
 def _tabulate(params: dict[str, Any], block: np.ndarray) -> _Table:
-    found = _find(params, block, index=params["return_index"], counts=params["return_counts"])
+    found = _find(params, block, Wanted(params["return_index"], counts=params["return_counts"]))
     size = block.size if params["axis"] is None else block.shape[params["axis"]]
-    return _Table(found["values"], found.get("index"), found.get("counts"), size)
+    return _Table(found.values, found.first, found.counts, size)
 
 
 def _merge(params: dict[str, Any], *tables: _Table) -> _Table:
@@ -129,25 +139,21 @@ def _merge(params: dict[str, Any], *tables: _Table) -> _Table:
     # Where the sizes of the chunks weren't known, only now can `index_dtype` be checked.
     UNIQUE.infer(Spec((size,), dtypes.BOOL), **extras, axis=None, index_dtype=params["index_dtype"])
     joined = np.concatenate([table.values for table in tables], axis, dtype=tables[0].values.dtype)
-    found = _find(
-        params,
-        joined,
-        index=params["return_index"],
-        inverse=params["return_inverse"] or params["return_counts"],
-    )
-    merged = _Table(found["values"], None, None, size)
+    wanted = Wanted(params["return_index"], params["return_inverse"] or params["return_counts"])
+    found = _find(params, joined, wanted)
+    merged = _Table(found.values, None, None, size)
     if params["return_index"]:
         starts = np.cumsum([0] + [table.size for table in tables[:-1]])
         firsts = np.concatenate(
             [table.firsts + at for table, at in zip(tables, starts, strict=True)]
         )
-        merged = merged._replace(firsts=firsts[found["index"]])
+        merged = merged._replace(firsts=firsts[found.first])
     if params["return_counts"]:
         merged = merged._replace(counts=np.zeros(merged.values.shape[axis], np.int64))
-        np.add.at(merged.counts, found["inverse"], np.concatenate([t.counts for t in tables]))
+        np.add.at(merged.counts, found.codes, np.concatenate([t.counts for t in tables]))
     if params["return_inverse"]:
         ends = np.cumsum([table.values.shape[axis] for table in tables[:-1]], dtype=np.intp)
-        merged = merged._replace(moves=np.split(found["inverse"], ends))
+        merged = merged._replace(moves=np.split(found.codes, ends))
     return merged
 
 
@@ -169,4 +175,5 @@ def _renumber(position: int, table: _Table, numbers: np.ndarray | None) -> np.nd
 
 
 def _invert(params: dict[str, Any], block: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    return numbers.astype(params["index_dtype"])[_find(params, block, inverse=True)["inverse"]]
+    codes = _find(params, block, Wanted(codes=True, values=False)).codes
+    return numbers.astype(params["index_dtype"])[codes]

@@ -1,8 +1,9 @@
 """Building the task graph of one call."""
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import dask.array as da
@@ -24,24 +25,46 @@ class Graph:
 
     def __init__(self, name: str, arrays: Sequence[Any], params: Mapping[str, Any]) -> None:
         self._name, self._token = name, tokenize(name, arrays, params)
-        self._arrays = [array for array in arrays if array is not None]
+        self._layers: dict[str, Any] = {}
+        self._dependencies: dict[str, set[str]] = {}
+        # The layer of each input, by its name, and of each task that is in one, by its key.
+        self._homes: dict[str | Key, str] = {}
+        for array in arrays:
+            if array is not None:
+                self._layers |= array.dask.layers
+                self._dependencies |= array.dask.dependencies
+                (self._homes[array.name],) = array.__dask_layers__()
         self._tasks: dict[Key, Any] = {}
+        self._numbers = itertools.count()
 
     def add(self, stage: str, function: Callable[..., Any], *keys: Key | None) -> Key:
         """The key of `function` called on the values of `keys`."""
-        key = (f"{self._name}-{stage}-{self._token}", len(self._tasks))
+        key = (f"{self._name}-{stage}-{self._token}", next(self._numbers))
         self._tasks[key] = (functools.partial(_run, function), *keys)
         return key
 
     def array(self, label: str, blocks: Mapping[Block, Key], chunks: Any, dtype: np.dtype) -> Any:
-        """The dask array whose blocks are the values of these keys."""
-        shared, name = f"{self._name}-{self._token}", f"{self._name}-{label}-{self._token}"
-        below = HighLevelGraph.from_collections(shared, dict(self._tasks), self._arrays)
+        """The dask array whose blocks are the values of these keys. Each needs its own `label`.
+
+        dask takes layers of one name to be the same, and keeps any one of them. So the tasks added
+        since the last array become a layer of their own, which never grows.
+        """
+        name = f"{self._name}-{label}-{self._token}"
+        own = f"{self._name}-{label}-tasks-{self._token}"
+        tasks, self._tasks = self._tasks, {}
+        self._layers[own] = tasks
+        self._homes |= dict.fromkeys(tasks, own)
+        used = [key for _, *keys in tasks.values() for key in keys if key is not None]
+        self._dependencies[own] = self._layers_of(used) - {own}
         aliases = {(name, *block): key for block, key in blocks.items()}
         graph = HighLevelGraph(
-            {**below.layers, name: aliases}, {**below.dependencies, name: {shared}}
+            self._layers | {name: aliases},
+            self._dependencies | {name: self._layers_of(blocks.values())},
         )
         return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+
+    def _layers_of(self, keys: Iterable[Key]) -> set[str]:
+        return {self._homes.get(key) or self._homes[key[0]] for key in keys}
 
 
 def groups(parts: Sequence[Any]) -> list[Sequence[Any]]:
@@ -72,11 +95,17 @@ def require_known(name: str, lengths: Sequence[Any]) -> None:
         raise ValueError(f"{name} needs the sizes of the chunks: call compute_chunk_sizes() first")
 
 
+def plain(value: Any) -> Any:
+    """`value`, with a scalar made an array. Raises if it is an array that kernels would misread."""
+    if isinstance(value, np.generic | int | float | complex):
+        return np.asarray(value)
+    if hasattr(value, "__array_function__") and type(value) not in (np.ndarray, np.memmap):
+        raise TypeError(f"a chunk is a {type(value).__name__}, unlike its dask array's `meta`")
+    return value
+
+
 def _run(function: Callable[..., Any], *values: Any) -> Any:
-    for value in values:
-        if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
-            raise TypeError(f"a chunk is a {type(value).__name__}, unlike its dask array's `meta`")
-    arrays = [np.asarray(x) if isinstance(x, np.generic | int | float) else x for x in values]
+    arrays = [plain(value) for value in values]
     # dask runs a task per core already.
     with pool.alone():
         return function(*arrays)
