@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import numpy as np
-from numpy import isin as _numpy_isin
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -200,7 +199,7 @@ def isin(
         _require_comparable(*specs)
     except NoKernel as cause:
         arguments = element, test_elements, assume_unique, invert
-        return fallback(cause, _numpy_isin, *arguments, kind=kind)
+        return fallback(cause, sets_by_numpy.isin, *arguments, kind=kind)
     if kind == "table":
         _require_table(specs, arrays[1])
     return apply(ISIN, arrays, {"invert": bool(invert)})

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import isin as _numpy_isin
 from numpy import unique as _numpy_unique
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -26,6 +27,7 @@ def unique(
     index_dtype: np.dtype,
 ) -> tuple[Any, ...]:
     """The values, then those of the index, inverse and counts that are asked for."""
+    _refuse_dask("unique", ar)
     asked = return_index, return_inverse, return_counts
     if sorted:
         found = _numpy_unique(ar, *asked, axis, equal_nan=equal_nan)  # type: ignore[call-overload]
@@ -53,6 +55,7 @@ def unique_consecutive(
     a: Any, *, return_inverse: bool, return_counts: bool, axis: Any
 ) -> tuple[Any, ...]:
     """The first item of each run, then those of the inverse and counts that are asked for."""
+    _refuse_dask("unique_consecutive", a)
     array = np.asanyarray(a)
     along = 0 if axis is None else normalize_axis_index(axis, array.ndim)
     whole = np.ravel(array) if axis is None else array
@@ -72,6 +75,22 @@ def unique_consecutive(
     if return_counts:
         results.append(np.diff(first, append=len(items)))
     return tuple(results)
+
+
+def isin(element: Any, test_elements: Any, *options: bool, kind: Any) -> Any:
+    """NumPy's."""
+    _refuse_dask("isin", element, test_elements)
+    return _numpy_isin(element, test_elements, *options, kind=kind)
+
+
+def _refuse_dask(name: str, *arrays: Any) -> None:
+    """NumPy would pass them on to dask's own routines, which lack its options and drop masks."""
+    for array in arrays:
+        if hasattr(array, "numblocks"):
+            raise TypeError(
+                f"{name} can't take a dask array with {type(array._meta).__name__} chunks of dtype "
+                f"{array.dtype} here: convert the chunks, or call compute() first"
+            )
 
 
 def _has_unordered_strings(ar: Any) -> bool:
