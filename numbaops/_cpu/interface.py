@@ -10,17 +10,23 @@ from numbaops._cpu.folds.elementwise import plan as formula_plan
 from numbaops._cpu.folds.reduce import plan as fold_plan
 from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.folds.scan import accumulate
-from numbaops._cpu.sets import isin, unique, unique_consecutive
+from numbaops._cpu.grouping.factorizing import factorize
+from numbaops._cpu.sets.distinct import unique, unique_consecutive, unique_plan
+from numbaops._cpu.sets.membership import isin
+from numbaops._cpu.sorting.stable import argsort, sort
 
 __all__ = [
     "accumulate",
+    "argsort",
     "empty_like",
     "evaluate",
+    "factorize",
     "fold_plan",
     "formula_plan",
     "isin",
     "reshape",
     "results",
+    "sort",
     "unique",
     "unique_consecutive",
     "unique_plan",
@@ -35,7 +41,3 @@ def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:
 def empty_like(prototype: Any, /, *, dtype: np.dtype, order: Any, shape: Any) -> np.ndarray:
     """An uninitialised array. NumPy allocates it, and asks for huge pages."""
     return _numpy_empty_like(prototype, dtype, order, shape=shape)
-
-
-def unique_plan(layout: Any, **params: Any) -> Any:
-    return lambda a: unique(a, **params)

@@ -1,6 +1,6 @@
 """`unique` and the set routines that are built on it."""
 
-from typing import TYPE_CHECKING, Literal, SupportsIndex, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -25,7 +25,7 @@ _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 UNIQUE = Distinct(sets_by_numpy.unique, gradients.OF_VALUES)
 UNIQUE_CONSECUTIVE = Runs(sets_by_numpy.unique_consecutive, gradients.OF_RUNS)
-ISIN = Membership(np.isin)
+ISIN = Membership(sets_by_numpy.isin)
 
 
 @typed.distinct
