@@ -1,0 +1,53 @@
+"""What both back ends offer for order statistics."""
+
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from numbaops._core.layout import Axes
+from numbaops._core.quantiles import Method
+
+Ties = Literal["average", "min", "max", "dense", "ordinal"]
+
+
+class Ordering(Protocol):
+    """Part of a `Backend`. Arrays have any layout and dtype, and NaN and NaT come last.
+
+    An `axis` isn't negative. If it is None, the array is taken as flat, in C order.
+    """
+
+    def sort_along(self, array: Any, axis: int | None, kth: tuple[int, ...] | None = None) -> Any:
+        """Each slice in ascending order. Equal values keep their order and their own bits.
+
+        With `kth`, which are distinct places in ascending order, it need only be partitioned there.
+        """
+
+    def order_along(self, array: Any, axis: int | None, kth: tuple[int, ...] | None = None) -> Any:
+        """Where in its slice each value that `sort_along` could give came from, as intp."""
+
+    def ranks(self, array: Any, axis: int | None, *, ties: Ties, skip_nan: bool) -> Any:
+        """Each value's rank in its slice, from 1, as float64.
+
+        A NaN gets NaN if `skip_nan`. Otherwise each has a rank of its own, in their order.
+        """
+
+    def quantiles(
+        self,
+        array: Any,
+        q: np.ndarray,
+        weights: Any = None,
+        *,
+        axes: Axes,
+        method: Method,
+        skip_nan: bool,
+        dtype: np.dtype,
+    ) -> tuple[int, Any]:
+        """The flags, and an array of `dtype` with an axis for `q` and then the kept axes.
+
+        `q` is a 1-d float64 array on the host, and slices have at least one element. A slice gives
+        NaN or NaT if it holds one or, with `skip_nan`, nothing else. The latter is flagged `EMPTY`.
+
+        `weights` are real, aren't negative, broadcast to the array, and go with "inverted_cdf".
+        `SUSPECT` says that those of some slice with values add up to zero, NaN or infinity. A GPU
+        gives flags only if there are weights, since it has to wait for them.
+        """

@@ -1,0 +1,1 @@
+"""Order statistics along axes: quantiles, sorts, partitions and ranks."""
