@@ -140,7 +140,12 @@ def test_strict_reaches_dasks_threads(scheduler):
             scheduler = stack.enter_context(ThreadPoolExecutor(2))
         elif scheduler == "cluster":
             scheduler = stack.enter_context(
-                Client(processes=False, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+                Client(
+                    processes=False,
+                    protocol="tcp",
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                )
             )
         with pytest.raises(nbo.FallbackError):
             lazy.compute(scheduler=scheduler)

@@ -32,6 +32,13 @@ def cast(value: Any, dtype: np.dtype) -> Any:
     return (value.real if drops else value).astype(dtype)
 
 
+def paired(real: Any, imag: Any) -> Any:
+    """The complex value with these parts, which stay what they are even if one is infinite."""
+    if not isinstance(real, np.ndarray | np.generic):
+        return real.paired(imag)
+    return np.stack([real, imag], axis=-1).view(f"c{2 * real.itemsize}")[..., 0][()]
+
+
 def same(value: Any) -> Any:
     """With a `Formula`'s conversion, this copies, casts and fills."""
     return value

@@ -145,7 +145,8 @@ def _interpolated(low: Any, high: Any, share: Any) -> Any:
     is_double = low.dtype == dtypes.FLOAT64
     low, high = low.astype(np.float64), high.astype(np.float64)
     size = np.where(high > -low, high, -low)
-    unit = inverse = 1.0
+    unit: Any = 1.0
+    inverse: Any = 1.0
     if is_double:
         # The span mustn't overflow, nor the errors underflow.
         unit = np.where(size > 2.0**1000, 2.0**-8, np.where(size < 2.0**-800, 2.0**200, 1.0))

@@ -2,7 +2,9 @@
 
 The package's maths is written once, as branch-free NumPy code. Given arrays, it computes. Given
 `Traced` values, it emits the same computation, with NumPy's type rules, on SIMD registers for the
-CPU or on scalars for the GPU. Nothing is reassociated, so all three agree to the bit.
+CPU or on scalars for the GPU. Nothing is reassociated, so the CPU's arithmetic has NumPy's bits.
+Functions such as `exp` and `log` come from each target's own library, and a GPU's compiler fuses
+multiply-adds, so those can differ in the last place.
 """
 
 from collections.abc import Callable
@@ -34,7 +36,15 @@ _COMPARISONS = {
     np.greater_equal: ">=",
     np.greater: ">",
 }
-_FLOAT_MATH = {np.absolute: "fabs", np.sqrt: "sqrt", np.exp: "exp", np.log: "log", np.power: "pow"}
+_FLOAT_MATH = {
+    np.floor: "floor",
+    np.rint: "rint",
+    np.absolute: "fabs",
+    np.sqrt: "sqrt",
+    np.exp: "exp",
+    np.log: "log",
+    np.power: "pow",
+}
 _WEAK = (int, float, complex)
 
 

@@ -50,6 +50,8 @@ class _Survey(Fold):
     source: np.dtype
     key: _Key
 
+    commutes = True
+
     def start(self) -> State:
         zero = keys.key_dtype(self.source).type(0)
         return ~zero, zero, ~zero, zero

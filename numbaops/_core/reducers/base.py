@@ -8,7 +8,7 @@ import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.fold import Fold, SideBySide, State, is_suspect, select
-from numbaops._core.formulas import cast
+from numbaops._core.formulas import cast, paired
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,7 @@ def scaled(value: Any, factor: float) -> Any:
         return value
     if value.dtype.kind != "c":
         return value * factor
-    real, imag = value.real * factor, value.imag * factor
-    if not isinstance(value, np.ndarray | np.generic):
-        return real.paired(imag)
-    return np.stack([real, imag], axis=-1).view(value.dtype)[..., 0][()]
+    return paired(value.real * factor, value.imag * factor)
 
 
 def is_double(dtype: np.dtype) -> bool:

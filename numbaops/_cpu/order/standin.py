@@ -26,7 +26,9 @@ def ranks(array: Any, axis: Any, *, ties: Any, skip_nan: bool) -> Any:
         starts = np.r_[True, ordered[1:] != ordered[:-1]][: x.size]
         dense, edges = starts.cumsum()[place], np.r_[np.flatnonzero(starts), x.size]
         low, high = edges[dense - 1] + 1, edges[dense]
-        found = dict(average=(low + high) / 2, min=low, max=high, dense=dense, ordinal=place + 1)
+        found = dict(  # noqa: C408
+            average=(low + high) / 2, min=low, max=high, dense=dense, ordinal=place + 1
+        )
         return np.where(skip_nan & (x != x), np.nan, found[ties])
 
     array = array.ravel() if axis is None else array
