@@ -11,7 +11,9 @@ from numbaops._cpu.folds.reduce import plan as fold_plan
 from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.folds.scan import accumulate
 from numbaops._cpu.grouping.factorizing import factorize
-from numbaops._cpu.order.standin import order_along, quantiles, ranks, sort_along
+from numbaops._cpu.order.quantiles import quantiles
+from numbaops._cpu.order.ranking import ranks
+from numbaops._cpu.order.sorts import order_along, sort_along
 from numbaops._cpu.sets.distinct import unique, unique_consecutive, unique_plan
 from numbaops._cpu.sets.membership import isin
 from numbaops._cpu.sorting.stable import argsort, sort

@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from numbaops._core import dtypes
-from numbaops._core.trace import Emitter, Traced
+from numbaops._core.trace import Emitter, Traced, element_type
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import WORD, pointer
 
@@ -44,6 +44,19 @@ class Vectors(Emitter):
         one = self.math("arithmetic.fence", kind, *self.lift(1, kind).parts)
         return self.math("fma", kind, right, one, left)
 
+    def spread_word(self, word: Any) -> Traced:
+        """The int64 `word` in each lane."""
+        return Traced(self, np.int64, self._splat(word))
+
+    def fetch(self, dtype: np.dtype, addresses: Traced) -> Traced:
+        """The plain number at each lane's own address."""
+        element, builder = element_type(dtype), self.builder
+        items = self.spread(element)(None)
+        for lane in range(self.lanes):
+            item = builder.load(pointer(builder, self._pick(addresses.parts[0], [lane]), element))
+            items = builder.insert_element(items, item, _INT32(lane))
+        return Traced(self, dtype, items)
+
     def first_lanes(self, count: Any) -> Traced:
         """True in each lane below the word `count`."""
         return Traced(self, np.bool, self._below(range(self.lanes), count))
@@ -65,7 +78,7 @@ class Vectors(Emitter):
         """The items `stride` bytes apart from `address` on."""
         builder, (dtype, step) = self.builder, access
         if dtype is None:
-            first, gap = (Traced(self, np.int64, self._splat(word)) for word in (address, stride))
+            first, gap = self.spread_word(address), self.spread_word(stride)
             ramp = self.spread(WORD)(list(range(self.lanes)) if self.lanes > 1 else 0)
             return first + gap * Traced(self, np.int64, ramp)
         if dtype.kind == "c":

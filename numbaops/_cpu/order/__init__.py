@@ -1,1 +1,6 @@
-"""Order statistics along axes: quantiles, sorts, partitions and ranks."""
+"""Order statistics along axes: quantiles, sorts, partitions and ranks.
+
+`quantiles`, `sorts` and `ranking` choose a method by the slices' length and number. `short` takes
+neighbouring slices through a sorting network, a SIMD lane each. `lines` gives each thread whole
+slices, as keys in a buffer. `long` has all threads search one slice where it lies.
+"""

@@ -105,10 +105,7 @@ def decode(encoded: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _plain(dtype: np.dtype) -> np.dtype:
-    """The native dtype whose kernels serve `dtype`. All times have the same keys.
-
-    Kernels are told the byte order apart from it, since bfloat16's repr doesn't show that.
-    """
+    """The native dtype whose kernels serve `dtype`. All times have the same keys."""
     return np.dtype("m8[s]") if dtype.kind in "mM" else dtypes.native(dtype)
 
 

@@ -19,6 +19,7 @@ from numbaops._cpu.pointers.launch import (
     Pointer,
     aligned_lines,
     given,
+    running_total,
     signed,
 )
 from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
@@ -37,13 +38,14 @@ _MAX_GRID_BITS = 16
 _MAX_MERGED = 12
 
 _BUCKET = np.dtype(np.uint16)
+_NO_BUCKETS = np.empty(0, _BUCKET)
 
 
-class _Finder(NamedTuple):
+class Finder(NamedTuple):
     """Either a tree or a grid. The other is empty."""
 
     tree: np.ndarray = NO_KEYS
-    cells: np.ndarray = np.empty(0, _BUCKET)
+    cells: np.ndarray = _NO_BUCKETS
     depth: int = 0
     # The grid reaches from key `low` to key `high`, and a cell holds 2**`shift` keys.
     low: int = 0
@@ -53,18 +55,41 @@ class _Finder(NamedTuple):
 
 def classify(source: Source, bounds: Bounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Per key, its bucket; per chunk, its keys in each; per bucket but the last, its limit."""
-    limits, any_frequent = _choose_limits(source)
-    rounded = None if any_frequent else _grid(limits, source.size)
-    finder, limits = rounded or (_tree(limits), limits)
+    finder, limits = choose(source, min(max(source.size // _BUCKET_SIZE, 2), _MAX_BUCKETS))
     homes = np.empty(source.size, _BUCKET)
-    sizes = np.zeros((len(bounds) - 1, limits.size + 1), np.int64)
-    _classify(bounds, source.words, homes, sizes, *finder, limits.size + 1)
-    return homes, sizes, limits
+    return homes, count(source, bounds, finder, limits.size + 1, homes), limits
 
 
-def _choose_limits(source: Source) -> tuple[np.ndarray, bool]:
+def choose(source: Source, buckets: int, cut: int | None = None) -> tuple[Finder, np.ndarray]:
+    """About so many buckets, and the greatest key of each but the last. One may be set: `cut`."""
+    limits, any_frequent = _choose_limits(source, buckets)
+    if cut is not None:
+        limits = np.append(limits[limits < cut], np.uint64(cut))
+    rounded = None if any_frequent or cut is not None else _grid(limits, source.size)
+    return rounded or (_tree(limits), limits)
+
+
+def count(
+    source: Source, bounds: Bounds, finder: Finder, buckets: int, homes: np.ndarray = _NO_BUCKETS
+) -> np.ndarray:
+    """Per chunk, its keys in each bucket. If there is room in `homes`, write each key's bucket."""
+    sizes = np.zeros((len(bounds) - 1, buckets), np.int64)
+    _classify(bounds, source.words, homes, sizes, *finder, buckets)
+    return sizes
+
+
+def gather(
+    source: Source, bounds: Bounds, finder: Finder, sizes: np.ndarray, chosen: np.ndarray
+) -> np.ndarray:
+    """The keys of the `chosen` buckets, in any order, given what `count` found."""
+    edges = running_total((sizes * chosen).sum(axis=1))
+    keys = np.zeros(edges[-1], np.uint64)
+    _gather(bounds, source.words, chosen.view(np.uint8), edges, keys, *finder)
+    return keys
+
+
+def _choose_limits(source: Source, buckets: int) -> tuple[np.ndarray, bool]:
     """The limits, and whether some key is so frequent that it has a bucket to itself."""
-    buckets = min(max(source.size // _BUCKET_SIZE, 2), _MAX_BUCKETS)
     sample = sampling.draw(source, buckets * _OVERSAMPLING)
     sample.sort()
     ends = sample[_OVERSAMPLING - 1 :]
@@ -74,7 +99,7 @@ def _choose_limits(source: Source) -> tuple[np.ndarray, bool]:
     return np.append(limits[:-1][limits[:-1] != limits[1:]], limits[-1:]), bool(frequent.size)
 
 
-def _grid(limits: np.ndarray, size: int) -> tuple[_Finder, np.ndarray] | None:
+def _grid(limits: np.ndarray, size: int) -> tuple[Finder, np.ndarray] | None:
     """A grid for `size` keys, and the limits rounded down to its cells; unless too many merge."""
     low, high = int(limits[0]), int(limits[-1])
     bits = min(_MAX_GRID_BITS, (size // 8).bit_length())
@@ -87,11 +112,11 @@ def _grid(limits: np.ndarray, size: int) -> tuple[_Finder, np.ndarray] | None:
     lengths = np.ones(starts.size + 1, np.int64)
     lengths[0], lengths[1:-1] = starts[0], starts[1:] - starts[:-1]
     cells = np.arange(lengths.size, dtype=_BUCKET).repeat(lengths)
-    finder = _Finder(cells=cells, low=low, high=high, shift=shift)
+    finder = Finder(cells=cells, low=low, high=high, shift=shift)
     return finder, (starts.view(np.uint64) << shift) - 1 + low
 
 
-def _tree(limits: np.ndarray) -> _Finder:
+def _tree(limits: np.ndarray) -> Finder:
     """A tree that counts the limits below a key, with its nodes stored level by level."""
     depth = 1
     while _BRANCHES**depth <= limits.size:
@@ -100,7 +125,7 @@ def _tree(limits: np.ndarray) -> _Finder:
     padded[: limits.size] = limits
     levels = [padded.reshape(_BRANCHES**n, _BRANCHES, -1)[:, :-1, -1] for n in range(depth)]
     nodes = aligned_lines(padded.size // LINE_KEYS)
-    return _Finder(tree=np.concatenate(levels, axis=None, out=nodes), depth=depth)
+    return Finder(tree=np.concatenate(levels, axis=None, out=nodes), depth=depth)
 
 
 @jit.helper
@@ -115,6 +140,27 @@ def _descend(tree: Pointer, depth: int, block: Pointer, count: int, found: Point
             node = advance(level, found[i] * LINE_KEYS)
             found[i] = found[i] * _BRANCHES + count_below(node, block[i])
         nodes_above = nodes_above * _BRANCHES + 1
+
+
+@jit.helper
+def _find(
+    block: Pointer,
+    count: int,
+    found: Pointer,
+    tree: Pointer,
+    cells: Pointer,
+    depth: int,
+    low: Key,
+    high: Key,
+    shift: Key,
+) -> None:
+    if given(cells):
+        for i in range(count):
+            found[i] = signed((min(max(block[i], low), high) - low) >> shift)
+        for i in range(count):
+            found[i] = fetch(cells, found[i])
+    else:
+        _descend(tree, depth, block, count, found)
 
 
 @Kernel
@@ -137,15 +183,40 @@ def _classify(
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)
-        if given(cells):
-            for i in range(count):
-                found[i] = signed((min(max(block[i], low), high) - low) >> shift)
-            for i in range(count):
-                found[i] = fetch(cells, found[i])
-        else:
-            _descend(tree, depth, block, count, found)
-        for i in range(count):
+        _find(block, count, found, tree, cells, depth, low, high, shift)
+        for i in range(count * given(homes)):
             homes[at + i] = found[i]
         for i in range(count):
             own_sizes[found[i]] += 1
+    return 0
+
+
+@Kernel
+def _gather(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    chosen: Pointer,
+    edges: Pointer,
+    keys: Pointer,
+    tree: Pointer,
+    cells: Pointer,
+    depth: int,
+    low: Key,
+    high: Key,
+    shift: Key,
+) -> int:
+    block, found, place = key_block(), index_block(), edges[chunk]
+    for at in range(start, stop, BLOCK):
+        count, kept = min(BLOCK, stop - at), 0
+        read(source, at, count, block)
+        _find(block, count, found, tree, cells, depth, low, high, shift)
+        for i in range(count):
+            block[kept] = block[i]
+            kept += signed(chosen[found[i]])
+        # The limit holds even if another thread changed the input since it was counted.
+        for i in range(min(kept, edges[chunk + 1] - place)):
+            keys[place + i] = block[i]
+        place += kept
     return 0

@@ -13,9 +13,9 @@ _ELEMENTS_PER_BATCH = 128
 BATCH = 8
 
 
-def draw(source: Source, count: int) -> np.ndarray:
+def draw(source: Source, count: int, batch: int = BATCH) -> np.ndarray:
     """About `count` keys, in a batch from each of some equal stretches of `source`."""
-    batch = min(BATCH, source.size)
+    batch = min(batch, source.size)
     batches = max(1, min(count, source.size) // batch)
     sample = np.empty(batches * batch, np.uint64)
     bounds = split(batches, weight=_ELEMENTS_PER_BATCH)

@@ -25,7 +25,7 @@ def sort(values: np.ndarray, /, *riders: np.ndarray) -> tuple[np.ndarray, ...]:
         order = argsort(values)
         return tuple([take(array, order) for array in (values, *riders)])
     source = Source(values)
-    ascending, order = _sort_keys(source, ordered=bool(riders))
+    ascending, order = sort_keys(source, ordered=bool(riders))
     # Decoding is quicker than fetching each value, but it loses the bits of zeros and NaNs.
     stretches = keys.shared_stretches(ascending, values.dtype)
     result = decode(ascending, values.dtype)
@@ -39,13 +39,13 @@ def argsort(values: np.ndarray, /) -> np.ndarray:
     if not values.size:
         return np.empty(0, np.intp)
     if values.dtype.kind != "c":
-        return _sort_keys(Source(values), ordered=True)[1]
+        return sort_keys(Source(values), ordered=True)[1]
     major, minor = keys_of(Source(values)).reshape(-1, 2).T
     order = argsort(minor)
     return take(order, argsort(take(major, order)))
 
 
-def _sort_keys(source: Source, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
+def sort_keys(source: Source, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
     """The keys in ascending order and, if `ordered`, where each came from."""
     size = source.size
     if size > dealing.PAYS_ABOVE:

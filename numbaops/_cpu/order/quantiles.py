@@ -1,0 +1,247 @@
+"""Quantiles over any axes: choosing a method, and the kernels that work on lines."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes, keys, layout
+from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.formulas import Formula
+from numbaops._core.layout import Axes, Layout
+from numbaops._core.plans import planner
+from numbaops._core.quantiles import Method
+from numbaops._cpu.compile.intrinsics import call_address
+from numbaops._cpu.compile.native import address_of, advance, only_if, pointer_to
+from numbaops._cpu.folds.elementwise import evaluate
+from numbaops._cpu.order import coding, finishing, lines, long, rows, selecting, short
+from numbaops._cpu.order.finishing import Finishing, Locating, Quantile
+from numbaops._cpu.order.lines import LENGTH, SLICES, Lines
+from numbaops._cpu.pointers.launch import Kernel, Key, Pointer
+from numbaops._cpu.pointers.source import Source, read
+from numbaops._cpu.sorting import radix
+
+_as_ranks, _as_floats = pointer_to(np.int64), pointer_to(np.float64)
+
+
+def quantiles(
+    array: np.ndarray,
+    q: np.ndarray,
+    weights: np.ndarray | None = None,
+    *,
+    axes: Axes,
+    method: Method,
+    skip_nan: bool,
+    dtype: np.dtype,
+) -> tuple[int, np.ndarray]:
+    """The flags, and the quantiles with an axis for `q` and then the kept axes."""
+    if array.dtype.kind == "c":
+        return _of_complex(array, q, weights, axes, method, skip_nan, dtype)
+    quantile = Quantile(method, dtypes.native(array.dtype), dtype, skip_nan)
+    q = np.ascontiguousarray(q, np.float64)
+    order, shape, strides, by_network = _plan(
+        quantile, layout.of(array), axes, q.tobytes(), weights is not None
+    )
+    # The results of one `q` are dense, and lie in the order in which `order` puts the slices.
+    result = np.ndarray(shape, dtype, strides=strides)
+    if not result.size:
+        return 0, result
+    if by_network:
+        return by_network(array, result, q), result
+    moved, table = array.transpose(order), result.ravel("K").reshape(q.size, -1)
+    if weights is not None:
+        spread = np.broadcast_to(weights, array.shape).transpose(order)
+        flags = _weighted(quantile, moved, len(axes), q, spread, table)
+    elif lines.are_long(array.size // table.shape[1], table.shape[1]):
+        flags = _one_by_one(quantile, moved, len(axes), q, table)
+    else:
+        flags = _by_lines(quantile, moved, len(axes), q, table)
+    return flags, result
+
+
+@planner
+def _plan(
+    quantile: Quantile, array: Layout, axes: Axes, q: bytes, weighted: bool
+) -> tuple[list[int], tuple[int, ...], tuple[int, ...], Callable[..., int] | None]:
+    shape, levels = array.shape, np.frombuffer(q)
+    order = layout.memory_order(shape, array.strides)
+    kept = [axis for axis in range(len(shape)) if axis not in axes]
+    kept_shape, itemsize = layout.reduced_shape(shape, axes, True), quantile.result.itemsize
+    places = layout.dense_strides(kept_shape, itemsize, order)
+    gap, length = math.prod(kept_shape) * itemsize, math.prod(shape[axis] for axis in axes)
+    by_network = None
+    if not weighted and length <= short.LONGEST and gap and levels.size:
+        counts = np.arange(1.0, length + 1)[0 if quantile.skip_nan else -1 :, None]
+        wanted = frozenset(np.ravel(quantile.method.locate(counts, levels)[:2]).tolist())
+        out = tuple(0 if k in axes else x for k, x in enumerate(places)), levels.size, gap
+        by_network = short.plan(rows.QuantileRows, quantile, array, axes, out, wanted)
+    return (
+        [*lines.axes_last(order, axes)[: len(kept)], *axes]
+        if weighted
+        else lines.axes_last(order, axes),
+        (levels.size, *[shape[axis] for axis in kept]),
+        (gap, *[places[axis] for axis in kept]),
+        by_network,
+    )
+
+
+def _by_lines(
+    quantile: Quantile, array: np.ndarray, depth: int, q: np.ndarray, table: np.ndarray
+) -> int:
+    job, ceiling = Lines(array, depth, 2 * q.size), keys.ceiling(quantile.source)
+    code = [finishing.address(steps, quantile) for steps in (Locating, Finishing)]
+    arrays = *job.arrays, np.sort(q), q, table.view(np.uint8)
+    scalars = q.size, table.itemsize, ceiling, quantile.skip_nan
+    return _select(job.bounds, *arrays, *scalars, selecting.address(), *code)
+
+
+@Kernel
+def _select(
+    thread: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    shape: Pointer,
+    scratch: Pointer,
+    ascending_q: Pointer,
+    q: Pointer,
+    out: Pointer,
+    levels: int,
+    itemsize: int,
+    ceiling: Key,
+    skip_nan: int,
+    selector: int,
+    locate: int,
+    finish: int,
+) -> int:
+    own, length, flags, located = lines.own(shape, scratch, thread), shape[LENGTH], 0, -1
+    ranks, group = _as_ranks(own), advance(own, 2 * levels)
+    while True:
+        first, size = lines.claim(shape, source, group)
+        if not size:
+            return flags
+        for k in range(size):
+            line, count = advance(group, k * length), 0
+            for i in range(length):
+                count += line[i] <= ceiling
+            if count != located:
+                for j in range(levels):
+                    pair = address_of(advance(ranks, 2 * j))
+                    call_address(locate, count, address_of(advance(ascending_q, j)), pair, 0, 0)
+                # A rank that falls back is one that an earlier pair has.
+                for j in range(1, 2 * levels):
+                    ranks[j] = max(ranks[j], ranks[j - 1])
+                located = count
+            if count == length or (skip_nan and count):
+                selecting.select(selector, line, length, only_if(False, line), ranks, 2 * levels)
+            elif skip_nan:
+                flags = EMPTY
+            for j in range(levels):
+                target = address_of(out) + (j * shape[SLICES] + first + k) * itemsize
+                call_address(
+                    finish, count, address_of(advance(q, j)), address_of(line), length, target
+                )
+
+
+def _one_by_one(
+    quantile: Quantile, array: np.ndarray, depth: int, q: np.ndarray, table: np.ndarray
+) -> int:
+    flags, formula = 0, Formula(finishing.of_keys, quantile.result, (quantile,))
+    for number, index in enumerate(np.ndindex(array.shape[: array.ndim - depth])):
+        values = array[index]
+        count, pairs = long.find(values, q, quantile)
+        share = quantile.method.locate(np.float64(count), q)[2]
+        evaluate(
+            formula, *pairs, share, np.array(count), np.array(values.size), out=table[:, number]
+        )
+        flags |= EMPTY * (quantile.skip_nan and not count)
+    return flags
+
+
+def _weighted(
+    quantile: Quantile,
+    array: np.ndarray,
+    depth: int,
+    q: np.ndarray,
+    weights: np.ndarray,
+    table: np.ndarray,
+) -> int:
+    length = array.size // table.shape[1]
+    job, masses = (
+        Lines(array, depth, radix.room(length, ordered=True)),
+        Source(weights, dtypes.FLOAT64),
+    )
+    formula = Formula(finishing.decoded, quantile.result, (quantile.source,))
+    arrays = *job.arrays, masses.words, q, table.view(np.uint8)
+    scalars = q.size, table.itemsize, keys.ceiling(quantile.source), quantile.skip_nan
+    code = radix.address(), lines.writer(formula, quantile.result, dense=False)
+    return _weigh(job.bounds, *arrays, *scalars, radix.room(length, ordered=True), *code)
+
+
+@Kernel
+def _weigh(
+    thread: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    shape: Pointer,
+    scratch: Pointer,
+    weights: Pointer,
+    q: Pointer,
+    out: Pointer,
+    levels: int,
+    itemsize: int,
+    ceiling: Key,
+    skip_nan: int,
+    room: int,
+    sorter: int,
+    writer: int,
+) -> int:
+    """Take the first value at which the running share of the weights reaches `q`, as NumPy does."""
+    order, length, flags = lines.own(shape, scratch, thread), shape[LENGTH], 0
+    spare, group, sign = advance(order, length), advance(order, room), np.uint64(1 << 63)
+    sums = _as_floats(advance(spare, length))
+    while True:
+        first, size = lines.claim(shape, source, group)
+        if not size:
+            return flags
+        for k in range(size):
+            line, count, total = advance(group, k * length), 0, 0.0
+            radix.sort(sorter, line, length, order, spare)
+            read(weights, (first + k) * length, length, spare)
+            # The key of a float that isn't negative is its bits and the sign's.
+            for i in range(length):
+                spare[i] ^= sign
+                count += line[i] <= ceiling
+            counted = count if skip_nan else length
+            for i in range(counted):
+                sums[i] = total = total + _as_floats(spare)[order[i]]
+            flags |= EMPTY if not counted else 0 if 0 < total < np.inf else SUSPECT
+            for j in range(levels):
+                low, high = 0, counted - 1
+                while low < high:
+                    middle = low + high >> 1
+                    share = sums[middle] / total
+                    low, high = (low, middle) if share >= q[j] and share else (middle + 1, high)
+                chosen = address_of(advance(line, low if count == counted else length - 1))
+                target = address_of(out) + (j * shape[SLICES] + first + k) * itemsize
+                call_address(writer, chosen, 1, target, 0)
+
+
+def _of_complex(
+    array: np.ndarray,
+    q: np.ndarray,
+    weights: np.ndarray | None,
+    axes: Axes,
+    method: Method,
+    skip_nan: bool,
+    dtype: np.dtype,
+) -> tuple[int, np.ndarray]:
+    codes, distinct = coding.codes_with_gaps(array)
+    options: dict[str, Any] = {"axes": axes, "skip_nan": skip_nan, "dtype": dtypes.FLOAT64}
+    flags, low = quantiles(codes, q, weights, method=Method(method.name, "lower"), **options)
+    _, high = quantiles(codes, q, weights, method=Method(method.name, "upper"), **options)
+    ends = [distinct[np.nan_to_num(x).astype(np.intp)] for x in (low, high)]
+    with np.errstate(all="ignore"):
+        return flags, np.where(np.isnan(low), np.nan, method.between(ends[0], ends[1], 0.5, dtype))
