@@ -1,4 +1,5 @@
 import contextlib
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,7 +7,7 @@ from hypothesis import HealthCheck, settings
 import numbaops as nbo
 from numbaops._calls.devices import cuda_status
 from numbaops._core import plans
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import jit, names
 from numbaops._ops.catalogue import REDUCTIONS
 
 # These test what surrounds the kernels, on small arrays, so their time would go to optimising.
@@ -20,6 +21,7 @@ DRAFTED = {
     "test_paddle",
     "test_paddle_state",
     "test_torch",
+    "test_ufuncs",
 }
 
 # No deadline: the first example of a property compiles its kernel.
@@ -63,6 +65,20 @@ def drafts(wanted=True):
 def optimisation(request):
     with drafts(request.module.__name__.removeprefix("tests.") in DRAFTED):
         yield
+
+
+@pytest.fixture(autouse=True)
+def our_recipes_have_names(monkeypatch):
+    """One without would work, and be compiled again in every process."""
+
+    def name_of(recipe):
+        try:
+            return names.name_of(recipe)
+        except names.Nameless as error:
+            assert error.args[0].__module__.startswith(("tests.", "__main__")), error
+            raise
+
+    monkeypatch.setattr(jit, "names", SimpleNamespace(name_of=name_of, Nameless=names.Nameless))
 
 
 def pytest_runtest_setup(item):

@@ -37,8 +37,8 @@ def name_of(part: Any) -> str:
     if isinstance(part, np.dtype):
         # bfloat16's repr omits its byte order.
         return f"{part!r}{part.str}"
-    if isinstance(part, np.ufunc) and vars(np).get(part.__name__) is part:
-        return f"numpy.{part.__name__}"
+    if isinstance(part, np.ufunc) and part is vars(np).get(name := part.__name__):
+        return f"numpy.{name}"
     if isinstance(part, Closure):
         return _place(part.function) + name_of(part.recipe)
     if inspect.isfunction(part) or inspect.isclass(part):
