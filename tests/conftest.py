@@ -75,7 +75,8 @@ def our_recipes_have_names(monkeypatch):
         try:
             return names.name_of(recipe)
         except names.Nameless as error:
-            assert error.args[0].__module__.startswith(("tests.", "__main__")), error
+            if not error.args[0].__module__.startswith(("tests.", "__main__")):
+                pytest.fail(f"{error} has no name")
             raise
 
     monkeypatch.setattr(jit, "names", SimpleNamespace(name_of=name_of, Nameless=names.Nameless))

@@ -17,17 +17,19 @@ import numpy as np
 import numbaops as nbo
 x = np.ones(1_000_000)
 """
-# Runs `attempt` until it gets through, with a Ctrl-C at the first import of each part of Numba.
+# Runs `attempt` until it gets through. Each part of Numba that it imports meets one Ctrl-C, at the
+# worst moment: Python drops the module, and what it has registered stays.
 INTERRUPTING = """
 import signal
+from importlib.machinery import SourceFileLoader
 signal.signal(signal.SIGINT, signal.default_int_handler)
-class Impatient:
-    seen = set()
-    def find_spec(self, name, *rest):
-        if name.startswith("numba.") and name not in self.seen:
-            self.seen.add(name)
-            signal.raise_signal(signal.SIGINT)
-sys.meta_path.insert(0, Impatient())
+seen, execute = set(), SourceFileLoader.exec_module
+def execute_and_interrupt(loader, module):
+    execute(loader, module)
+    if module.__name__.startswith("numba.") and module.__name__ not in seen:
+        seen.add(module.__name__)
+        signal.raise_signal(signal.SIGINT)
+SourceFileLoader.exec_module = execute_and_interrupt
 interrupted = 0
 while True:
     try:
