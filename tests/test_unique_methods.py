@@ -181,8 +181,8 @@ def test_rows_with_the_same_fingerprint(rng):
 
 
 def test_ties_too_many_to_order_are_refused(rng):
-    refusal = pytest.raises(ValueError, match="more than 10 items with the same leading key")
-    with mock.patch.object(radix, "_MAX_ORDERED", 10), forced("sort"), refusal:
+    refusal = pytest.raises(ValueError, match="the limit is 10")
+    with mock.patch.object(radix, "_MOST_KEYS", 11), forced("sort"), refusal:
         nbo.unique(ROWS["grid"](rng), axis=0)
 
 

@@ -25,7 +25,10 @@ METHODS = (*_DISCRETE, "averaged_inverted_cdf", "linear", "midpoint", *_PLOTTING
 
 @dataclass(frozen=True)
 class Method:
-    """One of NumPy's `METHODS`, or "median". With `only`, it gives just one of its two values."""
+    """One of NumPy's `METHODS`, or "median", whose `q` is 0.5.
+
+    With `only`, it gives just one of its two values.
+    """
 
     name: str
     only: Literal["lower", "upper"] | None = None
@@ -64,8 +67,6 @@ class Method:
     def _position(self, count: Any, q: Any) -> Any:
         """In NumPy's order of operations, since a last bit can decide between two ranks."""
         name = self.name
-        if name == "median":
-            return (count - 1) * 0.5
         if name in _PLOTTING:
             alpha, beta = _PLOTTING[name]
             return _rounded(count * q) + (alpha + _rounded(q * (1 - alpha - beta))) - 1

@@ -57,6 +57,18 @@ class Vectors(Emitter):
             items = builder.insert_element(items, item, _INT32(lane))
         return Traced(self, dtype, items)
 
+    def in_order(self, first: Any, second: Any) -> list[Any]:
+        """The minimum and the maximum of values that aren't NaN. Zeros get either sign."""
+        if first.dtype.kind != "f":
+            return [np.minimum(first, second), np.maximum(first, second)]
+        # LLVM would turn a selection that is stored back into a masked store, which is slow on AMD.
+        found = [
+            self.math(x, first.dtype, *first.parts, *second.parts) for x in ("minnum", "maxnum")
+        ]
+        for call in found:
+            call.fastmath.update(("nnan", "nsz"))
+        return [Traced(self, first.dtype, call) for call in found]
+
     def first_lanes(self, count: Any) -> Traced:
         """True in each lane below the word `count`."""
         return Traced(self, np.bool, self._below(range(self.lanes), count))
@@ -94,7 +106,7 @@ class Vectors(Emitter):
             bits = self._gather(element, address, stride, count)
         else:
             bits = self._load_span(element, address, step, count)
-        raw = Traced(self, f"u{dtype.itemsize}", self._in_order(bits, dtype))
+        raw = Traced(self, f"u{dtype.itemsize}", self._in_byte_order(bits, dtype))
         return raw != 0 if dtype.kind == "b" else raw.view(dtypes.native(dtype))
 
     def store(
@@ -107,7 +119,7 @@ class Vectors(Emitter):
         size = dtypes.real(dtype).itemsize
         plain = [value.real, value.imag] if dtype.kind == "c" else [value]
         unsigned = [x.astype(np.uint8) if dtype.kind == "b" else x.view(f"u{size}") for x in plain]
-        parts = [self._in_order(part.parts[0], dtypes.real(dtype)) for part in unsigned]
+        parts = [self._in_byte_order(part.parts[0], dtypes.real(dtype)) for part in unsigned]
         lanes = self.lift(True if mask is None else mask, dtypes.BOOL).parts[0]
         if self.lanes > 1 and step == 1:
             order = [lane + k * self.lanes for lane in range(self.lanes) for k in range(len(parts))]
@@ -166,7 +178,7 @@ class Vectors(Emitter):
             )
         return bits
 
-    def _in_order(self, bits: Any, dtype: np.dtype) -> Any:
+    def _in_byte_order(self, bits: Any, dtype: np.dtype) -> Any:
         if dtype.isnative or dtype.itemsize == 1:
             return bits
         return self.call(f"llvm.bswap.{_suffix(bits.type)}", bits.type, bits)

@@ -141,12 +141,12 @@ def _tally(
     """Return whether a key lay outside the table."""
     block, base = key_block(), part * span
     for at in range(start, stop, BLOCK):
-        count, furthest = min(BLOCK, stop - at), np.uint64(0)
+        count, outside = min(BLOCK, stop - at), 0
         read(source, at, count, block)
         for i in range(count):
             block[i] = entry = block[i] - low
-            furthest = max(furthest, entry)
-        if furthest >= np.uint64(span):
+            outside += entry >= np.uint64(span)
+        if outside:
             return 1
         if given(marks):
             for i in range(count):

@@ -10,8 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from numbaops._core import keys
+from numbaops._core import dtypes, keys
 from numbaops._core.factors import Wanted
+from numbaops._core.reducers.logic import Count
 from numbaops._cpu.compile.intrinsics import atomic_add
 from numbaops._cpu.compile.native import (
     LINE_KEYS,
@@ -23,15 +24,16 @@ from numbaops._cpu.compile.native import (
     only_if,
     which_above,
 )
+from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.grouping import table
 from numbaops._cpu.order import selecting
 from numbaops._cpu.order.finishing import Quantile
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, running_total, split
-from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, key_block, read
+from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, key_block, keys_of, read
 from numbaops._cpu.sorting import buckets, sampling
 
-# A sample has this share of size ** (2 / 3) keys: sorting more of them makes the brackets narrower.
-_SAMPLE_SHARE = 0.25
+# A sample has this share of (size * brackets) ** (2 / 3) keys: sorting more narrows the brackets.
+_SAMPLE_SHARE = 0.3
 # A bracket reaches this many standard deviations each way, and misses once in 2,000 times.
 _DEVIATIONS = 3.5
 # Each bracket costs comparisons on every key. With more, buckets are quicker.
@@ -64,15 +66,29 @@ def find(values: np.ndarray, q: np.ndarray, quantile: Quantile) -> tuple[int, np
     else:
         levels = quantile.method.locate(np.float64(source.size), q)[0] / source.size
         outcome = _by_brackets(source, ceiling, ranks_among, levels)
-        count, found = outcome or _by_buckets(source, ceiling, ranks_among, q.size)
+        count, found = outcome or _by_buckets(source, ranks_among, q.size)
     return count, np.zeros((2, q.size), np.uint64) if found is None else found.reshape(2, -1)
 
 
-def _by_counting(source: Source, ceiling: int, ranks_among: _Ranks) -> _Found:
-    every_key = table.Range(0, 1 << 8 * source.array.itemsize)
-    tallied = table.tally(source, Wanted(counts=True), every_key)
+def _counts(values: np.ndarray) -> np.ndarray:
+    """How often each key occurs."""
+    if values.itemsize == 1 and values.flags.forc:
+        # Counting two neighbours at once halves the work.
+        flat = values.ravel("K").view(np.uint8)
+        pairs = _counts(flat[flat.size % 2 :].view(np.uint16)).reshape(256, 256)
+        of_bytes, counts = pairs.sum(axis=0) + pairs.sum(axis=1), np.zeros(256, np.int64)
+        of_bytes[flat[0]] += flat.size % 2
+        np.add.at(
+            counts, keys_of(Source(np.arange(256, dtype=np.uint8).view(values.dtype))), of_bytes
+        )
+        return counts
+    tallied = table.tally(Source(values), Wanted(counts=True), table.Range(0, 256**values.itemsize))
     assert tallied is not None
-    edges = running_total(tallied[2])
+    return tallied[2]
+
+
+def _by_counting(source: Source, ceiling: int, ranks_among: _Ranks) -> _Found:
+    edges = running_total(_counts(source.array))
     count = int(edges[ceiling + 1])
     ranks = ranks_among(count)
     return count, ranks if ranks is None else (edges.searchsorted(ranks, "right") - 1).view(
@@ -82,7 +98,8 @@ def _by_counting(source: Source, ceiling: int, ranks_among: _Ranks) -> _Found:
 
 def _brackets(source: Source, ceiling: int, levels: np.ndarray) -> tuple[np.ndarray, int]:
     """Disjoint pairs of bounds around the `levels`, and how many keys they are likely to hold."""
-    sample = sampling.draw(source, int(_SAMPLE_SHARE * source.size ** (2 / 3)), batch=1)
+    drawn = _SAMPLE_SHARE * (source.size * min(levels.size, _MOST_BRACKETS)) ** (2 / 3)
+    sample = sampling.draw(source, int(drawn), batch=1)
     sample.sort()
     count = int(sample.searchsorted(np.uint64(ceiling), "right"))
     bounds: list[list[int]] = []
@@ -107,7 +124,7 @@ def _by_brackets(
     source: Source, ceiling: int, ranks_among: _Ranks, levels: np.ndarray
 ) -> _Found | None:
     pairs, expected = _brackets(source, ceiling, levels)
-    if len(pairs) > _MOST_BRACKETS or expected > max(source.size // _HELD, 1 << 16):
+    if len(pairs) > _MOST_BRACKETS or expected > max(source.size // _HELD, 1 << 17):
         return None
     bounds, kept = split(source.size), np.empty(2 * expected + BLOCK, np.uint64)
     tallies, filled = np.zeros((len(bounds) - 1, 2 * LINE_KEYS), np.int64), np.zeros(1, np.int64)
@@ -126,16 +143,18 @@ def _by_brackets(
     return count, found
 
 
-def _by_buckets(source: Source, ceiling: int, ranks_among: _Ranks, levels: int) -> _Found:
+def _by_buckets(source: Source, ranks_among: _Ranks, levels: int) -> _Found:
+    values = source.array
+    present = Count(dtypes.native(values.dtype), dtypes.INT64, test="present")
+    count = int(results(present, [values], (), tuple(range(values.ndim)))[0])
+    if (ranks := ranks_among(count)) is None:
+        return count, None
     number = min(max(_BUCKETS_PER_RANK * levels, _FEWEST_BUCKETS), _MOST_BUCKETS, source.size // 64)
-    finder, limits = buckets.choose(source, number, ceiling)
+    finder, limits = buckets.choose(source, number)
     bounds = split(source.size)
     shares = buckets.count(source, bounds, finder, limits.size + 1)
     sizes = shares.sum(axis=0)
     edges = running_total(sizes)
-    count = int(edges[limits.searchsorted(np.uint64(ceiling)) + 1])
-    if (ranks := ranks_among(count)) is None:
-        return count, None
     home = edges.searchsorted(ranks, "right") - 1
     lows = np.concatenate([np.zeros(1, np.uint64), limits + 1])
     found, pending = lows[home], np.zeros(sizes.size, bool)

@@ -23,7 +23,7 @@ _INDEX_BITS = 16
 
 
 class Rows:
-    """Gives each slice in ascending order. Zeros may trade signs, and NaNs become NumPy's own."""
+    """Gives each slice in ascending order. Zeros get either sign, and NaNs become NumPy's own."""
 
     def __init__(self, recipe: Any, source: Access, target: Access) -> None:
         assert source.dtype is not None
@@ -80,10 +80,9 @@ class Rows:
     def exchange(self, builder: Any, lower: Any, upper: Any) -> None:
         """Put two rows in order."""
         emitter = Vectors(builder, self._lanes)
-        pair: list[Any] = [emitter.load(self._row, at, WORD(0)) for at in (lower, upper)]
-        low, high = pair
-        emitter.store(np.where(high < low, high, low), self._row, lower, WORD(0))
-        emitter.store(np.where(low > high, low, high), self._row, upper, WORD(0))
+        pair = [emitter.load(self._row, at, WORD(0)) for at in (lower, upper)]
+        for value, at in zip(emitter.in_order(*pair), (lower, upper), strict=True):
+            emitter.store(value, self._row, at, WORD(0))
 
     def give(
         self, builder: Any, memory: Any, tally: Any, k: Any, at: Any, stride: Any, *rest: Any

@@ -1,5 +1,7 @@
 """Sorts and partitions along an axis: choosing a method, and the kernel that works on lines."""
 
+from typing import Any
+
 import numpy as np
 
 from numbaops._core import dtypes, formulas, layout
@@ -15,6 +17,8 @@ from numbaops._cpu.sorting import radix, stable
 _NO_Q = np.empty(0)
 # With a partition at more than one place in this many, sorting is quicker.
 _SPARSE = 64
+# The bits of half of a word.
+_HALF = 32
 
 Kth = tuple[int, ...] | None
 
@@ -48,27 +52,7 @@ def _arranged(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) ->
         job.one_by_one(stable.argsort if positions else lambda values: stable.sort(values)[0])
         return job.result
     else:
-        native = dtypes.native(array.dtype)
-        formula = (
-            Formula(formulas.same, dtypes.INT64)
-            if positions
-            else Formula(finishing.decoded, native, (native,))
-        )
-        room = job.length * positions if kth is not None else radix.room(job.length, positions)
-        ranks = NO_INDICES if kth is None else np.array(kth, np.int64)
-        code = radix.address() if kth is None else selecting.address()
-        work = job.lines(room)
-        _arrange(
-            work.bounds,
-            *work.arrays,
-            job.memory,
-            ranks,
-            ranks.size,
-            positions,
-            room,
-            code,
-            job.writer(formula),
-        )
+        _by_lines(job, kth, positions)
     if not positions:
         restoring.restore(job)
     return job.result
@@ -83,6 +67,26 @@ def _plan(array: Layout, axis: int, strides: tuple[int, ...], positions: bool) -
     return short.plan(rows.OrderRows if positions else rows.Rows, None, array, (axis,), out)
 
 
+def _by_lines(job: Slices, kth: Kth, positions: bool) -> None:
+    native = dtypes.native(job.moved.dtype)
+    packs = positions and native.itemsize <= 4 and job.length <= 1 << _HALF
+    rides = positions and not packs
+    if positions:
+        formula = Formula(_low_half if packs else formulas.same, dtypes.INT64)
+    else:
+        formula = Formula(finishing.decoded, native, (native,))
+    if kth is None:
+        ranks, room, code = NO_INDICES, radix.room(job.length, rides), radix.address()
+    else:
+        ranks, room, code = np.array(kth, np.int64), job.length * rides, selecting.address()
+    work, scalars = job.lines(room), (ranks.size, packs, rides, room, code, job.writer(formula))
+    _arrange(work.bounds, *work.arrays, job.memory, ranks, *scalars)
+
+
+def _low_half(word: Any) -> Any:
+    return word & (1 << _HALF) - 1
+
+
 @Kernel
 def _arrange(
     thread: int,
@@ -94,26 +98,32 @@ def _arrange(
     out: Pointer,
     ranks: Pointer,
     wanted: int,
-    positions: int,
+    packs: int,
+    rides: int,
     room: int,
     code: int,
     writer: int,
 ) -> int:
-    """Sort or, if there are `ranks`, partition, by that `code`."""
+    """Sort or, if there are `ranks`, partition, by that `code`.
+
+    A position that is wanted `packs` into one word with its key, or else `rides` beside it.
+    """
     own, length = lines.own(shape, scratch, thread), shape[LENGTH]
-    order, group = only_if(positions, own), advance(own, room)
+    order, group = only_if(rides, own), advance(own, room)
     while True:
         first, size = lines.claim(shape, source, group)
         if not size:
             return 0
         for k in range(size):
             line = advance(group, k * length)
+            for i in range(length * packs):
+                line[i] = line[i] << np.uint64(_HALF) | np.uint64(i)
             if given(ranks):
-                for i in range(length * positions):
+                for i in range(length * rides):
                     order[i] = i
                 selecting.select(code, line, length, order, ranks, wanted)
             else:
-                radix.sort(code, line, length, order, advance(own, length * positions))
-            for i in range(length * positions):
+                radix.sort(code, line, length, order, advance(own, length * rides))
+            for i in range(length * rides):
                 line[i] = order[i]
         lines.put_back(shape, writer, group, first, size, out)

@@ -32,10 +32,10 @@ _MAX_BUCKETS = 700
 _OVERSAMPLING = 4
 # The search tree has a cache line of limits per node.
 _BRANCHES = LINE_KEYS + 1
-# A grid has up to 2**this cells: a finer one takes more skew, and more cache.
-_MAX_GRID_BITS = 16
-# Rounding to the grid may merge this many buckets, which then sort in a slower cache.
-_MAX_MERGED = 12
+# The grids to try: up to 2**bits cells, to which rounding may merge so many buckets, which then sort
+# in a slower cache. A fine grid takes more cache only where the keys are spread over all of it, and
+# floats of both signs are not.
+_GRIDS = (16, 3), (18, 3), (20, 12)
 
 _BUCKET = np.dtype(np.uint16)
 _NO_BUCKETS = np.empty(0, _BUCKET)
@@ -60,12 +60,10 @@ def classify(source: Source, bounds: Bounds) -> tuple[np.ndarray, np.ndarray, np
     return homes, count(source, bounds, finder, limits.size + 1, homes), limits
 
 
-def choose(source: Source, buckets: int, cut: int | None = None) -> tuple[Finder, np.ndarray]:
-    """About so many buckets, and the greatest key of each but the last. One may be set: `cut`."""
+def choose(source: Source, buckets: int) -> tuple[Finder, np.ndarray]:
+    """What finds about so many buckets, and the greatest key of each but the last."""
     limits, any_frequent = _choose_limits(source, buckets)
-    if cut is not None:
-        limits = np.append(limits[limits < cut], np.uint64(cut))
-    rounded = None if any_frequent or cut is not None else _grid(limits, source.size)
+    rounded = None if any_frequent else _grid(limits, source.size)
     return rounded or (_tree(limits), limits)
 
 
@@ -102,10 +100,12 @@ def _choose_limits(source: Source, buckets: int) -> tuple[np.ndarray, bool]:
 def _grid(limits: np.ndarray, size: int) -> tuple[Finder, np.ndarray] | None:
     """A grid for `size` keys, and the limits rounded down to its cells; unless too many merge."""
     low, high = int(limits[0]), int(limits[-1])
-    bits = min(_MAX_GRID_BITS, (size // 8).bit_length())
-    shift = max(0, (high - low).bit_length() - bits)
-    places = ((limits - low) >> shift).view(np.int64)
-    if np.count_nonzero(places[_MAX_MERGED:] == places[:-_MAX_MERGED]) or not places[-1]:
+    for bits, merged in _GRIDS:
+        shift = max(0, (high - low).bit_length() - min(bits, (size // 8).bit_length()))
+        places = ((limits - low) >> shift).view(np.int64)
+        if places[-1] and not np.count_nonzero(places[merged:] == places[:-merged]):
+            break
+    else:
         return None
     # Each of these cells starts a bucket.
     starts = places[1:][places[1:] != places[:-1]]

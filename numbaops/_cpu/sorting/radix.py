@@ -17,6 +17,7 @@ from numbaops._cpu.compile.intrinsics import call_address
 from numbaops._cpu.compile.native import (
     address_of,
     advance,
+    as_halves,
     bit_length,
     fetch,
     pointer_type,
@@ -24,8 +25,8 @@ from numbaops._cpu.compile.native import (
 from numbaops._cpu.pointers.launch import Bounds, Pointer, given, running_total, signed
 from numbaops._cpu.pointers.source import key_range
 
-# Two rounds cover a key only if a position takes at most half of a word.
-_MAX_ORDERED = 1 << 32
+# Counters take half of a word. So must a position, for two rounds to cover a key.
+_MOST_KEYS = 1 << 32
 # A bin with more keys is dealt again: set-up per pass against the moves of an insertion sort.
 _CROWDED = 16
 # More bins mean fewer passes, until the counters no longer fit in cache.
@@ -36,7 +37,9 @@ _EXCHANGE_ROUNDS = 2
 
 def room(count: int, ordered: bool) -> int:
     """How many words `count` keys take with their order, if wanted, and the scratch of `sort`."""
-    bins, stack = min(2 * count, 1 << _MAX_BIN_BITS), 2 * (count // _CROWDED + 1)
+    if count >= _MOST_KEYS:
+        raise ValueError(f"one thread can't sort {count} items: the limit is {_MOST_KEYS - 1}")
+    bins, stack = min(count, 1 << _MAX_BIN_BITS - 1), 2 * (count // _CROWDED + 1)
     return (2 + ordered) * count + bins + stack
 
 
@@ -61,7 +64,7 @@ def _deal(
         bins[b] = 0
     for i in range(count):
         spare[i] = stretch[i]
-        bins[(stretch[i] - low) >> shift] += np.uint64(1)
+        bins[(stretch[i] - low) >> shift] += np.uint32(1)
     total = crowded = 0
     for b in range(used):
         size = signed(bins[b])
@@ -74,7 +77,7 @@ def _deal(
         key = spare[i]
         b = (key - low) >> shift
         position = bins[b]
-        bins[b], stretch[position] = position + np.uint64(1), key
+        bins[b], stretch[position] = position + np.uint32(1), key
     return crowded
 
 
@@ -98,7 +101,7 @@ def _mend(keys: Pointer, count: int) -> None:
 @jit.helper
 def _sort_words(keys: Pointer, count: int, scratch: Pointer) -> None:
     bins = advance(scratch, count)
-    stack = advance(bins, min(2 * count, 1 << _MAX_BIN_BITS))
+    stack = advance(bins, min(count, 1 << _MAX_BIN_BITS - 1))
     stack[0], stack[1] = 0, count
     depth = int(count > _CROWDED)
     while depth:
@@ -106,7 +109,7 @@ def _sort_words(keys: Pointer, count: int, scratch: Pointer) -> None:
         top = advance(stack, 2 * depth)
         start, size = signed(top[0]), signed(top[1])
         if _descents(advance(keys, start), size):
-            depth += _deal(keys, start, size, scratch, bins, top)
+            depth += _deal(keys, start, size, scratch, as_halves(bins), top)
     _mend(keys, count)
 
 
@@ -170,8 +173,7 @@ def address() -> int:
 def sort(sorter: int, keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> None:
     """Put `count` keys, at least one, in ascending order, by the `sorter` that `address` gives.
 
-    Unless `order` is null, write there where each key came from. Equal keys then keep their order,
-    and `count` is at most 2**32.
+    Unless `order` is null, write there where each key came from. Equal keys then keep their order.
     """
     call_address(sorter, address_of(keys), count, address_of(order), address_of(scratch))
 
@@ -184,7 +186,5 @@ def share_out(edges: np.ndarray, bounds: Bounds) -> list[int]:
 def share_scratch(sizes: np.ndarray, tasks: Bounds, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
     """The `room` for each task's largest stretch, and where each task's share starts."""
     largest = [int(sizes[start:stop].max()) for start, stop in pairwise(tasks)]
-    if ordered and max(largest) > _MAX_ORDERED:
-        raise ValueError(f"can't order more than {_MAX_ORDERED} items with the same leading key")
     shares = running_total(np.array([room(size, ordered) for size in largest]))
     return np.empty(shares[-1], np.uint64), shares
