@@ -1,4 +1,4 @@
-"""NumPy's reductions, predicates and set routines, as parallel Numba kernels."""
+"""NumPy's reductions, sorts, predicates and set routines, as parallel Numba kernels."""
 
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
@@ -12,6 +12,14 @@ from numbaops._ops.extremes import argmax, argmin, max, min, nanargmax, nanargmi
 from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancount
 from numbaops._ops.moments import mean, nanmean, nanstd, nanvar, std, var
 from numbaops._ops.predicates import isfinite, isinf, isnan, signbit
+from numbaops._ops.quantiles import (
+    median,
+    nanmedian,
+    nanpercentile,
+    nanquantile,
+    percentile,
+    quantile,
+)
 from numbaops._ops.scans import cumsum, nancumsum
 from numbaops._ops.sets import (
     isin,
@@ -22,6 +30,7 @@ from numbaops._ops.sets import (
     unique_inverse,
     unique_values,
 )
+from numbaops._ops.sorting import argpartition, argsort, nanrankdata, partition, rankdata, sort
 from numbaops._ops.totals import nanprod, nansum, prod, sum
 from numbaops._version import __version__ as __version__
 
@@ -33,6 +42,8 @@ __all__ = [
     "anynan",
     "argmax",
     "argmin",
+    "argpartition",
+    "argsort",
     "count_nonzero",
     "cumsum",
     "empty_like",
@@ -44,6 +55,7 @@ __all__ = [
     "isnan",
     "max",
     "mean",
+    "median",
     "min",
     "nanargmax",
     "nanargmin",
@@ -51,15 +63,24 @@ __all__ = [
     "nancumsum",
     "nanmax",
     "nanmean",
+    "nanmedian",
     "nanmin",
+    "nanpercentile",
     "nanprod",
+    "nanquantile",
+    "nanrankdata",
     "nanstd",
     "nansum",
     "nanvar",
     "ones_like",
+    "partition",
+    "percentile",
     "prod",
+    "quantile",
+    "rankdata",
     "set_num_threads",
     "signbit",
+    "sort",
     "std",
     "strict",
     "sum",

@@ -10,6 +10,8 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.fold import is_suspect
 
+ALL_NAN = "All-NaN slice encountered"
+
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LARGEST = np.finfo(np.float64).max
 

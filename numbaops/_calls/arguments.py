@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from numbaops._calls.alerts import warn
-from numbaops._core import dtypes
+from numbaops._core import dtypes, tensors
 from numbaops._core.dispatch import (
     NoKernel,
     handler_of,
@@ -143,6 +143,19 @@ def scalar(value: Any, dtype: np.dtype) -> np.ndarray:
     # NumPy would call `float`, with which torch cuts a gradient off and copies from a GPU.
     holder[()] = host_array(value) if handler_of(value) else value
     return holder
+
+
+def on_host(name: str, value: Any) -> Any:
+    """The argument `name`, whose values are checked before any work, where NumPy can read it."""
+    if not (handler := handler_of(value)):
+        return value
+    if tensors.is_tensor(value) and value.is_cpu:
+        handler.spec(value)
+        return tensors.to_numpy(value)
+    raise TypeError(
+        f"{name} must be plain numbers on the host, not this {type(value).__name__}: "
+        "get its values first, as numbaops.to_host does"
+    )
 
 
 def count_of(name: str, value: Any) -> int:

@@ -1,6 +1,7 @@
 """Handing NumPy a call that no kernel takes, and forbidding that."""
 
 import contextlib
+import inspect
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,8 +13,8 @@ import numpy as np
 from numbaops._calls.functions import Function
 from numbaops._core.dispatch import NoKernel, handler_of, setting
 
-# Our own arguments that NumPy can't be made to honour.
-_EXTRAS = ("min_count", "weights", "default")
+# Arguments that NumPy can't be made to honour, where its function lacks them.
+_EXTRAS = ("min_count", "weights", "default", "descending")
 
 _strict: ContextVar[bool | None] = ContextVar("numbaops.strict", default=None)
 # The setting of each block that is open, in any thread, from the oldest on.
@@ -31,7 +32,7 @@ def fall_back(
 ) -> Any:
     """Hand a public function's call to NumPy, unless that is impossible or forbidden."""
     for name in _EXTRAS:
-        if name in given:
+        if name in given and name not in inspect.signature(op.reference).parameters:
             a = required[0]
             dtype = a.dtype if hasattr(a, "dtype") else np.asarray(a).dtype
             raise TypeError(f"{op.name} can't honour {name}= on {dtype}: no kernel takes {cause}")
@@ -42,6 +43,16 @@ def fall_back(
     if _is_strict():
         raise FallbackError(f"{op.name} has no kernel for {cause}, and would be left to NumPy")
     return op.by_numpy(*required, **given)
+
+
+def refuse_dask(name: str, *arrays: Any) -> None:
+    """NumPy would pass them on to dask's own routines, which lack its options and drop masks."""
+    for array in arrays:
+        if hasattr(array, "numblocks"):
+            raise TypeError(
+                f"{name} can't take a dask array with {type(array._meta).__name__} chunks of dtype "
+                f"{array.dtype} here: convert the chunks, or call compute() first"
+            )
 
 
 @contextlib.contextmanager

@@ -4,7 +4,6 @@ A scan's parameters are `axis` (None, or not negative) and the result's `dtype`.
 """
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,7 @@ from numbaops._calls import arguments
 from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.functions import Function, Request
 from numbaops._calls.tasks import Task, Types
-from numbaops._core import dtypes
+from numbaops._core import dtypes, layout
 from numbaops._core.dispatch import operand, spec_of
 from numbaops._core.op import Rule, Spec
 
@@ -48,10 +47,7 @@ class Scan(Function):
         return Request((a,), params, out, repeatable=spec.dtype.kind != "c" or dtype is None)
 
     def infer(self, a: Spec, *, axis: int | None, dtype: np.dtype) -> Spec:
-        if axis is not None:
-            return Spec(a.shape, dtype)
-        known = [length for length in a.shape if length is not None]
-        return Spec((math.prod(known) if len(known) == len(a.shape) else None,), dtype)
+        return Spec(layout.flat_shape(a.shape) if axis is None else a.shape, dtype)
 
     def plan(self, a: Any, *, axis: int | None, dtype: np.dtype) -> Callable[..., Any]:
         return functools.partial(_scan, self.task(a.dtype, dtype), axis)

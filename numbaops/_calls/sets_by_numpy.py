@@ -8,6 +8,8 @@ from numpy import isin as _numpy_isin
 from numpy import unique as _numpy_unique
 from numpy.lib.array_utils import normalize_axis_index
 
+from numbaops._calls.fallback import refuse_dask
+
 
 def require_index_room(size: int, index_dtype: np.dtype) -> None:
     """Raise unless `index_dtype` can count `size` items."""
@@ -27,7 +29,7 @@ def unique(
     index_dtype: np.dtype,
 ) -> tuple[Any, ...]:
     """The values, then those of the index, inverse and counts that are asked for."""
-    _refuse_dask("unique", ar)
+    refuse_dask("unique", ar)
     asked = return_index, return_inverse, return_counts
     if sorted:
         found = _numpy_unique(ar, *asked, axis, equal_nan=equal_nan)  # type: ignore[call-overload]
@@ -55,7 +57,7 @@ def unique_consecutive(
     a: Any, *, return_inverse: bool, return_counts: bool, axis: Any
 ) -> tuple[Any, ...]:
     """The first item of each run, then those of the inverse and counts that are asked for."""
-    _refuse_dask("unique_consecutive", a)
+    refuse_dask("unique_consecutive", a)
     array = np.asanyarray(a)
     along = 0 if axis is None else normalize_axis_index(axis, array.ndim)
     whole = np.ravel(array) if axis is None else array
@@ -79,18 +81,8 @@ def unique_consecutive(
 
 def isin(element: Any, test_elements: Any, **options: Any) -> Any:
     """NumPy's."""
-    _refuse_dask("isin", element, test_elements)
+    refuse_dask("isin", element, test_elements)
     return _numpy_isin(element, test_elements, **options)
-
-
-def _refuse_dask(name: str, *arrays: Any) -> None:
-    """NumPy would pass them on to dask's own routines, which lack its options and drop masks."""
-    for array in arrays:
-        if hasattr(array, "numblocks"):
-            raise TypeError(
-                f"{name} can't take a dask array with {type(array._meta).__name__} chunks of dtype "
-                f"{array.dtype} here: convert the chunks, or call compute() first"
-            )
 
 
 def _has_unordered_strings(ar: Any) -> bool:

@@ -9,9 +9,10 @@ from numbaops._core.factors import Factors, Wanted
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
+from numbaops._core.order import Ordering
 
 
-class Backend(Protocol):
+class Backend(Ordering, Protocol):
     """The module `interface` of a back end. Arrays are NumPy's, or views of device memory."""
 
     def evaluate(
@@ -73,6 +74,12 @@ class Backend(Protocol):
 
     def reshape(self, array: Any, shape: tuple[int, ...], /) -> Any:
         """The elements, in C order, in another shape."""
+
+    def take_along(self, array: Any, places: Any, axis: int, /) -> Any:
+        """Each slice's values at that slice's `places`, which have the array's shape."""
+
+    def unstack(self, array: Any, /) -> Sequence[Any]:
+        """A view of each item along the first axis."""
 
     def empty_like(
         self, prototype: Any, /, *, dtype: np.dtype, order: str, shape: tuple[int, ...] | None

@@ -44,6 +44,17 @@ def same(value: Any) -> Any:
     return value
 
 
+def mirrored(value: Any) -> Any:
+    """Reverses the order of values, apart from NaN and NaT. Done twice, it restores their bits."""
+    dtype = dtypes.native(value.dtype)
+    if dtype.kind == "c":
+        return paired(mirrored(value.real), mirrored(value.imag))
+    if dtype.kind in "biu":
+        return ~value
+    bits = value.view(f"i{dtype.itemsize}")
+    return (-bits if dtype.kind in "mM" else bits ^ np.iinfo(bits.dtype).min).view(dtype)
+
+
 def signbit(value: Any) -> Any:
     """NumPy converts an integer to a float first, which gives the same answer more slowly."""
     return np.signbit(value) if dtypes.is_inexact(value.dtype) else value < value.dtype.type(0)

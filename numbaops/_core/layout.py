@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -39,6 +40,12 @@ def reduced_shape(shape: Shape, axes: Axes, keepdims: bool) -> Any:
     return tuple(
         1 if axis in axes else n for axis, n in enumerate(shape) if keepdims or axis not in axes
     )
+
+
+def flat_shape(shape: Shape) -> Shape:
+    """The shape of all elements in a row."""
+    known = [length for length in shape if length is not None]
+    return (math.prod(known) if len(known) == len(shape) else None,)
 
 
 @functools.lru_cache

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import empty_like as _numpy_empty_like
 
+from numbaops._cpu.along import take_along, unstack
 from numbaops._cpu.folds.elementwise import evaluate
 from numbaops._cpu.folds.elementwise import plan as formula_plan
 from numbaops._cpu.folds.reduce import plan as fold_plan
@@ -32,9 +33,11 @@ __all__ = [
     "results",
     "sort",
     "sort_along",
+    "take_along",
     "unique",
     "unique_consecutive",
     "unique_plan",
+    "unstack",
 ]
 
 

@@ -1,5 +1,6 @@
 """The CUDA back end as a `Backend`, and all else that the layers above call in it."""
 
+from numbaops._cuda.along import take_along, unstack
 from numbaops._cuda.borrowing import borrow, scatter, take
 from numbaops._cuda.calls import apply, to_device, to_host
 from numbaops._cuda.creation import empty_like
@@ -34,9 +35,11 @@ __all__ = [
     "spec",
     "suffix_sums",
     "take",
+    "take_along",
     "to_device",
     "to_host",
     "transpose",
     "unique",
     "unique_consecutive",
+    "unstack",
 ]

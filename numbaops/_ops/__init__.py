@@ -1,5 +1,27 @@
 """The public functions, a module per family. Importing this package registers them all."""
 
-from numbaops._ops import creation, extremes, logic, moments, predicates, scans, sets, totals
+from numbaops._ops import (
+    creation,
+    extremes,
+    logic,
+    moments,
+    predicates,
+    quantiles,
+    scans,
+    sets,
+    sorting,
+    totals,
+)
 
-__all__ = ["creation", "extremes", "logic", "moments", "predicates", "scans", "sets", "totals"]
+__all__ = [
+    "creation",
+    "extremes",
+    "logic",
+    "moments",
+    "predicates",
+    "quantiles",
+    "scans",
+    "sets",
+    "sorting",
+    "totals",
+]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls.alerts import ALL_NAN
 from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result, scalar
 from numbaops._calls.functions import public
 from numbaops._calls.path import call
@@ -16,19 +17,17 @@ from numbaops._core.reducers.extremes import Extreme, Position
 from numbaops._gradients import folds as gradients
 from numbaops._ops import typed
 
-_ALL_NAN = "All-NaN slice encountered"
-
 
 def _bind_value(largest: bool, types: Types, initial: Any = None) -> Task:
     settings = () if initial is None else (scalar(initial, types.result),)
-    return Task(types.make(Extreme, largest=largest), settings, RuntimeWarning(_ALL_NAN))
+    return Task(types.make(Extreme, largest=largest), settings, RuntimeWarning(ALL_NAN))
 
 
 def _bind_position(largest: bool, types: Types, default: int | None = None) -> Task:
     reducer = types.make(Position, largest=largest)
     if default is not None:
         return Task(reducer, (scalar(default, dtypes.INT64),))
-    return Task(reducer, (), ValueError(_ALL_NAN) if types.skip_nan else None)
+    return Task(reducer, (), ValueError(ALL_NAN) if types.skip_nan else None)
 
 
 _least, _most = (functools.partial(_bind_value, largest) for largest in (False, True))

@@ -5,8 +5,18 @@ function's own signature, for all other calls. A reduction along an axis counts 
 it is a scalar if no axis is left.
 """
 
-from collections.abc import Callable
-from typing import Any, Literal, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
+from collections.abc import Callable, Sequence
+from typing import (
+    Any,
+    Concatenate,
+    Literal,
+    ParamSpec,
+    Protocol,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -191,6 +201,71 @@ class _Membership(_Function, Protocol[_Own]):
                  assume_unique: bool = False, invert: bool = False) -> NDArray[np.bool]: ...
     @overload
     def __call__(self, *args: _Own.args, **kwargs: _Own.kwargs) -> Any: ...
+
+
+class _Scratch(TypedDict, total=False):
+    overwrite_input: bool
+
+
+class _Middle(_Function, Protocol[_Own]):
+    @overload
+    def __call__(self, a: NDArray[_Float], axis: None = None, *, keepdims: _No = ...,
+                 **how: Unpack[_Scratch]) -> _Float: ...
+    @overload
+    def __call__(self, a: NDArray[_Float], axis: _Axes | None = None, *, keepdims: bool = ...,
+                 **how: Unpack[_Scratch]) -> NDArray[_Float]: ...
+    @overload
+    def __call__(self, a: _Exact, axis: None = None, *, keepdims: _No = ...,
+                 **how: Unpack[_Scratch]) -> np.float64: ...
+    @overload
+    def __call__(self, a: _Exact, axis: _Axes | None = None, *, keepdims: bool = ...,
+                 **how: Unpack[_Scratch]) -> NDArray[np.float64]: ...
+    @overload
+    def __call__(self, *args: _Own.args, **kwargs: _Own.kwargs) -> Any: ...
+
+
+class _Estimate(_Scratch, total=False):
+    method: str
+    weights: ArrayLike | None
+
+
+class _Quantile(_Function, Protocol[_Own]):
+    """The width of a float result depends on `q` too, and whether integers stay so on `method`."""
+
+    @overload
+    def __call__(self, a: NDArray[_Float], q: float, axis: None = None, *, keepdims: _No = ...,
+                 **how: Unpack[_Estimate]) -> np.floating[Any]: ...
+    @overload
+    def __call__(self, a: NDArray[_Float], q: float | Sequence[float] | NDArray[Any],
+                 axis: _Axes | None = None, *, keepdims: bool = ...,
+                 **how: Unpack[_Estimate]) -> NDArray[np.floating[Any]]: ...
+    @overload
+    def __call__(self, a: _Exact, q: float, axis: None = None, *, keepdims: _No = ...,
+                 **how: Unpack[_Estimate]) -> np.number[Any]: ...
+    @overload
+    def __call__(self, a: _Exact, q: float | Sequence[float] | NDArray[Any],
+                 axis: _Axes | None = None, *, keepdims: bool = ...,
+                 **how: Unpack[_Estimate]) -> NDArray[np.number[Any]]: ...
+    @overload
+    def __call__(self, *args: _Own.args, **kwargs: _Own.kwargs) -> Any: ...
+
+
+class _Rearranged(_Function, Protocol[_Own]):
+    """Here and below, `_Own` is the parameters after the array."""
+
+    @overload
+    def __call__(self, a: NDArray[_Scalar], /, *args: _Own.args,
+                 **kwargs: _Own.kwargs) -> NDArray[_Scalar]: ...
+    @overload
+    def __call__(self, a: Any, *args: _Own.args, **kwargs: _Own.kwargs) -> Any: ...
+
+
+class _PerValue(_Function, Protocol[_Own, _Given]):
+    @overload
+    def __call__(self, a: NDArray[Any], /, *args: _Own.args,
+                 **kwargs: _Own.kwargs) -> NDArray[_Given]: ...
+    @overload
+    def __call__(self, a: Any, *args: _Own.args, **kwargs: _Own.kwargs) -> Any: ...
 # fmt: on
 
 
@@ -209,3 +284,8 @@ like: Callable[[Callable[_Own, Any]], _Like[_Own]] = _unchanged
 full: Callable[[Callable[_Own, Any]], _Full[_Own]] = _unchanged
 distinct: Callable[[Callable[_Own, Any]], _Distinct[_Own]] = _unchanged
 membership: Callable[[Callable[_Own, Any]], _Membership[_Own]] = _unchanged
+middle: Callable[[Callable[_Own, Any]], _Middle[_Own]] = _unchanged
+quantile: Callable[[Callable[_Own, Any]], _Quantile[_Own]] = _unchanged
+rearranged: Callable[[Callable[Concatenate[Any, _Own], Any]], _Rearranged[_Own]] = _unchanged
+origins: Callable[[Callable[Concatenate[Any, _Own], Any]], _PerValue[_Own, np.intp]] = _unchanged
+ranks: Callable[[Callable[Concatenate[Any, _Own], Any]], _PerValue[_Own, np.float64]] = _unchanged

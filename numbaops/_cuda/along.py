@@ -1,0 +1,32 @@
+"""Picking along an axis, for gradients."""
+
+import math
+from typing import Any
+
+from numbaops._cuda import columns
+from numbaops._cuda.columns import Column
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import View
+
+
+def take_along(array: View, places: View, axis: int, /) -> View:
+    """Each slice's values at that slice's `places`, which have the array's shape."""
+    out, inner = arrays.empty(array.shape, array.dtype), math.prod(array.shape[axis + 1 :])
+    dense = columns.items(array), columns.items(places)
+    columns.for_each(_take, out.size, *dense, out, inner, array.shape[axis])
+    return out
+
+
+def _take(
+    position: Any, values: Column, places: Column, out: Column, inner: Any, length: Any
+) -> None:
+    item, within = instructions.divide(position, inner)
+    outer, _ = instructions.divide(item, length)
+    out.put(position, values.get((outer * length + places.get(position)) * inner + within))
+
+
+def unstack(array: View, /) -> list[View]:
+    """A view of each item along the first axis."""
+    (count, *shape), (step, *strides) = array.shape, array.strides
+    return [array.part(shape, strides, k * step) for k in range(count)]
