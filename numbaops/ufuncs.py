@@ -1,23 +1,30 @@
 """Real `np.ufunc` objects over the package's maths, each made when it is first looked up.
 
-The predicates are elementwise. The reductions are gufuncs `(n)->()` and the scans `(n)->(n)`: they
-work along the last axis, or along `axis=`.
+The predicates are elementwise. The others are gufuncs, which work along the last axis, or along
+`axis=`: reductions and medians are `(n)->()`, scans, sorts and ranks `(n)->(n)`, and quantiles
+`(n),()->()`, with `q` as the second operand.
 """
 
 import contextlib as _contextlib
+import functools as _functools
 from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
 import numpy as _np
 
 from numbaops._calls import arguments as _arguments
+from numbaops._calls import gufuncs as _gufuncs
 from numbaops._calls.functions import registered as _registered
 from numbaops._calls.predicate import Predicate as _Predicate
+from numbaops._calls.quantiles import Median as _Median
+from numbaops._calls.quantiles import Quantile as _Quantile
 from numbaops._calls.reduction import Reduction as _Reduction
 from numbaops._calls.scanning import Scan as _Scan
+from numbaops._calls.sorting import Ranking as _Ranking
+from numbaops._calls.sorting import Sorting as _Sorting
 from numbaops._cpu.folds import ufunc_api as _api
 
-_OPS = _registered(_Predicate, _Reduction, _Scan)
+_OPS = _registered(_Predicate, _Reduction, _Scan, _Median, _Quantile, _Sorting, _Ranking)
 # NumPy takes the first loop that the input casts to safely. No time with a unit casts to any.
 _SOURCES = [*map(_np.dtype, "?bBhHiIlLqQefdFD")]
 
@@ -25,13 +32,17 @@ __all__ = sorted(_OPS)
 
 
 def _make(op: _Any, function: _Callable[..., _Any]) -> _np.ufunc:
-    pairs = []
+    pairs, takes_q = [], type(op) is _Quantile
+    reference = _functools.partial(op.reference, q=0.5) if takes_q else op.reference
     for source in _SOURCES:
         with _contextlib.suppress(TypeError):
-            pairs.append((source, _arguments.result_dtype(op.reference, source, None, None)))
+            pairs.append((source, _arguments.result_dtype(reference, source, None, None)))
     doc = f"`numbaops.{op.name}` as a ufunc."
     if type(op) is _Predicate:
         return _api.elementwise(op.name, doc, op.formula, [source for source, _ in pairs])
+
+    if takes_q:
+        return _gufuncs.with_number(op.name, doc, _functools.partial(_at_each_q, function), pairs)
 
     scans = type(op) is _Scan
 
@@ -41,7 +52,19 @@ def _make(op: _Any, function: _Callable[..., _Any]) -> _np.ufunc:
         else:
             out[...] = function(rows, axis)
 
-    return _api.generalised(op.name, doc, scans, run, pairs)
+    keeps_length = type(op) in (_Scan, _Sorting, _Ranking)
+    return _api.generalised(op.name, doc, keeps_length, run, pairs)
+
+
+def _at_each_q(function: _Callable[..., _Any], rows: _Any, q: _Any, out: _Any) -> None:
+    """Slices that share their `q`, or all the `q` of one slice, make one call."""
+    if (q == q[:1]).all():
+        function(rows, float(q[0]), 1, out)
+    elif not rows.strides[0]:
+        function(rows[0], q, 0, out)
+    else:
+        for k, point in enumerate(q.tolist()):
+            function(rows[k], point, 0, out[k, ...])
 
 
 def __getattr__(name: str) -> _np.ufunc:

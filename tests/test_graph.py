@@ -11,6 +11,7 @@ import numbaops as nbo
 from numbaops import graph
 from numbaops.autograd import Tensor, grad
 from numbaops.graph import gradients, placeholder, run
+from tests import order
 from tests.table import ROWS, TABLE
 from tests.test_gradients import DIFFERENTIABLE, MASK, SHAPE, data
 
@@ -41,7 +42,7 @@ def test_every_function_is_tested_here():
         "to_host",
     }
     functions = {name for name in nbo.__all__ if callable(getattr(nbo, name))}
-    assert functions - others == {*TABLE, *SETS, "empty_like"}
+    assert functions - others == {*TABLE, *order.TABLE, *SETS, "empty_like"}
 
 
 @pytest.mark.parametrize("row", ROWS, ids=str)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
+from tests import order
 from tests.table import BF16, EVERY, LAYOUTS, ROWS, TABLE
 
 # Slices of these tests may be all NaN; test_alerts.py is about the warnings.
@@ -16,6 +17,7 @@ TESTED_ELSEWHERE = {
     *("FallbackError", "strict", "get_num_threads", "set_num_threads", "to_device", "to_host"),
     *("empty_like", "full_like", "isin"),
     *(name for name in nbo.__all__ if name.startswith("unique")),
+    *order.TABLE,
 }
 
 

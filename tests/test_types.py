@@ -45,6 +45,21 @@ def cases():
     yield "unique(floats, True, True, True)[3]", INDICES
     for name in ("unique_all", "unique_counts", "unique_inverse"):
         yield f"{name}(floats).values", "NDArray[np.float32]"
+    for name in ("median", "nanmedian"):
+        yield f"{name}(floats)", "np.float32"
+        yield f"{name}(floats, axis=0)", "NDArray[np.float32]"
+        yield f"{name}(integers, keepdims=True)", "NDArray[np.float64]"
+    for name in ("quantile", "nanquantile", "percentile", "nanpercentile"):
+        yield f"{name}(floats, 0.5)", "np.floating[Any]"
+        yield f"{name}(floats, [0.5])", "NDArray[np.floating[Any]]"
+        yield f"{name}(floats, 0.5, axis=0)", "NDArray[np.floating[Any]]"
+    yield "quantile(integers, 1, method='lower')", "np.number[Any]"
+    yield "sort(floats, axis=0, stable=True)", "NDArray[np.float32]"
+    yield "partition(integers, 1)", "NDArray[np.int16]"
+    yield "argsort(floats)", INDICES
+    yield "argpartition(floats, [0, 1], axis=0)", INDICES
+    for name in ("rankdata", "nanrankdata"):
+        yield f"{name}(floats, method='dense')", "NDArray[np.float64]"
     yield "to_host(floats)", "NDArray[Any]"
 
 
@@ -63,6 +78,7 @@ def test_mypy_sees_them(tmp_path, pytestconfig, monkeypatch):
     api = pytest.importorskip("mypy.api")
     lines = [f"assert_type(nbo.{call}, {kind})" for call, kind in cases()]
     lines += ["nbo.sum([1], 0, None, None, True)", "nbo.sum(floats, 0, nonsense=1)  # type: ignore"]
+    lines += ["nbo.sort(a=[1])", "nbo.rankdata(floats, method='first')  # type: ignore"]
     (tmp_path / "calls.py").write_text(PRELUDE + "\n".join(lines))
     monkeypatch.chdir(pytestconfig.rootpath)
     report, errors, status = api.run([str(tmp_path / "calls.py")])

@@ -5,13 +5,15 @@ import pytest
 import xarray as xr
 
 from numbaops import ufuncs
+from tests import order
 from tests.table import ROWS, TABLE, sample
 
 WRAPPED = [row for row in ROWS if not row.name.endswith("_like")]
 
 
 def test_every_row_has_a_ufunc():
-    assert sorted(row.name for row in WRAPPED) == ufuncs.__all__
+    rows = WRAPPED + [row for row in order.ROWS if "kth" not in row.required]
+    assert sorted(map(str, rows)) == ufuncs.__all__
 
 
 # Before NumPy 2.2, pickle looks for any ufunc in every module, NumPy's deprecated ones included.

@@ -46,7 +46,7 @@ class Sorting(Function):
 
     def infer(self, a: Any, *, axis: int | None, kth: Any = None, descending: bool = False) -> Spec:
         shape = layout.flat_shape(a.shape) if axis is None else a.shape
-        if kth and None not in shape:
+        if kth and shape[axis or 0] is not None:
             _places(kth, shape, axis)
         return Spec(shape, np.dtype(np.intp) if self.indirect else a.dtype)
 

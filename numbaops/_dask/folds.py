@@ -21,7 +21,7 @@ from numbaops._core.layout import Axes
 from numbaops._core.stages import After, Merged, Partial, Shifted
 from numbaops._cpu.folds.reduce import reduce
 from numbaops._cpu.folds.scan import in_one_piece
-from numbaops._dask.tasks import Block, Graph, Key, aligned, groups, key_of, require_known
+from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
 
 _State = Sequence[np.ndarray]
 
@@ -67,11 +67,10 @@ def reduced(op: Reduction, a: Any, where: Any, second: Any, **params: Any) -> An
 
     merge = functools.partial(_merge, task.reducer)
     finish = functools.partial(_finish, task, axes, keepdims, op.lacks_stand_in(params))
-    results = {}
-    for place, parts in slices.items():
-        while len(level := groups(parts)) > 1:
-            parts = [graph.add("merge", merge, *group) for group in level]
-        results[place] = graph.add("finish", finish, *parts)
+    results = {
+        place: graph.add("finish", finish, *graph.merged(merge, parts))
+        for place, parts in slices.items()
+    }
     chunks = [
         (1,) if cuts == 1 else cuts for cuts in layout.reduced_shape(a.chunks, axes, keepdims)
     ]

@@ -8,17 +8,24 @@ import dask.array as da
 from numbaops._calls import weighting
 from numbaops._calls.creating import Blank, Filled
 from numbaops._calls.predicate import Predicate
+from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.scanning import Scan
 from numbaops._calls.sets import Distinct, Membership
+from numbaops._calls.sorting import Partitioning, Ranking, Sorting
 from numbaops._core.dispatch import handler_of
 from numbaops._core.op import Op
-from numbaops._dask import blockwise, folds, sets
+from numbaops._dask import blockwise, folds, order, sets
 
 # By op, or by its kind. Each rule takes the op, and then its arrays and parameters.
 _RULES: dict[Any, Callable[..., Any]] = {
     Reduction: folds.reduced,
     Scan: folds.scanned,
+    Median: order.quantiles,
+    Quantile: order.quantiles,
+    Sorting: order.ordered,
+    Partitioning: order.ordered,
+    Ranking: order.ordered,
     Predicate: blockwise.tested,
     Blank: blockwise.created,
     Filled: blockwise.created,

@@ -17,7 +17,7 @@ Key = tuple[Any, ...]
 Block = tuple[int, ...]
 
 # Parts merged by one task. More means fewer tasks, and more partial results in memory at once.
-_FAN_IN = 8
+FAN_IN = 8
 
 
 class Graph:
@@ -42,6 +42,12 @@ class Graph:
         key = (f"{self._name}-{stage}-{self._token}", next(self._numbers))
         self._tasks[key] = (functools.partial(_run, function), *keys)
         return key
+
+    def merged(self, merge: Callable[..., Any], parts: Sequence[Key]) -> Sequence[Key]:
+        """The last level of a tree over `parts`, which is few enough for one task."""
+        while len(level := groups(parts)) > 1:
+            parts = [self.add("merge", merge, *group) for group in level]
+        return parts
 
     def array(self, label: str, blocks: Mapping[Block, Key], chunks: Any, dtype: np.dtype) -> Any:
         """The dask array whose blocks are the values of these keys. Each needs its own `label`.
@@ -69,7 +75,7 @@ class Graph:
 
 def groups(parts: Sequence[Any]) -> list[Sequence[Any]]:
     """One level of a tree: runs of neighbours that are merged together."""
-    return [parts[first : first + _FAN_IN] for first in range(0, len(parts), _FAN_IN)]
+    return [parts[first : first + FAN_IN] for first in range(0, len(parts), FAN_IN)]
 
 
 def key_of(array: Any, block: Block) -> Key | None:

@@ -233,15 +233,15 @@ class _Quantile(_Function, Protocol[_Own]):
     """The width of a float result depends on `q` too, and whether integers stay so on `method`."""
 
     @overload
-    def __call__(self, a: NDArray[_Float], q: float, axis: None = None, *, keepdims: _No = ...,
-                 **how: Unpack[_Estimate]) -> np.floating[Any]: ...
+    def __call__(self, a: NDArray[_Float], q: float, axis: None = None, *,  # type: ignore[overload-overlap]
+                 keepdims: _No = ..., **how: Unpack[_Estimate]) -> np.floating[Any]: ...
     @overload
     def __call__(self, a: NDArray[_Float], q: float | Sequence[float] | NDArray[Any],
                  axis: _Axes | None = None, *, keepdims: bool = ...,
                  **how: Unpack[_Estimate]) -> NDArray[np.floating[Any]]: ...
     @overload
-    def __call__(self, a: _Exact, q: float, axis: None = None, *, keepdims: _No = ...,
-                 **how: Unpack[_Estimate]) -> np.number[Any]: ...
+    def __call__(self, a: _Exact, q: float, axis: None = None, *,  # type: ignore[overload-overlap]
+                 keepdims: _No = ..., **how: Unpack[_Estimate]) -> np.number[Any]: ...
     @overload
     def __call__(self, a: _Exact, q: float | Sequence[float] | NDArray[Any],
                  axis: _Axes | None = None, *, keepdims: bool = ...,
