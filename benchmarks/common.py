@@ -37,3 +37,18 @@ def readings(shape: tuple[int, ...], dtype: Any = np.float32, gaps: float = 0.1)
     values = 285 + 8 * rng.standard_normal(shape, np.float32)
     values[rng.random(shape, np.float32) < gaps] = np.nan
     return values.astype(dtype, copy=False)
+
+
+class _Timed:
+    """Times the call that `setup` passes to `ready`. asv would run a class with a public name."""
+
+    # One call of NumPy's takes up to seconds, so a few samples must do.
+    repeat, rounds = (2, 10, 3.0), 1
+
+    def ready(self, library: str, call: Callable[[], Any]) -> None:
+        self.call = call
+        if library == "numbaops":
+            call()
+
+    def time_call(self, *params: Any) -> None:
+        self.call()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .common import LIBRARIES, function_of, scaled
+from .common import LIBRARIES, _Timed, function_of, scaled
 
 _SIZE = scaled(4_000_000)
 _Maker = Callable[[np.random.Generator], np.ndarray]
@@ -38,19 +38,6 @@ def bind(library: str, case: str, **options: Any) -> Callable[[], Any]:
     """A call of `unique` on one of `CASES`. A table is searched for rows."""
     unique, array = function_of(library, "unique"), CASES[case](np.random.default_rng(0))
     return functools.partial(unique, array, axis=0 if array.ndim > 1 else None, **options)
-
-
-class _Timed:
-    # One call of NumPy's takes up to seconds, so a few samples must do.
-    repeat, rounds = (2, 10, 3.0), 1
-
-    def ready(self, library: str, call: Callable[[], Any]) -> None:
-        self.call = call
-        if library == "numbaops":
-            call()
-
-    def time_call(self, *params: Any) -> None:
-        self.call()
 
 
 class Values(_Timed):

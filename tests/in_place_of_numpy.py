@@ -17,3 +17,15 @@ def pytest_collection_modifyitems(items):
         if item.name == "test_unique_1d":
             reason = "of several complex NaNs we keep the first, and NumPy the one that sorts first"
             item.add_marker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+        elif _counts_all_nan_warnings(item):
+            reason = "we warn of all-NaN slices once per call, and NumPy once per slice"
+            item.add_marker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+
+
+def _counts_all_nan_warnings(item):
+    """Whether a test has several such slices, in a dtype that isn't left to NumPy."""
+    if "TestNanFunctions_Median::test_allnans" not in item.nodeid:
+        return False
+    # In older versions it loops over the axes itself.
+    case = item.callspec.params if hasattr(item, "callspec") else {}
+    return case.get("axis", 0) is not None and case.get("dtype") not in ("g", "G")

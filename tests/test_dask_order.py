@@ -153,8 +153,8 @@ def test_what_dask_would_only_approximate_is_refused():
 
 def test_on_a_cluster():
     x = sample((40, 30), "f8")
-    local = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
-    with Client(n_workers=1, **local) as client:
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1"}
+    with Client(n_workers=1, dashboard_address="127.0.0.1:0", **local) as client:
         lazy = da.from_array(x, (7, 30))
         scattered = da.from_delayed(client.scatter(x), x.shape, x.dtype).rechunk(7)
         for held in (lazy, lazy.persist(), lazy.rechunk((40, 4), method="p2p"), scattered):

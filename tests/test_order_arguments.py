@@ -49,6 +49,7 @@ def outcome(function, *args, **kwargs):
         ("quantile", (X, 0.5), {"weights": abs(X[0]), **WEIGHTED}),
         ("quantile", (X, 0.5, 0), {"weights": abs(X[0]), **WEIGHTED}),
         ("quantile", (X, 0.5, 1), {"weights": abs(X[:1]), **WEIGHTED}),
+        *[("quantile", (X, 0.5, 0, np.empty(shape)), {}) for shape in (6, (1, 7))],
         ("quantile", (X, 0.5, 0, np.empty(7, int)), {}),
         ("quantile", (np.arange(5.0), np.float32(0.4)), WEIGHTED),
         ("quantile", (np.arange(3.0), np.float32([1 / 3, 2 / 3])), WEIGHTED),

@@ -5,7 +5,6 @@ caller's shape), `axis` (a sorted tuple), `keepdims`, `method` and `dtype` (the 
 """
 
 import functools
-import math
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
@@ -34,10 +33,13 @@ _JUMPING = (
     *("inverted_cdf", "averaged_inverted_cdf", "closest_observation"),
     *("lower", "higher", "nearest", "midpoint"),
 )
+_MISFIT = "Shape of weights must be consistent with shape of a along specified axis."
 
 
 class Quantile(Function):
     """The op that computes NumPy's `reference`, whose `q` runs from 0 to `scale`."""
+
+    _any_q: tuple[float, ...] = (0.5,)
 
     def __init__(
         self,
@@ -89,7 +91,7 @@ class Quantile(Function):
         if weights is not None:
             _check_weights_fit(weights.shape, a.shape, axis)
         if method != MEDIAN and not self.skip_nan and _has_empty_slices(a.shape, axis):
-            self._on_nothing(a.dtype, slices=1)
+            self._on_nothing(a.dtype, ())
         return Spec(q.shape + layout.reduced_shape(a.shape, axis, keepdims), dtype)
 
     def plan(self, a: Any, weights: Any, **params: Any) -> Callable[..., Any]:
@@ -146,7 +148,12 @@ class Quantile(Function):
             "method": Method(method),
             "dtype": dtype,
         }
-        arguments.check_output_shape(out, self.infer(spec_of(a), None, **params).shape)
+        wanted = self.infer(spec_of(a), None, **params).shape
+        # Apart from `median`, NumPy's functions broadcast their result into `out`.
+        if out is not None and self.name != "median":
+            arguments.check_broadcast("the result", wanted, spec_of(out).shape)
+        else:
+            arguments.check_output_shape(out, wanted)
         return Request((a, None), params, out)
 
     def _fractions(self, points: np.ndarray, method: Any) -> np.ndarray:
@@ -165,7 +172,7 @@ class Quantile(Function):
         options = {name: params[name] for name in ("method", "dtype")}
         options |= {"axes": axes, "skip_nan": self.skip_nan}
         is_empty = _has_empty_slices(a.shape, axes)
-        slices = math.prod(layout.reduced_shape(a.shape, axes, keepdims=False))
+        kept = layout.reduced_shape(a.shape, axes, keepdims=False)
 
         def compute(a: Any, weights: Any) -> Any:
             if weights is not None:
@@ -181,26 +188,25 @@ class Quantile(Function):
                 return result
             if dtype.kind in "biu":
                 raise ValueError(f"{self.name} of an empty slice is NaN, which {dtype} can't hold")
-            self._on_nothing(a.dtype, min(slices, 1))
+            self._on_nothing(a.dtype, kept)
             nan = np.asarray(missing(dtype), dtype)
             return backend.evaluate(Formula(formulas.same, dtype), nan, out=result)
 
         return fill if is_empty or 0 in shape else compute
 
-    def _on_nothing(self, source: np.dtype, slices: int, q: tuple[float, ...] = (0.5,)) -> None:
+    def _on_nothing(self, source: np.dtype, kept: tuple[int, ...]) -> None:
         """Have NumPy warn or raise as it does for slices of length zero."""
         source = dtypes.FLOAT16 if dtypes.is_bfloat16(source) else dtypes.native(source)
-        self.reference(np.empty((0, slices), source), *q, axis=0)
+        self.reference(np.empty((0, *kept), source), *self._any_q, axis=0)
 
 
 class Median(Quantile):
     """As `Quantile`, for the mean of the two middle values."""
 
+    _any_q = ()
+
     def accept(self, a: Any, **given: Any) -> Request:  # type: ignore[override]
         return self._request(operand(a), np.array(0.5), MEDIAN.name, (), **given)
-
-    def _on_nothing(self, source: np.dtype, slices: int, q: tuple[float, ...] = ()) -> None:
-        super()._on_nothing(source, slices, q)
 
 
 def _has_empty_slices(shape: Shape, axes: Axes) -> bool:
@@ -262,9 +268,6 @@ def _aligned(weights: Any, a: Any, axis: Any) -> Any:
         raise ValueError(_MISFIT)
     sources = tuple(axes.index(k) if k in axes else None for k in range(len(shape)))
     return apply(weighting.ARRANGE, (weights,), {"sources": sources})
-
-
-_MISFIT = "Shape of weights must be consistent with shape of a along specified axis."
 
 
 def _may_equal(first: Shape, second: Shape) -> bool:
