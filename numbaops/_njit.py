@@ -1,8 +1,9 @@
-"""The whole-array reductions inside users' own `@njit` functions."""
+"""The whole-array reductions and quantiles inside users' own `@njit` functions."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core.errors import TypingError
 from numba.extending import overload
@@ -10,21 +11,31 @@ from numba.np.numpy_support import as_dtype
 
 from numbaops import _ops  # noqa: F401 (it fills the registry)
 from numbaops._calls.functions import registered
+from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
+from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._core.reducers.moments import Variance
 from numbaops._cpu.folds import inline
+from numbaops._cpu.order import finishing
+from numbaops._cpu.order import inline as order
 
 # Stated, because an overload otherwise inherits its first caller's, and fastmath can't see NaNs.
 _OPTIONS = {"fastmath": False, "error_model": "numpy"}
 
 
-def _register(op: Reduction, function: Callable[..., Any]) -> None:
+def _is_given(kind: Any) -> bool:
+    return not isinstance(kind, types.NoneType | types.Omitted | None)
+
+
+def _require_whole(name: str, a: Any, axis: Any) -> None:
+    if not isinstance(a, types.Array) or _is_given(axis):
+        raise TypingError(f"in compiled code, {name} takes one array, and no axis")
+
+
+def _register_reduction(op: Reduction, function: Callable[..., Any]) -> None:
     def implement(a: Any, axis: Any = None, ddof: Any = None) -> Callable[..., Any]:
-        given_axis, given_ddof = (
-            not isinstance(kind, types.NoneType | types.Omitted | None) for kind in (axis, ddof)
-        )
-        if not isinstance(a, types.Array) or given_axis:
-            raise TypingError(f"in compiled code, {op.name} takes one array, and no axis")
+        _require_whole(op.name, a, axis)
+        given_ddof = _is_given(ddof)
         task = op.default_task(as_dtype(a.dtype))
         if given_ddof and not isinstance(task.reducer, Variance):
             raise TypingError(f"{op.name} takes no ddof")
@@ -34,5 +45,47 @@ def _register(op: Reduction, function: Callable[..., Any]) -> None:
     overload(function, jit_options=_OPTIONS)(implement)
 
 
-for _op, _function in registered(Reduction).values():
-    _register(_op, _function)
+def _finder(op: Quantile, method: Method, a: Any, axis: Any) -> Callable[..., Any]:
+    _require_whole(op.name, a, axis)
+    if (source := as_dtype(a.dtype)).kind == "c":
+        raise TypingError(f"in compiled code, {op.name} takes no complex numbers")
+    quantile = finishing.Quantile(method, source, op.default_dtype(source), op.skip_nan)
+    return order.whole_array(quantile)
+
+
+def _register_median(op: Median, function: Callable[..., Any]) -> None:
+    def implement(a: Any, axis: Any = None) -> Callable[..., Any]:
+        find = _finder(op, MEDIAN, a, axis)
+
+        def median(a: Any, axis: Any = None) -> Any:
+            return find(a, 0.5)
+
+        return median
+
+    overload(function, jit_options=_OPTIONS)(implement)
+
+
+def _register_quantile(op: Quantile, function: Callable[..., Any]) -> None:
+    scale, error = op.scale, f"q of {op.name} must be in the range [0, {op.scale}]"
+
+    def implement(a: Any, q: Any, axis: Any = None) -> Callable[..., Any]:
+        if not isinstance(q, types.Integer | types.Float):
+            raise TypingError(f"in compiled code, {op.name} takes one number for q")
+        find = _finder(op, Method("linear"), a, axis)
+
+        def quantile(a: Any, q: Any, axis: Any = None) -> Any:
+            if not 0 <= q <= scale:
+                raise ValueError(error)
+            return find(a, np.float64(q) / scale)
+
+        return quantile
+
+    overload(function, jit_options=_OPTIONS)(implement)
+
+
+for _entry in registered(Reduction).values():
+    _register_reduction(*_entry)
+for _entry in registered(Median).values():
+    _register_median(*_entry)
+for _entry in registered(Quantile).values():
+    _register_quantile(*_entry)

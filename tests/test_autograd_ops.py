@@ -186,7 +186,7 @@ def test_kernels_can_compute_each_rule(dtype, monkeypatch):
         return formula(*operands)
 
     monkeypatch.setattr(backward, "_KERNEL_SIZE", 0)
-    monkeypatch.setattr(backward, "elementwise", SimpleNamespace(evaluate=evaluate))
+    monkeypatch.setattr(backward, "cpu", SimpleNamespace(evaluate=evaluate))
     x = Tensor(positive(2, 2).astype(dtype), requires_grad=True)
     with np.errstate(invalid="ignore"):
         result = every_elementwise_rule(x, x) @ np.array([[1, inf], [2, 3]], dtype)

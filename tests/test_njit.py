@@ -6,7 +6,7 @@ import pytest
 from numba.core.errors import TypingError
 
 import numbaops as nbo
-from tests.table import LAYOUTS, ROWS, TABLE
+from tests.table import LAYOUTS, ROWS, TABLE, sample
 
 
 def compiled(function, **options):
@@ -56,3 +56,32 @@ def test_errors():
         compiled(nbo.max)(np.empty(0))
     with pytest.raises(TypingError, match="no axis"):
         numba.njit(lambda a: nbo.sum(a, axis=0))(np.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "layout"), [("f4", "c"), ("i8", "every-other"), ("m8[s]", "fortran")]
+)
+def test_medians_and_quantiles(dtype, layout):
+    def all_of_them(a, q):
+        medians = nbo.median(a), nbo.nanmedian(a)
+        return *medians, nbo.quantile(a, q), nbo.nanpercentile(a, 100 * q)
+
+    jitted = numba.njit(fastmath=True)(all_of_them)
+    for gaps in (0, 0.2):
+        x = LAYOUTS[layout](sample((40, 51), dtype, gaps=gaps))
+        before = x.tobytes()
+        np.testing.assert_array_equal(jitted(x, 0.3), all_of_them(x, 0.3))
+        assert x.tobytes() == before
+    assert np.isnan(jitted(x[:0], 0.3)).all()
+    with pytest.raises(ValueError, match="range"):
+        jitted(x, 1.5)
+
+
+def test_quantiles_of_rows():
+    @numba.njit
+    def spreads(table):
+        return [nbo.nanquantile(row, 1) - nbo.percentile(row[:1], 0) for row in table]
+
+    assert spreads(np.array([[1, np.nan, 4], [2, 9, 3]])) == [3, 7]
+    with pytest.raises(TypingError, match="one number for q"):
+        numba.njit(lambda a: nbo.quantile(a, a))(np.ones(3))

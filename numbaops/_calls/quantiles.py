@@ -116,6 +116,11 @@ class Quantile(Function):
         refuse_dask(self.name, a, given.get("weights"))
         return self.reference(a, *q, **given)
 
+    def default_dtype(self, source: np.dtype) -> np.dtype:
+        """The result's type for an array of `source`, and nothing but one float for `q`."""
+        probe = (float, 0, "linear") if self._any_q else ()
+        return _result_dtype(self.reference, source, None, *probe)
+
     def report(self, flags: int) -> None:
         """Warn or raise for a kernel's flags."""
         if flags & SUSPECT:

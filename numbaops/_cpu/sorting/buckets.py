@@ -32,9 +32,9 @@ _MAX_BUCKETS = 700
 _OVERSAMPLING = 4
 # The search tree has a cache line of limits per node.
 _BRANCHES = LINE_KEYS + 1
-# The grids to try: up to 2**bits cells, to which rounding may merge so many buckets, which then sort
-# in a slower cache. A fine grid takes more cache only where the keys are spread over all of it, and
-# floats of both signs are not.
+# The grids to try: up to 2**bits cells, to which rounding may merge so many buckets, which then
+# sort in a slower cache. A fine grid takes more cache only where the keys are spread over all of
+# it, and floats of both signs are not.
 _GRIDS = (16, 3), (18, 3), (20, 12)
 
 _BUCKET = np.dtype(np.uint16)
