@@ -1,0 +1,19 @@
+"""Labels as kernels take them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """An element is in the group `code - offset`, or in none unless that is in `range(count)`.
+
+    `codes` is an integer array on the back end's device, in any layout, with the shape of the
+    reduced axes in ascending order. With `offset`, dense integer labels serve as they are.
+    """
+
+    codes: Any
+    count: int
+    offset: int = 0
+    # What a back end has worked out from the codes, and can use again for other arrays.
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
