@@ -1,5 +1,6 @@
 """Only a result can overflow or underflow, and running sums show no seams: on every back end."""
 
+import functools
 from fractions import Fraction
 
 import numba
@@ -9,8 +10,12 @@ from numpy import inf, nan
 
 import numbaops as nbo
 from numbaops import autograd
+from numbaops._core.careful import Careful
+from numbaops._core.reducers.moments import Mean, Variance
+from numbaops._core.reducers.totals import Sum
 from tests.table import BF16
 
+F8 = np.dtype("f8")
 BIG = 1.5e308
 CASES = [
     ("mean", [1.2e308, 1.4e308], {}, 1.3e308),
@@ -51,6 +56,23 @@ def close(got, want):
 def test_a_result_in_range_is_right(name, x, options, want, place):
     options = {key: place(v) if key == "weights" else v for key, v in options.items()}
     close(getattr(nbo, name)(place(np.asarray(x)), **options), want)
+
+
+@pytest.mark.parametrize("negative", [False, True])
+@pytest.mark.parametrize(
+    ("fold", "settings", "want"),
+    [(Sum(F8, F8), (), 0), (Mean(F8, F8), (0,), 0), (Variance(F8, F8, root=True), (0,), BIG)],
+)
+def test_the_sign_of_a_fresh_nan_decides_nothing(fold, settings, want, negative, monkeypatch):
+    """A GPU's need not be the host's."""
+    monkeypatch.setattr("numbaops._core.fold._FRESH_NAN_IS_NEGATIVE", negative)
+    fold, x = Careful(fold), np.array([BIG, BIG, -BIG, -BIG])
+    with np.errstate(all="ignore"):
+        for cut in range(4):
+            blocks = [
+                functools.reduce(fold.absorb, part, fold.start()) for part in np.split(x, [cut])
+            ]
+            close(fold.results(fold.merge(*map(fold.widen, blocks)), *settings)[0], want)
 
 
 @pytest.mark.parametrize("chunks", [1, 3])

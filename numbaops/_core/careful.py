@@ -58,7 +58,9 @@ class Careful(SideBySide):
         outcomes = [outcome(*pair) for pair in pairs]
         chosen = select(_any(np.isnan, pairs[0][1]), outcomes[-1], outcomes[0])
         for (part, own), found in zip(pairs[::-1], outcomes[::-1], strict=True):
-            chosen = select(part.doubts(own) | _any(np.isnan, own), chosen, found)
+            # `doubts` knows a fresh NaN by the sign that the host gives it, and a GPU may differ.
+            strayed = part.doubts(own) | _any(np.isnan, own) | _any(np.isinf, own)
+            chosen = select(strayed, chosen, found)
         return chosen
 
 

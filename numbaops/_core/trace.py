@@ -17,7 +17,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numbaops._core import composite, dtypes
 
 _ARITHMETIC: dict[str, dict[Any, str]] = {
-    "f": {np.subtract: "fsub", np.multiply: "fmul", np.divide: "fdiv"},
+    "f": {np.subtract: "fsub", np.divide: "fdiv"},
     "b": {np.add: "or_", np.multiply: "and_"},
     "i": {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.right_shift: "ashr"},
     "u": {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.right_shift: "lshr"},
@@ -92,6 +92,10 @@ class Emitter:
     def add_floats(self, left: Any, right: Any) -> Any:
         """The sum of two registers. A target may know a better way."""
         return self.builder.fadd(left, right)
+
+    def multiply_floats(self, left: Any, right: Any) -> Any:
+        """The rounded product of two registers. A target that would fuse it must prevent that."""
+        return self.builder.fmul(left, right)
 
     def widen_float16(self, value: "Traced") -> "Traced":
         """float16 to float32. A target may know a better way."""
@@ -179,8 +183,8 @@ class Traced(NDArrayOperatorsMixin):
     def _emit(self, ufunc: Any, dtype: np.dtype) -> Callable[..., Any] | None:
         """What emits `ufunc` as one instruction, if there is one."""
         builder = self.emitter.builder
-        if ufunc is np.add and dtype.kind == "f":
-            return self.emitter.add_floats
+        if ufunc in (np.add, np.multiply) and dtype.kind == "f":
+            return self.emitter.add_floats if ufunc is np.add else self.emitter.multiply_floats
         if name := _ARITHMETIC[dtype.kind].get(ufunc) or _BITWISE.get(ufunc):
             return getattr(builder, name)
         if ufunc in _COMPARISONS:

@@ -20,8 +20,10 @@ from numbaops._calls.backends import cuda as cuda_back_end
 from numbaops._core.dispatch import apply
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op
+from numbaops._core.reducers.extremes import Position
 from numbaops._tracing import matmul
 from numbaops.autograd import Tensor
+from tests import test_engine as engine
 from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
 from tests.cuda.holding import Exported, hold
@@ -145,6 +147,42 @@ def test_every_function(turn):
 def test_several_passes(name, dtype, machine):
     check(TABLE[name], TABLE[name].sample((4200,), dtype))
     assert len(machine.ptx) > 1
+
+
+@pytest.mark.usefixtures("small_device")
+def test_a_fold_that_does_not_commute(machine):
+    x = sample((4203,), "u8")
+    assert engine.reduced(engine.DIGEST, nbo.to_device(x), (0,)) == engine.terms(x, (0,)).sum()
+    assert len(machine.ptx) > 1
+
+
+@pytest.mark.usefixtures("small_device")
+def test_a_scan_with_an_index_and_a_setting(machine):
+    x = np.arange(700, dtype="u8") * sample((700,), "?") + 1
+    got = engine.scanned(Position(x.dtype, np.dtype("i8")), (nbo.to_device(x),), (0,), -1)
+    np.testing.assert_array_equal(got, engine.running_argmax(x, 0))
+    assert len(machine.ptx) > 1
+
+
+@pytest.mark.usefixtures("small_device")
+@pytest.mark.parametrize(("length", "axis"), [(4200, 1), (40, 0)])
+def test_a_deviation_beside_its_spares(length, axis):
+    x, scales = sample((3, length), "f8"), 2.0 ** np.array([0, 900, -900])
+    scaled = np.moveaxis(x * scales[:, None], 1, axis).copy()
+    got = nbo.to_host(nbo.std(nbo.to_device(scaled), axis))
+    np.testing.assert_allclose(got, x.std(1) * scales, rtol=1e-14)
+
+
+@pytest.mark.usefixtures("small_device")
+def test_a_scan_of_large_states():
+    check(TABLE["cumsum"], TABLE["cumsum"].sample((2, 300), "c16"), axis=1)
+
+
+def test_no_product_can_be_fused_into_a_sum(machine):
+    x, weights = nbo.to_device(np.array([1e30, -1e30])), nbo.to_device(np.full(2, 0.1))
+    assert nbo.to_host(nbo.nanmean(x, weights=weights)) == 0
+    # The assembler fuses a multiplication too, unless that names its rounding.
+    assert not re.search(r"\b(fma\.rn|mul)\.f(32|64)", machine.ptx[0])
 
 
 def test_masks_settings_and_many_loops():

@@ -31,10 +31,18 @@ if not config.ENABLE_CUDASIM and not hasattr(np, "row_stack"):
     finally:
         del vars(np)["row_stack"]
 
-__all__ = ["BLOCK", "cuda", "specialise"]
+__all__ = ["BLOCK", "STATE_BYTES", "cuda", "holding", "specialise"]
 
 # The threads of a full block.
 BLOCK = 256
+# A kernel whose threads hold more state than this would spill if two blocks shared the registers.
+STATE_BYTES = 64
+
+
+def holding(kernel: Any, state_bytes: int) -> Any:
+    """`kernel`, to be compiled for threads that each keep this much state."""
+    kernel.resident_blocks = 1 if state_bytes > STATE_BYTES else 2
+    return kernel
 
 
 @interrupts.deferred()
@@ -42,7 +50,8 @@ def specialise(kernel: Any, nesting: tuple[Any, ...]) -> Any:
     """The code of a `@cuda.jit` kernel for the current device, and an int64 for each None."""
     # Left to aim for many blocks on a multiprocessor, the assembler spreads a step's loads out,
     # or spills, to save registers. Without link-time optimisation, the PTX is the code that runs.
-    own = cuda.jit(kernel.py_func, launch_bounds=(BLOCK, 2), lto=False, debug=False, opt=True)
+    bounds = BLOCK, getattr(kernel, "resident_blocks", 2)
+    own = cuda.jit(kernel.py_func, launch_bounds=bounds, lto=False, debug=False, opt=True)
     return own.compile(tuple(map(_type_of, nesting))).library
 
 

@@ -29,6 +29,11 @@ class _Gpu(Emitter):
     def math(self, name: str, dtype: np.dtype, *registers: Any) -> Any:
         return self.call(f"__nv_{name}{'f' * (dtype.itemsize == 4)}", registers[0].type, *registers)
 
+    def multiply_floats(self, left: Any, right: Any) -> Any:
+        # Fused into a sum, a plain product isn't rounded, and so no longer cancels its negative.
+        name = "__nv_fmul_rn" if left.type == ir.FloatType() else "__nv_dmul_rn"
+        return self.call(name, left.type, left, right)
+
     def widen_float16(self, value: Traced) -> Traced:
         kind = ir.FunctionType(ir.FloatType(), [value.parts[0].type])
         wide = self.builder.asm(kind, "cvt.f32.f16 $0, $1;", "=f,h", value.parts, False)

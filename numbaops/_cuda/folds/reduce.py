@@ -20,7 +20,7 @@ from numbaops._core.plans import planner
 from numbaops._core.reducers.logic import Exists
 from numbaops._core.stages import Merged, Partial
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK, cuda
+from numbaops._cuda.compile.compiler import BLOCK, STATE_BYTES, cuda, holding
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import elementwise, operands, teams
@@ -29,8 +29,6 @@ from numbaops._cuda.folds.teams import Seating
 
 # A slice is cut only into parts that give each thread this many steps: fewer repay no second pass.
 STEPS_PER_PART = 4
-# The states of a pack of neighbouring slices. More widens the loads, and takes registers.
-_STATES_BYTES = 64
 # What packs leave over is loaded after them. Up to this length, narrower packs are quicker.
 _EVENLY_PACKED_UP_TO = 32
 
@@ -145,8 +143,7 @@ def _packing(fold: Fold, inputs: Sequence[Placed], loops: Sequence[Loop]) -> tup
     ragged = ragged and loops[0].length > _EVENLY_PACKED_UP_TO
     width = operands.pack_width(loops[0], inputs, ragged)
     if across:
-        size = sum(field.dtype.itemsize for field in fold.identity())
-        width = min(width, operands.power_below(_STATES_BYTES // size))
+        width = min(width, operands.power_below(STATE_BYTES // teams.state_bytes(fold)))
     return across, width, operands.packs_per_step(inputs, width)
 
 
@@ -229,7 +226,7 @@ def _folding(
     Members of a team take packs in turn if the fold commutes, and otherwise a stretch each.
     """
     slots, interleaves = width if across else 1, fold.commutes
-    words, ragged = teams.shared_words([fold.identity()] * slots), width > slots and not is_short
+    words, ragged = BLOCK * slots * teams.state_bytes(fold) // 8, width > slots and not is_short
 
     @instructions.step
     def take_round(
@@ -307,4 +304,4 @@ def _folding(
         if busy and member == 0:
             finish(states, cursor, lane)
 
-    return folding
+    return holding(folding, teams.state_bytes(fold))

@@ -18,7 +18,7 @@ from numbaops._core.layout import Axes, Loop
 from numbaops._core.plans import planner
 from numbaops._core.stages import Merged, Partial, stepwise
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.compile.compiler import cuda, holding
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import elementwise, operands, reduce, teams
@@ -29,6 +29,8 @@ from numbaops._cuda.folds.teams import Seating
 RUNS_PER_PART = 8
 # The packs in a thread's run. More saves shuffles, but along a row it spreads a warp's accesses.
 _PACKS_ALONG, _PACKS_ACROSS = 2, 8
+# A run is loaded at once, and must fit in registers even if its elements are large states.
+_RUN_BYTES = 128
 
 
 def scan(
@@ -94,6 +96,8 @@ def _plan(
         packs, spacing = _PACKS_ALONG, 1
     else:
         width, packs, spacing = 1, _PACKS_ACROSS, min(WARP, operands.power_above(loops[0].length))
+    size = width * sum(x.dtype.itemsize for x in inputs)
+    packs = operands.power_below(min(packs, _RUN_BYTES // size))
     seating = Seating(min(WARP // spacing, operands.power_above(depth // (packs * width))), spacing)
     # Parts end on whole packs of the reduction too, whatever its width.
     unit = max(seating.size * packs * width, operands.PACK_BYTES)
@@ -222,4 +226,4 @@ def _scanning(
                 state = teams.shuffle((state,), lane + (size - 1 - member) * spacing)[0]
             done += size * run
 
-    return scanning
+    return holding(scanning, teams.state_bytes(fold))

@@ -81,9 +81,9 @@ def include(
     return state
 
 
-def shared_words(states: Sequence[State]) -> int:
-    """The 8-byte words of shared memory in which a block can `publish` states like these."""
-    return BLOCK * sum(field.dtype.itemsize for field in _flat(states)) // 8
+def state_bytes(fold: Fold) -> int:
+    """What a state takes in registers, and in shared memory when a thread publishes it."""
+    return sum(field.dtype.itemsize for field in fold.identity())
 
 
 @instructions.step
