@@ -9,7 +9,7 @@ import numpy as np
 
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda
-from numbaops._cuda.device import arrays
+from numbaops._cuda.device import arrays, driver
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import elementwise
 from numbaops._cuda.folds.operands import Launch
@@ -18,6 +18,9 @@ from numbaops._cuda.folds.operands import Launch
 NARROW_UP_TO = np.iinfo(np.int32).max
 # The positions of one thread. More keeps more loads in flight, and takes registers.
 _POSITIONS_PER_THREAD = 4
+# Host values travel as a kernel's arguments, this many to a launch. Beyond the most, a copy is
+# quicker, though it waits for the queue.
+_WORDS_PER_LAUNCH, _MOST_LISTED = 16, 256
 
 
 class Column(NamedTuple):
@@ -108,6 +111,19 @@ def positions(count: int) -> View:
     return result
 
 
+def listed(values: np.ndarray) -> View:
+    """A 1-d host array of an 8-byte type on the device, without a wait unless it is long."""
+    result, values = arrays.empty(values.shape, values.dtype), np.ascontiguousarray(values)
+    if values.size > _MOST_LISTED:
+        driver.upload(values, result.address, arrays.queue.get().stream)
+        return result
+    for first in range(0, values.size, _WORDS_PER_LAUNCH):
+        words = values[first : first + _WORDS_PER_LAUNCH].view(np.int64).tolist()
+        part = result.part([len(words)], [8], 8 * first, np.int64)
+        for_each(_choose, len(words), part, *words, *[0] * (_WORDS_PER_LAUNCH - len(words)))
+    return result
+
+
 def take(source: View, chosen: View, out: View | None = None) -> View:
     """`source[chosen]` of a dense array, in new memory or converted into that of a dense `out`."""
     shape = (chosen.size, *source.shape[1:])
@@ -121,6 +137,12 @@ def take(source: View, chosen: View, out: View | None = None) -> View:
 
 def _number(position: Any, out: Column) -> None:
     out.put(position, position)
+
+
+def _choose(position: Any, out: Column, chosen: Any, *others: Any) -> None:
+    for k, word in enumerate(others, 1):
+        chosen = np.where(position == k, word, chosen)
+    out.put(position, chosen)
 
 
 def _take_value(position: Any, source: Column, chosen: Column, out: Column) -> None:

@@ -10,6 +10,9 @@ from numbaops._cuda.folds.elementwise import evaluate
 from numbaops._cuda.folds.reduce import reduce, results
 from numbaops._cuda.folds.scan import accumulate, scan
 from numbaops._cuda.grouping import factorize
+from numbaops._cuda.order.quantiles import quantiles
+from numbaops._cuda.order.ranking import ranks
+from numbaops._cuda.order.sorts import order_along, sort_along
 from numbaops._cuda.rearranging import place, reshape, suffix_sums, transpose
 from numbaops._cuda.sets import isin, unique, unique_consecutive
 from numbaops._cuda.sorting import argsort, sort
@@ -24,7 +27,10 @@ __all__ = [
     "evaluate",
     "factorize",
     "isin",
+    "order_along",
     "place",
+    "quantiles",
+    "ranks",
     "reduce",
     "require_gpu",
     "reshape",
@@ -32,6 +38,7 @@ __all__ = [
     "scan",
     "scatter",
     "sort",
+    "sort_along",
     "spec",
     "suffix_sums",
     "take",

@@ -1,7 +1,8 @@
 """A stable radix sort, by the keys of `_core.keys`, from the lowest digit up.
 
 Each pass counts the digits of every tile, scans the counts, and moves each tile's values to their
-places. The values themselves move, so each keeps its bits.
+places. The values themselves move, so each keeps its bits. No tile spans two rows, and the counts
+are scanned row after row, so one pass serves all rows and keeps each in its place.
 """
 
 import functools
@@ -71,7 +72,7 @@ class _Survey(Fold):
 def sort(
     values: View, /, *riders: View, equal_nan: bool = False, waits: bool = True
 ) -> tuple[View, ...]:
-    """A 1-d array in ascending order, followed by `riders` in the same order.
+    """An array in ascending order along its last axis, followed by `riders` in the same order.
 
     The inputs stay as they are, and may be returned. With `equal_nan`, complex NaNs keep their
     order as real ones do. If it `waits` for the device, it can skip the digits that all keys share.
@@ -82,7 +83,7 @@ def sort(
     for key in passes if values.size > 1 else ():
         low, shifts = 0, range(0, 8 * dtypes.real(values.dtype).itemsize, _DIGIT_BITS)
         if waits:
-            found = reduce.results(_Survey(values.dtype, key), [values], (), (0,))
+            found = reduce.results(_Survey(values.dtype, key), [columns.items(moved[0])], (), (0,))
             low, high, varying = (int(arrays.download(x)) for x in found)
             lowest_varying = max((varying & -varying).bit_length() - 1, 0)
             shifts = range(lowest_varying, (high - low).bit_length(), _DIGIT_BITS)
@@ -102,26 +103,27 @@ def argsort(values: View, /) -> View:
 
 
 def _dense(array: View) -> View:
-    return array if array.strides == (array.dtype.itemsize,) else elementwise.copy(array)
+    return array if array.is_in_c_order() else elementwise.copy(array, order="C")
 
 
 def _sort_by_digit(
     sources: tuple[View, ...], key: _Key, digit: tuple[int, int]
 ) -> tuple[View, ...]:
-    size, kinds = sources[0].size, tuple([source.dtype for source in sources])
+    size, shape, kinds = sources[0].size, sources[0].shape, tuple([x.dtype for x in sources])
     room = _TILE_BYTES // (BLOCK * sum(dtype.itemsize for dtype in kinds))
     each = operands.power_below(min(room, _MOST_PER_THREAD))
-    each = _FEWEST_PER_THREAD if size <= BLOCK * _FEWEST_PER_THREAD else each
-    tiles, tally = -(-size // (BLOCK * each)), columns.position_dtype(size)
+    each = _FEWEST_PER_THREAD if shape[-1] <= BLOCK * _FEWEST_PER_THREAD else each
+    tiles, tally = -(-shape[-1] // (BLOCK * each)), columns.position_dtype(size)
+    blocks, row = size // shape[-1] * tiles, (shape[-1], tiles)
     origin, ends = operands.origin(sources), None
-    if tiles > 1:
-        counts = arrays.empty([BLOCK * tiles], tally)
+    if blocks > 1:
+        counts = arrays.empty([BLOCK * blocks], tally)
         counting = _counting(kinds[0], tally, key, each)
-        operands.run(counting, tiles, BLOCK, origin[0], counts.address, size, tiles, digit)
+        operands.run(counting, blocks, BLOCK, origin[0], counts.address, row, digit)
         ends = scan.scan(Sum(tally, tally), counts, 0)
-    targets = tuple([arrays.empty([size], dtype) for dtype in kinds])
+    targets = tuple([arrays.empty(shape, dtype) for dtype in kinds])
     places = origin, operands.origin(targets), ends.address if ends else 0
-    operands.run(_moving(kinds, tally, key, each), tiles, BLOCK, *places, size, tiles, digit)
+    operands.run(_moving(kinds, tally, key, each), blocks, BLOCK, *places, row, digit)
     return targets
 
 
@@ -132,19 +134,28 @@ def _digit_of(value: Any, key: _Key, digit: Any) -> Any:
     return ((bits - low) >> shift).astype(_INT32) & (BLOCK - 1)
 
 
-def _tile(array: Any, dtype: np.dtype, top: Any, size: Any, tile_size: int) -> tuple[Column, Any]:
+@instructions.step
+def _whereabouts(block: Any, thread: Any, row: Any, per_tile: Any) -> tuple[Any, Any, Any]:
+    """Where a block's tile starts and its row ends, and where it counts the thread's digit."""
+    length, tiles = row
+    number, tile = instructions.divide(block, tiles)
+    first = number * length
+    return first + tile * per_tile, first + length, (number * BLOCK + thread) * tiles + tile
+
+
+def _tile(array: Any, dtype: np.dtype, top: Any, end: Any, tile_size: int) -> tuple[Column, Any]:
     """The tile that starts at `top`, and its last place. Places within a tile are int32s."""
-    last = np.minimum(size - top, tile_size).astype(_INT32) - 1
+    last = np.minimum(end - top, tile_size).astype(_INT32) - 1
     return Column(array + top * dtype.itemsize, dtype), last
 
 
 @functools.cache
 def _counting(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Any:
-    """The counts have a row per digit and a column per tile."""
+    """The counts have an axis for the rows, one for the digits, and one for a row's tiles."""
 
     @instructions.step
-    def digits_from(source: Any, top: Any, thread: Any, size: Any, digit: Any) -> Any:
-        values, last = _tile(source, dtype, top, size, BLOCK * each)
+    def digits_from(source: Any, top: Any, thread: Any, end: Any, digit: Any) -> Any:
+        values, last = _tile(source, dtype, top, end, BLOCK * each)
         places = [np.minimum(thread.astype(_INT32) + k * BLOCK, last) for k in range(each)]
         found = [_digit_of(values.get(at), key, digit) for at in places]
         return tuple([x.astype(np.int64) for x in found])
@@ -154,18 +165,18 @@ def _counting(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Any:
         Column(counts, tally).put(position, instructions.constant(count))
 
     @cuda.jit
-    def counting(values: int, counts: int, size: int, tiles: int, digit: Any) -> None:
+    def counting(values: int, counts: int, row: Any, digit: Any) -> None:
         seen = cuda.shared.array(BLOCK, np.int32)
-        thread, tile = cuda.threadIdx.x, cuda.blockIdx.x
-        top = tile * BLOCK * each
-        found = digits_from(values, top, thread, size, digit)
+        thread = cuda.threadIdx.x
+        top, end, counter = _whereabouts(cuda.blockIdx.x, thread, row, BLOCK * each)
+        found = digits_from(values, top, thread, end, digit)
         seen[thread] = 0
         cuda.syncthreads()
         for k in range(each):
-            if k * BLOCK < size - top - thread:
+            if k * BLOCK < end - top - thread:
                 cuda.atomic.add(seen, found[k], 1)
         cuda.syncthreads()
-        write(counts, thread * tiles + tile, seen[thread])
+        write(counts, counter, seen[thread])
 
     return counting
 
@@ -195,10 +206,10 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) 
         return (thread - (thread & (WARP - 1))) * _WARPS
 
     @instructions.step
-    def rank(shared: Any, source: Any, top: Any, thread: Any, size: Any, digit: Any) -> Any:
+    def rank(shared: Any, source: Any, top: Any, thread: Any, end: Any, digit: Any) -> Any:
         """Each value, its warp's counter for its digit, and how many it has counted before."""
         tallies, row, lane = carve(shared)[1], own_counts(thread), thread & (WARP - 1)
-        places, (tile, last) = own_places(thread), _tile(source, kinds[0], top, size, tile_size)
+        places, (tile, last) = own_places(thread), _tile(source, kinds[0], top, end, tile_size)
         values = [tile.get(np.minimum(at, last)) for at in places]
         for k in range(0, BLOCK, WARP):
             tallies.put(row + lane + k, _TALLY.type(0))
@@ -241,10 +252,10 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) 
             start = start + count
 
     @instructions.step
-    def arrange(shared: Any, sources: Any, top: Any, thread: Any, size: Any, ranked: Any) -> None:
+    def arrange(shared: Any, sources: Any, top: Any, thread: Any, end: Any, ranked: Any) -> None:
         _, tallies, _, *sorted_tiles = carve(shared)
         places = own_places(thread)
-        riders = [_tile(*x, top, size, tile_size) for x in zip(sources[1:], kinds[1:], strict=True)]
+        riders = [_tile(*x, top, end, tile_size) for x in zip(sources[1:], kinds[1:], strict=True)]
         loaded = [[tile.get(np.minimum(at, last)) for at in places] for tile, last in riders]
         for (value, counter, before), *others in zip(ranked, *loaded, strict=True):
             place = tallies.get(counter) + before
@@ -265,22 +276,22 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) 
     end_of = instructions.step(lambda ends, at: Column(ends, tally).get(at).astype(np.int64))
 
     @cuda.jit
-    def moving(sources: Any, targets: Any, ends: int, size: int, tiles: int, digit: Any) -> None:
+    def moving(sources: Any, targets: Any, ends: int, row: Any, digit: Any) -> None:
         shared = cuda.shared.array(words, np.int64)
-        thread, tile = cuda.threadIdx.x, cuda.blockIdx.x
+        thread = cuda.threadIdx.x
+        top, end, counter = _whereabouts(cuda.blockIdx.x, thread, row, tile_size)
         # Where this tile's values of the thread's digit go. A lone tile has no counts: it stays.
-        destination, top = -1, tile * tile_size
-        if tiles > 1:
-            before = thread * tiles + tile - 1
-            destination = end_of(ends, before) if before >= 0 else 0
-        ranked = rank(shared, sources[0], top, thread, size, digit)
+        destination = -1
+        if ends:
+            destination = end_of(ends, counter - 1) if counter else 0
+        ranked = rank(shared, sources[0], top, thread, end, digit)
         cuda.syncthreads()
         totals = total(shared, thread)
         cuda.syncthreads()
         share_out(shared, thread, totals, destination)
         cuda.syncthreads()
-        arrange(shared, sources, top, thread, size, ranked)
+        arrange(shared, sources, top, thread, end, ranked)
         cuda.syncthreads()
-        write(shared, targets, thread, size - top, digit)
+        write(shared, targets, thread, end - top, digit)
 
     return moving

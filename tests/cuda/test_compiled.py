@@ -27,6 +27,7 @@ from tests import test_engine as engine
 from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
 from tests.cuda.holding import Exported, hold
+from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
 from tests.table import BF16, ROWS, TABLE, sample
 from tests.test_autograd_ops import check_gpu_arithmetic_and_shaping
 
@@ -241,6 +242,36 @@ def test_rows_and_runs():
     check_unique(x, axis=0)
     inverse = nbo.unique_consecutive(nbo.to_device(x[:, 0]), return_inverse=True)[1]
     assert_same_bits(inverse, np.cumsum(np.diff(x[:, 0], prepend=x[0, 0]) != 0))
+
+
+@pytest.mark.parametrize("dtype", CLASSES, ids=str)
+def test_full_tiles_are_sorted_and_picked_from(dtype):
+    x = repeating((70, 3), dtype)
+    check_sorted(x, 0, [nbo.sort])
+    check_quantiles(sample((70, 3), dtype, gaps=0.2), 0, None if dtype.kind in "bc" else [0.1, 0.5])
+
+
+def test_a_thread_sorts_a_short_slice_without_leaving_registers(machine):
+    check_quantiles(sample((25, 40), "f4", gaps=0.2), 0)
+    assert len(re.findall(r"ld\.global(\.nc)?\.[ubf]32", machine.ptx[1])) == 32
+
+
+@pytest.mark.parametrize("method", ["nearest", "closest_observation", "hazen"])
+def test_methods_of_quantiles(method):
+    check_quantiles(sample((3, 11), "i8") >> 12, 1, [0, 0.25, 0.35, 1], method=method)
+
+
+def test_long_slices_by_radix():
+    x = repeating((2, 8200), "f2")
+    check_sorted(x, 1, [nbo.argsort])
+    check_quantiles(x, 1)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "m8[s]"])
+def test_ranks_and_weights(dtype):
+    x = repeating((3, 20), dtype)
+    check_ranks(x, 1, "average" if dtype == "f4" else "dense")
+    check_quantiles(x, 1, [0, 0.3, 1], method="inverted_cdf", weights=sample((3, 20), "u1"))
 
 
 @gradients.on_gpu_cases

@@ -32,7 +32,7 @@ STEPS_PER_PART = 4
 # What packs leave over is loaded after them. Up to this length, narrower packs are quicker.
 _EVENLY_PACKED_UP_TO = 32
 
-_ANY = Exists(dtypes.BOOL, dtypes.BOOL, test="nonzero")
+ANY = Exists(dtypes.BOOL, dtypes.BOOL, test="nonzero")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def reduce(
     Only if `checked` does this wait for the device, and flag `EMPTY`. `out` is then left unwritten.
     """
     result, *empty = results(_Checked(fold) if checked else fold, inputs, settings, axes, keepdims)
-    if checked and arrays.download(*results(_ANY, empty, (), tuple(range(len(result.shape))))):
+    if checked and arrays.download(*results(ANY, empty, (), tuple(range(len(result.shape))))):
         return EMPTY, result
     return 0, result if out is None else elementwise.copy(result, out)
 

@@ -1,0 +1,169 @@
+"""Quantiles, read off sorted slices. A short slice never leaves the block that sorts it."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes, keys
+from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.layout import Axes
+from numbaops._core.quantiles import Method
+from numbaops._core.reducers.base import missing
+from numbaops._core.reducers.totals import Sum
+from numbaops._cuda import columns, sorting
+from numbaops._cuda.columns import Column, for_each
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import Operand, View
+from numbaops._cuda.folds import operands, reduce, scan
+from numbaops._cuda.folds.operands import Launch
+from numbaops._cuda.order import slices, sorts, tiles
+from numbaops._cuda.rearranging import transpose
+
+
+def quantiles(
+    array: Operand,
+    q: np.ndarray,
+    weights: Operand | None = None,
+    *,
+    axes: Axes,
+    method: Method,
+    skip_nan: bool,
+    dtype: np.dtype,
+) -> tuple[int, View]:
+    """The flags, and the quantiles of each slice along a first axis. See `Ordering`."""
+    array = slices.on_device(array)
+    # The order within a slice doesn't matter, and in that of memory more axes merge.
+    axes = tuple(sorted(axes, key=lambda axis: -abs(array.strides[axis])))
+    rows, points = slices.along(array, axes), columns.listed(q)
+    *kept, length = rows.shape
+    result = arrays.empty((q.size, *kept), dtype)
+    skip_nan = skip_nan and keys.has_nan(array.dtype)
+    # Rounded up, so that few lengths need a kernel of their own.
+    steps = operands.power_above(length.bit_length()) * (skip_nan or weights is not None)
+    reading = _Quantile(method, dtype, skip_nan, steps)
+    if weights is not None:
+        weights = slices.along(slices.broadcast(slices.on_device(weights), array.shape), axes)
+        return _weighted(reading, rows, weights, points, result), result
+    if tiles.fits(reading, rows):
+        tiles.run(reading, rows, [transpose(result, axes=(*range(1, len(kept) + 1), 0))], points)
+    else:
+        _read_all(reading, points, result, *sorting.sort(rows, waits=False))
+    return 0, result
+
+
+@dataclass(frozen=True)
+class _Quantile(tiles.Reading):
+    method: Method
+    dtype: np.dtype
+    skip_nan: bool
+    # Of a bisection, which must be enough for the slice.
+    steps: int
+
+    def needs_origins(self, dtype: np.dtype) -> bool:
+        return False
+
+    def read(self, ordered: tiles.Sorted, index: Any, *given: Any) -> tuple[Any, ...]:
+        return (self.of(ordered.length, *given, ordered.value),)
+
+    def of(self, length: Any, q: Any, value: Callable[..., Any], *sums: Callable[..., Any]) -> Any:
+        """From functions of a place: the value there, and any sum of the weights up to it."""
+        if sums:
+            lower = upper = self._weighted_rank(length, q, *sums)
+            share = np.float64(0)
+        else:
+            count = (
+                self._count(length, lambda at: ~np.isnan(value(at))) if self.skip_nan else length
+            )
+            lower, upper, share = self.method.locate(count.astype(np.float64), q)
+        low = value(lower)
+        found = self.method.between(low, value(upper), share, self.dtype)
+        if not keys.has_nan(low.dtype):
+            return found
+        undefined = np.isnan(low if self.skip_nan else value(length - 1))
+        return np.where(undefined, missing(self.dtype), found)
+
+    def _weighted_rank(self, length: Any, q: Any, sums: Callable[..., Any]) -> Any:
+        total = sums(length - 1)
+
+        def falls_short(place: Any) -> Any:
+            share = sums(place) / total
+            return (share < q) | (share == 0)
+
+        return self._count(length - 1, falls_short)
+
+    def _count(self, length: Any, holds: Callable[[Any], Any]) -> Any:
+        """At how many of the first `length` places something holds, if those come first."""
+        count = length * 0
+        for power in reversed(range(self.steps)):
+            more = np.minimum(count + (1 << power), length)
+            count = np.where(holds(np.maximum(more - 1, 0)), more, count)
+        return count
+
+
+def _weighted(reading: _Quantile, rows: View, weights: View, points: View, result: View) -> int:
+    """Write the result, and wait for the flags."""
+    values, origins = sorts.with_origins(rows)
+    length, sums = rows.shape[-1], arrays.empty(rows.shape, dtypes.FLOAT64)
+    count, skip_nan = rows.size // length, int(reading.skip_nan)
+    for_each(_follow, rows.size, columns.items(weights), values, origins, sums, length, skip_nan)
+    sums = scan.scan(Sum(sums.dtype, sums.dtype), sums, len(rows.shape) - 1)
+    _read_all(reading, points, result, values, sums)
+
+    faults = arrays.empty((2, count), dtypes.BOOL)
+    for_each(_judge, count, values, sums, faults, count, length, skip_nan)
+    (found,) = reduce.results(reduce.ANY, [faults], (), (1,))
+    return int(arrays.download(found) @ [EMPTY, SUSPECT])
+
+
+def _read_all(reading: _Quantile, points: View, result: View, *ordered: View) -> None:
+    """`ordered` are the values, and any sums of weights, in C order."""
+    length, kinds = ordered[0].shape[-1], tuple([x.dtype for x in ordered])
+    counts = result.size, ordered[0].size // length, length
+    Launch(_picking(reading, kinds), result.size, counts)(points, result, *ordered)
+
+
+@functools.cache
+def _picking(reading: _Quantile, kinds: tuple[np.dtype, ...]) -> Any:
+    """A thread for each quantile of each slice."""
+
+    @instructions.step
+    def pick(addresses: Any, at: Any, count: Any, length: Any) -> None:
+        (points, out, *ordered), (point, row) = addresses, instructions.divide(at, count)
+        ways = [
+            Column(start + row * length * dtype.itemsize, dtype).get
+            for start, dtype in zip(ordered, kinds, strict=True)
+        ]
+        q = Column(points, dtypes.FLOAT64).get(point)
+        Column(out, reading.dtype).put(at, reading.of(length, q, *ways))
+
+    @cuda.jit
+    def picking(addresses: Any, size: int, count: int, length: int) -> None:
+        at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+        if at < size:
+            pick(addresses, at, count, length)
+
+    return picking
+
+
+# The steps for `for_each`.
+
+
+def _follow(
+    at: Any, weights: Column, values: Column, origins: Column, out: Column, length: Any, skip: Any
+) -> None:
+    weight = weights.get(at - instructions.divide(at, length)[1] + origins.get(at))
+    out.put(at, np.where(np.isnan(values.get(at)) & (skip != 0), 0.0, weight.astype(np.float64)))
+
+
+def _judge(
+    row: Any, values: Column, sums: Column, faults: Column, count: Any, length: Any, skip: Any
+) -> None:
+    is_empty = np.isnan(values.get(row * length)) & (skip != 0)
+    total = sums.get((row + 1) * length - 1)
+    faults.put(row, is_empty)
+    faults.put(count + row, ~is_empty & ~((total > 0) & (total < np.inf)))

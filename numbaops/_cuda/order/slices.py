@@ -1,0 +1,53 @@
+"""Any axes of an array as one last axis."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from numbaops._core import layout
+from numbaops._cuda.creation import empty_like
+from numbaops._cuda.device.arrays import Operand, View
+from numbaops._cuda.folds import elementwise
+from numbaops._cuda.rearranging import reshape, transpose
+
+
+def along(array: View, axes: Sequence[int]) -> View:
+    """The kept axes, and then `axes` as one, the last of them fastest. A view if that can be."""
+    kept = [axis for axis in range(len(array.shape)) if axis not in axes]
+    moved = transpose(array, axes=(*kept, *axes))
+    shape = *moved.shape[: len(kept)], math.prod(moved.shape[len(kept) :])
+    loops = layout.loops(array.shape, [array.strides], (), axes[::-1])
+    if len(loops) > 1:
+        return reshape(moved, shape)
+    stride = loops[0].strides[0] if loops else array.dtype.itemsize
+    return moved.part(shape, (*moved.strides[: len(kept)], stride))
+
+
+def along_one(array: View, axis: int | None) -> View:
+    """With `axis` last or, if that is None, flat in C order."""
+    return along(array, range(len(array.shape)) if axis is None else [axis])
+
+
+def on_device(operand: Operand) -> View:
+    """The operand, which is a host scalar if only the weights or `out` are on the GPU."""
+    return operand if isinstance(operand, View) else elementwise.copy(operand)
+
+
+def new_result(array: View, axis: int | None, dtype: np.dtype) -> View:
+    """Room for a result per element, laid out as `array` is or, without an axis, flat."""
+    return empty_like(array, dtype=dtype, order="K", shape=(array.size,) if axis is None else None)
+
+
+def as_result(rows: View, array: View, axis: int | None, dtype: np.dtype) -> View:
+    """A result per element, which has `axis` last, with the axes of `array`."""
+    if axis in (None, len(array.shape) - 1) and rows.dtype == dtype:
+        return rows
+    result = new_result(array, axis, dtype)
+    elementwise.copy(rows, along_one(result, axis))
+    return result
+
+
+def broadcast(array: View, shape: tuple[int, ...]) -> View:
+    """A view that repeats the array to fill `shape`."""
+    return array.part(shape, layout.broadcast_strides(layout.of(array), len(shape)))

@@ -1,0 +1,76 @@
+"""Sorted slices, and where their values came from. A full sort is a partition at any `kth`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import keys
+from numbaops._cuda import columns, sorting
+from numbaops._cuda.columns import Column
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import View
+from numbaops._cuda.order import slices, tiles
+
+_INTP = np.dtype(np.intp)
+
+
+@dataclass(frozen=True)
+class _Listing(tiles.Reading):
+    values: bool = False
+    origins: bool = False
+
+    def needs_origins(self, dtype: np.dtype) -> bool:
+        return self.origins or bool(keys.shared(dtype))
+
+    def read(self, ordered: tiles.Sorted, index: Any, *given: Any) -> tuple[Any, ...]:
+        ways = [ordered.value] * self.values + [ordered.origin] * self.origins
+        return tuple([way(index) for way in ways])
+
+
+def sort_along(array: View, axis: int | None, kth: tuple[int, ...] | None = None) -> View:
+    """Each slice in ascending order. See `Ordering`."""
+    return _listed(_Listing(values=True), array, axis, array.dtype)
+
+
+def order_along(array: View, axis: int | None, kth: tuple[int, ...] | None = None) -> View:
+    """Where in its slice each value that `sort_along` gives came from."""
+    return _listed(_Listing(origins=True), array, axis, _INTP)
+
+
+def with_origins(rows: View) -> tuple[View, ...]:
+    """The values in order along the last axis, and their origins, in new arrays in C order."""
+    listing = _Listing(values=True, origins=True)
+    if not tiles.fits(listing, rows):
+        return _by_radix(listing, rows)
+    found = arrays.empty(rows.shape, rows.dtype), _new_origins(rows)
+    tiles.run(listing, rows, found)
+    return found
+
+
+def _listed(listing: _Listing, array: View, axis: int | None, dtype: np.dtype) -> View:
+    if not array.size:
+        return slices.new_result(array, axis, dtype)
+    rows = slices.along_one(array, axis)
+    if not tiles.fits(listing, rows):
+        return slices.as_result(_by_radix(listing, rows)[-1], array, axis, dtype)
+    result = slices.new_result(array, axis, dtype)
+    tiles.run(listing, rows, [slices.along_one(result, axis)])
+    return result
+
+
+def _by_radix(listing: _Listing, rows: View) -> tuple[View, ...]:
+    if not listing.origins:
+        return sorting.sort(rows, waits=False)
+    origins = _new_origins(rows)
+    columns.for_each(_number, rows.size, origins, rows.shape[-1])
+    return sorting.sort(rows, origins, waits=False)
+
+
+def _new_origins(rows: View) -> View:
+    return arrays.empty(rows.shape, columns.position_dtype(rows.shape[-1]))
+
+
+def _number(at: Any, origins: Column, length: Any) -> None:
+    origins.put(at, instructions.divide(at, length)[1])

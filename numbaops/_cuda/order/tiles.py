@@ -1,0 +1,240 @@
+"""Short slices, each sorted within one block, which also writes what is wanted of it.
+
+A team takes each slice, padded to a power of two. Every member sorts its share in registers, which
+is all if the slice is very short. Bitonic merges in shared memory do the rest: in each *visit*, a
+member takes entries whose places differ in a few neighbouring bits, and orders them by all those.
+"""
+
+import functools
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._core import keys, layout
+from numbaops._core.fold import select
+from numbaops._core.layout import Layout, Loop
+from numbaops._core.plans import planner
+from numbaops._cuda.columns import Column
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.compile.compiler import BLOCK, cuda
+from numbaops._cuda.device.arrays import View
+from numbaops._cuda.folds import operands, teams
+from numbaops._cuda.folds.operands import WARP, Cursor, Launch
+from numbaops._cuda.folds.teams import Seating
+from numbaops._cuda.order import network
+from numbaops._cuda.order.network import Entry
+
+# A thread's entries. More of them save visits, and take registers and time to compile.
+MOST_PER_THREAD = 32
+_FEWEST_PER_THREAD = 4
+# Registers for a thread's entries. A block's then also fit in 48 KB of shared memory.
+_ENTRY_WORDS = 48
+# Along a row, this many members keep a warp's accesses to whole sectors of memory.
+_TEAM_ALONG = 8
+_BANK_BITS = 5
+
+_ORIGIN, _INT32 = np.dtype(np.uint16), np.dtype(np.int32)
+
+
+class Reading(ABC):
+    """What is wanted of each slice. It is a frozen dataclass, whose fields decide its code."""
+
+    @abstractmethod
+    def needs_origins(self, dtype: np.dtype) -> bool:
+        """Whether it must know where each value came from, to tell of that or to keep its bits."""
+
+    @abstractmethod
+    def read(self, ordered: "Sorted", index: Any, *given: Any) -> tuple[Any, ...]:
+        """The element at `index` of each output, from that of each given array."""
+
+
+class _Tile(NamedTuple):
+    """Shared memory, with a column for each field of the entries."""
+
+    fields: tuple[np.dtype, ...]
+    each: int
+
+    def starts(self) -> list[int]:
+        """The first byte of each column, and the end."""
+        rows = BLOCK * self.each + (BLOCK * self.each >> _BANK_BITS)
+        return list(itertools.accumulate([rows * x.itemsize for x in self.fields], initial=0))
+
+    def get(self, shared: Any, slot: Any) -> Entry:
+        return tuple([column.get(at) for column, at in self._cells(shared, slot)])
+
+    def put(self, shared: Any, slot: Any, entry: Entry) -> None:
+        for (column, at), field in zip(self._cells(shared, slot), entry, strict=True):
+            column.put(at, field)
+
+    def slots(self, thread: Any, bit: Any) -> list[Any]:
+        """A thread's slots: its number, with each entry's let in at `bit`."""
+        thread, bit = thread.astype(_INT32), bit.astype(_INT32)
+        below = thread & ((1 << bit) - 1)
+        first = (thread - below) * self.each + below
+        return [first + (k << bit) for k in range(self.each)]
+
+    def _cells(self, shared: Any, slot: Any) -> list[tuple[Column, Any]]:
+        # Without gaps, slots that are a power of two apart would share a bank.
+        at = slot + (slot >> _BANK_BITS)
+        return [(Column(*x, shared), at) for x in zip(self.starts(), self.fields, strict=False)]
+
+
+class Sorted(NamedTuple):
+    """A slice in a tile, within a step."""
+
+    tile: _Tile
+    shared: Any
+    first_slot: Any
+    spacing_bits: Any
+    dtype: np.dtype
+    address: Any
+    stride: Any
+    length: Any
+
+    def value(self, place: Any) -> Any:
+        """The value at a place. Without origins, zeros and NaNs come out positive."""
+        if len(self.tile.fields) == 1:
+            return keys.decode(self._entry(place)[0], self.dtype)
+        return instructions.load(self.address + self.origin(place) * self.stride, self.dtype)[0]
+
+    def origin(self, place: Any) -> Any:
+        """Where in the slice the value at a place came from."""
+        return self._entry(place)[-1].astype(np.int64)
+
+    def _entry(self, place: Any) -> Entry:
+        return self.tile.get(self.shared, self.first_slot + (place << self.spacing_bits))
+
+
+def fits(reading: Reading, array: View) -> bool:
+    """Whether the slices along the last axis are short enough."""
+    return array.shape[-1] <= BLOCK * _most_per_thread(_fields(reading, array.dtype))
+
+
+def run(reading: Reading, array: View, outputs: Sequence[View], *given: View) -> None:
+    """Sort each slice along the last axis, and write what is read off it.
+
+    The outputs have one shape, which may differ from the array's in its last axis. The `given`
+    arrays broadcast to it.
+    """
+    if outputs[0].size:
+        views = array, *given, *outputs
+        _plan(reading, tuple(map(layout.of, views)), len(outputs))(*views)
+
+
+@functools.cache
+def _fields(reading: Reading, dtype: np.dtype) -> tuple[np.dtype, ...]:
+    """The keys, and the origin, which also makes the sort stable. Complex keys can't be decoded."""
+    if dtype.kind == "c":
+        return keys.key_dtype(dtype), keys.key_dtype(dtype), _ORIGIN
+    return keys.key_dtype(dtype), *[_ORIGIN] * reading.needs_origins(dtype)
+
+
+def _most_per_thread(fields: Sequence[np.dtype]) -> int:
+    words = sum(-(-field.itemsize // 4) for field in fields)
+    return min(MOST_PER_THREAD, operands.power_below(_ENTRY_WORDS // words))
+
+
+@planner
+def _plan(reading: Reading, layouts: tuple[Layout, ...], outputs: int) -> Launch:
+    *kept, length = layouts[0].shape
+    strides = [layout.broadcast_strides(x, len(kept) + 1) for x in layouts]
+    loops = layout.loops(kept, strides, (), layout.memory_order(kept, strides[0][:-1]))
+    loops = loops or [Loop(1, (0,) * len(layouts), False)]
+    lane = tuple([own[-1] for own in strides])
+    across = 0 < abs(loops[0].strides[0]) < abs(lane[0])
+
+    fields, padded = _fields(reading, layouts[0].dtype), operands.power_above(length)
+    each = max(padded if across else padded // _TEAM_ALONG, _FEWEST_PER_THREAD)
+    each = min(each, _most_per_thread(fields))
+    size = max(padded // each, 1)
+    spacing = min(WARP, BLOCK // size, operands.power_above(loops[0].length)) if across else 1
+    seating, slices = Seating(size, spacing), math.prod(kept)
+    kinds = tuple([x.dtype for x in layouts])
+    counts = slices, length, layouts[-1].shape[-1]
+    return Launch(
+        _tiling(reading, _Tile(fields, each), kinds, outputs),
+        seating.threads(slices),
+        (lane, operands.nest(loops), counts, seating.exponents()),
+    )
+
+
+@functools.cache
+def _tiling(reading: Reading, tile: _Tile, kinds: tuple[np.dtype, ...], outputs: int) -> Any:
+    """The operands are the array, the given ones, and the outputs.
+
+    In a slot's number, the bits of its place lie above those that tell spaced teams apart.
+    """
+    words, half, own_bits = tile.starts()[-1] // 8, tile.each // 2, tile.each.bit_length() - 1
+    padding = tuple([~field.type(0) for field in tile.fields])
+
+    @instructions.step
+    def take(shared: Any, address: Any, stride: Any, length: Any, thread: Any, seat: Any) -> None:
+        member, size, spacing_bits = seat
+        origins = [member + size * k for k in range(tile.each)]
+        # Past the end the last value is read again, so that no load awaits a branch.
+        places = [address + np.minimum(origin, length - 1) * stride for origin in origins]
+        values = [instructions.load(at, kinds[0])[0] for at in places]
+        entries = [
+            select(at < length, (*keys.encode(x), at.astype(_ORIGIN))[: len(padding)], padding)
+            for x, at in zip(values, origins, strict=True)
+        ]
+        for pair in zip(tile.slots(thread, spacing_bits), network.sort(entries), strict=True):
+            tile.put(shared, *pair)
+
+    @instructions.step
+    def visit(shared: Any, thread: Any, spacing_bits: Any, bit: Any, is_first: Any) -> None:
+        """A merge's first visit takes the upper run backwards, which makes the two bitonic."""
+        slots = tile.slots(thread, spacing_bits + bit)
+        read, written = (
+            np.where(is_first, ((count << bit) - 1) << spacing_bits, 0).astype(_INT32)
+            for count in (half, 1)
+        )
+        # The slots are the same in another order, so no other thread has any of them.
+        taken = [tile.get(shared, x) for x in slots[:half] + [x ^ read for x in slots[half:]]]
+        slots[half:] = [slot ^ written for slot in slots[half:]]
+        for pair in zip(slots, network.sort_bitonic(taken), strict=True):
+            tile.put(shared, *pair)
+
+    @instructions.step
+    def write(
+        shared: Any, cursor: Cursor, lane: Any, length: Any, thread: Any, seat: Any, index: Any
+    ) -> None:
+        member, _, spacing_bits = seat
+        first_slot = tile.slots(thread - (member << spacing_bits), spacing_bits)[0]
+        ordered = Sorted(
+            tile, shared, first_slot, spacing_bits, kinds[0], cursor[0], lane[0], length
+        )
+        places = list(zip(operands.advance(cursor, lane, index), kinds, strict=True))
+        given = [instructions.load(*place)[0] for place in places[1:-outputs]]
+        found = reading.read(ordered, index, *given)
+        for (at, dtype), value in zip(places[-outputs:], found, strict=True):
+            instructions.store(at, [value.astype(dtype)])
+
+    @cuda.jit
+    def tiling(origin: Cursor, lane: Any, kept: Any, counts: Any, seating: Any) -> None:
+        shared = cuda.shared.array(words, np.int64)
+        slices, length, wanted = counts
+        thread, size = cuda.threadIdx.x, 1 << seating[0]
+        team, member = teams.seat(cuda.blockIdx.x * cuda.blockDim.x + thread, seating)
+        busy, seat = team < slices, (member, size, seating[1])
+        cursor = teams.seek(origin, kept, team)
+        if busy:
+            take(shared, cursor[0], lane[0], length, thread, seat)
+        cuda.syncthreads()
+        for top in range(1, seating[0] + 1):
+            # The last visit may come to bits that are in order already, and leaves them so.
+            bit = top
+            while bit > -own_bits:
+                if busy:
+                    visit(shared, thread, seating[1], max(bit, 0), bit == top)
+                cuda.syncthreads()
+                bit -= own_bits
+        while busy and member < wanted:
+            write(shared, cursor, lane, length, thread, seat, member)
+            member += size
+
+    return tiling
