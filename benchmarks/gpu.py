@@ -30,6 +30,8 @@ class Case(NamedTuple):
     share: float = 1
     # Of integers.
     distinct: int = 0
+    # Of floats: every so many is NaN.
+    gaps_apart: int = 0
 
 
 _DOWN, _ALONG = (("axis", 0),), (("axis", 1),)
@@ -55,6 +57,13 @@ CASES = {
     "unique-many": Case("unique", "i8", share=1 / 8, distinct=1 << 62),
     "unique-floats": Case("unique", share=1 / 8),
     "unique-inverse": Case("unique", "i4", options=_INVERSE, share=1 / 8, distinct=1 << 20),
+    "nanmedian-stack": Case("nanmedian", shape=(25, -1), options=_DOWN, share=1 / 4, gaps_apart=11),
+    "nanmedian-cube": Case("nanmedian", shape=(365, -1), options=_DOWN, share=1 / 4, gaps_apart=11),
+    "median": Case("median", share=1 / 8),
+    "sort-rows": Case("sort", shape=(-1, 1000), share=1 / 8),
+    "argsort-rows": Case("argsort", shape=(-1, 1000), share=1 / 8),
+    "sort": Case("sort", share=1 / 8),
+    "argsort": Case("argsort", share=1 / 8),
 }
 
 
@@ -68,13 +77,18 @@ def _sample(case: Case, size: int) -> np.ndarray:
     count = max(int(size * case.share) // row, 1) * row
     if case.distinct:
         return np.random.default_rng(0).integers(case.distinct, size=count, dtype=case.dtype)
-    return _normal(size)[:count].astype(case.dtype, copy=False).reshape(case.shape)
+    values = _normal(size)[:count].astype(case.dtype, copy=bool(case.gaps_apart))
+    if case.gaps_apart:
+        values[:: case.gaps_apart] = np.nan
+    return values.reshape(case.shape)
 
 
 def _call(library: str, case: Case, array: Any) -> Callable[[], Any]:
     options = dict(case.options)
     if library == "torch" and case.function == "cumsum":
         options["dim"] = 0
+    if library == "torch" and case.function == "argsort":
+        options["stable"] = True
     return functools.partial(function_of(library, case.function), array, **options)
 
 
@@ -98,7 +112,10 @@ def _movers() -> dict[str, Callable[[np.ndarray], Any]]:
 class Gpu:
     """One call on a Numba device array, and the wait for it."""
 
-    params = ("nansum", "nansum-columns", "var", "cumsum", "signbit", "unique-many")
+    params = (
+        *("nansum", "nansum-columns", "var", "cumsum", "signbit", "unique-many"),
+        *("nanmedian-stack", "nanmedian-cube", "argsort-rows", "sort"),
+    )
     param_names = ("case",)
 
     def setup(self, name: str) -> None:

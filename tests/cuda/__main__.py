@@ -21,6 +21,7 @@ PYTEST += ["-o", "filterwarnings=error::RuntimeWarning"]
 MOST_WORKERS = 12
 # Every kind of kernel, across warps, blocks and passes.
 SANITIZED = "(two_passes and nansum) or carry_between or around_a_tile or (a_pack and f4)"
+SANITIZED += " or warps_and_blocks or longest_slice or long_rows or runs_of_ties"
 
 
 def stages():
@@ -35,7 +36,8 @@ def stages():
     if sanitizer := shutil.which("compute-sanitizer"):
         # The bindings ask the driver for functions that it may lack.
         options = ["--error-exitcode", "1", "--report-api-errors", "no"]
-        subset = [*PYTEST, "tests/cuda/test_table.py", "tests/cuda/test_sets.py", "-k", SANITIZED]
+        files = [f"tests/cuda/test_{name}.py" for name in ("table", "sets", "order")]
+        subset = [*PYTEST, *files, "-k", SANITIZED]
         tools = "memcheck", "racecheck", "synccheck"
         yield 380, {tool: [sanitizer, "--tool", tool, *options, *subset] for tool in tools}
     else:

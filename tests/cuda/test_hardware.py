@@ -7,6 +7,7 @@ import pytest
 
 import numbaops as nbo
 from tests.cuda.checks import assert_same_bits, check, check_unique
+from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
 from tests.table import TABLE, sample
 
 if sys.modules.keys() & {"tests.cuda.warp_simulator", "tests.cuda.host_driver"}:
@@ -49,6 +50,24 @@ def test_unique_of_a_large_array(dtype):
     check_unique(sample((SIZE,), dtype))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("length", [25, 365, 4096, 4097, 8192, 8193, SIZE])
+def test_many_slices_are_sorted_and_picked_from(length, axis, dtype):
+    x = np.moveaxis(sample((SIZE // length, length), dtype), 1, axis).copy()
+    x = x >> 12 if dtype == "i8" else x
+    check_sorted(x, axis)
+    assert_same_bits(nbo.nanmedian(nbo.to_device(x), axis), np.median(x, axis) + 0)
+
+
+@pytest.mark.parametrize("length", [365, SIZE // 3])
+def test_gaps_ranks_and_weights_of_a_large_array(length):
+    x = sample((length, SIZE // length), "f4", gaps=0.2)
+    check_quantiles(x, 0, [0.1, 0.9], method="nearest")
+    check_quantiles(x, 0, [0.1, 0.9], weights=sample(x.shape, "u1"), method="inverted_cdf")
+    check_ranks(x, 0, "average")
+
+
 def test_more_elements_than_32_bits_count():
     size = 2**32 + 5
     ones = nbo.ones_like(nbo.to_device(np.int8(0)), shape=size)
@@ -77,14 +96,15 @@ def test_torchs_stream_is_followed_and_not_waited_for(torch):
         assert result.item() == 2 * SIZE
 
 
-def test_a_cuda_graph_can_capture_a_call(torch):
+@pytest.mark.parametrize(("function", "want"), [(nbo.nansum, 2 * SIZE), (nbo.nanmedian, 2)])
+def test_a_cuda_graph_can_capture_a_call(function, want, torch):
     tensor, graph = torch.ones(SIZE, device="cuda"), torch.cuda.CUDAGraph()
-    nbo.nansum(tensor)
+    function(tensor)
     with torch.cuda.graph(graph):
-        result = nbo.nansum(tensor)
+        result = function(tensor)
     tensor.fill_(2)
     graph.replay()
-    assert result.item() == 2 * SIZE
+    assert result.item() == want
 
 
 def test_cupy_arrays_on_a_stream(cupy):
