@@ -20,11 +20,14 @@ from numbaops._calls.backends import cuda as cuda_back_end
 from numbaops._core.dispatch import apply
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op
+from numbaops._core.reducers.extremes import Position
 from numbaops._tracing import matmul
 from numbaops.autograd import Tensor
+from tests import test_engine as engine
 from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
 from tests.cuda.holding import Exported, hold
+from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
 from tests.table import BF16, ROWS, TABLE, sample
 from tests.test_autograd_ops import check_gpu_arithmetic_and_shaping
 
@@ -147,6 +150,42 @@ def test_several_passes(name, dtype, machine):
     assert len(machine.ptx) > 1
 
 
+@pytest.mark.usefixtures("small_device")
+def test_a_fold_that_does_not_commute(machine):
+    x = sample((4203,), "u8")
+    assert engine.reduced(engine.DIGEST, nbo.to_device(x), (0,)) == engine.terms(x, (0,)).sum()
+    assert len(machine.ptx) > 1
+
+
+@pytest.mark.usefixtures("small_device")
+def test_a_scan_with_an_index_and_a_setting(machine):
+    x = np.arange(700, dtype="u8") * sample((700,), "?") + 1
+    got = engine.scanned(Position(x.dtype, np.dtype("i8")), (nbo.to_device(x),), (0,), -1)
+    np.testing.assert_array_equal(got, engine.running_argmax(x, 0))
+    assert len(machine.ptx) > 1
+
+
+@pytest.mark.usefixtures("small_device")
+@pytest.mark.parametrize(("length", "axis"), [(4200, 1), (40, 0)])
+def test_a_deviation_beside_its_spares(length, axis):
+    x, scales = sample((3, length), "f8"), 2.0 ** np.array([0, 900, -900])
+    scaled = np.moveaxis(x * scales[:, None], 1, axis).copy()
+    got = nbo.to_host(nbo.std(nbo.to_device(scaled), axis))
+    np.testing.assert_allclose(got, x.std(1) * scales, rtol=1e-14)
+
+
+@pytest.mark.usefixtures("small_device")
+def test_a_scan_of_large_states():
+    check(TABLE["cumsum"], TABLE["cumsum"].sample((2, 300), "c16"), axis=1)
+
+
+def test_no_product_can_be_fused_into_a_sum(machine):
+    x, weights = nbo.to_device(np.array([1e30, -1e30])), nbo.to_device(np.full(2, 0.1))
+    assert nbo.to_host(nbo.nanmean(x, weights=weights)) == 0
+    # The assembler fuses a multiplication too, unless that names its rounding.
+    assert not re.search(r"\b(fma\.rn|mul)\.f(32|64)", machine.ptx[0])
+
+
 def test_masks_settings_and_many_loops():
     x, mask = sample((3, 4, 5, 12), "c16", gaps=0.2)[:, ::-1, :, ::2], sample((4, 1, 6), "?")
     got = nbo.nansum(hold(x), (0, 3), initial=1 - 2j, where=nbo.to_device(mask))
@@ -203,6 +242,36 @@ def test_rows_and_runs():
     check_unique(x, axis=0)
     inverse = nbo.unique_consecutive(nbo.to_device(x[:, 0]), return_inverse=True)[1]
     assert_same_bits(inverse, np.cumsum(np.diff(x[:, 0], prepend=x[0, 0]) != 0))
+
+
+@pytest.mark.parametrize("dtype", CLASSES, ids=str)
+def test_full_tiles_are_sorted_and_picked_from(dtype):
+    x = repeating((70, 3), dtype)
+    check_sorted(x, 0, [nbo.sort])
+    check_quantiles(sample((70, 3), dtype, gaps=0.2), 0, None if dtype.kind in "bc" else [0.1, 0.5])
+
+
+def test_a_thread_sorts_a_short_slice_without_leaving_registers(machine):
+    check_quantiles(sample((25, 40), "f4", gaps=0.2), 0)
+    assert len(re.findall(r"ld\.global(\.nc)?\.[ubf]32", machine.ptx[1])) == 32
+
+
+@pytest.mark.parametrize("method", ["nearest", "closest_observation", "hazen"])
+def test_methods_of_quantiles(method):
+    check_quantiles(sample((3, 11), "i8") >> 12, 1, [0, 0.25, 0.35, 1], method=method)
+
+
+def test_long_slices_by_radix():
+    x = repeating((2, 8200), "f2")
+    check_sorted(x, 1, [nbo.argsort])
+    check_quantiles(x, 1)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "m8[s]"])
+def test_ranks_and_weights(dtype):
+    x = repeating((3, 20), dtype)
+    check_ranks(x, 1, "average" if dtype == "f4" else "dense")
+    check_quantiles(x, 1, [0, 0.3, 1], method="inverted_cdf", weights=sample((3, 20), "u1"))
 
 
 @gradients.on_gpu_cases
