@@ -8,7 +8,7 @@ import pytest
 from numbaops._core.fold import EMPTY, SUSPECT
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._cpu import interface as cpu
-from numbaops._cpu.order import long, networks, selecting
+from numbaops._cpu.order import long, networks, partitioning
 from tests.table import BF16, LAYOUTS, sample
 
 F8 = np.dtype("f8")
@@ -176,7 +176,7 @@ def test_input_that_defeats_every_sample_is_not_quadratic(monkeypatch):
         return int((keys[:count] <= bound).sum())
 
     for name, stand_in in {
-        "_frames": lambda: np.zeros(selecting._FRAME * selecting._DEEPEST, int),
+        "_frames": lambda: np.zeros(partitioning._FRAME * partitioning._DEEPEST, int),
         "_aimed": lambda keys, count, rank: keys[:count].max(),
         "_partition": partition,
         "advance": lambda array, count: array[count:],
@@ -184,9 +184,9 @@ def test_input_that_defeats_every_sample_is_not_quadratic(monkeypatch):
         "given": lambda array: False,
         "bit_length": lambda number: int(number).bit_length(),
     }.items():
-        monkeypatch.setattr(selecting, name, stand_in)
+        monkeypatch.setattr(partitioning, name, stand_in)
     keys = np.arange(5000, dtype="u8")[::-1] ** 5
-    selecting.settle(keys, keys.size, keys, [7], 1)
+    partitioning.settle(keys, keys.size, keys, [7], 1)
     assert keys[7] == 7**5
     assert len(passes) < 2 * 13 + 64
 

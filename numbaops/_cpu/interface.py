@@ -12,6 +12,9 @@ from numbaops._cpu.folds.reduce import plan as fold_plan
 from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.folds.scan import accumulate
 from numbaops._cpu.grouping.factorizing import factorize
+from numbaops._cpu.labels.lining import dense_range, line_up
+from numbaops._cpu.labels.quantiles import quantiles_by
+from numbaops._cpu.labels.reduce import results_by
 from numbaops._cpu.order.quantiles import quantiles
 from numbaops._cpu.order.ranking import ranks
 from numbaops._cpu.order.sorts import order_along, sort_along
@@ -22,17 +25,21 @@ from numbaops._cpu.sorting.stable import argsort, sort
 __all__ = [
     "accumulate",
     "argsort",
+    "dense_range",
     "empty_like",
     "evaluate",
     "factorize",
     "fold_plan",
     "formula_plan",
     "isin",
+    "line_up",
     "order_along",
     "quantiles",
+    "quantiles_by",
     "ranks",
     "reshape",
     "results",
+    "results_by",
     "sort",
     "sort_along",
     "take_along",

@@ -13,7 +13,7 @@ from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.plans import planner
 from numbaops._core.stages import Merged, Partial
 from numbaops._cpu.folds import boxes, drivers
-from numbaops._cpu.folds.steps import state_bytes
+from numbaops._cpu.folds.steps import Accesses, state_bytes
 from numbaops._cpu.threads import pool
 
 # Takes the inputs and then the settings. Gives the flags and then the results.
@@ -99,8 +99,8 @@ def plan(
         )
         for dtype in fold.result_dtypes(*settings)
     ]
-    job = _Job(fold, loops, kinds, settings)
-    run = (_folded if fold.commutes and _is_narrow_table(loops) else _staged)(job, outputs)
+    job = Job(fold, loops, kinds, settings)
+    run = (_folded if fold.commutes and _is_narrow_table(loops) else staged)(job, outputs)
 
     def again_if_in_doubt(*arrays: np.ndarray) -> tuple[Any, ...]:
         found = run(*arrays)
@@ -111,7 +111,7 @@ def plan(
     return again_if_in_doubt if fold.spares() else run
 
 
-class _Job(NamedTuple):
+class Job(NamedTuple):
     """A fold over a nest of loops. In their strides, the last operand counts results."""
 
     fold: Fold
@@ -130,19 +130,19 @@ class _Job(NamedTuple):
     def fields(self) -> list[np.dtype]:
         return [field.dtype for field in self.fold.identity()]
 
-    def partial(self, **changes: Any) -> "_Job":
+    def partial(self, **changes: Any) -> "Job":
         """The job that stops at states."""
         return self._replace(fold=Partial(self.fold), settings=(), **changes)
 
-    def merging(self, parts: int) -> "_Job":
+    def merging(self, parts: int) -> "Job":
         """The job that finishes this one from a row of states per part."""
         sizes = [dtype.itemsize for dtype in self.fields]
         columns = [Loop(self.slices, (*sizes, 1), False)] if self.slices != 1 else []
         rows = Loop(parts, (*[size * self.slices for size in sizes], 0), True)
-        return _Job(Merged(self.fold), [*columns, rows], self.fields, self.settings)
+        return Job(Merged(self.fold), [*columns, rows], self.fields, self.settings)
 
 
-def _staged(job: _Job, outputs: list[_Output]) -> Plan:
+def staged(job: Job, outputs: list[_Output]) -> Plan:
     """One launch if no slice is split between boxes. Otherwise a second merges their states."""
     lane, lanes, extents = _choose(job)
     counts = zip(boxes.box_counts(job.loops, extents), job.loops, strict=True)
@@ -152,7 +152,7 @@ def _staged(job: _Job, outputs: list[_Output]) -> Plan:
     if parts > 1:
         words = _words(job.partial(), job.fields, lane, lanes, extents)
         fields, size = job.fields, parts * job.slices
-        merge, inputs = _staged(job.merging(parts), outputs), _count_arrays(job)
+        merge, inputs = staged(job.merging(parts), outputs), _count_arrays(job)
 
         def in_two(*arrays: np.ndarray) -> tuple[Any, ...]:
             states = [allocate(size, dtype) for dtype in fields]
@@ -184,7 +184,7 @@ def _is_narrow_table(loops: list[Loop]) -> bool:
     return unbroken and 0 < columns.length < _FOLDED_ROWS and rows.length >= _FOLDED_ROWS * 256
 
 
-def _folded(job: _Job, outputs: list[_Output]) -> Plan:
+def _folded(job: Job, outputs: list[_Output]) -> Plan:
     """Read a narrow table as a wide one, with many rows to a row, and then merge like columns."""
     columns, rows = job.loops
     depth, left_over = divmod(rows.length, _FOLDED_ROWS)
@@ -195,10 +195,10 @@ def _folded(job: _Job, outputs: list[_Output]) -> Plan:
     offsets = [depth * stride for stride in wide[1].strides[:-1]]
     rest = job.partial(loops=[columns, rows._replace(length=left_over)], offsets=offsets)
     pieces = [
-        _staged(piece, [(piece.slices, dtype) for dtype in job.fields])
+        staged(piece, [(piece.slices, dtype) for dtype in job.fields])
         for piece in (job.partial(loops=wide), rest)
     ]
-    merge, inputs = _staged(job.merging(_FOLDED_ROWS + 1), outputs), _count_arrays(job)
+    merge, inputs = staged(job.merging(_FOLDED_ROWS + 1), outputs), _count_arrays(job)
 
     def run(*arrays: np.ndarray) -> tuple[Any, ...]:
         fields = zip(*[piece(*arrays[:inputs])[1:] for piece in pieces], strict=True)
@@ -207,11 +207,11 @@ def _folded(job: _Job, outputs: list[_Output]) -> Plan:
     return run
 
 
-def _count_arrays(job: _Job) -> int:
+def _count_arrays(job: Job) -> int:
     return sum(dtype is not None for dtype in job.kinds)
 
 
-def _choose(job: _Job) -> tuple[int, int, list[int]]:
+def _choose(job: Job) -> tuple[int, int, list[int]]:
     """The loop that fills the lanes, the number of lanes, and the extents of a box."""
     fold, loops, kinds = job[:3]
     depth = math.prod(loop.length for loop in loops if loop.reduced)
@@ -223,7 +223,7 @@ def _choose(job: _Job) -> tuple[int, int, list[int]]:
         return boxes.lane_cost(loops[k], kinds) + loops[k].reduced * _COLLAPSE_COST / max(depth, 1)
 
     lane = min(range(len(loops)), key=cost)
-    lanes = _lane_count(fold, loops[lane], kinds)
+    lanes = lane_count(fold, loops[lane], kinds)
     itemsize = sum(dtype.itemsize for dtype in kinds if dtype is not None)
     state_size = state_bytes(fold.identity())
     part = depth + 1 if isinstance(fold, Merged) else _PART_RATIO * max(state_size // itemsize, 2)
@@ -237,7 +237,7 @@ def _choose(job: _Job) -> tuple[int, int, list[int]]:
     return lane, lanes, extents
 
 
-def _lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
+def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
     """How many lanes suit `fold`. It is the same on every processor, and so are the results."""
     if loop.reduced and not fold.commutes:
         # Lanes would interleave the elements of a slice.
@@ -258,10 +258,27 @@ def widest_box(fold: Fold) -> int:
 
 
 def _words(
-    job: _Job, outputs: Sequence[np.dtype], lane: int, lanes: int, extents: list[int]
+    job: Job, outputs: Sequence[np.dtype], lane: int, lanes: int, extents: list[int]
 ) -> np.ndarray:
-    """One launch's table. Where slices are split, outputs have a row of results per part."""
-    fold, loops, kinds, settings, offsets = job
+    """One launch's words."""
+    fold, size = job.fold, math.prod(loop.length for loop in job.loops)
+    operands, chunks, table = boxed(job, outputs, lane, extents)
+    if job.loops[lane].reduced:
+        lone = job.slices == 1 and fold.commutes and fold.decided(fold.identity()) is not None
+        header = pool.header(chunks, size, drivers.along, fold, operands, lanes, lone)
+    else:
+        header = pool.header(chunks, size, drivers.across, fold, operands, lanes)
+    return np.array(header + table, np.int64)
+
+
+def boxed(
+    job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int]
+) -> tuple[tuple[Accesses, ...], int, list[int]]:
+    """The operands for `FoldSteps`, the number of boxes, and their table.
+
+    Where slices are split, outputs have a row of results per part.
+    """
+    _, loops, kinds, settings, offsets = job
     counts, row = boxes.box_counts(loops, extents), job.slices
     spread, jumps = [], []
     for loop, extent, count in zip(loops, extents, counts, strict=True):
@@ -279,11 +296,5 @@ def _words(
     accesses = tuple(map(boxes.access, [*kinds, *settings, *outputs], spread[lane].strides))
     read, written = len(kinds), -len(outputs)
     groups = accesses[:read], accesses[read:written], (), accesses[written:]
-    chunks, size = math.prod(counts), math.prod(loop.length for loop in loops)
-    if loops[lane].reduced:
-        lone = job.slices == 1 and fold.commutes and fold.decided(fold.identity()) is not None
-        header = pool.header(chunks, size, drivers.along, fold, groups, lanes, lone)
-    else:
-        header = pool.header(chunks, size, drivers.across, fold, groups, lanes)
     offsets = [*offsets] + [0] * (len(accesses) - len(offsets))
-    return np.array(header + boxes.table(spread, extents, lane, jumps, offsets), np.int64)
+    return groups, math.prod(counts), boxes.table(spread, extents, lane, jumps, offsets)

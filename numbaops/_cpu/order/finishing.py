@@ -79,6 +79,8 @@ class Finishing(Locating):
         low, high = (emitter.load(_KEY, place, WORD(0)) for place in places)
         counts = [Traced(emitter, np.int64, word) for word in (count, length)]
         found = of_keys(low, high, share, counts[0], counts[1], quantile)
+        if keys.has_nan(quantile.result):
+            found = np.where(counts[1] == 0, missing(quantile.result), found)
         emitter.store(found, Access(quantile.result, 1), out, WORD(0))
 
 

@@ -12,7 +12,7 @@ from numbaops._cpu.compile import jit, native
 from numbaops._cpu.compile.intrinsics import on_words, operation, pointer
 from numbaops._cpu.compile.native import advance, only_if
 from numbaops._cpu.order.finishing import Finishing, Locating, Quantile
-from numbaops._cpu.order.selecting import settle
+from numbaops._cpu.order.partitioning import settle
 
 _settle = jit.helper(settle)
 _words_at = operation(native.pointer_type(np.uint64), pointer)

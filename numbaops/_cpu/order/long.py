@@ -26,7 +26,7 @@ from numbaops._cpu.compile.native import (
 )
 from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.grouping import table
-from numbaops._cpu.order import selecting
+from numbaops._cpu.order import partitioning
 from numbaops._cpu.order.finishing import Quantile
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, running_total, split
 from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, key_block, keys_of, read
@@ -173,7 +173,7 @@ def _by_buckets(source: Source, ranks_among: _Ranks, levels: int) -> _Found:
 def _at(held: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The keys that sorting `held` would put at `places`."""
     if places.size:
-        _settle((0, held.size), held, np.sort(places), places.size, selecting.address())
+        _settle((0, held.size), held, np.sort(places), places.size, partitioning.address())
     return held[places]
 
 
@@ -181,7 +181,7 @@ def _at(held: np.ndarray, places: np.ndarray) -> np.ndarray:
 def _settle(
     chunk: int, start: int, stop: int, held: Pointer, ranks: Pointer, wanted: int, selector: int
 ) -> int:
-    selecting.select(selector, held, stop, only_if(False, held), ranks, wanted)
+    partitioning.select(selector, held, stop, only_if(False, held), ranks, wanted)
     return 0
 
 

@@ -13,16 +13,16 @@ from numbaops._core.layout import Axes, Layout
 from numbaops._core.plans import planner
 from numbaops._core.quantiles import Method
 from numbaops._cpu.compile.intrinsics import call_address
-from numbaops._cpu.compile.native import address_of, advance, only_if, pointer_to
+from numbaops._cpu.compile.native import address_of, advance, pointer_to
 from numbaops._cpu.folds.elementwise import evaluate
-from numbaops._cpu.order import coding, finishing, lines, long, rows, selecting, short
-from numbaops._cpu.order.finishing import Finishing, Locating, Quantile
+from numbaops._cpu.order import coding, finishing, lines, long, rows, selection, short
+from numbaops._cpu.order.finishing import Quantile
 from numbaops._cpu.order.lines import LENGTH, SLICES, Lines
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer
 from numbaops._cpu.pointers.source import Source, read
 from numbaops._cpu.sorting import radix
 
-_as_ranks, _as_floats = pointer_to(np.int64), pointer_to(np.float64)
+_as_floats = pointer_to(np.float64)
 
 
 def quantiles(
@@ -56,7 +56,7 @@ def quantiles(
     elif lines.are_long(array.size // table.shape[1], table.shape[1]):
         flags = _one_by_one(quantile, moved, len(axes), q, table)
     else:
-        flags = _by_lines(quantile, moved, len(axes), q, table)
+        flags = selection.of_lines(quantile, moved, len(axes), q, table)
     return flags, result
 
 
@@ -84,64 +84,6 @@ def _plan(
         (gap, *[places[axis] for axis in kept]),
         by_network,
     )
-
-
-def _by_lines(
-    quantile: Quantile, array: np.ndarray, depth: int, q: np.ndarray, table: np.ndarray
-) -> int:
-    job, ceiling = Lines(array, depth, 2 * q.size), keys.ceiling(quantile.source)
-    code = [finishing.address(steps, quantile) for steps in (Locating, Finishing)]
-    arrays = *job.arrays, np.sort(q), q, table.view(np.uint8)
-    scalars = q.size, table.itemsize, ceiling, quantile.skip_nan
-    return _select(job.bounds, *arrays, *scalars, selecting.address(), *code)
-
-
-@Kernel
-def _select(
-    thread: int,
-    start: int,
-    stop: int,
-    source: Pointer,
-    shape: Pointer,
-    scratch: Pointer,
-    ascending_q: Pointer,
-    q: Pointer,
-    out: Pointer,
-    levels: int,
-    itemsize: int,
-    ceiling: Key,
-    skip_nan: int,
-    selector: int,
-    locate: int,
-    finish: int,
-) -> int:
-    own, length, flags, located = lines.own(shape, scratch, thread), shape[LENGTH], 0, -1
-    ranks, group = _as_ranks(own), advance(own, 2 * levels)
-    while True:
-        first, size = lines.claim(shape, source, group)
-        if not size:
-            return flags
-        for k in range(size):
-            line, count = advance(group, k * length), 0
-            for i in range(length):
-                count += line[i] <= ceiling
-            if count != located:
-                for j in range(levels):
-                    pair = address_of(advance(ranks, 2 * j))
-                    call_address(locate, count, address_of(advance(ascending_q, j)), pair, 0, 0)
-                # A rank that falls back is one that an earlier pair has.
-                for j in range(1, 2 * levels):
-                    ranks[j] = max(ranks[j], ranks[j - 1])
-                located = count
-            if count == length or (skip_nan and count):
-                selecting.select(selector, line, length, only_if(False, line), ranks, 2 * levels)
-            elif skip_nan:
-                flags = EMPTY
-            for j in range(levels):
-                target = address_of(out) + (j * shape[SLICES] + first + k) * itemsize
-                call_address(
-                    finish, count, address_of(advance(q, j)), address_of(line), length, target
-                )
 
 
 def _one_by_one(

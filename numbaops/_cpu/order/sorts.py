@@ -9,7 +9,7 @@ from numbaops._core.formulas import Formula
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
 from numbaops._cpu.compile.native import advance, only_if
-from numbaops._cpu.order import coding, finishing, lines, restoring, rows, selecting, short
+from numbaops._cpu.order import coding, finishing, lines, partitioning, restoring, rows, short
 from numbaops._cpu.order.lines import LENGTH, Slices
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given
 from numbaops._cpu.sorting import radix, stable
@@ -78,7 +78,7 @@ def _by_lines(job: Slices, kth: Kth, positions: bool) -> None:
     if kth is None:
         ranks, room, code = NO_INDICES, radix.room(job.length, rides), radix.address()
     else:
-        ranks, room, code = np.array(kth, np.int64), job.length * rides, selecting.address()
+        ranks, room, code = np.array(kth, np.int64), job.length * rides, partitioning.address()
     work, scalars = job.lines(room), (ranks.size, packs, rides, room, code, job.writer(formula))
     _arrange(work.bounds, *work.arrays, job.memory, ranks, *scalars)
 
@@ -121,7 +121,7 @@ def _arrange(
             if given(ranks):
                 for i in range(length * rides):
                     order[i] = i
-                selecting.select(code, line, length, order, ranks, wanted)
+                partitioning.select(code, line, length, order, ranks, wanted)
             else:
                 radix.sort(code, line, length, order, advance(own, length * rides))
             for i in range(length * rides):

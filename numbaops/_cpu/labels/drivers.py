@@ -1,0 +1,210 @@
+"""The loops that take any fold through one box, by label.
+
+The groups are one more kept loop. After the fold's inputs, at the position `own`, each driver has
+operands of its own.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numbaops._core.fold import Fold
+from numbaops._cpu.compile import jit
+from numbaops._cpu.compile.intrinsics import (
+    WORD_BYTES,
+    atomic_swap,
+    load,
+    prefetch,
+    stack_memory,
+    store,
+)
+from numbaops._cpu.compile.templates import Completed, step
+from numbaops._cpu.folds.boxes import KEPT, REDUCED, ROWS, sizes_memory, walker
+from numbaops._cpu.folds.drivers import STATES_BYTES, run_folder
+from numbaops._cpu.folds.steps import Accesses, registers
+from numbaops._cpu.labels.steps import HAS_STATE, LabelSteps
+
+_Kernel = Callable[[int, int, int], int]
+
+# The words that start `scattered`'s scratch. A flag per table follows, and then the tables.
+_TABLES, _TABLE_BYTES, _FIRST_TABLE, _IS_FAR, _TAKEN = range(0, 5 * WORD_BYTES, WORD_BYTES)
+SCRATCH_WORDS = 4
+# Where a table is out of cache, this many elements' entries are prefetched before any is used.
+_BATCH = 128
+
+_states_memory, _batch_memory = stack_memory(STATES_BYTES), stack_memory(2 * _BATCH * WORD_BYTES)
+_lanes, _block_steps, _state_size = map(step, ("lanes", "block_steps", "state_size"))
+_fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "include"))
+_reset, _save, _restore, _finish = map(step, ("reset", "save", "restore", "finish"))
+_entry_size, _code, _open, _close = map(step, ("entry_size", "code", "open", "close"))
+
+
+def completed(
+    driver: Callable[..., _Kernel],
+    fold: Fold,
+    operands: tuple[Accesses, ...],
+    extras: int,
+    lanes: int,
+) -> Completed:
+    """One of the drivers below, with the steps of `fold`."""
+    steps = LabelSteps(fold, operands, extras, lanes, collapse=driver is by_runs)
+    is_array = tuple(access.dtype is not None for access in steps.accesses)
+    return Completed(driver, (is_array, len(operands[0]) - extras), steps)
+
+
+def by_rows(is_array: tuple[bool, ...], own: int) -> _Kernel:
+    """The lanes are neighbouring slices. Its operands are `line_up`'s bounds and positions."""
+    enter, measure, seek, advance = walker(is_array)
+
+    def kernel(arguments: int, chunk: int, flags: int) -> int:
+        box, corner, _ = enter(arguments, chunk, sizes_memory())
+        width, lane, places = measure(box, KEPT)
+        depth, next_row, runs = measure(box, REDUCED)
+        block, state, states = registers(), registers(), _states_memory()
+        lanes, state_size, nowhere = _lanes(), _state_size(), advance(lane, lane, -1)
+        vectors = (width + lanes - 1) // lanes
+        rows = ROWS if vectors > 1 else _block_steps()
+        for place in range(places):
+            origin = seek(box, KEPT, corner, place)
+            first, end, members = load(origin[own]), load(origin[own] + WORD_BYTES), origin[own + 1]
+            _reset(state)
+            for vector in range(vectors):
+                _save(state, states + vector * state_size)
+            for top in range(first, end, rows):
+                for vector in range(vectors):
+                    column, count = advance(origin, lane, vector * lanes), width - vector * lanes
+                    _start(block)
+                    for member in range(top, min(top + rows, end)):
+                        row = load(members + member * WORD_BYTES)
+                        if runs > 1:
+                            cursor = advance(
+                                seek(box, REDUCED, column, row // depth), next_row, row % depth
+                            )
+                        else:
+                            coming = load(members + min(member + ROWS, end - 1) * WORD_BYTES)
+                            _fetch(advance(column, next_row, coming), nowhere)
+                            cursor = advance(column, next_row, row)
+                        _absorb(block, cursor, lane, count)
+                    _restore(state, states + vector * state_size)
+                    _include(state, block)
+                    _save(state, states + vector * state_size)
+            for vector in range(vectors):
+                cursor, count = advance(origin, lane, vector * lanes), width - vector * lanes
+                _restore(state, states + vector * state_size)
+                flags |= _finish(state, cursor, lane, count)
+        return flags
+
+    return kernel
+
+
+def by_runs(is_array: tuple[bool, ...], own: int) -> _Kernel:
+    """The lanes are neighbours in a run. Its operands are `line_up_runs`' bounds and runs."""
+    enter, measure, seek, advance = walker(is_array)
+    fold_run = run_folder(len(is_array))
+
+    def kernel(arguments: int, chunk: int, flags: int) -> int:
+        box, corner, ahead = enter(arguments, chunk, sizes_memory())
+        slices, next_slice, places = measure(box, KEPT)
+        _, lane, _ = measure(box, REDUCED)
+        state = registers()
+        for place in range(places):
+            cursor = seek(box, KEPT, corner, place)
+            for _ in range(slices):
+                _reset(state)
+                for number in range(load(cursor[own]), load(cursor[own] + WORD_BYTES)):
+                    run = cursor[own + 1] + 3 * number * WORD_BYTES
+                    start = advance(
+                        seek(box, REDUCED, cursor, load(run)), lane, load(run + WORD_BYTES)
+                    )
+                    fold_run(state, start, lane, load(run + 2 * WORD_BYTES), ahead)
+                flags |= _finish(state, cursor, lane, _lanes())
+                cursor = advance(cursor, next_slice, 1)
+        return flags
+
+    return kernel
+
+
+@jit.helper
+def _current(state: Any, kept: int, tally: int) -> None:
+    if tally & HAS_STATE:
+        _restore(state, kept)
+    else:
+        _reset(state)
+
+
+@jit.helper
+def _add(entries: int, states: int, group: int, cursor: Any) -> None:
+    """Take the element at the cursor into its group's block, and a full block into the state."""
+    block, entry = registers(), entries + group * _entry_size()
+    tally = _open(block, entry) + 1
+    _absorb(block, cursor, cursor, 1)
+    _close(block, entry, tally)
+    if tally & ~HAS_STATE == min(_block_steps(), HAS_STATE - 1):
+        state, kept = registers(), states + group * _state_size()
+        _current(state, kept, tally)
+        _include(state, block)
+        _save(state, kept)
+        _start(block)
+        _close(block, entry, HAS_STATE)
+
+
+def scattered(is_array: tuple[bool, ...], own: int) -> _Kernel:
+    """One element at a time, into a table with a block and a state for each group of the box.
+
+    Its operands are the codes, the code of the box's first group, and a table per thread.
+    """
+    enter, measure, seek, advance = walker(is_array)
+
+    def kernel(arguments: int, chunk: int, flags: int) -> int:
+        box, corner, _ = enter(arguments, chunk, sizes_memory())
+        groups, next_group, places = measure(box, KEPT)
+        length, lane, runs = measure(box, REDUCED)
+        low, scratch, number = corner[own + 1], corner[own + 2], 0
+        while atomic_swap(scratch + _TAKEN + number * WORD_BYTES, 1):
+            number = (number + 1) % load(scratch + _TABLES)
+        entries = scratch + load(scratch + _FIRST_TABLE) + number * load(scratch + _TABLE_BYTES)
+        states, batch, is_far = (
+            entries + groups * _entry_size(),
+            _batch_memory(),
+            load(scratch + _IS_FAR),
+        )
+        block, state = registers(), registers()
+        for place in range(places):
+            origin = seek(box, KEPT, corner, place)
+            _start(block)
+            for group in range(groups):
+                _close(block, entries + group * _entry_size(), 0)
+            for run in range(runs):
+                cursor = seek(box, REDUCED, origin, run)
+                for _ in range(0 if is_far else length):
+                    group = _code(cursor[own]) - low
+                    if 0 <= group < groups:
+                        _add(entries, states, group, cursor)
+                    cursor = advance(cursor, lane, 1)
+                for top in range(0, length if is_far else 0, _BATCH):
+                    end = batch
+                    for i in range(top, min(top + _BATCH, length)):
+                        group = _code(cursor[own] + i * lane[own]) - low
+                        is_own = (group >= 0) & (group < groups)
+                        prefetch(entries + group * is_own * _entry_size())
+                        store(end, i)
+                        store(end + WORD_BYTES, group)
+                        end += is_own * 2 * WORD_BYTES
+                    for pair in range(batch, end, 2 * WORD_BYTES):
+                        _add(
+                            entries,
+                            states,
+                            load(pair + WORD_BYTES),
+                            advance(cursor, lane, load(pair)),
+                        )
+            for group in range(groups):
+                _current(
+                    state,
+                    states + group * _state_size(),
+                    _open(block, entries + group * _entry_size()),
+                )
+                _include(state, block)
+                flags |= _finish(state, advance(origin, next_group, group), next_group, 1)
+        atomic_swap(scratch + _TAKEN + number * WORD_BYTES, 0)
+        return flags
+
+    return kernel

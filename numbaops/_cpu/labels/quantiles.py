@@ -1,0 +1,34 @@
+"""Quantiles by label of one slice: its keys are dealt to their groups, and selected there."""
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.coded import Coded
+from numbaops._core.quantiles import Method
+from numbaops._cpu.labels import lining
+from numbaops._cpu.order import selection
+from numbaops._cpu.order.finishing import Quantile
+from numbaops._cpu.pointers.source import Source
+
+
+def quantiles_by(
+    values: np.ndarray,
+    q: np.ndarray,
+    coded: Coded,
+    *,
+    method: Method,
+    skip_nan: bool,
+    dtype: np.dtype,
+) -> tuple[int, np.ndarray]:
+    """The flags, and a row of the groups' quantiles for each `q`. The values are real.
+
+    A group without members is flagged `EMPTY`, and gives NaN if `dtype` has one.
+    """
+    quantile = Quantile(method, dtypes.native(values.dtype), dtype, skip_nan)
+    table = np.empty((q.size, coded.count), dtype)
+    if not table.size:
+        return 0, table
+    keys, edges = lining.deal(coded, Source(values))
+    return selection.of_stretches(
+        quantile, keys, edges, np.ascontiguousarray(q, np.float64), table
+    ), table
