@@ -44,8 +44,13 @@ class Reducer(Fold):
         valid = more.pop(-2 if self.indexed else -1) if self.masked else True
         if self.skip_nan:
             valid = valid & ~np.isnan(value)
-        stepped = self.step(block, value, *more)
-        return stepped if valid is True else select(valid, stepped, block)
+        if valid is True:
+            return self.step(block, value, *more)
+        return self.step_where(valid, block, value, *more)
+
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+        """`step` where `valid` holds. A reducer may know a way with fewer selections."""
+        return select(valid, self.step(block, value, *more), block)
 
     def results(self, state: State, *settings: Any) -> State:
         return (cast(self.finish(state, *settings), self.result),)

@@ -201,12 +201,16 @@ class Variance(_Spread):
         return np.float64(0), zero, zero, np.float64(0)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
+        return self.step_where(np.True_, block, value)
+
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
         count, origin, total, squares = block
-        value = scaled(value.astype(origin.dtype), self.unit)
+        # In place of a value that is left out, the origin deviates by nothing.
+        value = np.where(valid, scaled(value.astype(origin.dtype), self.unit), origin)
         origin = np.where(count == 0, value, origin)
         deviation = value - origin
         square = self._traceable(_inner(deviation, deviation), deviation)
-        return count + 1, origin, total + deviation, squares + square
+        return count + np.where(valid, 1.0, 0.0), origin, total + deviation, squares + square
 
     def widen(self, block: State) -> State:
         count, origin, total, squares = block

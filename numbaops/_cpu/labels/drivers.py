@@ -18,7 +18,7 @@ from numbaops._cpu.compile.intrinsics import (
     store,
 )
 from numbaops._cpu.compile.templates import Completed, step
-from numbaops._cpu.folds.boxes import KEPT, REDUCED, ROWS, sizes_memory, walker
+from numbaops._cpu.folds.boxes import KEPT, REDUCED, sizes_memory, walker
 from numbaops._cpu.folds.drivers import STATES_BYTES, run_folder
 from numbaops._cpu.folds.steps import Accesses, registers
 from numbaops._cpu.labels.steps import HAS_STATE, LabelSteps
@@ -30,6 +30,8 @@ _TABLES, _TABLE_BYTES, _FIRST_TABLE, _IS_FAR, _TAKEN = range(0, 5 * WORD_BYTES, 
 SCRATCH_WORDS = 4
 # Where a table is out of cache, this many elements' entries are prefetched before any is used.
 _BATCH = 128
+# Rows that are read side by side. More saves visits to the states.
+_ROWS = 16
 
 _states_memory, _batch_memory = stack_memory(STATES_BYTES), stack_memory(2 * _BATCH * WORD_BYTES)
 _lanes, _block_steps, _state_size = map(step, ("lanes", "block_steps", "state_size"))
@@ -62,7 +64,7 @@ def by_rows(is_array: tuple[bool, ...], own: int) -> _Kernel:
         block, state, states = registers(), registers(), _states_memory()
         lanes, state_size, nowhere = _lanes(), _state_size(), advance(lane, lane, -1)
         vectors = (width + lanes - 1) // lanes
-        rows = ROWS if vectors > 1 else _block_steps()
+        rows = min(_ROWS, _block_steps()) if vectors > 1 else _block_steps()
         for place in range(places):
             origin = seek(box, KEPT, corner, place)
             first, end, members = load(origin[own]), load(origin[own] + WORD_BYTES), origin[own + 1]
@@ -80,7 +82,7 @@ def by_rows(is_array: tuple[bool, ...], own: int) -> _Kernel:
                                 seek(box, REDUCED, column, row // depth), next_row, row % depth
                             )
                         else:
-                            coming = load(members + min(member + ROWS, end - 1) * WORD_BYTES)
+                            coming = load(members + min(member + _ROWS, end - 1) * WORD_BYTES)
                             _fetch(advance(column, next_row, coming), nowhere)
                             cursor = advance(column, next_row, row)
                         _absorb(block, cursor, lane, count)
