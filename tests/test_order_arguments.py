@@ -66,7 +66,7 @@ def outcome(function, *args, **kwargs):
         ("nanpercentile", (X * nan, [5, 50], 1), {}),
         *[(name, (3,), {}) for name in ("sort", "argsort")],
         *[("sort", (X, axis), {}) for axis in (2, (0,), 1.0)],
-        *[("argsort", (X[0], 0, kind), {}) for kind in ("heapsort", "bogus", 3, [])],
+        *[("argsort", ([3, 1, 2], 0, kind), {}) for kind in ("heapsort", "bogus", 3, [])],
         ("sort", (X,), {"kind": "stable", "stable": True}),
         ("sort", (X,), {"order": "x"}),
         *[("partition", ([2, 1], kth), {}) for kth in (2, -3, 0.0, True, [], [[0]], [0, 5], 2**70)],

@@ -69,8 +69,8 @@ class Quantile(Function):
             self.reference(np.zeros(1), 0, method=method, interpolation=interpolation)
             method = interpolation
         weights = None if weights is None else operand(weights)
-        # A Python number leaves the result's type to the data.
-        kind = type(q) if type(q) in (bool, int, float) else points.dtype
+        # A Python number leaves the result's type to the data. Older NumPys count float64 as one.
+        kind = type(q) if type(q) in (bool, int, float, np.float64) else points.dtype
         probe = kind, points.ndim, method, weights is not None
         request = self._request(a, self._fractions(points, method), method, probe, **given)
         if weights is not None:

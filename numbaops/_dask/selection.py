@@ -58,8 +58,8 @@ def selected(op: Quantile, a: Any, **params: Any) -> Any:
     graph = Graph(op.name, [a], params)
     sketch = functools.partial(_sketch, grain)
     parts = [graph.add("sketch", sketch, key_of(a, block)) for block in blocks]
-    parts = graph.merged(functools.partial(_thinned, grain), parts)
-    key = graph.add("bracket", functools.partial(_brackets, params["method"], q), *parts)
+    sketches = graph.merged(functools.partial(_thinned, grain), parts)
+    key = graph.add("bracket", functools.partial(_brackets, params["method"], q), *sketches)
     brackets = graph.array("brackets", {(0, 0): key}, ((2,), (q.size,)), _comparable(a.dtype))
 
     again = repeated(a, after=brackets)
@@ -139,14 +139,14 @@ def _catch(block: np.ndarray, brackets: np.ndarray) -> _Catch:
 
 def _pooled(*catches: _Catch) -> _Catch:
     sizes, presents, counts, insides = zip(*catches, strict=True)
-    return _Catch(sum(sizes), sum(presents), sum(counts), np.concatenate(insides))
+    return _Catch(sum(sizes), sum(presents), np.sum(counts, axis=0), np.concatenate(insides))
 
 
 def _finish(
     op: Quantile,
     params: dict[str, Any],
     source: np.dtype,
-    shape: tuple[int, ...],
+    shape: Any,
     brackets: np.ndarray,
     *catches: _Catch,
 ) -> Any:
