@@ -297,6 +297,15 @@ def test_gradient_of_unique():
     assert got.tolist() == [2, 1, 0]
 
 
+@pytest.mark.parametrize(
+    ("function", "upstream", "want"),
+    [(nbo.median, 4, [2, 0, 2]), (nbo.sort, [1, 2, 4], [3, 1, 3])],
+)
+def test_gradients_of_order_statistics(function, upstream, want):
+    got = gradients.gradient(function, np.float32([6, 2, 6]), upstream, nbo.to_device)
+    assert got.tolist() == want
+
+
 def test_gradient_of_a_vector_in_a_product():
     given = np.float32([0, 2]), np.float32([[np.nan, 1], [3, 4]]), np.float32([1, 1])
     got = apply(matmul._OF_VECTOR, tuple(map(nbo.to_device, given)), {"position": 1})
