@@ -1,10 +1,13 @@
 """The CUDA back end as a `Backend`, and all else that the layers above call in it."""
 
+# This comes first, since it says what is missing where the others would merely fail.
+from numbaops._cuda.device.driver import device_names, require_gpu
+
+# isort: split
 from numbaops._cuda.along import take_along, unstack
 from numbaops._cuda.borrowing import borrow, scatter, take
 from numbaops._cuda.calls import apply, to_device, to_host
 from numbaops._cuda.creation import empty_like
-from numbaops._cuda.device.driver import device_names, require_gpu
 from numbaops._cuda.device.libraries import spec
 from numbaops._cuda.folds.elementwise import evaluate
 from numbaops._cuda.folds.reduce import reduce, results
