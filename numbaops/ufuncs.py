@@ -13,7 +13,6 @@ from typing import Any as _Any
 import numpy as _np
 
 from numbaops._calls import arguments as _arguments
-from numbaops._calls import gufuncs as _gufuncs
 from numbaops._calls.functions import registered as _registered
 from numbaops._calls.predicate import Predicate as _Predicate
 from numbaops._calls.quantiles import Median as _Median
@@ -42,18 +41,18 @@ def _make(op: _Any, function: _Callable[..., _Any]) -> _np.ufunc:
         return _api.elementwise(op.name, doc, op.formula, [source for source, _ in pairs])
 
     if takes_q:
-        return _gufuncs.with_number(op.name, doc, _functools.partial(_at_each_q, function), pairs)
+        kinds = [(source, _np.dtype(float), result) for source, result in pairs]
+        run = _functools.partial(_at_each_q, function)
+        return _api.generalised(op.name, doc, "(n),()->()", run, kinds)
 
-    scans = type(op) is _Scan
-
-    def run(rows: _np.ndarray, axis: int, out: _np.ndarray) -> None:
-        if scans:
-            function(rows, axis, out=out)
+    def on_rows(rows: _np.ndarray, out: _np.ndarray) -> None:
+        if type(op) is _Scan:
+            function(rows, 1, out=out)
         else:
-            out[...] = function(rows, axis)
+            out[...] = function(rows, 1)
 
-    keeps_length = type(op) in (_Scan, _Sorting, _Ranking)
-    return _api.generalised(op.name, doc, keeps_length, run, pairs)
+    signature = "(n)->(n)" if type(op) in (_Scan, _Sorting, _Ranking) else "(n)->()"
+    return _api.generalised(op.name, doc, signature, on_rows, pairs)
 
 
 def _at_each_q(function: _Callable[..., _Any], rows: _Any, q: _Any, out: _Any) -> None:

@@ -69,16 +69,16 @@ class Method:
         name = self.name
         if name in _PLOTTING:
             alpha, beta = _PLOTTING[name]
-            return _rounded(count * q) + (alpha + _rounded(q * (1 - alpha - beta))) - 1
+            return count * q + (alpha + q * (1 - alpha - beta)) - 1
         if name in ("inverted_cdf", "averaged_inverted_cdf"):
-            index = _rounded(count * q) - 1
+            index = count * q - 1
             above = _ceiling(index)
             return above if name == "inverted_cdf" else np.where(above == index, index + 0.5, above)
         if name == "closest_observation":
-            index = _rounded(count * q) - 1 - 0.5
+            index = count * q - 1 - 0.5
             is_even = np.floor(index * 0.5) * 2 == index
             return np.where(is_even, index + 1, _ceiling(index))
-        index = _rounded((count - 1) * q)
+        index = (count - 1) * q
         if name == "midpoint":
             return (np.floor(index) + _ceiling(index)) * 0.5
         rounding: Any = {"lower": np.floor, "higher": _ceiling, "nearest": np.rint}.get(name)
@@ -86,11 +86,6 @@ class Method:
 
 
 MEDIAN = Method("median")
-
-
-def _rounded(product: Any) -> Any:
-    """`product`, kept from being fused into a later addition, as a GPU's compiler would."""
-    return np.where(product == 0, 0.0, product)
 
 
 def _ceiling(x: Any) -> Any:
@@ -131,7 +126,7 @@ def _words(x: Any) -> tuple[Any, Any]:
 
 def _along(start: Any, start_error: Any, span: Any, span_error: Any, share: Any) -> Any:
     """`start + span * share` in twice the precision, rounded at the end."""
-    product = _rounded(span * share)
+    product = span * share
     (a, b), (c, d) = _halves(span), _halves(share)
     product_error = (((a * c - product) + a * d) + b * c) + b * d
     total, error = _two_sum(start, product)

@@ -2,9 +2,8 @@
 
 The package's maths is written once, as branch-free NumPy code. Given arrays, it computes. Given
 `Traced` values, it emits the same computation, with NumPy's type rules, on SIMD registers for the
-CPU or on scalars for the GPU. Nothing is reassociated, so the CPU's arithmetic has NumPy's bits.
-Functions such as `exp` and `log` come from each target's own library, and a GPU's compiler fuses
-multiply-adds, so those can differ in the last place.
+CPU or on scalars for the GPU. Nothing is reassociated or fused, so arithmetic has NumPy's bits on
+both. `exp`, `log` and `power` come from each target's own library, and can differ slightly.
 """
 
 from collections.abc import Callable

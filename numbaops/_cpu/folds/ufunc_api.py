@@ -22,6 +22,8 @@ _LOOP = int64(int64, int64, int64, int64)
 
 # Gets its own row of `relay` data, and then the addresses of the pointers, lengths and strides.
 _Callback = Callable[[Any, int, int, int], None]
+# The dtypes of a loop's inputs, and then of its output.
+_Kinds = tuple[np.dtype, ...]
 
 
 def elementwise(name: str, doc: str, formula: Formula, sources: Sequence[np.dtype]) -> np.ufunc:
@@ -35,36 +37,32 @@ def elementwise(name: str, doc: str, formula: Formula, sources: Sequence[np.dtyp
         return compile_and_run
 
     return _create(
-        name, doc, None, [(source, formula.result, callback(source)) for source in sources]
+        name, doc, None, [((source, formula.result), callback(source)) for source in sources]
     )
 
 
 def generalised(
-    name: str,
-    doc: str,
-    scans: bool,
-    run: Callable[..., Any],
-    pairs: Sequence[tuple[np.dtype, np.dtype]],
+    name: str, doc: str, signature: str, run: Callable[..., Any], kinds: Sequence[_Kinds]
 ) -> np.ufunc:
-    """A gufunc `(n)->()`, or `(n)->(n)`, whose loops call `run(rows, axis=1, out=results)`.
+    """A gufunc of one core dimension `n`, with a loop for each tuple of its operands' dtypes.
 
-    NumPy hands a loop many slices at once, so they reach the parallel kernels as one table.
+    The loops call `run` with a view of each operand. NumPy hands a loop many slices at once, so
+    they reach the parallel kernels as one table.
     """
+    has_core = ["n" in operand for operand in signature.replace("->", ",").split(",")]
 
-    def callback(source: np.dtype, result: np.dtype) -> _Callback:
+    def callback(own: _Kinds) -> _Callback:
         def run_on_views(data: Any, pointers: int, lengths: int, strides: int) -> None:
-            (rows, out), shape, steps = (
-                _words(pointers, 2),
-                _words(lengths, 2),
-                _words(strides, 3 + scans),
-            )
-            results = _view(out, shape[: 1 + scans], steps[1::2], result)
-            run(_view(rows, shape, steps[::2], source), axis=1, out=results)
+            shape, steps = _words(lengths, 2), _words(strides, len(own) + sum(has_core))
+            views, core_steps = [], iter(steps[len(own) :])
+            for k, address in enumerate(_words(pointers, len(own))):
+                own_steps = (steps[k], next(core_steps)) if has_core[k] else (steps[k],)
+                views.append(_view(address, shape[: len(own_steps)], own_steps, own[k]))
+            run(*views)
 
         return run_on_views
 
-    signature = "(n)->(n)" if scans else "(n)->()"
-    return _create(name, doc, signature, [(*pair, callback(*pair)) for pair in pairs])
+    return _create(name, doc, signature, [(own, callback(own)) for own in kinds])
 
 
 def _words(address: int, count: int) -> tuple[int, ...]:
@@ -81,7 +79,7 @@ def _view(
 
 
 def _create(
-    name: str, doc: str, signature: str | None, rows: Sequence[tuple[np.dtype, np.dtype, _Callback]]
+    name: str, doc: str, signature: str | None, rows: Sequence[tuple[_Kinds, _Callback]]
 ) -> np.ufunc:
     pointer, text = ctypes.c_void_p, ctypes.c_char_p
     open_capsule = python_api(
@@ -91,11 +89,11 @@ def _create(
 
     # NumPy copies none of what it is given, and a ufunc can outlive this module.
     data = immortal([(ctypes.c_int64 * 3)(0, 0, api[_CLEAR_FLAGS]) for _ in rows])
-    for words, (_, _, callback) in zip(data, rows, strict=True):
+    for words, (_, callback) in zip(data, rows, strict=True):
         words[1] = id(immortal(functools.partial(callback, words)))
     functions = (pointer * len(rows))(*[jit.address(loops.relay, _LOOP)] * len(rows))
     addresses = (pointer * len(rows))(*map(ctypes.addressof, data))
-    codes = bytes(dtype.num for source, result, _ in rows for dtype in (source, result))
+    codes = bytes(dtype.num for kinds, _ in rows for dtype in kinds)
     tables = immortal((functions, addresses, codes))
     texts = immortal((name.encode(), doc.encode(), signature and signature.encode()))
 
@@ -111,5 +109,5 @@ def _create(
         text,
     )
     return create(api[_FROM_FUNCTIONS_AND_SIGNATURE])(
-        *tables, len(rows), 1, 1, _NO_IDENTITY, *texts[:2], 0, texts[2]
+        *tables, len(rows), len(rows[0][0]) - 1, 1, _NO_IDENTITY, *texts[:2], 0, texts[2]
     )
