@@ -30,9 +30,32 @@ def test_a_repeated_call_goes_straight_to_its_plan(name, monkeypatch):
     assert name == "empty_like" or np.array_equal(got, want)
 
 
+def test_further_arrays_are_known_by_their_layout(monkeypatch):
+    def calls(x, out):
+        mask = x > 0
+        assert nbo.sum(x, 0, out=out, where=mask) is out
+        np.testing.assert_allclose(out, x.sum(0, where=mask))
+        np.testing.assert_array_equal(nbo.signbit(x, where=~mask), np.signbit(x))
+        np.testing.assert_array_equal(nbo.isin(x, x[0].copy()), np.isin(x, x[0]))
+
+    plans.forget()
+    # One array in two places must not tie them together.
+    nbo.isin(X, X)
+    assert not nbo.isin(X, X + 100).any()
+    calls(X, np.empty(7))
+    frozen = np.empty(7)
+    frozen.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        calls(X, frozen)
+    for name in ("sum", "signbit", "isin"):
+        monkeypatch.setattr(functions._named(name), "accept", None)
+    calls(-X, np.empty(7))
+
+
 def test_plans_hold_no_arrays():
     arrays = [X.copy(), X > 0, X[0].copy(), np.empty(7)]
     nbo.nanmean(arrays[0], 0, where=arrays[1], weights=arrays[2], out=arrays[3])
+    nbo.sum(arrays[0], 0, where=arrays[1], out=arrays[3]), nbo.isin(arrays[0], arrays[2])
     for function in (nbo.sum, nbo.cumsum, nbo.isnan, nbo.ones_like, nbo.empty_like, nbo.unique):
         function(arrays[0])
     arrays.append(autograd.Tensor(X[0]))

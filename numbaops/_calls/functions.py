@@ -24,6 +24,9 @@ class Function(Op, ABC):
     `reference` is NumPy's twin: the source of the name, result types and errors, and the fallback.
     """
 
+    # Whether a repeatable request reads only the layout of further arrays too.
+    accepts_by_layout = False
+
     def __init__(
         self, reference: Callable[..., Any], gradients: tuple[Rule | None, ...] = ()
     ) -> None:

@@ -22,6 +22,8 @@ class Predicate(Function):
     Its parameters are `order`, and `unwraps`: whether a 0-d result becomes a scalar.
     """
 
+    accepts_by_layout = True
+
     def __init__(self, reference: np.ufunc, test: Callable[[Any], Any], blind: str) -> None:
         super().__init__(reference)
         self.formula = Formula(test, dtypes.BOOL, blind=blind)

@@ -32,6 +32,8 @@ class Reduction(Function):
             imaginary parts.
     """
 
+    accepts_by_layout = True
+
     def __init__(
         self,
         reference: Callable[..., Any],
@@ -150,7 +152,8 @@ class Reduction(Function):
         types = Types(dtypes.native(a.dtype), dtype, skip_nan, where is not None, kind)
         given = {name: x for name, x in options.items() if x is not None}
         # The cache would take an `initial` of -0.0 for 0.0.
-        return self.bind(types, **given) if "initial" in given else _bound(self, types, **given)
+        bits = given["initial"].tobytes() if "initial" in given else None
+        return _bound(self, types, bits, **given)
 
     def lacks_stand_in(self, options: Mapping[str, Any]) -> bool:
         """Whether a slice of length zero has no result, under these options."""
@@ -180,5 +183,5 @@ class Reduction(Function):
 
 
 @planner
-def _bound(op: Reduction, types: Types, **options: Any) -> Task:
+def _bound(op: Reduction, types: Types, bits: bytes | None, **options: Any) -> Task:
     return op.bind(types, **options)

@@ -24,6 +24,8 @@ class Scan(Function):
     It skips NaN in the kinds of dtype in `skips`.
     """
 
+    accepts_by_layout = True
+
     def __init__(
         self,
         reference: Callable[..., Any],

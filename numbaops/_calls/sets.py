@@ -116,6 +116,8 @@ class Distinct(Runs):
 class Membership(Function):
     """The op that looks for elements among others, which `keys.common` says how to compare."""
 
+    accepts_by_layout = True
+
     def accept(
         self,
         element: Any,
@@ -131,7 +133,7 @@ class Membership(Function):
         _require_comparable(*specs)
         if kind == "table":
             _require_table(specs, arrays[1])
-        return Request(arrays, {"invert": bool(invert)}, repeatable=False)
+        return Request(arrays, {"invert": bool(invert)}, repeatable=kind != "table")
 
     def infer(self, element: Spec, test_elements: Spec, *, invert: bool) -> Spec:
         return Spec(element.shape, dtypes.BOOL)

@@ -8,6 +8,7 @@ import numpy as np
 from numba.types import int64
 
 from numbaops._core import keys
+from numbaops._core.plans import planner
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import missing
 from numbaops._core.trace import Traced
@@ -84,6 +85,7 @@ class Finishing(Locating):
         emitter.store(found, Access(quantile.result, 1), out, WORD(0))
 
 
+@planner
 def address(steps: Callable[[Quantile], Locating], quantile: Quantile) -> int:
     """One of those steps as a C function of five words."""
     return jit.address(_completed, int64(*[int64] * 5), steps, quantile)

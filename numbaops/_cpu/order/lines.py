@@ -10,6 +10,7 @@ from numba.types import int64
 from numbaops._core import layout
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
+from numbaops._core.plans import planner
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, atomic_add, call_address
 from numbaops._cpu.compile.native import address_of, advance
@@ -160,6 +161,7 @@ def put_back(
             outer, column = (outer + 1, 0) if column + 1 == inner else (outer, column + 1)
 
 
+@planner
 def writer(formula: Formula, dtype: np.dtype, dense: bool) -> int:
     """The C function `(words, count, address, stride)` that writes `formula` of uint64s."""
     accesses = Access(np.dtype(np.uint64), 1), Access(dtype, 1 if dense else None)
