@@ -136,7 +136,7 @@ def test_kind_is_checked_as_numpy_checks_it():
     ("element", "test_elements", "cause"),
     [
         (["a", "b"], ["b"], "dtype"),
-        ([1, 2], {2}, "dtype object"),
+        ([1, 2], [2, None], "dtype object"),
         (np.array([1, 2], "M8[s]"), [2], "comparing datetime64"),
         (np.array([1, 2], "M8[s]"), np.array([2], "m8[s]"), "comparing datetime64"),
     ],
