@@ -181,7 +181,7 @@ class Quantile(Function):
 
         def compute(a: Any, weights: Any) -> Any:
             if weights is not None:
-                _check_signs(weights)
+                check_signs(weights)
             flags, result = backend.quantiles(a, q, weights, **options)
             if flags:
                 self.report(flags)
@@ -263,7 +263,7 @@ def _aligned(weights: Any, a: Any, axis: Any) -> Any:
         raise NoKernel(f"weights of dtype {dtype}")
     # An op on other kinds of array may run much later.
     if type(weights) is np.ndarray and type(a) is not np.ndarray:
-        _check_signs(weights)
+        check_signs(weights)
     if _may_equal(own, shape):
         return weights
     if axis is None:
@@ -287,7 +287,7 @@ def _check_weights_fit(own: Shape, shape: Shape, axes: Axes) -> None:
         raise ValueError(_MISFIT)
 
 
-def _check_signs(weights: Any) -> None:
+def check_signs(weights: Any) -> None:
     """On a GPU this waits for the device. NaNs are passed over, since they may lie at gaps."""
     if dtypes.kind(weights.dtype) in "bu" or not weights.size:
         return

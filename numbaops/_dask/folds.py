@@ -77,8 +77,8 @@ def reduced(op: Reduction, a: Any, where: Any, second: Any, **params: Any) -> An
     return graph.array("result", results, tuple(chunks), task.reducer.result)
 
 
-def _attempt(
-    fold: Fold, run: Callable[..., Sequence[Any]], *parts: _Part
+def attempt(
+    fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any
 ) -> tuple[int, _State, bool]:
     """The flags and results of `run(fold, *states)`, and whether that took the `Careful` fold."""
     if not any(part.is_careful for part in parts):
@@ -110,7 +110,7 @@ def _start(
         stage, arrays = _placed(fold, first, inputs(a, where, second))
         return reduce(Partial(stage), arrays, (), axes, True, whole)
 
-    flags, state, is_careful = _attempt(task.reducer, run)
+    flags, state, is_careful = attempt(task.reducer, run)
     depth = math.prod(a.shape[axis] for axis in axes)
     return _Part(state, is_careful, _peak(task, flags, inputs(a, where), axes), depth)
 
@@ -128,7 +128,7 @@ def _together(fold: Fold, settings: Any, parts: Sequence[_Part]) -> tuple[int, _
         flags, *found = reduce(stage, fields, settings or (), (0,), keepdims=False)
         return flags, *[x.reshape(states[0][0].shape) for x in found]
 
-    flags, found, is_careful = _attempt(fold, merge, *parts)
+    flags, found, is_careful = attempt(fold, merge, *parts)
     peak = functools.reduce(np.maximum, [part.peak for part in parts])
     return flags, _Part(found, is_careful, peak, sum(part.depth for part in parts))
 
@@ -185,7 +185,7 @@ def _total(task: Task, axis: int, first: int, a: np.ndarray) -> _Part:
         spread = [np.broadcast_to(field, a.shape) for field in state]
         return _run(Partial(fold), axis, first, a, (), spread), *state
 
-    flags, state, is_careful = _attempt(task.reducer, last_state)
+    flags, state, is_careful = attempt(task.reducer, last_state)
     return _Part(state, is_careful, _peak(task, flags, [a], (axis,)), a.shape[axis])
 
 
@@ -196,7 +196,7 @@ def _scan(task: Task, axis: int, first: int, a: np.ndarray, before: _Part | None
         stage, state = (After(fold), carry[0]) if carry else (fold, ())
         return (_run(stage, axis, first, a, [*state, *task.settings], [result]),)
 
-    flags, _, is_careful = _attempt(task.reducer, run, *[before] if before else [])
+    flags, _, is_careful = attempt(task.reducer, run, *[before] if before else [])
     if flags := flags | SUSPECT * is_careful:
         peak = np.maximum(_peak(task, flags, [a], (axis,)), before.peak if before else 0)
         task.report(flags, result, lambda: np.asarray(peak), "accumulate")

@@ -27,7 +27,7 @@ def quantiles(op: Quantile, a: Any, weights: Any, **params: Any) -> Any:
         require_known(f"{op.name} with weights", (*a.shape, *weights.shape))
     elif a.npartitions > 1 and q.size and set(layout.reduced_shape(a.shape, axes, True)) == {1}:
         return selection.selected(op, a, **params)
-    a = _rechunked(a, axes)
+    a = rechunked(a, axes)
     weights = aligned(weights, a.chunks)
     graph, run = Graph(op.name, [a, weights], params), functools.partial(op.cpu, **params)
     keys = {}
@@ -43,7 +43,7 @@ def ordered(op: Function, a: Any, **params: Any) -> Any:
     """A sort, partition or ranking, which has one block along its axis."""
     (shape, dtype), axis = op.infer(spec_of(a), **params), params["axis"]
     axes = tuple(range(a.ndim)) if axis is None else (axis,)
-    a = _rechunked(a, axes)
+    a = rechunked(a, axes)
     graph, run = Graph(op.name, [a], params), functools.partial(op.cpu, **params)
     keys = {
         (0,) if axis is None else block: graph.add("chunk", run, whole)
@@ -55,7 +55,7 @@ def ordered(op: Function, a: Any, **params: Any) -> Any:
     return graph.array("result", keys, tuple(chunks), dtype)
 
 
-def _rechunked(a: Any, axes: Axes) -> Any:
+def rechunked(a: Any, axes: Axes) -> Any:
     """`a` in one block along those `axes` whose length is known, and cut finer along the others.
 
     Whole slices then make a chunk no larger than it was, or than dask's option `array.chunk-size`.

@@ -36,7 +36,7 @@ ANY = Exists(dtypes.BOOL, dtypes.BOOL, test="nonzero")
 
 
 @dataclass(frozen=True)
-class _Checked(Partial):
+class Checked(Partial):
     """Has one more result: whether the slice had too few values."""
 
     def results(self, state: State, *settings: Any) -> State:
@@ -58,7 +58,7 @@ def reduce(
 
     Only if `checked` does this wait for the device, and flag `EMPTY`. `out` is then left unwritten.
     """
-    result, *empty = results(_Checked(fold) if checked else fold, inputs, settings, axes, keepdims)
+    result, *empty = results(Checked(fold) if checked else fold, inputs, settings, axes, keepdims)
     if checked and arrays.download(*results(ANY, empty, (), tuple(range(len(result.shape))))):
         return EMPTY, result
     return 0, result if out is None else elementwise.copy(result, out)

@@ -1,0 +1,1 @@
+"""What reductions and scans by label do around their kernels, written once for both back ends."""

@@ -1,0 +1,96 @@
+"""Reading the arguments of the functions by label."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from numbaops._calls import arguments, weighting
+from numbaops._calls.devices import is_on_gpu, to_host
+from numbaops._calls.functions import Function
+from numbaops._calls.labels import encoding
+from numbaops._calls.labels.coding import Coding
+from numbaops._calls.labels.probing import Asked, Probe
+from numbaops._calls.labels.reducing import unsized
+from numbaops._calls.reduction import Reduction
+from numbaops._calls.sets import ids
+from numbaops._core import dtypes
+from numbaops._core.dispatch import NoKernel, apply, handler_of, host_array, operand, spec_of
+from numbaops._core.layout import Axes
+from numbaops._core.op import Spec
+
+
+def array_of(name: str, value: Any) -> Any:
+    """`value` as a plain NumPy array of any dtype, or as it is if a handler takes it."""
+    if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
+        raise TypeError(f"{name} can't be a {type(value).__name__}: convert it to a plain array")
+    if not (handler := handler_of(value)):
+        return host_array(value)
+    try:
+        handler.spec(value)
+    except NoKernel as cause:
+        raise TypeError(f"no kernel takes {cause} as {name}") from None
+    return value
+
+
+def values_of(name: str, value: Any) -> Any:
+    """`value` as an operand. NumPy has no function to which others could be handed."""
+    try:
+        return operand(array_of(name, value))
+    except NoKernel as cause:
+        raise TypeError(f"no kernel takes {cause} as {name}: convert the array") from None
+
+
+def is_several(labels: Any) -> bool:
+    """Whether `labels` is a tuple of arrays, and not one of labels."""
+    return isinstance(labels, tuple) and any(
+        isinstance(x, list | tuple | range) or len(getattr(x, "shape", ())) for x in labels
+    )
+
+
+def columns_of(labels: Any) -> tuple[Any, ...]:
+    """Each array of labels."""
+    columns = tuple(array_of("labels", ids(x)) for x in (labels if is_several(labels) else [labels]))
+    if not all(spec_of(column).shape for column in columns):
+        raise ValueError("labels must have at least one axis")
+    return columns
+
+
+def groups_of(groups: Any, several: int) -> encoding.Columns:
+    """The given groups, in host memory of their own. `several` is 0 unless labels are a tuple."""
+    if several and not (isinstance(groups, tuple) and len(groups) == several):
+        raise ValueError(f"groups must be a tuple of {several} arrays, as labels is")
+    given = groups if several else [groups]
+    hosted = [to_host(x) if is_on_gpu(x) else arguments.on_host("groups", x) for x in given]
+    columns = tuple(array_of("groups", ids(column)).copy() for column in hosted)
+    encoding.check_groups(columns)
+    return columns
+
+
+def axes_of(axis: Any, ndim: int) -> Axes:
+    """The labelled axes, in the order given."""
+    if not (axes := tuple(range(ndim)) if axis is None else normalize_axis_tuple(axis, ndim)):
+        raise ValueError("labels need an axis to lie along, and none was given")
+    return axes
+
+
+def ascending(codes: Any, coding: Coding, axes: Axes) -> tuple[Any, Coding, Axes]:
+    """Labels that lie along `axes`, as they lie along the same axes in ascending order."""
+    if (ordered := tuple(sorted(axes))) == axes:
+        return codes, coding, axes
+    turned = apply(weighting.ARRANGE, (codes,), {"sources": tuple(map(axes.index, ordered))})
+    return turned, coding._replace(memo=None), ordered
+
+
+def asked(
+    op: Function, function: Callable[..., Any], a: Spec, axes: Axes, options: dict[str, Any]
+) -> Asked:
+    """What the plain `function` would ask of `op`, once it has checked its `options`."""
+    for name in ("out", "keepdims"):
+        if name in options:
+            raise TypeError(f"{op.name} takes no {name}= by label")
+    # Positions count among all the labelled axes, though NumPy's functions take only one.
+    is_indexed = isinstance(op, Reduction) and op.default_task(dtypes.FLOAT64).reducer.indexed
+    axis = axes[0] if is_indexed or len(axes) == 1 else axes
+    return function(Probe(unsized(a, axes)), axis=axis, **options)

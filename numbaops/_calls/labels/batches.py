@@ -1,0 +1,87 @@
+"""Groups of equal size, gathered side by side, so that a plain kernel takes many in one call."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._calls.backends import cpu
+from numbaops._calls.labels import moving
+from numbaops._core import dtypes
+from numbaops._core.backend import Backend
+from numbaops._core.coded import Coded
+from numbaops._core.formulas import Formula
+from numbaops._core.layout import Axes
+
+# The most elements in a batch of several groups. More means fewer calls, and more memory.
+CPU_BATCH, GPU_BATCH = 1 << 21, 1 << 26
+
+
+class Batch(NamedTuple):
+    """Some groups of one size. Its arrays are on the back end's device."""
+
+    groups: Any
+    # Per group, a row of its members' flat positions among the labelled axes.
+    members: Any
+    # Each of the inputs, with those two axes where the first labelled axis was.
+    arrays: list[Any]
+
+
+def batches(backend: Backend, arrays: Sequence[Any], axes: Axes, coded: Coded) -> Iterator[Batch]:
+    """All groups that have members. The other arrays are None, or broadcast to the first."""
+    shape = arrays[0].shape
+    if not math.prod(shape):
+        return
+    order, edges = backend.line_up(coded)
+    edges = moving.fetched(edges)
+    lines = [x if x is None or not x.shape else moving.merged(x, shape, axes) for x in arrays]
+    width = math.prod(n for k, n in enumerate(shape) if k not in axes)
+    room = (CPU_BATCH if backend is cpu else GPU_BATCH) // width
+    for groups, size in _by_size(np.diff(edges), room):
+        steps = edges[groups, None], np.arange(size)
+        at = backend.evaluate(Formula(np.add, dtypes.INT64), *[moving.sent(backend, x) for x in steps])
+        members = moving.pick(order, at)
+        gathered = [x if x is None or not x.shape else _gather(x, members, axes[0]) for x in lines]
+        yield Batch(moving.sent(backend, groups), members, gathered)
+
+
+def mapped(
+    backend: Backend,
+    function: Callable[[Batch], Any],
+    arrays: Sequence[Any],
+    axes: Axes,
+    coded: Coded,
+    dtype: np.dtype,
+    otherwise: np.ndarray | None,
+) -> Any:
+    """An array like the first, from `function` of each batch, and `otherwise` outside the groups."""
+    shape, first = arrays[0].shape, axes[0]
+    after = [n for k, n in enumerate(shape) if k > first and k not in axes]
+    whole = (*shape[:first], *[shape[k] for k in axes], *after)
+    out = moving.filled(backend, arrays[0], whole, dtype, otherwise)
+    flat = moving.merged(out, whole, tuple(range(first, first + len(axes))))
+    for batch in batches(backend, arrays, axes, coded):
+        moving.put(flat, batch.members, first, function(batch))
+    return moving.parted(out, axes)
+
+
+def _by_size(sizes: np.ndarray, room: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Groups of one size, with `room` members at most unless there is only one, and that size."""
+    ranked = cpu.argsort(sizes)
+    starts = np.flatnonzero(np.diff(sizes[ranked], prepend=0))
+    for start, stop in itertools.pairwise([*starts.tolist(), len(sizes)]):
+        size = int(sizes[ranked[start]])
+        step = max(room // size, 1)
+        for first in range(start, stop, step):
+            yield ranked[first : min(first + step, stop)], size
+
+
+def _gather(line: Any, members: Any, axis: int) -> Any:
+    if isinstance(line, np.ndarray):
+        first, last = members[0, 0], members[-1, -1]
+        if last - first + 1 == members.size and (np.diff(members.ravel()) == 1).all():
+            run = line[(slice(None),) * axis + (slice(first, last + 1),)]
+            return run.reshape(*line.shape[:axis], *members.shape, *line.shape[axis + 1 :])
+    return moving.pick(line, members, axis)

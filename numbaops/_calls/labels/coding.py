@@ -1,0 +1,104 @@
+"""What an op knows of its labels. Their codes are one of its arrays, and a `Coding` a parameter."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._calls.labels import encoding, moving
+from numbaops._core import dtypes, keys
+from numbaops._core.backend import Backend
+from numbaops._core.coded import Coded
+from numbaops._core.layout import Axes
+from numbaops._core.op import Shape
+from numbaops._core.reducers.base import missing
+from numbaops._core.reducers.extremes import Extreme
+from numbaops._core.reducers.slopes import Tally
+
+
+class Coding(NamedTuple):
+    """All of a `Coded` but its codes."""
+
+    # None if the groups are found only when a graph is run.
+    length: int | None
+    offset: int = 0
+    # Whether each group is known to have a member.
+    occupied: bool = False
+    # None if the codes may differ from one run to the next.
+    memo: dict[Any, Any] | None = None
+
+    def of(self, backend: Backend, codes: Any) -> Coded:
+        """The labels, for a kernel."""
+        if (count := self.length) is None:
+            fold, every = Extreme(codes.dtype, codes.dtype), tuple(range(len(codes.shape)))
+            (top,) = backend.results(fold, [codes], [np.array(-1, codes.dtype)], every)
+            count = int(moving.fetched(top)) + 1
+        return Coded(codes, count, self.offset, {} if self.memo is None else self.memo)
+
+
+def check_fit(labelled: Shape, shape: Shape, axes: Axes) -> None:
+    """Raise unless labels of the shape `labelled` lie along these axes of `shape`."""
+    wanted = tuple(shape[k] for k in axes)
+    if not encoding.may_match(labelled, wanted):
+        raise ValueError(
+            f"labels has shape {labelled}, but needs {wanted}, "
+            f"which is that of the axes {axes} of an array of shape {shape}"
+        )
+
+
+def grouped_shape(shape: Any, axes: Axes, count: Any) -> tuple[Any, ...]:
+    """`shape`, with `count` in place of the first of `axes`, and without the others."""
+    return tuple(count if k == axes[0] else n for k, n in enumerate(shape) if k not in axes[1:])
+
+
+def spread_shape(shape: Any, axes: Axes, labelled: Any) -> tuple[Any, ...]:
+    """The reverse of `grouped_shape`: `axes` get the entries of `labelled`."""
+    kept = iter([*shape[: axes[0]], *shape[axes[0] + 1 :]])
+    ndim = len(shape) + len(axes) - 1
+    return tuple(labelled[axes.index(k)] if k in axes else next(kept) for k in range(ndim))
+
+
+def sizes(backend: Backend, coded: Coded) -> np.ndarray:
+    """How many members each group has, on the host."""
+    if "sizes" not in coded.memo:
+        fold = Tally(dtypes.native(coded.codes.dtype), dtypes.INT64)
+        every = tuple(range(len(coded.codes.shape)))
+        _, found = backend.results_by(fold, [coded.codes], (), every, coded)
+        coded.memo["sizes"] = moving.fetched(found)
+    return coded.memo["sizes"]
+
+
+def compacted(backend: Backend, coded: Coded) -> tuple[np.ndarray, Coded]:
+    """The groups that have members, on the host, and the same labels with only those."""
+    present = np.flatnonzero(occupied := sizes(backend, coded) > 0)
+    if len(present) == coded.count:
+        return present, coded
+    if "compacted" not in coded.memo:
+        codes = encoding.renumbered(backend, coded, np.cumsum(occupied) - 1)
+        coded.memo["compacted"] = Coded(codes, len(present))
+    return present, coded.memo["compacted"]
+
+
+def gap_for(dtype: np.dtype) -> np.ndarray:
+    """A 0-d NaN or NaT in `dtype`, or in float64 if it has none."""
+    dtype = dtypes.native(dtype) if keys.has_nan(dtype) else dtypes.FLOAT64
+    return np.asarray(missing(dtype))
+
+
+def filler(value: Any, dtype: np.dtype) -> np.ndarray:
+    """`fill_value` as a 0-d array: of `dtype` if that can hold it, and else of a type for both."""
+    given, kind = np.asarray(value), dtypes.kind(dtype)
+    own = dtypes.kind(given.dtype)
+    if given.ndim:
+        raise ValueError(f"fill_value must be a scalar, not of shape {given.shape}")
+    if kind in "mM" and own == "f" and np.isnan(given):
+        return gap_for(dtype)
+    if own not in {"m": "mi", "M": "M"}.get(kind, "biufc"):
+        raise TypeError(f"fill_value {value!r} can't stand among results of dtype {dtype}")
+    if own == "c" and kind != "c":
+        return given.astype(dtypes.promote(dtype, 1j))
+    with np.errstate(invalid="ignore"):
+        converted = given.astype(dtype)
+    if kind not in "biu" or converted == given:
+        return converted
+    other = dtypes.FLOAT64 if own == "f" else np.min_scalar_type(given.item())
+    return given.astype(dtypes.promote(dtype, other))

@@ -1,0 +1,169 @@
+"""From arrays of labels to codes. A *column* is one of the arrays whose combinations are groups."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.backends import cpu, on_both
+from numbaops._calls.functions import registered
+from numbaops._calls.labels import moving
+from numbaops._calls.sets import Distinct
+from numbaops._core import dtypes, formulas, keys, labels
+from numbaops._core.backend import Backend
+from numbaops._core.coded import Coded
+from numbaops._core.factors import Wanted
+from numbaops._core.formulas import Formula
+from numbaops._core.op import Op, Shape, Spec
+
+Columns = tuple[np.ndarray, ...]
+
+# Labels can equal only the groups of their own family. Objects can equal any.
+_FAMILIES = ("biufc", "m", "M", "S", "UT", "V")
+
+
+def dense(column: Any) -> tuple[Coded, np.ndarray] | None:
+    """Host integers that take every value of a range as their own codes, and that range."""
+    is_integer = type(column) is np.ndarray and column.dtype.kind in "iu" and column.size
+    if not (is_integer and (found := cpu.dense_range(column))):
+        return None
+    low, count = map(int, found)
+    return Coded(column, count, low), np.arange(low, low + count, dtype=dtypes.native(column.dtype))
+
+
+def may_match(first: Shape, second: Shape) -> bool:
+    """Whether two shapes are equal, or may be once their unknown lengths are known."""
+    pairs = zip(first, second, strict=False)
+    return len(first) == len(second) and all(n == m or None in (n, m) for n, m in pairs)
+
+
+def numbers(backend: Backend, coded: Coded, otherwise: int = -1) -> Any:
+    """Each element's group, or `otherwise` if it has none."""
+    return backend.evaluate(*labels.numbering(coded, otherwise), order="C")
+
+
+def renumbered(backend: Backend, coded: Coded, table: np.ndarray) -> Any:
+    """The entry of the host's `table` for each element's group, or -1 if it has none."""
+    table = np.append(table, -1).astype(labels.code_dtype(int(table.max(initial=0))))
+    return moving.pick(moving.sent(backend, table), numbers(backend, coded, coded.count))
+
+
+def check_groups(groups: Columns) -> None:
+    """Raise unless the columns list distinct groups."""
+    shapes = [column.shape for column in groups]
+    if len(set(shapes)) > 1 or len(shapes[0]) != 1:
+        shown = " and ".join(map(str, shapes))
+        raise ValueError(f"groups must be 1-d, and of one length, not of shape {shown}")
+    codes, (distinct, *_) = _encode(cpu, groups)
+    if len(distinct) < len(codes):
+        has_gap = codes.min() < 0
+        at = codes.argmin() if has_gap else (np.bincount(codes)[codes] > 1).argmax()
+        entry = ", ".join(str(column[at]) for column in groups)
+        entry = entry if len(groups) == 1 else f"({entry})"
+        fault = "holds {}, which no label can equal" if has_gap else "has the repeated entry {}"
+        raise ValueError(f"groups {fault.format(entry)}")
+
+
+def _infer(*columns: Any, groups: Columns | None) -> tuple[Spec, ...]:
+    shape = columns[0].shape
+    for other in columns[1:]:
+        if not may_match(shape, other.shape):
+            raise ValueError(f"the labels differ in shape: {shape} and {other.shape}")
+    if groups is None:
+        found = [Spec((None,), column.dtype) for column in columns]
+        return Spec(shape, _CODES), *found
+    for column, wanted in zip(columns, groups, strict=True):
+        kinds = {dtypes.kind(column.dtype), dtypes.kind(wanted.dtype)}
+        if wanted.size and "O" not in kinds and not any(kinds <= set(x) for x in _FAMILIES):
+            raise TypeError(f"groups of dtype {wanted.dtype} can't match labels of {column.dtype}")
+    return (Spec(shape, _CODES),)
+
+
+def _run(backend: Backend, *columns: Any, groups: Columns | None) -> tuple[Any, ...]:
+    _infer(*columns, groups=groups)
+    codes, found = _encode(backend, columns)
+    if groups is not None:
+        table = _matched(tuple(map(moving.fetched, found)), groups)
+        codes, found = renumbered(backend, Coded(codes, len(table)), table), []
+    if max([x.shape[0] for x in groups or found]) > np.iinfo(_CODES).max:
+        raise ValueError(f"there are more groups than {_CODES} can number")
+    if codes.dtype != _CODES:
+        codes = backend.evaluate(Formula(formulas.same, _CODES), codes)
+    return codes, *found
+
+
+_CODES = np.dtype(np.int32)
+# The codes, with -1 for no group, and then a column of groups per array unless they were given.
+ENCODE = Op("labels", _infer, *on_both(_run))
+
+
+def _encode(backend: Backend, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
+    codes, distinct = _of_column(backend, columns[0])
+    found = [distinct]
+    for column in columns[1:]:
+        minor, distinct = _of_column(backend, column)
+        count = distinct.shape[0]
+        key = backend.evaluate(Formula(labels.combined, dtypes.INT64), codes, minor, np.array(count))
+        codes, pairs = _of_column(backend, key, labels.UNMATCHED)
+        majors, minors = (moving.sent(backend, x) for x in divmod(moving.fetched(pairs), count or 1))
+        found = [*[moving.pick(x, majors) for x in found], moving.pick(distinct, minors)]
+    return codes, found
+
+
+def _of_column(backend: Backend, column: Any, gap: int | None = None) -> tuple[Any, Any]:
+    """The codes, and the distinct values apart from NaN, NaT and a `gap` that sorts last."""
+    if not dtypes.has_kernel(column.dtype):
+        return _by_numpy(column)
+    if gap is None and (found := dense(column)):
+        return numbers(backend, found[0]), found[1]
+    wanted = Wanted(codes=True, index_dtype=labels.code_dtype(column.size))
+    values, _, codes, _ = backend.factorize(column, wanted)
+    count = values.shape[0]
+    if count and (gap is not None or keys.has_nan(column.dtype)):
+        (last,) = moving.fetched(moving.stretch(values, count - 1, count))
+        if last != last or (gap is not None and last == gap):
+            return numbers(backend, Coded(codes, count - 1)), moving.stretch(values, 0, count - 1)
+    return codes, values
+
+
+def _by_numpy(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if column.dtype.kind == "O" or hasattr(column.dtype, "na_object"):
+        flags = np.fromiter(map(_is_present, column.ravel().tolist()), bool, column.size)
+        present = flags.reshape(column.shape)
+    else:
+        present = column == column
+    unique = registered(Distinct)["unique"].function
+    values, inverse = unique(column[present], return_inverse=True)
+    codes = np.full(column.shape, -1, labels.code_dtype(len(values)))
+    codes[present] = inverse
+    return codes, values
+
+
+def _is_present(label: Any) -> bool:
+    """pandas' NA compares to neither True nor False."""
+    same = label == label
+    return label is not None and isinstance(same, bool | np.bool) and bool(same)
+
+
+def _matched(found: Columns, groups: Columns) -> np.ndarray:
+    """For each group that was found, its place among those given, or -1."""
+    pairs = list(map(_alike, found, groups))
+    places = np.flatnonzero(functools.reduce(np.logical_and, [exact for _, _, exact in pairs]))
+    codes, _ = _encode(cpu, [np.concatenate([own, given[places]]) for own, given, _ in pairs])
+    table = np.full(len(codes), -1)
+    table[codes[len(found[0]) :]] = places
+    return table[codes[: len(found[0])]]
+
+
+def _alike(own: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Both in one dtype, and which of those `given` kept their value. Promoting could round ids."""
+    if given.dtype.kind == "O":
+        own = own.astype(object)
+    real = given.real if given.dtype.kind == "c" and own.dtype.kind != "c" else given
+    with np.errstate(all="ignore"):
+        converted = real.astype(own.dtype)
+        exact = converted == given
+        if given.dtype.kind in "iu" and dtypes.kind(own.dtype) == "f":
+            exact &= converted.astype(given.dtype) == given
+    return own, converted, exact

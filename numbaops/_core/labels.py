@@ -1,0 +1,80 @@
+"""The maths of labels: formulas on codes, and the adaptor that restarts a fold at each group."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.coded import Coded
+from numbaops._core.fold import State, select
+from numbaops._core.formulas import Formula
+from numbaops._core.stages import Adaptor
+
+# The combination of labels of which one has no group. It sorts last, as NaN does.
+UNMATCHED = np.iinfo(np.int64).max
+
+
+def code_dtype(count: int) -> np.dtype:
+    """The type in which to number this many things."""
+    return np.dtype(np.int32 if count <= np.iinfo(np.int32).max else np.int64)
+
+
+def numbering(coded: Coded, otherwise: int) -> tuple[Any, ...]:
+    """The arguments of `evaluate` for each element's group, or `otherwise` if it has none."""
+    offset = np.array(coded.offset, dtypes.native(coded.codes.dtype))
+    formula = Formula(_number, code_dtype(coded.count))
+    return formula, coded.codes, offset, np.array(coded.count), np.array(otherwise)
+
+
+def _number(code: Any, offset: Any, count: Any, otherwise: Any) -> Any:
+    number = code.astype(np.int64) - offset.astype(np.int64)
+    return np.where((number >= 0) & (number < count), number, otherwise)
+
+
+def combined(major: Any, minor: Any, count: Any) -> Any:
+    """A key that sorts as a pair of group numbers does. `minor` is one of `count`."""
+    return np.where((major < 0) | (minor < 0), UNMATCHED, major.astype(np.int64) * count + minor)
+
+
+def if_member(value: Any, number: Any, count: Any, otherwise: Any) -> Any:
+    """`value`, in the type of `otherwise`, if its element is in one of `count` groups."""
+    return np.where(number < count, value.astype(otherwise.dtype), otherwise)
+
+
+@dataclass(frozen=True)
+class Restarting(Adaptor):
+    """For a scan over groups that lie end to end: one more input is true where a group begins.
+
+    Where `inner` wants an index, that is an input too, since its elements have been moved.
+    """
+
+    indexed = False
+    commutes = False
+
+    def start(self) -> State:
+        return np.False_, *self.inner.identity()
+
+    def absorb(self, block: State, *operands: Any) -> State:
+        *values, begins = operands
+        own = self.inner.widen(self.inner.absorb(self.inner.start(), *values))
+        return self.merge(block, (begins, *own))
+
+    def widen(self, block: State) -> State:
+        return block
+
+    def merge(self, earlier: State, later: State) -> State:
+        both = self.inner.merge(earlier[1:], later[1:])
+        return earlier[0] | later[0], *select(later[0], later[1:], both)
+
+    def results(self, state: State, *settings: Any) -> State:
+        return self.inner.results(state[1:], *settings)
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return self.inner.alerts(state[1:], *settings)
+
+    def decided(self, state: State) -> Any:
+        return None
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        return self.inner.doubts(state[1:], *settings)

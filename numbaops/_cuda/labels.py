@@ -1,0 +1,107 @@
+"""Folds by label on a GPU: sort the positions by group, gather, and scan with a restart at each.
+
+There are no atomics, so results repeat bit for bit, and the launches don't grow with the groups.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes, labels
+from numbaops._core.careful import careful
+from numbaops._core.coded import Coded
+from numbaops._core.fold import EMPTY, Fold
+from numbaops._core.formulas import Formula
+from numbaops._core.layout import Axes
+from numbaops._core.reducers.extremes import Extreme
+from numbaops._cuda import columns, picking
+from numbaops._cuda.columns import Column, for_each
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import Operand, View
+from numbaops._cuda.folds import elementwise, reduce, scan
+from numbaops._cuda.sorting import sort
+
+_RUNNING_MAX = Extreme(dtypes.INT64, dtypes.INT64)
+
+
+def line_up(coded: Coded) -> tuple[View, View]:
+    """The members' positions and the groups' bounds. The first call waits for the device."""
+    if "line_up" not in coded.memo:
+        size, count = coded.codes.size, coded.count
+        numbers = columns.items(elementwise.evaluate(*labels.numbering(coded, count), order="C"))
+        numbers, order = sort(numbers, columns.positions(size))
+        ends = _filled([count + 1], np.int64(0))
+        for_each(_mark_end, size, numbers, ends, size - 1, count)
+        # A group without members ends where the one before it does.
+        edges = scan.scan(_RUNNING_MAX, ends, 0)
+        members = int(arrays.download(edges.part((), (), 8 * count)))
+        order = columns.items(order.part([members], order.strides), dtype=dtypes.INT64)
+        coded.memo["line_up"] = order, edges
+    return coded.memo["line_up"]
+
+
+def results_by(
+    fold: Fold,
+    inputs: Sequence[Operand],
+    settings: Sequence[np.ndarray],
+    axes: Axes,
+    coded: Coded,
+    *,
+    checked: bool = False,
+) -> tuple[Any, ...]:
+    """The flags, and then the results of each group. See `Backend.results_by`.
+
+    Only if `checked` does this wait for the device, and flag `EMPTY`.
+    """
+    fold = reduce.Checked(careful(fold)) if checked else careful(fold)
+    with np.errstate(all="ignore"):
+        blanks = fold.results(fold.identity(), *[setting[()] for setting in settings])
+    (order, edges), axis, shape = line_up(coded), axes[0], inputs[0].shape
+    after = [n for k, n in enumerate(shape) if k > axis and k not in axes]
+    grouped = (*shape[:axis], coded.count, *after)
+    if order.size and math.prod(grouped):
+        heads = _filled(order.shape, np.False_)
+        lasts, vacant = arrays.empty([coded.count], np.int64), arrays.empty([coded.count], np.int8)
+        for_each(_bound, coded.count, edges, heads, lasts, vacant)
+        lined = [_gathered(array, shape, axes, order) for array in inputs]
+        lined += [_along(x, len(after)) for x in [order] * fold.indexed + [heads]]
+        prefixes = [arrays.empty(lined[0].shape, blank.dtype) for blank in blanks]
+        scan.accumulate(labels.Restarting(fold), lined, settings, (axis,), prefixes)
+        found = [picking.pick(prefix, lasts, axis) for prefix in prefixes]
+        for result, blank in zip(found, blanks, strict=True):
+            operands = result, _along(vacant, len(after)), np.array(1, np.int8), np.asarray(blank)
+            elementwise.evaluate(Formula(labels.if_member, result.dtype), *operands, out=result)
+    else:
+        found = [_filled(grouped, blank) for blank in blanks]
+    every = tuple(range(len(grouped)))
+    is_empty = checked and arrays.download(*reduce.results(reduce.ANY, [found.pop()], (), every))
+    return EMPTY if is_empty else 0, *found
+
+
+def _filled(shape: Sequence[int], value: Any) -> View:
+    return elementwise.copy(np.asarray(value), arrays.empty(shape, value.dtype))
+
+
+def _along(line: View, after: int) -> View:
+    """A 1-d array that broadcasts along the axis with this many others after it."""
+    return line.part((*line.shape, *[1] * after), (*line.strides, *[0] * after))
+
+
+def _gathered(array: Operand, shape: tuple[int, ...], axes: Axes, order: View) -> Operand:
+    if not isinstance(array, View):
+        return array
+    return picking.pick(picking.merged(array, shape, axes), order, axes[0])
+
+
+def _mark_end(at: Any, numbers: Column, ends: Column, last: Any, count: Any) -> None:
+    number, following = numbers.get(at), numbers.get(np.minimum(at + 1, last))
+    ends.put(number + 1, at + 1, guard=((at == last) | (number != following)) & (number < count))
+
+
+def _bound(group: Any, edges: Column, heads: Column, lasts: Column, vacant: Column) -> None:
+    start, stop = edges.get(group), edges.get(group + 1)
+    heads.put(start, np.True_, guard=start < stop)
+    lasts.put(group, np.maximum(stop - 1, 0))
+    vacant.put(group, start == stop)

@@ -1,0 +1,223 @@
+"""Reductions and scans by label."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from numbaops._calls.arguments import ArrayLike, AxisLike, Result, on_host, result_dtype
+from numbaops._calls.backends import cpu
+from numbaops._calls.devices import to_host
+from numbaops._calls.functions import registered
+from numbaops._calls.labels import arguments, encoding, extras
+from numbaops._calls.labels.coding import Coding, check_fit, filler, gap_for
+from numbaops._calls.labels.reducing import Grouped, GroupedDistinct, GroupedFold, GroupedQuantile
+from numbaops._calls.labels.spreading import Expansion, GroupedScan
+from numbaops._calls.quantiles import Median, Quantile
+from numbaops._calls.reduction import Reduction
+from numbaops._calls.scanning import Scan
+from numbaops._core.dispatch import apply, handler_of, spec_of
+from numbaops._gradients import labels as gradients
+from numbaops._ops import extremes
+
+_Values = TypeVar("_Values", covariant=True)
+
+EXPAND = Expansion("expand", None, gradients.EXPANSION)
+NUNIQUE = GroupedDistinct("nunique", None)
+
+
+class Labels:
+    """Labels that have been turned into groups once, for use with many arrays.
+
+    Args:
+        labels: An array of any dtype that `unique` takes, or a tuple of arrays of one shape, whose
+            combinations are the groups. NaN, NaT and None belong to no group. An array isn't
+            copied, and must not be modified while this object is in use.
+        groups: The groups, in their order; other labels then belong to none. For a tuple of labels
+            it is a tuple too, with an entry per group in each array. dask arrays need it.
+
+    Example:
+        >>> labels = nbo.Labels([7, 3, 7, np.nan])
+        >>> labels.groups, labels.codes
+        (array([3., 7.]), array([ 1,  0,  1, -1], dtype=int32))
+    """
+
+    __module__ = "numbaops"
+
+    def __init__(self, labels: ArrayLike, groups: ArrayLike | None = None) -> None:
+        several, columns = arguments.is_several(labels), arguments.columns_of(labels)
+        given = None if groups is None else arguments.groups_of(groups, several * len(columns))
+        self._is_lazy = any((x := handler_of(column)) and x.lazy for column in columns)
+        self._dense = None if given or len(columns) > 1 else encoding.dense(columns[0])
+        if self._dense:
+            self._codes, offset, found = columns[0], self._dense[0].offset, [self._dense[1]]
+        else:
+            (self._codes, *found), offset = apply(encoding.ENCODE, columns, {"groups": given}), 0
+        self._groups = tuple(given or found) if several else (given or found)[0]
+        (length,) = spec_of((given or found)[0]).shape
+        self._coding = Coding(length, offset, given is None, None if self._is_lazy else {})
+
+    @property
+    def groups(self) -> Any:
+        """The label of each group: an array, or a tuple of them. By default they ascend."""
+        return self._groups
+
+    @functools.cached_property
+    def codes(self) -> Any:
+        """The number of each element's group, or -1 if it has none, as int32."""
+        return encoding.numbers(cpu, self._dense[0]) if self._dense else self._codes
+
+    def expand(self, values: ArrayLike, axis: int | tuple[int, ...] = 0) -> Result:
+        """Give each element its group's value, and NaN or NaT if it has no group.
+
+        Integers and booleans become float64 if some element has none, or if the labels are lazy.
+
+        Args:
+            values: An array with an axis of groups, such as `reduce_by` gives.
+            axis: That axis, in whose place the labels' axes stand. A tuple says where each of
+                those stands in the result, as it does for the array that `reduce_by` takes.
+
+        Example:
+            >>> nbo.Labels([7, 3, 7]).expand([10, 20])
+            array([20, 10, 20])
+        """
+        values, depth = arguments.values_of("values", values), len(spec_of(self._codes).shape)
+        shape, dtype = spec_of(values)
+        if not isinstance(axis, tuple):
+            first = normalize_axis_index(axis, len(shape))
+            axis = tuple(range(first, first + depth))
+        if len(axis) != depth or not shape:
+            raise ValueError(f"labels of {depth} dimensions can't lie along the axes {axis}")
+        axes = arguments.axes_of(axis, len(shape) + depth - 1)
+        codes, coding, axes = arguments.ascending(self._codes, self._coding, axes)
+        params = {"coding": coding, "gap": self._gap(dtype), "axis": axes}
+        return apply(EXPAND, (values, codes), params)
+
+    def __repr__(self) -> str:
+        return f"Labels(shape={spec_of(self._codes).shape}, groups={self._groups!r})"
+
+    def _gap(self, dtype: np.dtype) -> np.ndarray | None:
+        return gap_for(dtype) if self._has_strays else None
+
+    @functools.cached_property
+    def _has_strays(self) -> bool:
+        """Whether some element may have no group."""
+        if self._is_lazy or self._dense:
+            return self._is_lazy
+        least = extremes.min(self._codes, initial=0)
+        return (least if hasattr(least, "item") else to_host(least)).item() < 0
+
+
+class ReduceByResult(NamedTuple, Generic[_Values]):
+    """What `reduce_by` returns."""
+
+    values: _Values
+    groups: Any
+
+
+def _chosen(func: Any, known: Mapping[str, Any]) -> Any:
+    if not isinstance(func, str):
+        raise TypeError(f"func must be a name, such as {next(iter(known))!r}, not {func!r}")
+    if func not in known:
+        raise ValueError(f"unknown func {func!r}. Use one of: {', '.join(sorted(known))}")
+    return known[func]
+
+
+@functools.cache
+def _by_label(plain: Any) -> Grouped:
+    if isinstance(plain, Reduction):
+        return GroupedFold(plain.name, plain, gradients.of_fold(plain))
+    if isinstance(plain, Scan):
+        return GroupedScan(plain.name, plain, gradients.SCAN)
+    return GroupedQuantile(plain.name, plain, gradients.QUANTILE)
+
+
+def _labels_of(labels: Any, groups: Any = None) -> Labels:
+    if not isinstance(labels, Labels):
+        return Labels(labels, groups)
+    if groups is not None:
+        raise TypeError("a Labels has its groups already: pass groups= when making it")
+    return labels
+
+
+def reduce_by(
+    a: ArrayLike,
+    labels: ArrayLike | Labels,
+    func: str,
+    axis: AxisLike = None,
+    *,
+    groups: ArrayLike | None = None,
+    fill_value: Any = None,
+    **options: Any,
+) -> ReduceByResult[Any]:
+    """Reduce the elements that share a label, with the plain function's dtype and accuracy.
+
+    Args:
+        a: The values.
+        labels: What `Labels` takes, or a `Labels`, with the shape of the reduced axes.
+        func: The name of any reduction, median or quantile here, or "first", "last", "nanfirst",
+            "nanlast", "size" or "nunique". Positions are flat ones among the reduced axes of `a`.
+        axis: The axis or axes to reduce. The default is all of them.
+        groups: The groups and their order. The default is the distinct labels, sorted.
+        fill_value: The result of a group without members, in a wider dtype if it needs one. The
+            default is what the function gives for an empty slice.
+        options: The function's own, such as `ddof`, `q`, `min_count` and `weights`.
+
+    Returns:
+        The named tuple `(values, groups)`. The values have one axis of groups where the first
+        reduced axis stood. The axes of `q` come before all others.
+
+    Example:
+        >>> nbo.reduce_by([1.0, 2, 3, np.nan], [7, 3, 7, 3], "nanmean")
+        ReduceByResult(values=array([2., 2.]), groups=array([3, 7]))
+    """
+    plain = registered(Reduction, Median, Quantile)
+    entry = _chosen(func, plain | extras.FOLDS | {"nunique": NUNIQUE})
+    a = arguments.values_of("a", a)
+    spec = spec_of(a)
+    axes, labels = arguments.axes_of(axis, len(spec.shape)), _labels_of(labels, groups)
+    check_fit(spec_of(labels._codes).shape, spec.shape, axes)
+    others: Any
+    if func in plain:
+        op = _by_label(entry.op)
+        _, (_, *others), params = arguments.asked(entry.op, entry.function, spec, axes, options)
+    elif options:
+        raise TypeError(f"{func} takes no options, and got {', '.join(options)}")
+    elif entry is NUNIQUE:
+        op, others, params = NUNIQUE, [], {}
+    else:
+        op, others = _by_label(entry), [None, None]
+        params = {"keepdims": False, "dtype": result_dtype(entry.reference, spec.dtype, None, None)}
+    codes, coding, axes = arguments.ascending(labels._codes, labels._coding, axes)
+    arrays, params = (a, *others, codes), params | {"axis": axes, "coding": coding, "fill": None}
+    if fill_value is not None:
+        dtype = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params).dtype
+        params["fill"] = filler(on_host("fill_value", fill_value), dtype)
+    return ReduceByResult(apply(op, arrays, params), labels.groups)
+
+
+def scan_by(a: ArrayLike, labels: ArrayLike | Labels, func: str, axis: int = -1) -> Result:
+    """Run a scan within each group, and leave each result where its element is.
+
+    An element without a group gets NaN or NaT, in the dtype that `Labels.expand` would choose.
+
+    Args:
+        a: The values.
+        labels: What `Labels` takes, or a `Labels`, with an entry per place along `axis`.
+        func: The name of a scan: "cumsum" or "nancumsum".
+        axis: The axis to run along.
+
+    Example:
+        >>> nbo.scan_by([1, 10, 2, 20], [7, 3, 7, 3], "cumsum")
+        array([ 1, 10,  3, 30])
+    """
+    plain, function = _chosen(func, registered(Scan))
+    a, labels = arguments.values_of("a", a), _labels_of(labels)
+    spec = spec_of(a)
+    axes = (normalize_axis_index(axis, len(spec.shape)),)
+    params = arguments.asked(plain, function, spec, axes, {}).params
+    gap = labels._gap(plain.infer(spec, **params).dtype)
+    params |= {"axis": axes, "coding": labels._coding, "gap": gap}
+    return apply(_by_label(plain), (a, labels._codes), params)
