@@ -9,6 +9,7 @@ from numbaops._calls.fallback import FallbackError, strict
 from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
 from numbaops._ops.creation import empty_like, full_like, ones_like, zeros_like
 from numbaops._ops.extremes import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
+from numbaops._ops.labels import Labels, reduce_by, scan_by
 from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancount
 from numbaops._ops.moments import mean, nanmean, nanstd, nanvar, std, var
 from numbaops._ops.predicates import isfinite, isinf, isnan, signbit
@@ -36,6 +37,7 @@ from numbaops._version import __version__ as __version__
 
 __all__ = [
     "FallbackError",
+    "Labels",
     "all",
     "allnan",
     "any",
@@ -78,6 +80,8 @@ __all__ = [
     "prod",
     "quantile",
     "rankdata",
+    "reduce_by",
+    "scan_by",
     "set_num_threads",
     "signbit",
     "sort",

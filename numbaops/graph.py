@@ -116,7 +116,7 @@ def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) ->
     return tuple(wrap(spec, call, number) for number, spec in enumerate(specs))
 
 
-register(handler(Symbol, 50, _apply))
+register(handler(Symbol, 50, _apply)._replace(lazy=True))
 
 
 def _symbols(what: str, given: Symbol | Sequence[Symbol]) -> list[Symbol]:

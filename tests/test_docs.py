@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import operator
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +25,10 @@ def test_examples(page):
     assert not failed
 
 
-@pytest.mark.parametrize("name", [name for name in nbo.__all__ if name != "FallbackError"])
+@pytest.mark.parametrize("name", [*sorted({*nbo.__all__} - {"FallbackError"}), "Labels.expand"])
 def test_each_function_describes_its_arguments_and_has_an_example(name, threads):
-    function = getattr(nbo, name)
-    for argument in inspect.signature(function).parameters:
+    function = operator.attrgetter(name)(nbo)
+    for argument in inspect.signature(function).parameters.keys() - {"self"}:
         assert f"\n    {argument}: " in inspect.getdoc(function)
     names = {"np": np, "nbo": nbo}
     example = doctest.DocTestParser().get_doctest(inspect.getdoc(function), names, name, None, 0)

@@ -41,6 +41,7 @@ def test_every_function_is_tested_here():
         "to_device",
         "to_host",
     }
+    others |= {"Labels", "reduce_by", "scan_by"}  # In test_labels_gradients.
     functions = {name for name in nbo.__all__ if callable(getattr(nbo, name))}
     assert functions - others == {*TABLE, *order.TABLE, *SETS, "empty_like"}
 

@@ -17,6 +17,7 @@ TESTED_ELSEWHERE = {
     *("FallbackError", "strict", "get_num_threads", "set_num_threads", "to_device", "to_host"),
     *("empty_like", "full_like", "isin"),
     *(name for name in nbo.__all__ if name.startswith("unique")),
+    *("Labels", "reduce_by", "scan_by"),
     *order.TABLE,
 }
 

@@ -60,6 +60,9 @@ def cases():
     yield "argpartition(floats, [0, 1], axis=0)", INDICES
     for name in ("rankdata", "nanrankdata"):
         yield f"{name}(floats, method='dense')", "NDArray[np.float64]"
+    yield "reduce_by(floats, [0, 1], 'sum', 0).values", "NDArray[Any]"
+    yield "scan_by(floats, [0, 1], 'cumsum', 0)", "NDArray[Any]"
+    yield "Labels([0, 1]).expand(floats)", "NDArray[Any]"
     yield "to_host(floats)", "NDArray[Any]"
 
 

@@ -264,18 +264,19 @@ def _aligned(weights: Any, a: Any, axis: Any) -> Any:
     # An op on other kinds of array may run much later.
     if type(weights) is np.ndarray and type(a) is not np.ndarray:
         check_signs(weights)
-    if _may_equal(own, shape):
+    if may_equal(own, shape):
         return weights
     if axis is None:
         raise TypeError("Axis must be specified when shapes of a and weights differ.")
     axes = normalize_axis_tuple(axis, len(shape))
-    if not _may_equal(own, tuple(shape[k] for k in axes)):
+    if not may_equal(own, tuple(shape[k] for k in axes)):
         raise ValueError(_MISFIT)
     sources = tuple(axes.index(k) if k in axes else None for k in range(len(shape)))
     return apply(weighting.ARRANGE, (weights,), {"sources": sources})
 
 
-def _may_equal(first: Shape, second: Shape) -> bool:
+def may_equal(first: Shape, second: Shape) -> bool:
+    """Whether two shapes are equal, or may be once their unknown lengths are known."""
     pairs = zip(first, second, strict=False)
     return len(first) == len(second) and all(n == m or None in (n, m) for n, m in pairs)
 
@@ -283,7 +284,7 @@ def _may_equal(first: Shape, second: Shape) -> bool:
 def _check_weights_fit(own: Shape, shape: Shape, axes: Axes) -> None:
     """A graph learns some lengths only when it is run."""
     along = tuple(n if k in axes else 1 for k, n in enumerate(shape))
-    if not (_may_equal(own, shape) or _may_equal(own, along)):
+    if not (may_equal(own, shape) or may_equal(own, along)):
         raise ValueError(_MISFIT)
 
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from numbaops._core.coded import Coded
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
@@ -45,6 +46,26 @@ class Backend(Ordering, Protocol):
         outputs: Sequence[Any],
     ) -> Any:
         """Write the results of every prefix along one axis, or along all of them in C order."""
+
+    def results_by(
+        self,
+        fold: Fold,
+        inputs: Sequence[Any],
+        settings: Sequence[np.ndarray],
+        axes: Axes,
+        coded: Coded,
+    ) -> tuple[Any, ...]:
+        """The flags, and then each result of `fold`, with an axis of groups where `axes[0]` stood.
+
+        `axes` is sorted, and isn't empty. An index counts among all those axes. A group without
+        members is as an empty slice. A GPU gives no flags unless it is asked to wait for them.
+        """
+
+    def line_up(self, coded: Coded) -> tuple[Any, Any]:
+        """The members' flat positions, ascending within each group in turn, and the groups' bounds.
+
+        Both are int64, and are kept in `coded.memo`.
+        """
 
     def sort(self, values: Any, /, *riders: Any) -> tuple[Any, ...]:
         """A 1-d array in ascending order, followed by the 1-d `riders` in the same order.

@@ -22,6 +22,8 @@ class Handler(NamedTuple):
     apply: Callable[[Op, tuple[Any, ...], dict[str, Any], Any], Any]
     # If NumPy must never be handed such an array: where it is, and what the user can do.
     no_fallback: str | None = None
+    # Whether its arrays have no values yet.
+    lazy: bool = False
 
 
 class NoKernel(Exception):

@@ -3,16 +3,20 @@
 from numbaops._cuda.along import take_along, unstack
 from numbaops._cuda.borrowing import borrow, scatter, take
 from numbaops._cuda.calls import apply, to_device, to_host
+from numbaops._cuda.columns import listed
 from numbaops._cuda.creation import empty_like
+from numbaops._cuda.device.arrays import download
 from numbaops._cuda.device.driver import device_names, require_gpu
 from numbaops._cuda.device.libraries import spec
 from numbaops._cuda.folds.elementwise import evaluate
 from numbaops._cuda.folds.reduce import reduce, results
 from numbaops._cuda.folds.scan import accumulate, scan
 from numbaops._cuda.grouping import factorize
+from numbaops._cuda.labels import line_up, results_by
 from numbaops._cuda.order.quantiles import quantiles
 from numbaops._cuda.order.ranking import ranks
 from numbaops._cuda.order.sorts import order_along, sort_along
+from numbaops._cuda.picking import merged, pick, put
 from numbaops._cuda.rearranging import place, reshape, suffix_sums, transpose
 from numbaops._cuda.sets import isin, unique, unique_consecutive
 from numbaops._cuda.sorting import argsort, sort
@@ -23,18 +27,25 @@ __all__ = [
     "argsort",
     "borrow",
     "device_names",
+    "download",
     "empty_like",
     "evaluate",
     "factorize",
     "isin",
+    "line_up",
+    "listed",
+    "merged",
     "order_along",
+    "pick",
     "place",
+    "put",
     "quantiles",
     "ranks",
     "reduce",
     "require_gpu",
     "reshape",
     "results",
+    "results_by",
     "scan",
     "scatter",
     "sort",

@@ -31,4 +31,4 @@ def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) ->
     return rules.apply(op, arrays, params)
 
 
-register(Handler(30, _accepts, _spec, _apply))
+register(Handler(30, _accepts, _spec, _apply, lazy=True))

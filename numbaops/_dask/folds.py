@@ -77,9 +77,7 @@ def reduced(op: Reduction, a: Any, where: Any, second: Any, **params: Any) -> An
     return graph.array("result", results, tuple(chunks), task.reducer.result)
 
 
-def attempt(
-    fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any
-) -> tuple[int, _State, bool]:
+def attempt(fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any) -> tuple[int, _State, bool]:
     """The flags and results of `run(fold, *states)`, and whether that took the `Careful` fold."""
     if not any(part.is_careful for part in parts):
         flags, *found = run(fold, *[part.state for part in parts])

@@ -11,7 +11,9 @@ import numpy as np
 
 from numbaops._calls.backends import cpu
 from numbaops._calls.labels.coding import Coding, compacted, grouped_shape, spread_shape
-from numbaops._calls.labels.reducing import Grouped, GroupedFold, GroupedScan, completed
+from numbaops._calls.labels.encoding import ENCODE
+from numbaops._calls.labels.reducing import Grouped, GroupedFold, completed
+from numbaops._calls.labels.spreading import GroupedScan
 from numbaops._calls.tasks import Task, inputs
 from numbaops._core import layout
 from numbaops._core.coded import Coded
@@ -44,7 +46,7 @@ def encoded(op: Op, *columns: Any, groups: Any) -> tuple[Any]:
     leader = next(x for x in columns if isinstance(x, da.Array))
     require_known(op.name, leader.shape)
     arrays = [da.asarray(column).rechunk(leader.chunks) for column in columns]
-    graph, run = Graph(op.name, arrays, {"groups": groups}), functools.partial(_codes, op, groups)
+    graph, run = Graph(op.name, arrays, {"groups": groups}), functools.partial(_codes, groups)
     keys = {
         block: graph.add("chunk", run, *[key_of(array, block) for array in arrays])
         for block in np.ndindex(leader.numblocks)
@@ -52,8 +54,8 @@ def encoded(op: Op, *columns: Any, groups: Any) -> tuple[Any]:
     return (graph.array("result", keys, leader.chunks, dtype),)
 
 
-def _codes(op: Op, groups: Any, *columns: np.ndarray) -> np.ndarray:
-    return op.cpu(*columns, groups=groups)[0]
+def _codes(groups: Any, *columns: np.ndarray) -> np.ndarray:
+    return ENCODE.cpu(*columns, groups=groups)[0]
 
 
 def _checked(op: Grouped, arrays: Sequence[Any], params: dict[str, Any]) -> np.dtype:

@@ -7,6 +7,7 @@ import dask.array as da
 
 from numbaops._calls import weighting
 from numbaops._calls.creating import Blank, Filled
+from numbaops._calls.labels import encoding, reducing, spreading
 from numbaops._calls.predicate import Predicate
 from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
@@ -15,7 +16,7 @@ from numbaops._calls.sets import Distinct, Membership
 from numbaops._calls.sorting import Partitioning, Ranking, Sorting
 from numbaops._core.dispatch import handler_of
 from numbaops._core.op import Op
-from numbaops._dask import blockwise, folds, order, sets
+from numbaops._dask import blockwise, folds, labels, order, sets
 
 # By op, or by its kind. Each rule takes the op, and then its arrays and parameters.
 _RULES: dict[Any, Callable[..., Any]] = {
@@ -26,6 +27,12 @@ _RULES: dict[Any, Callable[..., Any]] = {
     Sorting: order.ordered,
     Partitioning: order.ordered,
     Ranking: order.ordered,
+    encoding.ENCODE: labels.encoded,
+    reducing.GroupedFold: labels.reduced,
+    reducing.GroupedQuantile: labels.gathered,
+    reducing.GroupedDistinct: labels.gathered,
+    spreading.GroupedScan: labels.gathered,
+    spreading.Expansion: labels.expanded,
     Predicate: blockwise.tested,
     Blank: blockwise.created,
     Filled: blockwise.created,

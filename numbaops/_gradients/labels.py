@@ -82,11 +82,15 @@ def _fold_rule(step: Step) -> Any:
 
 
 def _end_rule(step: Step) -> Any:
-    end = cast(Any, step.op).plain.default_task(dtypes.native(spec_of(step.arrays[0]).dtype)).reducer
+    end = (
+        cast(Any, step.op).plain.default_task(dtypes.native(spec_of(step.arrays[0]).dtype)).reducer
+    )
     fold = EndSlopes(EndPlace(end.source, dtypes.INT64, end.skip_nan, last=end.last))
     params = {name: step.params[name] for name in ("axis", "coding")}
     formula = Formula(slopes.element_gradient, end.source, (fold, 0))
-    return backward.call(SPREAD, step.upstream, *step.arrays, formula=formula, settings=(), **params)
+    return backward.call(
+        SPREAD, step.upstream, *step.arrays, formula=formula, settings=(), **params
+    )
 
 
 def _to_neighbours(

@@ -3,6 +3,7 @@
 from numbaops._ops import (
     creation,
     extremes,
+    labels,
     logic,
     moments,
     predicates,
@@ -16,6 +17,7 @@ from numbaops._ops import (
 __all__ = [
     "creation",
     "extremes",
+    "labels",
     "logic",
     "moments",
     "predicates",

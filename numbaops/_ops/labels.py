@@ -2,10 +2,11 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import NDArray
 
 from numbaops._calls.arguments import ArrayLike, AxisLike, Result, on_host, result_dtype
 from numbaops._calls.backends import cpu
@@ -69,6 +70,10 @@ class Labels:
         """The number of each element's group, or -1 if it has none, as int32."""
         return encoding.numbers(cpu, self._dense[0]) if self._dense else self._codes
 
+    @overload
+    def expand(self, values: NDArray[Any], axis: int | tuple[int, ...] = 0) -> NDArray[Any]: ...
+    @overload
+    def expand(self, values: ArrayLike, axis: int | tuple[int, ...] = 0) -> Any: ...
     def expand(self, values: ArrayLike, axis: int | tuple[int, ...] = 0) -> Result:
         """Give each element its group's value, and NaN or NaT if it has no group.
 
@@ -142,6 +147,16 @@ def _labels_of(labels: Any, groups: Any = None) -> Labels:
     return labels
 
 
+# fmt: off
+@overload
+def reduce_by(a: NDArray[Any], labels: ArrayLike | Labels, func: str, axis: AxisLike = None, *,
+              groups: ArrayLike | None = None, fill_value: Any = None,
+              **options: Any) -> ReduceByResult[NDArray[Any]]: ...
+@overload
+def reduce_by(a: ArrayLike, labels: ArrayLike | Labels, func: str, axis: AxisLike = None, *,
+              groups: ArrayLike | None = None, fill_value: Any = None,
+              **options: Any) -> ReduceByResult[Any]: ...
+# fmt: on
 def reduce_by(
     a: ArrayLike,
     labels: ArrayLike | Labels,
@@ -198,6 +213,10 @@ def reduce_by(
     return ReduceByResult(apply(op, arrays, params), labels.groups)
 
 
+@overload
+def scan_by(a: NDArray[Any], labels: ArrayLike, func: str, axis: int = -1) -> NDArray[Any]: ...
+@overload
+def scan_by(a: ArrayLike, labels: ArrayLike, func: str, axis: int = -1) -> Any: ...
 def scan_by(a: ArrayLike, labels: ArrayLike | Labels, func: str, axis: int = -1) -> Result:
     """Run a scan within each group, and leave each result where its element is.
 

@@ -28,6 +28,7 @@ from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
 from tests.cuda.holding import Exported, hold
 from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
+from tests.labels import assert_close
 from tests.table import BF16, ROWS, TABLE, sample
 from tests.test_autograd_ops import check_gpu_arithmetic_and_shaping
 
@@ -290,6 +291,15 @@ def test_integers_are_squared_and_compared_across_signs():
     assert_same_bits((x**2).data, signed**2)
     assert_same_bits((x < y).data, signed < unsigned)
     assert_same_bits((y <= x).data, unsigned <= signed)
+
+
+def test_by_label(machine):
+    x, ids = sample((700,), "f8"), (np.arange(700) ** 2 % 7).astype("i1")
+    held = nbo.to_device(x), nbo.Labels(nbo.to_device(ids), [4, 3, 0])
+    for func, fill in [("sum", None), ("argmax", -1)]:
+        want = nbo.reduce_by(x, ids, func, groups=[4, 3, 0], fill_value=fill).values
+        assert_close(nbo.reduce_by(*held, func, fill_value=fill).values, want)
+    assert not any(re.search(r"\b(atom|red)\.\S*f(32|64)", ptx) for ptx in machine.ptx)
 
 
 def test_gradient_of_unique():

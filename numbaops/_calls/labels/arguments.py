@@ -51,7 +51,9 @@ def is_several(labels: Any) -> bool:
 
 def columns_of(labels: Any) -> tuple[Any, ...]:
     """Each array of labels."""
-    columns = tuple(array_of("labels", ids(x)) for x in (labels if is_several(labels) else [labels]))
+    columns = tuple(
+        array_of("labels", ids(x)) for x in (labels if is_several(labels) else [labels])
+    )
     if not all(spec_of(column).shape for column in columns):
         raise ValueError("labels must have at least one axis")
     return columns

@@ -41,7 +41,9 @@ def batches(backend: Backend, arrays: Sequence[Any], axes: Axes, coded: Coded) -
     room = (CPU_BATCH if backend is cpu else GPU_BATCH) // width
     for groups, size in _by_size(np.diff(edges), room):
         steps = edges[groups, None], np.arange(size)
-        at = backend.evaluate(Formula(np.add, dtypes.INT64), *[moving.sent(backend, x) for x in steps])
+        at = backend.evaluate(
+            Formula(np.add, dtypes.INT64), *[moving.sent(backend, x) for x in steps]
+        )
         members = moving.pick(order, at)
         gathered = [x if x is None or not x.shape else _gather(x, members, axes[0]) for x in lines]
         yield Batch(moving.sent(backend, groups), members, gathered)
@@ -56,7 +58,7 @@ def mapped(
     dtype: np.dtype,
     otherwise: np.ndarray | None,
 ) -> Any:
-    """An array like the first, from `function` of each batch, and `otherwise` outside the groups."""
+    """An array like the first, of `function` of each batch, and `otherwise` outside all groups."""
     shape, first = arrays[0].shape, axes[0]
     after = [n for k, n in enumerate(shape) if k > first and k not in axes]
     whole = (*shape[:first], *[shape[k] for k in axes], *after)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._calls.labels import encoding, moving
+from numbaops._calls.quantiles import may_equal
 from numbaops._core import dtypes, keys
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
@@ -12,7 +13,7 @@ from numbaops._core.layout import Axes
 from numbaops._core.op import Shape
 from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.extremes import Extreme
-from numbaops._core.reducers.slopes import Tally
+from numbaops._core.reducers.members import Size
 
 
 class Coding(NamedTuple):
@@ -38,7 +39,7 @@ class Coding(NamedTuple):
 def check_fit(labelled: Shape, shape: Shape, axes: Axes) -> None:
     """Raise unless labels of the shape `labelled` lie along these axes of `shape`."""
     wanted = tuple(shape[k] for k in axes)
-    if not encoding.may_match(labelled, wanted):
+    if not may_equal(labelled, wanted):
         raise ValueError(
             f"labels has shape {labelled}, but needs {wanted}, "
             f"which is that of the axes {axes} of an array of shape {shape}"
@@ -60,7 +61,7 @@ def spread_shape(shape: Any, axes: Axes, labelled: Any) -> tuple[Any, ...]:
 def sizes(backend: Backend, coded: Coded) -> np.ndarray:
     """How many members each group has, on the host."""
     if "sizes" not in coded.memo:
-        fold = Tally(dtypes.native(coded.codes.dtype), dtypes.INT64)
+        fold = Size(dtypes.native(coded.codes.dtype), dtypes.INT64)
         every = tuple(range(len(coded.codes.shape)))
         _, found = backend.results_by(fold, [coded.codes], (), every, coded)
         coded.memo["sizes"] = moving.fetched(found)

@@ -9,16 +9,18 @@ import numpy as np
 from numbaops._calls.backends import cpu, on_both
 from numbaops._calls.functions import registered
 from numbaops._calls.labels import moving
+from numbaops._calls.quantiles import may_equal
 from numbaops._calls.sets import Distinct
 from numbaops._core import dtypes, formulas, keys, labels
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
 from numbaops._core.factors import Wanted
 from numbaops._core.formulas import Formula
-from numbaops._core.op import Op, Shape, Spec
+from numbaops._core.op import Op, Spec
 
 Columns = tuple[np.ndarray, ...]
 
+_CODES = np.dtype(np.int32)
 # Labels can equal only the groups of their own family. Objects can equal any.
 _FAMILIES = ("biufc", "m", "M", "S", "UT", "V")
 
@@ -30,12 +32,6 @@ def dense(column: Any) -> tuple[Coded, np.ndarray] | None:
         return None
     low, count = map(int, found)
     return Coded(column, count, low), np.arange(low, low + count, dtype=dtypes.native(column.dtype))
-
-
-def may_match(first: Shape, second: Shape) -> bool:
-    """Whether two shapes are equal, or may be once their unknown lengths are known."""
-    pairs = zip(first, second, strict=False)
-    return len(first) == len(second) and all(n == m or None in (n, m) for n, m in pairs)
 
 
 def numbers(backend: Backend, coded: Coded, otherwise: int = -1) -> Any:
@@ -68,7 +64,7 @@ def check_groups(groups: Columns) -> None:
 def _infer(*columns: Any, groups: Columns | None) -> tuple[Spec, ...]:
     shape = columns[0].shape
     for other in columns[1:]:
-        if not may_match(shape, other.shape):
+        if not may_equal(shape, other.shape):
             raise ValueError(f"the labels differ in shape: {shape} and {other.shape}")
     if groups is None:
         found = [Spec((None,), column.dtype) for column in columns]
@@ -93,7 +89,6 @@ def _run(backend: Backend, *columns: Any, groups: Columns | None) -> tuple[Any, 
     return codes, *found
 
 
-_CODES = np.dtype(np.int32)
 # The codes, with -1 for no group, and then a column of groups per array unless they were given.
 ENCODE = Op("labels", _infer, *on_both(_run))
 
@@ -104,9 +99,13 @@ def _encode(backend: Backend, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
     for column in columns[1:]:
         minor, distinct = _of_column(backend, column)
         count = distinct.shape[0]
-        key = backend.evaluate(Formula(labels.combined, dtypes.INT64), codes, minor, np.array(count))
+        key = backend.evaluate(
+            Formula(labels.combined, dtypes.INT64), codes, minor, np.array(count)
+        )
         codes, pairs = _of_column(backend, key, labels.UNMATCHED)
-        majors, minors = (moving.sent(backend, x) for x in divmod(moving.fetched(pairs), count or 1))
+        majors, minors = (
+            moving.sent(backend, x) for x in divmod(moving.fetched(pairs), count or 1)
+        )
         found = [*[moving.pick(x, majors) for x in found], moving.pick(distinct, minors)]
     return codes, found
 

@@ -9,8 +9,7 @@ from numbaops._calls.labels.reducing import no_members
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.tasks import Task, Types
 from numbaops._core import keys
-from numbaops._core.reducers.members import End
-from numbaops._core.reducers.slopes import Tally
+from numbaops._core.reducers.members import End, Size
 
 
 def _bind_end(name: str, types: Types) -> Task:
@@ -31,4 +30,4 @@ def _size(a: Any, axis: int) -> Any:
 
 
 ENDS = {name: _end(name) for name in ("first", "last", "nanfirst", "nanlast")}
-FOLDS = ENDS | {"size": Reduction(_size, lambda types: Task(types.make(Tally)))}
+FOLDS = ENDS | {"size": Reduction(_size, lambda types: Task(types.make(Size)))}

@@ -29,10 +29,12 @@ def merged(array: Any, shape: tuple[int, ...], axes: Axes) -> Any:
 def parted(array: Any, axes: Axes) -> Any:
     """A view in which the neighbouring axes from `axes[0]` on have moved to `axes`."""
     others = iter([*range(axes[0]), *range(axes[0] + len(axes), len(array.shape))])
-    order = [axes[0] + axes.index(k) if k in axes else next(others) for k in range(len(array.shape))]
+    order = [
+        axes[0] + axes.index(k) if k in axes else next(others) for k in range(len(array.shape))
+    ]
     if isinstance(array, np.ndarray):
         return array.transpose(order)
-    return array if order == sorted(order) else cuda.transpose(array, axes=order)
+    return array if order == sorted(order) else cuda.transpose(array, axes=tuple(order))
 
 
 def pick(array: Any, places: Any, axis: int = 0) -> Any:

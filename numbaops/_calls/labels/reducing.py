@@ -6,7 +6,7 @@ Their arrays are the plain op's and then the codes. Their parameters are the pla
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -133,8 +133,9 @@ class GroupedQuantile(Grouped):
     def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
         (a, weights, codes), axes, q = arrays, params["axis"], params["q"]
         coded = params["coding"].of(backend, codes)
-        shape, dtype = self.infer(*arrays, **params | {"coding": Coding(coded.count)})
         coding, fill = params.pop("coding"), params.pop("fill")
+        spec: Any = self.infer(*arrays, coding=Coding(coded.count), fill=fill, **params)
+        shape, dtype = spec
         if not math.prod(shape):
             return moving.filled(backend, a, shape, dtype)
         if weights is not None:
@@ -142,7 +143,11 @@ class GroupedQuantile(Grouped):
         is_full = coding.occupied or sizes(backend, coded).all()
         if fill is None and not is_full:
             fill = self._of_nothing(a.dtype, params)
-        how = {"method": params["method"], "skip_nan": self.plain.skip_nan, "dtype": params["dtype"]}
+        how = {
+            "method": params["method"],
+            "skip_nan": self.plain.skip_nan,
+            "dtype": params["dtype"],
+        }
         is_lone = len(axes) == len(a.shape) and weights is None and a.dtype.kind != "c"
         if backend is cpu and is_lone and is_full:
             flags, found = cpu.quantiles_by(a, q.ravel(), coded, **how)
@@ -176,10 +181,10 @@ class GroupedDistinct(Grouped):
     def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
         (a, codes), axes, fill = arrays, params["axis"], params["fill"]
         coded, source = params["coding"].of(backend, codes), dtypes.native(a.dtype)
-        shape, dtype = self.infer(a, codes, **params | {"coding": Coding(coded.count)})
+        shape, dtype = self.infer(a, codes, coding=Coding(coded.count), fill=fill, axis=axes)
         fold, along = RunCount(source, np.dtype(np.intp), keys.has_nan(source)), axes[0] + 1
         out = moving.filled(backend, a, shape, dtype, np.zeros((), dtype) if fill is None else fill)
         for groups, _, (values,) in batches(backend, [a], axes, coded):
-            ordered: Sequence[Any] = [backend.sort_along(values, along)]
-            moving.put(out, groups, axes[0], *backend.results(fold, ordered, (), (along,)))
+            (counts,) = backend.results(fold, [backend.sort_along(values, along)], (), (along,))
+            moving.put(out, groups, axes[0], counts)
         return out

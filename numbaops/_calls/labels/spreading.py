@@ -13,6 +13,7 @@ from numbaops._calls.labels import encoding, moving
 from numbaops._calls.labels.batches import Batch, mapped
 from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
 from numbaops._calls.labels.reducing import Grouped
+from numbaops._calls.quantiles import may_equal
 from numbaops._core import dtypes, labels
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
@@ -40,7 +41,7 @@ class Expansion(Grouped):
     """Gives each element its group's value. It has no plain op."""
 
     def infer(self, values: Any, codes: Any, *, coding: Coding, gap: Any, axis: Axes) -> Spec:
-        if not encoding.may_match((length := values.shape[axis[0]],), (coding.length,)):
+        if not may_equal((length := values.shape[axis[0]],), (coding.length,)):
             raise ValueError(
                 f"values has {length} entries along axis {axis[0]}, "
                 f"but there are {coding.length} groups"
@@ -50,8 +51,8 @@ class Expansion(Grouped):
 
     def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
         values, codes = arrays
-        coded = params["coding"].of(backend, codes)
-        self.infer(values, codes, **params | {"coding": Coding(coded.count)})
+        coded = params.pop("coding").of(backend, codes)
+        self.infer(values, codes, coding=Coding(coded.count), **params)
         return expanded(backend, values, coded, params["axis"], params["gap"])
 
 
@@ -65,7 +66,11 @@ class GroupedScan(Grouped):
 
     def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
         (a, codes), dtype = arrays, self.infer(*arrays, **params).dtype
-        coded, gap, axes = params.pop("coding").of(backend, codes), params.pop("gap"), params["axis"]
+        coded, gap, axes = (
+            params.pop("coding").of(backend, codes),
+            params.pop("gap"),
+            params["axis"],
+        )
         kernel = self.plain.cpu if backend is cpu else self.plain.cuda
 
         def scan(batch: Batch) -> Any:

@@ -1,4 +1,4 @@
-"""Reducers that depend on the order of their values: the first, the last, and how many differ."""
+"""Reducers of a group's members: their number, the first, the last, and how many differ."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +8,21 @@ import numpy as np
 from numbaops._core import dtypes, keys
 from numbaops._core.fold import State, select
 from numbaops._core.reducers.base import Reducer, missing
-from numbaops._core.reducers.slopes import Slopes
+from numbaops._core.reducers.slopes import Slopes, Tally
 
 
 def _blank(source: np.dtype) -> Any:
     """What a state holds before it has seen a value."""
     dtype = dtypes.FLOAT32 if dtypes.is_half(source) else source
     return missing(dtype) if keys.has_nan(dtype) else dtype.type(0)
+
+
+@dataclass(frozen=True)
+class Size(Tally):
+    """How many members there are, whatever their values."""
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return False, False
 
 
 @dataclass(frozen=True)
