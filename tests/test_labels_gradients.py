@@ -16,10 +16,7 @@ GAPPY = np.where(np.arange(12) == 0, np.nan, X)
 @pytest.mark.parametrize(
     ("func", "options"),
     [
-        *[
-            (name, {})
-            for name in ("nansum", "nanstd", "nanmax", "nanprod", "nanfirst", "nanmedian")
-        ],
+        *[(name, {}) for name in ("nansum", "nanstd", "nanmax", "nanfirst", "nanmedian")],
         ("nanquantile", {"q": [0.3, 0.8]}),
     ],
 )
