@@ -30,7 +30,7 @@ def labels():
     [
         ("nansum", {"where": X[0] > 0}),
         ("nanargmin", {"fill_value": np.nan}),
-        ("nanlast", {}),
+        ("nunique", {}),
     ],
 )
 def test_reductions(func, options, labels):
