@@ -309,3 +309,10 @@ def test_many_groups_take_a_call_per_size_and_little_memory(monkeypatch):
         tracemalloc.stop()
     assert calls == [200_000] * 12
     assert peak < values.nbytes + x.nbytes * 0.75
+
+
+def test_ids_that_nulls_would_round_are_refused():
+    pd = pytest.importorskip("pandas")
+    assert nbo.Labels(pd.Series([7, None, 3], dtype="Int64")).codes.tolist() == [1, -1, 0]
+    with pytest.raises(ValueError, match="nulls"):
+        nbo.Labels(pd.Series([2**60, None, 2**60 + 1], dtype="Int64"))

@@ -26,7 +26,15 @@ def array_of(name: str, value: Any) -> Any:
     if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
         raise TypeError(f"{name} can't be a {type(value).__name__}: convert it to a plain array")
     if not (handler := handler_of(value)):
-        return host_array(value)
+        array = host_array(value)
+        # The columns of table libraries turn to float64 if they have nulls.
+        declared = str(getattr(value, "dtype", getattr(value, "type", ""))).lower()
+        was_integer = array.dtype.kind == "f" and declared.startswith(("int", "uint"))
+        if was_integer and (abs(array) >= 2**53).any():
+            raise ValueError(
+                f"{name} has nulls, and integers that float64 would round: drop the nulls"
+            )
+        return array
     try:
         handler.spec(value)
     except NoKernel as cause:
