@@ -7,6 +7,7 @@ from numbaops import _dask, _njit  # noqa: F401 (they register themselves)
 from numbaops._calls.devices import to_device, to_host
 from numbaops._calls.fallback import FallbackError, strict
 from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
+from numbaops._ops.bins import bincount, digitize, histogram, histogram2d, searchsorted
 from numbaops._ops.creation import empty_like, full_like, ones_like, zeros_like
 from numbaops._ops.extremes import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
 from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancount
@@ -44,11 +45,15 @@ __all__ = [
     "argmin",
     "argpartition",
     "argsort",
+    "bincount",
     "count_nonzero",
     "cumsum",
+    "digitize",
     "empty_like",
     "full_like",
     "get_num_threads",
+    "histogram",
+    "histogram2d",
     "isfinite",
     "isin",
     "isinf",
@@ -78,6 +83,7 @@ __all__ = [
     "prod",
     "quantile",
     "rankdata",
+    "searchsorted",
     "set_num_threads",
     "signbit",
     "sort",

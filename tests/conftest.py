@@ -14,6 +14,7 @@ from numbaops._cpu.compile import jit, names
 DRAFTED = {
     "test_arguments",
     "test_autograd",
+    "test_bins_wrappers",
     "test_calls",
     "test_dask",
     "test_dask_order",

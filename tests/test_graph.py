@@ -23,6 +23,11 @@ SETS = {
     "unique_values": lambda x: [nbo.unique_values(x)],
     "unique_consecutive": lambda x: nbo.unique_consecutive(x, True, True),
     "isin": lambda x: [nbo.isin(x, x[0]), nbo.isin([2.0, 7.0], x)],
+    "bincount": lambda x: [nbo.bincount(nbo.argmax(x, 1), w, 3) for w in (None, x[:, 0])],
+    "digitize": lambda x: [nbo.digitize(x, [1, 3]), nbo.digitize([[2, 5]], x[0])],
+    "histogram": lambda x: [*nbo.histogram(x, 3, weights=x), *nbo.histogram(x, "auto")],
+    "histogram2d": lambda x: nbo.histogram2d(x[:, 0], x[:, 1], (2, x[0, ::-1]), density=True),
+    "searchsorted": lambda x: [nbo.searchsorted(x[0], x, "right", [1, 0])],
     "full_like": lambda x: [nbo.full_like(x, 7), nbo.full_like(x, x[0], shape=(4, 2))],
 }
 

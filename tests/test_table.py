@@ -16,6 +16,7 @@ THOROUGH = [TABLE["nansum"], TABLE["signbit"]]
 TESTED_ELSEWHERE = {
     *("FallbackError", "strict", "get_num_threads", "set_num_threads", "to_device", "to_host"),
     *("empty_like", "full_like", "isin"),
+    *("bincount", "digitize", "histogram", "histogram2d", "searchsorted"),
     *(name for name in nbo.__all__ if name.startswith("unique")),
     *order.TABLE,
 }

@@ -60,6 +60,15 @@ def cases():
     yield "argpartition(floats, [0, 1], axis=0)", INDICES
     for name in ("rankdata", "nanrankdata"):
         yield f"{name}(floats, method='dense')", "NDArray[np.float64]"
+    yield "bincount(integers.ravel())", INDICES
+    yield "bincount(integers.ravel(), floats.ravel())", "NDArray[np.float64]"
+    yield "histogram(floats, 3)[0]", INDICES
+    yield "histogram(floats, density=True)[0]", "NDArray[np.float64]"
+    yield "histogram(integers, weights=floats)[0]", "NDArray[np.float32]"
+    yield "histogram2d(floats.ravel(), floats.ravel())[0]", "NDArray[np.float64]"
+    yield "searchsorted(floats.ravel(), integers)", INDICES
+    yield "searchsorted(floats.ravel(), 1.5, 'right')", "np.intp"
+    yield "digitize(floats, [0, 1])", INDICES
     yield "to_host(floats)", "NDArray[Any]"
 
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from numbaops._core.bins import Binning
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
@@ -12,7 +13,7 @@ from numbaops._core.layout import Axes
 from numbaops._core.order import Ordering
 
 
-class Backend(Ordering, Protocol):
+class Backend(Binning, Ordering, Protocol):
     """The module `interface` of a back end. Arrays are NumPy's, or views of device memory."""
 
     def evaluate(

@@ -6,6 +6,8 @@ import numpy as np
 from numpy import empty_like as _numpy_empty_like
 
 from numbaops._cpu.along import take_along, unstack
+from numbaops._cpu.bins.counting import bin_codes, bin_counts, code_counts, extremes, pick
+from numbaops._cpu.bins.searching import search
 from numbaops._cpu.folds.elementwise import evaluate
 from numbaops._cpu.folds.elementwise import plan as formula_plan
 from numbaops._cpu.folds.reduce import plan as fold_plan
@@ -25,21 +27,28 @@ from numbaops._cpu.sorting.stable import argsort, sort
 __all__ = [
     "accumulate",
     "argsort",
+    "bin_codes",
+    "bin_counts",
+    "code_counts",
     "dense_range",
+    "download",
     "empty_like",
     "evaluate",
+    "extremes",
     "factorize",
     "fold_plan",
     "formula_plan",
     "isin",
     "line_up",
     "order_along",
+    "pick",
     "quantiles",
     "quantiles_by",
     "ranks",
     "reshape",
     "results",
     "results_by",
+    "search",
     "sort",
     "sort_along",
     "take_along",
@@ -47,7 +56,16 @@ __all__ = [
     "unique_consecutive",
     "unique_plan",
     "unstack",
+    "upload",
 ]
+
+
+def download(array: np.ndarray, /) -> np.ndarray:
+    """The array, which is on the host already."""
+    return array
+
+
+upload = download
 
 
 def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:

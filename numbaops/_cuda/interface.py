@@ -1,6 +1,16 @@
 """The CUDA back end as a `Backend`, and all else that the layers above call in it."""
 
 from numbaops._cuda.along import take_along, unstack
+from numbaops._cuda.bins import (
+    bin_codes,
+    bin_counts,
+    code_counts,
+    download,
+    extremes,
+    pick,
+    search,
+    upload,
+)
 from numbaops._cuda.borrowing import borrow, scatter, take
 from numbaops._cuda.calls import apply, to_device, to_host
 from numbaops._cuda.creation import empty_like
@@ -21,13 +31,19 @@ __all__ = [
     "accumulate",
     "apply",
     "argsort",
+    "bin_codes",
+    "bin_counts",
     "borrow",
+    "code_counts",
     "device_names",
+    "download",
     "empty_like",
     "evaluate",
+    "extremes",
     "factorize",
     "isin",
     "order_along",
+    "pick",
     "place",
     "quantiles",
     "ranks",
@@ -37,6 +53,7 @@ __all__ = [
     "results",
     "scan",
     "scatter",
+    "search",
     "sort",
     "sort_along",
     "spec",
@@ -49,4 +66,5 @@ __all__ = [
     "unique",
     "unique_consecutive",
     "unstack",
+    "upload",
 ]

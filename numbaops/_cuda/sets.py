@@ -7,6 +7,7 @@ import numpy as np
 
 from numbaops._core import dtypes, factors, keys
 from numbaops._cuda import columns, grouping
+from numbaops._cuda.bisection import counting_before
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda
@@ -37,11 +38,7 @@ def isin(element: Operand, test_elements: Operand, *, invert: bool) -> View:
 @functools.cache
 def _searching(dtype: np.dtype, ceiling: int) -> Any:
     """Each thread finds, by bisection, the last of the sorted members not above its element."""
-
-    @instructions.step
-    def is_above(members: Any, position: Any, value: Any) -> Any:
-        ours, theirs = keys.encode(Column(members, dtype).get(position)), keys.encode(value)
-        return (ours[0] > theirs[0]) | ((ours[0] == theirs[0]) & (ours[-1] > theirs[-1]))
+    count_before, itemsize = counting_before(dtype), dtype.itemsize
 
     @instructions.step
     def answer(out: Any, at: Any, value: Any, members: Any, position: Any, invert: Any) -> None:
@@ -55,12 +52,9 @@ def _searching(dtype: np.dtype, ceiling: int) -> Any:
         elements, members, out = addresses
         at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if at < size:
-            value, first, left = read(elements, at), 0, member_count
-            while left > 1:
-                half = left >> 1
-                if not is_above(members, first + half, value):
-                    first += half
-                left -= half
-            answer(out, at, value, members, first, invert)
+            value = read(elements, at)
+            # Past the first member, so that there is always one to compare with.
+            last = count_before(members + itemsize, member_count - 1, value, member_count)
+            answer(out, at, value, members, last, invert)
 
     return searching

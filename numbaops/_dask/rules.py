@@ -5,17 +5,19 @@ from typing import Any
 
 import dask.array as da
 
-from numbaops._calls import weighting
+from numbaops._calls import edges, weighting
 from numbaops._calls.creating import Blank, Filled
+from numbaops._calls.histograms import Counting, Histogram, JointHistogram
 from numbaops._calls.predicate import Predicate
 from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.scanning import Scan
+from numbaops._calls.searching import Digitizing, Searching
 from numbaops._calls.sets import Distinct, Membership
 from numbaops._calls.sorting import Partitioning, Ranking, Sorting
 from numbaops._core.dispatch import handler_of
 from numbaops._core.op import Op
-from numbaops._dask import blockwise, folds, order, sets
+from numbaops._dask import bins, blockwise, folds, order, sets
 
 # By op, or by its kind. Each rule takes the op, and then its arrays and parameters.
 _RULES: dict[Any, Callable[..., Any]] = {
@@ -26,6 +28,12 @@ _RULES: dict[Any, Callable[..., Any]] = {
     Sorting: order.ordered,
     Partitioning: order.ordered,
     Ranking: order.ordered,
+    Searching: bins.searched,
+    Digitizing: bins.digitized,
+    Counting: bins.counted,
+    Histogram: bins.histogram,
+    JointHistogram: bins.histogram,
+    edges.SPACED: bins.spaced,
     Predicate: blockwise.tested,
     Blank: blockwise.created,
     Filled: blockwise.created,

@@ -1,6 +1,7 @@
 """The public functions, a module per family. Importing this package registers them all."""
 
 from numbaops._ops import (
+    bins,
     creation,
     extremes,
     logic,
@@ -14,6 +15,7 @@ from numbaops._ops import (
 )
 
 __all__ = [
+    "bins",
     "creation",
     "extremes",
     "logic",

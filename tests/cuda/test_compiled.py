@@ -23,6 +23,7 @@ from numbaops._core.op import Op
 from numbaops._core.reducers.extremes import Position
 from numbaops._tracing import matmul
 from numbaops.autograd import Tensor
+from tests import bins
 from tests import test_engine as engine
 from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
@@ -315,3 +316,11 @@ def test_positions_and_addresses_have_64_bits(machine):
 
     spaced = Exported(held, shape=(2,), strides=(2**32 + 1,))
     assert nbo.to_host(nbo.argmax(spaced)) == 1
+
+
+def test_bins(machine):
+    bins.check_each_function(nbo.to_device)
+    bins.check("bincount", np.array([5000, 3, 5000]), place=nbo.to_device)
+    atomics = re.findall(r"\b(?:atom|red)\.\S+", "".join(machine.ptx))
+    assert atomics
+    assert all(re.search(r"\.[us](32|64)$", atomic) for atomic in atomics)

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -41,6 +42,17 @@ class Source:
         self.words[ARRAY] = id(array)
 
 
+class Scattered:
+    """The keys of a 1-d `array`, cast to `dtype`, for `read_at`. Each value has `width` of them."""
+
+    __slots__ = ("array", "width", "words")
+
+    def __init__(self, array: np.ndarray, dtype: np.dtype) -> None:
+        self.array, self.width = array, 2 if dtype.kind == "c" else 1
+        picker = _reader_address(array.dtype, dtype, _picker)
+        self.words = np.array((picker, id(array), 1, array.size, *array.strides), np.int64)
+
+
 @planner
 def describe(
     shape: tuple[int, ...], strides: tuple[int, ...], stored: np.dtype, compared: np.dtype
@@ -50,13 +62,22 @@ def describe(
     loops = [(loop.length, *loop.strides) for loop in nest]
     # The reader has two loops of its own.
     loops += [(1, 0)] * (2 - len(loops))
-    return np.array((_reader_address(stored, compared), 0, len(loops), *chain(*loops)), np.int64)
+    return np.array(
+        (_reader_address(stored, compared, _reader), 0, len(loops), *chain(*loops)), np.int64
+    )
 
 
 @jit.helper
 def read(source: Pointer, start: int, count: int, out: Pointer) -> None:
     """Write `count` keys from position `start` on. For complex values, both must be even."""
     call_address(source[_READER], address_of(source), start, count, address_of(out))
+
+
+@jit.helper
+def read_at(scattered: Pointer, places: Pointer, count: int, out: Pointer) -> None:
+    """Write the keys of the values at `count` places."""
+    picker = scattered[_READER]
+    call_address(picker, address_of(scattered), address_of(places), count, address_of(out))
 
 
 @jit.helper
@@ -110,12 +131,12 @@ def _plain(dtype: np.dtype) -> np.dtype:
 
 
 @functools.cache
-def _reader_address(stored: np.dtype, compared: np.dtype) -> int:
-    signature = types.int64(
-        native.pointer_type(np.int64), types.int64, types.int64, native.pointer_type(np.uint64)
-    )
+def _reader_address(stored: np.dtype, compared: np.dtype, build: Callable[..., Any]) -> int:
+    words = native.pointer_type(np.int64)
+    where = types.int64 if build is _reader else words
+    signature = types.int64(words, where, types.int64, native.pointer_type(np.uint64))
     recipe = _plain(stored), _plain(compared), not stored.isnative
-    return jit.address(_reader, signature, *recipe)
+    return jit.address(build, signature, *recipe)
 
 
 def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[..., int]:
@@ -151,6 +172,21 @@ def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[...
         return 0
 
     return reader
+
+
+def _picker(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[..., int]:
+    encode, width = native.encoder(stored, compared, swapped), 2 if compared.kind == "c" else 1
+
+    def picker(source: Pointer, places: Pointer, count: int, out: Pointer) -> int:
+        address, stride = data_of(source[ARRAY]), source[_LOOPS + 1]
+        # All of the misses are under way before anything waits for the first.
+        for i in range(count):
+            prefetch(address + places[i] * stride)
+        for i in range(count):
+            encode(address, native.fetch(places, i) * stride, advance(out, i * width))
+        return 0
+
+    return picker
 
 
 @functools.cache

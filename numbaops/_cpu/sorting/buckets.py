@@ -64,7 +64,7 @@ def choose(source: Source, buckets: int) -> tuple[Finder, np.ndarray]:
     """What finds about so many buckets, and the greatest key of each but the last."""
     limits, any_frequent = _choose_limits(source, buckets)
     rounded = None if any_frequent else _grid(limits, source.size)
-    return rounded or (_tree(limits), limits)
+    return rounded or (tree_of(limits), limits)
 
 
 def count(
@@ -116,7 +116,7 @@ def _grid(limits: np.ndarray, size: int) -> tuple[Finder, np.ndarray] | None:
     return finder, (starts.view(np.uint64) << shift) - 1 + low
 
 
-def _tree(limits: np.ndarray) -> Finder:
+def tree_of(limits: np.ndarray) -> Finder:
     """A tree that counts the limits below a key, with its nodes stored level by level."""
     depth = 1
     while _BRANCHES**depth <= limits.size:
@@ -129,7 +129,8 @@ def _tree(limits: np.ndarray) -> Finder:
 
 
 @jit.helper
-def _descend(tree: Pointer, depth: int, block: Pointer, count: int, found: Pointer) -> None:
+def descend(tree: Pointer, depth: int, block: Pointer, count: int, found: Pointer) -> None:
+    """Write how many of a tree's limits lie below each key."""
     for i in range(count):
         found[i] = count_below(tree, block[i])
     # Level by level across the block, so that no load waits for the one before it.
@@ -160,7 +161,7 @@ def _find(
         for i in range(count):
             found[i] = fetch(cells, found[i])
     else:
-        _descend(tree, depth, block, count, found)
+        descend(tree, depth, block, count, found)
 
 
 @Kernel

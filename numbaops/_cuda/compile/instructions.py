@@ -162,6 +162,13 @@ def store(address: Any, values: Sequence[Any], guard: Any = None, shared: Any = 
             builder.store(stored, pointer, align=alignment)
 
 
+def add_to(address: Any, amount: Any) -> None:
+    """Add to an int64 in global memory, atomically."""
+    builder, word = _emitter.get().builder, amount.parts[0]
+    pointer = builder.inttoptr(address.parts[0], word.type.as_pointer(_GLOBAL_MEMORY))
+    builder.atomic_rmw("add", pointer, word, "monotonic")
+
+
 def shuffle(values: Sequence[Any], lane: Any) -> tuple[Any, ...]:
     """The `values` of another lane. All 32 lanes of the warp must call this together."""
     emitter = _emitter.get()

@@ -43,6 +43,10 @@ def store(address, values, guard=None, shared=None):
             window[k] = value
 
 
+def add_to(address, amount):
+    _window(address, np.dtype(np.int64), 1, None)[0] += amount
+
+
 def shuffle(values, lane):
     return threads.shuffle(tuple(values), lane)
 

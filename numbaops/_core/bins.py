@@ -1,0 +1,106 @@
+"""What searches and histograms ask of a back end, and their maths."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from numbaops._core import dtypes, keys
+
+
+class Binning(Protocol):
+    """The part of a `Backend` that finds bins.
+
+    `edges` are host arrays that ascend, one for each of the `samples`, which have one shape. A bin
+    includes its left edge, and the last one its right edge too.
+    """
+
+    def search(
+        self, table: Any, values: Any, /, *, right: bool, sorter: Any = None, back: bool = False
+    ) -> Any:
+        """How many entries of the ascending 1-d `table` precede each value, or if `back` don't."""
+
+    def bin_codes(self, samples: Sequence[Any], edges: Sequence[np.ndarray], /) -> Any:
+        """Each element's bin, numbered in C order. Where it has none, the number of bins."""
+
+    def bin_counts(self, samples: Sequence[Any], edges: Sequence[np.ndarray], /) -> Any:
+        """How many elements each bin has, as intp, with an axis per sample."""
+
+    def code_counts(self, codes: Any, least: int, /) -> Any:
+        """How often each of the integers from 0 up occurs, for at `least` so many of them."""
+
+    def pick(self, table: Any, codes: Any, /) -> Any:
+        """The elements of `table` at `codes` in C order, and zero for a code beyond them."""
+
+    def extremes(self, array: Any, /) -> np.ndarray:
+        """The least and the greatest of some real values, on the host. A NaN is one of the two."""
+
+    def download(self, array: Any, /) -> np.ndarray:
+        """A small array on the host, where it may be the array itself."""
+
+    def upload(self, host: np.ndarray, /) -> Any:
+        """A small 1-d host array on the back end's device, where it may be the array itself."""
+
+
+def mixes_signs(first: np.dtype, second: np.dtype) -> bool:
+    """Whether these are integer types that no integer type holds together."""
+    return {first.kind, second.kind} == {"i", "u"} and np.promote_types(first, second).kind == "f"
+
+
+def precedes(entry: Any, value: Any, right: Any) -> Any:
+    """Whether `entry` sorts before `value`, or if `right` at least not after it."""
+    if mixes_signs(entry.dtype, value.dtype):
+        ours, theirs = [((x >= 0).astype(np.uint8), x.astype(np.uint64)) for x in (entry, value)]
+    else:
+        dtype, _ = keys.common(entry.dtype, value.dtype)
+        ours, theirs = [keys.encode(x.astype(dtype)) for x in (entry, value)]  # type: ignore[assignment]
+    before = right
+    for one, other in zip(ours[::-1], theirs[::-1], strict=True):
+        before = (one < other) | ((one == other) & before)
+    return before
+
+
+def length_for(extremes: np.ndarray, least: int) -> int:
+    """How many bins `bincount` needs for integers between these two."""
+    low, high = map(int, extremes)
+    # NumPy reads uint64 as int64.
+    if low < 0 or high >= 2**63:
+        raise ValueError("'list' argument must have no negative elements")
+    return max(high + 1, least)
+
+
+def require_places(extremes: np.ndarray, length: int) -> None:
+    """Raise unless the entries of a sorter, which lie between these two, are places in a table."""
+    if extremes.min() < 0 or extremes.max() >= length:
+        raise ValueError("Sorter index out of range.")
+
+
+def shape_of(edges: Sequence[np.ndarray]) -> tuple[int, ...]:
+    """The number of bins along each axis."""
+    return tuple(max(each.size - 1, 0) for each in edges)
+
+
+def code_dtype(count: int) -> np.dtype:
+    """A narrow type for codes up to `count`, inclusive."""
+    return np.dtype(np.int16 if count < 2**15 else np.int32 if count < 2**31 else np.int64)
+
+
+def per_volume(amount: Any, *widths: Any) -> Any:
+    """`amount` over the size of its bin."""
+    return functools.reduce(np.divide, widths, amount.astype(dtypes.widest(amount.dtype)))
+
+
+def density(amount: Any, total: Any, *widths: Any) -> Any:
+    """A bin's share of the `total`, over its size."""
+    return per_volume(amount, *widths) / total
+
+
+def weighed_density(upstream: Any, amount: Any, total: Any, *widths: Any) -> Any:
+    """A bin's term of the gradient that every weight gets by way of the total."""
+    return upstream * density(amount, total, *widths)
+
+
+def density_slope(upstream: Any, shared: Any, total: Any, *widths: Any) -> Any:
+    """The gradient of a weight in a bin, where `shared` is the sum of `weighed_density`."""
+    return (per_volume(upstream, *widths) - shared) / total

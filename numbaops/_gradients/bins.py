@@ -1,0 +1,50 @@
+"""The gradient rules of `bincount` and the histograms: a weight gets the gradient of its bin."""
+
+from typing import Any
+
+from numbaops._calls import histograms
+from numbaops._calls.backends import on_both
+from numbaops._calls.histograms import Divisions, Histogram
+from numbaops._core import bins, dtypes
+from numbaops._core.backend import Backend
+from numbaops._core.formulas import Formula
+from numbaops._core.op import Op, Spec, Step
+from numbaops._gradients import backward
+
+
+def _infer(upstream: Spec, sample: Spec, *others: Any, density: bool = False, **how: Any) -> Spec:
+    return Spec(sample.shape, dtypes.FLOAT64 if density else dtypes.native(upstream.dtype))
+
+
+def _spread(
+    backend: Backend,
+    upstream: Any,
+    *arrays: Any,
+    of: Histogram,
+    divisions: Divisions,
+    density: bool,
+) -> Any:
+    samples, cuts, every = of.resolved(backend, arrays, divisions)
+    codes, wide = backend.bin_codes(samples, cuts), dtypes.FLOAT64
+    if density:
+        amounts = histograms.sums(backend, arrays[1], codes, upstream.shape, wide)
+        scales = histograms.total_of(backend, amounts), *histograms.widths_of(backend, every)
+        terms = backend.evaluate(Formula(bins.weighed_density, wide), upstream, amounts, *scales)
+        shared = histograms.total_of(backend, terms)
+        upstream = backend.evaluate(Formula(bins.density_slope, wide), upstream, shared, *scales)
+    return backend.pick(upstream, codes)
+
+
+def _pick(backend: Backend, upstream: Any, codes: Any) -> Any:
+    return backend.pick(upstream, codes)
+
+
+def _of_histogram(step: Step) -> Any:
+    return backward.call(SPREAD, step.upstream, *step.arrays, of=step.op, **step.params)
+
+
+PICK = Op("pick", _infer, *on_both(_pick), backward.final(1))
+SPREAD = Op("spread", _infer, *on_both(_spread), backward.final(3))
+
+OF_COUNTS = None, lambda step: backward.call(PICK, step.upstream, step.arrays[0])
+OF_HISTOGRAM = None, _of_histogram
