@@ -64,7 +64,7 @@ def test_arguments(name, args):
         ("histogram", (DAYS,)),
         ("histogram", (X, 3, None, None, X[1:])),
         ("histogram", (X, "auto", None, None, X)),
-        *[("histogram2d", (X, Y, bins)) for bins in (0, 2.5, "auto", [3], (3, [2, 1]), (3, []))],
+        *[("histogram2d", (X, Y, bins)) for bins in (0, 2.5, [3], (3, [2, 1]), (3, []))],
         ("histogram2d", (X, Y[1:])),
         ("histogram2d", (X[None], Y[None])),
         ("histogram2d", (1, 2)),

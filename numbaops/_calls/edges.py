@@ -45,7 +45,7 @@ class Division(NamedTuple):
     def resolved(self, backend: Backend, sample: Any, given: Any) -> np.ndarray:
         """The edges on the host. On a GPU that waits, unless they were there already."""
         if given is not None:
-            return self.checked(backend.download(given))
+            return self.checked(backend.fetch(given))
         if self.edges is not None:
             return self.edges
         if not isinstance(self.bins, str):
@@ -135,8 +135,8 @@ def _infer_spaced(low: Spec, high: Spec, *, division: Division) -> Spec:
 
 
 def _spaced(backend: Backend, *ends: Any, division: Division) -> Any:
-    span = tuple(backend.download(end)[()] for end in ends)
-    return backend.upload(division._replace(range=span).of([]))
+    span = tuple(backend.fetch(end)[()] for end in ends)
+    return backend.send(division._replace(range=span).of([]))
 
 
 # The edges between two numbers that aren't known yet, or are on a GPU.

@@ -40,7 +40,7 @@ def total_of(backend: Backend, amounts: Any) -> Any:
 
 def widths_of(backend: Backend, every: Sequence[np.ndarray]) -> list[Any]:
     """The widths of the bins along each axis, which broadcast against each other."""
-    widths = [backend.upload(np.diff(each).astype(np.float64)) for each in every]
+    widths = [backend.send(np.diff(each).astype(np.float64)) for each in every]
     return [backend.reshape(widths[0], (widths[0].size,) + (1,) * len(widths[1:])), *widths[1:]]
 
 
@@ -124,7 +124,7 @@ class Histogram(OnBackend):
         dtype = self.amount_dtype(arrays[1])
         amounts = self.amounts(backend, samples, cuts, arrays[1], dtype)
         result = self.finished(backend, amounts, every, dtype, density)
-        return result, *[backend.upload(each.copy()) for each in every]
+        return result, *[backend.send(each.copy()) for each in every]
 
     def resolved(
         self, backend: Backend, arrays: Sequence[Any], divisions: Divisions

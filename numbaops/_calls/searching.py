@@ -107,9 +107,9 @@ class Digitizing(OnBackend):
         return Spec(x.shape, INTP)
 
     def run(self, backend: Backend, x: Any, given: Any, *, right: bool, edges: Any) -> Any:
-        edges = edges if given is None else backend.download(given)
+        edges = edges if given is None else backend.fetch(given)
         falls = _falls(edges)
-        table = backend.upload(edges[::-1] if falls else edges)
+        table = backend.send(edges[::-1] if falls else edges)
         return _scalar_if_0d(backend.search(table, x, right=not right, back=falls))
 
 

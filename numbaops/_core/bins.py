@@ -30,16 +30,16 @@ class Binning(Protocol):
     def code_counts(self, codes: Any, least: int, /) -> Any:
         """How often each of the integers from 0 up occurs, for at `least` so many of them."""
 
-    def pick(self, table: Any, codes: Any, /) -> Any:
+    def bin_values(self, table: Any, codes: Any, /) -> Any:
         """The elements of `table` at `codes` in C order, and zero for a code beyond them."""
 
     def extremes(self, array: Any, /) -> np.ndarray:
         """The least and the greatest of some real values, on the host. A NaN is one of the two."""
 
-    def download(self, array: Any, /) -> np.ndarray:
+    def fetch(self, array: Any, /) -> np.ndarray:
         """A small array on the host, where it may be the array itself."""
 
-    def upload(self, host: np.ndarray, /) -> Any:
+    def send(self, host: np.ndarray, /) -> Any:
         """A small 1-d host array on the back end's device, where it may be the array itself."""
 
 
@@ -54,7 +54,7 @@ def precedes(entry: Any, value: Any, right: Any) -> Any:
         ours, theirs = [((x >= 0).astype(np.uint8), x.astype(np.uint64)) for x in (entry, value)]
     else:
         dtype, _ = keys.common(entry.dtype, value.dtype)
-        ours, theirs = [keys.encode(x.astype(dtype)) for x in (entry, value)]  # type: ignore[assignment]
+        ours, theirs = [keys.encode(x.astype(dtype)) for x in (entry, value)]
     before = right
     for one, other in zip(ours[::-1], theirs[::-1], strict=True):
         before = (one < other) | ((one == other) & before)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import empty_like as _numpy_empty_like
 
 from numbaops._cpu.along import take_along, unstack
-from numbaops._cpu.bins.counting import bin_codes, bin_counts, code_counts, extremes, pick
+from numbaops._cpu.bins.counting import bin_codes, bin_counts, bin_values, code_counts, extremes
 from numbaops._cpu.bins.searching import search
 from numbaops._cpu.folds.elementwise import evaluate
 from numbaops._cpu.folds.elementwise import plan as formula_plan
@@ -29,19 +29,19 @@ __all__ = [
     "argsort",
     "bin_codes",
     "bin_counts",
+    "bin_values",
     "code_counts",
     "dense_range",
-    "download",
     "empty_like",
     "evaluate",
     "extremes",
     "factorize",
+    "fetch",
     "fold_plan",
     "formula_plan",
     "isin",
     "line_up",
     "order_along",
-    "pick",
     "quantiles",
     "quantiles_by",
     "ranks",
@@ -49,6 +49,7 @@ __all__ = [
     "results",
     "results_by",
     "search",
+    "send",
     "sort",
     "sort_along",
     "take_along",
@@ -56,16 +57,15 @@ __all__ = [
     "unique_consecutive",
     "unique_plan",
     "unstack",
-    "upload",
 ]
 
 
-def download(array: np.ndarray, /) -> np.ndarray:
+def fetch(array: np.ndarray, /) -> np.ndarray:
     """The array, which is on the host already."""
     return array
 
 
-upload = download
+send = fetch
 
 
 def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:

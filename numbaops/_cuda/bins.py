@@ -25,14 +25,14 @@ SHARED_BINS = 4096
 _CODES_PER_THREAD = 64
 
 
-def download(array: Operand, /) -> np.ndarray:
+def fetch(array: Operand, /) -> np.ndarray:
     """A small array on the host. This waits for the queue."""
     if not isinstance(array, View):
         return array
     return arrays.download(columns.items(array)).reshape(array.shape)
 
 
-def upload(host: np.ndarray, /) -> View:
+def send(host: np.ndarray, /) -> View:
     """A small 1-d host array on the device."""
     dtype, words = dtypes.native(host.dtype), np.zeros(-(-host.nbytes // 8), np.int64)
     words.view(dtype)[: host.size] = host
@@ -44,7 +44,7 @@ def extremes(array: Operand, /) -> np.ndarray:
     axes = tuple(range(len(array.shape)))
     folds = [Extreme(array.dtype, array.dtype, largest=largest) for largest in (False, True)]
     found = [reduce.results(fold, [array], (), axes)[0] for fold in folds]
-    return np.array([download(each) for each in found])
+    return np.array([fetch(each) for each in found])
 
 
 def search(
@@ -69,7 +69,7 @@ def bin_codes(samples: Sequence[Operand], edges: Sequence[np.ndarray], /) -> Vie
     for axis, (sample, cuts) in enumerate(zip(samples, edges, strict=True)):
         if sample.dtype.kind in "mM":
             cuts = cuts.astype(keys.common(cuts.dtype, sample.dtype)[0])
-        table, values = _comparable(upload(cuts), sample)
+        table, values = _comparable(send(cuts), sample)
         counts = codes.size, table.size, axis, math.prod(shape[: axis + 1])
         kernel = _coding(table.dtype, values.dtype, codes.dtype)
         Launch(kernel, codes.size, counts)(table, values, codes)
@@ -86,7 +86,7 @@ def code_counts(codes: View, least: int, /) -> View:
     return _counts(codes, (bins.length_for(extremes(codes), least) if codes.size else least,))
 
 
-def pick(table: View, codes: View, /) -> View:
+def bin_values(table: View, codes: View, /) -> View:
     """The elements of `table` at `codes` in C order, and zero for a code beyond them."""
     out = arrays.empty(codes.shape, table.dtype)
     if not table.size:

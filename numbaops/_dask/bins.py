@@ -118,11 +118,11 @@ def _total(graph: Graph, parts: Sequence[Key]) -> Key:
 
 def _add(*parts: np.ndarray) -> np.ndarray:
     """Those of `bincount` differ in length, and end in zeros."""
-    dtype = parts[0].dtype
-    stack = np.zeros((len(parts), *max(part.shape for part in parts)), dtype)
-    for k, part in enumerate(parts):
-        stack[(k, *map(slice, part.shape))] = part
-    return cpu.results(Sum(dtype, dtype), [stack], (), (0,))[0]
+    dtype, shape = parts[0].dtype, max(part.shape for part in parts)
+    stack = np.zeros((len(parts), math.prod(shape)), dtype)
+    for row, part in zip(stack, parts, strict=True):
+        row[: part.size] = part.ravel()
+    return cpu.results(Sum(dtype, dtype), [stack], (), (0,))[0].reshape(shape)
 
 
 def _count(op: Counting, least: int, dtype: np.dtype, x: np.ndarray, weights: Any) -> np.ndarray:

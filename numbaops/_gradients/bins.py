@@ -32,11 +32,11 @@ def _spread(
         terms = backend.evaluate(Formula(bins.weighed_density, wide), upstream, amounts, *scales)
         shared = histograms.total_of(backend, terms)
         upstream = backend.evaluate(Formula(bins.density_slope, wide), upstream, shared, *scales)
-    return backend.pick(upstream, codes)
+    return backend.bin_values(upstream, codes)
 
 
 def _pick(backend: Backend, upstream: Any, codes: Any) -> Any:
-    return backend.pick(upstream, codes)
+    return backend.bin_values(upstream, codes)
 
 
 def _of_histogram(step: Step) -> Any:

@@ -25,7 +25,7 @@ _ELEMENTS_PER_ENTRY = 4
 
 def extremes(array: np.ndarray, /) -> np.ndarray:
     """The least and the greatest of some real values. A NaN is the greatest."""
-    low, span = table.range_of(Source(*_in_memory_order([array])))
+    low, span = table.range_of(Source(_in_memory_order([array])[0]))
     dtype = dtypes.native(array.dtype)
     return keys.decode(np.array([low, low + span - 1], keys.key_dtype(dtype)), dtype)
 
@@ -72,7 +72,7 @@ def bin_codes(samples: Sequence[np.ndarray], edges: Sequence[np.ndarray], /) -> 
     return codes
 
 
-def pick(entries: np.ndarray, codes: np.ndarray, /) -> np.ndarray:
+def bin_values(entries: np.ndarray, codes: np.ndarray, /) -> np.ndarray:
     """The `entries` at `codes` in C order, and zero for a code beyond them."""
     padded = np.append(entries, np.zeros(1, entries.dtype))
     places = np.empty(codes.size, np.int64)
@@ -139,8 +139,7 @@ def _bin(
                     min(found[i] * columns + column, total) if 0 <= column < columns else total
                 )
         if given(counts):
-            for i in range(count):
-                own[found[i]] += 1
+            table.count_each(found, count, own)
         else:
             write(found, count, codes, at)
     return 0

@@ -116,7 +116,7 @@ def _entries_per_unit(table: np.ndarray) -> float:
 
 @jit.helper
 def _as_float(bits: int) -> float:
-    return np.uint64(bits).view(np.float64)  # type: ignore[return-value]
+    return np.uint64(bits).view(np.float64)
 
 
 @jit.helper

@@ -40,7 +40,7 @@ def search(
 ) -> np.ndarray:
     """How many entries of the ascending `table` precede each value, or if `back` don't."""
     table, values, dtype = finding.comparable(table, values)
-    order = NO_INDICES if sorter is None else np.require(sorter, np.int64, "CA")
+    order = NO_INDICES if sorter is None else np.require(sorter, np.int64, ["C", "A"])
 
     def places(ranks: slice) -> Any:
         if sorter is None:

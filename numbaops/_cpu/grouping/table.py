@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from numbaops._core.factors import Wanted
+from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.native import advance, fetch, put
 from numbaops._cpu.grouping import runs
 from numbaops._cpu.grouping.groups import Groups, new_codes
@@ -112,6 +113,21 @@ def look_up(source: Source, entries: np.ndarray, within: Range, out: np.ndarray)
     _look_up(split(source.size), source.words, entries, out, within.low, within.span - 1)
 
 
+@jit.helper
+def count_each(places: Pointer, count: int, counts: Pointer) -> None:
+    """Add one to the entry at each of `count` places."""
+    # Where a load may not pass a store of unknown address, as in many virtual machines, each place
+    # that is loaded after an update waits for the place before it.
+    for i in range(0, count - 3, 4):
+        first, second, third, fourth = places[i], places[i + 1], places[i + 2], places[i + 3]
+        counts[first] += 1
+        counts[second] += 1
+        counts[third] += 1
+        counts[fourth] += 1
+    for i in range(count - count % 4, count):
+        counts[places[i]] += 1
+
+
 @Kernel
 def _find_extremes(
     chunk: int, start: int, stop: int, source: Pointer, lows: Pointer, highs: Pointer
@@ -156,8 +172,7 @@ def _tally(
                 earliest = advance(first, base + signed(block[i]))
                 earliest[0] = min(earliest[0], at + i)
         if given(counts):
-            for i in range(count):
-                advance(counts, base)[block[i]] += 1
+            count_each(block, count, advance(counts, base))
     return 0
 
 
