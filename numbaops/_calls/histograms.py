@@ -72,7 +72,7 @@ class Counting(OnBackend):
     def run(self, backend: Backend, x: Any, weights: Any = None, *, least: int) -> Any:
         if self.infer(x, weights, least=least).dtype == INTP:
             return backend.code_counts(x, least)
-        length = bins.length_for(backend.extremes(x), least)
+        length = max(backend.code_span(x), least)
         if x.dtype.kind == "b":
             x = backend.evaluate(Formula(formulas.same, np.dtype(np.uint8)), x)
         return sums(backend, weights, x, (length,), dtypes.FLOAT64)

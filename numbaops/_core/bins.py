@@ -30,6 +30,9 @@ class Binning(Protocol):
     def code_counts(self, codes: Any, least: int, /) -> Any:
         """How often each of the integers from 0 up occurs, for at `least` so many of them."""
 
+    def code_span(self, codes: Any, /) -> int:
+        """One more than the greatest of some integers. Raises if any is negative."""
+
     def bin_values(self, table: Any, codes: Any, /) -> Any:
         """The elements of `table` at `codes` in C order, and zero for a code beyond them."""
 
@@ -61,18 +64,22 @@ def precedes(entry: Any, value: Any, right: Any) -> Any:
     return before
 
 
-def length_for(extremes: np.ndarray, least: int) -> int:
-    """How many bins `bincount` needs for integers between these two."""
-    low, high = map(int, extremes)
+def unsigned(dtype: np.dtype) -> np.dtype:
+    """The type as which to view codes, so that the greatest tells whether any is negative."""
+    return keys.key_dtype(dtype).newbyteorder(dtype.byteorder)
+
+
+def span_of(greatest: Any, dtype: np.dtype) -> int:
+    """How many bins codes of `dtype` need, given the greatest of them as `unsigned` ones."""
     # NumPy reads uint64 as int64.
-    if low < 0 or high >= 2**63:
+    if greatest >> (8 * dtype.itemsize - 1) and (dtype.kind == "i" or dtype.itemsize == 8):
         raise ValueError("'list' argument must have no negative elements")
-    return max(high + 1, least)
+    return (min(int(greatest), 1) if dtype.kind == "b" else int(greatest)) + 1
 
 
-def require_places(extremes: np.ndarray, length: int) -> None:
-    """Raise unless the entries of a sorter, which lie between these two, are places in a table."""
-    if extremes.min() < 0 or extremes.max() >= length:
+def require_places(places: np.ndarray, length: int) -> None:
+    """Raise unless these entries of a sorter are places in a table of this length."""
+    if places.min() < 0 or places.max() >= length:
         raise ValueError("Sorter index out of range.")
 
 

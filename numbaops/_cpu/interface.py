@@ -6,7 +6,14 @@ import numpy as np
 from numpy import empty_like as _numpy_empty_like
 
 from numbaops._cpu.along import take_along, unstack
-from numbaops._cpu.bins.counting import bin_codes, bin_counts, bin_values, code_counts, extremes
+from numbaops._cpu.bins.counting import (
+    bin_codes,
+    bin_counts,
+    bin_values,
+    code_counts,
+    code_span,
+    extremes,
+)
 from numbaops._cpu.bins.searching import search
 from numbaops._cpu.folds.elementwise import evaluate
 from numbaops._cpu.folds.elementwise import plan as formula_plan
@@ -31,6 +38,7 @@ __all__ = [
     "bin_counts",
     "bin_values",
     "code_counts",
+    "code_span",
     "dense_range",
     "empty_like",
     "evaluate",

@@ -81,9 +81,16 @@ def bin_counts(samples: Sequence[Operand], edges: Sequence[np.ndarray], /) -> Vi
     return _counts(bin_codes(samples, edges), bins.shape_of(edges))
 
 
+def code_span(codes: View, /) -> int:
+    """One more than the greatest of some integers. Raises if any is negative."""
+    view = codes.part(codes.shape, codes.strides, dtype=bins.unsigned(codes.dtype))
+    (greatest,) = reduce.results(Extreme(view.dtype, view.dtype), [view], (), (0,))
+    return bins.span_of(fetch(greatest), codes.dtype)
+
+
 def code_counts(codes: View, least: int, /) -> View:
     """How often each of the integers from 0 up occurs, for at `least` so many of them."""
-    return _counts(codes, (bins.length_for(extremes(codes), least) if codes.size else least,))
+    return _counts(codes, (max(code_span(codes), least) if codes.size else least,))
 
 
 def bin_values(table: View, codes: View, /) -> View:

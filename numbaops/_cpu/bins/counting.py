@@ -7,8 +7,10 @@ import numpy as np
 
 from numbaops._core import bins, dtypes, keys, layout
 from numbaops._core.factors import Wanted
+from numbaops._core.reducers.extremes import Extreme
 from numbaops._cpu.bins import finding
 from numbaops._cpu.compile.native import LINE_KEYS, advance
+from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.grouping import table
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given, split
 from numbaops._cpu.pointers.moving import take
@@ -30,6 +32,13 @@ def extremes(array: np.ndarray, /) -> np.ndarray:
     return keys.decode(np.array([low, low + span - 1], keys.key_dtype(dtype)), dtype)
 
 
+def code_span(codes: np.ndarray, /) -> int:
+    """One more than the greatest of some integers. Raises if any is negative."""
+    dtype = keys.key_dtype(codes.dtype)
+    (greatest,) = results(Extreme(dtype, dtype), [codes.view(bins.unsigned(codes.dtype))], (), (0,))
+    return bins.span_of(greatest, codes.dtype)
+
+
 def code_counts(codes: np.ndarray, least: int, /) -> np.ndarray:
     """How often each of the integers from 0 up occurs, for at `least` so many of them."""
     if not codes.size:
@@ -43,7 +52,7 @@ def code_counts(codes: np.ndarray, least: int, /) -> np.ndarray:
     if tallied:
         length = guess - int(tallied[0][::-1].argmax())
     else:
-        length = bins.length_for(extremes(codes), 0)
+        length = code_span(codes)
         tallied = table.tally(source, _COUNTS, table.Range(0, length))
     if tallied is None:
         raise RuntimeError("the input of bincount was modified while it was counted")
