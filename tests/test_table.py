@@ -18,6 +18,7 @@ TESTED_ELSEWHERE = {
     *("empty_like", "full_like", "isin"),
     *("bincount", "digitize", "histogram", "histogram2d", "searchsorted"),
     *(name for name in nbo.__all__ if name.startswith("unique")),
+    *("Labels", "reduce_by", "scan_by"),
     *order.TABLE,
 }
 

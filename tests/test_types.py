@@ -69,6 +69,9 @@ def cases():
     yield "searchsorted(floats.ravel(), integers)", INDICES
     yield "searchsorted(floats.ravel(), 1.5, 'right')", "np.intp"
     yield "digitize(floats, [0, 1])", INDICES
+    yield "reduce_by(floats, [0, 1], 'sum', 0).values", "NDArray[Any]"
+    yield "scan_by(floats, [0, 1], 'cumsum', 0)", "NDArray[Any]"
+    yield "Labels([0, 1]).expand(floats)", "NDArray[Any]"
     yield "to_host(floats)", "NDArray[Any]"
 
 
