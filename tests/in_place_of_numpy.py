@@ -17,6 +17,11 @@ def pytest_collection_modifyitems(items):
         if item.name == "test_unique_1d":
             reason = "of several complex NaNs we keep the first, and NumPy the one that sorts first"
             item.add_marker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+        elif item.name == "test_dtype_reference_leaks":
+            # It passes if an earlier test has made the same plans.
+            item.add_marker(
+                pytest.mark.xfail(reason="plans refer to dtypes", raises=AssertionError)
+            )
         elif _counts_all_nan_warnings(item):
             reason = "we warn of all-NaN slices once per call, and NumPy once per slice"
             item.add_marker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))

@@ -162,9 +162,12 @@ def test_dask_refuses_edges_that_depend_on_the_sample():
         nbo.histogram(x[x > 0], [0, 1], weights=X)
 
 
-def test_dask_rounds_narrow_weights_once():
-    weights = da.from_array(np.array([1e8, 1, -1e8], "f4"), 2)
-    assert nbo.histogram(np.zeros(3), [0, 1], weights=weights)[0].compute() == 1
+def test_dask_merges_the_states_of_sums():
+    for weights, total in ([1e17, 1, -1e17], 1), ([1e308, 1e308, -1e308], 1e308):
+        for size in (1, 2) if total > 1 else (1,):
+            lazy = da.from_array(np.array(weights), size)
+            assert nbo.histogram(np.zeros(3), [0, 1], weights=lazy)[0].compute() == total
+            assert nbo.bincount([1, 1, 1], lazy).compute().tolist() == [0, total]
 
 
 WEIGHED = {

@@ -15,6 +15,7 @@ from numbaops._core import bins, dtypes, formulas
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
 from numbaops._core.dispatch import NoKernel, handler_of, operand, spec_of
+from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
 from numbaops._core.reducers.totals import Sum
@@ -22,14 +23,28 @@ from numbaops._core.reducers.totals import Sum
 Divisions = tuple[Division, ...]
 
 
-def sums(backend: Backend, weights: Any, codes: Any, shape: tuple[int, ...], dtype: Any) -> Any:
-    """The total weight of each bin."""
-    fold, axes = Sum(dtypes.native(weights.dtype), dtype), tuple(range(len(weights.shape)))
-    if not axes:
-        weights, codes, axes = backend.reshape(weights, (1,)), backend.reshape(codes, (1,)), (0,)
-    coded = Coded(codes, math.prod(shape))
-    _, totals = backend.results_by(fold, [weights], (np.zeros((), dtype),), axes, coded)
-    return backend.reshape(totals, shape)
+def by_bin(backend: Backend, fold: Fold, weights: Any, settings: Any, coded: Coded) -> Any:
+    """The flags, and then the results of `fold` for each bin, in a row."""
+    if not weights.shape:
+        weights = backend.reshape(weights, (1,))
+        coded = Coded(backend.reshape(coded.codes, (1,)), coded.count)
+    return backend.results_by(fold, [weights], settings, tuple(range(len(weights.shape))), coded)
+
+
+def summing(weights: np.dtype, result: np.dtype) -> tuple[Sum, tuple[np.ndarray]]:
+    """The fold of the weights, and its settings: without them an empty bin would hold -0.0."""
+    return Sum(dtypes.native(weights), result), (np.zeros((), result),)
+
+
+def sums(backend: Backend, weights: Any, coded: Coded, dtype: np.dtype) -> Any:
+    """The total weight of each bin, in a row."""
+    fold, settings = summing(weights.dtype, dtype)
+    return by_bin(backend, fold, weights, settings, coded)[1]
+
+
+def coded_by(backend: Backend, samples: Sequence[Any], cuts: Sequence[np.ndarray]) -> Coded:
+    """The bins of a histogram as groups."""
+    return Coded(backend.bin_codes(samples, cuts), math.prod(bins.shape_of(cuts)))
 
 
 def total_of(backend: Backend, amounts: Any) -> Any:
@@ -72,10 +87,14 @@ class Counting(OnBackend):
     def run(self, backend: Backend, x: Any, weights: Any = None, *, least: int) -> Any:
         if self.infer(x, weights, least=least).dtype == INTP:
             return backend.code_counts(x, least)
-        length = max(backend.code_span(x), least)
+        return sums(backend, weights, self.coded(backend, x, least), dtypes.FLOAT64)
+
+    def coded(self, backend: Backend, x: Any, least: int) -> Coded:
+        """The bins as groups."""
+        length = max(backend.code_span(x), least) if x.size else least
         if x.dtype.kind == "b":
             x = backend.evaluate(Formula(formulas.same, np.dtype(np.uint8)), x)
-        return sums(backend, weights, x, (length,), dtypes.FLOAT64)
+        return Coded(x, length)
 
 
 class Histogram(OnBackend):
@@ -121,9 +140,13 @@ class Histogram(OnBackend):
         arrays += (None,) * (3 - len(arrays))
         self.check_shapes(*arrays)
         samples, cuts, every = self.resolved(backend, arrays, divisions)
-        dtype = self.amount_dtype(arrays[1])
-        amounts = self.amounts(backend, samples, cuts, arrays[1], dtype)
-        result = self.finished(backend, amounts, every, dtype, density)
+        if (weights := arrays[1]) is None:
+            amounts = backend.bin_counts(samples, cuts)
+        else:
+            coded = coded_by(backend, samples, cuts)
+            amounts = sums(backend, weights, coded, self.amount_dtype(weights))
+            amounts = backend.reshape(amounts, bins.shape_of(cuts))
+        result = self.finished(backend, amounts, every, self.amount_dtype(weights), density)
         return result, *[backend.send(each.copy()) for each in every]
 
     def resolved(
@@ -134,12 +157,6 @@ class Histogram(OnBackend):
         axes = zip(divisions, samples, arrays[2::2], strict=True)
         every = [division.resolved(backend, sample, given) for division, sample, given in axes]
         return samples, [*map(Division.cuts, divisions, every)], every
-
-    def amounts(self, backend: Backend, samples: Any, cuts: Any, weights: Any, dtype: Any) -> Any:
-        """Each bin's count, or else its total weight as `dtype`."""
-        if weights is None:
-            return backend.bin_counts(samples, cuts)
-        return sums(backend, weights, backend.bin_codes(samples, cuts), bins.shape_of(cuts), dtype)
 
     def finished(
         self, backend: Backend, amounts: Any, every: Any, dtype: np.dtype, density: bool

@@ -10,7 +10,7 @@ from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.fallback import refuse_dask
 from numbaops._calls.functions import Function, Request
 from numbaops._calls.sets import ids
-from numbaops._core import bins, dtypes, keys
+from numbaops._core import dtypes, keys
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, handler_of, operand, spec_of
 from numbaops._core.op import Spec
@@ -115,10 +115,10 @@ class Digitizing(OnBackend):
 
 def _falls(edges: np.ndarray) -> bool:
     """Whether `edges` descend, in the order of a sort. Raises if they don't ascend either."""
-    edges = edges.astype(dtypes.native(edges.dtype), copy=False)
-    if bins.precedes(edges[:-1], edges[1:], True).all():
+    (ranks,) = keys.encode(edges.astype(dtypes.native(edges.dtype), copy=False))
+    if (ranks[:-1] <= ranks[1:]).all():
         return False
-    if bins.precedes(edges[1:], edges[:-1], True).all():
+    if (ranks[:-1] >= ranks[1:]).all():
         return True
     raise ValueError("bins must be monotonically increasing or decreasing")
 

@@ -1,4 +1,4 @@
-"""Searches and histograms of dask arrays. What the blocks find is added up in a tree."""
+"""Searches and histograms of dask arrays. The blocks' counts and states merge in a tree."""
 
 import functools
 import math
@@ -8,12 +8,16 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from numbaops._calls.histograms import Counting, Divisions, Histogram
+from numbaops._calls.histograms import Counting, Divisions, Histogram, by_bin, coded_by, summing
 from numbaops._calls.searching import INTP, specs_of
-from numbaops._core import dtypes
+from numbaops._core import bins
+from numbaops._core.coded import Coded
+from numbaops._core.fold import Fold
 from numbaops._core.op import Op, Spec
 from numbaops._core.reducers.totals import Sum
+from numbaops._core.stages import Partial
 from numbaops._cpu import interface as cpu
+from numbaops._dask.folds import Part, attempt, together
 from numbaops._dask.tasks import Graph, Key, key_of, require_known
 
 
@@ -21,8 +25,13 @@ def searched(op: Op, table: Any, values: Any, sorter: Any, *, right: bool) -> An
     """The entries that precede a value are counted in each block of the table."""
     table = da.asarray(table) if sorter is None else _whole(table)
     arrays = table, values, sorter = table, da.asarray(values), _whole(sorter)
-    graph, run = Graph(op.name, arrays, {"right": right}), functools.partial(op.cpu, right=right)
-    results = {}
+    graph, results = Graph(op.name, arrays, {"right": right}), {}
+    is_whole = table.npartitions == 1
+    run = (
+        functools.partial(op.cpu, right=right)
+        if is_whole
+        else functools.partial(_search, op, right)
+    )
     for block in np.ndindex(values.numblocks):
         parts = [
             graph.add(
@@ -30,7 +39,7 @@ def searched(op: Op, table: Any, values: Any, sorter: Any, *, right: bool) -> An
             )
             for part in np.ndindex(table.numblocks)
         ]
-        results[block] = _total(graph, parts)
+        results[block] = parts[0] if is_whole else _total(graph, parts, *summing(INTP, INTP))
     return graph.array("result", results, values.chunks, INTP)
 
 
@@ -50,12 +59,15 @@ def counted(op: Counting, x: Any, weights: Any, *, least: int) -> Any:
     arrays = _cut_alike(op, x, weights)
     spec = op.infer(*specs_of(arrays), least=least)
     graph = Graph(op.name, arrays, {"least": least})
-    run = functools.partial(_count, op, least, spec.dtype)
+    # NumPy ignores the weights of an empty array.
+    arrays[1] = None if spec.dtype == INTP else arrays[1]
+    fold, settings = _summing(arrays[1], spec.dtype)
+    run = functools.partial(_count, op, fold, least)
     parts = [
         graph.add("chunk", run, *[key_of(array, block) for array in arrays])
         for block in np.ndindex(arrays[0].numblocks)
     ]
-    return _single(graph, "result", _total(graph, parts), spec)
+    return _single(graph, "result", _total(graph, parts, fold, settings), spec)
 
 
 def histogram(op: Histogram, *arrays: Any, divisions: Divisions, density: bool) -> tuple[Any, ...]:
@@ -74,13 +86,14 @@ def histogram(op: Histogram, *arrays: Any, divisions: Divisions, density: bool) 
         graph.add("edges", functools.partial(division.resolved, cpu, None), key_of(given, (0,)))
         for division, given in zip(divisions, givens, strict=True)
     ]
-    run = functools.partial(_amounts, op, divisions)
+    fold, settings = _summing(weights, op.amount_dtype(weights))
+    run = functools.partial(_bin, op, fold, divisions)
     parts = [
         graph.add("chunk", run, *[key_of(array, block) for array in (weights, x, *y)], *edges)
         for block in np.ndindex(x.numblocks)
     ]
     finish = functools.partial(_finish, op, op.amount_dtype(weights), density)
-    keys = graph.add("finish", finish, _total(graph, parts), *edges), *edges
+    keys = graph.add("finish", finish, _total(graph, parts, fold, settings), *edges), *edges
     outputs = enumerate(zip(keys, (result, *edge_specs), strict=True))
     return tuple(_single(graph, f"result{k}", key, spec) for k, (key, spec) in outputs)
 
@@ -112,32 +125,56 @@ def _single(graph: Graph, label: str, key: Key, spec: Spec) -> Any:
     return graph.array(label, {(0,) * len(chunks): key}, chunks, spec.dtype)
 
 
-def _total(graph: Graph, parts: Sequence[Key]) -> Key:
-    return parts[0] if len(parts) == 1 else graph.add("total", _add, *graph.merged(_add, parts))
+def _summing(weights: Any, dtype: np.dtype) -> tuple[Sum, Any]:
+    """The fold that adds up what the blocks give, and its settings. Counts are its state too."""
+    return summing(INTP, INTP) if weights is None else summing(weights.dtype, dtype)
 
 
-def _add(*parts: np.ndarray) -> np.ndarray:
-    """Those of `bincount` differ in length, and end in zeros."""
-    dtype, shape = parts[0].dtype, max(part.shape for part in parts)
-    stack = np.zeros((len(parts), math.prod(shape)), dtype)
-    for row, part in zip(stack, parts, strict=True):
-        row[: part.size] = part.ravel()
-    return cpu.results(Sum(dtype, dtype), [stack], (), (0,))[0].reshape(shape)
+def _total(graph: Graph, parts: Sequence[Key], fold: Fold, settings: Any) -> Key:
+    last = graph.merged(functools.partial(_merge, fold, None), parts)
+    return graph.add("total", functools.partial(_merge, fold, settings), *last)
 
 
-def _count(op: Counting, least: int, dtype: np.dtype, x: np.ndarray, weights: Any) -> np.ndarray:
-    return op.run(cpu, x, weights, least=least).astype(dtype, copy=False)
+def _merge(fold: Fold, settings: Any, *parts: Part) -> Any:
+    """A part or, given `settings`, the totals. Those of `bincount` differ in length."""
+    shape = max(part.state[0].shape for part in parts)
+
+    def padded(field: np.ndarray) -> np.ndarray:
+        return field if field.shape == shape else np.pad(field, (0, shape[0] - field.size))
+
+    alike = [part._replace(state=[*map(padded, part.state)]) for part in parts]
+    _, merged = together(fold, settings, alike)
+    return merged if settings is None else merged.state[0]
 
 
-def _amounts(op: Histogram, divisions: Divisions, weights: Any, *arrays: np.ndarray) -> np.ndarray:
-    """Those of one block. Float weights stay wide until all blocks are added up."""
+def _counts(counts: Any) -> Part:
+    return Part([np.asarray(counts)], False, 0.0, 0)
+
+
+def _weighed(fold: Fold, weights: np.ndarray, coded: Coded) -> Part:
+    _, state, is_careful = attempt(fold, lambda own: by_bin(cpu, Partial(own), weights, (), coded))
+    return Part(state, is_careful, 0.0, 0)
+
+
+def _search(op: Op, right: bool, *arrays: Any) -> Part:
+    return _counts(op.cpu(*arrays, right=right))
+
+
+def _count(op: Counting, fold: Fold, least: int, x: np.ndarray, weights: Any) -> Part:
+    if weights is None:
+        return _counts(op.run(cpu, x, least=least))
+    op.infer(*specs_of((x, weights)), least=least)
+    return _weighed(fold, weights, op.coded(cpu, x, least))
+
+
+def _bin(op: Histogram, fold: Fold, divisions: Divisions, weights: Any, *arrays: Any) -> Part:
     samples, edges = arrays[: len(divisions)], arrays[len(divisions) :]
     op.check_shapes(samples[0], weights, None, *samples[1:])
     cuts = [division.cuts(each) for division, each in zip(divisions, edges, strict=True)]
-    dtype = op.amount_dtype(weights)
-    wide = dtypes.widest(dtype) if dtypes.is_inexact(dtype) else dtype
-    return op.amounts(cpu, samples, cuts, weights, wide)
+    if weights is None:
+        return _counts(cpu.bin_counts(samples, cuts))
+    return _weighed(fold, weights, coded_by(cpu, samples, cuts))
 
 
 def _finish(op: Histogram, dtype: np.dtype, density: bool, amounts: Any, *edges: Any) -> Any:
-    return op.finished(cpu, amounts, edges, dtype, density)
+    return op.finished(cpu, amounts.reshape(bins.shape_of(edges)), edges, dtype, density)

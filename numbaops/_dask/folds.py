@@ -26,7 +26,7 @@ from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_kno
 _State = Sequence[np.ndarray]
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """What is known of some blocks."""
 
     # With the reduced axes kept, at length 1. After a doubt, it is that of the `Careful` fold.
@@ -101,7 +101,7 @@ def _start(
     a: np.ndarray,
     where: Any = None,
     second: Any = None,
-) -> _Part:
+) -> Part:
     """Reduce a block, which starts at the index `first` of slices in the shape `whole`."""
 
     def run(fold: Fold) -> Sequence[Any]:
@@ -110,14 +110,14 @@ def _start(
 
     flags, state, is_careful = attempt(task.reducer, run)
     depth = math.prod(a.shape[axis] for axis in axes)
-    return _Part(state, is_careful, _peak(task, flags, inputs(a, where), axes), depth)
+    return Part(state, is_careful, _peak(task, flags, inputs(a, where), axes), depth)
 
 
 def _placed(fold: Fold, first: int, arrays: list[np.ndarray]) -> tuple[Fold, list[np.ndarray]]:
     return (Shifted(fold), [*arrays, np.array(first)]) if fold.indexed else (fold, arrays)
 
 
-def _together(fold: Fold, settings: Any, parts: Sequence[_Part]) -> tuple[int, _Part]:
+def together(fold: Fold, settings: Any, parts: Sequence[Part]) -> tuple[int, Part]:
     """Merge parts, to their results if there are `settings`, and otherwise to a state."""
 
     def merge(fold: Fold, *states: _State) -> Sequence[Any]:
@@ -128,15 +128,15 @@ def _together(fold: Fold, settings: Any, parts: Sequence[_Part]) -> tuple[int, _
 
     flags, found, is_careful = attempt(fold, merge, *parts)
     peak = functools.reduce(np.maximum, [part.peak for part in parts])
-    return flags, _Part(found, is_careful, peak, sum(part.depth for part in parts))
+    return flags, Part(found, is_careful, peak, sum(part.depth for part in parts))
 
 
-def _merge(fold: Fold, *parts: _Part) -> _Part:
-    return _together(fold, None, parts)[1]
+def _merge(fold: Fold, *parts: Part) -> Part:
+    return together(fold, None, parts)[1]
 
 
-def _finish(task: Task, axes: Axes, keepdims: bool, needs_values: bool, *parts: _Part) -> Any:
-    flags, ((result,), _, peak, depth) = _together(task.reducer, task.settings, parts)
+def _finish(task: Task, axes: Axes, keepdims: bool, needs_values: bool, *parts: Part) -> Any:
+    flags, ((result,), _, peak, depth) = together(task.reducer, task.settings, parts)
     if needs_values and depth == 0:
         raise ValueError("zero-size array to a reduction operation which has no identity")
     task.report(flags, result, lambda: np.asarray(peak))
@@ -175,7 +175,7 @@ def _run(fold: Fold, axis: int, first: int, a: np.ndarray, settings: Any, output
     return in_one_piece(stage, arrays, settings, (axis,), outputs)
 
 
-def _total(task: Task, axis: int, first: int, a: np.ndarray) -> _Part:
+def _total(task: Task, axis: int, first: int, a: np.ndarray) -> Part:
     def last_state(fold: Fold) -> Sequence[Any]:
         shape = layout.reduced_shape(a.shape, (axis,), keepdims=True)
         state = [np.full(shape, nothing) for nothing in fold.identity()]
@@ -184,10 +184,10 @@ def _total(task: Task, axis: int, first: int, a: np.ndarray) -> _Part:
         return _run(Partial(fold), axis, first, a, (), spread), *state
 
     flags, state, is_careful = attempt(task.reducer, last_state)
-    return _Part(state, is_careful, _peak(task, flags, [a], (axis,)), a.shape[axis])
+    return Part(state, is_careful, _peak(task, flags, [a], (axis,)), a.shape[axis])
 
 
-def _scan(task: Task, axis: int, first: int, a: np.ndarray, before: _Part | None) -> np.ndarray:
+def _scan(task: Task, axis: int, first: int, a: np.ndarray, before: Part | None) -> np.ndarray:
     result = np.empty_like(a, task.reducer.result)
 
     def run(fold: Fold, *carry: _State) -> Sequence[Any]:

@@ -25,14 +25,14 @@ def _spread(
     density: bool,
 ) -> Any:
     samples, cuts, every = of.resolved(backend, arrays, divisions)
-    codes, wide = backend.bin_codes(samples, cuts), dtypes.FLOAT64
+    coded, wide = histograms.coded_by(backend, samples, cuts), dtypes.FLOAT64
     if density:
-        amounts = histograms.sums(backend, arrays[1], codes, upstream.shape, wide)
+        amounts = backend.reshape(histograms.sums(backend, arrays[1], coded, wide), upstream.shape)
         scales = histograms.total_of(backend, amounts), *histograms.widths_of(backend, every)
         terms = backend.evaluate(Formula(bins.weighed_density, wide), upstream, amounts, *scales)
         shared = histograms.total_of(backend, terms)
         upstream = backend.evaluate(Formula(bins.density_slope, wide), upstream, shared, *scales)
-    return backend.bin_values(upstream, codes)
+    return backend.bin_values(upstream, coded.codes)
 
 
 def _pick(backend: Backend, upstream: Any, codes: Any) -> Any:
