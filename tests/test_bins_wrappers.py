@@ -1,5 +1,7 @@
 """What surrounds the kernels of bins: arguments, fallbacks, dask and gradients."""
 
+import pickle
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -145,6 +147,8 @@ def test_dask_is_lazy_and_takes_a_lazy_range():
         ]
     positive = np.histogram(X[X > 0], 2, (0, 2))[0] * 1.0
     wanted = *np.histogram(X, 4), positive, [0.0] * 6 + [48], 4, [1.0 * np.sum(X > 0)]
+    # As a cluster would receive them.
+    results = pickle.loads(pickle.dumps(results))
     for lazy, want in zip(results, wanted, strict=True):
         assert_array_equal(lazy.compute(), want, strict=True)
         assert lazy.dtype == np.asarray(want).dtype

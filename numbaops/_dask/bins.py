@@ -8,6 +8,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from numbaops._calls.edges import Division
 from numbaops._calls.histograms import Counting, Divisions, Histogram, by_bin, coded_by, summing
 from numbaops._calls.searching import INTP, specs_of
 from numbaops._core import bins
@@ -83,7 +84,7 @@ def histogram(op: Histogram, *arrays: Any, divisions: Divisions, density: bool) 
     x, weights, *y = _cut_alike(op, *arrays[:2], *arrays[3::2])
     graph = Graph(op.name, [x, weights, *y, *givens], params)
     edges = [
-        graph.add("edges", functools.partial(division.resolved, cpu, None), key_of(given, (0,)))
+        graph.add("edges", functools.partial(_edges, division), key_of(given, (0,)))
         for division, given in zip(divisions, givens, strict=True)
     ]
     fold, settings = _summing(weights, op.amount_dtype(weights))
@@ -165,6 +166,10 @@ def _count(op: Counting, fold: Fold, least: int, x: np.ndarray, weights: Any) ->
         return _counts(op.run(cpu, x, least=least))
     op.infer(*specs_of((x, weights)), least=least)
     return _weighed(fold, weights, op.coded(cpu, x, least))
+
+
+def _edges(division: Division, given: np.ndarray | None) -> np.ndarray:
+    return division.resolved(cpu, None, given).copy()
 
 
 def _bin(op: Histogram, fold: Fold, divisions: Divisions, weights: Any, *arrays: Any) -> Part:
