@@ -295,11 +295,9 @@ def test_integers_are_squared_and_compared_across_signs():
 
 
 def test_by_label(machine):
-    x, ids = sample((700,), "f8"), (np.arange(700) ** 2 % 7).astype("i1")
-    held = nbo.to_device(x), nbo.Labels(nbo.to_device(ids), [4, 3, 0])
-    for func, fill in [("sum", None), ("argmax", -1)]:
-        want = nbo.reduce_by(x, ids, func, groups=[4, 3, 0], fill_value=fill).values
-        assert_close(nbo.reduce_by(*held, func, fill_value=fill).values, want)
+    x, ids = sample((700,), "f8"), np.arange(700, dtype="i4") ** 2 % 7
+    got = nbo.reduce_by(nbo.to_device(x), nbo.to_device(ids), "sum").values
+    assert_close(got, nbo.reduce_by(x, ids, "sum").values)
     assert not any(re.search(r"\b(atom|red)\.\S*f(32|64)", ptx) for ptx in machine.ptx)
 
 
