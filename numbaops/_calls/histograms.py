@@ -62,6 +62,8 @@ def widths_of(backend: Backend, every: Sequence[np.ndarray]) -> list[Any]:
 class Counting(OnBackend):
     """The op that counts, or weighs, each of the integers from 0 up."""
 
+    accepts_by_layout = True
+
     def accept(self, x: Any, weights: Any = None, minlength: Any = 0) -> Request:
         is_listed = not isinstance(x, np.ndarray) and not handler_of(x)
         x, weights = operand(x), weights if weights is None else operand(weights)

@@ -19,7 +19,7 @@ INTP = np.dtype(np.intp)
 
 
 def exact(values: Any) -> Any:
-    """Lists of integers without rounding, and numbers as arrays, which get no plan of their own."""
+    """Lists of integers without rounding, and numbers as arrays, so that they share a plan."""
     if isinstance(values, int | float | np.number):
         return np.asarray(values)
     return ids(values) if isinstance(values, list | tuple | range) else values
@@ -69,6 +69,8 @@ class OnBackend(Function):
 class Searching(OnBackend):
     """The op that counts the entries of a sorted table that precede each value."""
 
+    accepts_by_layout = True
+
     def accept(self, a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Request:
         arrays = operand(a), operand(v), sorter if sorter is None else operand(sorter)
         table, values, order = specs_of(arrays)
@@ -77,7 +79,8 @@ class Searching(OnBackend):
         require_comparable(table.dtype, values.dtype)
         self.infer(table, values, order, right=False)
         # Some versions of NumPy take a `side` that only begins right, with a warning.
-        return Request(arrays, {"right": side[:1] in ("r", "R", b"r")}, repeatable=False)
+        params = {"right": side[:1] in ("r", "R", b"r")}
+        return Request(arrays, params, repeatable=side in ("left", "right"))
 
     def infer(self, table: Spec, values: Spec, sorter: Spec | None, *, right: bool) -> Spec:
         if sorter is not None and not same_shape(table, sorter):
