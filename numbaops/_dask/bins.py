@@ -8,7 +8,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from numbaops._calls.edges import Division
+from numbaops._calls.edges import SPACED, Division
 from numbaops._calls.histograms import Counting, Divisions, Histogram, by_bin, coded_by, summing
 from numbaops._calls.searching import INTP, specs_of
 from numbaops._core import bins
@@ -102,7 +102,7 @@ def histogram(op: Histogram, *arrays: Any, divisions: Divisions, density: bool) 
 def spaced(op: Op, *ends: Any, **params: Any) -> Any:
     """The edges between two numbers, in one task."""
     spec, arrays = op.infer(*specs_of(ends), **params), [da.asarray(end) for end in ends]
-    graph, run = Graph(op.name, arrays, params), functools.partial(op.cpu, **params)
+    graph, run = Graph(op.name, arrays, params), functools.partial(_between, params)
     return _single(graph, "result", graph.add("edges", run, *[key_of(x, ()) for x in arrays]), spec)
 
 
@@ -166,6 +166,11 @@ def _count(op: Counting, fold: Fold, least: int, x: np.ndarray, weights: Any) ->
         return _counts(op.run(cpu, x, least=least))
     op.infer(*specs_of((x, weights)), least=least)
     return _weighed(fold, weights, op.coded(cpu, x, least))
+
+
+def _between(params: dict[str, Any], *ends: np.ndarray) -> np.ndarray:
+    """Tasks name this, since the op holds the back end's module, which can't be pickled."""
+    return SPACED.cpu(*ends, **params)
 
 
 def _edges(division: Division, given: np.ndarray | None) -> np.ndarray:
