@@ -6,6 +6,15 @@ import numpy as np
 from numpy import empty_like as _numpy_empty_like
 
 from numbaops._cpu.along import take_along, unstack
+from numbaops._cpu.bins.counting import (
+    bin_codes,
+    bin_counts,
+    bin_values,
+    code_counts,
+    code_span,
+    extremes,
+)
+from numbaops._cpu.bins.searching import search
 from numbaops._cpu.folds.elementwise import evaluate
 from numbaops._cpu.folds.elementwise import plan as formula_plan
 from numbaops._cpu.folds.reduce import plan as fold_plan
@@ -25,10 +34,17 @@ from numbaops._cpu.sorting.stable import argsort, sort
 __all__ = [
     "accumulate",
     "argsort",
+    "bin_codes",
+    "bin_counts",
+    "bin_values",
+    "code_counts",
+    "code_span",
     "dense_range",
     "empty_like",
     "evaluate",
+    "extremes",
     "factorize",
+    "fetch",
     "fold_plan",
     "formula_plan",
     "isin",
@@ -40,6 +56,8 @@ __all__ = [
     "reshape",
     "results",
     "results_by",
+    "search",
+    "send",
     "sort",
     "sort_along",
     "take_along",
@@ -48,6 +66,14 @@ __all__ = [
     "unique_plan",
     "unstack",
 ]
+
+
+def fetch(array: np.ndarray, /) -> np.ndarray:
+    """The array, which is on the host already."""
+    return array
+
+
+send = fetch
 
 
 def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:

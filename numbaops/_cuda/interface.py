@@ -5,6 +5,17 @@ from numbaops._cuda.device.driver import device_names, require_gpu
 
 # isort: split
 from numbaops._cuda.along import take_along, unstack
+from numbaops._cuda.bins import (
+    bin_codes,
+    bin_counts,
+    bin_values,
+    code_counts,
+    code_span,
+    extremes,
+    fetch,
+    search,
+    send,
+)
 from numbaops._cuda.borrowing import borrow, scatter, take
 from numbaops._cuda.calls import apply, to_device, to_host
 from numbaops._cuda.columns import listed
@@ -28,12 +39,19 @@ __all__ = [
     "accumulate",
     "apply",
     "argsort",
+    "bin_codes",
+    "bin_counts",
+    "bin_values",
     "borrow",
+    "code_counts",
+    "code_span",
     "device_names",
     "download",
     "empty_like",
     "evaluate",
+    "extremes",
     "factorize",
+    "fetch",
     "isin",
     "line_up",
     "listed",
@@ -51,6 +69,8 @@ __all__ = [
     "results_by",
     "scan",
     "scatter",
+    "search",
+    "send",
     "sort",
     "sort_along",
     "spec",
