@@ -177,11 +177,20 @@ def scattered(is_array: tuple[bool, ...], own: int) -> _Kernel:
                 _close(block, entries + group * _entry_size(), 0)
             for run in range(runs):
                 cursor = seek(box, REDUCED, origin, run)
-                for _ in range(0 if is_far else length):
-                    group = _code(cursor[own]) - low
-                    if 0 <= group < groups:
-                        _add(entries, states, group, cursor)
-                    cursor = advance(cursor, lane, 1)
+                if length and not is_far:
+                    # Codes are read ahead, since a load waits for the addresses of earlier stores.
+                    codes, gap, last = cursor[own], lane[own], length - 1
+                    first, second, third = (
+                        _code(codes),
+                        _code(codes + min(1, last) * gap),
+                        _code(codes + min(2, last) * gap),
+                    )
+                    for i in range(length):
+                        group = first - low
+                        first, second, third = second, third, _code(codes + min(i + 3, last) * gap)
+                        if 0 <= group < groups:
+                            _add(entries, states, group, cursor)
+                        cursor = advance(cursor, lane, 1)
                 for top in range(0, length if is_far else 0, _BATCH):
                     end = batch
                     for i in range(top, min(top + _BATCH, length)):
