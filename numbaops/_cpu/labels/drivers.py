@@ -26,9 +26,13 @@ from numbaops._cpu.labels.steps import HAS_STATE, LabelSteps
 _Kernel = Callable[[int, int, int], int]
 
 # The words that start `scattered`'s scratch. A flag per table follows, and then the tables.
-_TABLES, _TABLE_BYTES, _FIRST_TABLE, _IS_FAR, _TAKEN = range(0, 5 * WORD_BYTES, WORD_BYTES)
-SCRATCH_WORDS = 4
-# Where a table is out of cache, this many elements' entries are prefetched before any is used.
+_TABLES, _TABLE_BYTES, _FIRST_TABLE, _IS_FAR, _IS_SHARED, _TAKEN = range(
+    0, 6 * WORD_BYTES, WORD_BYTES
+)
+SCRATCH_WORDS = 5
+# The entries of a table that is far, or out of cache, are prefetched this many elements ahead.
+_AHEAD = 24
+# Where boxes share out the groups, each picks its own elements from this many at a time.
 _BATCH = 128
 # Rows that are read side by side. More saves visits to the states.
 _ROWS = 16
@@ -169,7 +173,7 @@ def scattered(is_array: tuple[bool, ...], own: int) -> _Kernel:
             _batch_memory(),
             load(scratch + _IS_FAR),
         )
-        block, state = registers(), registers()
+        block, state, is_shared = registers(), registers(), load(scratch + _IS_SHARED)
         for place in range(places):
             origin = seek(box, KEPT, corner, place)
             _start(block)
@@ -177,7 +181,7 @@ def scattered(is_array: tuple[bool, ...], own: int) -> _Kernel:
                 _close(block, entries + group * _entry_size(), 0)
             for run in range(runs):
                 cursor = seek(box, REDUCED, origin, run)
-                if length and not is_far:
+                if length and not is_shared:
                     # Codes are read ahead, since a load waits for the addresses of earlier stores.
                     codes, gap, last = cursor[own], lane[own], length - 1
                     first, second, third = (
@@ -186,12 +190,15 @@ def scattered(is_array: tuple[bool, ...], own: int) -> _Kernel:
                         _code(codes + min(2, last) * gap),
                     )
                     for i in range(length):
+                        if is_far:
+                            coming = _code(codes + min(i + _AHEAD, last) * gap) - low
+                            prefetch(entries + coming * _entry_size())
                         group = first - low
                         first, second, third = second, third, _code(codes + min(i + 3, last) * gap)
                         if 0 <= group < groups:
                             _add(entries, states, group, cursor)
                         cursor = advance(cursor, lane, 1)
-                for top in range(0, length if is_far else 0, _BATCH):
+                for top in range(0, length if is_shared else 0, _BATCH):
                     end = batch
                     for i in range(top, min(top + _BATCH, length)):
                         group = _code(cursor[own] + i * lane[own]) - low

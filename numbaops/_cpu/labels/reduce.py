@@ -196,6 +196,7 @@ def _scattered(work: _Work) -> tuple[Any, ...]:
         words * WORD_BYTES,
         first * WORD_BYTES,
         is_large,
+        ranges > 1,
         *[0] * tables,
     )
     cuts, own = (0, 1, extents), (coded.codes, scratch)
