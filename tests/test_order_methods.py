@@ -191,10 +191,12 @@ def test_input_that_defeats_every_sample_is_not_quadratic(monkeypatch):
     assert len(passes) < 2 * 13 + 64
 
 
-def test_a_bracket_that_misses_costs_only_time(monkeypatch):
+@pytest.mark.parametrize("dtype", ["f8", "f2", "i1"])
+def test_a_bracket_that_misses_costs_only_time(dtype, monkeypatch):
     monkeypatch.setattr(long, "_DEVIATIONS", 0)
     for seed in range(3):
-        check_quantiles(sample((300_001,), "f8", seed, gaps=0.1), (0,))
+        check_quantiles(sample((300_001,), dtype, seed, gaps=0.1), (0,))
+    check_quantiles(sample((300_001,), dtype), (0,), np.linspace(0, 1, 30))
 
 
 @pytest.mark.parametrize("pattern", ["pipes", "mostly-zero", "two-valued"])
@@ -233,3 +235,10 @@ def test_weights(skip_nan):
     np.testing.assert_array_equal(got, function(x, Q, 0, method="inverted_cdf", weights=weights))
     weights[:, 2, 3] = 0
     assert cpu.quantiles(x, Q, weights, axes=(0,), **options)[0] == SUSPECT
+
+
+@pytest.mark.parametrize("layout", ["reversed", "cropped", "every-seventh"])
+def test_a_long_slice_with_infinities_in_any_layout(layout):
+    x = sample((301, 299), "f4", gaps=0.01)
+    x[:2, :5] = [[np.inf], [-np.inf]]
+    check_quantiles(LAYOUTS[layout](x), (0, 1), np.array([0, 0.3, 1]))

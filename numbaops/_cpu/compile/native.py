@@ -68,14 +68,14 @@ def put(typing: Any, pointer: Any, index: Any, value: Any) -> Any:
     return _typed(types.void(pointer, types.int64, pointer.dtype), emit)
 
 
-def _compare_line(builder: Any, comparison: str, at: Any, word: Any, count: int = LINE_KEYS) -> Any:
-    """Emit a bit for each of `count` keys at `at`, set if it compares so with `word`."""
-    vector = ir.VectorType(WORD, count)
+def _compare_line(builder: Any, comparison: str, at: Any, word: Any) -> Any:
+    """Emit a bit per key of the line at `at`, set if it compares so with `word`."""
+    vector = ir.VectorType(WORD, LINE_KEYS)
     line = builder.load(builder.bitcast(at, vector.as_pointer()), align=WORD_BYTES)
     single = builder.insert_element(vector(ir.Undefined), word, WORD(0))
-    spread = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), count)(None))
+    spread = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LINE_KEYS)(None))
     lanes = builder.icmp_unsigned(comparison, line, spread)
-    return builder.zext(builder.bitcast(lanes, ir.IntType(count)), WORD)
+    return builder.zext(builder.bitcast(lanes, ir.IntType(LINE_KEYS)), WORD)
 
 
 @intrinsic
@@ -84,15 +84,6 @@ def count_below(typing: Any, pointer: Any, key: Any) -> Any:
     return _typed(
         types.int64(pointer, types.uint64),
         lambda builder, at, word: builder.ctpop(_compare_line(builder, "<", at, word)),
-    )
-
-
-@intrinsic
-def which_above(typing: Any, pointer: Any, key: Any) -> Any:
-    """A bit for each of the 64 keys at `pointer`, set if it is above `key`."""
-    return _typed(
-        types.int64(pointer, types.uint64),
-        lambda builder, at, word: _compare_line(builder, ">", at, word, 64),
     )
 
 

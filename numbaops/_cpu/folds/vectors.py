@@ -48,6 +48,10 @@ class Vectors(Emitter):
         """The int64 `word` in each lane."""
         return Traced(self, np.int64, self._splat(word))
 
+    def spread_value(self, value: Any) -> Traced:
+        """A real value of one lane in each lane."""
+        return Traced(self, value.dtype, self._splat(value.parts[0]))
+
     def fetch(self, dtype: np.dtype, addresses: Traced) -> Traced:
         """The plain number at each lane's own address."""
         element, builder = element_type(dtype), self.builder

@@ -16,25 +16,30 @@ from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
 from numbaops._cpu.pointers.source import BLOCK, Source, key_block, read
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Irregular(Exists):
-    """Whether there is a -0.0, or a NaN other than NumPy's own."""
+def is_irregular(value: Any) -> Any:
+    """Whether a float is -0.0, or a NaN other than NumPy's own."""
+    unsigned = keys.key_dtype(value.dtype)
+    bits, usual = value.view(unsigned), missing(value.dtype).view(unsigned)
+    return (bits == 1 << 8 * unsigned.itemsize - 1) | (np.isnan(value) & (bits != usual))
 
+
+@dataclass(frozen=True, kw_only=True)
+class _AnyIrregular(Exists):
     def step(self, block: State, value: Any, *more: Any) -> State:
-        unsigned = keys.key_dtype(self.source)
-        bits, usual = value.view(unsigned), missing(self.source).view(unsigned)
-        is_negative_zero = bits == 1 << 8 * unsigned.itemsize - 1
-        return (block[0] | is_negative_zero | (np.isnan(value) & (bits != usual)),)
+        return (block[0] | is_irregular(value),)
+
+
+def is_needed(array: np.ndarray) -> bool:
+    """Whether a sort of `array` loses any bits."""
+    if dtypes.kind(dtype := dtypes.native(array.dtype)) != "f":
+        return False
+    test = _AnyIrregular(dtype, dtypes.BOOL, test="nonzero")
+    return bool(results(test, [array], (), tuple(range(array.ndim)))[0])
 
 
 def restore(job: Slices) -> None:
     """Mend the result of `job`, which has each slice's values in some order."""
     array, dtype = job.moved, dtypes.native(job.moved.dtype)
-    if dtypes.kind(dtype) != "f":
-        return
-    test = _Irregular(dtype, dtypes.BOOL, test="nonzero")
-    if not results(test, [array], (), tuple(range(array.ndim)))[0]:
-        return
     unsigned = keys.key_dtype(dtype)
     source, out = (
         Source(array.view(unsigned.newbyteorder(array.dtype.byteorder))),

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, keys
-from numbaops._core.fold import EMPTY
+from numbaops._core.fold import EMPTY, SUSPECT
 from numbaops._core.reducers.base import missing
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, emit_prefetch
 from numbaops._cpu.folds.vectors import Access, Vectors
 from numbaops._cpu.order.finishing import Quantile
+from numbaops._cpu.order.restoring import is_irregular
 
 # Batches of slices are prefetched this many ahead.
 _AHEAD = 2
@@ -23,7 +24,12 @@ _INDEX_BITS = 16
 
 
 class Rows:
-    """Gives each slice in ascending order. Zeros get either sign, and NaNs become NumPy's own."""
+    """Gives each slice in ascending order.
+
+    Zeros get either sign, and NaNs become NumPy's own. Where that loses bits, it flags `SUSPECT`.
+    """
+
+    _keeps_bits = True
 
     def __init__(self, recipe: Any, source: Access, target: Access) -> None:
         assert source.dtype is not None
@@ -59,23 +65,26 @@ class Rows:
 
     def take(
         self, builder: Any, memory: Any, tally: Any, row: Any, at: Any, stride: Any, count: Any
-    ) -> None:
-        """Fill a row from the input."""
+    ) -> Any:
+        """Fill a row from the input, and give the flags."""
         emitter = Vectors(builder, self._lanes)
         if self._source.step:
             span = self._source.step * self._lanes * self._dtype.itemsize
             for offset in range(0, abs(span), CACHE_LINE):
                 emit_prefetch(builder, builder.add(at, WORD(_AHEAD * span + offset)), 2)
 
-        def emit(limit: Any) -> None:
+        def emit(limit: Any) -> Any:
             value = emitter.load(self._source, at, stride, limit)
             if self._has_gaps:
                 present = emitter.load(self._tally, tally, WORD(0)) + ~np.isnan(value)
                 emitter.store(present, self._tally, tally, WORD(0))
             held = self._held(value, emitter.spread_word(row))
             emitter.store(held, self._row, _row_at(builder, memory, row), WORD(0))
+            if self._keeps_bits and dtypes.kind(self._dtype) == "f":
+                return builder.select(emitter.any(is_irregular(value)), WORD(SUSPECT), WORD(0))
+            return None
 
-        emitter.whole_or_part(count, emit)
+        return emitter.whole_or_part(count, emit)
 
     def exchange(self, builder: Any, lower: Any, upper: Any) -> None:
         """Put two rows in order."""
@@ -119,6 +128,8 @@ class OrderRows(Rows):
     An element's key and its position make the bits of a float64 that is positive and normal.
     """
 
+    _keeps_bits = False
+
     @staticmethod
     def working(dtype: np.dtype) -> np.dtype:
         return dtypes.FLOAT64
@@ -139,6 +150,7 @@ class QuantileRows(Rows):
     """Gives a result for each `q`."""
 
     _recipe: Quantile
+    _keeps_bits = False
 
     @staticmethod
     def result(recipe: Any, dtype: np.dtype) -> np.dtype:

@@ -99,7 +99,7 @@ def _driver() -> Callable[[int, int, int], int]:
                 for run in range(runs):
                     at = seek(box, REDUCED, top, run)[0]
                     for row in range(run * depth, (run + 1) * depth):
-                        _take(memory, tally, row, at, lane[0], count)
+                        flags |= _take(memory, tally, row, at, lane[0], count)
                         at += next_row[0]
                 for k in range(load(table + _WORDS)):
                     word = load(pairs + k * WORD_BYTES)

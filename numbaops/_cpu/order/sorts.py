@@ -47,13 +47,14 @@ def _arranged(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) ->
     if axis is not None and (
         by_network := _plan(layout.of(array), axis, job.result.strides, positions)
     ):
-        by_network(array, job.result, _NO_Q)
+        lost_bits = bool(by_network(array, job.result, _NO_Q))
     elif kth is None and job.are_long():
         job.one_by_one(stable.argsort if positions else lambda values: stable.sort(values)[0])
         return job.result
     else:
         _by_lines(job, kth, positions)
-    if not positions:
+        lost_bits = not positions and restoring.is_needed(array)
+    if lost_bits:
         restoring.restore(job)
     return job.result
 
