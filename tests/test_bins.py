@@ -199,3 +199,16 @@ def test_bfloat16_has_the_bins_of_float32():
     for got, want in zip(nbo.histogram(x, 7), np.histogram(x.astype("f4"), 7), strict=True):
         assert_array_equal(got, want, strict=True)
     assert_array_equal(nbo.digitize(x, x[::9]), np.digitize(x.astype("f4"), x[::9].astype("f4")))
+
+
+@pytest.mark.parametrize("weights", [None, [0.5, 2.0, 4.0]])
+def test_a_sparse_bincount_needs_little_more_than_its_result(weights):
+    codes = np.array([3_000_000, 7, 3_000_000], ">i4")
+    want = np.bincount(codes, weights)
+    assert_array_equal(nbo.bincount(codes, weights), want, strict=True)
+    tracemalloc.start()
+    nbo.bincount(codes, weights)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.1 * want.nbytes
+    assert_array_equal(nbo.bincount(codes[:0], weights and [], 10**6), np.zeros(10**6))

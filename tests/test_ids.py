@@ -44,3 +44,20 @@ def test_integers_are_never_rounded():
 def test_floats_stay_floats():
     same(nbo.unique([2.0**63, 1]), [1, 2.0**63], "f8")
     same(nbo.unique([TOP, np.nan]), [TOP, np.nan], "f8")
+
+
+def test_members_are_not_unpacked_or_spelled_out():
+    with nbo.strict(False):
+        for held in ({(1, 2), (3, 4)}, {1: 2}.items()):
+            same(nbo.isin([1, 2], held), [False, False], bool)
+        same(nbo.isin([1, 3], {(1, 2), 3, "1"}), [False, True], bool)
+        assert nbo.unique({(3, 4), (1, 2)}).tolist() == [(1, 2), (3, 4)]
+
+
+def test_integers_that_share_no_dtype_where_objects_cannot_go():
+    da = pytest.importorskip("dask.array")
+    same(nbo.unique([[-1, TOP], [-1, TOP]], axis=0), [[-1, TOP]], "f8")
+    for values, dtype in [([-1, TOP - 1], "i8"), ([TOP, TOP + 1], "u8"), ([TOP, 5], "f8")]:
+        lazy = da.from_array(np.array(values, dtype))
+        same(nbo.isin(lazy, [-1, TOP]).compute(), [True, False], bool)
+    same(nbo.isin([-1, TOP], da.arange(-1, 3)).compute(), [True, False], bool)

@@ -316,3 +316,39 @@ def test_ids_that_nulls_would_round_are_refused():
     assert nbo.Labels(pd.Series([7, None, 3], dtype="Int64")).codes.tolist() == [1, -1, 0]
     with pytest.raises(ValueError, match="nulls"):
         nbo.Labels(pd.Series([2**60, None, 2**60 + 1], dtype="Int64"))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "wider"),
+    [
+        ("f2", -99999, "f8"),
+        ("f4", 1e300, "f8"),
+        ("f4", -np.inf, "f4"),
+        ("f4", 0.1, "f4"),
+        ("m8[s]", np.timedelta64(1500, "ms"), "m8[ms]"),
+        ("m8[s]", np.timedelta64("NaT", "ms"), "m8[s]"),
+        ("M8[D]", np.datetime64("2020-01-01T12"), "M8[h]"),
+    ],
+)
+def test_a_fill_value_keeps_its_meaning(dtype, fill, wider):
+    x = np.array([3]).astype(dtype)
+    values = nbo.reduce_by(x, [5], "first", groups=[5, 6], fill_value=fill).values
+    np.testing.assert_array_equal(values, np.array([x[0], fill], wider), strict=True)
+
+
+def test_options_may_be_columns_of_a_table():
+    class Column:
+        def __array__(self, dtype=None, copy=None):
+            return np.array([0.25, 0.75])
+
+    assert nbo.reduce_by([4.0, 8], [1, 1], "nanmean", weights=Column()).values.tolist() == [7]
+    assert nbo.reduce_by([4.0, 8], [1, 1], "quantile", q=Column()).values.tolist() == [[5], [7]]
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 0], [5, 7, 5]])
+def test_what_labels_hand_out_cannot_change_them(ids):
+    labels = nbo.Labels(ids)
+    nbo.reduce_by([1.0, 2, 3], labels, "sum").groups[:] = 9
+    assert labels.groups.tolist() == ids[:2]
+    assert not labels.groups.flags.writeable
+    assert not labels.codes.flags.writeable

@@ -81,3 +81,11 @@ def test_scan_and_expand():
     want, lazy = labels.expand(values, 1), nbo.Labels(da.from_array(MAP, 4), labels.groups)
     assert_close(lazily(lambda: labels.expand(da.from_array(values, 2), 1)), want)
     assert_close(lazily(lambda: lazy.expand(values, 1)), want)
+
+
+def test_an_array_that_was_filtered_down_to_nothing():
+    line, table = da.ones(8, chunks=2), da.ones((2, 6), chunks=2)
+    line, table = line[line > 5].compute_chunk_sizes(), table[:, table[0] > 5].compute_chunk_sizes()
+    assert nbo.reduce_by(line, np.zeros(0, int), "sum", groups=[1])[0].compute().tolist() == [0]
+    assert nbo.reduce_by(table, [0, 1], "sum", 0, where=table > 0)[0].compute().shape == (2, 0)
+    assert nbo.cumsum(table).compute().shape == (0,)

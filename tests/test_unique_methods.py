@@ -66,7 +66,7 @@ def test_skewed_keys_fill_buckets_evenly(pattern, rng):
     [("distinct", False), ("normal", False), ("dominant", True), ("every magnitude", True)],
 )
 def test_only_crowded_limits_need_a_search_tree(pattern, by_tree, rng):
-    with spy(buckets, "_tree") as trees, mock.patch.object(choice, "SURVEY_ABOVE", SIZE):
+    with spy(buckets, "tree_of") as trees, mock.patch.object(choice, "SURVEY_ABOVE", SIZE):
         check_unique(PATTERNS[pattern](rng))
     assert trees.called == by_tree
 

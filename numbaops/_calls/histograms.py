@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls import alerts, arguments, edges
+from numbaops._calls.backends import cpu
 from numbaops._calls.edges import Division
 from numbaops._calls.functions import Request
 from numbaops._calls.searching import INTP, OnBackend, same_shape, specs_of, stand_in
@@ -15,6 +16,7 @@ from numbaops._core import bins, dtypes, formulas
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
 from numbaops._core.dispatch import NoKernel, handler_of, operand, spec_of
+from numbaops._core.factors import Wanted
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
@@ -89,7 +91,13 @@ class Counting(OnBackend):
     def run(self, backend: Backend, x: Any, weights: Any = None, *, least: int) -> Any:
         if self.infer(x, weights, least=least).dtype == INTP:
             return backend.code_counts(x, least)
-        return sums(backend, weights, self.coded(backend, x, least), dtypes.FLOAT64)
+        coded = self.coded(backend, x, least)
+        if backend is not cpu or not bins.is_sparse(coded.count, x.size):
+            return sums(backend, weights, coded, dtypes.FLOAT64)
+        present, _, codes, _ = cpu.factorize(coded.codes, Wanted(codes=True))
+        totals = np.zeros(coded.count)
+        totals[present] = sums(cpu, weights, Coded(codes, len(present)), dtypes.FLOAT64)
+        return totals
 
     def coded(self, backend: Backend, x: Any, least: int) -> Coded:
         """The bins as groups."""

@@ -12,20 +12,28 @@ from numbaops._calls import sets_by_numpy
 from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.functions import Function, Request
 from numbaops._core import dtypes, keys, layout
-from numbaops._core.dispatch import NoKernel, host_array, operand, spec_of
+from numbaops._core.dispatch import NoKernel, handler_of, host_array, operand, spec_of
 from numbaops._core.op import Spec
 
 _INTP = np.dtype(np.intp)
+_COLLECTIONS = Set, Mapping, ValuesView, Iterator
+# Scalars of one family share an array without changing their meaning.
+_FAMILIES = (int, float, complex, np.number, np.bool), str, bytes, np.datetime64
 
 
-def ids(values: Any) -> Any:
-    """Python's collections as arrays: sets by their members, and integers without rounding."""
+def ids(values: Any, objects: bool = True) -> Any:
+    """Python's collections as arrays: sets by their members, and integers without rounding.
+
+    Without `objects`, integers that share no dtype stay as NumPy has them.
+    """
     if type(values) is np.ndarray:
         return values
-    if isinstance(values, Set | Mapping | ValuesView | Iterator) and not hasattr(
-        values, "__array__"
-    ):
+    if isinstance(values, _COLLECTIONS) and not hasattr(values, "__array__"):
         values = list(values)
+        kinds = set(map(type, values))
+        # NumPy would unpack tuples, and spell out numbers beside strings.
+        if not any(all(issubclass(kind, family) for kind in kinds) for family in _FAMILIES):
+            return np.fromiter(values, object, len(values))
     if not isinstance(values, list | tuple | range):
         return values
     array = host_array(values)
@@ -35,8 +43,23 @@ def ids(values: Any) -> Any:
         if all(isinstance(item, int | np.integer) for item in items):
             numbers = list(map(int, items))
             exact = np.uint64 if min(numbers) >= 0 else np.int64 if max(numbers) < 2**63 else object
-            return np.array(numbers, exact).reshape(array.shape)
+            if objects or exact is not object:
+                return np.array(numbers, exact).reshape(array.shape)
     return array
+
+
+def sought(element: Any, test_elements: Any) -> tuple[Any, Any]:
+    """The operands of `isin` as `ids`. No objects are made beside an array with a handler."""
+    if type(element) is type(test_elements) is np.ndarray:
+        return element, test_elements
+    element, tests = ids(element, not handler_of(test_elements)), ids(test_elements)
+    is_boxed = tests is not test_elements and tests.dtype == object
+    if is_boxed and handler_of(element) and all(type(x) is int for x in tests.flat):
+        if (dtype := dtypes.native(spec_of(element).dtype)).kind not in "iu":
+            return element, tests.astype(dtypes.FLOAT64)
+        limits = np.iinfo(dtype)
+        return element, tests[(limits.min <= tests) & (tests <= limits.max)].astype(dtype)
+    return element, tests
 
 
 class Runs(Function):

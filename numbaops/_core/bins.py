@@ -69,6 +69,11 @@ def unsigned(dtype: np.dtype) -> np.dtype:
     return keys.key_dtype(dtype).newbyteorder(dtype.byteorder)
 
 
+def is_sparse(length: int, size: int) -> bool:
+    """Whether `size` codes leave so many of `length` bins empty that a table would be wasted."""
+    return length > 16 * size + 65_536
+
+
 def span_of(greatest: Any, dtype: np.dtype) -> int:
     """How many bins codes of `dtype` need, given the greatest of them as `unsigned` ones."""
     # NumPy reads uint64 as int64.

@@ -152,7 +152,7 @@ def scanned(op: Scan, a: Any, *, axis: int | None, dtype: np.dtype) -> Any:
     if axis is None:
         if a.ndim > 1:
             require_known(op.name, a.shape)
-        a, axis = a.ravel() if a.ndim != 1 else a, 0
+        a, axis = da.empty(0, dtype=a.dtype) if a.size == 0 else a.ravel() if a.ndim != 1 else a, 0
     task, graph = op.task(a.dtype, dtype), Graph(op.name, [a], {"axis": axis, "dtype": dtype})
     if task.reducer.indexed:
         require_known(op.name, [a.shape[axis]])

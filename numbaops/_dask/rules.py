@@ -1,5 +1,6 @@
 """Which way each kind of op takes over a dask array."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -57,4 +58,12 @@ def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any]) -> Any:
             raise TypeError(f"{op.name} can't combine a dask array with a {type(array).__name__}")
     if not (rule := _RULES.get(op) or _RULES.get(type(op))):
         raise TypeError(f"{op.name} doesn't take dask arrays: call compute() first")
-    return rule(op, *arrays, **params)
+    return rule(op, *map(_tidy, arrays), **params)
+
+
+def _tidy(array: Any) -> Any:
+    """An empty dask array gets one chunk along its empty axes. dask can't rechunk it to that."""
+    if not isinstance(array, da.Array) or array.size != 0 or math.prod(array.numblocks) == 1:
+        return array
+    chunks = [cuts if any(cuts) else (0,) for cuts in array.chunks]
+    return da.empty(array.shape, dtype=array.dtype, chunks=tuple(chunks))

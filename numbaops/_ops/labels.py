@@ -1,7 +1,7 @@
 """Reductions and scans by label."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -27,6 +27,17 @@ _Values = TypeVar("_Values", covariant=True)
 
 EXPAND = Expansion("expand", None, gradients.EXPANSION)
 NUNIQUE = GroupedDistinct("nunique", None)
+
+
+def _on_each(change: Callable[[np.ndarray], np.ndarray], held: Any) -> Any:
+    """An array or a tuple of them, with `change` applied to those that are NumPy's."""
+    if isinstance(held, tuple):
+        return tuple(_on_each(change, x) for x in held)
+    return change(held) if isinstance(held, np.ndarray) else held
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(array, array.shape)
 
 
 class Labels:
@@ -62,13 +73,14 @@ class Labels:
 
     @property
     def groups(self) -> Any:
-        """The label of each group: an array, or a tuple of them. By default they ascend."""
-        return self._groups
+        """The label of each group: a read-only array, or a tuple of them. The default ascends."""
+        return _on_each(_read_only, self._groups)
 
     @functools.cached_property
     def codes(self) -> Any:
-        """The number of each element's group, or -1 if it has none, as int32."""
-        return encoding.numbers(cpu, self._dense[0]) if self._dense else self._codes
+        """The number of each element's group, or -1 if it has none, as read-only int32."""
+        codes = encoding.numbers(cpu, self._dense[0]) if self._dense else self._codes
+        return _on_each(_read_only, codes)
 
     @overload
     def expand(self, values: NDArray[Any], axis: int | tuple[int, ...] = 0) -> NDArray[Any]: ...
@@ -210,7 +222,7 @@ def reduce_by(
     if fill_value is not None:
         dtype = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params).dtype
         params["fill"] = filler(on_host("fill_value", fill_value), dtype)
-    return ReduceByResult(apply(op, arrays, params), labels.groups)
+    return ReduceByResult(apply(op, arrays, params), _on_each(np.copy, labels._groups))
 
 
 @overload

@@ -9,7 +9,7 @@ from numbaops._calls import sets_by_numpy
 from numbaops._calls.arguments import ArrayLike, Result
 from numbaops._calls.functions import public
 from numbaops._calls.path import call
-from numbaops._calls.sets import Distinct, Membership, Runs, ids
+from numbaops._calls.sets import Distinct, Membership, Runs, ids, sought
 from numbaops._gradients import sets as gradients
 from numbaops._ops import typed
 
@@ -66,7 +66,7 @@ def unique(
         (array([10, 30]), array([1, 2]))
     """
     flags = return_index, return_inverse, return_counts
-    return call(UNIQUE, ids(ar), *flags, axis, equal_nan, sorted, index_dtype)
+    return call(UNIQUE, ids(ar, axis is None), *flags, axis, equal_nan, sorted, index_dtype)
 
 
 @overload
@@ -157,7 +157,7 @@ def unique_consecutive(
         >>> nbo.unique_consecutive([7, 7, 2, 7], return_counts=True)
         (array([7, 2, 7]), array([2, 1, 1]))
     """
-    return call(UNIQUE_CONSECUTIVE, ids(a), return_inverse, return_counts, axis)
+    return call(UNIQUE_CONSECUTIVE, ids(a, axis is None), return_inverse, return_counts, axis)
 
 
 @typed.membership
@@ -188,4 +188,4 @@ def isin(
         >>> nbo.isin([5, 6, 7], {5, 7})
         array([ True, False,  True])
     """
-    return call(ISIN, ids(element), ids(test_elements), assume_unique, invert, kind)
+    return call(ISIN, *sought(element, test_elements), assume_unique, invert, kind)

@@ -100,6 +100,10 @@ def asked(
     for name in ("out", "keepdims"):
         if name in options:
             raise TypeError(f"{op.name} takes no {name}= by label")
+    options = {
+        name: array_of(name, x) if hasattr(x, "__array__") and not np.isscalar(x) else x
+        for name, x in options.items()
+    }
     # Positions count among all the labelled axes, though NumPy's functions take only one.
     is_indexed = isinstance(op, Reduction) and op.default_task(dtypes.FLOAT64).reducer.indexed
     axis = axes[0] if is_indexed or len(axes) == 1 else axes

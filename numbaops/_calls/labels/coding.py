@@ -97,9 +97,11 @@ def filler(value: Any, dtype: np.dtype) -> np.ndarray:
         raise TypeError(f"fill_value {value!r} can't stand among results of dtype {dtype}")
     if own == "c" and kind != "c":
         return given.astype(dtypes.promote(dtype, 1j))
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         converted = given.astype(dtype)
-    if kind not in "biu" or converted == given:
+    # Floats may round it, as they do in a comparison.
+    is_rounded = kind in "fc" and np.isfinite(converted)
+    if is_rounded or converted == given or (keys.has_nan(dtype) and given != given):
         return converted
-    other = dtypes.FLOAT64 if own == "f" else np.min_scalar_type(given.item())
+    other = np.min_scalar_type(given.item()) if own in "iu" else given.dtype
     return given.astype(dtypes.promote(dtype, other))

@@ -156,7 +156,7 @@ def _matched(found: Columns, groups: Columns) -> np.ndarray:
 
 
 def _alike(own: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Both in one dtype, and which of those `given` kept their value. Promoting could round ids."""
+    """Both in one dtype, and which of those `given` may be among `own`. Promoting could round."""
     if given.dtype.kind == "O":
         own = own.astype(object)
     real = given.real if given.dtype.kind == "c" and own.dtype.kind != "c" else given
@@ -165,4 +165,7 @@ def _alike(own: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
         exact = converted == given
         if given.dtype.kind in "iu" and dtypes.kind(own.dtype) == "f":
             exact &= converted.astype(given.dtype) == given
+    if dtypes.has_kernel(own.dtype):
+        # A dask block holds few of the groups, and only those need numbering.
+        exact &= cpu.isin(converted, own, invert=False)
     return own, converted, exact

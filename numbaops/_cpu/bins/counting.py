@@ -12,6 +12,7 @@ from numbaops._cpu.bins import finding
 from numbaops._cpu.compile.native import LINE_KEYS, advance
 from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.grouping import table
+from numbaops._cpu.grouping.factorizing import factorize
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given, split
 from numbaops._cpu.pointers.moving import take
 from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read, write
@@ -53,6 +54,11 @@ def code_counts(codes: np.ndarray, least: int, /) -> np.ndarray:
         length = guess - int(tallied[0][::-1].argmax())
     else:
         length = code_span(codes)
+        if bins.is_sparse(length, codes.size):
+            present, _, _, found = factorize(codes, _COUNTS)
+            counts = np.zeros(max(length, least), np.intp)
+            counts[present] = found
+            return counts
         tallied = table.tally(source, _COUNTS, table.Range(0, length))
     if tallied is None:
         raise RuntimeError("the input of bincount was modified while it was counted")
