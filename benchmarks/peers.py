@@ -2,8 +2,8 @@
 
     python -m benchmarks.peers docs/peers.svg
 
-It prints two Markdown tables: the chart's tasks, and the known losses. Every contender's answer is
-compared with NumPy's before it is timed.
+It prints three Markdown tables: the chart's tasks, those of order, labels and bins, and the known
+losses. Every contender's answer is compared with NumPy's before it is timed.
 """
 
 import functools
@@ -98,10 +98,58 @@ def _races() -> Iterator[Race]:
         yield _unique(f"5 million int64 drawn from {distinct:,}", ids, inverse)
 
 
+def _median(label: str, array: np.ndarray, axis: int | None) -> Race:
+    title, contenders = _duel("nanmedian", label, array, axis=axis)
+
+    def on_polars(polars: Any) -> Call:
+        return polars.Series(array.ravel(), nan_to_null=True).median
+
+    contenders |= dict.fromkeys(["numbagg", "bottleneck"], contenders["numpy"])
+    return Race(title, contenders | ({"polars": on_polars} if axis is None else {}))
+
+
+def _by_label(name: str, label: str, array: np.ndarray, codes: np.ndarray) -> Race:
+    def ours(nbo: Any) -> Call:
+        return lambda: nbo.reduce_by(array, codes, name, axis=0).values
+
+    def in_a_loop(numpy: Any) -> Call:
+        function, groups = getattr(numpy, name), range(codes.max() + 1)
+        return lambda: np.array([function(array[codes == k], axis=0) for k in groups])
+
+    def on_pandas(pandas: Any) -> Call:
+        table = pandas.DataFrame(array.reshape(len(array), -1))
+        return lambda: table.groupby(codes).agg(name[3:]).to_numpy().reshape(-1, *array.shape[1:])
+
+    def on_numbagg(numbagg: Any) -> Call:
+        function = getattr(numbagg, f"group_{name}")
+        return lambda: np.moveaxis(function(array, codes, axis=0), -1, 0)
+
+    contenders = {"numbaops": ours, "numpy": in_a_loop, "pandas": on_pandas, "numbagg": on_numbagg}
+    return Race(f"{name}, {label}", contenders)
+
+
+def _order_labels_and_bins() -> Iterator[Race]:
+    rng, cube = np.random.default_rng(0), readings((365, 180, 360))
+    yield _median("float32 25 x 800 x 800, along frames", readings((25, 800, 800)), 0)
+    yield _median("float32 365 x 180 x 360, along time", cube, 0)
+    yield _median("float32 365 x 180 x 360, whole", cube, None)
+    line = rng.standard_normal(5_000_000)
+    yield _duel("sort", "5 million float64", line)
+    yield _duel("argsort", "5 million float64", line)
+    for name in ("nanmean", "nanmedian"):
+        yield _by_label(name, "float32 365 x 180 x 360, by month", cube, np.arange(365) // 31)
+    for name in ("nansum", "nanstd"):
+        codes = rng.integers(100, size=line.size)
+        yield _by_label(name, "5 million float64, by 100 labels", line, codes)
+    yield _duel("bincount", "5 million int64 below 1,000", rng.integers(1000, size=line.size))
+    yield _duel("histogram", "5 million float64, 256 bins", line, bins=256)
+    yield _duel("searchsorted", "a million float64 in 5 million", np.sort(line), v=line[: 10**6])
+
+
 def _losses() -> Iterator[Race]:
     rng = np.random.default_rng(0)
     tiny = rng.random((10, 10))
-    for name in ("argmax", "isnan", "cumsum", "zeros_like"):
+    for name in ("argmax", "isnan", "cumsum", "zeros_like", "median", "sort", "histogram"):
         yield _duel(name, "float64 10 x 10", tiny)
     yield _duel("sum", "float64 10 x 10, with where", tiny, where=tiny > 0.5)
     yield _duel("unique", "10,000 distinct float64", rng.random(10_000))
@@ -192,6 +240,7 @@ def _tabulate(races: Iterator[Race]) -> dict[str, dict[str, float]]:
 def main(chart: str) -> None:
     """Print the tables, and draw the chart into the file `chart`."""
     _draw(_tabulate(_races()), chart)
+    _tabulate(_order_labels_and_bins())
     _tabulate(_losses())
 
 
