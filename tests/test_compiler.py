@@ -3,17 +3,21 @@
 import ast
 import ctypes
 import inspect
+import math
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numba import njit
+from numba.core.callconv import CPUCallConv
+from numba.core.compiler import run_frontend
 from numba.core.registry import cpu_target
 from numba.types import int64
 
 import numbaops as nbo
 from numbaops._core import interrupts
-from numbaops._cpu.compile import jit, names, pipeline, templates
+from numbaops._cpu.compile import jit, names, pipeline, target, templates, translation
 from numbaops._cpu.compile.intrinsics import WORD
 from numbaops.autograd import grad
 from tests.conftest import drafts
@@ -72,28 +76,37 @@ def test_numba_settings_of_users_work_and_never_change(settings, tmp_path):
     run(code, NUMBAOPS_CACHE_DIR=tmp_path, **settings)
 
 
+def required(function):
+    parameters = inspect.signature(function).parameters.values()
+    return [p for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+
+
 def test_numba_has_every_method_that_we_override():
     ours = [
         (kind, name, method)
-        for kind in vars(pipeline).values()
-        if inspect.isclass(kind) and kind.__module__ == pipeline.__name__
+        for module in (pipeline, target, translation)
+        for kind in vars(module).values()
+        if inspect.isclass(kind) and kind.__module__ == module.__name__
+        if kind.__base__ is not object
         for name, method in vars(kind).items()
         if inspect.isfunction(method) and name != "__init__"
     ]
     assert ours
     for kind, name, method in ours:
-        inherited = getattr(kind.__base__, name)
-        assert inherited.__code__.co_argcount == method.__code__.co_argcount, name
+        # The base of calling conventions declares few of their methods.
+        inherited = getattr(CPUCallConv if kind is target._AsInC else kind.__base__, name)
+        inspect.signature(method).bind(*required(inherited))
 
 
 def test_numba_has_every_attribute_that_we_set():
-    codegen = cpu_target.target_context.codegen()
-    owners = {"set_env": codegen, "_finalized": codegen.create_library("any")}
-    nodes = ast.walk(ast.parse(inspect.getsource(pipeline)))
+    context = cpu_target.target_context
+    code = run_frontend(lambda: 0)
+    owners = context, context.codegen(), context.codegen().create_library("any"), code
+    nodes = ast.walk(ast.parse("".join(map(inspect.getsource, (pipeline, target, translation)))))
     stored = {n.attr for n in nodes if isinstance(n, ast.Attribute) and type(n.ctx) is ast.Store}
-    # The one exception is llvmlite's, and public.
-    for name in stored - {"data_layout"}:
-        assert hasattr(owners[name], name), name
+    # The first is llvmlite's, and public. The others are our own.
+    for name in stored - {"data_layout", "_function", "_parameters", "_signatures"}:
+        assert any(hasattr(owner, name) for owner in owners), name
 
 
 def test_numba_has_every_attribute_that_we_read():
@@ -112,6 +125,35 @@ def test_numba_has_every_attribute_that_we_read():
 
     function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
     assert [function(jit.address(b, int64(int64)))(4) for b in (plain, completed)] == [3, 6]
+
+
+@jit.helper
+def scaled(value, by=3, *others):
+    return value * by + len(others)
+
+
+def arithmetic(a, b):
+    pair, total = (a, b / 2), 0
+    for i in range(a, b, -2):
+        total += min(i, b + 3) * max(i, 1, a - 2) + (i if i % 3 else -i // 2)
+    quotient, rest = divmod(a, b)
+    total += scaled(a) + scaled(a, by=b) + scaled(a, b, a, a) + quotient * rest + abs(b) + a**2
+    total += int(pair[1]) + math.floor(pair[1]) + round(math.sqrt(a)) + bool(b) + pair[:1][0]
+    return total + (np.float64(a).view(np.int64) >> 48) + np.uint8(a << 6) + (a, b)[a & 1]
+
+
+def test_kernels_compute_as_numba_does_and_leave_its_own_functions_working():
+    function = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)
+    before = function(jit.address(lambda: arithmetic, int64(int64, int64)))
+    theirs = njit(arithmetic)
+    want = [theirs(*pair) for pair in [(9, -7), (4, 5)]]
+    after = function(jit.address(lambda: arithmetic, int64(int64, int64)))
+    assert [before(9, -7), before(4, 5)] == [after(9, -7), after(4, 5)] == want
+
+
+def test_compiling_loads_no_more_of_numba_than_kernels_use(tmp_path):
+    code = "nbo.sum(x), nbo.unique(x[:9]); print('numba.np.linalg' in sys.modules)"
+    assert run(code, NUMBAOPS_CACHE_DIR=tmp_path) == "False"
 
 
 def everyday_calls():

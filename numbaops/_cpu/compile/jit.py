@@ -80,7 +80,8 @@ def _stored(make: _Maker, build: _Build, signature: Any, recipe: _Recipe) -> tup
 
 def _object_code(kernel: Any, signature: Any) -> tuple[str, bytes]:
     if not isinstance(kernel, templates.Completed):
-        return pipeline.object_code(kernel, signature)
+        entry, module = pipeline.module(kernel, signature)
+        return entry, templates.whole(module, entry, pipeline.machine())
     entry, template = _template(kernel.build, signature, kernel.recipe)
     return entry, templates.complete(template, entry, kernel.steps, pipeline.machine())
 
@@ -96,8 +97,8 @@ def _template(build: _Build, signature: Any, recipe: _Recipe) -> tuple[str, byte
 
 
 def _bitcode(function: Callable[..., Any], signature: Any) -> tuple[str, bytes]:
-    entry, assembly = pipeline.assembly(function, signature)
-    return entry, templates.prepare(assembly, entry, pipeline.machine())
+    entry, module = pipeline.module(function, signature)
+    return entry, templates.prepare(module, entry, pipeline.machine())
 
 
 def _load(name: str, code: bytes) -> int:

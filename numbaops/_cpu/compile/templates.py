@@ -33,9 +33,14 @@ def inlined(steps: Any) -> Callable[[str], Any]:
     return lambda name: on_words(getattr(steps, name))
 
 
-def prepare(assembly: str, entry: str, machine: Any) -> bytes:
+def whole(module: Any, entry: str, machine: Any) -> bytes:
+    """The object code of a kernel that has no steps, and leaves its loops to the vectoriser."""
+    return machine.emit_object(_optimised(module, entry, machine, level=3))
+
+
+def prepare(module: Any, entry: str, machine: Any) -> bytes:
     """The bitcode of a template: the function `entry`, tidied up but not yet grown for speed."""
-    return _optimised(llvm.parse_assembly(assembly), entry, machine, level=1).as_bitcode()
+    return _optimised(module, entry, machine, level=1).as_bitcode()
 
 
 def complete(template: bytes, entry: str, steps: Any, machine: Any) -> bytes:
@@ -61,8 +66,9 @@ def _optimised(module: Any, entry: str, machine: Any, level: int) -> Any:
         if not function.is_declaration and function.name != entry:
             function.linkage = llvm.Linkage.internal
     options = llvm.create_pipeline_tuning_options(speed_level=level)
-    # The steps are vector code already, several registers wide.
-    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    # Steps are vector code already, several registers wide.
+    options.loop_vectorization = options.loop_unrolling = level == 3
+    options.slp_vectorization = False
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
     return module
