@@ -1,0 +1,101 @@
+"""Co-moments of one or two columns of values: states that merge, and what they finish as.
+
+A state is a flat tuple of float64: the total weight, each column's origin, each one's offset, and
+the sums of products of deviations, `xx` or `xx, xy, yy`. Without weights, the weight is the count.
+
+A mean is its origin plus its offset. Rounded into one number, a mean far from zero would put an
+error of its own last place into every merge. Constant values have products of exactly 0, and an
+infinite value makes them NaN.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._core.fold import State, select
+
+
+class Moments(NamedTuple):
+    """A state's fields by name."""
+
+    weight: Any
+    origins: Sequence[Any]
+    offsets: Sequence[Any]
+    products: Sequence[Any]
+
+    @classmethod
+    def of(cls, state: State) -> "Moments":
+        columns = len(state) // 4
+        means = 1 + 2 * columns
+        return cls(state[0], state[1 : 1 + columns], state[1 + columns : means], state[means:])
+
+    @property
+    def state(self) -> State:
+        return self.weight, *self.origins, *self.offsets, *self.products
+
+
+def crossed(columns: Sequence[Any], others: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """The two factors of each product, from an item per column in each argument."""
+    places = itertools.combinations_with_replacement(range(len(columns)), 2)
+    return [(columns[first], others[second]) for first, second in places]
+
+
+def nothing(columns: int = 2) -> State:
+    """The state of no values."""
+    return (np.float64(0),) * 4 * columns
+
+
+def exactly(value: Any) -> tuple[Any, Any]:
+    """A number, or a time's ticks, as two float64 whose sum it is."""
+    if value.dtype.kind in "mM":
+        value = value.view(np.int64)
+    wide = value.astype(np.float64)
+    if value.dtype.kind not in "iu" or value.dtype.itemsize < 8:
+        return wide, wide - wide
+    low = np.where(abs(wide) < 2.0**53, 0, value & 0x7FF)
+    return (value - low).astype(np.float64), low.astype(np.float64)
+
+
+def single(values: Sequence[Any], weight: Any, present: Any) -> State:
+    """The state of one value per column, or that of none unless they are `present`."""
+    origins, offsets = zip(*map(exactly, values), strict=True)
+    zeros = [offset - offset for offset in offsets]
+    products = [first + second for first, second in crossed(zeros, zeros)]
+    return select(present, Moments(weight, origins, offsets, products).state, nothing(len(values)))
+
+
+def of_pair(x: Any, y: Any) -> State:
+    """The state of one pair, or that of none if either value is NaN or NaT."""
+    return single((x, y), np.float64(1), ~(np.isnan(x) | np.isnan(y)))
+
+
+def merge(earlier: State, later: State) -> State:
+    """The state of two parts together, by Chan's formula. It keeps the first origins."""
+    first, second = Moments.of(earlier), Moments.of(later)
+    weight = first.weight + second.weight
+    share = second.weight / np.where(weight == 0, 1.0, weight)
+    origins = select(first.weight == 0, tuple(second.origins), tuple(first.origins))
+    means = zip(origins, first.offsets, second.origins, second.offsets, strict=True)
+    gaps = [(theirs - ours) + (far - near) for ours, near, theirs, far in means]
+    shifts = [gap * share for gap in gaps]
+    offsets = [offset + shift for offset, shift in zip(first.offsets, shifts, strict=True)]
+    between = [x * y for x, y in crossed(gaps, [shift * first.weight for shift in shifts])]
+    terms = zip(first.products, second.products, between, strict=True)
+    return weight, *origins, *offsets, *[ours + theirs + more for ours, theirs, more in terms]
+
+
+def covariance(state: State, ddof: Any) -> Any:
+    """Of unweighted pairs. It is NaN unless there are more than `ddof`, and some."""
+    count, xy = state[0], Moments.of(state).products[1]
+    return np.where((count > ddof) & (count > 0), xy / (count - ddof), np.nan)
+
+
+def correlation(state: State) -> Any:
+    """Pearson's, within [-1, 1]. It is NaN if either column is constant."""
+    xx, xy, yy = Moments.of(state).products
+    # In this order no step overflows, and a column against itself gives exactly 1.
+    ratio = xy / xx * (np.sqrt(abs(xx)) / np.sqrt(abs(yy)))
+    ratio = np.where(ratio > 1, 1.0, np.where(ratio < -1, -1.0, ratio))
+    return np.where((xx > 0) & (yy > 0), ratio, np.nan)
