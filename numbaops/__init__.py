@@ -9,7 +9,14 @@ from numbaops._calls.fallback import FallbackError, strict
 from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
 from numbaops._ops.bins import bincount, digitize, histogram, histogram2d, searchsorted
 from numbaops._ops.creation import empty_like, full_like, ones_like, zeros_like
+from numbaops._ops.exponential import (
+    move_exp_nanmean,
+    move_exp_nanstd,
+    move_exp_nansum,
+    move_exp_nanvar,
+)
 from numbaops._ops.extremes import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
+from numbaops._ops.fills import bfill, ffill, interpolate, push
 from numbaops._ops.labels import Labels, reduce_by, scan_by
 from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancount
 from numbaops._ops.moments import mean, nanmean, nanstd, nanvar, std, var
@@ -34,6 +41,24 @@ from numbaops._ops.sets import (
 )
 from numbaops._ops.sorting import argpartition, argsort, nanrankdata, partition, rankdata, sort
 from numbaops._ops.totals import nanprod, nansum, prod, sum
+from numbaops._ops.window_order import (
+    move_argmax,
+    move_argmin,
+    move_max,
+    move_median,
+    move_min,
+    move_quantile,
+    move_rank,
+)
+from numbaops._ops.windows import (
+    move_corr,
+    move_count,
+    move_cov,
+    move_mean,
+    move_std,
+    move_sum,
+    move_var,
+)
 from numbaops._version import __version__ as __version__
 
 __all__ = [
@@ -47,15 +72,18 @@ __all__ = [
     "argmin",
     "argpartition",
     "argsort",
+    "bfill",
     "bincount",
     "count_nonzero",
     "cumsum",
     "digitize",
     "empty_like",
+    "ffill",
     "full_like",
     "get_num_threads",
     "histogram",
     "histogram2d",
+    "interpolate",
     "isfinite",
     "isin",
     "isinf",
@@ -64,6 +92,24 @@ __all__ = [
     "mean",
     "median",
     "min",
+    "move_argmax",
+    "move_argmin",
+    "move_corr",
+    "move_count",
+    "move_cov",
+    "move_exp_nanmean",
+    "move_exp_nanstd",
+    "move_exp_nansum",
+    "move_exp_nanvar",
+    "move_max",
+    "move_mean",
+    "move_median",
+    "move_min",
+    "move_quantile",
+    "move_rank",
+    "move_std",
+    "move_sum",
+    "move_var",
     "nanargmax",
     "nanargmin",
     "nancount",
@@ -83,6 +129,7 @@ __all__ = [
     "partition",
     "percentile",
     "prod",
+    "push",
     "quantile",
     "rankdata",
     "reduce_by",

@@ -12,9 +12,10 @@ from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
 from numbaops._core.order import Ordering
+from numbaops._core.windows import Windowing
 
 
-class Backend(Binning, Ordering, Protocol):
+class Backend(Binning, Ordering, Windowing, Protocol):
     """The module `interface` of a back end. Arrays are NumPy's, or views of device memory."""
 
     def evaluate(

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy import empty_like as _numpy_empty_like
+from numpy import flip
 
 from numbaops._cpu.along import take_along, unstack
 from numbaops._cpu.bins.counting import (
@@ -30,6 +31,8 @@ from numbaops._cpu.order.sorts import order_along, sort_along
 from numbaops._cpu.sets.distinct import unique, unique_consecutive, unique_plan
 from numbaops._cpu.sets.membership import isin
 from numbaops._cpu.sorting.stable import argsort, sort
+from numbaops._cpu.windows.order import moving_order
+from numbaops._cpu.windows.tiles import tile_for, tiled
 
 __all__ = [
     "accumulate",
@@ -45,10 +48,12 @@ __all__ = [
     "extremes",
     "factorize",
     "fetch",
+    "flip",
     "fold_plan",
     "formula_plan",
     "isin",
     "line_up",
+    "moving_order",
     "order_along",
     "quantiles",
     "quantiles_by",
@@ -61,6 +66,8 @@ __all__ = [
     "sort",
     "sort_along",
     "take_along",
+    "tile_for",
+    "tiled",
     "unique",
     "unique_consecutive",
     "unique_plan",

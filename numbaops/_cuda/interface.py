@@ -31,9 +31,11 @@ from numbaops._cuda.order.quantiles import quantiles
 from numbaops._cuda.order.ranking import ranks
 from numbaops._cuda.order.sorts import order_along, sort_along
 from numbaops._cuda.picking import merged, pick, put
-from numbaops._cuda.rearranging import place, reshape, suffix_sums, transpose
+from numbaops._cuda.rearranging import flip, place, reshape, suffix_sums, transpose
 from numbaops._cuda.sets import isin, unique, unique_consecutive
 from numbaops._cuda.sorting import argsort, sort
+from numbaops._cuda.windows.order import moving_order
+from numbaops._cuda.windows.tiles import tile_for, tiled
 
 __all__ = [
     "accumulate",
@@ -52,10 +54,12 @@ __all__ = [
     "extremes",
     "factorize",
     "fetch",
+    "flip",
     "isin",
     "line_up",
     "listed",
     "merged",
+    "moving_order",
     "order_along",
     "pick",
     "place",
@@ -77,6 +81,8 @@ __all__ = [
     "suffix_sums",
     "take",
     "take_along",
+    "tile_for",
+    "tiled",
     "to_device",
     "to_host",
     "transpose",

@@ -33,7 +33,8 @@ def transpose(array: View, *, axes: tuple[int, ...]) -> View:
     return array.part([array.shape[k] for k in axes], [array.strides[k] for k in axes])
 
 
-def _flipped(array: View, axis: int) -> View:
+def flip(array: View, axis: int, /) -> View:
+    """A view that runs the other way along `axis`."""
     strides = [-stride if k == axis else stride for k, stride in enumerate(array.strides)]
     return array.part(array.shape, strides, max(array.shape[axis] - 1, 0) * array.strides[axis])
 
@@ -41,8 +42,8 @@ def _flipped(array: View, axis: int) -> View:
 def suffix_sums(values: View, like: View, *, axis: int | None) -> View:
     """The running sum from the far end of `axis`, in the shape and dtype of `like`."""
     result, along = arrays.empty(like.shape, like.dtype), axis or 0
-    out = _flipped(_dense(result, values.shape), along)
-    scan.scan(Sum(values.dtype, like.dtype), _flipped(values, along), along, out=out)
+    out = flip(_dense(result, values.shape), along)
+    scan.scan(Sum(values.dtype, like.dtype), flip(values, along), along, out=out)
     return result
 
 

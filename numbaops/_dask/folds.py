@@ -1,4 +1,4 @@
-"""Reductions and scans of dask arrays. What passes between tasks is the reducers' wide state."""
+"""Reductions of dask arrays. What passes between tasks is the reducers' wide state."""
 
 import functools
 import itertools
@@ -11,16 +11,14 @@ import dask.array as da
 import numpy as np
 
 from numbaops._calls.reduction import Reduction
-from numbaops._calls.scanning import Scan
 from numbaops._calls.tasks import Task, inputs
 from numbaops._core import layout
 from numbaops._core.careful import Careful
 from numbaops._core.dispatch import spec_of
 from numbaops._core.fold import DOUBTFUL, SUSPECT, Fold
 from numbaops._core.layout import Axes
-from numbaops._core.stages import After, Merged, Partial, Shifted
+from numbaops._core.stages import Merged, Partial, Shifted
 from numbaops._cpu.folds.reduce import reduce
-from numbaops._cpu.folds.scan import in_one_piece
 from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
 
 _State = Sequence[np.ndarray]
@@ -65,7 +63,7 @@ def reduced(op: Reduction, a: Any, where: Any, second: Any, **params: Any) -> An
         )
         slices[place].append(graph.add("chunk", start, *[key_of(x, block) for x in arrays]))
 
-    merge = functools.partial(_merge, task.reducer)
+    merge = functools.partial(merged, task.reducer)
     finish = functools.partial(_finish, task, axes, keepdims, op.lacks_stand_in(params))
     results = {
         place: graph.add("finish", finish, *graph.merged(merge, parts))
@@ -89,7 +87,7 @@ def attempt(fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any) -> tuple
     return flags, found, True
 
 
-def _peak(task: Task, flags: int, arrays: Sequence[np.ndarray], axes: Axes) -> Any:
+def peak_of(task: Task, flags: int, arrays: Sequence[np.ndarray], axes: Axes) -> Any:
     return reduce(task.peak(), arrays, (), axes, True)[1] if flags & SUSPECT else 0.0
 
 
@@ -105,15 +103,15 @@ def _start(
     """Reduce a block, which starts at the index `first` of slices in the shape `whole`."""
 
     def run(fold: Fold) -> Sequence[Any]:
-        stage, arrays = _placed(fold, first, inputs(a, where, second))
+        stage, arrays = placed(fold, first, inputs(a, where, second))
         return reduce(Partial(stage), arrays, (), axes, True, whole)
 
     flags, state, is_careful = attempt(task.reducer, run)
     depth = math.prod(a.shape[axis] for axis in axes)
-    return Part(state, is_careful, _peak(task, flags, inputs(a, where), axes), depth)
+    return Part(state, is_careful, peak_of(task, flags, inputs(a, where), axes), depth)
 
 
-def _placed(fold: Fold, first: int, arrays: list[np.ndarray]) -> tuple[Fold, list[np.ndarray]]:
+def placed(fold: Fold, first: int, arrays: list[np.ndarray]) -> tuple[Fold, list[np.ndarray]]:
     return (Shifted(fold), [*arrays, np.array(first)]) if fold.indexed else (fold, arrays)
 
 
@@ -131,7 +129,7 @@ def together(fold: Fold, settings: Any, parts: Sequence[Part]) -> tuple[int, Par
     return flags, Part(found, is_careful, peak, sum(part.depth for part in parts))
 
 
-def _merge(fold: Fold, *parts: Part) -> Part:
+def merged(fold: Fold, *parts: Part) -> Part:
     return together(fold, None, parts)[1]
 
 
@@ -141,61 +139,3 @@ def _finish(task: Task, axes: Axes, keepdims: bool, needs_values: bool, *parts: 
         raise ValueError("zero-size array to a reduction operation which has no identity")
     task.report(flags, result, lambda: np.asarray(peak))
     return result if keepdims else result.squeeze(axes)[()]
-
-
-def scanned(op: Scan, a: Any, *, axis: int | None, dtype: np.dtype) -> Any:
-    """Each block is scanned on its own, and each state is merged with that of the blocks before.
-
-    A block's total takes the same steps as its scan. So the next block goes on from the very state
-    that gave the last result, and no seam shows.
-    """
-    if axis is None:
-        if a.ndim > 1:
-            require_known(op.name, a.shape)
-        a, axis = da.empty(0, dtype=a.dtype) if a.size == 0 else a.ravel() if a.ndim != 1 else a, 0
-    task, graph = op.task(a.dtype, dtype), Graph(op.name, [a], {"axis": axis, "dtype": dtype})
-    if task.reducer.indexed:
-        require_known(op.name, [a.shape[axis]])
-    starts = list(itertools.accumulate(a.chunks[axis], initial=0))
-    merge = functools.partial(_merge, task.reducer)
-    results: dict[Block, Key] = {}
-    carries: dict[Block, Key] = {}
-    for block in np.ndindex(a.numblocks):
-        line, chunk = block[:axis] + block[axis + 1 :], key_of(a, block)
-        before, where = carries.get(line), (task, axis, starts[block[axis]])
-        results[block] = graph.add("scan", functools.partial(_scan, *where), chunk, before)
-        own = graph.add("chunk", functools.partial(_total, *where), chunk)
-        carries[line] = graph.add("merge", merge, before, own) if before else own
-    return graph.array("result", results, a.chunks, task.reducer.result)
-
-
-def _run(fold: Fold, axis: int, first: int, a: np.ndarray, settings: Any, outputs: _State) -> int:
-    """Scan a block that starts at the index `first`."""
-    stage, arrays = _placed(fold, first, [a])
-    return in_one_piece(stage, arrays, settings, (axis,), outputs)
-
-
-def _total(task: Task, axis: int, first: int, a: np.ndarray) -> Part:
-    def last_state(fold: Fold) -> Sequence[Any]:
-        shape = layout.reduced_shape(a.shape, (axis,), keepdims=True)
-        state = [np.full(shape, nothing) for nothing in fold.identity()]
-        # Every prefix is written to the same place, where the last one stays.
-        spread = [np.broadcast_to(field, a.shape) for field in state]
-        return _run(Partial(fold), axis, first, a, (), spread), *state
-
-    flags, state, is_careful = attempt(task.reducer, last_state)
-    return Part(state, is_careful, _peak(task, flags, [a], (axis,)), a.shape[axis])
-
-
-def _scan(task: Task, axis: int, first: int, a: np.ndarray, before: Part | None) -> np.ndarray:
-    result = np.empty_like(a, task.reducer.result)
-
-    def run(fold: Fold, *carry: _State) -> Sequence[Any]:
-        stage, state = (After(fold), carry[0]) if carry else (fold, ())
-        return (_run(stage, axis, first, a, [*state, *task.settings], [result]),)
-
-    flags, _, is_careful = attempt(task.reducer, run, *[before] if before else [])
-    if flags := flags | SUSPECT * is_careful:
-        peak = np.maximum(_peak(task, flags, [a], (axis,)), before.peak if before else 0)
-        task.report(flags, result, lambda: np.asarray(peak), "accumulate")
-    return result

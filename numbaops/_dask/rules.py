@@ -17,14 +17,21 @@ from numbaops._calls.scanning import Scan
 from numbaops._calls.searching import Digitizing, Searching
 from numbaops._calls.sets import Distinct, Membership
 from numbaops._calls.sorting import Partitioning, Ranking, Sorting
+from numbaops._calls.windows.moving import WindowFold, WindowOrder
+from numbaops._calls.windows.running import Exponential, Filling, Interpolation
 from numbaops._core.dispatch import handler_of
 from numbaops._core.op import Op
-from numbaops._dask import bins, blockwise, folds, labels, order, sets
+from numbaops._dask import bins, blockwise, folds, labels, order, scans, sets, windows
 
 # By op, or by its kind. Each rule takes the op, and then its arrays and parameters.
 _RULES: dict[Any, Callable[..., Any]] = {
     Reduction: folds.reduced,
-    Scan: folds.scanned,
+    Scan: scans.scanned,
+    WindowFold: windows.moved,
+    WindowOrder: windows.moved,
+    Exponential: windows.scanned,
+    Filling: windows.scanned,
+    Interpolation: windows.scanned,
     Median: order.quantiles,
     Quantile: order.quantiles,
     Sorting: order.ordered,

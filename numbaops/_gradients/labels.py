@@ -22,7 +22,7 @@ from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.reducers import slopes
 from numbaops._core.reducers.members import EndPlace, EndSlopes
 from numbaops._core.reducers.totals import Sum
-from numbaops._gradients import backward, folds, order
+from numbaops._gradients import backward, folds, order, running
 
 _TRUE = np.ones((), bool)
 
@@ -141,6 +141,26 @@ def _scan_rule(step: Step) -> Any:
     return backward.fused(derivatives.unless_nan, spec_of(sums).dtype, step.arrays[0], sums)
 
 
+def _within(backend: Backend, *arrays: Any, axis: Axes, coding: Coding, **params: Any) -> Any:
+    upstream, a, *others, codes = arrays
+    coded, zero = _coded(backend, coding, codes, a, axis), _zero(a.dtype)
+    kernel = running.BACK.cpu if backend is cpu else running.BACK.cuda
+
+    def gradient(batch: Batch) -> Any:
+        return kernel(*batch.arrays, **params, axis=axis[0] + 1)
+
+    return mapped(backend, gradient, [upstream, a, *others], axis, coded, zero.dtype, zero)
+
+
+WITHIN = Op("scan_by_gradient", backward.like_second, *on_both(_within), backward.final(2))
+
+
+def _running_rule(step: Step) -> Any:
+    params = _plain_params(step)
+    del params["gap"]
+    return backward.call(WITHIN, step.upstream, *step.arrays, **params)
+
+
 def _totals(
     backend: Backend, upstream: Any, values: Any, codes: Any, *, axis: Axes, coding: Coding
 ) -> Any:
@@ -161,6 +181,11 @@ def of_fold(plain: Op) -> tuple[Rule | None, ...]:
     if plain.name in extras.ENDS:
         return (_end_rule,)
     return tuple(rule and _fold_rule for rule in plain.gradients)
+
+
+def of_running(plain: Op) -> tuple[Rule, ...]:
+    """The rules of a fill or an exponential window by label."""
+    return (_running_rule,) * len(plain.gradients)
 
 
 QUANTILE = (_quantile_rule,)

@@ -3,7 +3,9 @@
 from numbaops._ops import (
     bins,
     creation,
+    exponential,
     extremes,
+    fills,
     labels,
     logic,
     moments,
@@ -13,12 +15,16 @@ from numbaops._ops import (
     sets,
     sorting,
     totals,
+    window_order,
+    windows,
 )
 
 __all__ = [
     "bins",
     "creation",
+    "exponential",
     "extremes",
+    "fills",
     "labels",
     "logic",
     "moments",
@@ -28,4 +34,6 @@ __all__ = [
     "sets",
     "sorting",
     "totals",
+    "window_order",
+    "windows",
 ]

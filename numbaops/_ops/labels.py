@@ -19,6 +19,7 @@ from numbaops._calls.labels.spreading import Expansion, GroupedScan
 from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.scanning import Scan
+from numbaops._calls.windows.running import Exponential, Filling, Interpolation, Running
 from numbaops._core.dispatch import apply, handler_of, spec_of
 from numbaops._gradients import labels as gradients
 from numbaops._ops import extremes
@@ -148,6 +149,8 @@ def _by_label(plain: Any) -> Grouped:
         return GroupedFold(plain.name, plain, gradients.of_fold(plain))
     if isinstance(plain, Scan):
         return GroupedScan(plain.name, plain, gradients.SCAN)
+    if isinstance(plain, Running):
+        return GroupedScan(plain.name, plain, gradients.of_running(plain))
     return GroupedQuantile(plain.name, plain, gradients.QUANTILE)
 
 
@@ -226,10 +229,14 @@ def reduce_by(
 
 
 @overload
-def scan_by(a: NDArray[Any], labels: ArrayLike, func: str, axis: int = -1) -> NDArray[Any]: ...
+def scan_by(
+    a: NDArray[Any], labels: ArrayLike, func: str, axis: int = -1, **options: Any
+) -> NDArray[Any]: ...
 @overload
-def scan_by(a: ArrayLike, labels: ArrayLike, func: str, axis: int = -1) -> Any: ...
-def scan_by(a: ArrayLike, labels: ArrayLike | Labels, func: str, axis: int = -1) -> Result:
+def scan_by(a: ArrayLike, labels: ArrayLike, func: str, axis: int = -1, **options: Any) -> Any: ...
+def scan_by(
+    a: ArrayLike, labels: ArrayLike | Labels, func: str, axis: int = -1, **options: Any
+) -> Result:
     """Run a scan within each group, and leave each result where its element is.
 
     An element without a group gets NaN or NaT, in the dtype that `Labels.expand` would choose.
@@ -237,18 +244,20 @@ def scan_by(a: ArrayLike, labels: ArrayLike | Labels, func: str, axis: int = -1)
     Args:
         a: The values.
         labels: What `Labels` takes, or a `Labels`, with an entry per place along `axis`.
-        func: The name of a scan: "cumsum" or "nancumsum".
+        func: The name of a scan: "cumsum", "nancumsum", "ffill", "bfill", "push", "interpolate",
+            or an exponential window such as "move_exp_nanmean".
         axis: The axis to run along.
+        options: The function's own, such as `limit`, `x` and `alpha`. Places count within a group.
 
     Example:
         >>> nbo.scan_by([1, 10, 2, 20], [7, 3, 7, 3], "cumsum")
         array([ 1, 10,  3, 30])
     """
-    plain, function = _chosen(func, registered(Scan))
+    plain, function = _chosen(func, registered(Scan, Filling, Interpolation, Exponential))
     a, labels = arguments.values_of("a", a), _labels_of(labels)
     spec = spec_of(a)
     axes = (normalize_axis_index(axis, len(spec.shape)),)
-    params = arguments.asked(plain, function, spec, axes, {}).params
+    _, (_, *others), params = arguments.asked(plain, function, spec, axes, options)
     gap = labels._gap(plain.infer(spec, **params).dtype)
     params |= {"axis": axes, "coding": labels._coding, "gap": gap}
-    return apply(_by_label(plain), (a, labels._codes), params)
+    return apply(_by_label(plain), (a, *others, labels._codes), params)

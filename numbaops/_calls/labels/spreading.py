@@ -57,15 +57,16 @@ class Expansion(Grouped):
 
 
 class GroupedScan(Grouped):
-    """Of a `Scan`, whose parameters it has, but for `axis`, which is a tuple of one."""
+    """Of a scan or a fill, whose arrays and parameters it has. But `axis` is a tuple of one."""
 
-    def infer(self, a: Any, codes: Any, *, coding: Coding, gap: Any, **params: Any) -> Spec:
+    def infer(self, *arrays: Any, coding: Coding, gap: Any, **params: Any) -> Spec:
+        a, *others, codes = arrays
         check_fit(codes.shape, a.shape, params["axis"])
-        dtype = self.plain.infer(a, **params | {"axis": params["axis"][0]}).dtype
+        dtype = self.plain.infer(a, *others, **params | {"axis": params["axis"][0]}).dtype
         return Spec(a.shape, dtypes.native(dtype) if gap is None else gap.dtype)
 
     def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
-        (a, codes), dtype = arrays, self.infer(*arrays, **params).dtype
+        (*own, codes), dtype = arrays, self.infer(*arrays, **params).dtype
         coded, gap, axes = (
             params.pop("coding").of(backend, codes),
             params.pop("gap"),
@@ -76,4 +77,4 @@ class GroupedScan(Grouped):
         def scan(batch: Batch) -> Any:
             return kernel(*batch.arrays, **params | {"axis": axes[0] + 1})
 
-        return mapped(backend, scan, [a], axes, coded, dtype, gap)
+        return mapped(backend, scan, own, axes, coded, dtype, gap)

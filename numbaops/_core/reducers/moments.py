@@ -13,7 +13,7 @@ from numbaops._core.reducers.totals import COUNT, Sum
 
 _SMALLEST_NORMAL = 2.0**-1022
 # A sum of squares or products below this may have lost digits to underflow.
-_FAINT = 2.0**-900
+FAINT = 2.0**-900
 # In this unit the least deviation has a square, and in its inverse the greatest.
 _MAGNIFIED = 2.0**600
 
@@ -73,7 +73,7 @@ class WeightedMean(Mean):
     def doubts(self, state: State, *settings: Any) -> Any:
         _, total, weight = self.ratio(state)
         # A total of zero is common, and under ordinary weights hides no more than a subnormal.
-        faint = np.where(total == 0, abs(weight) < 2.0**-30, magnitude(total) < _FAINT)
+        faint = np.where(total == 0, abs(weight) < 2.0**-30, magnitude(total) < FAINT)
         if self.weight_unit != 1:
             return super().doubts(state) | (weight == 0)
         return super().doubts(state) | (faint & (weight != 0))
@@ -162,7 +162,7 @@ class _Spread(Reducer):
 
     def doubts(self, state: State, *settings: Any) -> Any:
         squares = self.squares(state)
-        faint = self._can_underflow and self.unit == 1 and (squares > 0) & (squares < _FAINT)
+        faint = self._can_underflow and self.unit == 1 and (squares > 0) & (squares < FAINT)
         return self._can_overflow and is_suspect(squares) | faint
 
     def spares(self) -> tuple["_Spread", ...]:

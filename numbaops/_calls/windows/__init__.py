@@ -1,0 +1,1 @@
+"""What moving windows, exponential windows and fills do around their kernels."""

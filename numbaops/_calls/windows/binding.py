@@ -1,0 +1,55 @@
+"""Each window's fold, from the arrays' dtypes, the result's, and the window's length."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.reducers.windows import Best, Count, Moving, Paired, Place, Spread, Total
+
+Sources = tuple[np.dtype, ...]
+Bind = Callable[[Sources, np.dtype, int], Moving]
+
+
+def _floats(source: np.dtype) -> np.dtype:
+    """The type in which to read `source`. It has a gap, with which to pad."""
+    return source if source.kind in "mM" else dtypes.promote(source, dtypes.FLOAT32)
+
+
+def _exact(source: np.dtype) -> np.dtype:
+    """The same, but for integers that it would round."""
+    return source if source.kind in "iu" and source.itemsize == 8 else _floats(source)
+
+
+def count(sources: Sources, result: np.dtype, window: int) -> Moving:
+    """Of the number of values."""
+    return Count(_floats(sources[0]), result)
+
+
+def total(mean: bool) -> Bind:
+    """Of the sum, or the mean."""
+    return lambda sources, result, _: Total(_floats(sources[0]), result, mean=mean)
+
+
+def spread(root: bool) -> Bind:
+    """Of the variance, or its root."""
+    return lambda sources, result, _: Spread(_floats(sources[0]), result, root=root)
+
+
+def best(largest: bool) -> Bind:
+    """Of the maximum, or the minimum. float32 can count to 2**24."""
+    return lambda sources, result, window: Best(
+        _floats(sources[0]) if window < 2**24 else dtypes.FLOAT64, result, largest=largest
+    )
+
+
+def place(largest: bool) -> Bind:
+    """Of where that lies."""
+    return lambda sources, result, _: Place(_exact(sources[0]), result, largest=largest)
+
+
+def paired(correlates: bool) -> Bind:
+    """Of the correlation, or the covariance."""
+    return lambda sources, result, _: Paired(
+        _exact(sources[0]), result, other=_exact(sources[1]), correlates=correlates
+    )

@@ -1,0 +1,154 @@
+"""The ops of moving windows.
+
+Their parameters are `window`, `min_count` (None if it wasn't given), an `axis` that isn't negative,
+`center`, and any of their own.
+"""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.backends import cpu, cuda
+from numbaops._calls.functions import Function, Request
+from numbaops._calls.windows import arguments, tiling
+from numbaops._calls.windows.binding import Bind
+from numbaops._core import dtypes, layout
+from numbaops._core.backend import Backend
+from numbaops._core.dispatch import spec_of
+from numbaops._core.op import Rule, Spec
+from numbaops._core.quantiles import MEDIAN, METHODS, Method
+from numbaops._core.windows import Order, Span
+
+REAL = "biuf"
+
+
+class Along(Function):
+    """An op that gives a result per element, along an axis. NumPy has no twin of it."""
+
+    def __init__(self, name: str, gradients: tuple[Rule | None, ...] = ()) -> None:
+        self.name, self.gradients, self.defaults = name, gradients, {}
+
+    @abstractmethod
+    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+        """The result on either back end."""
+
+    def plan(self, *arrays: Any, **params: Any) -> Callable[..., Any]:
+        self.infer(*arrays, **params)
+        return functools.partial(self.run, cpu, **params)
+
+    def cuda(self, *arrays: Any, **params: Any) -> Any:
+        self.infer(*arrays, **params)
+        return self.run(cuda, *arrays, **params)
+
+
+def span_of(window: int, center: bool, length: int) -> Span:
+    """Where a window lies, without what is beyond the reach of `length` elements."""
+    after = (window - 1) // 2 if center else 0
+    return Span(min(window - 1 - after, length), min(after, length))
+
+
+class Windowed(Along):
+    """It takes `arrays` of these `kinds` of dtype. `counts` makes it need no value, in float64."""
+
+    accepts_by_layout = True
+
+    def __init__(
+        self,
+        name: str,
+        gradients: tuple[Rule | None, ...] = (),
+        *,
+        kinds: str = REAL,
+        arrays: str = "a",
+        counts: bool = False,
+    ) -> None:
+        super().__init__(name, gradients)
+        self._kinds, self._arrays, self._counts = kinds, arrays, counts
+
+    def accept(
+        self, *required: Any, min_count: Any = None, axis: Any = -1, center: Any = False, **own: Any
+    ) -> Request:
+        given = zip(self._arrays, required, strict=False)
+        arrays = tuple(arguments.operand_of(self.name, *pair, self._kinds) for pair in given)
+        specs, (window, *rest) = list(map(spec_of, arrays)), required[len(arrays) :]
+        if (window := arguments.integer("window", window)) < 1:
+            raise ValueError(f"window must be at least 1, and is {window}")
+        if min_count is not None:
+            min_count = arguments.integer("min_count", min_count)
+            if not 1 <= min_count <= window:
+                raise ValueError(f"min_count must be from 1 to window ({window}), not {min_count}")
+        axis = arguments.axis_of(self.name, axis, max(len(spec.shape) for spec in specs))
+        params = {"window": window, "min_count": min_count, "axis": axis, "center": bool(center)}
+        params |= self.own_params(*rest, **own)
+        self.infer(*specs, **params)
+        return Request(arrays, params)
+
+    def own_params(self, **own: Any) -> dict[str, Any]:
+        """The other arguments, checked."""
+        if "ddof" not in self.defaults:
+            return {}
+        return {"ddof": arguments.integer("ddof", own.get("ddof", self.defaults["ddof"]))}
+
+    def infer(self, *arrays: Any, window: int, min_count: Any, axis: int, **others: Any) -> Spec:
+        shape = layout.broadcast_shapes(*[array.shape for array in arrays])
+        if min_count is None and shape[axis] is not None and self.least(window, None) > shape[axis]:
+            raise ValueError(
+                f"window ({window}) is longer than the axis ({shape[axis]}): give min_count to "
+                "allow that"
+            )
+        return Spec(shape, self.dtype(*arrays))
+
+    def dtype(self, *arrays: Any) -> np.dtype:
+        """The result's."""
+        return dtypes.FLOAT64 if self._counts else arguments.floating(*[x.dtype for x in arrays])
+
+    def least(self, window: int, min_count: int | None) -> int:
+        """How many values a window needs for a result."""
+        return min_count or (0 if self._counts else window)
+
+
+class WindowFold(Windowed):
+    """The fold that `bind` gives, over each window."""
+
+    def __init__(self, name: str, bind: Bind, *gradients: Rule, **options: Any) -> None:
+        super().__init__(name, gradients, **options)
+        self._bind = functools.lru_cache(bind)
+
+    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+        window, axis, center = params["window"], params["axis"], params["center"]
+        length = layout.broadcast_shapes(*[array.shape for array in arrays])[axis]
+        span, sources = span_of(window, center, length), [dtypes.native(x.dtype) for x in arrays]
+        fold = self._bind(tuple(sources), self.dtype(*arrays), span.size)
+        # A fold has a use for one of these at most.
+        own = params.get("ddof", (window - 1) // 2 * center)
+        settings = self.least(window, params["min_count"]), own
+        return tiling.moved(backend, fold, arrays, settings, axis, span)[0]
+
+
+class WindowOrder(Windowed):
+    """The median, a quantile if it takes `q`, or with `ranks` the last value's rank."""
+
+    def __init__(self, name: str, *gradients: Rule, ranks: bool = False) -> None:
+        super().__init__(name, gradients)
+        self._method = None if ranks else MEDIAN
+
+    def own_params(self, q: Any = None, method: Any = "linear") -> dict[str, Any]:  # type: ignore[override]
+        if "q" not in self.defaults:
+            return {}
+        if not 0 <= (q := arguments.number("q", q)) <= 1:
+            raise ValueError(f"q must be in the range [0, 1], and is {q}")
+        if method not in METHODS:
+            raise ValueError(f"{method!r} is not a valid method. Use one of: {METHODS}")
+        return {"q": q, "method": method}
+
+    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+        (a,), window, axis = arrays, params["window"], params["axis"]
+        method = Method(params["method"]) if "method" in params else self._method
+        order = Order(method, self.dtype(a))
+        if not a.size:
+            return backend.empty_like(a, dtype=order.result, order="K", shape=None)
+        span = span_of(window, params["center"], a.shape[axis])
+        q, least = params.get("q", 0.5), self.least(window, params["min_count"])
+        return backend.moving_order(a, order, axis=axis, span=span, q=q, min_count=least)

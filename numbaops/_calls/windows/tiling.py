@@ -1,0 +1,99 @@
+"""A fold over moving windows, from a back end's tiles.
+
+The cores of long windows are themselves moving windows, over the states of whole tiles. So the
+work doesn't grow with the window, and any tile can be made apart from the others.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numbaops._calls.backends import cpu
+from numbaops._core import dtypes, layout
+from numbaops._core.backend import Backend
+from numbaops._core.careful import careful
+from numbaops._core.fold import DOUBTFUL, Fold, State
+from numbaops._core.plans import planner
+from numbaops._core.reducers.windows import Moving
+from numbaops._core.stages import Merged, Partial
+from numbaops._core.windows import Span, Tiling
+
+
+def moved(
+    backend: Backend,
+    fold: Moving,
+    inputs: Sequence[Any],
+    settings: tuple[float, ...],
+    axis: int,
+    span: Span,
+) -> list[Any]:
+    """A new array for each result of `fold` over the windows of the broadcast inputs."""
+    shape = layout.broadcast_shapes(*[array.shape for array in inputs])
+    like = next((array for array in inputs if array.shape == shape), inputs[0])
+    pads, kinds = _facts(fold, len(settings) + fold.indexed)
+    outputs = [backend.empty_like(like, dtype=x, order="K", shape=shape) for x in kinds]
+    if 0 in shape:
+        return outputs
+    slices = _Slices(backend, outputs[0], axis)
+    # A GPU would have to be waited for to tell of its doubts.
+    for guard in (_as_it_is, careful) if backend is cpu else (careful,):
+        folds = guard(fold), guard(fold.finest())
+        if not slices.run(*folds, inputs, pads, shape[axis], span, settings, outputs) & DOUBTFUL:
+            break
+    return outputs
+
+
+def _as_it_is(fold: Fold) -> Fold:
+    return fold
+
+
+@planner
+def _facts(fold: Moving, settings: int) -> tuple[State, tuple[Any, ...]]:
+    return fold.pads(), fold.result_dtypes(*[dtypes.FLOAT64] * settings)
+
+
+class _Slices:
+    """The slices of arrays that differ from `like` only in their length along `axis`."""
+
+    def __init__(self, backend: Backend, like: Any, axis: int) -> None:
+        self._backend, self._like, self._axis = backend, like, axis
+
+    def run(
+        self,
+        fold: Fold,
+        finest: Fold,
+        inputs: Sequence[Any],
+        pads: State,
+        length: int,
+        span: Span,
+        settings: tuple[float, ...],
+        outputs: Sequence[Any],
+    ) -> int:
+        """Write the windows' results, and give the flags. `finest` merges the states of tiles."""
+        backend, carry = self._backend, []
+        size, is_long = backend.tile_for(span.size)
+        extra, where = span.size - size, {"pads": pads, "axis": self._axis, "length": length}
+        if is_long:
+            # The tiles that are totalled are those of the prefixes.
+            (whole, extra), (ahead, end) = divmod(extra, size), divmod(span.after, size)
+            count = -((end - length) // size) + 1
+            totals = self._states(fold, count)
+            tiling = Tiling(1, size, end - size, size - 1, end - 1)
+            backend.tiled(Partial(fold), inputs, (), totals, settings=(), tiling=tiling, **where)
+            carry = self._states(fold, -(-outputs[0].shape[self._axis] // size))
+            above, cores = _of_states(finest), Span(whole - 1 - ahead, ahead)
+            self.run(above, above, totals, fold.identity(), count, cores, (), carry)
+        tiling = Tiling(size, size, -span.before, extra, span.after)
+        return backend.tiled(
+            fold, inputs, carry, outputs, settings=settings, tiling=tiling, **where
+        )
+
+    def _states(self, fold: Fold, length: int) -> list[Any]:
+        shape = *self._like.shape[: self._axis], length, *self._like.shape[self._axis + 1 :]
+        return [
+            self._backend.empty_like(self._like, dtype=field.dtype, order="K", shape=shape)
+            for field in fold.identity()
+        ]
+
+
+def _of_states(fold: Fold) -> Fold:
+    return fold if isinstance(fold, Merged) else Merged(Partial(fold))

@@ -1,0 +1,187 @@
+"""The scans of exponential windows. The second input is the decay per place, `1 - alpha`.
+
+Sums are kept as they stood at the last value, and the decay since is kept apart. So a gap of any
+length underflows nothing, and a mean holds through it.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from numbaops._core.fold import State, select
+from numbaops._core.formulas import cast
+from numbaops._core.reducers.base import Reducer, is_double, scaled
+
+# A decay stops here. Further down it would be slow, and would in the end cancel an infinity.
+_FLOOR = 2.0**-960
+
+
+def _decayed(first: Any, second: Any) -> Any:
+    product = first * second
+    return np.where(product > _FLOOR, product, _FLOOR)
+
+
+@dataclass(frozen=True)
+class Decaying(Reducer):
+    """A state is the decay up to the last value, that since, the weight, and the `sums`.
+
+    The third input is a new value's weight: a power of two below `alpha`, so that the weights add
+    up to less than 1. The settings are that again, and the least weight that gives a result.
+    """
+
+    # Whether `alpha` is 1, so that even an infinity is forgotten at once.
+    forgets: bool = False
+
+    @abstractmethod
+    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+        """Those of one value. With zeros, those of none."""
+
+    @abstractmethod
+    def joined(self, factor: Any, earlier: State, later: State) -> State:
+        """The sums of two parts, if the `earlier` decays by `factor`. Weights lead in both."""
+
+    def start(self) -> State:
+        zero = np.float64(0)
+        return np.float64(1), np.float64(1), zero, *self.sums(zero, zero, zero, zero)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        """The state of this value alone: a block has one step, so it was empty."""
+        decay, weight, *others = more
+        valid, value = ~np.isnan(value), value.astype(np.float64)
+        value, weight, *others = (np.where(valid, x, 0.0) for x in (value, weight, *others))
+        decays = np.where(valid, decay, 1.0), np.where(valid, 1.0, decay)
+        return *decays, weight, *self.sums(value, weight, *others)
+
+    @property
+    def block_steps(self) -> int:
+        return 1
+
+    def merge(self, earlier: State, later: State) -> State:
+        has_value = later[2] > 0
+        factor = np.where(has_value, _decayed(earlier[1], later[0]), 1.0)
+        since = np.where(has_value, later[1], _decayed(earlier[1], later[1]))
+        sums = earlier[2] * factor + later[2], *self.joined(factor, earlier[2:], later[2:])
+        if self.forgets:
+            sums = select(has_value, later[2:], earlier[2:])
+        return _decayed(earlier[0], factor), since, *sums
+
+    def results(self, state: State, *settings: Any) -> State:
+        _, since, weight, *_ = state
+        enough = (weight > 0) & (weight * since >= settings[1])
+        return (cast(np.where(enough, self.finish(state, *settings), np.nan), self.result),)
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return False, False
+
+
+@dataclass(frozen=True)
+class DecayingSum(Decaying):
+    """The weighted sum, or the `mean`."""
+
+    mean: bool = False
+
+    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+        return (value * weight,)
+
+    def joined(self, factor: Any, earlier: State, later: State) -> State:
+        return (earlier[1] * factor + later[1],)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        _, since, weight, total = state
+        if self.mean:
+            return total / weight
+        return np.where((since < 1) & self.forgets, 0.0, total * since / settings[0])
+
+
+@dataclass(frozen=True)
+class DecayingSpread(Decaying):
+    """The unbiased weighted variance, or its `root`.
+
+    The sums are the last value, the mean's offset from it, the weighted squared deviations, and the
+    products of different values' weights. Taken as a difference of squares, those would cancel.
+    """
+
+    root: bool = False
+    # Values are multiplied by this power of two.
+    unit: float = 1
+
+    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+        # An infinity has no deviation from itself.
+        return scaled(value, self.unit), value - value, np.float64(0), np.float64(0)
+
+    def joined(self, factor: Any, earlier: State, later: State) -> State:
+        weight, both = earlier[0] * factor, (earlier[0] > 0) & (later[0] > 0)
+        gap = (later[1] - earlier[1]) + (later[2] - earlier[2])
+        shift = gap * (weight / (weight + later[0]))
+        squares = earlier[3] * factor + later[3] + gap * (shift * later[0])
+        products = earlier[4] * factor * factor + later[4] + 2 * weight * later[0]
+        alone = select(later[0] > 0, later[1:], earlier[1:])
+        return select(both, (later[1], later[2] - shift, squares, products), alone)
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        return is_double(self.source) and ~(state[5] < np.inf)
+
+    def spares(self) -> tuple["DecayingSpread", ...]:
+        # A scan keeps to a spare for good, so the first leaves digits for ordinary values.
+        units = (2.0**-260, 2.0**-520) if is_double(self.source) else ()
+        return tuple(replace(self, unit=unit) for unit in units)
+
+    def converted(self, state: State) -> State:
+        *own, origin, offset, squares, products = state
+        changed = [scaled(x, self.unit) for x in (origin, offset, scaled(squares, self.unit))]
+        return *own, *changed, products
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        _, _, weight, _, _, squares, products = state
+        variance = np.where(products > 0, squares / products * weight, np.nan)
+        found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.unit)
+        return scaled(found, 1 / self.unit)
+
+
+@dataclass(frozen=True)
+class SpreadTerms(DecayingSpread):
+    """For gradients: the result, the last value's deviation, and the slope in its square."""
+
+    def results(self, state: State, *settings: Any) -> State:
+        _, _, weight, _, offset, _, products = state
+        slope = settings[0] / products * weight
+        return *super().results(state, *settings), scaled(-offset, 1 / self.unit), slope
+
+
+@dataclass(frozen=True)
+class Pull(Decaying):
+    """For gradients: the decayed sum of `share * (the last value - a mean)`.
+
+    Each value's share and its deviation from its own mean are further inputs.
+    """
+
+    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+        share, deviation = more
+        return value, share, np.where(share == 0, 0.0, share * deviation)
+
+    def joined(self, factor: Any, earlier: State, later: State) -> State:
+        last = np.where(later[0] > 0, later[1], earlier[1])
+        moved = np.where(earlier[2] == 0, 0.0, earlier[2] * (last - earlier[1]))
+        return last, earlier[2] * factor + later[2], (earlier[3] + moved) * factor + later[3]
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return state[5]
+
+
+@dataclass(frozen=True)
+class Weighing(DecayingSum):
+    """For gradients: the result, and its slope in the last value."""
+
+    def results(self, state: State, *settings: Any) -> State:
+        slope = settings[0] / state[2] if self.mean else state[1]
+        return *super().results(state, *settings), slope
+
+
+@dataclass(frozen=True)
+class Shares(DecayingSum):
+    """For gradients: the decayed sum of a further input, where the first has no gap."""
+
+    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+        return (more[0] * weight,)

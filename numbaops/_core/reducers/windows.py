@@ -1,0 +1,239 @@
+"""The folds of moving windows. The first field counts values.
+
+The settings are `min_count`, and one number that is the fold's own.
+
+A window merges and finishes once per element, where a reduction does so once per block. So these
+keep their blocks as states, and divide at most once.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.fold import State, select
+from numbaops._core.formulas import cast
+from numbaops._core.reducers import pairs
+from numbaops._core.reducers.base import Reducer, is_double, missing, scaled
+from numbaops._core.reducers.extremes import Extreme
+from numbaops._core.reducers.moments import FAINT, Variance
+from numbaops._core.reducers.totals import Sum
+
+
+@dataclass(frozen=True)
+class Moving(Reducer):
+    """`source` is the type in which the values are read."""
+
+    skip_nan: bool = True
+
+    commutes = True
+
+    def pads(self) -> State:
+        """For each input, a value that leaves a state as it is."""
+        return (missing(self.source) if self.skip_nan else self.source.type(0),)
+
+    def results(self, state: State, *settings: Any) -> State:
+        min_count, *own = settings
+        found = self.finish(state, *own)
+        too_few = state[0] < min_count.astype(state[0].dtype)
+        return (cast(np.where(too_few, np.nan, found), self.result),)
+
+
+def _one_if(condition: Any, dtype: np.dtype = dtypes.FLOAT64) -> Any:
+    return np.where(condition, dtype.type(1), dtype.type(0))
+
+
+@dataclass(frozen=True)
+class Count(Moving):
+    """How many values there are."""
+
+    def start(self) -> State:
+        return (np.float64(0),)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return (block[0] + 1,)
+
+    def merge(self, earlier: State, later: State) -> State:
+        return tuple(x + y for x, y in zip(earlier, later, strict=True))
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return state[0]
+
+
+@dataclass(frozen=True)
+class Total(Count):
+    """The sum, or the `mean`."""
+
+    mean: bool = False
+    # Values are multiplied by this power of two, and the result is divided by it.
+    unit: float = 1
+
+    def start(self) -> State:
+        return np.float64(0), dtypes.widest(self.source).type(0)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return self.step_where(np.True_, block, value)
+
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+        value = np.where(valid, scaled(value.astype(block[1].dtype), self.unit), 0)
+        return block[0] + _one_if(valid), block[1] + value
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        return is_double(self.source) and ~np.isfinite(state[1])
+
+    def spares(self) -> tuple["Total", ...]:
+        units = [spare.unit for spare in Sum(self.source, dtypes.widest(self.source)).spares()]
+        return tuple(replace(self, unit=unit) for unit in units)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        count, total = state
+        return scaled(total / count if self.mean else total, 1 / self.unit)
+
+
+@dataclass(frozen=True)
+class Spread(Moving, Variance):
+    """The variance, or its `root`, from sums of deviations. Its setting is `ddof`.
+
+    They are taken from one of the window's own values, so a flat stretch has none, and cancellation
+    costs no more units in the last place than there are values. With `recentres` it costs none.
+    """
+
+    recentres: bool = False
+
+    def finest(self) -> "Spread":
+        return replace(self, recentres=True)
+
+    def widen(self, block: State) -> State:
+        return block
+
+    def merge(self, earlier: State, later: State) -> State:
+        count = earlier[0] + later[0]
+        leads = earlier[0] >= later[0]
+        origin = np.where(leads, earlier[1], later[1])
+        fewer, other, own = select(leads, later[:3], earlier[:3])
+        gap = np.where(fewer == 0, 0.0, other - origin)
+        moved = own + fewer * gap
+        total = np.where(leads, earlier[2], later[2]) + moved
+        squares = self._traceable(earlier[3] + later[3] + gap * (own + moved), gap)
+        if not self.recentres:
+            return count, origin, total, squares
+        centre = origin + total / np.where(count == 0, 1.0, count)
+        left = total - count * (centre - origin)
+        centred = self._traceable(squares - (centre - origin) * (total + left), squares)
+        return count, centre, left, centred
+
+    def doubts(self, state: State, *settings: Any) -> Any:
+        count, _, _, squares = state
+        faint = self._can_underflow and self.unit == 1 and (squares > 0) & (squares < FAINT)
+        return self._can_overflow and ~(count * squares < np.inf) | faint
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        (count, _, total, squares), (ddof,) = state, settings
+        spread = count * squares - total * total
+        variance = np.where(spread < 0, 0.0, spread) / (count * (count - ddof))
+        found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.unit)
+        return np.where(count > ddof, scaled(found, 1 / self.unit), np.nan)
+
+
+@dataclass(frozen=True)
+class Best(Moving, Extreme):
+    """The extreme. It counts in `source`, which must be a float that can count a window."""
+
+    def start(self) -> State:
+        return self.source.type(0), self.worst()
+
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+        return self.merge(block, (_one_if(valid, self.source), value))
+
+    def merge(self, earlier: State, later: State) -> State:
+        best = np.where(self.beats(later[1], earlier[1]), later[1], earlier[1])
+        return earlier[0] + later[0], best
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return state[1]
+
+
+@dataclass(frozen=True)
+class Place(Moving, Extreme):
+    """How far the last extreme lies before the window's end.
+
+    Its setting is how far that end lies after the result, whose place follows.
+    """
+
+    indexed = True
+
+    def pads(self) -> State:
+        return self.source.type(0), np.float64(np.nan)
+
+    def start(self) -> State:
+        return np.float64(0), self.worst(), np.float64(-1)
+
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+        (place,) = more
+        after = self.merge(block, (np.float64(1), value, place))
+        return select(valid & ~np.isnan(place), after, block)
+
+    def merge(self, earlier: State, later: State) -> State:
+        wins = self.beats(later[1], earlier[1]) | (later[1] == earlier[1]) & (later[2] > earlier[2])
+        return earlier[0] + later[0], *select(wins, later[1:], earlier[1:])
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        after, place = settings
+        return (place - state[2]) + after
+
+
+@dataclass(frozen=True)
+class Tied(Moving, Extreme):
+    """For gradients: the extreme, and the number or the weight of the values that equal it."""
+
+    weighted: bool = False
+
+    def pads(self) -> State:
+        return *super().pads(), *[np.float64(0)] * self.weighted
+
+    def start(self) -> State:
+        return self.worst(), np.float64(0)
+
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+        return self.merge(block, (value, more[0] if self.weighted else np.float64(1)))
+
+    def merge(self, earlier: State, later: State) -> State:
+        held = earlier[0], earlier[1] + np.where(later[0] == earlier[0], later[1], 0.0)
+        return select(self.beats(later[0], earlier[0]), later, held)
+
+    def results(self, state: State, *settings: Any) -> State:
+        return state
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paired(Moving):
+    """The covariance with a second input, whose setting is `ddof`, or the correlation."""
+
+    other: np.dtype
+    correlates: bool = False
+
+    @property
+    def indexed(self) -> bool:
+        # Integers have no gap to pad with, so the places tell what lies beyond the ends.
+        return bool({self.source.kind, self.other.kind} & {"i", "u"})
+
+    def pads(self) -> State:
+        own = [x.type(0) if x.kind in "iu" else missing(x) for x in (self.source, self.other)]
+        return *own, *[np.float64(np.nan)] * self.indexed
+
+    def start(self) -> State:
+        return pairs.nothing()
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return self.step_where(np.True_, block, value, *more)
+
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+        valid = valid & ~(np.isnan(more[0]) | np.isnan(more[-1]))
+        return self.merge(block, pairs.single((value, more[0]), np.float64(1), valid))
+
+    def merge(self, earlier: State, later: State) -> State:
+        return pairs.merge(earlier, later)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return pairs.correlation(state) if self.correlates else pairs.covariance(state, settings[0])

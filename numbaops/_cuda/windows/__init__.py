@@ -1,0 +1,1 @@
+"""Moving windows: any fold by `tiles`, and the statistics of `order`."""

@@ -1,0 +1,142 @@
+"""Order statistics of moving windows, by a wavelet matrix of the values' ranks.
+
+From the highest bit down, the ranks are partitioned stably by that bit. A window stays one range,
+and follows the side that holds the value it seeks. So a slice takes a pass per bit of its length,
+whatever the window.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.reducers.totals import Sum
+from numbaops._core.windows import Order, Span
+from numbaops._cuda import columns
+from numbaops._cuda.columns import Column, for_each
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import View
+from numbaops._cuda.folds import scan
+from numbaops._cuda.order import ranking, slices, sorts
+
+
+def moving_order(
+    array: View, order: Order, *, axis: int, span: Span, q: float, min_count: int
+) -> View:
+    """`order` of the values in each window."""
+    rows, size, length = slices.along_one(array, axis), array.size, array.shape[axis]
+    kind, last = columns.position_dtype(size), len(array.shape) - 1
+    # Equal values share a rank, which is their first place in order. Gaps come last.
+    codes, flags = arrays.empty([size], kind), arrays.empty([size], dtypes.BOOL)
+    ranks = columns.items(ranking.ranks(rows, last, ties="min", skip_nan=True))
+    for_each(_encode, size, ranks, codes, flags, length)
+    present = scan.scan(Sum(dtypes.BOOL, kind), flags, 0)
+    where = present, length, *span, *np.array([q, min_count], np.float64).view(np.int64).tolist()
+
+    # Each search has its range, and the rank that it seeks or else the lead that it has counted.
+    searches = [arrays.empty([size], kind) for _ in range(6 if order.method else 4)]
+    for_each(_Start(order), size, codes, *where, *searches)
+    for bit in reversed(range(length.bit_length())):
+        for_each(_flag_zeros, size, codes, flags, bit)
+        zeros, parted = scan.scan(Sum(dtypes.BOOL, kind), flags, 0), arrays.empty([size], kind)
+        for_each(_Descend(order), size, codes, parted, zeros, bit, size, *searches)
+        codes = parted
+    found = arrays.empty(rows.shape, order.result)
+    ascending = columns.items(sorts.sort_along(rows, last)) if order.method else ranks
+    for_each(_Finish(order), size, codes, ascending, found, *where, *searches)
+    return slices.as_result(found, array, axis, order.result)
+
+
+def _before(totals: Column, place: Any) -> Any:
+    """How many flags precede `place`, given their running `totals`."""
+    return np.where(place > 0, totals.get(np.maximum(place - 1, 0)), 0).astype(np.int64)
+
+
+class _Window:
+    """That of the result `at`. Places count through all slices."""
+
+    def __init__(self, at: Any, present: Column, *numbers: Any) -> None:
+        length, before, after, *settings = numbers
+        self.first = at - instructions.divide(at, length)[1]
+        self.start = np.maximum(at - before, self.first)
+        self.stop = np.minimum(at + after + 1, self.first + length)
+        self.is_cut = self.stop <= at + after
+        self.count = (_before(present, self.stop) - _before(present, self.start)).astype(np.float64)
+        self.q, self.min_count = (instructions.from_words([x], dtypes.FLOAT64) for x in settings)
+
+
+# The steps for `for_each`.
+
+
+def _encode(at: Any, ranks: Column, codes: Column, present: Column, length: Any) -> None:
+    rank = ranks.get(at)
+    codes.put(
+        at, np.where(np.isnan(rank), length, np.where(rank > 0, rank - 1, 0).astype(np.int64))
+    )
+    present.put(at, ~np.isnan(rank))
+
+
+def _flag_zeros(at: Any, codes: Column, flags: Column, bit: Any) -> None:
+    flags.put(at, codes.get(at) >> bit & 1 == 0)
+
+
+@dataclass(frozen=True)
+class _Start:
+    order: Order
+
+    def __call__(self, at: Any, codes: Column, *rest: Any) -> None:
+        window, searches = _Window(at, *rest[:6]), rest[6:]
+        ends = window.start, window.stop
+        if method := self.order.method:
+            lower, upper, _ = method.locate(window.count, window.q)
+            values: tuple[Any, ...] = *ends, lower, *ends, upper
+        else:
+            values = *ends, np.int64(0), codes.get(window.stop - 1)
+        for column, value in zip(searches, values, strict=True):
+            column.put(at, value)
+
+
+@dataclass(frozen=True)
+class _Descend:
+    order: Order
+
+    def __call__(self, at: Any, codes: Column, parted: Column, zeros: Column, *rest: Any) -> None:
+        bit, size, *searches = rest
+        all_zeros, code = zeros.get(size - 1), codes.get(at)
+
+        def moved(place: Any, is_one: Any) -> Any:
+            return np.where(
+                is_one, all_zeros + place - _before(zeros, place), _before(zeros, place)
+            )
+
+        parted.put(moved(at, code >> bit & 1 != 0), code)
+        for first in range(0, len(searches) - 2, 3):
+            starts, stops, numbers = searches[first : first + 3]
+            start, stop, number = starts.get(at), stops.get(at), numbers.get(at)
+            inside = _before(zeros, stop) - _before(zeros, start)
+            if self.order.method:
+                is_one, inside = number >= inside, -inside
+            else:
+                is_one = searches[3].get(at) >> bit & 1 != 0
+            numbers.put(at, number + np.where(is_one, inside, 0))
+            starts.put(at, moved(start, is_one))
+            stops.put(at, moved(stop, is_one))
+
+
+@dataclass(frozen=True)
+class _Finish:
+    order: Order
+
+    def __call__(self, at: Any, codes: Column, ascending: Column, out: Column, *rest: Any) -> None:
+        window, length, (starts, stops, numbers, *more) = _Window(at, *rest[:6]), rest[1], rest[6:]
+        if method := self.order.method:
+            found = [np.minimum(codes.get(x.get(at)), length - 1) for x in (starts, more[0])]
+            low, high = (ascending.get(window.first + code) for code in found)
+            share = method.locate(window.count, window.q)[2]
+            out.put(at, self.order.quantile(low, high, share, window.count, window.min_count))
+        else:
+            lead = 2.0 * numbers.get(at) + (stops.get(at) - starts.get(at)) - window.count
+            is_gap = window.is_cut | (more[0].get(at) == length)
+            out.put(at, self.order.rank(lead, window.count, is_gap, window.min_count))
