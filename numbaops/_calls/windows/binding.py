@@ -21,6 +21,11 @@ def _exact(source: np.dtype) -> np.dtype:
     return source if source.kind in "iu" and source.itemsize == 8 else _floats(source)
 
 
+def _counting(source: np.dtype, window: int) -> np.dtype:
+    """The same, for a fold that counts in it too. float32 can count to 2**24."""
+    return _floats(source) if window < 2**24 else dtypes.widest(source)
+
+
 def count(sources: Sources, result: np.dtype, window: int) -> Moving:
     """Of the number of values."""
     return Count(_floats(sources[0]), result)
@@ -28,7 +33,7 @@ def count(sources: Sources, result: np.dtype, window: int) -> Moving:
 
 def total(mean: bool) -> Bind:
     """Of the sum, or the mean."""
-    return lambda sources, result, _: Total(_floats(sources[0]), result, mean=mean)
+    return lambda sources, result, window: Total(_counting(sources[0], window), result, mean=mean)
 
 
 def spread(root: bool) -> Bind:
@@ -37,9 +42,9 @@ def spread(root: bool) -> Bind:
 
 
 def best(largest: bool) -> Bind:
-    """Of the maximum, or the minimum. float32 can count to 2**24."""
+    """Of the maximum, or the minimum."""
     return lambda sources, result, window: Best(
-        _floats(sources[0]) if window < 2**24 else dtypes.FLOAT64, result, largest=largest
+        _counting(sources[0], window), result, largest=largest
     )
 
 

@@ -172,7 +172,7 @@ def _width(max_gap: Any, unit: np.dtype) -> float:
 
 
 class Exponential(Running):
-    """The scan `make(source, result, forgets=...)`. The parameters are `alpha` and `min_weight`."""
+    """The scan `make(source, result, **flags)`. The parameters are `alpha` and `min_weight`."""
 
     def __init__(self, name: str, make: Callable[..., Decaying], *gradients: Rule) -> None:
         super().__init__(name, gradients)
@@ -205,7 +205,7 @@ def decayed(
     min_weight: float = 0,
     backwards: bool = False,
 ) -> Sequence[Any]:
-    """The results of the scan `make(forgets=...)`."""
+    """The results of the scan `make(**flags)`."""
     # No array is long enough for a weight of 2**-64 to add up to 1.
     weight = 2.0 ** max(math.frexp(alpha)[1] - 2, -64)
     inputs, settings = (
@@ -213,5 +213,10 @@ def decayed(
         (weight, min_weight / alpha * weight),
     )
     return scan(
-        make(forgets=alpha == 1), a, *inputs, *others, settings=settings, backwards=backwards
+        make(forgets=alpha == 1, limited=min_weight > 0),
+        a,
+        *inputs,
+        *others,
+        settings=settings,
+        backwards=backwards,
     )

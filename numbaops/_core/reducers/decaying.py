@@ -27,12 +27,15 @@ def _decayed(first: Any, second: Any) -> Any:
 class Decaying(Reducer):
     """A state is the decay up to the last value, that since, the weight, and the `sums`.
 
+    Without a value, only the product of the two decays counts.
     The third input is a new value's weight: a power of two below `alpha`, so that the weights add
     up to less than 1. The settings are that again, and the least weight that gives a result.
     """
 
     # Whether `alpha` is 1, so that even an infinity is forgotten at once.
     forgets: bool = False
+    # Whether the least weight is above zero.
+    limited: bool = False
 
     @abstractmethod
     def sums(self, value: Any, weight: Any, *more: Any) -> State:
@@ -51,17 +54,16 @@ class Decaying(Reducer):
         decay, weight, *others = more
         valid, value = ~np.isnan(value), value.astype(np.float64)
         value, weight, *others = (np.where(valid, x, 0.0) for x in (value, weight, *others))
-        decays = np.where(valid, decay, 1.0), np.where(valid, 1.0, decay)
-        return *decays, weight, *self.sums(value, weight, *others)
+        return decay, np.float64(1), weight, *self.sums(value, weight, *others)
 
     @property
     def block_steps(self) -> int:
         return 1
 
     def merge(self, earlier: State, later: State) -> State:
-        has_value = later[2] > 0
-        factor = np.where(has_value, _decayed(earlier[1], later[0]), 1.0)
-        since = np.where(has_value, later[1], _decayed(earlier[1], later[1]))
+        has_value, through = later[2] > 0, _decayed(earlier[1], later[0])
+        factor = np.where(has_value, through, 1.0)
+        since = np.where(has_value, later[1], _decayed(through, later[1]))
         sums = earlier[2] * factor + later[2], *self.joined(factor, earlier[2:], later[2:])
         if self.forgets:
             sums = select(has_value, later[2:], earlier[2:])
@@ -69,7 +71,7 @@ class Decaying(Reducer):
 
     def results(self, state: State, *settings: Any) -> State:
         _, since, weight, *_ = state
-        enough = (weight > 0) & (weight * since >= settings[1])
+        enough = (weight > 0) & (weight * since >= settings[1]) if self.limited else weight > 0
         return (cast(np.where(enough, self.finish(state, *settings), np.nan), self.result),)
 
     def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:

@@ -23,7 +23,7 @@ from numbaops._core.reducers.totals import Sum
 
 @dataclass(frozen=True)
 class Moving(Reducer):
-    """`source` is the type in which the values are read."""
+    """`source` is the type in which values are read. If it is float32, it must count a window."""
 
     skip_nan: bool = True
 
@@ -35,12 +35,12 @@ class Moving(Reducer):
 
     def results(self, state: State, *settings: Any) -> State:
         min_count, *own = settings
-        found = self.finish(state, *own)
+        found = cast(self.finish(state, *own), self.result)
         too_few = state[0] < min_count.astype(state[0].dtype)
-        return (cast(np.where(too_few, np.nan, found), self.result),)
+        return (np.where(too_few, missing(self.result), found),)
 
 
-def _one_if(condition: Any, dtype: np.dtype = dtypes.FLOAT64) -> Any:
+def _one_if(condition: Any, dtype: np.dtype) -> Any:
     return np.where(condition, dtype.type(1), dtype.type(0))
 
 
@@ -70,14 +70,14 @@ class Total(Count):
     unit: float = 1
 
     def start(self) -> State:
-        return np.float64(0), dtypes.widest(self.source).type(0)
+        return dtypes.real(self.source).type(0), dtypes.widest(self.source).type(0)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
         return self.step_where(np.True_, block, value)
 
     def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
-        value = np.where(valid, scaled(value.astype(block[1].dtype), self.unit), 0)
-        return block[0] + _one_if(valid), block[1] + value
+        value = scaled(np.where(valid, value, 0).astype(block[1].dtype), self.unit)
+        return block[0] + _one_if(valid, block[0].dtype), block[1] + value
 
     def doubts(self, state: State, *settings: Any) -> Any:
         return is_double(self.source) and ~np.isfinite(state[1])
@@ -101,6 +101,9 @@ class Spread(Moving, Variance):
 
     recentres: bool = False
 
+    def pads(self) -> State:
+        return (np.float64(np.nan),)
+
     def finest(self) -> "Spread":
         return replace(self, recentres=True)
 
@@ -108,14 +111,17 @@ class Spread(Moving, Variance):
         return block
 
     def merge(self, earlier: State, later: State) -> State:
-        count = earlier[0] + later[0]
-        leads = earlier[0] >= later[0]
-        origin = np.where(leads, earlier[1], later[1])
-        fewer, other, own = select(leads, later[:3], earlier[:3])
-        gap = np.where(fewer == 0, 0.0, other - origin)
-        moved = own + fewer * gap
-        total = np.where(leads, earlier[2], later[2]) + moved
-        squares = self._traceable(earlier[3] + later[3] + gap * (own + moved), gap)
+        """It keeps the earlier origin, so that part should be the larger, or both be short."""
+        if self.recentres:
+            leads = earlier[0] >= later[0]
+            earlier, later = select(leads, earlier, later), select(leads, later, earlier)
+        count, origin = earlier[0] + later[0], np.where(earlier[0] == 0, later[1], earlier[1])
+        # An empty part's gap could overflow, or be taken for an underflow.
+        gap = later[1] - origin
+        gap = np.where(later[0] == 0, 0.0, gap) if self._can_overflow else gap
+        moved = later[2] + later[0] * gap
+        total = earlier[2] + moved
+        squares = self._traceable(earlier[3] + later[3] + gap * (later[2] + moved), gap)
         if not self.recentres:
             return count, origin, total, squares
         centre = origin + total / np.where(count == 0, 1.0, count)
@@ -128,17 +134,23 @@ class Spread(Moving, Variance):
         faint = self._can_underflow and self.unit == 1 and (squares > 0) & (squares < FAINT)
         return self._can_overflow and ~(count * squares < np.inf) | faint
 
+    def results(self, state: State, *settings: Any) -> State:
+        min_count, ddof = settings
+        return super().results(state, np.where(min_count > ddof, min_count, ddof + 1), ddof)
+
     def finish(self, state: State, *settings: Any) -> Any:
         (count, _, total, squares), (ddof,) = state, settings
         spread = count * squares - total * total
-        variance = np.where(spread < 0, 0.0, spread) / (count * (count - ddof))
+        # Only squares that have underflowed can leave it negative.
+        spread = np.where(spread < 0, 0.0, spread) if self._can_overflow else spread
+        variance = spread / (count * (count - ddof))
         found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.unit)
-        return np.where(count > ddof, scaled(found, 1 / self.unit), np.nan)
+        return scaled(found, 1 / self.unit)
 
 
 @dataclass(frozen=True)
 class Best(Moving, Extreme):
-    """The extreme. It counts in `source`, which must be a float that can count a window."""
+    """The extreme."""
 
     def start(self) -> State:
         return self.source.type(0), self.worst()

@@ -20,6 +20,8 @@ Arrays = Sequence[np.ndarray]
 # With fewer boxes than this, long slices are cut into segments, at the price of a second read.
 _FEWEST_BOXES = 4
 _SEGMENTS = 64
+# A state of this many fields takes so much arithmetic that it repays gathering the lanes.
+_COSTLY_FIELDS = 4
 _SEGMENT_SIZE = 1 << 16
 
 
@@ -131,8 +133,10 @@ def _plan(fold: Fold, groups: tuple[tuple[Layout, ...], ...], axes: Axes) -> tup
     # Neighbouring slices fill the lanes only if they are also neighbours in memory.
     lane = next(k for k, loop in enumerate(loops) if not loop.reduced)
     lanes = 16 if lane == 0 and loops[0].length > 2 else 1
-    depth = math.prod(loop.length for loop in loops if loop.reduced)
     widest = widest_box(fold) if lanes > 1 else 64
+    if lanes == 1 and len(fold.identity()) >= _COSTLY_FIELDS and loops[lane].length >= 4:
+        lanes = widest = 4
+    depth = math.prod(loop.length for loop in loops if loop.reduced)
     extents = boxes.cut(loops, lane, inputs[0].dtype.itemsize, max(depth, 1), widest, lanes)
     accesses = map(boxes.access, kinds, [x if lanes > 1 else 0 for x in loops[lane].strides])
     sizes = len(inputs) + fold.indexed, len(settings), len(carry), len(outputs)

@@ -122,12 +122,12 @@ def _tiles(
         def add_block(number: Any, *state: Any) -> State:
             row, count = first + size - 1 + number * _TILE, extra - number * _TILE
             block = repeat(np.minimum(count, _TILE), lambda j, *x: absorb(x, row + j), *start)
-            return fold.merge(fold.widen(block), state)
+            return fold.merge(state, fold.widen(block))
 
         def suffix(j: Any, *block: Any) -> State:
             block = absorb(block, first + size - 2 - j)
             state = fold.widen(block)
-            write(suffixes, size - 2 - j, fold.merge(state, core) if has_core else state)
+            write(suffixes, size - 2 - j, fold.merge(core, state) if has_core else state)
             return block
 
         def prefix(j: Any, flags: Any, *block: Any) -> State:
