@@ -18,6 +18,7 @@ DRAFTED = {
     "test_calls",
     "test_dask",
     "test_dask_order",
+    "test_dask_windows",
     "test_docs",
     "test_graph",
     "test_ids",
@@ -31,6 +32,8 @@ DRAFTED = {
     "test_torch",
     "test_types",
     "test_weights",
+    "test_window_arguments",
+    "test_window_gradients",
     "test_ufuncs",
 }
 

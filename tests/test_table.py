@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from tests import order
+from tests import order, windows
 from tests.table import BF16, EVERY, LAYOUTS, ROWS, TABLE
 
 # Slices of these tests may be all NaN; test_alerts.py is about the warnings.
@@ -20,6 +20,7 @@ TESTED_ELSEWHERE = {
     *(name for name in nbo.__all__ if name.startswith("unique")),
     *("Labels", "reduce_by", "scan_by"),
     *order.TABLE,
+    *windows.TABLE,
 }
 
 

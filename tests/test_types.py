@@ -56,6 +56,9 @@ def cases():
     yield "quantile(integers, 1, method='lower')", "np.number[Any]"
     yield "sort(floats, axis=0, stable=True)", "NDArray[np.float32]"
     yield "partition(integers, 1)", "NDArray[np.int16]"
+    yield "move_std(floats, 2, ddof=1)", "NDArray[np.float32]"
+    yield "move_exp_nanmean(integers, alpha=0.5)", "NDArray[np.float64]"
+    yield "ffill(integers, axis=0)", "NDArray[np.int16]"
     yield "argsort(floats)", INDICES
     yield "argpartition(floats, [0, 1], axis=0)", INDICES
     for name in ("rankdata", "nanrankdata"):

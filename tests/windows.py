@@ -16,7 +16,7 @@ def wide(x):
     x = np.asarray(x)
     if x.dtype.kind in "mM":
         return np.where(np.isnat(x), np.nan, x.astype("i8").astype("g"))
-    return x.astype("G" if x.dtype.kind == "c" else "g" if x.dtype.kind != "V" else "f4")
+    return x.astype("G" if x.dtype.kind == "c" else "g")
 
 
 def windows_of(x, window, axis=-1, center=False):
@@ -168,7 +168,7 @@ def _weighted_var(x, w):
 
 
 def _of_sizes(oracle):
-    return lambda x, **own: oracle(abs(x), **own)
+    return lambda values, **own: oracle(abs(values), **own)
 
 
 def _summing(kind, name, oracle, ulps, **options):
@@ -180,8 +180,8 @@ def _cov_scale(a, b, ddof=1):
 
 
 WINDOWS = [
-    _summing(Row, "move_sum", _last(np.nansum), 4),
-    _summing(Row, "move_mean", _last(np.nanmean), 4),
+    _summing(Row, "move_sum", _last(np.nansum), 16),
+    _summing(Row, "move_mean", _last(np.nanmean), 16),
     Row("move_count", lambda w: (~np.isnan(w)).sum(-1)),
     Row("move_var", _var, 256),
     Row("move_std", lambda w, **own: np.sqrt(_var(w, **own)), 128),

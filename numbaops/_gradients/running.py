@@ -79,13 +79,13 @@ def _spread(
     return decayed(scan, functools.partial(Pull, *types), *inputs, alpha=alpha, backwards=True)[0]
 
 
-def _run(backend: Backend, upstream: Any, *arrays: Any, how: Any, op: Any, **params: Any) -> Any:
+def _run(backend: Backend, upstream: Any, *arrays: Any, how: Any, plain: Any, **params: Any) -> Any:
     def apply(function: Callable[..., Any], *operands: Any) -> Any:
         return backend.evaluate(Formula(function, FLOAT64), *operands)
 
     a, found = (
         arrays[0],
-        how(scanner(backend, params["axis"]), apply, op, upstream, *arrays, **params),
+        how(scanner(backend, params["axis"]), apply, plain, upstream, *arrays, **params),
     )
     return backend.evaluate(Formula(derivatives.unless_nan, dtypes.native(a.dtype)), a, found)
 
@@ -95,7 +95,7 @@ BACK = Op("scan_gradient", backward.like_second, *on_both(_run), backward.final(
 
 def _rule(how: Callable[..., Any]) -> Rule:
     return lambda step: backward.call(
-        BACK, step.upstream, *step.arrays, how=how, op=step.op, **step.params
+        BACK, step.upstream, *step.arrays, how=how, plain=step.op, **step.params
     )
 
 

@@ -23,12 +23,13 @@ from numbaops._core.op import Op
 from numbaops._core.reducers.extremes import Position
 from numbaops._tracing import matmul
 from numbaops.autograd import Tensor
-from tests import bins
+from tests import bins, windows
 from tests import test_engine as engine
 from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
 from tests.cuda.holding import Exported, hold
 from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
+from tests.cuda.test_windows import check as check_window
 from tests.labels import assert_close
 from tests.table import BF16, ROWS, TABLE, sample
 from tests.test_autograd_ops import check_gpu_arithmetic_and_shaping
@@ -341,3 +342,20 @@ def test_bins(machine):
     atomics = re.findall(r"\b(?:atom|red)\.\S+", "".join(machine.ptx))
     assert atomics
     assert all(re.search(r"\.[us](32|64)$", atomic) for atomic in atomics)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "options"),
+    [
+        ("move_std", "f8", {"window": 40, "min_count": 2}),
+        ("move_corr", "f2", {"window": 5}),
+        ("move_argmax", "i8", {"window": 3}),
+        ("move_quantile", "f4", {"window": 7, "min_count": 2}),
+        ("move_rank", "f4", {"window": 7, "min_count": 2}),
+        ("move_exp_nanstd", "f8", {}),
+        ("interpolate", "f4", {}),
+    ],
+)
+def test_windows_and_fills(name, dtype, options):
+    row = windows.TABLE[name]
+    check_window(row, *[sample((70,), dtype, k, gaps=0.1) for k in range(row.arrays)], **options)

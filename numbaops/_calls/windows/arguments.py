@@ -1,5 +1,6 @@
 """Reading the arguments of windows and fills. The errors are of bottleneck's types."""
 
+import numbers
 import operator
 from typing import Any
 
@@ -23,7 +24,7 @@ def number(name: str, value: Any) -> float:
     """The argument `name` as a float."""
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
-    if not isinstance(value, int | float | np.integer | np.floating):
+    if not isinstance(value, numbers.Real) or isinstance(value, np.timedelta64):
         raise TypeError(f"{name} must be one real number, not {type(value).__name__}")
     return float(value)
 

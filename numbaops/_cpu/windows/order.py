@@ -11,8 +11,8 @@ def moving_order(
     array: np.ndarray, order: Order, *, axis: int, span: Span, q: float, min_count: int
 ) -> np.ndarray:
     """`order` of the values in each window."""
+    if not short.takes(array.dtype, span.size):
+        return long.run(array, order, axis, span, (q, min_count))
     out = np.empty_like(array, order.result)
-    if job := short.plan(order, layout.of(array), layout.of(out), axis, span):
-        job((q, min_count), array, out)
-        return out
-    return long.run(array, order, axis, span, (q, min_count))
+    short.plan(order, layout.of(array), layout.of(out), axis, span)((q, min_count), array, out)
+    return out

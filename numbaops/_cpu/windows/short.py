@@ -20,16 +20,22 @@ from numbaops._cpu.windows.routines import LANES, Rows, repeat, words_at
 _LONGEST_BYTES = 1024
 
 
+def _working(source: np.dtype) -> np.dtype:
+    """Floats have a gap to pad with, and every processor can order them."""
+    return dtypes.promote(dtypes.native(source), dtypes.FLOAT32)
+
+
 @planner
-def plan(
-    order: Order, array: Layout, out: Layout, axis: int, span: Span
-) -> Callable[..., int] | None:
-    """The job `((q, min_count), array, out)`, unless it is one for `long`."""
-    # Floats have a gap to pad with, and every processor can order them.
-    dtype = dtypes.promote(dtypes.native(array.dtype), dtypes.FLOAT32)
-    is_rounded = array.dtype.kind in "iu" and array.dtype.itemsize == 8
-    if is_rounded or span.size * dtype.itemsize > _LONGEST_BYTES:
-        return None
+def takes(source: np.dtype, window: int) -> bool:
+    """Whether this method is exact, and the quicker."""
+    is_rounded = source.kind in "iu" and source.itemsize == 8
+    return not is_rounded and window * _working(source).itemsize <= _LONGEST_BYTES
+
+
+@planner
+def plan(order: Order, array: Layout, out: Layout, axis: int, span: Span) -> Callable[..., int]:
+    """The job `((q, min_count), array, out)`."""
+    dtype = _working(array.dtype)
     length, gap = array.shape[axis], dtype.type(np.nan)
     shape = panels.shape_for((array, out), axis, length, 1, span.size)
     # It starts with the window before the first.

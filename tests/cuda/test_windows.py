@@ -1,0 +1,43 @@
+"""Windows and fills on the GPU."""
+
+import pytest
+
+import numbaops as nbo
+from tests.cuda.holding import hold
+from tests.table import sample
+from tests.windows import RUNNING, TABLE, WINDOWS, hostile
+
+pytestmark = pytest.mark.cuda
+
+
+def check(row, *arrays, **options):
+    def run(*arrays, **options):
+        return nbo.to_host(row.function(*map(hold, arrays), **options))
+
+    row.check(*arrays, run=run, **options)
+
+
+@pytest.mark.parametrize("turn", range(len(WINDOWS)), ids=[row.name for row in WINDOWS])
+def test_windows(turn):
+    row, dtype = WINDOWS[turn], ("f4", "f8")[turn % 3 == 0]
+    arrays = [hostile((19, 2), dtype, seed, wild=0.02)[::-1] for seed in range(row.arrays)]
+    check(row, *arrays, window=(3, 6)[turn % 2], min_count=2, axis=0, center=turn % 4 < 2)
+
+
+@pytest.mark.parametrize(("name", "center"), [("move_std", False), ("move_argmax", True)])
+def test_carried_cores(name, center, tune):
+    tune("windows.tiles._LONGEST_READ", 8)
+    check(TABLE[name], hostile((70,), "f4", wild=0.003), window=45, min_count=2, center=center)
+
+
+@pytest.mark.parametrize("name", ["move_argmin", "move_rank", "move_median"])
+def test_long_integers(name):
+    check(TABLE[name], sample((2, 8), "u8"), window=30, min_count=1, center=name == "move_median")
+
+
+@pytest.mark.usefixtures("small_device")
+@pytest.mark.parametrize("row", RUNNING, ids=str)
+def test_scans(row):
+    check(row, hostile((12, 2), "f4", wild=0), axis=0)
+    if row.name in ("interpolate", "move_exp_nanmean"):
+        check(row, hostile((600,), "f4", wild=0))
