@@ -164,8 +164,8 @@ def _width(max_gap: Any, unit: np.dtype) -> float:
     elif isinstance(max_gap, int | float | np.floating) or np.asarray(max_gap).dtype.kind in "iu":
         raise TypeError(f"max_gap must be a timedelta, since x has dtype {unit}")
     else:
-        name, count = np.datetime_data(unit)
-        width = float(np.timedelta64(max_gap) / np.timedelta64(count, name))
+        tick = np.ones((), unit.str.replace("M8", "m8"))
+        width = float(np.timedelta64(max_gap) / tick)
     if not width >= 0:
         raise ValueError(f"max_gap must not be negative, and is {max_gap}")
     return width

@@ -4,6 +4,7 @@ The cores of long windows are themselves moving windows, over the states of whol
 work doesn't grow with the window, and any tile can be made apart from the others.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -71,21 +72,20 @@ class _Slices:
         """Write the windows' results, and give the flags. `finest` merges the states of tiles."""
         backend, carry = self._backend, []
         size, is_long = backend.tile_for(span.size)
-        extra, where = span.size - size, {"pads": pads, "axis": self._axis, "length": length}
+        tiled = functools.partial(backend.tiled, pads=pads, axis=self._axis, length=length)
+        extra = span.size - size
         if is_long:
             # The tiles that are totalled are those of the prefixes.
             (whole, extra), (ahead, end) = divmod(extra, size), divmod(span.after, size)
             count = -((end - length) // size) + 1
             totals = self._states(fold, count)
             tiling = Tiling(1, size, end - size, size - 1, end - 1)
-            backend.tiled(Partial(fold), inputs, (), totals, settings=(), tiling=tiling, **where)
+            tiled(Partial(fold), inputs, (), totals, settings=(), tiling=tiling)
             carry = self._states(fold, -(-outputs[0].shape[self._axis] // size))
             above, cores = _of_states(finest), Span(whole - 1 - ahead, ahead)
             self.run(above, above, totals, fold.identity(), count, cores, (), carry)
         tiling = Tiling(size, size, -span.before, extra, span.after)
-        return backend.tiled(
-            fold, inputs, carry, outputs, settings=settings, tiling=tiling, **where
-        )
+        return tiled(fold, inputs, carry, outputs, settings=settings, tiling=tiling)
 
     def _states(self, fold: Fold, length: int) -> list[Any]:
         shape = *self._like.shape[: self._axis], length, *self._like.shape[self._axis + 1 :]

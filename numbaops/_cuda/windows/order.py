@@ -33,7 +33,8 @@ def moving_order(
     ranks = columns.items(ranking.ranks(rows, last, ties="min", skip_nan=True))
     for_each(_encode, size, ranks, codes, flags, length)
     present = scan.scan(Sum(dtypes.BOOL, kind), flags, 0)
-    where = present, length, *span, *np.array([q, min_count], np.float64).view(np.int64).tolist()
+    settings = np.array([q, min_count], np.float64).view(np.int64).tolist()
+    where: tuple[Any, ...] = present, length, *span, *settings
 
     # Each search has its range, and the rank that it seeks or else the lead that it has counted.
     searches = [arrays.empty([size], kind) for _ in range(6 if order.method else 4)]

@@ -10,6 +10,7 @@ import numpy as np
 from numbaops._core import dtypes, layout
 from numbaops._core.fold import Fold, State, select
 from numbaops._core.formulas import cast
+from numbaops._core.stages import Merged
 from numbaops._core.windows import Tiling
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, holding
@@ -96,9 +97,10 @@ def _tiling(
     def finish(core: State, cursor: Cursor, down: Any, places: Any, scalars: Any) -> None:
         (step, early, _, late, length, count), tile = places, cursor[-1]
         settings = [instructions.from_words([word], dtypes.FLOAT64) for word in scalars]
-        # All loads come first, since none could pass a store.
         behind = [element(cursor, down, tile * step + early + j, length) for j in range(size - 1)]
-        ahead = [element(cursor, down, tile * step + late + j, length) for j in range(size)]
+        ahead: Any = (element(cursor, down, tile * step + late + j, length) for j in range(size))
+        # No load could pass a store, so all come first, unless they are of whole states.
+        ahead = ahead if isinstance(fold, Merged) else list(ahead)
         suffixes, block = [core], tuple(map(instructions.constant, fold.start()))
         for values in behind[::-1]:
             suffixes.append(teams.include(fold, suffixes[-1], [[values]]))
