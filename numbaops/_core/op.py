@@ -32,13 +32,15 @@ class Op:
     cuda: Callable[..., Any]
     # A rule for each leading array, or None where the result is constant in that array.
     gradients: "tuple[Rule | None, ...]" = ()
+    # How many of the leading results have a gradient. The others are constants.
+    differentiable: int = 1
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
 
 
 class Step(NamedTuple):
-    """A call as its backward pass sees it. Of several results, only the first has a gradient."""
+    """A call as its backward pass sees it, from one of its results."""
 
     op: Op
     arrays: tuple[Any, ...]
@@ -48,6 +50,8 @@ class Step(NamedTuple):
     upstream: Any
     # Which of the arrays it is passed on to.
     position: int
+    # Which of the op's results this is.
+    number: int = 0
 
 
 # Gives that array's gradient, which may still be broadcast and of another type, or None for zero.
