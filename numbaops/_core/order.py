@@ -6,6 +6,7 @@ import numpy as np
 
 from numbaops._core.layout import Axes
 from numbaops._core.quantiles import Method
+from numbaops._core.robust import Statistic
 
 Ties = Literal["average", "min", "max", "dense", "ordinal"]
 
@@ -50,4 +51,13 @@ class Ordering(Protocol):
         `weights` are real, aren't negative, broadcast to the array, and go with "inverted_cdf".
         `SUSPECT` says that those of some slice with values add up to zero, NaN or infinity. A GPU
         gives flags only if there are weights, since it has to wait for them.
+        """
+
+    def robust(
+        self, array: Any, settings: np.ndarray, *, axes: Axes, statistic: Statistic
+    ) -> tuple[int, list[Any]]:
+        """The flags, and each result of `statistic` with the reduced axes kept.
+
+        The array is real and isn't empty, and the settings are float64 on the host. The only flag
+        is `EMPTY`, which a GPU doesn't give.
         """

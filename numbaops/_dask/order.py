@@ -1,8 +1,9 @@
-"""Quantiles, sorts and ranks of dask arrays. Each task is given whole slices."""
+"""Order statistics and robust statistics of dask arrays. Each task is given whole slices."""
 
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from dask.utils import parse_bytes
 
 from numbaops._calls.functions import Function
 from numbaops._calls.quantiles import Quantile
+from numbaops._calls.robust import Robust
 from numbaops._core import layout
 from numbaops._core.dispatch import spec_of
 from numbaops._core.layout import Axes
@@ -32,10 +34,9 @@ def quantiles(op: Quantile, a: Any, weights: Any, **params: Any) -> Any:
     graph, run = Graph(op.name, [a, weights], params), functools.partial(op.cpu, **params)
     keys = {}
     for block, whole in _whole_slices(graph, a, axes):
-        place = [i for k, i in enumerate(block) if params["keepdims"] or k not in axes]
+        place = _kept(block, axes, params["keepdims"])
         keys[*[0] * q.ndim, *place] = graph.add("chunk", run, whole, key_of(weights, block))
-    chunks = (*q.shape, *layout.reduced_shape(a.chunks, axes, params["keepdims"]))
-    chunks = tuple(cuts if type(cuts) is tuple else (cuts,) for cuts in chunks)
+    chunks = _chunks((*q.shape, *layout.reduced_shape(a.chunks, axes, params["keepdims"])))
     return graph.array("result", keys, chunks, params["dtype"])
 
 
@@ -53,6 +54,45 @@ def ordered(op: Function, a: Any, **params: Any) -> Any:
     chunks = [()] if axis is None else list(a.chunks)
     chunks[along] = (math.nan if shape[along] is None else shape[along],)
     return graph.array("result", keys, tuple(chunks), dtype)
+
+
+def summarised(op: Robust, a: Any, **params: Any) -> Any:
+    """A robust statistic of each slice, or a tuple of several."""
+    axes, keepdims, statistic = params["axis"], params["keepdims"], params["statistic"]
+    a = rechunked(a, axes)
+    graph, run = Graph(op.name, [a], params), functools.partial(op.cpu, **params)
+    keys = {}
+    for block, whole in _whole_slices(graph, a, axes):
+        keys[_kept(block, axes, keepdims)] = graph.add("chunk", run, whole)
+    chunks = _chunks(layout.reduced_shape(a.chunks, axes, keepdims))
+    if statistic.results == 1:
+        return graph.array("result", keys, chunks, statistic.dtype)
+
+    def result(number: int) -> Any:
+        pick = operator.itemgetter(number)
+        picked = {place: graph.add("pick", pick, key) for place, key in keys.items()}
+        return graph.array(f"result-{number}", picked, chunks, statistic.dtype)
+
+    return tuple(map(result, range(statistic.results)))
+
+
+def clipped(op: Robust, a: Any, **params: Any) -> Any:
+    """A clipped array, which has one block along its axes."""
+    axes = params["axis"]
+    a = rechunked(a, axes)
+    graph, run = Graph(op.name, [a], params), functools.partial(op.cpu, **params)
+    keys = {block: graph.add("chunk", run, whole) for block, whole in _whole_slices(graph, a, axes)}
+    chunks = tuple((sum(cuts),) if k in axes else cuts for k, cuts in enumerate(a.chunks))
+    return graph.array("result", keys, chunks, params["statistic"].dtype)
+
+
+def _kept(block: Block, axes: Axes, keepdims: bool) -> Block:
+    return tuple(i for k, i in enumerate(block) if keepdims or k not in axes)
+
+
+def _chunks(lengths: Sequence[Any]) -> tuple[tuple[Any, ...], ...]:
+    """With one chunk along each axis that has only a length."""
+    return tuple(cuts if type(cuts) is tuple else (cuts,) for cuts in lengths)
 
 
 def rechunked(a: Any, axes: Axes) -> Any:

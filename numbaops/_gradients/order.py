@@ -18,11 +18,12 @@ from numbaops._gradients import backward
 _ZERO = np.zeros(())
 
 
-def _zeros_like(backend: Backend, a: Any) -> Any:
+def zeros_like(backend: Backend, a: Any) -> Any:
+    """The gradient in an array on which nothing depends."""
     return backend.evaluate(Formula(derivatives.beside, dtypes.native(a.dtype)), _ZERO, a)
 
 
-def _to_neighbours(
+def to_neighbours(
     backend: Backend,
     upstream: Any,
     a: Any,
@@ -35,7 +36,7 @@ def _to_neighbours(
 ) -> Any:
     """Each quantile's gradient goes to the copies of the two values that it lies between."""
     if not (a.size and q.size):
-        return _zeros_like(backend, a)
+        return zeros_like(backend, a)
     source, points = dtypes.native(a.dtype), q.ravel()
     stacked = (q.size, *layout.reduced_shape(a.shape, axis, keepdims=True))
 
@@ -59,7 +60,7 @@ def _to_neighbours(
 
 
 TO_NEIGHBOURS = Op(
-    "quantile_gradient", backward.like_second, *on_both(_to_neighbours), backward.final(2)
+    "quantile_gradient", backward.like_second, *on_both(to_neighbours), backward.final(2)
 )
 
 
@@ -74,7 +75,7 @@ def _to_origins(
 ) -> Any:
     """Each value gets the mean gradient of the places in `result` that hold its equals."""
     if not a.size:
-        return _zeros_like(backend, a)
+        return zeros_like(backend, a)
     along = axis or 0
     if not ascends:
         order = backend.order_along(result, along)

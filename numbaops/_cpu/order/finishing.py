@@ -1,6 +1,6 @@
 """From the values at two ranks to a quantile, for every method of selection."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,13 +86,13 @@ class Finishing(Locating):
 
 
 @planner
-def address(steps: Callable[[Quantile], Locating], quantile: Quantile) -> int:
-    """One of those steps as a C function of five words."""
-    return jit.address(_completed, int64(*[int64] * 5), steps, quantile)
+def address(steps: type, recipe: Hashable) -> int:
+    """The step `steps(recipe).run`, such as one of those, as a C function of five words."""
+    return jit.address(_completed, int64(*[int64] * 5), steps, recipe)
 
 
-def _completed(steps: type[Locating], quantile: Quantile) -> Completed:
-    return Completed(_one_step, (), steps(quantile))
+def _completed(steps: type, recipe: Hashable) -> Completed:
+    return Completed(_one_step, (), steps(recipe))
 
 
 def _one_step() -> Callable[..., int]:

@@ -46,11 +46,17 @@ def axes_last(order: Sequence[int], axes: Axes) -> list[int]:
 class Lines:
     """The slices of `array` over its last `depth` axes, in C order, shared out among threads.
 
-    Each thread's scratch has `room` words, followed by the lines of a group of slices.
+    Each thread's scratch has `room` words, followed by the lines of a group of slices. Their keys
+    are those of the values as `dtype`, if it is given.
     """
 
     def __init__(
-        self, array: np.ndarray, depth: int, room: int, out: tuple[int, int] = (1, 0)
+        self,
+        array: np.ndarray,
+        depth: int,
+        room: int,
+        out: tuple[int, int] = (1, 0),
+        dtype: np.dtype | None = None,
     ) -> None:
         kept = array.ndim - depth
         length, slices = math.prod(array.shape[kept:]), math.prod(array.shape[:kept])
@@ -67,7 +73,7 @@ class Lines:
         share = room + group * length + 2 * CACHE_LINE // WORD_BYTES
         words = 0, length, slices, group, share, interleaved, inner, itemsize
         self.bounds = [array.size * k // threads for k in range(threads + 1)]
-        self._source = Source(array)
+        self._source = Source(array, dtype)
         self.arrays = (
             self._source.words,
             np.array(words, np.int64),

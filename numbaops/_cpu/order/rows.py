@@ -146,27 +146,37 @@ class OrderRows(Rows):
         return held.view(np.int64) & (1 << _INDEX_BITS) - 1
 
 
-class QuantileRows(Rows):
+class SummaryRows(Rows):
+    """Gives results that are computed in float64, for a part of the lanes at a time."""
+
+    _keeps_bits = False
+
+    def given_lanes(self, builder: Any) -> Any:
+        return WORD(_FINISHED_LANES)
+
+    def _part(self, builder: Any, memory: Any, tally: Any, first: Any) -> tuple[Vectors, Any, Any]:
+        """For the lanes from `first` on: an emitter, the address of the rows, and the tally."""
+        emitter, size = Vectors(builder, _FINISHED_LANES), self.working(self._dtype).itemsize
+        tally = builder.add(tally, builder.mul(first, WORD(max(size, 2))))
+        memory = builder.add(memory, builder.mul(first, WORD(size)))
+        return emitter, memory, emitter.load(self._tally, tally, WORD(0))
+
+
+class QuantileRows(SummaryRows):
     """Gives a result for each `q`."""
 
     _recipe: Quantile
-    _keeps_bits = False
 
     @staticmethod
     def result(recipe: Any, dtype: np.dtype) -> np.dtype:
         return recipe.result
 
-    def given_lanes(self, builder: Any) -> Any:
-        return WORD(_FINISHED_LANES)
-
     def give(
         self, builder: Any, memory: Any, tally: Any, k: Any, at: Any, stride: Any, *rest: Any
     ) -> Any:
-        (left, first, length, q), emitter = rest, Vectors(builder, _FINISHED_LANES)
+        left, first, length, q, _ = rest
         quantile, working = self._recipe, self.working(self._dtype)
-        memory = builder.add(memory, builder.mul(first, WORD(working.itemsize)))
-        tally = builder.add(tally, builder.mul(first, WORD(max(working.itemsize, 2))))
-        count = emitter.load(self._tally, tally, WORD(0))
+        emitter, memory, count = self._part(builder, memory, tally, first)
         if quantile.skip_nan and self._has_gaps:
             level = emitter.load(Access(dtypes.FLOAT64, 0), q, WORD(0))
             *ranks, share = quantile.method.locate(count.astype(np.int32).astype(np.float64), level)

@@ -105,14 +105,14 @@ def _driver() -> Callable[[int, int, int], int]:
                     word = load(pairs + k * WORD_BYTES)
                     _exchange(memory + (word & 0xFFFF), memory + (word >> 16 & 0xFFFF))
                     _exchange(memory + (word >> 32 & 0xFFFF), memory + (word >> 48))
-                at = top[1]
+                at, gap = top[1], load(table + _RESULT_STRIDE)
                 for k in range(load(table + _RESULTS)):
                     for part in range(0, min(count, _lanes()), _given_lanes()):
                         out, q = at + part * lane[1], top[2] + k * WORD_BYTES
                         flags |= _give(
-                            memory, tally, k, out, lane[1], count - part, part, length, q
+                            memory, tally, k, out, lane[1], count - part, part, length, q, gap
                         )
-                    at += load(table + _RESULT_STRIDE)
+                    at += gap
         return flags
 
     return kernel
