@@ -29,6 +29,7 @@ from numbaops._ops.quantiles import (
     percentile,
     quantile,
 )
+from numbaops._ops.robust import nanmad, sigma_clip, sigma_clipped_stats
 from numbaops._ops.scans import cumsum, nancumsum
 from numbaops._ops.sets import (
     isin,
@@ -114,6 +115,7 @@ __all__ = [
     "nanargmin",
     "nancount",
     "nancumsum",
+    "nanmad",
     "nanmax",
     "nanmean",
     "nanmedian",
@@ -136,6 +138,8 @@ __all__ = [
     "scan_by",
     "searchsorted",
     "set_num_threads",
+    "sigma_clip",
+    "sigma_clipped_stats",
     "signbit",
     "sort",
     "std",

@@ -27,6 +27,7 @@ from numbaops._cpu.labels.quantiles import quantiles_by
 from numbaops._cpu.labels.reduce import results_by
 from numbaops._cpu.order.quantiles import quantiles
 from numbaops._cpu.order.ranking import ranks
+from numbaops._cpu.order.robust import robust
 from numbaops._cpu.order.sorts import order_along, sort_along
 from numbaops._cpu.sets.distinct import unique, unique_consecutive, unique_plan
 from numbaops._cpu.sets.membership import isin
@@ -61,6 +62,7 @@ __all__ = [
     "reshape",
     "results",
     "results_by",
+    "robust",
     "search",
     "send",
     "sort",

@@ -29,6 +29,7 @@ from numbaops._cuda.grouping import factorize
 from numbaops._cuda.labels import line_up, results_by
 from numbaops._cuda.order.quantiles import quantiles
 from numbaops._cuda.order.ranking import ranks
+from numbaops._cuda.order.robust import robust
 from numbaops._cuda.order.sorts import order_along, sort_along
 from numbaops._cuda.picking import merged, pick, put
 from numbaops._cuda.rearranging import flip, place, reshape, suffix_sums, transpose
@@ -71,6 +72,7 @@ __all__ = [
     "reshape",
     "results",
     "results_by",
+    "robust",
     "scan",
     "scatter",
     "search",

@@ -13,6 +13,7 @@ from numbaops._calls.labels import encoding, reducing, spreading
 from numbaops._calls.predicate import Predicate
 from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
+from numbaops._calls.robust import Clipped, ClippedSummary, Deviation
 from numbaops._calls.scanning import Scan
 from numbaops._calls.searching import Digitizing, Searching
 from numbaops._calls.sets import Distinct, Membership
@@ -37,6 +38,9 @@ _RULES: dict[Any, Callable[..., Any]] = {
     Sorting: order.ordered,
     Partitioning: order.ordered,
     Ranking: order.ordered,
+    Deviation: order.summarised,
+    ClippedSummary: order.summarised,
+    Clipped: order.clipped,
     Searching: bins.searched,
     Digitizing: bins.digitized,
     Counting: bins.counted,
