@@ -81,10 +81,10 @@ class Clipping(Statistic):
             unit = unit_for(ordered.value(first), ordered.value(last - 1))
         total, squares = ordered.sums(first, last, median, unit)
         count = (last - first).astype(np.float64)
-        # The mean is within one deviation of the median, so this cancels one bit at most.
-        offset = total / count
-        deviation = np.sqrt(squares / count - offset * offset)
-        return (median * unit + offset) / unit, median, deviation / unit
+        # The mean is within one deviation of the median, so this cancels one bit at most. For
+        # counts it is exact, and so keeps one that lies a whole number of deviations away.
+        deviation = np.sqrt(count * squares - total * total) / count
+        return (median * unit + total / count) / unit, median, deviation / unit
 
     def _round(
         self, ordered: Ascending, first: Any, last: Any, left: Any, summary: State, settings: State
