@@ -83,7 +83,36 @@ _ANY: _Rules = {
     np.maximum: lambda x, y: np.where((x > y) | np.isnan(x), x, y),
 }
 
+
+def _log1p(x: Any) -> Any:
+    # The quotient makes up for what the sum lost in rounding.
+    total = 1 + x
+    mended = np.log(total) * (x / (total - 1))
+    return np.where((total == 1) | (total == np.inf), x, mended)
+
+
+def _expm1(x: Any) -> Any:
+    # Likewise, near zero, for what the exponential lost.
+    power = np.exp(x)
+    mended = np.where(power == 1, x, (power - 1) * (x / np.log(power)))
+    return np.where(abs(x) < 1, mended, power - 1)
+
+
+def _tanh(x: Any) -> Any:
+    shortfall = _expm1(-2 * abs(x))
+    ratio = shortfall / (shortfall + 2)
+    return np.where(np.signbit(x), ratio, -ratio)
+
+
+def _logaddexp(x: Any, y: Any) -> Any:
+    return np.maximum(x, y) + _log1p(np.exp(np.where(x == y, 0, -abs(x - y))))
+
+
 _FLOAT: _Rules = {
+    np.log1p: _log1p,
+    np.expm1: _expm1,
+    np.tanh: _tanh,
+    np.logaddexp: _logaddexp,
     np.signbit: lambda x: _signed_bits(x) < 0,
     np.isinf: lambda x: abs(x) == np.inf,
     np.isfinite: lambda x: abs(x) < np.inf,
