@@ -14,7 +14,22 @@ from numbaops._core.op import Op, Shape, Spec
 from numbaops._gradients import backward
 from numbaops._ops.creation import full_like
 from numbaops._tracing import backpropagation
-from numbaops._tracing.arithmetic import abs, array_of, exp, log, sign, sqrt, where
+from numbaops._tracing.arithmetic import (
+    abs,
+    array_of,
+    exp,
+    expm1,
+    log,
+    log1p,
+    logaddexp,
+    maximum,
+    minimum,
+    sign,
+    sqrt,
+    tanh,
+    where,
+)
+from numbaops._tracing.conditioning import astype, clip, dtype_of, nan_to_num
 from numbaops._tracing.expression import (
     Call,
     Expression,
@@ -23,19 +38,31 @@ from numbaops._tracing.expression import (
     refuse_output,
     sources_of,
 )
+from numbaops._tracing.joining import concatenate, stack
 from numbaops._tracing.shaping import reshape, transpose
 
 __all__ = [
     "Symbol",
     "abs",
+    "astype",
+    "clip",
+    "concatenate",
     "exp",
+    "expm1",
     "gradients",
     "log",
+    "log1p",
+    "logaddexp",
+    "maximum",
+    "minimum",
+    "nan_to_num",
     "placeholder",
     "reshape",
     "run",
     "sign",
     "sqrt",
+    "stack",
+    "tanh",
     "transpose",
     "where",
 ]
@@ -47,10 +74,8 @@ class Symbol(Expression):
     Symbols come from `placeholder` and from ops on other symbols.
     """
 
-    __slots__ = ("_name", "_number")
+    __slots__ = ("_name",)
     _name: str | None
-    # Which of its call's results it is.
-    _number: int
 
     def __init__(self) -> None:
         raise TypeError("symbols come from placeholder() and from ops on other symbols")
@@ -59,7 +84,8 @@ class Symbol(Expression):
     def _of(cls, spec: Spec, call: Call | None, number: int = 0, name: str | None = None) -> Self:
         self = object.__new__(cls)
         self._spec, self._call, self._number, self._name = spec, call, number, name
-        self._tracked = dtypes.is_inexact(spec.dtype) and (call is None or bool(call.sources))
+        varies = call is None or (bool(call.sources) and number < call.op.differentiable)
+        self._tracked = varies and dtypes.is_inexact(spec.dtype)
         return self
 
     @property
@@ -99,10 +125,9 @@ def placeholder(name: str, shape: Iterable[int | None], dtype: DTypeLike) -> Sym
         raise ValueError(
             f"the shape {lengths} of {name!r} is negative: None marks an unknown length"
         )
-    kind = dtypes.bfloat16() if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
-    if not dtypes.has_kernel(kind):
+    if not dtypes.has_kernel(kind := dtype_of(dtype)):
         raise TypeError(f"{name!r} can't have the dtype {kind}, which no kernel takes")
-    return Symbol._of(Spec(lengths, dtypes.native(kind)), None, name=name)
+    return Symbol._of(Spec(lengths, kind), None, name=name)
 
 
 def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:

@@ -80,11 +80,12 @@ def test_gradients_share_no_memory():
 def test_data_is_shared_and_never_written():
     data = np.array([1.0, 2, 3])
     data.flags.writeable = False
-    x = y = Tensor(data, requires_grad=True)
+    x = Tensor(data, requires_grad=True)
+    y = x.reshape(3)
     y += 1
     nbo.sum(y).backward()
     assert x.numpy() is x.detach().data is data
-    assert y.grad is None
+    assert x.grad.tolist() == [1, 1, 1]
 
 
 def test_parameter_is_updated_through_its_data():
@@ -156,7 +157,6 @@ def test_threads_lose_no_share_of_a_gradient():
         (lambda: range(leaf(1.0)), TypeError, "one integer, not float64"),
         (lambda: nbo.sum(leaf(), initial=leaf(1.0)), TypeError, "cut off the gradient"),
         (lambda: nbo.var(Tensor([1]), dtype=int), TypeError, "no kernel for int64 .* on tensors"),
-        (lambda: grad(exp)({"w": 1.0}), TypeError, "argument 0 must be one array"),
         (lambda: Tensor(1.0).backward(), RuntimeError, "none that requires a gradient"),
         (lambda: Tensor([1], requires_grad=True), TypeError, "real floats.*not int64"),
         (lambda: Tensor([1j], requires_grad=True), TypeError, "real floats"),
@@ -187,9 +187,8 @@ def test_errors_name_their_cause(action, error, message):
         np.asarray,
         Tensor,
         np.sin,
-        np.sum,
-        np.nanmean,
-        lambda x: np.stack([x, x]),
+        np.ptp,
+        lambda x: np.hstack([x, x]),
         lambda x: nbo.sum([x, x]),
         lambda x: x * [x[0], x[1], x[2]],
         lambda x: math.exp(x[0]),
@@ -222,7 +221,7 @@ def test_conversions_that_lose_nothing():
 def test_numpy_takes_constant_tensors_and_writes_to_none():
     x, total = leaf().detach(), np.ones(3)
     total += x
-    assert (np.sum(x, where=x > 1), np.nanmean(x), total.tolist()) == (5, 2, [2, 3, 4])
+    assert (np.ptp(x), np.average(x), total.tolist()) == (2, 2, [2, 3, 4])
     assert_array_equal(np.sin(x), np.sin(x.data), strict=True)
     for write in (lambda: np.sin(total, out=x), lambda: np.add.at(x, 0, 1)):
         with pytest.raises(TypeError, match="never modified"):

@@ -22,6 +22,7 @@ from numbaops.autograd import Tensor, grad, gradcheck
 from tests.table import BF16, FLOATS, INTEGERS
 
 BINARY = [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow]
+BINARY += [np.maximum, np.minimum, np.logaddexp]
 UNARY = {
     operator.neg: np.negative,
     abs: np.absolute,
@@ -29,6 +30,9 @@ UNARY = {
     autograd.exp: np.exp,
     autograd.log: np.log,
     autograd.sqrt: np.sqrt,
+    autograd.tanh: np.tanh,
+    autograd.log1p: np.log1p,
+    autograd.expm1: np.expm1,
     np.square: np.square,
 }
 COMPARISONS = [operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt]
@@ -74,7 +78,9 @@ def test_binary(function):
 
 @pytest.mark.parametrize("function", UNARY)
 def test_unary(function):
-    x = positive(2, 3) * (1 if function in (autograd.log, autograd.sqrt) else [1, -1, 1])
+    x = positive(2, 3) * (
+        1 if function in (autograd.log, autograd.log1p, autograd.sqrt) else [1, -1, 1]
+    )
     check_forward(function, x, reference=UNARY[function])
     assert gradcheck(function, x)
     assert gradcheck(UNARY[function], x)
@@ -188,8 +194,9 @@ def test_kernels_can_compute_each_rule(dtype, monkeypatch):
     monkeypatch.setattr(backward, "_KERNEL_SIZE", 0)
     monkeypatch.setattr(backward, "cpu", SimpleNamespace(evaluate=evaluate))
     x = Tensor(positive(2, 2).astype(dtype), requires_grad=True)
+    y = np.maximum(np.tanh(x), np.logaddexp(np.log1p(x), np.expm1(x)))
     with np.errstate(invalid="ignore"):
-        result = every_elementwise_rule(x, x) @ np.array([[1, inf], [2, 3]], dtype)
+        result = every_elementwise_rule(x, y) @ np.array([[1, inf], [2, 3]], dtype)
     result.backward(np.ones((2, 2)))
     assert {derivatives.of_exponent, derivatives.of_choice, derivatives.restored} < seen
 

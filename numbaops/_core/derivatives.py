@@ -44,6 +44,29 @@ def of_exponent(upstream: Any, base: Any, power: Any) -> Any:
     return np.where((base == 0) & (power == 0), 0, upstream * (power * np.log(base)))
 
 
+def of_tanh(upstream: Any, tanh: Any) -> Any:
+    return upstream * ((1 - tanh) * (1 + tanh))
+
+
+def of_log1p(upstream: Any, x: Any) -> Any:
+    return upstream / (1 + x)
+
+
+def of_expm1(upstream: Any, x: Any) -> Any:
+    # One more than the result would have no digits left for a very negative x.
+    return upstream * np.exp(x)
+
+
+def of_logaddexp(upstream: Any, own: Any, other: Any) -> Any:
+    # Equal infinities share evenly too.
+    return upstream / (1 + np.exp(np.where(own == other, 0, other - own)))
+
+
+def of_greater(upstream: Any, first: Any, second: Any) -> Any:
+    """All of it if `first` is the greater, and half of it in a tie."""
+    return np.where(first > second, upstream, np.where(first == second, upstream * 0.5, 0))
+
+
 def of_choice(upstream: Any, condition: Any, taken_if: bool) -> Any:
     return np.where(condition.astype(np.bool) == taken_if, upstream, upstream.dtype.type(0))
 

@@ -98,6 +98,15 @@ _RULES: dict[np.ufunc, tuple[Rule, ...]] = {
     np.exp: (_chained(np.multiply, _RESULT),),
     np.log: (_chained(np.divide, 0),),
     np.sqrt: (_chained(derivatives.of_root, _RESULT),),
+    np.tanh: (_chained(derivatives.of_tanh, _RESULT),),
+    np.log1p: (_chained(derivatives.of_log1p, 0),),
+    np.expm1: (_chained(derivatives.of_expm1, 0),),
+    np.logaddexp: (
+        _chained(derivatives.of_logaddexp, 0, 1),
+        _chained(derivatives.of_logaddexp, 1, 0),
+    ),
+    np.maximum: (_chained(derivatives.of_greater, 0, 1), _chained(derivatives.of_greater, 1, 0)),
+    np.minimum: (_chained(derivatives.of_greater, 1, 0), _chained(derivatives.of_greater, 0, 1)),
     np.sign: (lambda step: None,),
 }
 _COMPARISONS = (np.less, np.less_equal, np.equal, np.not_equal, np.greater_equal, np.greater)
@@ -140,6 +149,36 @@ def log(x: ArrayLike, /) -> Any:
 def sqrt(x: ArrayLike, /) -> Any:
     """The square root of each element, as `numpy.sqrt` gives it."""
     return elementwise(np.sqrt, x)
+
+
+def tanh(x: ArrayLike, /) -> Any:
+    """The hyperbolic tangent of each element, as `numpy.tanh` gives it."""
+    return elementwise(np.tanh, x)
+
+
+def log1p(x: ArrayLike, /) -> Any:
+    """`log(1 + x)`, accurate near zero, as `numpy.log1p` gives it."""
+    return elementwise(np.log1p, x)
+
+
+def expm1(x: ArrayLike, /) -> Any:
+    """`exp(x) - 1`, accurate near zero, as `numpy.expm1` gives it."""
+    return elementwise(np.expm1, x)
+
+
+def logaddexp(x1: ArrayLike, x2: ArrayLike, /) -> Any:
+    """`log(exp(x1) + exp(x2))` without overflow, as `numpy.logaddexp` gives it."""
+    return elementwise(np.logaddexp, x1, x2)
+
+
+def maximum(x1: ArrayLike, x2: ArrayLike, /) -> Any:
+    """The greater of each pair, as `numpy.maximum` gives it. Ties share the gradient equally."""
+    return elementwise(np.maximum, x1, x2)
+
+
+def minimum(x1: ArrayLike, x2: ArrayLike, /) -> Any:
+    """The lesser of each pair, as `numpy.minimum` gives it. Ties share the gradient equally."""
+    return elementwise(np.minimum, x1, x2)
 
 
 def abs(x: ArrayLike, /) -> Any:

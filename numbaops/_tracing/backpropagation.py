@@ -55,7 +55,9 @@ def backpropagate(nodes: Sequence[Any], seed: Any, targets: Sequence[Expression]
             continue
         call = node._call
         for position, source in inputs:
-            step = Step(call.op, call.arrays, call.params, node._value, upstream, position)
+            step = Step(
+                call.op, call.arrays, call.params, node._value, upstream, position, node._number
+            )
             gradient = call.op.gradients[position](step)
             if gradient is not None:
                 gradient = backward.conform(gradient, call.arrays[position], source._spec)

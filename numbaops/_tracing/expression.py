@@ -1,34 +1,23 @@
 """What tensors and graph symbols share: remembering a call, and acting as an array."""
 
-import functools
 import itertools
 import operator
 import types
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from numbaops._calls.arguments import ArrayLike
 from numbaops._core import dtypes
 from numbaops._core.dispatch import Handler
 from numbaops._core.op import Op, Shape, Spec
-from numbaops._ops import predicates
-from numbaops._tracing import arithmetic, indexing, shaping
-from numbaops._tracing.matmul import matmul
+from numbaops._tracing import arithmetic, conditioning, indexing, shaping, spelling, trees
+from numbaops._tracing.spelling import UFUNCS
 
 _serial_numbers = itertools.count()
-
-_UFUNCS: dict[Any, Callable[..., Any]] = {
-    **{ufunc: functools.partial(arithmetic.elementwise, ufunc) for ufunc in arithmetic.OPS},
-    np.power: arithmetic.power,
-    np.matmul: matmul,
-    np.signbit: predicates.signbit,
-    np.isnan: predicates.isnan,
-    np.isinf: predicates.isinf,
-    np.isfinite: predicates.isfinite,
-}
 
 
 class Call:
@@ -80,6 +69,28 @@ def data_of(value: Any) -> Any:
     return value._constant() if isinstance(value, Expression) else value
 
 
+def by_numpy(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], method: str = "") -> Any:
+    """A NumPy call that is none of our ops. It takes only constants, and gives a plain array."""
+    found = []
+
+    def plain(value: Any, path: str) -> Any:
+        if not isinstance(value, Expression):
+            return value
+        try:
+            array = np.asarray(value._constant())
+        except TypeError as cause:
+            name = spelling.refused(function, method)
+            raise TypeError(f"{name} is no op of tensors and graph symbols, and {cause}") from None
+        found.append(value)
+        # Read-only, as tensors are never modified.
+        return np.broadcast_to(array, array.shape)
+
+    args, kwargs = trees.mapped(plain, (args, kwargs))
+    if not found:
+        return NotImplemented
+    return (getattr(function, method) if method else function)(*args, **kwargs)
+
+
 # A result is of the same class as its operand.
 Kind = TypeVar("Kind", bound="Expression")
 
@@ -87,14 +98,14 @@ Kind = TypeVar("Kind", bound="Expression")
 def _operators(
     ufunc: np.ufunc,
 ) -> tuple[Callable[[Kind, ArrayLike], Kind], Callable[[Kind, ArrayLike], Kind]]:
-    function = _UFUNCS[ufunc]
+    function = UFUNCS[ufunc]
     return lambda self, other: function(self, other), lambda self, other: function(other, self)
 
 
 def _equality(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
     def compare(self: Any, other: Any) -> Any:
         unrelated = other is None or isinstance(other, str)
-        return NotImplemented if unrelated else _UFUNCS[ufunc](self, other)
+        return NotImplemented if unrelated else UFUNCS[ufunc](self, other)
 
     return compare
 
@@ -105,9 +116,11 @@ class Expression:
     It has no `ABCMeta`, which would make each of the many `isinstance` checks several times slower.
     """
 
-    __slots__ = ("__weakref__", "_call", "_spec", "_tracked")
+    __slots__ = ("__weakref__", "_call", "_number", "_spec", "_tracked")
     _spec: Spec
     _call: Call | None
+    # Which of its call's results it is.
+    _number: int
     _tracked: bool
 
     # Masked arrays and CuPy's leave an operator to the operand with the higher priority.
@@ -151,6 +164,14 @@ class Expression:
         as_one = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
         return shaping.transpose(self, axes[0] if as_one else axes or None)
 
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Self:
+        """The elements as `dtype`. Integers and booleans are constants. `copy` has no effect."""
+        return conditioning.astype(self, dtype)
+
+    def clip(self, min: ArrayLike = None, max: ArrayLike = None) -> Self:
+        """The elements, brought within the bounds that aren't None."""
+        return conditioning.clip(self, min, max)
+
     def __getitem__(self, key: Any) -> Self:
         return indexing.index(self, key)
 
@@ -164,13 +185,25 @@ class Expression:
         return map(self.__getitem__, range(len(self)))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        if method == "__call__" and ufunc in _UFUNCS and not options:
-            return _UFUNCS[ufunc](*inputs)
+        if method == "__call__" and ufunc in UFUNCS and not options:
+            return UFUNCS[ufunc](*inputs)
         for written in inputs[:1] if method == "at" else options.get("out", ()):
             refuse_output(ufunc.__name__, written if isinstance(written, Expression) else None)
-        # Like the rest of NumPy, any other call takes only constants, and gives a plain array.
-        options = {name: data_of(value) for name, value in options.items()}
-        return getattr(ufunc, method)(*map(data_of, inputs), **options)
+        return by_numpy(ufunc, inputs, options, "" if method == "__call__" else method)
+
+    def __array_function__(self, function: Any, kinds: Any, args: Any, kwargs: Any) -> Any:
+        if function in spelling.DESCRIBING:
+            return np.empty(0).__array_function__(function, (), args, kwargs)
+        options = dict(kwargs)
+        out = options.pop("out", None)
+        refuse_output(function.__name__, out if isinstance(out, Expression) else None)
+        if out is None and (ours := spelling.ours(function, args, options)):
+            return ours(*args, **options)
+        return by_numpy(function, args, kwargs)
+
+    if TYPE_CHECKING:
+        # The reductions and scans, which are added below.
+        def __getattr__(self, name: str) -> Callable[..., Self]: ...
 
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)
@@ -194,6 +227,10 @@ class Expression:
 
     def __invert__(self) -> Self:
         return arithmetic.elementwise(np.invert, self)
+
+
+for _name, _method in spelling.methods().items():
+    setattr(Expression, _name, _method)
 
 
 def handler(kind: type[Expression], rank: int, apply: Callable[..., Any]) -> Handler:

@@ -1,6 +1,21 @@
-"""Reverse-mode gradients of the `numbaops` functions, and of enough arithmetic to write a loss."""
+"""Reverse-mode gradients of the `numbaops` functions, and of enough arithmetic to write a model."""
 
-from numbaops._tracing.arithmetic import abs, exp, log, sign, sqrt, where
+from numbaops._tracing.arithmetic import (
+    abs,
+    exp,
+    expm1,
+    log,
+    log1p,
+    logaddexp,
+    maximum,
+    minimum,
+    sign,
+    sqrt,
+    tanh,
+    where,
+)
+from numbaops._tracing.conditioning import astype, clip, nan_to_num
+from numbaops._tracing.joining import concatenate, stack
 from numbaops._tracing.shaping import reshape, transpose
 from numbaops.autograd._functions import grad, gradcheck, value_and_grad
 from numbaops.autograd._tensor import Tensor, no_grad
@@ -8,14 +23,25 @@ from numbaops.autograd._tensor import Tensor, no_grad
 __all__ = [
     "Tensor",
     "abs",
+    "astype",
+    "clip",
+    "concatenate",
     "exp",
+    "expm1",
     "grad",
     "gradcheck",
     "log",
+    "log1p",
+    "logaddexp",
+    "maximum",
+    "minimum",
+    "nan_to_num",
     "no_grad",
     "reshape",
     "sign",
     "sqrt",
+    "stack",
+    "tanh",
     "transpose",
     "value_and_grad",
     "where",

@@ -2,8 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,9 @@ from numbaops._calls.devices import is_on_gpu, to_device, to_host
 from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
 from numbaops._ops.creation import full_like
-from numbaops._tracing import backpropagation
-from numbaops.autograd._tensor import Tensor, no_grad, recording
+from numbaops._tracing import backpropagation, trees
+from numbaops.autograd._tensor import Tensor, enclosing, no_grad, recording
 
-# The arguments of the gradient functions that are running.
-_enclosing: ContextVar[frozenset[Tensor]] = ContextVar("numbaops.enclosing", default=frozenset())
 # A function can bend within the first step: `log` near zero, or `std` of data far from it.
 _STEP_SCALES = (1, 1e-2, 1e-4, 1e-6)
 
@@ -29,38 +26,50 @@ def value_and_grad(
     """The function that gives both the scalar `f(*args)` and its gradient, as plain arrays.
 
     Args:
-        f: Is called with a tensor in place of each argument that `argnums` names.
+        f: Is called with a tensor in place of each argument that `argnums` names. Such an
+            argument may also be a list, tuple or dict of arrays, nested to any depth.
         argnums: The position of one argument, or several positions for a tuple of gradients.
 
     Returns:
         A function with the arguments of `f`, which returns `(value, gradient)`. Each gradient has
-        its argument's shape, dtype and device.
+        its array's shape, dtype and device, and stands in the same containers.
     """
 
     @functools.wraps(f)
     def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         positions = _positions(argnums, len(args))
-        outer = _enclosing.get()
+        leaves: list[Tensor] = []
+
+        def lend(value: ArrayLike, name: str) -> Tensor:
+            leaves.append(_argument(value, name))
+            return leaves[-1]
+
         with setting(recording, True):
-            leaves = {k: _argument(args[k], k) for k in positions}
-            with setting(_enclosing, outer.union(leaves.values())):
-                output = _result(f, args, kwargs, leaves)
+            lent = {k: _on_each_array(lend, args[k], k) for k in positions}
+            output = _result(f, [lent.get(k, arg) for k, arg in enumerate(args)], kwargs, leaves)
         nodes = backpropagation.ancestry(output)
-        if outer.intersection(nodes):
+        if enclosing.get().intersection(nodes):
             raise NotImplementedError("gradients of gradients are not supported")
         seed = backpropagation.unit_seed(output)
-        gradients = backpropagation.backpropagate(nodes, seed, [*leaves.values()])
+        found = iter(backpropagation.backpropagate(nodes, seed, leaves))
+        gradients = [_on_each_array(lambda *_: next(found), args[k], k) for k in positions]
         value = output.data[()] if isinstance(output.data, np.ndarray) else output.data
         return value, tuple(gradients) if np.ndim(argnums) else gradients[0]
 
     return evaluate
 
 
+def _on_each_array(function: Callable[[Any, str], Any], argument: Any, position: int) -> Any:
+    """The argument with `function(array, name)` in place of each of its arrays."""
+    return trees.mapped(function, argument, f"argument {position}", trees.is_literal)
+
+
 def _result(
-    f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], tensors: dict[int, Tensor]
+    f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], leaves: Iterable[Tensor]
 ) -> Tensor:
-    """What `f` gives with the `tensors` in place of the arguments at their positions."""
-    output = f(*[tensors.get(k, arg) for k, arg in enumerate(args)], **kwargs)
+    """What `f` gives for arguments that hold the `leaves`."""
+    with setting(enclosing, enclosing.get().union(leaves)):
+        output = f(*args, **kwargs)
     if output is None or isinstance(output, tuple | list | dict):
         raise TypeError(f"the function must return one array, not {type(output).__name__}")
     output = output if isinstance(output, Tensor) else Tensor(output)
@@ -75,13 +84,14 @@ def _positions(argnums: int | Sequence[int], count: int) -> tuple[int, ...]:
         raise TypeError(f"argnums is {argnums}, but {count} arguments came by position") from None
 
 
-def _argument(value: ArrayLike, position: int) -> Tensor:
-    if isinstance(value, Mapping):
-        raise TypeError(f"argument {position} must be one array: list several in argnums")
-    if isinstance(value, Tensor) and value in _enclosing.get():
+def _argument(value: ArrayLike, name: str) -> Tensor:
+    if isinstance(value, Tensor) and value in enclosing.get():
         raise NotImplementedError("gradients of gradients are not supported")
-    leaf = Tensor(value)
-    backpropagation.require_real(f"argument {position}", leaf)
+    try:
+        leaf = Tensor(value)
+    except TypeError as error:
+        raise TypeError(f"{name} can't be used: {error}") from None
+    backpropagation.require_real(name, leaf)
     leaf.requires_grad = True
     return leaf
 
@@ -102,14 +112,14 @@ def gradcheck(
 ) -> bool:
     """Compare the gradients of `f(*args)` with central differences, in float64.
 
-    Each argument that holds floats is checked, at two calls of `f` per element, and again with
+    Each array that holds floats is checked, at two calls of `f` per element, and again with
     shorter steps where those disagree. A result with several elements is projected on a fixed
     random direction, leaving out its NaNs and infs.
 
     Args:
         f: A function of tensors that returns one.
-        *args: Its arguments, which stay on their device. Those that hold no floats are passed as
-            they are.
+        *args: Its arguments: arrays, or lists, tuples and dicts of them. They stay on their
+            device, and those that hold no floats are passed as they are.
         eps: The step of the differences, relative to an element's size where that is above 1.
         rtol: The relative tolerance.
         atol: The absolute tolerance.
@@ -121,18 +131,27 @@ def gradcheck(
         AssertionError: If a gradient differs. It names the argument and the element.
         ValueError: If the result has nothing but NaNs and infs, which would check nothing.
     """
-    points = {k: point for k, arg in enumerate(args) if (point := _floats(arg)) is not None}
+    given: dict[str, Any] = {}
+    for position, argument in enumerate(args):
+        _on_each_array(lambda array, name: given.update({name: array}), argument, position)
+    points = {name: point for name, x in given.items() if (point := _floats(x)) is not None}
     if not points:
         raise TypeError("gradcheck needs an argument that holds floats")
 
-    @no_grad()
-    def values_at(position: int, index: Any, value: float) -> np.ndarray:
-        moved = points[position].copy()
-        moved[index] = value
-        tensors = leaves | {position: Tensor(_beside(args[position], moved))}
-        return _values(_result(f, args, {}, tensors))[counted]
+    def result(tensors: dict[str, Tensor]) -> Tensor:
+        lent = [
+            _on_each_array(lambda x, name: tensors.get(name, x), arg, k)
+            for k, arg in enumerate(args)
+        ]
+        return _result(f, lent, {}, tensors.values())
 
-    def slopes(position: int, index: Any, value: float) -> Iterator[float]:
+    @no_grad()
+    def values_at(name: str, index: Any, value: float) -> np.ndarray:
+        moved = points[name].copy()
+        moved[index] = value
+        return _values(result(leaves | {name: Tensor(_beside(given[name], moved))}))[counted]
+
+    def slopes(name: str, index: Any, value: float) -> Iterator[float]:
         if not np.isfinite(value):
             yield 0.0
             return
@@ -140,22 +159,22 @@ def gradcheck(
             step = scale * eps * max(1, abs(value))
             ends = value + step, value - step
             with np.errstate(all="ignore"):
-                above, below = (values_at(position, index, end) for end in ends)
+                above, below = (values_at(name, index, end) for end in ends)
                 slope = (above - below) @ direction[counted] / (ends[0] - ends[1])
             yield slope
 
-    leaves = {k: Tensor(_beside(args[k], point), True) for k, point in points.items()}
+    leaves = {name: Tensor(_beside(given[name], point), True) for name, point in points.items()}
     with setting(recording, True):
-        output = _result(f, args, {}, leaves)
+        output = result(leaves)
     counted = np.isfinite(_values(output))
     if counted.size and not counted.any():
         raise ValueError("gradcheck has nothing to compare: the result has no finite value")
     direction = np.where(counted, np.random.default_rng(0).uniform(0.5, 1.5, counted.shape), 0)
     nodes, seed = backpropagation.ancestry(output), output._like(_beside(output, direction))
     gradients = map(to_host, backpropagation.backpropagate(nodes, seed, [*leaves.values()]))
-    for (position, point), gradient in zip(points.items(), gradients, strict=True):
+    for (name, point), gradient in zip(points.items(), gradients, strict=True):
         for index, value in np.ndenumerate(point):
-            estimates = slopes(position, index, value)
+            estimates = slopes(name, index, value)
             expected = next(estimates)
             # A step that is too short to move the result would agree with a missing gradient.
             candidates = itertools.chain([expected], filter(None, estimates))
@@ -163,7 +182,7 @@ def gradcheck(
                 abs(gradient[index] - x) <= atol + rtol * abs(x) < np.inf for x in candidates
             ):
                 raise AssertionError(
-                    f"the gradient in argument {position} at {index} is {gradient[index]}, "
+                    f"the gradient in {name} at {index} is {gradient[index]}, "
                     f"but finite differences give {expected}"
                 )
     return True

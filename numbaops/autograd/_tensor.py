@@ -31,6 +31,10 @@ from numbaops._tracing.expression import (
 )
 
 recording = ContextVar("numbaops.autograd.recording", default=True)
+# The arguments of the gradient functions that are running.
+enclosing: "ContextVar[frozenset[Tensor]]" = ContextVar("numbaops.enclosing", default=frozenset())
+
+_HOW_TO_UPDATE = "update a parameter within `with no_grad():`, as `w -= step`"
 
 # Threads may add to the gradient of one shared tensor.
 _accumulating = threading.Lock()
@@ -50,14 +54,18 @@ def no_grad() -> Iterator[None]:
 
 
 def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[[Kind, ArrayLike], Kind]:
-    """Within `no_grad` it updates a parameter. Elsewhere Python binds the name to a new tensor."""
+    """Within `no_grad` it updates a parameter. The name of any other is bound to a new tensor."""
 
     def update(self: Any, other: ArrayLike) -> Any:
-        result = operate(self, other)
-        if recording.get() or not self._tracked or self._call or self._spent:
-            return result
+        if not self._is_parameter():
+            return operate(self, other)
+        if recording.get():
+            raise RuntimeError(
+                "this would record the update of a tensor that requires a gradient, and leave an "
+                f"op's result in its place: {_HOW_TO_UPDATE}"
+            )
         # Records hold the old array, which stays as it is.
-        self._array = self._like(result, "the result")
+        self._array = self._like(operate(self, other), "the result")
         return self
 
     return update
@@ -78,17 +86,24 @@ class Tensor(Expression):
     def __init__(self, data: ArrayLike, requires_grad: bool = False) -> None:
         self._array = array_of(data_of(data))
         self._spec, self._call, self._grad, self._spent = spec_of(self._array), None, None, False
-        self.requires_grad = requires_grad
+        self._number, self.requires_grad = 0, requires_grad
 
     @classmethod
-    def _of(cls, data: Any, call: Call | None = None) -> Self:
+    def _of(cls, data: Any, call: Call | None = None, number: int = 0) -> Self:
         """The result of `call`. Integers and booleans are constants."""
         self = object.__new__(cls)
         self._array = np.asarray(data) if isinstance(data, np.generic) else data
-        self._spec = spec_of(self._array)
-        self._tracked = call is not None and dtypes.is_inexact(self._spec.dtype)
+        self._spec, self._number = spec_of(self._array), number
+        varies = call is not None and number < call.op.differentiable
+        self._tracked = varies and dtypes.is_inexact(self._spec.dtype)
         self._call, self._grad, self._spent = call if self._tracked else None, None, False
         return self
+
+    def _is_result(self) -> bool:
+        return self._call is not None or self._spent
+
+    def _is_parameter(self) -> bool:
+        return self._tracked and not self._is_result() and self not in enclosing.get()
 
     @property
     def _value(self) -> Any:
@@ -132,8 +147,13 @@ class Tensor(Expression):
     def grad(self) -> Any:
         """The sum of the gradients from `backward` so far, as a plain array, or None.
 
-        Only tensors that are no op's result get one. Set it to None to start again.
+        Set it to None to start again. A recorded op's result keeps none, and raises AttributeError.
         """
+        if self._grad is None and self._is_result():
+            raise AttributeError(
+                "this tensor is an op's result, which keeps no gradient. If it took a parameter's "
+                f"place, as after `w = w - step`: {_HOW_TO_UPDATE}"
+            )
         return self._grad
 
     @grad.setter
@@ -233,7 +253,7 @@ def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) ->
     sources = sources_of(op, arrays) if recording.get() else None
     call = Call(op, data, params, sources) if sources else None
     if type(result) in (tuple, list):
-        return wrap(result[0], call), *map(wrap, result[1:])
+        return tuple(wrap(x, call, number) for number, x in enumerate(result))
     return wrap(result, call)
 
 

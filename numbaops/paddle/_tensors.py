@@ -9,7 +9,8 @@ from numbaops._calls.devices import to_host
 from numbaops._core import dtypes
 from numbaops._ops.creation import ones_like
 from numbaops._tracing import backpropagation
-from numbaops._tracing.expression import Expression
+from numbaops._tracing.expression import Expression, by_numpy
+from numbaops.autograd._tensor import recording
 from numbaops.paddle import _functions
 from numbaops.paddle._context import PlaceLike, place_of, put
 from numbaops.paddle._types import dtype_of, from_numpy, to_numpy
@@ -71,6 +72,13 @@ class Tensor(_Conventions, autograd.Tensor):
     def _constant(self) -> Any:
         # Paddle lets NumPy and `float` read any tensor.
         return self._array
+
+    def __array_function__(self, function: Any, kinds: Any, args: Any, kwargs: Any) -> Any:
+        return by_numpy(function, args, kwargs)
+
+    def _is_parameter(self) -> bool:
+        # Paddle lets `x += y` bind any name to a new tensor.
+        return super()._is_parameter() and not recording.get()
 
     def __repr__(self) -> str:
         traits = f"shape={self.shape}, dtype={self.dtype}, stop_gradient={self.stop_gradient}"
