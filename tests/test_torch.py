@@ -55,18 +55,14 @@ def test_a_conjugation_that_torch_put_off_is_honoured():
 
 def test_a_graph_is_never_cut_silently():
     tensor = torch.ones(3, requires_grad=True)
-    for call in (nbo.nansum, nbo.empty_like, nbo.unique, nbo.to_host, nbo.to_device):
+    for call in (nbo.to_host, nbo.to_device, lambda q: nbo.quantile([1, 2], q)):
         with pytest.raises(RuntimeError, match=r"requires grad.*detach"):
             call(tensor)
     with pytest.raises(RuntimeError, match="requires grad"):
-        nbo.nanmean(np.ones(3), weights=tensor)
-    with pytest.raises(RuntimeError, match="requires grad"):
         nbo.cumsum(np.ones(3), out=tensor)
     with pytest.raises(RuntimeError, match="requires grad"):
-        nbo.full_like(np.ones(3), tensor)
-    with pytest.raises(RuntimeError, match="requires grad"):
         nbo.max(np.ones(3), initial=tensor[0])
-    assert nbo.nansum(tensor.detach()) == 3
+    assert nbo.full_like(np.ones(3), tensor).requires_grad
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")

@@ -18,16 +18,24 @@ def is_tensor(value: Any) -> bool:
 def spec(tensor: Any) -> Spec:
     """The shape and dtype. This raises unless kernels can stand in for torch's own operations."""
     torch = sys.modules["torch"]
-    if tensor.requires_grad or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+    if tensor.requires_grad:
         raise RuntimeError(
-            "the tensor requires grad, and torch can't differentiate through numbaops: "
-            "pass `tensor.detach()`, or use `numbaops.autograd`"
+            "the tensor requires grad, which this would cut off: pass `tensor.detach()`"
         )
+    refuse_tangent(tensor)
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError("only dense tensors are supported: convert this one with `to_dense()`")
     if not (tensor.is_cuda or tensor.is_cpu):
         raise TypeError(f"no kernel runs on {tensor.device}: move the tensor to the CPU or to CUDA")
     return Spec(tuple(tensor.shape), numpy_dtype(tensor.dtype))
+
+
+def refuse_tangent(tensor: Any) -> None:
+    """Raise if torch carries a forward derivative along with the tensor."""
+    if sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise RuntimeError(
+            "the tensor requires grad in forward mode, and numbaops has only backward passes"
+        )
 
 
 def resolved(tensor: Any) -> Any:

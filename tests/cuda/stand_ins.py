@@ -53,6 +53,12 @@ def patch_torch(torch, monkeypatch, streams):
         __torch_function__ = torch._C._disabled_torch_function_impl
         is_cuda, is_cpu, device = True, False, None
 
+        def detach(self):
+            return move(super().detach(), self.device.index)
+
+        def to(self, target):
+            return self if target == self.device else super().to(target)
+
     def move(tensor, device):
         tensor = tensor.as_subclass(OnGpu)
         tensor.device = torch.device("cuda", device)

@@ -88,9 +88,11 @@ def test_tensors_stay_with_torch_on_their_device_and_its_current_stream(dtype, t
     assert log() == [("launch", 1, STREAMS[1])]
 
 
-def test_a_gpu_tensor_that_requires_grad_is_refused(torch, to_gpu):
-    with pytest.raises(RuntimeError, match="requires grad"):
-        nbo.nansum(to_gpu(torch.ones(3, requires_grad=True), 0))
+def test_a_gpu_tensor_that_requires_grad_gets_it_from_our_kernels(torch, to_gpu, log):
+    x = to_gpu(torch.tensor([1, np.nan, 3]), 1).requires_grad_()
+    nbo.nansum(x).backward(torch.tensor(2.0))
+    assert x.grad.tolist() == [2, 0, 2]
+    assert log() == [("launch", 1, STREAMS[1])] * 2
 
 
 def test_torch_learns_that_out_was_written(torch, to_gpu):
