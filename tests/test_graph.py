@@ -11,7 +11,7 @@ import numbaops as nbo
 from numbaops import graph
 from numbaops.autograd import Tensor, grad
 from numbaops.graph import gradients, placeholder, run
-from tests import order
+from tests import order, robust
 from tests.table import ROWS, TABLE
 from tests.test_gradients import DIFFERENTIABLE, MASK, SHAPE, data
 
@@ -48,7 +48,7 @@ def test_every_function_is_tested_here():
     }
     others |= {"Labels", "reduce_by", "scan_by"}  # In test_labels_gradients.
     functions = {name for name in nbo.__all__ if callable(getattr(nbo, name))}
-    assert functions - others == {*TABLE, *order.TABLE, *SETS, "empty_like"}
+    assert functions - others == {*TABLE, *order.TABLE, *robust.TABLE, *SETS, "empty_like"}
 
 
 @pytest.mark.parametrize("row", ROWS, ids=str)
@@ -73,6 +73,12 @@ def test_sets_and_fills(name):
     for symbol, got, want in zip(symbols, run(symbols, {"x": x}), SETS[name](x), strict=True):
         check_inferred(symbol, got)
         assert_array_equal(got, want, strict=True)
+
+
+def test_later_results_are_constants():
+    weights = placeholder("w", (3,), float)
+    edges = nbo.histogram([1.0, 2, 3], 2, weights=weights)[1]
+    assert not run(gradients(nbo.sum(edges), weights), {"w": np.ones(3)}).any()
 
 
 def test_unknown_lengths():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from tests import order, windows
+from tests import order, robust, windows
 from tests.table import BF16, EVERY, LAYOUTS, ROWS, TABLE
 
 # Slices of these tests may be all NaN; test_alerts.py is about the warnings.
@@ -21,6 +21,7 @@ TESTED_ELSEWHERE = {
     *("Labels", "reduce_by", "scan_by"),
     *order.TABLE,
     *windows.TABLE,
+    *robust.TABLE,
 }
 
 

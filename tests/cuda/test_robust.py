@@ -1,0 +1,59 @@
+"""Both ways in which the robust statistics run, on the simulator or a GPU."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import numbaops as nbo
+from tests.cuda.holding import hold
+from tests.robust import OPTIONS, ROWS, STATS, observed
+from tests.table import BF16, LAYOUTS
+
+pytestmark = pytest.mark.cuda
+
+
+def sort_by_numpy(monkeypatch):
+    """Has all slices count as long. The radix sort is slow to simulate, and has its own tests."""
+    from numbaops._cuda.device import arrays
+    from numbaops._cuda.folds import elementwise
+
+    def sort(rows, waits):
+        held = nbo.to_device(np.sort(arrays.download(elementwise.copy(rows, order="C"))))
+        address = held.__cuda_array_interface__["data"][0]
+        return (arrays.View(address, held.shape, held.strides, held.dtype, held),)
+
+    monkeypatch.setattr("numbaops._cuda.order.tiles.fits", lambda *_: False)
+    monkeypatch.setattr("numbaops._cuda.sorting.sort", sort)
+
+
+@pytest.fixture(params=["tiling", "concluding"])
+def kernel(request, monkeypatch, launches):
+    if request.param == "concluding":
+        sort_by_numpy(monkeypatch)
+    yield
+    assert request.param in launches
+
+
+@pytest.mark.usefixtures("kernel")
+@pytest.mark.parametrize("row", ROWS, ids=str)
+def test_slices_are_astropys(row):
+    row.check(observed((2, 70), "f4"), 1, hold)
+
+
+@pytest.mark.parametrize("options", OPTIONS[1:], ids=str)
+def test_options(options):
+    STATS.check(observed((20, 5)), 0, hold, cenfunc="mean", stdfunc="mad_std", **options)
+
+
+@pytest.mark.parametrize(("dtype", "axis"), [("u2", None), (BF16, (2, 0)), ("i8", 1)], ids=str)
+def test_dtypes_and_axes(dtype, axis):
+    STATS.check(LAYOUTS["rotated"](observed((2, 5, 3), dtype)), axis, hold)
+
+
+@pytest.mark.usefixtures("kernel")
+def test_huge_values_and_empty_slices():
+    x = np.array([[1e300, 3e300] * 10, [np.nan] * 20])
+    got = [nbo.to_host(x) for x in nbo.sigma_clipped_stats(hold(x), 1)]
+    assert_allclose(np.transpose(got), [[2e300, 2e300, 1e300], [np.nan] * 3], rtol=1e-15)
+    empty = nbo.nanmad(hold(x[:, :0]), 1, min_count=1)
+    assert np.isnan(nbo.to_host(empty)).tolist() == [True, True]
