@@ -3,7 +3,7 @@
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from numbaops import _dask, _njit  # noqa: F401 (they register themselves)
+from numbaops import _dask, _njit, _torch  # noqa: F401 (they register themselves)
 from numbaops._calls.devices import to_device, to_host
 from numbaops._calls.fallback import FallbackError, strict
 from numbaops._cpu.threads.pool import get_num_threads, set_num_threads

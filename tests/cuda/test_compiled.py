@@ -23,7 +23,7 @@ from numbaops._core.op import Op
 from numbaops._core.reducers.extremes import Position
 from numbaops._tracing import matmul
 from numbaops.autograd import Tensor
-from tests import bins, windows
+from tests import bins, robust, windows
 from tests import test_engine as engine
 from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
@@ -268,6 +268,12 @@ def test_long_slices_by_radix():
     x = repeating((2, 8200), "f2")
     check_sorted(x, 1, [nbo.argsort])
     check_quantiles(x, 1)
+
+
+def test_robust_statistics_of_short_and_long_slices(monkeypatch):
+    robust.STATS.check(robust.observed((9, 5), "f4"), 0, hold, stdfunc="mad_std")
+    monkeypatch.setattr("numbaops._cuda.order.tiles.fits", lambda *_: False)
+    robust.STATS.check(robust.observed((2, 90), "f4"), 1, hold)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "m8[s]"])
