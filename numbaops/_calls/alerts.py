@@ -12,14 +12,15 @@ from numbaops._core.fold import is_suspect
 
 ALL_NAN = "All-NaN slice encountered"
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# The accelerator calls us from within NumPy's functions.
+_PACKAGES = tuple(os.path.dirname(x) + os.sep for x in (os.path.dirname(__file__), np.__file__))
 _LARGEST = np.finfo(np.float64).max
 
 
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
     """Warn at the line that called into this package."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -80,6 +80,11 @@ def strict(enabled: bool = True) -> Iterator[None]:
         del _open[block]
 
 
+def forbidden() -> contextlib.AbstractContextManager[None]:
+    """`strict`, for this thread alone."""
+    return setting(_strict, True)
+
+
 def _is_strict() -> bool:
     own, blocks = _strict.get(), [*_open.values()]
     if own is None and not blocks:

@@ -3,6 +3,8 @@
 import functools
 import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -24,6 +26,7 @@ _Recipe = tuple[Hashable, ...]
 drafting = False
 
 _addresses: dict[Hashable, int] = {}
+_spent = threading.local()
 
 # A child forked while another thread compiles would wait for this lock forever.
 if sys.platform != "win32":
@@ -47,13 +50,20 @@ def address(build: _Build, signature: Any, *recipe: Hashable) -> int:
     """
     key = (build, recipe, drafting)
     if key not in _addresses:
+        start = time.perf_counter() - seconds_spent()
         # In this order, so that no child is forked with Ctrl-C held back.
         with pipeline.lock, interrupts.deferred():
             if key not in _addresses:
                 draft = drafting and isinstance(build(*recipe), templates.Completed)
                 make = _draft if draft else _object_code
                 _addresses[key] = _load(*_stored(make, build, signature, recipe))
+        _spent.seconds = time.perf_counter() - start
     return _addresses[key]
+
+
+def seconds_spent() -> float:
+    """How long this thread has waited for kernels to be compiled or loaded."""
+    return getattr(_spent, "seconds", 0.0)
 
 
 def has_feature(name: str) -> bool:

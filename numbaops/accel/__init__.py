@@ -1,0 +1,55 @@
+"""Make programs that never name numbaops use it, by diverting NumPy's and xarray's large calls.
+
+It is for the whole process, and for those that it starts through `multiprocessing`, joblib or a
+local dask cluster. `python -m numbaops.accel` runs a script so.
+"""
+
+import contextlib as _contextlib
+from collections.abc import Iterator as _Iterator
+from typing import Any as _Any
+
+from numbaops._calls.arguments import count_of as _count_of
+from numbaops.accel import _switch
+
+__all__ = ["enabled", "install", "uninstall"]
+
+
+def install(min_size: int = _switch.MIN_SIZE) -> None:
+    """Turn the accelerator on, or change its `min_size`.
+
+    A function that isn't as this release expects it is left alone, with a warning.
+
+    Args:
+        min_size: The fewest elements of an input that comes to us.
+    """
+    _switch.turn(_count_of("min_size", min_size))
+
+
+def uninstall() -> None:
+    """Turn the accelerator off, if it is on."""
+    _switch.turn(None)
+
+
+@_contextlib.contextmanager
+def enabled(min_size: int = _switch.MIN_SIZE) -> _Iterator[None]:
+    """`install` for a block, after which the accelerator is as it was. It holds for all threads.
+
+    Args:
+        min_size: The fewest elements of an input that comes to us.
+    """
+    before = _switch.min_size
+    install(min_size)
+    try:
+        yield
+    finally:
+        _switch.turn(before)
+
+
+def load_ipython_extension(shell: _Any) -> None:
+    """What `%load_ext numbaops.accel` calls."""
+    install()
+
+
+def unload_ipython_extension(shell: _Any) -> None:
+    """What `%unload_ext numbaops.accel` calls."""
+    uninstall()

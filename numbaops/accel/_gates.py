@@ -1,0 +1,98 @@
+"""Gates: what a diverted function asks first, to learn whether its call is one for us."""
+
+import inspect
+import operator
+import sys
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from numbaops._calls.fallback import FallbackError, forbidden
+from numbaops.accel import _patching, _profile
+from numbaops.accel._patching import Unexpected
+
+SMALL = "under min_size"
+
+
+class Declined(Exception):
+    """Says why a call stays with its own library."""
+
+
+class Target(NamedTuple):
+    """A function to divert: the attribute `path` of a `module` that has been imported.
+
+    `attempt` takes its parameters and closed-over variables by name. It gives the result, or raises
+    `Declined`. Any other error also leaves the call to the library, which then raises its own.
+    """
+
+    label: str
+    module: str
+    path: str
+    # The parameter that holds the data, and a quick reason to decline that, given `min_size`.
+    subject: str
+    screen: Callable[[Any, int], str | None]
+    # From the function to its `attempt`. It raises `Unexpected` if the function has changed.
+    prepare: Callable[[FunctionType], Callable[..., Any]]
+
+
+def taking(attempt: Callable[..., Any]) -> Callable[[FunctionType], Callable[..., Any]]:
+    """The `prepare` that expects a function with just the parameters that `attempt` has."""
+
+    def prepare(function: FunctionType) -> Callable[..., Any]:
+        theirs = _patching.parameters(function.__code__)
+        if set(theirs) != set(inspect.signature(attempt).parameters):
+            raise Unexpected(f"it takes ({', '.join(theirs)})")
+        return attempt
+
+    return prepare
+
+
+def locate(target: Target) -> FunctionType:
+    """The function. Raises `Unexpected`."""
+    try:
+        function = operator.attrgetter(target.path)(sys.modules[target.module])
+    except (KeyError, AttributeError):
+        raise Unexpected(f"there is no {target.module}.{target.path}") from None
+    if type(function) is not FunctionType:
+        raise Unexpected("it isn't written in Python")
+    if target.subject not in _patching.parameters(function.__code__):
+        raise Unexpected(f"it has no parameter {target.subject}")
+    return function
+
+
+def gate_for(target: Target, function: FunctionType, min_size: int) -> Callable[..., Any]:
+    """It gives the call's result, or itself."""
+    names, attempt = _patching.parameters(function.__code__), target.prepare(function)
+    place, screen, label = names.index(target.subject), target.screen, target.label
+
+    def gate(*values: Any) -> Any:
+        reason = screen(values[place], min_size)
+        if reason and _profile.active is None:
+            return gate
+        caller = sys._getframe(2) if sys._getframe(1).f_back else None
+        if _is_ours(caller):
+            return gate
+        if not reason:
+            try:
+                with _profile.timed(label), forbidden():
+                    return attempt(**dict(zip(names, values, strict=True)))
+            except Declined as cause:
+                reason = str(cause)
+            except FallbackError as cause:
+                reason = str(cause).split(", and")[0].partition(" has ")[2]
+            except Exception as error:
+                reason = f"it raises {type(error).__name__}"
+        _profile.stayed(label, reason, caller)
+        return gate
+
+    return gate
+
+
+def _is_ours(frame: Any) -> bool:
+    """Whether the call comes, however indirectly, from our own code or from the compiler."""
+    while frame:
+        package, _, rest = str(frame.f_globals.get("__name__")).partition(".")
+        if package == "numba" or (package == "numbaops" and rest != "accel._running"):
+            return True
+        frame = frame.f_back
+    return False

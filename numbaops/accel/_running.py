@@ -1,0 +1,78 @@
+"""Running a script or a module as the interpreter would, with the accelerator on."""
+
+import argparse
+import atexit
+import builtins
+import importlib.machinery
+import os
+import runpy
+import sys
+import types
+from typing import Any
+
+from numbaops.accel import _profile, _switch
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m numbaops.accel",
+        usage="%(prog)s [--min-size N] [--profile] (script | -m module) [argument ...]",
+        description="Run a Python program with its large NumPy and xarray calls on numbaops.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--min-size",
+        type=int,
+        default=_switch.MIN_SIZE,
+        metavar="N",
+        help="the fewest elements of an input that numbaops takes (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--profile", action="store_true", help="at the end, print which calls it took, to stderr"
+    )
+    parser.add_argument("-m", dest="is_module", action="store_true", help="run a module")
+    parser.add_argument("program", nargs=argparse.REMAINDER, help="the program and its arguments")
+    options = parser.parse_args()
+    if not options.program:
+        parser.error("give a script, or -m and a module")
+    if options.min_size < 0:
+        parser.error("--min-size must not be negative")
+    if not (options.is_module or os.path.exists(options.program[0])):
+        parser.error(f"can't open {options.program[0]!r}: there is no such file")
+    return options
+
+
+def main() -> None:
+    """The command line. The interpreter sees to the program's exit status."""
+    options = _options()
+    if options.profile:
+        profile = _profile.active = _profile.Profile()
+        atexit.register(lambda: print(profile.report(_switch.left_alone), file=sys.stderr))
+    _switch.turn(options.min_size)
+    try:
+        _run(options.program, options.is_module)
+    except BaseException as error:
+        own, hook = error.__traceback__, sys.excepthook
+        while own and own.tb_frame.f_globals is globals():
+            own = own.tb_next
+        sys.excepthook = lambda kind, value, _: hook(kind, value.with_traceback(own), own)
+        raise
+
+
+def _run(program: list[str], is_module: bool) -> None:
+    # Unlike `runpy.run_path`, this stays `__main__` for the program's threads and exit handlers.
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(module)["__builtins__"], sys.argv[:] = builtins, program
+    run_module: Any = vars(runpy)["_run_module_as_main"]
+    if is_module:
+        return run_module(program[0])
+    path = os.path.abspath(program[0])
+    is_script = os.path.isfile(path) and not path.endswith((".zip", ".pyz"))
+    if not (is_script and sys.flags.safe_path):
+        first = os.path.dirname(os.path.realpath(path)) if is_script else path
+        sys.path[: not sys.flags.safe_path] = [first]
+    if not is_script:
+        return run_module("__main__", False)
+    loader = importlib.machinery.SourceFileLoader("__main__", path)
+    vars(module).update(__file__=path, __loader__=loader, __cached__=None)
+    exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))
