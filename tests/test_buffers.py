@@ -9,7 +9,6 @@ import tracemalloc
 from decimal import Decimal
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy import nan
 from numpy.lib.stride_tricks import sliding_window_view
@@ -118,7 +117,6 @@ class Subclass(np.ndarray):
     [
         (lambda: np.ma.array([2, -9999.0, 5], mask=[0, 1, 0]), 7, "MaskedArray"),
         (lambda: np.array([2.0, 5]).view(Subclass), 7, "Subclass"),
-        (lambda: pd.Series([2, nan, 5]), 7, "Series"),
         (lambda: np.array([2, nan, 5], np.longdouble), 7, str(np.dtype(np.longdouble))),
         (lambda: [Decimal(2), Decimal(5)], 7, "object"),
     ],

@@ -154,7 +154,7 @@ def test_chunks_of_a_subclass_that_meta_hides_are_refused(kind, chunks):
     [
         (lambda block: block.view(np.ma.MaskedArray), "MaskedArray chunks"),
         (lambda block: block.view(Subclass), "Subclass chunks"),
-        (lambda block: block.astype("U1"), "dtype <U1"),
+        (lambda block: block.astype(object), "dtype object"),
     ],
 )
 def test_chunks_that_no_kernel_takes_are_refused_at_once(convert, cause):

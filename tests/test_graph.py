@@ -23,6 +23,8 @@ SETS = {
     "unique_values": lambda x: [nbo.unique_values(x)],
     "unique_consecutive": lambda x: nbo.unique_consecutive(x, True, True),
     "isin": lambda x: [nbo.isin(x, x[0]), nbo.isin([2.0, 7.0], x)],
+    "index_in": lambda x: [nbo.index_in(x, x[0]), nbo.index_in((x, x), (x[1], x[::-1][1]))],
+    "lexsort": lambda x: [nbo.lexsort(x), nbo.lexsort((x, -x), 0)],
     "bincount": lambda x: [nbo.bincount(nbo.argmax(x, 1), w, 3) for w in (None, x[:, 0])],
     "digitize": lambda x: [nbo.digitize(x, [1, 3]), nbo.digitize([[2, 5]], x[0])],
     "histogram": lambda x: [*nbo.histogram(x, 3, weights=x), *nbo.histogram(x, "auto")],

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import numbaops as nbo
 from numbaops._cpu.grouping import hashing, table
-from numbaops._cpu.sets import membership
+from numbaops._cpu.sets import choice
 from tests.sets import arrays, assert_same, comparable, edge_values, mixed_values, spy, threads
 from tests.table import BF16, EVERY, LAYOUTS
 
@@ -37,7 +37,7 @@ def test_any_shape_by_either_method(x, step):
     x = np.asarray(x)
     members = x.reshape(-1)[:: step + 1] if step else x.reshape(-1)[:0]
     check(x, members)
-    with mock.patch.multiple(membership, _TABLE_BYTES_PER_ELEMENT=0, _TABLE_BYTES_PER_MEMBER=0):
+    with mock.patch.multiple(choice, _TABLE_BYTES_PER_VALUE=0, _TABLE_BYTES_PER_MEMBER=0):
         check(x, members)
 
 
@@ -135,7 +135,7 @@ def test_kind_is_checked_as_numpy_checks_it():
 @pytest.mark.parametrize(
     ("element", "test_elements", "cause"),
     [
-        (["a", "b"], ["b"], "dtype"),
+        (np.array(["a", "b"], "T"), ["b"], "dtype"),
         ([1, 2], [2, None], "dtype object"),
         (np.array([1, 2], "M8[s]"), [2], "comparing datetime64"),
         (np.array([1, 2], "M8[s]"), np.array([2], "m8[s]"), "comparing datetime64"),

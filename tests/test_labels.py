@@ -154,8 +154,8 @@ def test_labels_of_any_dtype(labels):
     assert_close(groups[codes[present]], labels[present])
 
 
-@pytest.mark.parametrize("dtype", ["U", "S", "T", "O"])
-def test_text_is_factorised_by_numpy(dtype):
+@pytest.mark.parametrize("dtype", ["T", "O"])
+def test_text_of_no_fixed_width_is_factorised_by_numpy(dtype):
     labels = np.array(["bb", "a", "bb", "c"], dtype)
     with pytest.raises(nbo.FallbackError):
         nbo.Labels(labels)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:(All-NaN|Mean of empty|Degrees o
 THOROUGH = [TABLE["nansum"], TABLE["signbit"]]
 TESTED_ELSEWHERE = {
     *("FallbackError", "strict", "get_num_threads", "set_num_threads", "to_device", "to_host"),
-    *("empty_like", "full_like", "isin"),
+    *("empty_like", "full_like", "isin", "index_in", "lexsort"),
     *("bincount", "digitize", "histogram", "histogram2d", "searchsorted"),
     *(name for name in nbo.__all__ if name.startswith("unique")),
     *("Labels", "reduce_by", "scan_by"),

@@ -39,6 +39,9 @@ def cases():
     yield "empty_like(floats, np.int8)", "NDArray[np.int8]"
     yield "full_like(floats, 2)", "NDArray[np.float32]"
     yield "isin(integers, {1})", "NDArray[np.bool]"
+    yield "index_in(integers, integers)", INDICES
+    yield "index_in((integers, floats), (integers, floats))", INDICES
+    yield "lexsort((integers, floats))", INDICES
     for name in ("unique", "unique_values", "unique_consecutive"):
         yield f"{name}(integers)", "NDArray[np.int16]"
     yield "unique(integers, return_counts=True)", f"tuple[NDArray[np.int16], {INDICES}]"

@@ -266,7 +266,7 @@ class TestFallback:
         with nbo.strict(False):
             yield
 
-    @pytest.mark.parametrize("dtype", ["U1", "S1", "T", object, np.longdouble])
+    @pytest.mark.parametrize("dtype", ["T", object, np.longdouble])
     def test_extras_are_kept(self, dtype):
         x = np.array([[3, 1], [3, 2]]).astype("U1" if dtype == "T" else dtype).astype(dtype)
         got = nbo.unique(x, **EVERYTHING, sorted=False, index_dtype="i4")

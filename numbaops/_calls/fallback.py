@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls import columns
 from numbaops._calls.functions import Function
 from numbaops._core.dispatch import NoKernel, handler_of, setting
 
@@ -30,7 +31,12 @@ class FallbackError(RuntimeError):
 def fall_back(
     cause: NoKernel, op: Function, required: Sequence[Any], given: Mapping[str, Any]
 ) -> Any:
-    """Hand a public function's call to NumPy, unless that is impossible or forbidden."""
+    """Hand a public function's call to NumPy, unless that is impossible or forbidden.
+
+    If it has columns that NumPy would merely convert, the call is first made again with arrays.
+    """
+    if (result := columns.with_arrays(op, required, given)) is not None:
+        return result
     for name in _EXTRAS:
         if name in given and name not in inspect.signature(op.reference).parameters:
             a = required[0]

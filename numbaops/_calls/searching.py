@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.backends import cpu, cuda
+from numbaops._calls.columns import exact_operand
 from numbaops._calls.fallback import refuse_dask
 from numbaops._calls.functions import Function, Request
 from numbaops._calls.sets import ids
 from numbaops._core import dtypes, keys
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, handler_of, operand, spec_of
-from numbaops._core.op import Spec
+from numbaops._core.op import Shape, Spec
 
 INTP = np.dtype(np.intp)
 
@@ -50,6 +51,15 @@ def same_shape(first: Spec, second: Spec) -> bool:
     return len(first.shape) == len(second.shape) and all(n == m or None in (n, m) for n, m in pairs)
 
 
+def require_one_shape(name: str, columns: Sequence[Any]) -> Shape:
+    """The shape that these arrays or specs share."""
+    first, *others = columns
+    for other in others:
+        if not same_shape(first, other):
+            raise ValueError(f"{name} differ in shape: {first.shape} and {other.shape}")
+    return first.shape
+
+
 class OnBackend(Function):
     """An op that is written once, as `run`, for both back ends."""
 
@@ -72,7 +82,7 @@ class Searching(OnBackend):
     accepts_by_layout = True
 
     def accept(self, a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Request:
-        arrays = operand(a), operand(v), sorter if sorter is None else operand(sorter)
+        arrays = exact_operand(a), exact_operand(v), sorter if sorter is None else operand(sorter)
         table, values, order = specs_of(arrays)
         if len(table.shape) != 1 or order or side not in ("left", "right"):
             self.reference(stand_in(table), stand_in(table), side, order and stand_in(order))

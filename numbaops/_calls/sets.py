@@ -10,9 +10,10 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from numbaops._calls import sets_by_numpy
 from numbaops._calls.backends import cpu, cuda
+from numbaops._calls.columns import operand_or_text
 from numbaops._calls.functions import Function, Request
 from numbaops._core import dtypes, keys, layout
-from numbaops._core.dispatch import NoKernel, handler_of, host_array, operand, spec_of
+from numbaops._core.dispatch import NoKernel, handler_of, host_array, spec_of
 from numbaops._core.op import Spec
 
 _INTP = np.dtype(np.intp)
@@ -70,7 +71,7 @@ class Runs(Function):
     """
 
     def accept(self, a: Any, **given: Any) -> Request:
-        params, a = self._params(given), operand(a)
+        params, a = self._params(given), operand_or_text(a)
         if params["axis"] is not None:
             ndim = len(spec_of(a).shape)
             axis = normalize_axis_index(params["axis"], ndim)
@@ -151,7 +152,7 @@ class Membership(Function):
     ) -> Request:
         if kind not in (None, "sort", "table"):
             raise ValueError(f"Invalid kind: '{kind}'. Please use None, 'sort' or 'table'.")
-        arrays = operand(element), operand(test_elements)
+        arrays = operand_or_text(element), operand_or_text(test_elements)
         specs = spec_of(arrays[0]), spec_of(arrays[1])
         _require_comparable(*specs)
         if kind == "table":
@@ -168,12 +169,21 @@ class Membership(Function):
         return cuda.isin(element, test_elements, invert=invert)
 
 
+def are_comparable(first: np.dtype, second: np.dtype) -> bool:
+    """Whether kernels can look for values of one dtype among those of the other."""
+    if not (dtypes.has_kernel(first) and dtypes.has_kernel(second)):
+        return first.kind == second.kind and dtypes.is_text(first) and dtypes.is_text(second)
+    try:
+        keys.common(first, second)
+    except TypeError:
+        return False
+    return True
+
+
 def _require_comparable(element: Spec, test_elements: Spec) -> None:
-    if 0 not in element.shape and 0 not in test_elements.shape:
-        try:
-            keys.common(element.dtype, test_elements.dtype)
-        except TypeError:
-            raise NoKernel(f"comparing {element.dtype} with {test_elements.dtype}") from None
+    is_empty = 0 in element.shape or 0 in test_elements.shape
+    if not (is_empty or are_comparable(element.dtype, test_elements.dtype)):
+        raise NoKernel(f"comparing {element.dtype} with {test_elements.dtype}")
 
 
 def _require_table(specs: tuple[Spec, Spec], test_elements: Any) -> None:

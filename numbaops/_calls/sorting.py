@@ -8,13 +8,17 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
-from numbaops._calls import arguments
+from numbaops._calls import arguments, columns
 from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.fallback import refuse_dask
 from numbaops._calls.functions import Function, Request
+from numbaops._calls.searching import INTP, OnBackend, exact, require_one_shape
 from numbaops._core import dtypes, formulas, layout
-from numbaops._core.dispatch import operand, spec_of
+from numbaops._core.backend import Backend
+from numbaops._core.dispatch import NoKernel, spec_of
+from numbaops._core.factors import Wanted
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
 from numbaops._core.order import Ties
@@ -36,7 +40,7 @@ class Sorting(Function):
         self.indirect = indirect
 
     def accept(self, a: Any, axis: Any = -1, descending: Any = False, **how: Any) -> Request:
-        a = operand(a)
+        a = columns.exact_operand(a)
         axis = _axis_of(self.reference, axis, a)
         if how:
             self.reference(np.zeros(1), **how)
@@ -80,7 +84,7 @@ class Partitioning(Sorting):
     """As `Sorting`, but only the places in the tuple `kth` need hold their sorted values."""
 
     def accept(self, a: Any, kth: Any, axis: Any = -1, **how: Any) -> Request:  # type: ignore[override]
-        a, kth = operand(a), arguments.on_host("kth", kth)
+        a, kth = columns.exact_operand(a), arguments.on_host("kth", kth)
         axis = _axis_of(functools.partial(self.reference, kth=0), axis, a)
         # On an empty array NumPy checks all but the bounds.
         self.reference(np.zeros(0), kth, **how)
@@ -105,7 +109,7 @@ class Ranking(Function):
     def accept(self, a: Any, axis: Any = None, method: Any = "average") -> Request:
         if method not in get_args(Ties):
             raise ValueError(f"{method!r} is not a valid method. Use one of: {get_args(Ties)}")
-        a = operand(a)
+        a = columns.exact_operand(a)
         return Request((a,), {"axis": _axis_of(self.reference, axis, a), "ties": method})
 
     def infer(self, a: Spec, *, axis: int | None, ties: Ties) -> Spec:
@@ -120,6 +124,65 @@ class Ranking(Function):
     def by_numpy(self, a: Any, **given: Any) -> Any:
         refuse_dask(self.name, a)
         return self.reference(a, **given)
+
+
+class Lexsorting(OnBackend):
+    """The op that orders by several keys, the last first. If `stacked`, they are in one array."""
+
+    def accept(self, keys: Any, axis: Any = -1) -> Request:
+        stacked = not isinstance(keys, list | tuple)
+        if hasattr(type(keys), "columns"):
+            raise TypeError(f"keys can't be a {type(keys).__name__}: pass a tuple of its columns")
+        given = [keys] if stacked else map(_key_of, keys)
+        arrays = tuple(map(columns.operand_or_text, given))
+        shape = self.infer(*map(spec_of, arrays), axis=axis, stacked=stacked).shape
+        if not shape:
+            raise NoKernel("keys without an axis")
+        return Request(arrays, {"axis": normalize_axis_index(axis, len(shape)), "stacked": stacked})
+
+    def infer(self, *keys: Any, axis: int, stacked: bool) -> Spec:
+        if not keys or (stacked and keys[0].shape[:1] in ((), (0,))):
+            raise TypeError("need sequence of keys with len > 0 in lexsort")
+        try:
+            return Spec(require_one_shape("the keys", keys)[stacked:], INTP)
+        except ValueError as error:
+            raise ValueError(f"all keys need to be the same shape, but {error}") from None
+
+    def run(self, backend: Backend, *keys: Any, axis: int, stacked: bool) -> Any:
+        shape = self.infer(*keys, axis=axis, stacked=stacked).shape
+        least, *others = map(_as_numbers, backend.unstack(keys[0]) if stacked else keys)
+        if backend is cpu and others and len(shape) == 1:
+            return cpu.order_of_rows([*others[::-1], least])
+        order = backend.order_along(least, axis)
+        for key in others:
+            moves = backend.order_along(backend.take_along(key, order, axis), axis)
+            order = backend.take_along(order, moves, axis)
+        return order
+
+    def by_numpy(self, keys: Any, **given: Any) -> Any:
+        if isinstance(keys, list | tuple):
+            refuse_dask(self.name, *keys)
+            keys = [_sortable(exact(key)) for key in keys]
+        return super().by_numpy(_sortable(keys), **given)
+
+
+def _key_of(key: Any) -> Any:
+    is_column = columns.is_foreign(key) and columns.is_column(key)
+    return columns.array_of("keys", key) if is_column else exact(key)
+
+
+def _as_numbers(key: Any) -> Any:
+    """Strings give way to their ranks."""
+    if not dtypes.is_text(key.dtype):
+        return key
+    return cpu.factorize(key, Wanted(codes=True, values=False)).codes
+
+
+def _sortable(key: Any) -> Any:
+    """Older versions of NumPy crash in a `lexsort` of `StringDType`, so that gives way to ranks."""
+    if not (isinstance(key, np.ndarray) and key.dtype.kind == "T"):
+        return key
+    return np.unique(key, return_inverse=True)[1].reshape(key.shape)
 
 
 def _axis_of(reference: Callable[..., Any], axis: Any, a: Any) -> int | None:

@@ -16,6 +16,7 @@ COMPLEX128 = np.dtype(np.complex128)
 NAT = np.iinfo(np.int64).min
 
 _KERNEL_TYPES = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFDmM")
+_FAMILIES = ("biufc", "m", "M", "S", "UT", "V")
 
 
 def bfloat16() -> np.dtype:
@@ -33,6 +34,17 @@ def is_bfloat16(dtype: Any) -> bool:
 def has_kernel(dtype: np.dtype) -> bool:
     """Whether kernels take `dtype`, in either byte order."""
     return dtype.type in _KERNEL_TYPES or is_bfloat16(dtype)
+
+
+def is_text(dtype: np.dtype) -> bool:
+    """Whether `dtype` has strings of a fixed width, which the CPU's set routines take too."""
+    return dtype.kind in "SU" and dtype.itemsize > 0
+
+
+def are_related(first: np.dtype, second: np.dtype) -> bool:
+    """Whether values of the two dtypes can be equal. Objects can equal any."""
+    kinds = {kind(first), kind(second)}
+    return "O" in kinds or any(kinds <= set(family) for family in _FAMILIES)
 
 
 def kind(dtype: np.dtype) -> str:

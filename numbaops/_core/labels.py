@@ -32,9 +32,9 @@ def _number(code: Any, offset: Any, count: Any, otherwise: Any) -> Any:
     return np.where((number >= 0) & (number < count), number, otherwise)
 
 
-def combined(major: Any, minor: Any, count: Any) -> Any:
-    """A key that sorts as a pair of group numbers does. `minor` is one of `count`."""
-    return np.where((major < 0) | (minor < 0), UNMATCHED, major.astype(np.int64) * count + minor)
+def combined(major: Any, minor: Any, count: Any, otherwise: Any) -> Any:
+    """A key that sorts as a pair of numbers does, unless one is -1. `minor` is one of `count`."""
+    return np.where((major < 0) | (minor < 0), otherwise, major.astype(np.int64) * count + minor)
 
 
 def if_member(value: Any, number: Any, count: Any, otherwise: Any) -> Any:

@@ -1,7 +1,7 @@
 """The set routines on a GPU."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,16 @@ unique = functools.partial(factors.unique, grouping.factorize)
 unique_consecutive = functools.partial(factors.unique_consecutive, grouping.find_runs)
 
 
+class Index(NamedTuple):
+    """Sorted members, in the dtype in which values are compared with them."""
+
+    members: View
+    # Where each came from, in ascending order among equal ones.
+    origins: View
+    # The key above which nothing matches.
+    ceiling: int
+
+
 def isin(element: Operand, test_elements: Operand, *, invert: bool) -> View:
     """Whether each element equals some test element; or, with `invert`, none."""
     result = arrays.empty(element.shape, dtypes.BOOL)
@@ -29,32 +39,67 @@ def isin(element: Operand, test_elements: Operand, *, invert: bool) -> View:
     dtype, ceiling = keys.common(element.dtype, test_elements.dtype)
     (members,) = sort(columns.items(test_elements, dtype=dtype), waits=False)
     counts = element.size, members.size, int(invert)
-    Launch(_searching(dtype, ceiling), element.size, counts)(
-        columns.items(element, dtype=dtype), members, result
+    Launch(_searching(dtype, ceiling, None), element.size, counts)(
+        columns.items(element, dtype=dtype), members, 0, result
+    )
+    return result
+
+
+def index_in(values: Operand, members: Operand, /) -> View:
+    """The flat position among `members` of each value's first occurrence, or -1."""
+    return locate(values, index_of(members, values.dtype, values.size))
+
+
+def index_of(members: Operand, dtype: np.dtype, size: int, /) -> Index | None:
+    """The index for values of `dtype`, or None if there are no members."""
+    if not members.size:
+        return None
+    dtype, ceiling = keys.common(dtype, members.dtype)
+    items = columns.items(members, dtype=dtype)
+    ordered, origins = sort(items, columns.positions(items.size), waits=False)
+    return Index(ordered, origins, ceiling)
+
+
+def locate(values: Operand, index: Index | None, /) -> View:
+    """`index_in`, given the index of the members."""
+    result = arrays.empty(values.shape, np.intp)
+    if index is None or not values.size:
+        return elementwise.copy(np.array(-1), result)
+    members, origins, ceiling = index
+    kernel = _searching(members.dtype, ceiling, origins.dtype)
+    Launch(kernel, values.size, (values.size, members.size, 0))(
+        columns.items(values, dtype=members.dtype), members, origins, result
     )
     return result
 
 
 @functools.cache
-def _searching(dtype: np.dtype, ceiling: int) -> Any:
-    """Each thread finds, by bisection, the last of the sorted members not above its element."""
-    count_before, itemsize = counting_before(dtype), dtype.itemsize
+def _searching(dtype: np.dtype, ceiling: int, origin: np.dtype | None) -> Any:
+    """Each thread finds, by bisection, the first of the sorted members not below its element.
+
+    It writes whether the two are equal or, given the dtype of the origins, that member's or -1.
+    """
+    count_before = counting_before(dtype)
 
     @instructions.step
-    def answer(out: Any, at: Any, value: Any, members: Any, position: Any, invert: Any) -> None:
+    def answer(addresses: Any, at: Any, value: Any, position: Any, invert: Any) -> None:
+        _, members, origins, out = addresses
         found = (Column(members, dtype).get(position) == value) & (keys.encode(value)[0] <= ceiling)
-        Column(out, dtypes.BOOL).put(at, found != (invert != 0))
+        if origin is None:
+            Column(out, dtypes.BOOL).put(at, found != (invert != 0))
+        else:
+            first = Column(origins, origin).get(position)
+            Column(out, dtypes.INT64).put(at, np.where(found, first, -1))
 
     read = instructions.step(lambda elements, at: Column(elements, dtype).get(at))
 
     @cuda.jit
     def searching(addresses: Any, size: int, member_count: int, invert: int) -> None:
-        elements, members, out = addresses
         at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if at < size:
-            value = read(elements, at)
-            # Past the first member, so that there is always one to compare with.
-            last = count_before(members + itemsize, member_count - 1, value, member_count)
-            answer(out, at, value, members, last, invert)
+            value = read(addresses[0], at)
+            # Short of the last member, so that there is always one to compare with.
+            position = count_before(addresses[1], member_count - 1, value, 0)
+            answer(addresses, at, value, position, invert)
 
     return searching

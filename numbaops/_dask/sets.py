@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
+from numbaops._calls import joining
 from numbaops._core import dtypes
 from numbaops._core.dispatch import spec_of
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.op import Spec
 from numbaops._cpu import interface as cpu
 from numbaops._cpu.sets import membership
-from numbaops._dask.tasks import Graph, Key, groups, key_of, plain
+from numbaops._dask.tasks import Graph, Key, groups, key_of, plain, require_known
 from numbaops._ops.sets import UNIQUE
 
 
@@ -87,10 +88,8 @@ def isin(element: Any, test_elements: Any, *, invert: bool) -> Any:
     if members.npartitions > 1:
         (members,) = unique(members, **_VALUES_ONLY)
     graph = Graph("isin", [element, members], {"invert": invert})
-    # Every worker gets a copy of the table, so its size follows that of a block.
-    size = int(np.nan_to_num(math.prod(element.chunksize)))
     tabulate = functools.partial(
-        membership.tabulate, element_dtype=element.dtype, size=size, invert=invert
+        membership.tabulate, element_dtype=element.dtype, size=_block_size(element), invert=invert
     )
     table = graph.add("table", tabulate, key_of(members, (0,) * members.ndim))
     keys = {
@@ -98,6 +97,41 @@ def isin(element: Any, test_elements: Any, *, invert: bool) -> Any:
         for block in np.ndindex(element.numblocks)
     }
     return graph.array("result", keys, element.chunks, dtypes.BOOL)
+
+
+def joined(op: joining.Joining, *arrays: Any) -> Any:
+    """`index_in`. One task builds the table of all the keys, and every block is looked up in it."""
+    dtype = op.infer(*map(spec_of, arrays)).dtype
+    values, keys = joining.halves([da.asarray(x) for x in arrays])
+    leader = next((x for x in arrays[: len(values)] if isinstance(x, da.Array)), values[0])
+    if len(values) > 1:
+        require_known(op.name, [n for column in values for n in column.shape])
+        values = [column.rechunk(leader.chunks) for column in values]
+    require_known(op.name, [n for column in keys for n in column.shape])
+    # With nothing to look up, the two need not even be comparable.
+    keys = [x.ravel()[:0] if 0 in leader.shape else x for x in keys]
+    keys = [column.rechunk(-1) for column in keys]
+    graph, size = Graph(op.name, [*values, *keys], {}), _block_size(leader)
+    tabulate = functools.partial(_index, [x.dtype for x in values], size)
+    table = graph.add("table", tabulate, *[key_of(x, (0,) * x.ndim) for x in keys])
+    blocks = {
+        block: graph.add("chunk", _look_up, table, *[key_of(x, block) for x in values])
+        for block in np.ndindex(leader.numblocks)
+    }
+    return graph.array("result", blocks, leader.chunks, dtype)
+
+
+def _index(kinds: Sequence[np.dtype], size: int, *keys: np.ndarray) -> joining.Table:
+    return joining.tabulate(cpu, kinds, size, *keys)
+
+
+def _look_up(table: joining.Table, *values: np.ndarray) -> np.ndarray:
+    return joining.look_up(cpu, table, *values)
+
+
+def _block_size(array: Any) -> int:
+    """Every worker gets a copy of a table, so its size follows that of a block."""
+    return int(np.nan_to_num(math.prod(array.chunksize)))
 
 
 _VALUES_ONLY: dict[str, Any] = {
@@ -138,9 +172,11 @@ def _merge(params: dict[str, Any], *tables: _Table) -> _Table:
     extras = {name: params[name] for name in ("return_index", "return_inverse", "return_counts")}
     # Where the sizes of the chunks weren't known, only now can `index_dtype` be checked.
     UNIQUE.infer(Spec((size,), dtypes.BOOL), **extras, axis=None, index_dtype=params["index_dtype"])
-    joined = np.concatenate([table.values for table in tables], axis, dtype=tables[0].values.dtype)
+    # The blocks of an array of strings may differ in width.
+    widest = max([table.values.dtype for table in tables], key=lambda dtype: dtype.itemsize)
+    values = np.concatenate([table.values for table in tables], axis, dtype=widest)
     wanted = Wanted(params["return_index"], params["return_inverse"] or params["return_counts"])
-    found = _find(params, joined, wanted)
+    found = _find(params, values, wanted)
     merged = _Table(found.values, None, None, size)
     if params["return_index"]:
         starts = np.cumsum([0] + [table.size for table in tables[:-1]])
@@ -158,7 +194,9 @@ def _merge(params: dict[str, Any], *tables: _Table) -> _Table:
 
 
 def _field(name: str, dtype: np.dtype, table: _Table) -> np.ndarray:
-    return getattr(table, name).astype(dtype, copy=False)
+    field = getattr(table, name)
+    is_wider = dtypes.is_text(dtype) and field.itemsize > dtype.itemsize
+    return field if is_wider else field.astype(dtype, copy=False)
 
 
 def _final_numbers(graph: Graph, node: _Node, numbers: Key | None) -> Iterator[Key | None]:

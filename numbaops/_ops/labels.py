@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from numbaops._calls.arguments import ArrayLike, AxisLike, Result, on_host, result_dtype
 from numbaops._calls.backends import cpu
+from numbaops._calls.columns import is_several
 from numbaops._calls.devices import to_host
 from numbaops._calls.functions import registered
 from numbaops._calls.labels import arguments, encoding, extras
@@ -60,7 +61,7 @@ class Labels:
     __module__ = "numbaops"
 
     def __init__(self, labels: ArrayLike, groups: ArrayLike | None = None) -> None:
-        several, columns = arguments.is_several(labels), arguments.columns_of(labels)
+        several, columns = is_several(labels), arguments.columns_of(labels)
         given = None if groups is None else arguments.groups_of(groups, several * len(columns))
         self._is_lazy = any((x := handler_of(column)) and x.lazy for column in columns)
         self._dense = None if given or len(columns) > 1 else encoding.dense(columns[0])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from numbaops._calls import sets_by_numpy
+from numbaops._calls import joining, sets_by_numpy
 from numbaops._calls.arguments import ArrayLike, Result
 from numbaops._calls.functions import public
 from numbaops._calls.path import call
@@ -22,10 +22,12 @@ else:
     UniqueInverseResult = type(np.unique_inverse(()))
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
+_Columns = NDArray[Any] | tuple[NDArray[Any], ...]
 
 UNIQUE = Distinct(sets_by_numpy.unique, gradients.OF_VALUES)
 UNIQUE_CONSECUTIVE = Runs(sets_by_numpy.unique_consecutive, gradients.OF_RUNS)
 ISIN = Membership(sets_by_numpy.isin)
+INDEX_IN = joining.Joining(joining.index_in)
 
 
 @typed.distinct
@@ -189,3 +191,33 @@ def isin(
         array([ True, False,  True])
     """
     return call(ISIN, *sought(element, test_elements), assume_unique, invert, kind)
+
+
+@overload
+def index_in(values: _Columns, keys: _Columns) -> NDArray[np.intp]: ...
+@overload
+def index_in(values: ArrayLike, keys: ArrayLike) -> Any: ...
+@public(INDEX_IN)
+def index_in(values: ArrayLike, keys: ArrayLike) -> Result:
+    """Find where each value first occurs among the keys, which need not be sorted or distinct.
+
+    Values are compared as in `isin`: integers exactly, and a NaN, or NaT, equals nothing.
+
+    Args:
+        values: An array to look up. Or a tuple of arrays of one shape, whose rows are looked up.
+        keys: An array, whose positions count in C order. For a tuple of values it is a tuple of as
+            many arrays, each of which is compared with its own column of values.
+
+    Returns:
+        An intp array with the shape of the values. It has -1 where a value isn't among the keys.
+
+    Raises:
+        TypeError: If two dtypes can't be compared, as strings and numbers can't.
+
+    Example:
+        >>> nbo.index_in([30, 5, 10], [10, 20, 30, 10])
+        array([ 2, -1,  0])
+        >>> nbo.index_in(([7, 7], ["b", "c"]), ([7, 7, 8], ["a", "b", "c"]))
+        array([ 1, -1])
+    """
+    return call(INDEX_IN, *joining.operands(values, keys))

@@ -1,15 +1,16 @@
 """Sorts, partitions and ranks."""
 
 from collections.abc import Sequence
-from typing import SupportsIndex
+from typing import Any, SupportsIndex, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from numbaops._calls import ranks_by_numpy
 from numbaops._calls.arguments import NO_VALUE, ArrayLike, Result
 from numbaops._calls.functions import public
 from numbaops._calls.path import call
-from numbaops._calls.sorting import Partitioning, Ranking, Sorting
+from numbaops._calls.sorting import Lexsorting, Partitioning, Ranking, Sorting
 from numbaops._core.order import Ties
 from numbaops._gradients import order as gradients
 from numbaops._ops import typed
@@ -18,6 +19,7 @@ SORT = Sorting(np.sort, gradients=gradients.SORT)
 ARGSORT = Sorting(np.argsort, indirect=True)
 PARTITION = Partitioning(np.partition, gradients=gradients.SORT)
 ARGPARTITION = Partitioning(np.argpartition, indirect=True)
+LEXSORT = Lexsorting(np.lexsort)
 RANKDATA = Ranking(ranks_by_numpy.rankdata)
 NANRANKDATA = Ranking(ranks_by_numpy.nanrankdata, skip_nan=True)
 
@@ -76,6 +78,27 @@ def argsort(
         array([1, 3, 0, 2])
     """
     return call(ARGSORT, a, axis, kind, order, stable, descending)
+
+
+@overload
+def lexsort(keys: Sequence[NDArray[Any]], axis: SupportsIndex = -1) -> NDArray[np.intp]: ...
+@overload
+def lexsort(keys: ArrayLike, axis: SupportsIndex = -1) -> Any: ...
+@public(LEXSORT)
+def lexsort(keys: ArrayLike, axis: SupportsIndex = -1) -> Result:
+    """The indices that sort by several keys, as `numpy.lexsort` gives them. The last key leads.
+
+    Rows that tie in every key keep their order. NaN and NaT come last in each key.
+
+    Args:
+        keys: A sequence of arrays of one shape and any dtypes, or an array of them.
+        axis: The axis of each key to work along.
+
+    Example:
+        >>> nbo.lexsort(([0.5, 0.1, 0.2], ["b", "b", "a"]))
+        array([2, 1, 0])
+    """
+    return call(LEXSORT, keys, axis)
 
 
 @typed.rearranged

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._calls import arguments, weighting
+from numbaops._calls.columns import array_of, is_several
 from numbaops._calls.devices import is_on_gpu, to_host
 from numbaops._calls.functions import Function
 from numbaops._calls.labels import encoding
@@ -16,30 +17,9 @@ from numbaops._calls.labels.reducing import unsized
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.sets import ids
 from numbaops._core import dtypes
-from numbaops._core.dispatch import NoKernel, apply, handler_of, host_array, operand, spec_of
+from numbaops._core.dispatch import NoKernel, apply, operand, spec_of
 from numbaops._core.layout import Axes
 from numbaops._core.op import Spec
-
-
-def array_of(name: str, value: Any) -> Any:
-    """`value` as a plain NumPy array of any dtype, or as it is if a handler takes it."""
-    if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
-        raise TypeError(f"{name} can't be a {type(value).__name__}: convert it to a plain array")
-    if not (handler := handler_of(value)):
-        array = host_array(value)
-        # The columns of table libraries turn to float64 if they have nulls.
-        declared = str(getattr(value, "dtype", getattr(value, "type", ""))).lower()
-        was_integer = array.dtype.kind == "f" and declared.startswith(("int", "uint"))
-        if was_integer and (abs(array) >= 2**53).any():
-            raise ValueError(
-                f"{name} has nulls, and integers that float64 would round: drop the nulls"
-            )
-        return array
-    try:
-        handler.spec(value)
-    except NoKernel as cause:
-        raise TypeError(f"no kernel takes {cause} as {name}") from None
-    return value
 
 
 def values_of(name: str, value: Any) -> Any:
@@ -48,13 +28,6 @@ def values_of(name: str, value: Any) -> Any:
         return operand(array_of(name, value))
     except NoKernel as cause:
         raise TypeError(f"no kernel takes {cause} as {name}: convert the array") from None
-
-
-def is_several(labels: Any) -> bool:
-    """Whether `labels` is a tuple of arrays, and not one of labels."""
-    return isinstance(labels, tuple) and any(
-        isinstance(x, list | tuple | range) or len(getattr(x, "shape", ())) for x in labels
-    )
 
 
 def columns_of(labels: Any) -> tuple[Any, ...]:

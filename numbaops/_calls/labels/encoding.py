@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls import objects
 from numbaops._calls.backends import cpu, on_both
 from numbaops._calls.functions import registered
 from numbaops._calls.labels import moving
-from numbaops._calls.quantiles import may_equal
+from numbaops._calls.searching import require_one_shape
 from numbaops._calls.sets import Distinct
 from numbaops._core import dtypes, formulas, keys, labels
 from numbaops._core.backend import Backend
@@ -21,8 +22,6 @@ from numbaops._core.op import Op, Spec
 Columns = tuple[np.ndarray, ...]
 
 _CODES = np.dtype(np.int32)
-# Labels can equal only the groups of their own family. Objects can equal any.
-_FAMILIES = ("biufc", "m", "M", "S", "UT", "V")
 
 
 def dense(column: Any) -> tuple[Coded, np.ndarray] | None:
@@ -62,16 +61,12 @@ def check_groups(groups: Columns) -> None:
 
 
 def _infer(*columns: Any, groups: Columns | None) -> tuple[Spec, ...]:
-    shape = columns[0].shape
-    for other in columns[1:]:
-        if not may_equal(shape, other.shape):
-            raise ValueError(f"the labels differ in shape: {shape} and {other.shape}")
+    shape = require_one_shape("the labels", columns)
     if groups is None:
         found = [Spec((None,), column.dtype) for column in columns]
         return Spec(shape, _CODES), *found
     for column, wanted in zip(columns, groups, strict=True):
-        kinds = {dtypes.kind(column.dtype), dtypes.kind(wanted.dtype)}
-        if wanted.size and "O" not in kinds and not any(kinds <= set(x) for x in _FAMILIES):
+        if wanted.size and not dtypes.are_related(column.dtype, wanted.dtype):
             raise TypeError(f"groups of dtype {wanted.dtype} can't match labels of {column.dtype}")
     return (Spec(shape, _CODES),)
 
@@ -99,9 +94,8 @@ def _encode(backend: Backend, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
     for column in columns[1:]:
         minor, distinct = _of_column(backend, column)
         count = distinct.shape[0]
-        key = backend.evaluate(
-            Formula(labels.combined, dtypes.INT64), codes, minor, np.array(count)
-        )
+        settings = np.array(count), np.array(labels.UNMATCHED)
+        key = backend.evaluate(Formula(labels.combined, dtypes.INT64), codes, minor, *settings)
         codes, pairs = _of_column(backend, key, labels.UNMATCHED)
         majors, minors = (
             moving.sent(backend, x) for x in divmod(moving.fetched(pairs), count or 1)
@@ -112,7 +106,7 @@ def _encode(backend: Backend, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
 
 def _of_column(backend: Backend, column: Any, gap: int | None = None) -> tuple[Any, Any]:
     """The codes, and the distinct values apart from NaN, NaT and a `gap` that sorts last."""
-    if not dtypes.has_kernel(column.dtype):
+    if not objects.have_kernels(column.dtype):
         return _by_numpy(column)
     if gap is None and (found := dense(column)):
         return numbers(backend, found[0]), found[1]
@@ -127,6 +121,18 @@ def _of_column(backend: Backend, column: Any, gap: int | None = None) -> tuple[A
 
 
 def _by_numpy(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """NumPy sorts objects slowly, so it is given one of each, if they can be hashed."""
+    if column.dtype.kind != "O":
+        return _by_sorting(column)
+    try:
+        chosen, ranks = objects.first_seen(column)
+    except TypeError:
+        return _by_sorting(column)
+    codes, values = _by_sorting(column.ravel()[chosen])
+    return codes[ranks], values
+
+
+def _by_sorting(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if column.dtype.kind == "O" or hasattr(column.dtype, "na_object"):
         flags = np.fromiter(map(_is_present, column.ravel().tolist()), bool, column.size)
         present = flags.reshape(column.shape)
@@ -140,9 +146,7 @@ def _by_numpy(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _is_present(label: Any) -> bool:
-    """pandas' NA compares to neither True nor False."""
-    same = label == label
-    return label is not None and isinstance(same, bool | np.bool) and bool(same)
+    return label is not None and objects.equals_itself(label)
 
 
 def _matched(found: Columns, groups: Columns) -> np.ndarray:
@@ -165,7 +169,7 @@ def _alike(own: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
         exact = converted == given
         if given.dtype.kind in "iu" and dtypes.kind(own.dtype) == "f":
             exact &= converted.astype(given.dtype) == given
-    if dtypes.has_kernel(own.dtype):
+    if objects.have_kernels(own.dtype):
         # A dask block holds few of the groups, and only those need numbering.
         exact &= cpu.isin(converted, own, invert=False)
     return own, converted, exact

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from numbaops._core import keys
+from numbaops._core import dtypes, keys
 from numbaops._core.factors import Factors, Wanted
-from numbaops._cpu.grouping import choice, rows, runs
+from numbaops._cpu.grouping import choice, rows, runs, text
 from numbaops._cpu.grouping.groups import Groups
+from numbaops._cpu.pointers import strings
 from numbaops._cpu.pointers.launch import (
     NO_INDICES,
     NO_KEYS,
@@ -32,8 +33,10 @@ def factorize(
     if (array.size if axis is None else len(items)) == 0:
         return _nothing(array, axis, wanted)
     if axis is not None:
-        found = rows.group(items, wanted)
+        found = rows.group(_as_numbers(items), wanted)
         found = found if sorted else choice.in_first_seen_order(found)
+    elif dtypes.is_text(array.dtype):
+        found = text.group(array, wanted, not sorted)
     elif array.dtype.kind == "c":
         found = _group_complex(array, wanted, equal_nan, not sorted)
     else:
@@ -50,7 +53,9 @@ def find_runs(array: np.ndarray, wanted: Wanted, /, *, axis: int | None = None) 
     exact = axis is None and array.dtype.kind in "biumM"
     tracked = wanted if exact else wanted._replace(first=True)
     if axis is not None:
-        found = rows.find_runs(items, tracked)
+        found = rows.find_runs(_as_numbers(items), tracked)
+    elif dtypes.is_text(array.dtype):
+        found = runs.find(Source(strings.changes(array)), tracked, runs.MARKS)
     elif array.dtype.kind == "c":
         found = rows.find_runs(array.reshape(-1), tracked)
     else:
@@ -128,6 +133,10 @@ def _group_complex(array: np.ndarray, wanted: Wanted, equal_nan: bool, first_see
 
 def _items(array: np.ndarray, axis: int | None) -> np.ndarray:
     return np.moveaxis(array, axis, 0) if axis else array
+
+
+def _as_numbers(items: np.ndarray) -> np.ndarray:
+    return strings.as_numbers(items) if dtypes.is_text(items.dtype) else items
 
 
 def _nothing(array: np.ndarray, axis: int | None, wanted: Wanted) -> Factors:

@@ -23,7 +23,7 @@ from numbaops._cpu.pointers.launch import (
 )
 from numbaops._cpu.pointers.moving import take
 from numbaops._cpu.pointers.source import BLOCK, Source, key_block, read
-from numbaops._cpu.sorting import radix
+from numbaops._cpu.sorting import radix, stable
 
 # Setting repeats aside pays once the average row occurs this often.
 _REPEATS = 2
@@ -33,21 +33,29 @@ _SURVEY_EFFORT = 3
 _AHEAD = 16
 
 
-def group(rows: np.ndarray, wanted: Wanted, equal_nan: bool = False) -> Groups:
+def group(
+    rows: np.ndarray, wanted: Wanted, equal_nan: bool = False, *, distinct: bool = False
+) -> Groups:
     """The groups, always with `first`, of the items of `rows`.
 
     NaNs sort last in their column. Unless `equal_nan`, an item that holds one equals no other.
+    With `distinct`, few items are known to repeat, and none are set aside.
     """
     wanted = wanted._replace(first=True)
     packed, any_nan = packing.pack(rows)
     if equal_nan or not any_nan:
-        return _group_packed(packed, wanted)
+        return _group_packed(packed, wanted, distinct)
     found = _group_packed(packed, Wanted(first=True, codes=True, counts=True))
     del packed
-    order, marks, _ = _line_up(found)
+    order, marks = _line_up(found)
     marks |= np.repeat(holds_nan(take(rows, found.first)), found.counts)
     del found
     return _from_line_up(order, marks, wanted)
+
+
+def are_mostly_distinct(fingerprints: Source) -> bool:
+    """Whether too few repeat to be worth setting aside."""
+    return surveys.survey(fingerprints, _SURVEY_EFFORT).distinct * _REPEATS > fingerprints.size
 
 
 def holds_nan(rows: np.ndarray) -> np.ndarray:
@@ -69,10 +77,10 @@ def find_runs(rows: np.ndarray, wanted: Wanted) -> Groups:
     return runs.find(Source(marks), wanted, runs.MARKS)
 
 
-def _group_packed(packed: np.ndarray, wanted: Wanted) -> Groups:
+def _group_packed(packed: np.ndarray, wanted: Wanted, distinct: bool = False) -> Groups:
     if packed.shape[1] == 1:
         return choice.group(Source(packed), wanted)
-    return _by_fingerprint(packed, wanted) or _by_sort(packed, wanted)
+    return (None if distinct else _by_fingerprint(packed, wanted)) or _by_sort(packed, wanted)
 
 
 def _by_fingerprint(packed: np.ndarray, wanted: Wanted) -> Groups | None:
@@ -81,7 +89,7 @@ def _by_fingerprint(packed: np.ndarray, wanted: Wanted) -> Groups | None:
     if count <= choice.SURVEY_ABOVE:
         return None
     source = Source(packing.fingerprints(packed))
-    if surveys.survey(source, _SURVEY_EFFORT).distinct * _REPEATS > count:
+    if are_mostly_distinct(source):
         return None
     found = choice.group(source, wanted._replace(codes=True))
     leaders = take(packed, found.first)
@@ -94,29 +102,33 @@ def _by_fingerprint(packed: np.ndarray, wanted: Wanted) -> Groups | None:
 
 def _by_sort(packed: np.ndarray, wanted: Wanted) -> Groups:
     count, words = packed.shape
-    leading = choice.group(Source(packed[:, 0]), Wanted(codes=True, counts=True))
-    if leading.keys.size == count:
-        first = np.empty(count, np.int64)
-        _scatter(split(count), np.arange(count, dtype=np.int64), leading.codes, first)
-        codes = leading.codes if wanted.codes else NO_INDICES
-        return Groups(NO_KEYS, first, codes, leading.counts if wanted.counts else NO_INDICES)
-    order, marks, edges = _line_up(leading)
+    leading, order = stable.sort_keys(Source(packed[:, 0]), ordered=True)
+    marks = np.ones(count, np.uint8)
+    np.not_equal(leading[1:], leading[:-1], out=marks[1:].view(bool))
+    del leading
+    if marks.all():
+        codes = new_codes(wanted, count)
+        if wanted.codes:
+            _scatter(split(count), np.arange(count, dtype=np.int64), order, codes)
+        return Groups(NO_KEYS, order, codes, np.ones(count * wanted.counts, np.int64))
+    edges = np.append(runs.find(Source(marks), Wanted(first=True), runs.MARKS).first, count)
     tasks = radix.share_out(edges, split(count, weight=words))
-    scratch, shares = radix.share_scratch(leading.counts, tasks, ordered=True)
-    bounds, depths = edges[tasks].tolist(), np.zeros(count, np.int64)
-    del leading, edges
+    scratch, shares = radix.share_scratch(np.diff(edges), tasks, ordered=True)
+    bounds = edges[tasks].tolist()
+    del edges
+    depths = np.zeros(count, np.int64)
     _break_ties(bounds, packed, order, marks, depths, scratch, shares, words, radix.address())
     del scratch, depths
     return _from_line_up(order, marks, wanted)
 
 
-def _line_up(groups: Groups) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The elements' positions group by group; 1 at each group's start; and the groups' edges."""
+def _line_up(groups: Groups) -> tuple[np.ndarray, np.ndarray]:
+    """The elements' positions group by group, and 1 at each group's start."""
     size, edges = groups.codes.size, running_total(groups.counts)
     order, marks = np.empty(size, np.int64), np.zeros(size, np.uint8)
     _deal((0, size), groups.codes, edges.copy(), order)
     marks[edges[:-1]] = 1
-    return order, marks, edges
+    return order, marks
 
 
 def _from_line_up(order: np.ndarray, marks: np.ndarray, wanted: Wanted) -> Groups:

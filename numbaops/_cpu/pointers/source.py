@@ -27,6 +27,8 @@ index_block = native.on_stack(np.int64, BLOCK + 1)
 
 # A source's words. From _LOOPS on, a length and a stride per loop, the innermost first.
 _READER, ARRAY, _DEPTH, _LOOPS = range(4)
+# The dtype whose elements are read as their addresses.
+_ANY = np.dtype("V1")
 
 
 class Source:
@@ -39,6 +41,16 @@ class Source:
         self.array = array
         self.size = array.size * (2 if (dtype or array.dtype).kind == "c" else 1)
         self.words = describe(array.shape, array.strides, array.dtype, dtype or array.dtype).copy()
+        self.words[ARRAY] = id(array)
+
+
+class Addresses:
+    """For `read`, the address of each element of `array` in C order, in place of its key."""
+
+    __slots__ = ("array", "words")
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array, self.words = array, describe(array.shape, array.strides, _ANY, _ANY).copy()
         self.words[ARRAY] = id(array)
 
 
@@ -139,8 +151,13 @@ def _reader_address(stored: np.dtype, compared: np.dtype, build: Callable[..., A
     return jit.address(build, signature, *recipe)
 
 
+@jit.helper
+def _point(address: int, offset: int, out: Pointer) -> None:
+    out[0] = address + offset
+
+
 def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[..., int]:
-    encode = native.encoder(stored, compared, swapped)
+    encode = _point if stored == _ANY else native.encoder(stored, compared, swapped)
     itemsize, width = stored.itemsize, 2 if compared.kind == "c" else 1
 
     def reader(source: Pointer, start: int, count: int, out: Pointer) -> int:

@@ -1,1 +1,3 @@
-"""The set routines on the CPU: `distinct` has `unique`, and `membership` has `isin`."""
+"""The set routines on the CPU: `unique` is in `distinct`, `isin` in `membership`, and `index_in` in
+`indexing`.
+"""

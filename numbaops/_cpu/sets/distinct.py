@@ -33,7 +33,7 @@ def unique(array: np.ndarray, **params: Any) -> tuple[np.ndarray, ...]:
 def unique_plan(laid_out: Layout, /, **params: Any) -> _Run:
     """`unique` for arrays of one layout. The parameters are those of `factors.unique`."""
     is_plain = params["sorted"] and params["axis"] is None and params["index_dtype"].itemsize == 8
-    if is_plain and laid_out.dtype.kind != "c" and 0 < math.prod(laid_out.shape) <= TINY:
+    if is_plain and laid_out.dtype.kind not in "cSU" and 0 < math.prod(laid_out.shape) <= TINY:
         asked = params["return_index"], params["return_inverse"], params["return_counts"]
         return _tiny(laid_out, *asked, params["equal_nan"])
     return functools.partial(factors.unique, factorizing.factorize, **params)

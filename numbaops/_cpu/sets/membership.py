@@ -4,21 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numbaops._core import keys
+from numbaops._core import dtypes, keys
 from numbaops._core.factors import Wanted
 from numbaops._cpu.grouping import hashing, surveys, table
-from numbaops._cpu.grouping.factorizing import factorize
-from numbaops._cpu.pointers.source import Source, keys_of
-from numbaops._cpu.sets import pairs
-
-# A direct table may have this many bytes per element and test element: clearing it takes time.
-_TABLE_BYTES_PER_ELEMENT = 2
-# Or this many per test element, which a hash table would take anyway.
-_TABLE_BYTES_PER_MEMBER = 32
-# Up to this many test elements, room for them all costs less than estimating how many differ.
-_SURVEY_ABOVE = 1 << 14
-# With this many distinct test elements per element, a table of the elements weeds them out first.
-_LOPSIDED = 8
+from numbaops._cpu.pointers.source import Source
+from numbaops._cpu.sets import choice, indexing
 
 
 class Members(NamedTuple):
@@ -28,9 +18,9 @@ class Members(NamedTuple):
     dtype: np.dtype
     ceiling: int
     invert: bool
-    # An answer per key `within` a range, a hash table, or the sorted keys of complex numbers.
+    # An answer per key `within` a range, a hash table, or the index of strings or complex numbers.
     # None if there are no test elements.
-    entries: np.ndarray | hashing.KeySet | None = None
+    entries: np.ndarray | hashing.KeySet | indexing.Index | indexing.TextIndex | None = None
     within: table.Range | None = None
 
 
@@ -38,6 +28,8 @@ def isin(element: np.ndarray, test_elements: np.ndarray, *, invert: bool) -> np.
     """Whether each element equals some test element; or, with `invert`, none."""
     if not element.size:
         return np.full(element.shape, invert)
+    if dtypes.is_text(element.dtype):
+        return _answers(indexing.index_in(element, test_elements), invert)
     return look_up(element, tabulate(test_elements, element.dtype, element.size, invert, element))
 
 
@@ -51,19 +43,19 @@ def tabulate(
     """The table that suits arrays of about `size` elements; or that `element` alone, if given."""
     if not test_elements.size:
         return Members(element_dtype, 0, invert)
+    if {element_dtype.kind, test_elements.dtype.kind} & set("cSU"):
+        index = indexing.index_of(test_elements, element_dtype, size)
+        return Members(element_dtype, 0, invert, index)
     dtype, ceiling = keys.common(element_dtype, test_elements.dtype)
-    if dtype.kind == "c":
-        distinct = factorize(test_elements.astype(dtype, copy=False), Wanted()).values
-        return Members(dtype, ceiling, invert, keys_of(Source(distinct)))
-    test_elements = _in_unit(test_elements, dtype)
+    test_elements = choice.in_unit(test_elements, dtype)
     members = Source(test_elements, dtype)
     if direct := _direct_table(members, size, ceiling, invert):
         return Members(dtype, ceiling, invert, *direct)
 
     expected = members.size
-    if members.size > _SURVEY_ABOVE:
+    if members.size > choice.SURVEY_ABOVE:
         expected = surveys.survey(members).distinct
-        if element is not None and expected > max(_SURVEY_ABOVE, _LOPSIDED * size):
+        if element is not None and expected > choice.lopsided_above(size):
             members = Source(test_elements[isin(test_elements, element, invert=False)], dtype)
             expected = size
     return Members(dtype, ceiling, invert, hashing.key_set(members, expected))
@@ -74,37 +66,30 @@ def look_up(element: np.ndarray, members: Members) -> np.ndarray:
     dtype, ceiling, invert, entries, within = members
     if entries is None or not element.size:
         return np.full(element.shape, invert)
-    source, found = Source(_in_unit(element, dtype), dtype), np.empty(element.shape, bool)
+    if isinstance(entries, indexing.Index | indexing.TextIndex):
+        return _answers(indexing.locate(element, entries), invert)
+    source, found = Source(choice.in_unit(element, dtype), dtype), np.empty(element.shape, bool)
     out = found.reshape(-1).view(np.uint8)
     if isinstance(entries, hashing.KeySet):
         hashing.contains(entries, source, ceiling, invert, out)
     elif within:
         table.look_up(source, entries, within, out)
-    else:
-        pairs.contains(entries, source, ceiling, invert, out)
     return found
 
 
-def _in_unit(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Only NumPy's calendar can convert between units of time."""
-    same = array.dtype.kind not in "mM" or np.datetime_data(array.dtype) == np.datetime_data(dtype)
-    return array if same else array.astype(dtype)
+def _answers(positions: np.ndarray, invert: bool) -> np.ndarray:
+    return np.asarray(positions < 0 if invert else positions >= 0)
 
 
 def _direct_table(
     members: Source, size: int, ceiling: int, invert: bool
 ) -> tuple[np.ndarray, table.Range] | None:
     """The answer for each key in the members' range, unless that range is large."""
-    low, span = table.range_of(members)
-    if span > _TABLE_BYTES_PER_ELEMENT * size + _TABLE_BYTES_PER_MEMBER * members.size:
-        return None
-    # The entry after the range is the one that all other keys get.
-    within = table.Range(low, span + 1)
-    tallied = table.tally(members, Wanted(), within)
-    if tallied is None:
+    within = choice.direct_range(members, size, entry_bytes=1)
+    if not (within and (tallied := table.tally(members, Wanted(), within))):
         return None
     marks = tallied[0]
-    marks[max(0, min(ceiling + 1 - low, span)) :] = 0
+    marks[choice.unmatched(within, ceiling)] = 0
     if invert:
         marks ^= 1
     return marks, within

@@ -7,16 +7,16 @@ from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
 from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read
 
 
-def contains(
-    pairs: np.ndarray, source: Source, ceiling: int, invert: bool, out: np.ndarray
+def look_up(
+    pairs: np.ndarray, positions: np.ndarray, source: Source, ceiling: int, out: np.ndarray
 ) -> None:
-    """Write whether each pair of keys is among the ascending `pairs`; or whether it isn't.
+    """For each pair of keys, write the entry of `positions` after its place among sorted `pairs`.
 
-    One whose first key is above `ceiling` never is.
+    One that is absent, or whose first key is above `ceiling`, gets the first entry.
     """
     length = pairs.size // 2
     bounds = split(out.size, weight=length.bit_length())
-    _bisect(bounds, source.words, pairs, out, ceiling, invert, length)
+    _bisect(bounds, source.words, pairs, positions, out, ceiling, length)
 
 
 @Kernel
@@ -26,9 +26,9 @@ def _bisect(
     stop: int,
     source: Pointer,
     pairs: Pointer,
+    positions: Pointer,
     out: Pointer,
     ceiling: Key,
-    invert: int,
     length: int,
 ) -> int:
     block, places = key_block(), index_block()
@@ -48,5 +48,5 @@ def _bisect(
         for i in range(count):
             major, minor = fetch(pairs, places[i]), fetch(pairs, places[i] + 1)
             is_equal = (major == block[2 * i]) & (minor == block[2 * i + 1])
-            out[at + i] = (is_equal & (major <= ceiling)) ^ invert
+            out[at + i] = fetch(positions, ((places[i] >> 1) + 1) * (is_equal & (major <= ceiling)))
     return 0

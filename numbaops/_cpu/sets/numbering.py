@@ -1,0 +1,90 @@
+"""The hash table of `grouping.hashing`, searched for where each key first occurred."""
+
+import numpy as np
+
+from numbaops._core.factors import Wanted
+from numbaops._cpu.compile.intrinsics import prefetch
+from numbaops._cpu.compile.native import (
+    LINE_KEYS,
+    address_of,
+    advance,
+    as_halves,
+    fetch,
+    lowest_bit,
+    matches,
+)
+from numbaops._cpu.grouping import hashing
+from numbaops._cpu.grouping.hashing import (
+    _AHEAD,
+    _LANES,
+    _MAX_NUMBERED,
+    _NUMBERS,
+    _OVERFLOWED,
+    _STATE,
+    _find_homes,
+    _line_block,
+    _next,
+)
+from numbaops._cpu.pointers import mixing
+from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Key, Pointer, given, signed, split
+from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read, write
+
+
+def build(source: Source, expected: int) -> tuple[hashing.KeySet, np.ndarray]:
+    """A table of about `expected` distinct keys; and -1, followed by each one's first position.
+
+    The latter is empty if no key repeats, since their numbers are then their positions.
+    """
+    limit = min(source.size, _MAX_NUMBERED)
+    tables = hashing.build(source, Wanted(first=True), (0, source.size), expected, limit)
+    if tables is None:
+        raise ValueError(f"a table can't hold more than {_MAX_NUMBERED} distinct keys")
+    (count,) = tables.filled
+    positions = NO_INDICES if count == source.size else np.append(-1, tables.first[0, :count])
+    return hashing.KeySet(tables.lines, mixing.SEED), positions
+
+
+def look_up(
+    keys: hashing.KeySet, positions: np.ndarray, source: Source, ceiling: int, out: np.ndarray
+) -> None:
+    """Write each key's position, or -1 if it is absent or above `ceiling`."""
+    scalars = ceiling, keys.lines.size // LINE_KEYS, keys.seed
+    _look_up(split(source.size), source.words, keys.lines, positions, out, *scalars)
+
+
+@Kernel
+def _look_up(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    lines: Pointer,
+    positions: Pointer,
+    out: Pointer,
+    ceiling: Key,
+    length: int,
+    seed: Key,
+) -> int:
+    block, homes, found = key_block(), _line_block(), index_block()
+    for at in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - at)
+        read(source, at, count, block)
+        _find_homes(block, count, homes, lines, length, seed)
+        for i in range(count):
+            prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+            line = advance(lines, homes[i])
+            while True:
+                lanes = (matches(line, block[i]) | _OVERFLOWED) & signed(as_halves(line)[_STATE])
+                if lanes != _OVERFLOWED:
+                    break
+                line = _next(lines, line, length)
+            # A match may be a toss-up, so a miss reads a number too, and has all its bits set.
+            number = signed(as_halves(line)[_NUMBERS + lowest_bit(lanes | 1 << _LANES)])
+            found[i] = number | (lanes - 1) >> 63
+        for i in range(count):
+            found[i] |= -signed(block[i] > ceiling)
+        if given(positions):
+            for i in range(count):
+                found[i] = fetch(positions, found[i] + 1)
+        write(found, count, out, at)
+    return 0
