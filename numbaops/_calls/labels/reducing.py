@@ -182,6 +182,8 @@ class GroupedDistinct(Grouped):
         (a, codes), axes, fill = arrays, params["axis"], params["fill"]
         coded, source = params["coding"].of(backend, codes), dtypes.native(a.dtype)
         shape, dtype = self.infer(a, codes, coding=Coding(coded.count), fill=fill, axis=axes)
+        if backend is cpu and len(axes) == len(a.shape) and fill is None and source.kind != "c":
+            return cpu.distinct_by(a, coded)
         fold, along = RunCount(source, np.dtype(np.intp), keys.has_nan(source)), axes[0] + 1
         out = moving.filled(backend, a, shape, dtype, np.zeros((), dtype) if fill is None else fill)
         for groups, _, (values,) in batches(backend, [a], axes, coded):
