@@ -32,6 +32,7 @@ from numbaops._ops.quantiles import (
 from numbaops._ops.robust import nanmad, sigma_clip, sigma_clipped_stats
 from numbaops._ops.scans import cumsum, nancumsum
 from numbaops._ops.sets import (
+    index_in,
     isin,
     unique,
     unique_all,
@@ -40,7 +41,15 @@ from numbaops._ops.sets import (
     unique_inverse,
     unique_values,
 )
-from numbaops._ops.sorting import argpartition, argsort, nanrankdata, partition, rankdata, sort
+from numbaops._ops.sorting import (
+    argpartition,
+    argsort,
+    lexsort,
+    nanrankdata,
+    partition,
+    rankdata,
+    sort,
+)
 from numbaops._ops.totals import nanprod, nansum, prod, sum
 from numbaops._ops.window_order import (
     move_argmax,
@@ -84,11 +93,13 @@ __all__ = [
     "get_num_threads",
     "histogram",
     "histogram2d",
+    "index_in",
     "interpolate",
     "isfinite",
     "isin",
     "isinf",
     "isnan",
+    "lexsort",
     "max",
     "mean",
     "median",

@@ -95,6 +95,15 @@ class Backend(Binning, Ordering, Windowing, Protocol):
         one group if `equal_nan`, but a slice that holds one equals no other.
         """
 
+    def index_in(self, values: Any, members: Any, /) -> Any:
+        """The flat position among `members` of each value's first occurrence, or -1, as intp."""
+
+    def index_of(self, members: Any, dtype: np.dtype, size: int, /) -> Any:
+        """What `locate` needs, in order to look up arrays of about `size` values of `dtype`."""
+
+    def locate(self, values: Any, index: Any, /) -> Any:
+        """`index_in`, given the index of the members."""
+
     def reshape(self, array: Any, shape: tuple[int, ...], /) -> Any:
         """The elements, in C order, in another shape."""
 

@@ -22,6 +22,8 @@ from numbaops._cpu.folds.reduce import plan as fold_plan
 from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.folds.scan import accumulate
 from numbaops._cpu.grouping.factorizing import factorize
+from numbaops._cpu.grouping.lexical import order_of_rows
+from numbaops._cpu.labels.distinct import distinct_by
 from numbaops._cpu.labels.lining import dense_range, line_up
 from numbaops._cpu.labels.quantiles import quantiles_by
 from numbaops._cpu.labels.reduce import results_by
@@ -30,6 +32,7 @@ from numbaops._cpu.order.ranking import ranks
 from numbaops._cpu.order.robust import robust
 from numbaops._cpu.order.sorts import order_along, sort_along
 from numbaops._cpu.sets.distinct import unique, unique_consecutive, unique_plan
+from numbaops._cpu.sets.indexing import index_in, index_of, locate
 from numbaops._cpu.sets.membership import isin
 from numbaops._cpu.sorting.stable import argsort, sort
 from numbaops._cpu.windows.order import moving_order
@@ -44,6 +47,7 @@ __all__ = [
     "code_counts",
     "code_span",
     "dense_range",
+    "distinct_by",
     "empty_like",
     "evaluate",
     "extremes",
@@ -52,10 +56,14 @@ __all__ = [
     "flip",
     "fold_plan",
     "formula_plan",
+    "index_in",
+    "index_of",
     "isin",
     "line_up",
+    "locate",
     "moving_order",
     "order_along",
+    "order_of_rows",
     "quantiles",
     "quantiles_by",
     "ranks",

@@ -33,7 +33,7 @@ from numbaops._cuda.order.robust import robust
 from numbaops._cuda.order.sorts import order_along, sort_along
 from numbaops._cuda.picking import merged, pick, put
 from numbaops._cuda.rearranging import flip, place, reshape, suffix_sums, transpose
-from numbaops._cuda.sets import isin, unique, unique_consecutive
+from numbaops._cuda.sets import index_in, index_of, isin, locate, unique, unique_consecutive
 from numbaops._cuda.sorting import argsort, sort
 from numbaops._cuda.windows.order import moving_order
 from numbaops._cuda.windows.tiles import tile_for, tiled
@@ -56,9 +56,12 @@ __all__ = [
     "factorize",
     "fetch",
     "flip",
+    "index_in",
+    "index_of",
     "isin",
     "line_up",
     "listed",
+    "locate",
     "merged",
     "moving_order",
     "order_along",

@@ -9,6 +9,7 @@ import dask.array as da
 from numbaops._calls import edges, weighting
 from numbaops._calls.creating import Blank, Filled
 from numbaops._calls.histograms import Counting, Histogram, JointHistogram
+from numbaops._calls.joining import Joining
 from numbaops._calls.labels import encoding, reducing, spreading
 from numbaops._calls.predicate import Predicate
 from numbaops._calls.quantiles import Median, Quantile
@@ -58,6 +59,7 @@ _RULES: dict[Any, Callable[..., Any]] = {
     Filled: blockwise.created,
     Distinct: lambda op, *arrays, **params: sets.unique(*arrays, **params),
     Membership: lambda op, *arrays, **params: sets.isin(*arrays, **params),
+    Joining: sets.joined,
     weighting.ARRANGE: lambda op, *arrays, **params: weighting.arrange(*arrays, **params),
 }
 
