@@ -32,6 +32,7 @@ from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
 from tests.cuda.test_windows import check as check_window
 from tests.labels import assert_close
 from tests.table import BF16, ROWS, TABLE, sample
+from tests.tables import check_index_in, check_lexsort
 from tests.test_autograd_ops import check_gpu_arithmetic_and_shaping
 
 if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1":
@@ -229,6 +230,12 @@ def test_isin(dtype):
     x = repeating(300, dtype)
     got = nbo.isin(nbo.to_device(x), nbo.to_device(x[:5]))
     assert_same_bits(got, np.isin(comparable(x), comparable(x[:5])))
+
+
+def test_index_in_and_lexsort():
+    x = repeating(60, "f2")
+    check_index_in(x, x[:9], nbo.to_device)
+    check_lexsort((x, x[::-1].copy()), place=nbo.to_device)
 
 
 def test_unique_with_every_output():
