@@ -1,7 +1,8 @@
 """What medians and quantiles do around their kernels.
 
 Their arrays are `(a, weights)`. Their parameters are `q` (float64 fractions on the host, in the
-caller's shape), `axis` (a sorted tuple), `keepdims`, `method` and `dtype` (the result's).
+caller's shape), `axis` (a sorted tuple), `keepdims`, `method`, `dtype` (the result's) and, if it is
+above 0, `min_count`.
 """
 
 import functools
@@ -15,8 +16,10 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numbaops._calls import alerts, arguments, weighting
 from numbaops._calls.arguments import NO_VALUE
 from numbaops._calls.backends import cpu, cuda
+from numbaops._calls.counts import blank_below, counter
 from numbaops._calls.fallback import refuse_dask
 from numbaops._calls.functions import Function, Request
+from numbaops._calls.tasks import with_room_for_nan
 from numbaops._core import dtypes, formulas, layout
 from numbaops._core.dispatch import NoKernel, apply, operand, spec_of
 from numbaops._core.fold import EMPTY, SUSPECT
@@ -87,6 +90,7 @@ class Quantile(Function):
         keepdims: bool,
         method: Method,
         dtype: np.dtype,
+        min_count: int = 0,
     ) -> Spec:
         if weights is not None:
             _check_weights_fit(weights.shape, a.shape, axis)
@@ -121,11 +125,11 @@ class Quantile(Function):
         probe = (float, 0, "linear") if self._any_q else ()
         return _result_dtype(self.reference, source, None, *probe)
 
-    def report(self, flags: int) -> None:
+    def report(self, flags: int, min_count: int = 0) -> None:
         """Warn or raise for a kernel's flags."""
         if flags & SUSPECT:
             raise ValueError("Weights included NaN, inf or were all zero.")
-        if flags & EMPTY:
+        if flags & EMPTY and not min_count:
             alerts.warn(alerts.ALL_NAN)
 
     def _request(
@@ -138,21 +142,22 @@ class Quantile(Function):
         out: Any = None,
         overwrite_input: Any = False,
         keepdims: Any = False,
+        min_count: int = 0,
     ) -> Request:
         out, (shape, source) = arguments.output_of(out), spec_of(a)
         everything = range(len(shape))
         axes = everything if axis is None else normalize_axis_tuple(axis, len(shape))
         target = None if out is None else dtypes.native(spec_of(out).dtype)
         dtype = _result_dtype(self.reference, dtypes.native(source), target, *probe)
-        if self.skip_nan and 0 in shape and dtype.kind in "biu":
-            dtype = dtypes.FLOAT64
+        if min_count or (self.skip_nan and 0 in shape):
+            dtype = with_room_for_nan(dtype)
         params: dict[str, Any] = {
             "q": q,
             "axis": tuple(sorted(axes)),
             "keepdims": keepdims is not NO_VALUE and bool(keepdims),
             "method": Method(method),
             "dtype": dtype,
-        }
+        } | ({"min_count": min_count} if min_count else {})
         wanted = self.infer(spec_of(a), None, **params).shape
         # Apart from `median`, NumPy's functions broadcast their result into `out`.
         if out is not None and self.name != "median":
@@ -173,7 +178,7 @@ class Quantile(Function):
 
     def _computation(self, backend: Any, a: Any, weights: Any, **params: Any) -> Callable[..., Any]:
         shape, dtype = self.infer(a, weights, **params)
-        q, axes = params["q"].ravel(), params["axis"]
+        q, axes, min_count = params["q"].ravel(), params["axis"], params.get("min_count", 0)
         options = {name: params[name] for name in ("method", "dtype")}
         options |= {"axes": axes, "skip_nan": self.skip_nan}
         is_empty = _has_empty_slices(a.shape, axes)
@@ -184,7 +189,10 @@ class Quantile(Function):
                 check_signs(weights)
             flags, result = backend.quantiles(a, q, weights, **options)
             if flags:
-                self.report(flags)
+                self.report(flags, min_count)
+            if min_count:
+                (counts,) = backend.results(counter(a.dtype), [a], (), axes)
+                blank_below(backend, result, counts, min_count)
             return backend.reshape(result, shape)
 
         def fill(a: Any, weights: Any) -> Any:
@@ -193,7 +201,8 @@ class Quantile(Function):
                 return result
             if dtype.kind in "biu":
                 raise ValueError(f"{self.name} of an empty slice is NaN, which {dtype} can't hold")
-            self._on_nothing(a.dtype, kept)
+            if not min_count:
+                self._on_nothing(a.dtype, kept)
             nan = np.asarray(missing(dtype), dtype)
             return backend.evaluate(Formula(formulas.same, dtype), nan, out=result)
 

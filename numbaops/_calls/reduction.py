@@ -1,7 +1,8 @@
 """What every reduction does around its reducer: arguments, inference, kernels and warnings.
 
 A reduction's arrays are `(a, where, second)`; the last is `weights` or `mean`. Its parameters are
-`axis` (a sorted tuple), `keepdims`, `dtype` (the result's), and those options that were given.
+`axis` (a sorted tuple), `keepdims`, `dtype` (the result's), those options that were given, and
+`has_mean` if `mean` was.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,7 +14,7 @@ from numbaops._calls import arguments, weighting
 from numbaops._calls.arguments import NO_VALUE
 from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.functions import Function, Request
-from numbaops._calls.tasks import Task, Types, inputs
+from numbaops._calls.tasks import Task, Types, inputs, packed
 from numbaops._core import dtypes, layout
 from numbaops._core.dispatch import NoKernel, operand, spec_of
 from numbaops._core.layout import Axes
@@ -26,8 +27,8 @@ class Reduction(Function):
 
     Args:
         skips: The kinds of dtype in which it skips NaN or NaT.
-        needs_values: Whether a slice without values is an error, unless `initial` or `default`
-            stands in.
+        needs_values: Whether a slice without values is an error, unless `initial`, `default` or
+            `min_count` gives it a result.
         floats_only: Whether NumPy is left to compute it in a `dtype` that loses fractions or
             imaginary parts.
     """
@@ -68,6 +69,10 @@ class Reduction(Function):
         if self.floats_only and dtype is not None and dtypes.kind(np.dtype(dtype)) not in kinds:
             raise NoKernel(f"{source} values in dtype {np.dtype(dtype)}")
         axes = arguments.axes_of(self.reference, axis, len(shape))
+        if second is not None:
+            if weights is not None:
+                raise ValueError("mean and weights can't be provided simultaneously.")
+            options["has_mean"] = True
         if weights is not None:
             second = weighting.aligned(operand(weights), shape, axis)
             source = weighting.widened(source, spec_of(second).dtype) if dtype is None else source
@@ -84,14 +89,21 @@ class Reduction(Function):
         params = {"axis": axes, "keepdims": keepdims, "dtype": result, **options}
         return Request((a, mask, second), params, out, repeatable)
 
-    def infer(self, a: Spec, *others: Spec | None, **params: Any) -> Spec:
-        result = self.task(a, *others, **params).reducer.result
-        return Spec(layout.reduced_shape(a.shape, params["axis"], params["keepdims"]), result)
+    def leader(self, a: Any, second: Any) -> Any:
+        """The array or spec `a`, in the shape to which all the others must broadcast."""
+        return a
 
-    def plan(self, a: Any, where: Any, second: Any, **params: Any) -> Callable[..., Any]:
-        task = self.task(a, where, second, **params)
+    def infer(self, a: Spec, where: Spec | None, *others: Spec | None, **params: Any) -> Any:
+        a = self.leader(a, others[0])
+        kinds = self.task(a, where, *others, **params).reducer.kinds
+        shape = layout.reduced_shape(a.shape, params["axis"], params["keepdims"])
+        return packed([Spec(shape, dtype) for dtype in kinds])
+
+    def plan(self, a: Any, where: Any, *others: Any, **params: Any) -> Callable[..., Any]:
+        a = self.leader(a, others[0])
+        task = self.task(a, where, *others, **params)
         axes, keepdims, settings = params["axis"], params["keepdims"], task.settings
-        layouts = tuple(map(layout.of, inputs(a, where, second)))
+        layouts = tuple(map(layout.of, inputs(a, where, *others)))
         kinds = tuple([setting.dtype for setting in settings])
         kernel, is_lone = (
             cpu.fold_plan(task.reducer, layouts, kinds, axes, keepdims),
@@ -102,9 +114,9 @@ class Reduction(Function):
             peak = task.peak()
             task.report(flags, result, lambda: cpu.results(peak, arrays, (), axes, keepdims)[0])
 
-        def run(a: np.ndarray, where: Any = None, second: Any = None, out: Any = None) -> Any:
+        def run(a: np.ndarray, where: Any = None, *others: Any, out: Any = None) -> Any:
             flags, result = (
-                kernel(a, *settings) if is_lone else kernel(*inputs(a, where, second), *settings)
+                kernel(a, *settings) if is_lone else kernel(*inputs(a, where, *others), *settings)
             )
             if flags:
                 report(flags, result, *inputs(a, where))
@@ -113,15 +125,20 @@ class Reduction(Function):
             np.copyto(out, result, casting="unsafe")
             return out
 
-        return run
+        def run_to_several(*arrays: Any) -> tuple[Any, ...]:
+            _, *results = kernel(*inputs(*arrays), *settings)
+            return tuple([result if result.ndim else result[()] for result in results])
 
-    def cuda(self, a: Any, where: Any, second: Any, *, out: Any = None, **params: Any) -> Any:
-        task = self.task(a, where, second, **params)
+        return run if len(task.reducer.kinds) == 1 else run_to_several
+
+    def cuda(self, a: Any, where: Any, *others: Any, out: Any = None, **params: Any) -> Any:
+        a = self.leader(a, others[0])
+        task = self.task(a, where, *others, **params)
+        work = task.reducer, inputs(a, where, *others), task.settings, params["axis"]
+        if len(task.reducer.kinds) > 1:
+            return tuple(cuda.results(*work, params["keepdims"]))
         flags, result = cuda.reduce(
-            task.reducer,
-            inputs(a, where, second),
-            task.settings,
-            params["axis"],
+            *work,
             params["keepdims"],
             out=out,
             # Flags cost a synchronisation, which only an error is worth.
@@ -135,21 +152,23 @@ class Reduction(Function):
         a: Any,
         where: Any,
         second: Any,
+        third: Any = None,
         *,
         axis: Axes,
         keepdims: bool,
         dtype: np.dtype,
         **options: Any,
     ) -> Task:
-        """Check a call on arrays or specs, and choose its reducer."""
-        for name, array in (("where", where), ("weights or mean", second)):
+        """Check a call on arrays or specs, of which `a` is the `leader`, and choose its reducer."""
+        named = "mean" if "has_mean" in options else "weights"
+        for name, array in (("where", where), (named, second), ("weights", third)):
             if array is not None:
                 arguments.check_broadcast(name, array.shape, a.shape)
         if self.lacks_stand_in(options):
             self._check_values(a.shape, axis, where is not None, options)
         skip_nan = dtypes.kind(a.dtype) in self.skips
-        kind = None if second is None else second.dtype
-        types = Types(dtypes.native(a.dtype), dtype, skip_nan, where is not None, kind)
+        kinds = [None if x is None else dtypes.native(x.dtype) for x in (second, third)]
+        types = Types(dtypes.native(a.dtype), dtype, skip_nan, where is not None, *kinds)
         given = {name: x for name, x in options.items() if x is not None}
         # The cache would take an `initial` of -0.0 for 0.0.
         bits = given["initial"].tobytes() if "initial" in given else None
@@ -157,7 +176,7 @@ class Reduction(Function):
 
     def lacks_stand_in(self, options: Mapping[str, Any]) -> bool:
         """Whether a slice of length zero has no result, under these options."""
-        identity = None if self.needs_values else 0
+        identity = None if self.needs_values and not options.get("min_count") else 0
         return options.get("initial", options.get("default", identity)) is None
 
     def default_task(self, source: np.dtype) -> Task:

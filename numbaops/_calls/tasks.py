@@ -1,15 +1,20 @@
 """A reducer as one call uses it: with its settings, and with what to say of its flags."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from numbaops._calls import alerts
-from numbaops._core import dtypes
+from numbaops._calls.arguments import scalar
+from numbaops._calls.backends import cuda
+from numbaops._core import dtypes, formulas, layout
 from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.formulas import Formula
+from numbaops._core.op import Spec
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.extremes import Peak
+from numbaops._core.reducers.totals import AtLeast
 
 
 class Types(NamedTuple):
@@ -20,6 +25,7 @@ class Types(NamedTuple):
     skip_nan: bool
     masked: bool
     second: np.dtype | None
+    third: np.dtype | None = None
 
     def make(self, kind: Callable[..., Reducer], **fields: Any) -> Reducer:
         """The reducer of class `kind` for these types, with `fields` added or replaced."""
@@ -55,6 +61,39 @@ class Task(NamedTuple):
             alerts.report_float_errors(result, peak(), "divide" if flags & EMPTY else method)
 
 
-def inputs(a: Any, where: Any, second: Any = None) -> list[Any]:
+def with_room_for_nan(dtype: np.dtype) -> np.dtype:
+    """The type of a result that `min_count` may leave undefined."""
+    return dtypes.FLOAT64 if dtype.kind in "biu" else dtype
+
+
+def at_least(types: Types, inner: Reducer, settings: tuple[np.ndarray, ...], count: int) -> Task:
+    """The task of `inner`, with NaN for a slice that has fewer values than `count`."""
+    reducer = types.make(AtLeast, result=with_room_for_nan(types.result), inner=inner)
+    return Task(reducer, (*settings, scalar(count, dtypes.INT64)))
+
+
+def packed(results: Sequence[Any]) -> Any:
+    """The only result, or a tuple of several."""
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def covering(a: Any, *others: Any) -> Any:
+    """A view of an array or a spec, in the shape to which it broadcasts with the `others`."""
+    present = [x for x in others if x is not None]
+    if (shape := layout.broadcast_shapes(a.shape, *[x.shape for x in present])) == a.shape:
+        return a
+    if isinstance(a, Spec):
+        return Spec(shape, a.dtype)
+    if isinstance(a, np.ndarray):
+        views = [x for x in present if not isinstance(x, np.ndarray)]
+        if not views:
+            return np.broadcast_to(a, shape)
+        # A GPU takes a number from the host by value, and so without a shape.
+        held = cuda.empty_like(views[0], dtype=dtypes.native(a.dtype), order="C", shape=())
+        a = cuda.evaluate(Formula(formulas.same, held.dtype), a, out=held)
+    return a.part(shape, layout.broadcast_strides(layout.of(a), len(shape)))
+
+
+def inputs(a: Any, where: Any, *others: Any) -> list[Any]:
     """A reduction's arrays in the order in which its reducer takes them."""
-    return [array for array in (a, second, where) if array is not None]
+    return [array for array in (a, *others, where) if array is not None]

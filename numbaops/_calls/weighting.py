@@ -7,9 +7,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._calls import alerts, arguments
+from numbaops._calls.tasks import Task, Types
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, spec_of
 from numbaops._core.op import Op, Shape, Spec, Step
+from numbaops._core.reducers.fits import Statistic
+from numbaops._core.reducers.gathering import gathering
 
 _Sources = tuple[int | None, ...]
 
@@ -41,7 +44,34 @@ def aligned(weights: Any, shape: Shape, axis: Any) -> Any:
 def widened(source: np.dtype, weights: np.dtype) -> np.dtype:
     """As in `np.average`, weights can widen the result. Senseless ones are refused later."""
     numbers = dtypes.kind(source) in "biufc" and dtypes.kind(weights) in "biuf"
-    return dtypes.promote(source, weights) if numbers and dtypes.is_inexact(source) else source
+    if numbers and not dtypes.is_inexact(source) and dtypes.is_inexact(weights):
+        return dtypes.FLOAT64
+    return dtypes.promote(source, weights) if numbers else source
+
+
+def check_real(weights: np.dtype, source: np.dtype | None = None) -> None:
+    """Raise unless these can be weights, and can multiply values of `source`."""
+    if dtypes.kind(weights) not in "biuf":
+        raise TypeError(f"weights must be real numbers, not {weights}")
+    if source is not None and source.kind in "mM":
+        raise TypeError(f"weights must weigh numbers, not {source}")
+
+
+def statistic(
+    kind: type[Statistic],
+    types: Types,
+    sources: tuple[Any, ...],
+    weights: np.dtype | None,
+    ddof: float,
+    min_count: int,
+    **fields: Any,
+) -> Task:
+    """The task of a statistic of the co-moments of `sources`, with any `weights`."""
+    if weights is not None:
+        check_real(weights)
+    inner = gathering(tuple(map(dtypes.native, sources)), weights, types.masked)
+    settings = arguments.scalar(ddof, dtypes.FLOAT64), arguments.scalar(min_count, dtypes.INT64)
+    return Task(types.make(kind, inner=inner, **fields), settings)
 
 
 def _are_all_equal(weights: Any) -> bool:

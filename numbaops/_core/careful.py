@@ -65,8 +65,8 @@ class Careful(SideBySide):
 
 
 def careful(fold: Fold) -> Fold:
-    """`Careful(fold)`, or `fold` itself if none of its steps can leave the range."""
-    return Careful(fold) if fold.spares() else fold
+    """`Careful(fold)` or its stand-in, or `fold` itself if no step can leave the range."""
+    return (fold.stand_in() or Careful(fold)) if fold.spares() else fold
 
 
 def _any(test: np.ufunc, state: State) -> Any:

@@ -82,6 +82,14 @@ class Fold(ABC):
         """The same fold, computing in other units. The last is for overflow."""
         return ()
 
+    def steadied(self, steady: tuple[bool, ...]) -> "Fold":
+        """A fold with the same states, for blocks in which the `steady` inputs don't change."""
+        return self
+
+    def stand_in(self) -> "Fold | None":
+        """A spare that suits any data, and so needs no other beside it, if there is one."""
+        return None
+
     def converted(self, state: State) -> State:
         """A state of the fold whose spare this is, in this one's units."""
         return state

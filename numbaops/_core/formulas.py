@@ -63,3 +63,8 @@ def signbit(value: Any) -> Any:
 def masked_test(value: Any, mask: Any, test: Callable[[Any], Any]) -> Any:
     """A predicate that is False outside `mask`."""
     return test(value) & mask
+
+
+def unless_below(value: Any, count: Any, min_count: Any, otherwise: Any) -> Any:
+    """`value`, if it rests on enough elements."""
+    return np.where(count < min_count, otherwise, value)

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numbaops._core.fold import Fold, State, is_suspect
@@ -54,6 +54,9 @@ class Adaptor(Fold):
 @dataclass(frozen=True)
 class Partial(Adaptor):
     """Stops short of finishing: it takes no settings, and has an output per field of the state."""
+
+    def steadied(self, steady: tuple[bool, ...]) -> Fold:
+        return replace(self, inner=self.inner.steadied(steady))
 
     def results(self, state: State, *settings: Any) -> State:
         return state

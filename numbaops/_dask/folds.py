@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,8 +11,9 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
+from numbaops._calls.arguments import broadcasts
 from numbaops._calls.reduction import Reduction
-from numbaops._calls.tasks import Task, inputs
+from numbaops._calls.tasks import Task, inputs, packed
 from numbaops._core import layout
 from numbaops._core.careful import Careful
 from numbaops._core.dispatch import spec_of
@@ -36,14 +38,50 @@ class Part(NamedTuple):
     depth: int
 
 
-def reduced(op: Reduction, a: Any, where: Any, second: Any, **params: Any) -> Any:
+def leader(op: Reduction, a: Any, second: Any) -> Any:
+    """`Reduction.leader` as a dask array. It is cut as the larger of the two that is lazy."""
+    shape = op.leader(spec_of(a), second if second is None else spec_of(second)).shape
+    if isinstance(a, da.Array) and spec_of(a).shape == shape:
+        return a
+    require_known(op.name, [math.nan if n is None else n for n in shape])
+    chunks: list[Any] = ["auto"] * len(shape)
+    for array in sorted([x for x in (a, second) if isinstance(x, da.Array)], key=lambda x: x.size):
+        for k in range(-array.ndim, 0):
+            chunks[k] = array.chunks[k] if array.shape[k] == shape[k] else chunks[k]
+    cuts = da.core.normalize_chunks(tuple(chunks) if all(shape) else -1, shape, dtype=a.dtype)
+    return da.broadcast_to(aligned(a, cuts), shape, cuts)
+
+
+def arrays_of(graph: Graph, blocks: dict[Block, Key], chunks: Any, kinds: Sequence[Any]) -> Any:
+    """The dask array of these blocks or, if each is a tuple of several `kinds`, one for each."""
+    if len(kinds) == 1:
+        return graph.array("result", blocks, chunks, kinds[0])
+    results = []
+    for number, dtype in enumerate(kinds):
+        pick = operator.itemgetter(number)
+        own = {place: graph.add("pick", pick, key) for place, key in blocks.items()}
+        results.append(graph.array(f"result{number}", own, chunks, dtype))
+    return tuple(results)
+
+
+def check_blocks(a: np.ndarray, *others: Any) -> None:
+    """Chunks of unknown size may turn out not to match."""
+    for block in others:
+        if block is not None and not broadcasts(block.shape, a.shape):
+            raise ValueError(
+                f"chunks of shapes {a.shape} and {block.shape} don't match: "
+                "call compute_chunk_sizes() on the arrays first"
+            )
+
+
+def reduced(op: Reduction, a: Any, *others: Any, **params: Any) -> Any:
     """A state per block, merged in a tree and then finished."""
-    axes, keepdims, a = params["axis"], params["keepdims"], da.asarray(a)
-    task = op.task(*[x if x is None else spec_of(x) for x in (a, where, second)], **params)
+    axes, keepdims, a = params["axis"], params["keepdims"], leader(op, a, others[1])
+    task = op.task(*[x if x is None else spec_of(x) for x in (a, *others)], **params)
     if not task.reducer.commutes and len(axes) > 1:
         # Blocks must follow each other as their elements do.
         a = a.rechunk(dict.fromkeys(axes[1:], -1))
-    arrays = [a, aligned(where, a.chunks), aligned(second, a.chunks)]
+    arrays = [a, *[aligned(x, a.chunks) for x in others]]
     graph = Graph(op.name, arrays, params)
     whole, terms = None, {}
     if task.reducer.indexed:
@@ -72,7 +110,7 @@ def reduced(op: Reduction, a: Any, where: Any, second: Any, **params: Any) -> An
     chunks = [
         (1,) if cuts == 1 else cuts for cuts in layout.reduced_shape(a.chunks, axes, keepdims)
     ]
-    return graph.array("result", results, tuple(chunks), task.reducer.result)
+    return arrays_of(graph, results, tuple(chunks), task.reducer.kinds)
 
 
 def attempt(fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any) -> tuple[int, _State, bool]:
@@ -98,12 +136,13 @@ def _start(
     whole: tuple[int, ...] | None,
     a: np.ndarray,
     where: Any = None,
-    second: Any = None,
+    *others: Any,
 ) -> Part:
     """Reduce a block, which starts at the index `first` of slices in the shape `whole`."""
+    check_blocks(a, where, *others)
 
     def run(fold: Fold) -> Sequence[Any]:
-        stage, arrays = placed(fold, first, inputs(a, where, second))
+        stage, arrays = placed(fold, first, inputs(a, where, *others))
         return reduce(Partial(stage), arrays, (), axes, True, whole)
 
     flags, state, is_careful = attempt(task.reducer, run)
@@ -134,8 +173,8 @@ def merged(fold: Fold, *parts: Part) -> Part:
 
 
 def _finish(task: Task, axes: Axes, keepdims: bool, needs_values: bool, *parts: Part) -> Any:
-    flags, ((result,), _, peak, depth) = together(task.reducer, task.settings, parts)
+    flags, (results, _, peak, depth) = together(task.reducer, task.settings, parts)
     if needs_values and depth == 0:
         raise ValueError("zero-size array to a reduction operation which has no identity")
-    task.report(flags, result, lambda: np.asarray(peak))
-    return result if keepdims else result.squeeze(axes)[()]
+    task.report(flags, results[0], lambda: np.asarray(peak))
+    return packed([result if keepdims else result.squeeze(axes)[()] for result in results])

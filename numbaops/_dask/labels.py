@@ -23,7 +23,7 @@ from numbaops._core.layout import Axes
 from numbaops._core.op import Op
 from numbaops._core.reducers.extremes import Peak
 from numbaops._core.stages import Merged, Partial, Shifted
-from numbaops._dask.folds import attempt
+from numbaops._dask.folds import arrays_of, attempt, check_blocks, leader
 from numbaops._dask.order import rechunked
 from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
 
@@ -58,22 +58,24 @@ def _codes(groups: Any, *columns: np.ndarray) -> np.ndarray:
     return ENCODE.cpu(*columns, groups=groups)[0]
 
 
-def _checked(op: Grouped, arrays: Sequence[Any], params: dict[str, Any]) -> np.dtype:
-    """The result's dtype. The memo leaves `params`, since it is of all the labels at once."""
+def _checked(op: Grouped, arrays: Sequence[Any], params: dict[str, Any]) -> list[np.dtype]:
+    """The results' dtypes. The memo leaves `params`, since it is of all the labels at once."""
     params["coding"] = params["coding"]._replace(memo=None)
-    return op.infer(*[x if x is None else spec_of(x) for x in arrays], **params).dtype
+    specs = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params)
+    return [spec.dtype for spec in (specs if type(specs) is tuple else [specs])]
 
 
-def reduced(op: GroupedFold, a: Any, where: Any, second: Any, codes: Any, **params: Any) -> Any:
+def reduced(op: GroupedFold, *given: Any, **params: Any) -> Any:
     """A state per block, merged in a tree and then finished."""
-    dtype, axes, a = _checked(op, [a, where, second, codes], params), params["axis"], da.asarray(a)
+    kinds, axes, (a, *others, codes) = _checked(op, given, params), params["axis"], given
+    a = leader(op.plain, a, others[1])
     require_known(op.name, [a.shape[k] for k in axes])
     own = {name: x for name, x in params.items() if name not in ("coding", "fill")}
-    task = op.task(*[x if x is None else spec_of(x) for x in (a, where, second)], **own)
+    task = op.task(*[x if x is None else spec_of(x) for x in (a, *others)], **own)
     if not task.reducer.commutes:
         # Blocks must follow each other as their elements do.
         a = a.rechunk(dict.fromkeys(axes[1:], -1))
-    arrays = [a, aligned(where, a.chunks), aligned(second, a.chunks)]
+    arrays = [a, *[aligned(x, a.chunks) for x in others]]
     codes = da.asarray(codes).rechunk(tuple(a.chunks[k] for k in axes))
     graph, coding = Graph(op.name, [*arrays, codes], params), params["coding"]
     starts = [list(itertools.accumulate(cuts, initial=0)) for cuts in codes.chunks]
@@ -93,7 +95,7 @@ def reduced(op: GroupedFold, a: Any, where: Any, second: Any, codes: Any, **para
         place: graph.add("finish", finish, *graph.merged(merge, parts))
         for place, parts in slices.items()
     }
-    return graph.array("result", results, grouped_shape(a.chunks, axes, (coding.length,)), dtype)
+    return arrays_of(graph, results, grouped_shape(a.chunks, axes, (coding.length,)), kinds)
 
 
 def _start(
@@ -105,11 +107,12 @@ def _start(
     codes: np.ndarray,
     a: np.ndarray,
     where: Any = None,
-    second: Any = None,
+    *others: Any,
 ) -> _Part:
     """Reduce a block, whose labels start at `corner` among those of the shape `whole`."""
+    check_blocks(a, where, *others)
     groups, coded = compacted(cpu, coding.of(cpu, codes))
-    arrays = inputs(a, where, second)
+    arrays = inputs(a, where, *others)
     if task.reducer.indexed:
         shift = _shift(corner, codes.shape, whole)
         arrays.append(shift.reshape([n if k in axes else 1 for k, n in enumerate(a.shape)]))
@@ -158,10 +161,10 @@ def _merge(fold: Fold, axis: int, *parts: _Part) -> _Part:
 
 
 def _finish(task: Task, axis: int, count: int, fill: Any, refuser: Any, *parts: _Part) -> Any:
-    def compute(coded: Coded) -> np.ndarray:
-        flags, (result,), _ = _together(task.reducer, task.settings, axis, coded, parts)
-        task.report(flags, result, lambda: _peak(axis, coded, parts))
-        return result
+    def compute(coded: Coded) -> Sequence[np.ndarray]:
+        flags, results, _ = _together(task.reducer, task.settings, axis, coded, parts)
+        task.report(flags, results[0], lambda: _peak(axis, coded, parts))
+        return results
 
     coded = Coded(np.concatenate([part.groups for part in parts]), count)
     return completed(cpu, compute, coded, axis, fill, refuser)
@@ -169,7 +172,7 @@ def _finish(task: Task, axis: int, count: int, fill: Any, refuser: Any, *parts: 
 
 def gathered(op: Grouped, *arrays: Any, **params: Any) -> Any:
     """An order statistic or a scan, for which each task is given the whole of the labelled axes."""
-    dtype, axes, (a, *others, codes) = _checked(op, arrays, params), params["axis"], arrays
+    (dtype,), axes, (a, *others, codes) = _checked(op, arrays, params), params["axis"], arrays
     require_known(op.name, [a.shape[k] for k in axes])
     a = rechunked(da.asarray(a), axes)
     others, codes = [aligned(x, a.chunks) for x in others], da.asarray(codes).rechunk(-1)
@@ -185,7 +188,7 @@ def gathered(op: Grouped, *arrays: Any, **params: Any) -> Any:
 
 def expanded(op: Grouped, values: Any, codes: Any, **params: Any) -> Any:
     """Each block of the labels is looked up in all the groups."""
-    dtype, axes = _checked(op, [values, codes], params), params["axis"]
+    (dtype,), axes = _checked(op, [values, codes], params), params["axis"]
     values = da.asarray(values)
     require_known(op.name, values.shape)
     values = values.rechunk({axes[0]: -1})

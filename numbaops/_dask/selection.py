@@ -151,9 +151,10 @@ def _finish(
     *catches: _Catch,
 ) -> Any:
     size, present, (before, to_start, to_end, through), inside = _pooled(*catches)
-    if not present or (present < size and not op.skip_nan):
+    if present < max(params.get("min_count", 0), 1) or (present < size and not op.skip_nan):
         # One gap, or no element, has the same result and the same warning.
-        stand_in = np.full(1, missing(source)) if size else np.empty(0, source)
+        has_gaps = size and "min_count" not in params
+        stand_in = np.full(1, missing(source)) if has_gaps else np.empty(0, source)
         return np.reshape(op.cpu(stand_in, None, **params | {"axis": (0,)}), shape)[()]
     method, dtype = params["method"], params["dtype"]
     lower, upper, share = _located(method, present, params["q"].ravel())

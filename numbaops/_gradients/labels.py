@@ -11,7 +11,7 @@ from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
 from numbaops._calls.labels.probing import Probe
 from numbaops._calls.labels.reducing import Grouped
 from numbaops._calls.labels.spreading import expanded
-from numbaops._calls.tasks import inputs
+from numbaops._calls.tasks import covering, inputs
 from numbaops._core import derivatives, dtypes
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
@@ -42,28 +42,27 @@ def _spread_back(
     upstream: Any,
     a: Any,
     where: Any,
-    second: Any,
-    codes: Any,
-    *,
+    *others: Any,
     formula: Formula,
     settings: tuple[float, ...],
     axis: Axes,
     coding: Coding,
 ) -> Any:
+    a, (*seconds, codes) = covering(a, others[0]), [x for x in others if x is not None]
     fold, coded = formula.constants[0], _coded(backend, coding, codes, a, axis)
     if isinstance(fold, EndSlopes):
         shape = spread_shape([1] * len(upstream.shape), axis, codes.shape)
-        second = moving.sent(backend, np.arange(codes.size).reshape(shape))
+        seconds = [moving.sent(backend, np.arange(codes.size).reshape(shape))]
     scalars = tuple(np.array(setting, np.float64) for setting in settings)
-    _, *shared = backend.results_by(fold, inputs(a, where, second), scalars, axis, coded)
+    _, *shared = backend.results_by(fold, inputs(a, where, *seconds), scalars, axis, coded)
     # An element without a group gets zero from upstream, which silences whatever else it gets.
     upstream = expanded(backend, upstream, coded, axis, _zero(upstream.dtype))
     varies, *coefficients = [expanded(backend, x, coded, axis, None) for x in shared]
-    mask, seconds = _TRUE if where is None else where, [] if second is None else [second]
+    mask = _TRUE if where is None else where
     return backend.evaluate(formula, a, upstream, mask, varies, *seconds, *coefficients)
 
 
-SPREAD = Op("reduction_by_gradient", folds.SPREAD.infer, *on_both(_spread_back), backward.final(4))
+SPREAD = Op("reduction_by_gradient", folds.SPREAD.infer, *on_both(_spread_back), backward.final(5))
 
 
 def _plain_params(step: Step) -> dict[str, Any]:
@@ -72,7 +71,7 @@ def _plain_params(step: Step) -> dict[str, Any]:
     params = {name: x for name, x in step.params.items() if name not in ("coding", "fill")}
     probe = Probe(spec_of(step.upstream))
     asked = plain.gradients[step.position](
-        Step(plain, step.arrays[:-1], params, None, probe, step.position)
+        Step(plain, step.arrays[:-1], params, None, probe, step.position, step.number)
     )
     return asked.params | {"coding": step.params["coding"]}
 

@@ -5,10 +5,11 @@ from typing import Any, cast
 import numpy as np
 
 from numbaops._calls.backends import on_both
+from numbaops._calls.counts import counter
 from numbaops._calls.quantiles import Quantile
 from numbaops._core import derivatives, dtypes, layout
 from numbaops._core.backend import Backend
-from numbaops._core.formulas import Formula
+from numbaops._core.formulas import Formula, unless_below
 from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Step
 from numbaops._core.quantiles import Method
@@ -33,6 +34,7 @@ def to_neighbours(
     axis: Axes,
     method: Method,
     skip_nan: bool,
+    min_count: int = 0,
 ) -> Any:
     """Each quantile's gradient goes to the copies of the two values that it lies between."""
     if not (a.size and q.size):
@@ -56,6 +58,10 @@ def to_neighbours(
         slopes = backend.results(fold, [a, low, high], [np.array(points[k])], axis, True)
         formula = Formula(ties.with_quantile, source if k == q.size - 1 else dtypes.FLOAT64)
         total = backend.evaluate(formula, a, total, own, low, high, *slopes)
+    if min_count:
+        (counts,) = backend.results(counter(source), [a], (), axis, True)
+        limit, zero = np.array(min_count), np.zeros((), source)
+        backend.evaluate(Formula(unless_below, source), total, counts, limit, zero, out=total)
     return total
 
 
@@ -65,7 +71,7 @@ TO_NEIGHBOURS = Op(
 
 
 def _quantile_rule(step: Step) -> Any:
-    params = {name: step.params[name] for name in ("q", "axis", "method")}
+    params = {name: x for name, x in step.params.items() if name not in ("keepdims", "dtype")}
     skip_nan = cast(Quantile, step.op).skip_nan
     return backward.call(TO_NEIGHBOURS, step.upstream, *step.arrays, **params, skip_nan=skip_nan)
 

@@ -7,20 +7,23 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.alerts import ALL_NAN
-from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result, scalar
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result, count_of, scalar
 from numbaops._calls.functions import public
 from numbaops._calls.path import call
 from numbaops._calls.reduction import Reduction
-from numbaops._calls.tasks import Task, Types
+from numbaops._calls.tasks import Task, Types, at_least
 from numbaops._core import dtypes
 from numbaops._core.reducers.extremes import Extreme, Position
 from numbaops._gradients import folds as gradients
 from numbaops._ops import typed
 
 
-def _bind_value(largest: bool, types: Types, initial: Any = None) -> Task:
+def _bind_value(largest: bool, types: Types, initial: Any = None, min_count: int = 0) -> Task:
     settings = () if initial is None else (scalar(initial, types.result),)
-    return Task(types.make(Extreme, largest=largest), settings, RuntimeWarning(ALL_NAN))
+    reducer = types.make(Extreme, largest=largest)
+    if min_count:
+        return at_least(types, reducer, settings, min_count)
+    return Task(reducer, settings, RuntimeWarning(ALL_NAN))
 
 
 def _bind_position(largest: bool, types: Types, default: int | None = None) -> Task:
@@ -106,6 +109,8 @@ def nanmin(
     keepdims: bool = NO_VALUE,
     initial: Any = NO_VALUE,
     where: ArrayLike = NO_VALUE,
+    *,
+    min_count: int = 0,
 ) -> Result:
     """The smallest value over `axis`, skipping NaN and NaT, as `numpy.nanmin` gives it.
 
@@ -116,12 +121,15 @@ def nanmin(
         keepdims: Keep the reduced axes, with length 1.
         initial: A value that competes too, and stands in for an empty slice.
         where: A mask of the values to include.
+        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
+            integer result float64.
 
     Example:
         >>> nbo.nanmin([np.nan, 5, 2])
         np.float64(2.0)
     """
-    return call(NANMIN, a, axis, out, keepdims, initial, where)
+    min_count = count_of("min_count", min_count)
+    return call(NANMIN, a, axis, out, keepdims, initial, where, min_count)
 
 
 @typed.choice
@@ -133,6 +141,8 @@ def nanmax(
     keepdims: bool = NO_VALUE,
     initial: Any = NO_VALUE,
     where: ArrayLike = NO_VALUE,
+    *,
+    min_count: int = 0,
 ) -> Result:
     """The largest value over `axis`, skipping NaN and NaT, as `numpy.nanmax` gives it.
 
@@ -143,12 +153,15 @@ def nanmax(
         keepdims: Keep the reduced axes, with length 1.
         initial: A value that competes too, and stands in for an empty slice.
         where: A mask of the values to include.
+        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
+            integer result float64.
 
     Example:
         >>> nbo.nanmax([np.nan, 5, 2])
         np.float64(5.0)
     """
-    return call(NANMAX, a, axis, out, keepdims, initial, where)
+    min_count = count_of("min_count", min_count)
+    return call(NANMAX, a, axis, out, keepdims, initial, where, min_count)
 
 
 @typed.count

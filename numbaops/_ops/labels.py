@@ -17,6 +17,7 @@ from numbaops._calls.labels import arguments, encoding, extras
 from numbaops._calls.labels.coding import Coding, check_fit, filler, gap_for
 from numbaops._calls.labels.reducing import Grouped, GroupedDistinct, GroupedFold, GroupedQuantile
 from numbaops._calls.labels.spreading import Expansion, GroupedScan
+from numbaops._calls.pairs import PairReduction, spanned
 from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.scanning import Scan
@@ -194,7 +195,8 @@ def reduce_by(
         groups: The groups and their order. The default is the distinct labels, sorted.
         fill_value: The result of a group without members, in a wider dtype if it needs one. The
             default is what the function gives for an empty slice.
-        options: The function's own, such as `ddof`, `q`, `min_count` and `weights`.
+        options: The function's own, such as `ddof`, `q`, `min_count` and `weights`. The second
+            array of "nancov" and "nancorr" is `b`, and that of "nanlinregress" is `y`.
 
     Returns:
         The named tuple `(values, groups)`. The values have one axis of groups where the first
@@ -204,10 +206,10 @@ def reduce_by(
         >>> nbo.reduce_by([1.0, 2, 3, np.nan], [7, 3, 7, 3], "nanmean")
         ReduceByResult(values=array([2., 2.]), groups=array([3, 7]))
     """
-    plain = registered(Reduction, Median, Quantile)
+    plain = registered(Reduction, PairReduction, Median, Quantile)
     entry = _chosen(func, plain | extras.FOLDS | {"nunique": NUNIQUE})
     a = arguments.values_of("a", a)
-    spec = spec_of(a)
+    spec = spanned(entry.op, a, options) if func in plain else spec_of(a)
     axes, labels = arguments.axes_of(axis, len(spec.shape)), _labels_of(labels, groups)
     check_fit(spec_of(labels._codes).shape, spec.shape, axes)
     others: Any
@@ -224,9 +226,12 @@ def reduce_by(
     codes, coding, axes = arguments.ascending(labels._codes, labels._coding, axes)
     arrays, params = (a, *others, codes), params | {"axis": axes, "coding": coding, "fill": None}
     if fill_value is not None:
-        dtype = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params).dtype
+        specs = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params)
+        dtype = (specs[0] if type(specs) is tuple else specs).dtype
         params["fill"] = filler(on_host("fill_value", fill_value), dtype)
-    return ReduceByResult(apply(op, arrays, params), _on_each(np.copy, labels._groups))
+    values = apply(op, arrays, params)
+    values = entry.op.deliver(values) if func in plain else values
+    return ReduceByResult(values, _on_each(np.copy, labels._groups))
 
 
 @overload

@@ -11,7 +11,9 @@ from numbaops._calls.functions import public
 from numbaops._calls.path import call
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.tasks import Task, Types
+from numbaops._calls.weighting import check_real, statistic
 from numbaops._core import dtypes
+from numbaops._core.reducers.fits import WeightedVariance
 from numbaops._core.reducers.moments import Mean, TimeMean, Variance, VarianceAbout, WeightedMean
 from numbaops._gradients import folds as gradients
 from numbaops._ops import typed
@@ -20,21 +22,24 @@ from numbaops._ops import typed
 def _bind_mean(types: Types, min_count: int = 0) -> Task:
     if types.second is None:
         reducer = types.make(TimeMean if types.source.kind == "m" else Mean)
-    elif dtypes.kind(types.second) in "biuf" and types.source.kind != "m":
-        reducer = types.make(WeightedMean)
     else:
-        raise TypeError(
-            f"weights must be real and weigh numbers, not {types.second} on {types.source}"
-        )
+        check_real(types.second, types.source)
+        reducer = types.make(WeightedMean)
     return Task(reducer, (scalar(min_count, dtypes.INT64),), RuntimeWarning("Mean of empty slice"))
 
 
-def _bind_spread(root: bool, types: Types, ddof: float = 0) -> Task:
+def _bind_spread(
+    root: bool, types: Types, ddof: float = 0, min_count: int = 0, has_mean: bool = False
+) -> Task:
+    warning = RuntimeWarning("Degrees of freedom <= 0 for slice" + "." * types.skip_nan)
+    if types.second is not None and not has_mean:
+        how = (types.source,), types.second, ddof, min_count
+        return statistic(WeightedVariance, types, *how, root=root)._replace(if_empty=warning)
     if types.second is not None and types.second.kind in "mM":
         raise TypeError(f"mean must be a number, not {types.second}")
     reducer = types.make(Variance if types.second is None else VarianceAbout, root=root)
-    warning = RuntimeWarning("Degrees of freedom <= 0 for slice" + "." * types.skip_nan)
-    return Task(reducer, (scalar(ddof, dtypes.FLOAT64),), warning)
+    limits = [scalar(min_count, dtypes.INT64)] if min_count else []
+    return Task(reducer, (scalar(ddof, dtypes.FLOAT64), *limits), warning)
 
 
 def _degrees(ddof: float, correction: float) -> float:
@@ -171,6 +176,8 @@ def nanvar(
     where: ArrayLike = NO_VALUE,
     mean: ArrayLike = NO_VALUE,
     correction: float = NO_VALUE,
+    weights: ArrayLike | None = None,
+    min_count: int = 0,
 ) -> Result:
     """Variance over `axis`, skipping NaNs, as `numpy.nanvar` gives it.
 
@@ -184,12 +191,18 @@ def nanvar(
         where: A mask of the values to include.
         mean: The mean, with the reduced axes kept, if it is known already.
         correction: Another name for `ddof`.
+        weights: As `nanmean` reads them. They are scaled to average 1, so `ddof` counts values. A
+            value with a weight of NaN or 0 is left out.
+        min_count: A slice with fewer values gives NaN, without a warning.
 
     Example:
         >>> nbo.nanvar([1, np.nan, 3])
         np.float64(1.0)
     """
-    return call(NANVAR, a, axis, dtype, out, _degrees(ddof, correction), keepdims, where, mean)
+    ddof, min_count = _degrees(ddof, correction), count_of("min_count", min_count)
+    return call(
+        NANVAR, a, axis, dtype, out, ddof, keepdims, where, mean, NO_VALUE, weights, min_count
+    )
 
 
 @typed.moment
@@ -239,6 +252,8 @@ def nanstd(
     where: ArrayLike = NO_VALUE,
     mean: ArrayLike = NO_VALUE,
     correction: float = NO_VALUE,
+    weights: ArrayLike | None = None,
+    min_count: int = 0,
 ) -> Result:
     """Standard deviation over `axis`, skipping NaNs, as `numpy.nanstd` gives it.
 
@@ -252,9 +267,15 @@ def nanstd(
         where: A mask of the values to include.
         mean: The mean, with the reduced axes kept, if it is known already.
         correction: Another name for `ddof`.
+        weights: As `nanmean` reads them. They are scaled to average 1, so `ddof` counts values. A
+            value with a weight of NaN or 0 is left out.
+        min_count: A slice with fewer values gives NaN, without a warning.
 
     Example:
         >>> nbo.nanstd([[1, np.nan, 3], [2, 2, 2]], axis=1)
         array([1., 0.])
     """
-    return call(NANSTD, a, axis, dtype, out, _degrees(ddof, correction), keepdims, where, mean)
+    ddof, min_count = _degrees(ddof, correction), count_of("min_count", min_count)
+    return call(
+        NANSTD, a, axis, dtype, out, ddof, keepdims, where, mean, NO_VALUE, weights, min_count
+    )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result
+from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result, count_of
 from numbaops._calls.functions import public
 from numbaops._calls.path import call
 from numbaops._calls.quantiles import Median, Quantile
@@ -52,6 +52,8 @@ def nanmedian(
     out: Any = None,
     overwrite_input: bool = False,
     keepdims: bool = NO_VALUE,
+    *,
+    min_count: int = 0,
 ) -> Result:
     """The median over `axis`, skipping NaN and NaT, as `numpy.nanmedian` gives it.
 
@@ -61,12 +63,14 @@ def nanmedian(
         out: An array to write the result to.
         overwrite_input: No effect: `a` is never modified.
         keepdims: Keep the reduced axes, with length 1.
+        min_count: A slice with fewer values gives NaN, without a warning.
 
     Example:
         >>> nbo.nanmedian([1, np.nan, 9, 2, 4])
         np.float64(3.0)
     """
-    return call(NANMEDIAN, a, axis, out, overwrite_input, keepdims)
+    min_count = count_of("min_count", min_count)
+    return call(NANMEDIAN, a, axis, out, overwrite_input, keepdims, min_count)
 
 
 @typed.quantile
@@ -119,6 +123,7 @@ def nanquantile(
     *,
     weights: ArrayLike | None = None,
     interpolation: str | None = None,
+    min_count: int = 0,
 ) -> Result:
     """Quantiles over `axis`, skipping NaN and NaT, as `numpy.nanquantile` gives them.
 
@@ -132,13 +137,15 @@ def nanquantile(
         keepdims: Keep the reduced axes, with length 1.
         weights: For "inverted_cdf", each value's weight: in the shape of `a`, or along `axis`.
         interpolation: The old name of `method`, if the installed NumPy still takes it.
+        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
+            integer result float64.
 
     Example:
         >>> nbo.nanquantile([1, np.nan, 9], 0.5, method="inverted_cdf", weights=[1, 3, 2])
         np.float64(9.0)
     """
     options = axis, out, overwrite_input, method, keepdims, weights, interpolation
-    return call(NANQUANTILE, a, q, *options)
+    return call(NANQUANTILE, a, q, *options, count_of("min_count", min_count))
 
 
 @typed.quantile
@@ -189,6 +196,7 @@ def nanpercentile(
     *,
     weights: ArrayLike | None = None,
     interpolation: str | None = None,
+    min_count: int = 0,
 ) -> Result:
     """`nanquantile` with `q` in percent, as `numpy.nanpercentile` is.
 
@@ -202,10 +210,12 @@ def nanpercentile(
         keepdims: Keep the reduced axes, with length 1.
         weights: For "inverted_cdf", each value's weight: in the shape of `a`, or along `axis`.
         interpolation: The old name of `method`, if the installed NumPy still takes it.
+        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
+            integer result float64.
 
     Example:
         >>> nbo.nanpercentile([[10, np.nan, 30], [1, 2, 3]], 75, axis=1)
         array([25. ,  2.5])
     """
     options = axis, out, overwrite_input, method, keepdims, weights, interpolation
-    return call(NANPERCENTILE, a, q, *options)
+    return call(NANPERCENTILE, a, q, *options, count_of("min_count", min_count))

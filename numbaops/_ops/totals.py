@@ -1,6 +1,7 @@
 """Sums and products."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,23 +11,28 @@ from numbaops._calls.arguments import NO_VALUE, ArrayLike, AxisLike, Result, cou
 from numbaops._calls.functions import public
 from numbaops._calls.path import call
 from numbaops._calls.reduction import Reduction
-from numbaops._calls.tasks import Task, Types
-from numbaops._core import dtypes
+from numbaops._calls.tasks import Task, Types, at_least
+from numbaops._calls.weighting import check_real
 from numbaops._core.reducers.base import Reducer
-from numbaops._core.reducers.totals import AtLeast, Product, Sum
+from numbaops._core.reducers.totals import Product, Sum, WeightedSum
 from numbaops._gradients import folds as gradients
 from numbaops._ops import typed
 
 
 def _bind(
-    kind: type[Reducer], identity: int, types: Types, initial: Any = None, min_count: int = 0
+    kind: Callable[..., Reducer],
+    identity: int,
+    types: Types,
+    initial: Any = None,
+    min_count: int = 0,
 ) -> Task:
     start = scalar(identity if initial is None else initial, types.result)
-    if not min_count:
-        return Task(types.make(kind), (start,))
-    result = dtypes.FLOAT64 if types.result.kind in "biu" else types.result
-    reducer = types.make(AtLeast, result=result, inner=kind(types.source, types.result))
-    return Task(reducer, (start, scalar(min_count, dtypes.INT64)))
+    if types.second is not None:
+        check_real(types.second, types.source)
+        kind = functools.partial(WeightedSum, weights=types.second)
+    if min_count:
+        return at_least(types, kind(types.source, types.result), (start,), min_count)
+    return Task(types.make(kind), (start,))
 
 
 _bind_sum = functools.partial(_bind, Sum, 0)
@@ -80,6 +86,7 @@ def nansum(
     initial: Any = NO_VALUE,
     where: ArrayLike = NO_VALUE,
     *,
+    weights: ArrayLike | None = None,
     min_count: int = 0,
 ) -> Result:
     """Sum over `axis`, counting NaN as zero, as `numpy.nansum` does.
@@ -92,6 +99,8 @@ def nansum(
         keepdims: Keep the reduced axes, with length 1.
         initial: A value to start from.
         where: A mask of the values to include.
+        weights: They broadcast against `a`. If they can't, they lie along `axis`, as in
+            `numpy.average`. A NaN weight skips its value.
         min_count: A slice with fewer values gives NaN. Above 0, that makes an integer result
             float64.
 
@@ -100,7 +109,7 @@ def nansum(
         array([ 1., nan])
     """
     min_count = count_of("min_count", min_count)
-    return call(NANSUM, a, axis, dtype, out, keepdims, initial, where, min_count)
+    return call(NANSUM, a, axis, dtype, out, keepdims, initial, where, weights, min_count)
 
 
 @typed.total

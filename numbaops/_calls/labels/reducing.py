@@ -6,17 +6,18 @@ Their arrays are the plain op's and then the codes. Their parameters are the pla
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from numbaops._calls.backends import cpu, cuda
+from numbaops._calls.counts import blank_below, counter
 from numbaops._calls.labels import moving
 from numbaops._calls.labels.batches import batches
 from numbaops._calls.labels.coding import Coding, check_fit, compacted, grouped_shape, sizes
 from numbaops._calls.quantiles import check_signs
-from numbaops._calls.tasks import Task, inputs
+from numbaops._calls.tasks import Task, inputs, packed
 from numbaops._core import dtypes, keys
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
@@ -56,64 +57,79 @@ def _spec(a: Any, codes: Any, axes: Axes, count: Any, dtype: np.dtype, fill: Any
 class GroupedFold(Grouped):
     """Of a `Reduction`."""
 
-    def task(self, a: Any, where: Any, second: Any, **params: Any) -> Task:
-        """Check a call on arrays or specs, and choose its reducer."""
-        return self.plain.task(unsized(a, params["axis"]), where, second, **params)
+    def __init__(self, name: str, plain: Any, gradients: tuple[Rule | None, ...] = ()) -> None:
+        super().__init__(name, plain, gradients)
+        self.differentiable = plain.differentiable
 
-    def infer(self, *arrays: Any, coding: Coding, fill: Any, **params: Any) -> Spec:
-        a, where, second, codes = arrays
-        dtype = self.task(a, where, second, **params).reducer.result
-        return _spec(a, codes, params["axis"], coding.length, dtype, fill)
+    def task(self, a: Any, *others: Any, **params: Any) -> Task:
+        """Check a call on the plain op's `leader` and other arrays, and choose its reducer."""
+        return self.plain.task(unsized(a, params["axis"]), *others, **params)
+
+    def infer(self, *arrays: Any, coding: Coding, fill: Any, **params: Any) -> Any:
+        a, where, *others, codes = arrays
+        a, axes = self.plain.leader(a, others[0]), params["axis"]
+        kinds = self.task(a, where, *others, **params).reducer.kinds
+        fills = zip(kinds, _fills(kinds, fill), strict=True)
+        return packed([_spec(a, codes, axes, coding.length, *pair) for pair in fills])
 
     def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
-        (a, where, second, codes), axes = arrays, params["axis"]
-        coding, fill = params.pop("coding"), params.pop("fill")
+        (a, where, *others, codes), axes = arrays, params["axis"]
+        a, coding, fill = self.plain.leader(a, others[0]), params.pop("coding"), params.pop("fill")
         check_fit(codes.shape, a.shape, axes)
-        task = self.task(a, where, second, **params)
-        operands = task.reducer, inputs(a, where, second), task.settings, axes
+        task = self.task(a, where, *others, **params)
+        operands = task.reducer, inputs(a, where, *others), task.settings, axes
 
         def on_cpu(coded: Coded) -> Any:
-            flags, result = cpu.results_by(*operands, coded)
+            flags, *results = cpu.results_by(*operands, coded)
             peak = task.peak(), inputs(a, where), (), axes, coded
-            task.report(flags, result, lambda: cpu.results_by(*peak)[1])
-            return result
+            task.report(flags, results[0], lambda: cpu.results_by(*peak)[1])
+            return results
 
         def on_gpu(coded: Coded) -> Any:
             # Flags cost a synchronisation, which only an error is worth.
             checked = not isinstance(task.if_empty, Warning | None)
-            flags, result = cuda.results_by(*operands, coded, checked=checked)
+            flags, *results = cuda.results_by(*operands, coded, checked=checked)
             task.report_empty(flags)
-            return result
+            return results
 
         compute, coded = on_cpu if backend is cpu else on_gpu, coding.of(backend, codes)
         needs_members = self.plain.lacks_stand_in(params) and not coding.occupied
         return completed(backend, compute, coded, axes[0], fill, needs_members and self.plain.name)
 
 
+def _fills(kinds: Sequence[np.dtype], fill: Any) -> list[Any]:
+    """The fill of each result. One that has another type than the first is a count."""
+    return [fill if fill is None or x == kinds[0] else np.zeros((), x) for x in kinds]
+
+
 def completed(
     backend: Backend,
-    compute: Callable[[Coded], Any],
+    compute: Callable[[Coded], Sequence[Any]],
     coded: Coded,
     axis: int,
     fill: Any,
     refuser: Any,
 ) -> Any:
-    """`compute(coded)`, in which the groups without members get any `fill`, and raise no alert.
+    """The results `compute(coded)`. Groups without members get any `fill`, and raise no alert.
 
     `refuser` is false, or the name of a function that has no result for those.
     """
     if fill is None:
         if refuser and not sizes(backend, coded).all():
             raise ValueError(no_members(refuser))
-        return compute(coded)
+        return packed(compute(coded))
     present, compact = compacted(backend, coded)
-    found = compute(compact)
-    if compact is coded and found.dtype == fill.dtype:
-        return found
-    shape = grouped_shape(found.shape, (axis,), coded.count)
-    out = moving.filled(backend, found, shape, fill.dtype, fill)
-    moving.put(out, moving.sent(backend, present), axis, found)
-    return out
+
+    def filled(found: Any, fill: np.ndarray) -> Any:
+        if compact is coded and found.dtype == fill.dtype:
+            return found
+        shape = grouped_shape(found.shape, (axis,), coded.count)
+        out = moving.filled(backend, found, shape, fill.dtype, fill)
+        moving.put(out, moving.sent(backend, present), axis, found)
+        return out
+
+    results = compute(compact)
+    return packed(list(map(filled, results, _fills([x.dtype for x in results], fill))))
 
 
 def no_members(name: str) -> str:
@@ -134,6 +150,7 @@ class GroupedQuantile(Grouped):
         (a, weights, codes), axes, q = arrays, params["axis"], params["q"]
         coded = params["coding"].of(backend, codes)
         coding, fill = params.pop("coding"), params.pop("fill")
+        min_count = params.get("min_count", 0)
         spec: Any = self.infer(*arrays, coding=Coding(coded.count), fill=fill, **params)
         shape, dtype = spec
         if not math.prod(shape):
@@ -151,16 +168,22 @@ class GroupedQuantile(Grouped):
         is_lone = len(axes) == len(a.shape) and weights is None and a.dtype.kind != "c"
         if backend is cpu and is_lone and is_full:
             flags, found = cpu.quantiles_by(a, q.ravel(), coded, **how)
-            self.plain.report(flags)
+            self.plain.report(flags, min_count)
+            if min_count:
+                counts = cpu.results_by(counter(a.dtype), [a], (), axes, coded)[1]
+                blank_below(cpu, found, counts, min_count)
             return found.astype(dtype, copy=False).reshape(shape)
 
         flags, axis = 0, axes[0] + 1
         out = moving.filled(backend, a, (q.size, *shape[q.ndim :]), dtype, fill)
         for groups, _, (values, own) in batches(backend, [a, weights], axes, coded):
             more, found = backend.quantiles(values, q.ravel(), own, axes=(axis,), **how)
+            if min_count:
+                (counts,) = backend.results(counter(a.dtype), [values], (), (axis,))
+                blank_below(backend, found, counts, min_count)
             moving.put(out, groups, axis, found)
             flags |= more
-        self.plain.report(flags)
+        self.plain.report(flags, min_count)
         return backend.reshape(out, shape)
 
     def _of_nothing(self, source: np.dtype, params: dict[str, Any]) -> np.ndarray:

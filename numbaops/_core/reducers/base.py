@@ -15,13 +15,18 @@ from numbaops._core.formulas import cast, paired
 class Reducer(Fold):
     """A reduction from `source` to `result`: `start`, `step`, `merge` and `finish`.
 
-    Its inputs are the array, any second operand, and then the mask if it is `masked`.
+    Its inputs are the array, any further operands, and then the mask if it is `masked`.
     """
 
     source: np.dtype
     result: np.dtype
     skip_nan: bool = False
     masked: bool = False
+
+    @property
+    def kinds(self) -> tuple[np.dtype, ...]:
+        """The dtype of each result."""
+        return (self.result,)
 
     @abstractmethod
     def step(self, block: State, value: Any, *more: Any) -> State:
@@ -107,3 +112,22 @@ def magnitude(value: Any) -> Any:
     """The larger of the parts' absolute values, as float64. A NaN stays one."""
     larger = np.maximum(abs(value.real), abs(value.imag)) if value.dtype.kind == "c" else value
     return abs(larger.astype(np.float64))
+
+
+def exponent_of(size: Any) -> Any:
+    """That of a `magnitude`, as int64. Its power of two and the inverse of that are finite."""
+    return np.minimum(size.view(np.int64) >> 52, 2045) - 1023
+
+
+def power_of_two(exponent: Any) -> Any:
+    """The float64 with this exponent, which is from -1022 to 1023."""
+    return ((exponent + 1023) << 52).view(np.float64)
+
+
+def times_power_of_two(value: Any, exponent: Any) -> Any:
+    """`value * 2**exponent`, for any exponent and a value far from the ends of the range."""
+    # Two factors span every float64, and only the second can round.
+    for _ in range(2):
+        part = np.minimum(np.maximum(exponent, -1022), 1023)
+        value, exponent = value * power_of_two(part), exponent - part
+    return value

@@ -133,7 +133,10 @@ def _inner(left: Any, right: Any) -> Any:
 
 @dataclass(frozen=True)
 class _Spread(Reducer):
-    """A variance, or its `root`, from a count and a sum of squares. The setting is `ddof`."""
+    """A variance, or its `root`, from a count and a sum of squares.
+
+    The settings are `ddof` and perhaps `min_count`, below which a slice is NaN without an alert.
+    """
 
     root: bool = False
     # Values are multiplied by this power of two.
@@ -172,13 +175,16 @@ class _Spread(Reducer):
     def finish(self, state: State, *settings: Any) -> Any:
         variance = self.squares(state) / np.maximum(state[0] - settings[0], 0.0)
         if self.skip_nan:
-            variance = np.where(self.is_empty(state, *settings), np.nan, variance)
+            variance = np.where(state[0] <= settings[0], np.nan, variance)
+        for min_count in settings[1:]:
+            variance = np.where(state[0] < min_count, np.nan, variance)
         return scaled(
             np.sqrt(variance) if self.root else scaled(variance, 1 / self.unit), 1 / self.unit
         )
 
     def is_empty(self, state: State, *settings: Any) -> Any:
-        return state[0] <= settings[0]
+        empty = state[0] <= settings[0]
+        return empty & (state[0] >= settings[1]) if settings[1:] else empty
 
 
 @dataclass(frozen=True)

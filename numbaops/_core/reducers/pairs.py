@@ -99,3 +99,15 @@ def correlation(state: State) -> Any:
     ratio = xy / xx * (np.sqrt(abs(xx)) / np.sqrt(abs(yy)))
     ratio = np.where(ratio > 1, 1.0, np.where(ratio < -1, -1.0, ratio))
     return np.where((xx > 0) & (yy > 0), ratio, np.nan)
+
+
+def merge_weighted(earlier: State, later: State) -> State:
+    """`merge`, where an origin may be far off because its own weight was slight."""
+    means = 1 + len(earlier) // 2
+    swaps, ours, theirs = abs(later[0]) > abs(earlier[0]), earlier[:means], later[:means]
+    heavy, light = select(swaps, theirs, ours), select(swaps, ours, theirs)
+    both = Moments.of(merge(heavy + earlier[means:], light + later[means:]))
+    parts = list(zip(both.origins, both.offsets, strict=True))
+    origins = [origin + offset for origin, offset in parts]
+    offsets = [offset - (new - old) for (old, offset), new in zip(parts, origins, strict=True)]
+    return both._replace(origins=origins, offsets=offsets).state

@@ -52,13 +52,13 @@ def _wide(*values: Any) -> list[Any]:
 
 @dataclass(frozen=True)
 class Tally(Joint):
-    """How many values a slice has."""
+    """How many values a slice has. Any second operand is a weight, whose NaN skips its value."""
 
     def parts(self) -> tuple[Reducer, ...]:
         return (COUNT,)
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
-        return (np.True_,)
+        return (~np.isnan(more[0]) if more else np.True_,)
 
     def finish(self, state: State, *settings: Any) -> Any:
         return self.totals(state)[0]
@@ -73,6 +73,13 @@ class SumSlopes(Slopes):
 
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
         return (upstream,)
+
+
+@dataclass(frozen=True)
+class WeightedSumSlopes(SumSlopes):
+    def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
+        value, weight = _wide(value, *more)
+        return tuple(np.where(np.isnan(weight), 0, upstream * other) for other in (weight, value))
 
 
 @dataclass(frozen=True)
@@ -103,7 +110,7 @@ class WeightedMeanSlopes(Slopes):
 
 @dataclass(frozen=True)
 class SpreadSlopes(Slopes):
-    """Of a variance or its root. The setting is `ddof`."""
+    """Of a variance or its root. The settings are `ddof` and `min_count`."""
 
     inner: Variance | VarianceAbout
 
@@ -117,7 +124,7 @@ class SpreadSlopes(Slopes):
             varies, scale = freedom > 0, scaled(2 / freedom, 1 / self.inner.unit)
         # The mean stays in its two parts, so that deviations are exact far from zero.
         centre = state[1:3] if isinstance(self.inner, Variance) else ()
-        return varies, *centre, scale, np.float64(self.inner.unit)
+        return varies & (state[0] >= settings[1]), *centre, scale, np.float64(self.inner.unit)
 
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
         value, *centre, scale, unit = _wide(value, *more)
@@ -135,22 +142,22 @@ def _ties(value: Any, best: Any) -> Any:
 
 @dataclass(frozen=True)
 class Ties(Reducer):
-    """The best value, where a NaN beats all others, and how often it occurs."""
+    """The best value, where a NaN beats all others, how often it occurs, and the count of all."""
 
     largest: bool = True
 
     commutes = True
 
     def start(self) -> State:
-        return np.float64(-np.inf if self.largest else np.inf), np.float64(0)
+        return np.float64(-np.inf if self.largest else np.inf), np.float64(0), np.float64(0)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
-        return self.merge(block, (value.astype(np.float64), np.float64(1)))
+        return self.merge(block, (value.astype(np.float64), np.float64(1), np.float64(1)))
 
     def merge(self, earlier: State, later: State) -> State:
         best = (np.maximum if self.largest else np.minimum)(earlier[0], later[0])
-        counts = [np.where(_ties(value, best), count, 0) for value, count in (earlier, later)]
-        return best, counts[0] + counts[1]
+        counts = [np.where(_ties(value, best), count, 0) for value, count, _ in (earlier, later)]
+        return best, counts[0] + counts[1], earlier[2] + later[2]
 
     def finish(self, state: State, *settings: Any) -> Any:
         return state[1]
@@ -158,11 +165,12 @@ class Ties(Reducer):
 
 @dataclass(frozen=True)
 class ExtremeSlopes(Slopes):
-    """Of `Ties`, which share evenly. Any setting is `initial`, which takes its share too."""
+    """Of `Ties`, which share evenly. The settings are `min_count` and any `initial`, a rival."""
 
     def results(self, state: State, *settings: Any) -> State:
-        best, count = self.inner.step(state, *settings) if settings else state
-        return count > 0, best, 1 / count
+        min_count, *initial = settings
+        best, count, _ = self.inner.step(state, *initial) if initial else state
+        return (count > 0) & (state[2] >= min_count), best, 1 / count
 
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
         best, share = more

@@ -6,14 +6,26 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import State, is_suspect
+from numbaops._core.fold import State, is_suspect, select
 from numbaops._core.formulas import cast
-from numbaops._core.reducers.base import Joint, Reducer, is_double, magnitude, missing, scaled
+from numbaops._core.reducers.base import (
+    Joint,
+    Reducer,
+    exponent_of,
+    is_double,
+    magnitude,
+    missing,
+    power_of_two,
+    scaled,
+    times_power_of_two,
+)
 
 # NumPy's pairwise sum also adds 16 values in a row; we then lose nothing more, where it does.
 _SHORT_BLOCK = 16
 # In this unit no array is long enough for its sum to overflow.
 _ROOMY = 2.0**-64
+# Nor a sum of products, whose factors are both in this one.
+_ROOMY_FACTOR = 2.0**-544
 
 
 @dataclass(frozen=True)
@@ -109,14 +121,10 @@ def _is_correction(error: Any) -> Any:
     return np.isfinite(error) & (error != 0) if error.dtype.kind == "c" else abs(error) > 0
 
 
-def _power_of_two(exponent: Any) -> Any:
-    return ((exponent + 1023) << 52).view(np.float64)
-
-
 def _split(value: Any) -> State:
     """A mantissa near 1 and an exponent. Zero, inf and NaN stay what they are."""
-    exponent = np.minimum(magnitude(value).view(np.int64) >> 52, 2045) - 1023
-    return value * _power_of_two(-exponent), exponent
+    exponent = exponent_of(magnitude(value))
+    return value * power_of_two(-exponent), exponent
 
 
 @dataclass(frozen=True)
@@ -151,22 +159,56 @@ class Product(Reducer):
     def finish(self, state: State, *settings: Any) -> Any:
         for initial in settings:
             state = self.merge(self.step(self.start(), initial), state)
-        if len(state) == 1:
-            return state[0]
-        product, exponent = state
-        # Two factors span every float64, and only the second can round.
-        for _ in range(2):
-            part = np.minimum(np.maximum(exponent, -1022), 1023)
-            product, exponent = product * _power_of_two(part), exponent - part
-        return product
+        return state[0] if len(state) == 1 else times_power_of_two(*state)
 
 
 COUNT = Sum(dtypes.BOOL, dtypes.INT64)
 
 
 @dataclass(frozen=True, kw_only=True)
+class WeightedSum(Joint):
+    """The second operand is a real weight. A NaN weight skips its value."""
+
+    weights: np.dtype
+    # Values and weights are each multiplied by this power of two.
+    unit: float = 1
+
+    @property
+    def _sum(self) -> Sum:
+        if {self.source.kind, self.weights.kind, self.result.kind} <= set("biu"):
+            return Sum(self.result, self.result)
+        total = dtypes.widest(self.result) if dtypes.is_inexact(self.result) else self.result
+        return Sum(dtypes.widest(self.source), total)
+
+    def parts(self) -> tuple[Reducer, ...]:
+        return (self._sum,)
+
+    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+        wide = self._sum.source
+        weight = scaled(more[0].astype(dtypes.real(wide)), self.unit)
+        return (scaled(value.astype(wide), self.unit) * weight,)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return select(np.isnan(more[0]), block, super().step(block, value, *more))
+
+    def spares(self) -> tuple["WeightedSum", ...]:
+        is_wide = is_double(self.source) or is_double(self.weights)
+        return (replace(self, unit=_ROOMY_FACTOR),) if is_wide and self._sum.spares() else ()
+
+    def converted(self, state: State) -> State:
+        return tuple(scaled(scaled(field, self.unit), self.unit) for field in state)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        initials = self.converted(tuple(initial.astype(state[0].dtype) for initial in settings))
+        return scaled(scaled(self._sum.finish(state, *initials), 1 / self.unit), 1 / self.unit)
+
+
+@dataclass(frozen=True, kw_only=True)
 class AtLeast(Joint):
-    """`inner`, or NaN where fewer values were present than the last setting, `min_count`."""
+    """`inner`, or NaN where fewer values were present than the last setting, `min_count`.
+
+    Any second operand is a weight, whose NaN skips its value.
+    """
 
     inner: Reducer
 
@@ -175,6 +217,11 @@ class AtLeast(Joint):
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
         return np.True_, value
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        (_, count), (_, own) = self.blocks(block)
+        counts = ~np.isnan(more[0]) if more else np.True_
+        return *COUNT.step(count, counts), *self.inner.step(own, value, *more)
 
     def spares(self) -> tuple["AtLeast", ...]:
         spares: Any = self.inner.spares()
@@ -185,3 +232,6 @@ class AtLeast(Joint):
         (count,), own = self.states(state)
         result = cast(self.inner.results(own, *own_settings)[0], self.result)
         return np.where(count < min_count, missing(self.result), result)
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return False, self.inner.alerts(self.states(state)[1], *settings[:-1])[1]

@@ -118,12 +118,13 @@ def table(
     lane: int,
     jumps: Sequence[Sequence[int]] = (),
     offsets: Sequence[int] = (),
+    band: int = ROWS,
 ) -> list[int]:
     """The words that tell a kernel its boxes.
 
     `jumps` has, for each loop, the bytes from one box to the next in each operand. By default they
     follow from the strides; partial results differ, as they have a place per box. `offsets` has
-    the bytes before each operand's first element.
+    the bytes before each operand's first element. A column driver reads a `band` of rows at once.
     """
     counts = box_counts(loops, extents)
     groups: list[list[list[int]]] = [[], []]
@@ -137,19 +138,21 @@ def table(
         len(kept),
         len(kept) + len(reduced),
         *(offsets or [0] * len(loops[0].strides)),
-        *_ahead(loops, lane),
+        *_ahead(loops, lane, band),
         *[word for loop in kept + reduced for word in loop],
     ]
 
 
-def _ahead(loops: Sequence[Loop], lane: int) -> list[int]:
+def _ahead(loops: Sequence[Loop], lane: int, band: int) -> list[int]:
     """The distance, in each operand, to elements that a kernel will reach a little later."""
-    steps = _AHEAD_BYTES // min(max(abs(loops[0].strides[0]), 1), CACHE_LINE)
+    # The first operand may be a coordinate that is broadcast.
+    pace = next((abs(stride) for stride in loops[0].strides if stride), 1)
+    steps = _AHEAD_BYTES // min(pace, CACHE_LINE)
     rows = next((loop for loop in loops if loop.reduced), None)
     if not rows and loops[-1].length * abs(loops[-1].strides[0]) < _CACHED_BYTES:
         return [0] * len(loops[0].strides)
-    if rows and lane == 0 and not loops[0].reduced and rows.length > 2 * ROWS:
-        return [max(ROWS, steps // max(loops[0].length, 1)) * stride for stride in rows.strides]
+    if rows and lane == 0 and not loops[0].reduced and rows.length > 2 * band:
+        return [max(band, steps // max(loops[0].length, 1)) * stride for stride in rows.strides]
     for loop in loops:
         if steps < loop.length or loop is loops[-1]:
             break

@@ -13,7 +13,7 @@ from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.plans import planner
 from numbaops._core.stages import Merged, Partial
 from numbaops._cpu.folds import boxes, drivers
-from numbaops._cpu.folds.steps import Accesses, state_bytes
+from numbaops._cpu.folds.steps import Accesses, is_heavy, rows_of, state_bytes
 from numbaops._cpu.threads import pool
 
 # Takes the inputs and then the settings. Gives the flags and then the results.
@@ -144,13 +144,13 @@ class Job(NamedTuple):
 
 def staged(job: Job, outputs: list[_Output]) -> Plan:
     """One launch if no slice is split between boxes. Otherwise a second merges their states."""
-    lane, lanes, extents = _choose(job)
+    lane, extents = _choose(job)
     counts = zip(boxes.box_counts(job.loops, extents), job.loops, strict=True)
     parts = math.prod(count for count, loop in counts if loop.reduced)
     launch, allocate = pool.launcher(), np.ndarray
 
     if parts > 1:
-        words = _words(job.partial(), job.fields, lane, lanes, extents)
+        words = _words(job.partial(), job.fields, lane, extents)
         fields, size = job.fields, parts * job.slices
         merge, inputs = staged(job.merging(parts), outputs), _count_arrays(job)
 
@@ -161,7 +161,7 @@ def staged(job: Job, outputs: list[_Output]) -> Plan:
 
         return in_two
 
-    words = _words(job, [output[1] for output in outputs], lane, lanes, extents)
+    words = _words(job, [output[1] for output in outputs], lane, extents)
 
     def to_one(*arrays: np.ndarray) -> tuple[Any, ...]:
         result = allocate(*outputs[0])
@@ -211,8 +211,8 @@ def _count_arrays(job: Job) -> int:
     return sum(dtype is not None for dtype in job.kinds)
 
 
-def _choose(job: Job) -> tuple[int, int, list[int]]:
-    """The loop that fills the lanes, the number of lanes, and the extents of a box."""
+def _choose(job: Job) -> tuple[int, list[int]]:
+    """The loop that fills the lanes, and the extents of a box."""
     fold, loops, kinds = job[:3]
     depth = math.prod(loop.length for loop in loops if loop.reduced)
 
@@ -223,7 +223,6 @@ def _choose(job: Job) -> tuple[int, int, list[int]]:
         return boxes.lane_cost(loops[k], kinds) + loops[k].reduced * _COLLAPSE_COST / max(depth, 1)
 
     lane = min(range(len(loops)), key=cost)
-    lanes = lane_count(fold, loops[lane], kinds)
     itemsize = sum(dtype.itemsize for dtype in kinds if dtype is not None)
     state_size = state_bytes(fold.identity())
     part = depth + 1 if isinstance(fold, Merged) else _PART_RATIO * max(state_size // itemsize, 2)
@@ -234,7 +233,7 @@ def _choose(job: Job) -> tuple[int, int, list[int]]:
         reduced = [k for k, loop in enumerate(loops) if loop.reduced]
         first_cut = next((k for k in reduced if extents[k] < loops[k].length), len(loops))
         extents = [1 if k > first_cut and k in reduced else n for k, n in enumerate(extents)]
-    return lane, lanes, extents
+    return lane, extents
 
 
 def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
@@ -242,6 +241,8 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
     if loop.reduced and not fold.commutes:
         # Lanes would interleave the elements of a slice.
         return 1
+    if is_heavy(fold):
+        return 8 if 8 * state_bytes(fold.start()) <= _BLOCK_BYTES else 4
     steps = [
         boxes.access(*pair).step
         for pair in zip(kinds, loop.strides, strict=False)
@@ -257,11 +258,13 @@ def widest_box(fold: Fold) -> int:
     return drivers.STATES_BYTES // max(state_bytes(fold.identity()), 4) // 64 * 64
 
 
-def _words(
-    job: Job, outputs: Sequence[np.dtype], lane: int, lanes: int, extents: list[int]
-) -> np.ndarray:
+def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int]) -> np.ndarray:
     """One launch's words."""
-    fold, size = job.fold, math.prod(loop.length for loop in job.loops)
+    # A block stays within one run of the first reduced loop that the driver takes.
+    run = next((loop for loop in (job.loops[lane], *job.loops) if loop.reduced), None)
+    fold = job.fold.steadied(tuple(not stride for stride in run.strides)) if run else job.fold
+    lanes = lane_count(fold, job.loops[lane], job.kinds)
+    size = math.prod(loop.length for loop in job.loops)
     operands, chunks, table = boxed(job, outputs, lane, extents)
     if job.loops[lane].reduced:
         lone = job.slices == 1 and fold.commutes and fold.decided(fold.identity()) is not None
@@ -297,4 +300,5 @@ def boxed(
     read, written = len(kinds), -len(outputs)
     groups = accesses[:read], accesses[read:written], (), accesses[written:]
     offsets = [*offsets] + [0] * (len(accesses) - len(offsets))
-    return groups, math.prod(counts), boxes.table(spread, extents, lane, jumps, offsets)
+    table = boxes.table(spread, extents, lane, jumps, offsets, rows_of(job.fold))
+    return groups, math.prod(counts), table

@@ -15,10 +15,13 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from numbaops._core import dtypes
 from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold, State, select
 from numbaops._core.formulas import Formula
 from numbaops._core.trace import Traced
+from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, emit_prefetch, stack_pointer
+from numbaops._cpu.folds.boxes import ROWS
 from numbaops._cpu.folds.vectors import Access, Vectors
 
 Accesses = tuple[Access, ...]
@@ -26,11 +29,34 @@ Accesses = tuple[Access, ...]
 # Room for any block or state. It costs nothing: the optimiser keeps what is used in registers.
 _REGISTERS_BYTES = 16 << 10
 registers = stack_pointer(_REGISTERS_BYTES)
+# With this many fields in a state, 16 lanes would spill, and merging costs several steps.
+_HEAVY_FIELDS = 6
 
 
 def state_bytes(state: State) -> int:
     """The size of one lane of a block or a state."""
     return sum(field.dtype.itemsize for field in state)
+
+
+def is_heavy(fold: Fold) -> bool:
+    """Whether arithmetic and registers limit the fold's speed, more than memory does."""
+    return len(fold.identity()) >= _HEAVY_FIELDS
+
+
+def rows_of(fold: Fold) -> int:
+    """How many rows of a table to read side by side, between two merges."""
+    return min(2 * ROWS, fold.block_steps) if is_heavy(fold) else ROWS
+
+
+class _Multiplying(Vectors):
+    """For folds whose multipliers are busy. It fuses exact products, which changes no bit."""
+
+    def add_floats(self, left: Any, right: Any) -> Any:
+        factors = right.operands if getattr(right, "opname", None) == "fmul" else [None]
+        are_narrow = all(getattr(factor, "opname", None) == "fpext" for factor in factors)
+        if are_narrow and right.type == self.register(dtypes.FLOAT64) and jit.has_feature("fma"):
+            return self.math("fma", dtypes.FLOAT64, *factors, left)
+        return self.builder.fadd(left, right)
 
 
 def _load_all(emitter: Vectors, places: Sequence[Any], count: Any) -> State:
@@ -50,8 +76,8 @@ class _Registers:
             for part, slot in zip(emitter.lift(value, dtype).parts, slots, strict=True):
                 builder.store(part, slot, align=1)
 
-    def read(self, builder: Any, place: Any) -> State:
-        emitter = Vectors(builder, self._lanes)
+    def read(self, builder: Any, place: Any, emitter: Vectors | None = None) -> State:
+        emitter = emitter or Vectors(builder, self._lanes)
         fields = []
         for dtype, slots in self._slots(emitter, place):
             parts = [builder.load(slot, align=1, typ=emitter.register(dtype)) for slot in slots]
@@ -136,6 +162,10 @@ class FoldSteps(_Steps):
         """How often a block may absorb."""
         return WORD(self._fold.block_steps)
 
+    def rows(self, builder: Any) -> Any:
+        """`rows_of` the fold."""
+        return WORD(rows_of(self._fold))
+
     def state_size(self, builder: Any) -> Any:
         """The bytes that `save` needs. It has no padding, which `widest_box` relies on."""
         return WORD(self._lanes * state_bytes(self._fold.identity()))
@@ -150,7 +180,8 @@ class FoldSteps(_Steps):
 
     def absorb(self, builder: Any, block: Any, cursor: Any, lane: Any, count: Any) -> None:
         """Take the elements at the cursor into the block."""
-        emitter, before = Vectors(builder, self._lanes), self._block.read(builder, block)
+        emitter = (_Multiplying if is_heavy(self._fold) else Vectors)(builder, self._lanes)
+        before = self._block.read(builder, block, emitter)
         places = self._places(builder, cursor, lane)[: self._fetched]
 
         def emit(limit: Any) -> None:
@@ -191,6 +222,11 @@ class FoldSteps(_Steps):
         """Keep the state at `address`."""
         emitter, fields = Vectors(builder, self._lanes), self._state.read(builder, state)
         for field, slot in zip(fields, self._slots(builder, address), strict=True):
+            if field.dtype == dtypes.FLOAT64:
+                # LLVM would turn a selection that is stored back into a masked store, which is slow
+                # on AMD.
+                fenced = emitter.math("arithmetic.fence", field.dtype, *field.parts)
+                field = Traced(emitter, field.dtype, fenced)
             emitter.store(field, *slot)
 
     def restore(self, builder: Any, state: Any, address: Any) -> None:

@@ -156,7 +156,11 @@ def _by_rows(work: _Work) -> tuple[Any, ...]:
 
 def _by_runs(work: _Work, runs: np.ndarray, edges: np.ndarray) -> tuple[Any, ...]:
     job = work.job(1, _LISTS)
-    cuts = 0, 16 if work.fold.commutes else 1, _extents(job, work, {})
+    cuts = (
+        0,
+        min(reduce.lane_count(work.fold, job.loops[0], work.kinds), 16),
+        _extents(job, work, {}),
+    )
     return work.launch(drivers.by_runs, job, cuts, (edges, runs), work.allocate())
 
 

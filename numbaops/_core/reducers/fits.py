@@ -1,0 +1,232 @@
+"""Statistics of co-moments, with their derivatives: weighted variances, covariances and lines."""
+
+import functools
+import operator
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._core import dtypes
+from numbaops._core.fold import Fold, State
+from numbaops._core.formulas import cast
+from numbaops._core.reducers import pairs
+from numbaops._core.reducers.base import Reducer, is_double, power_of_two, times_power_of_two
+from numbaops._core.reducers.gathering import Gathering, Summary
+from numbaops._core.reducers.pairs import Moments, crossed
+from numbaops._core.reducers.rescaling import Rescaling
+from numbaops._core.reducers.slopes import Slopes
+from numbaops._core.stages import Adaptor
+
+_ZERO = np.float64(0)
+
+
+class Estimate(NamedTuple):
+    """One result of a slice, in the units of its `Summary`."""
+
+    value: Any
+    defined: Any
+    # The power of each column's unit in its own.
+    powers: tuple[int, ...]
+    # Its derivatives in each sum of products, and in each mean.
+    by_products: Sequence[Any]
+    by_means: Sequence[Any] = (_ZERO, _ZERO)
+    # False at a kink, where we take the gradient to be zero.
+    smooth: Any = True
+
+    def exponent(self, summary: Summary) -> Any:
+        """That of its unit."""
+        return sum(map(operator.mul, self.powers, summary.exponents), np.int64(0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statistic(Adaptor, Reducer):
+    """Estimates from what `inner` gathers. The settings are `ddof` and `min_count`."""
+
+    inner: Gathering
+
+    @abstractmethod
+    def estimates(self, moments: Moments, ddof: Any) -> list[Estimate]:
+        """An estimate for each result."""
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return self.absorb(block, value, *more)
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return self.results(state, *settings)[0]
+
+    def results(self, state: State, *settings: Any) -> State:
+        summary, (ddof, min_count) = self.inner.summary(state), settings
+        found = []
+        for estimate in self.estimates(summary.moments, ddof):
+            value, defined = estimate.value, estimate.defined & self.suffices(summary, min_count)
+            if summary.exponents:
+                value = times_power_of_two(value, estimate.exponent(summary))
+            found.append(cast(np.where(defined, value, np.nan), self.result))
+        return tuple(found)
+
+    def suffices(self, summary: Summary, min_count: Any) -> Any:
+        """Whether there are enough values, with weights that don't add up to zero."""
+        count = summary.moments.weight
+        return (count >= min_count) & (count > 0) & ~np.isnan(summary.factor)
+
+    def spares(self) -> tuple["Statistic", ...]:
+        own = self.inner
+        may_stray = own.weights is not None or any(map(is_double, own.sources))
+        if isinstance(own, Rescaling) or not may_stray:
+            return ()
+        return (replace(self, inner=Rescaling(own.sources, own.weights, own.masked)),)
+
+    def steadied(self, steady: tuple[bool, ...]) -> Fold:
+        inner: Any = self.inner.steadied(steady)
+        return replace(self, inner=inner)
+
+    def stand_in(self) -> Fold | None:
+        return next(iter(self.spares()), None)
+
+    def converted(self, state: State) -> State:
+        return self.inner.converted(state)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedVariance(Statistic):
+    """A variance, or its `root`. That of complex values is the sum of their parts'."""
+
+    root: bool = False
+
+    def estimates(self, moments: Moments, ddof: Any) -> list[Estimate]:
+        freedom = moments.weight - ddof
+        value = functools.reduce(operator.add, moments.products[::2]) / freedom
+        value = np.sqrt(value) if self.root else value
+        rate = 1 / (2 * value * freedom if self.root else freedom)
+        rates = [rate, _ZERO, rate][: len(moments.products)]
+        smooth = value != 0 if self.root else True
+        return [Estimate(value, freedom > 0, (1 if self.root else 2,), rates, smooth=smooth)]
+
+    def is_empty(self, state: State, *settings: Any) -> Any:
+        summary, (ddof, min_count) = self.inner.summary(state), settings
+        count = summary.moments.weight
+        return ((count <= ddof) | np.isnan(summary.factor)) & (count >= min_count)
+
+    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return Reducer.alerts(self, state, *settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Covariance(Statistic):
+    def estimates(self, moments: Moments, ddof: Any) -> list[Estimate]:
+        freedom, value = moments.weight - ddof, pairs.covariance(moments.state, ddof)
+        return [Estimate(value, freedom > 0, (1, 1), (_ZERO, 1 / freedom, _ZERO))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Correlation(Statistic):
+    def estimates(self, moments: Moments, ddof: Any) -> list[Estimate]:
+        (xx, _, yy), value = moments.products, pairs.correlation(moments.state)
+        rates = -0.5 * value / xx, 1 / (np.sqrt(xx) * np.sqrt(yy)), -0.5 * value / yy
+        return [Estimate(value, (xx != 0) & (yy != 0), (0, 0), rates)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line(Correlation):
+    """The slope, the intercept, the correlation, the slope's standard error, and the count."""
+
+    @property
+    def kinds(self) -> tuple[np.dtype, ...]:
+        return *[self.result] * 4, np.dtype(np.intp)
+
+    def estimates(self, moments: Moments, ddof: Any) -> list[Estimate]:
+        count, (x, y), (x_offset, y_offset), (xx, xy, yy) = moments
+        defined, slope, mean = xx != 0, xy / xx, x + x_offset
+        intercept = (y - slope * x) + (y_offset - slope * x_offset)
+        residual = yy - slope * xy
+        # As in SciPy, two points leave no doubt.
+        error = np.sqrt(np.where(residual < 0, 0.0, residual) / (count - 2)) / np.sqrt(xx)
+        error = np.where(count == 2, slope - slope, error)
+        rate = 0.5 / (error * (count - 2) * xx)
+        of_error = rate * (2 * slope * slope - yy / xx), -2 * rate * slope, rate
+        of_intercept = mean * slope / xx, -mean / xx, _ZERO
+        return [
+            Estimate(slope, defined, (-1, 1), (-slope / xx, 1 / xx, _ZERO)),
+            Estimate(intercept, defined, (0, 1), of_intercept, (-slope, np.float64(1))),
+            *super().estimates(moments, ddof),
+            Estimate(error, defined, (-1, 1), of_error, smooth=error != 0),
+        ]
+
+    def results(self, state: State, *settings: Any) -> State:
+        count = self.inner.summary(state).moments.weight
+        return *super().results(state, *settings), count.astype(dtypes.INT64)
+
+
+@dataclass(frozen=True)
+class StatisticSlopes(Slopes):
+    """Of the estimate with this `number`, in the input at `place`: a source, or the weights.
+
+    That gradient is a polynomial in an element's deviations, and the coefficients end with its own.
+    """
+
+    inner: Statistic
+    number: int = 0
+    place: int = 0
+
+    def stand_in(self) -> Fold | None:
+        return next(iter(self.spares()), None)
+
+    def converted(self, state: State) -> State:
+        return self.inner.converted(state)
+
+    def results(self, state: State, *settings: Any) -> State:
+        summary, (ddof, min_count) = self.inner.inner.summary(state), settings
+        count, origins, offsets, products = summary.moments
+        estimate = self.inner.estimates(summary.moments, ddof)[self.number]
+        rates, linear = estimate.by_products, [rate / count for rate in estimate.by_means]
+        exponents = summary.exponents or [np.int64(0)] * (len(origins) + 1)
+        if self._is_of_weights:
+            # More weight on one element leaves less on all, since they average 1.
+            constant = -sum(map(operator.mul, rates, products)) / count
+            terms, own = [constant, *linear[: len(origins)], *rates], exponents[-1]
+        else:
+            row = rates[self.place : self.place + len(origins)]
+            terms = [linear[self.place], *[x * (1 + (k == self.place)) for k, x in enumerate(row)]]
+            own = exponents[self.place]
+        return (
+            estimate.defined & estimate.smooth & self.inner.suffices(summary, min_count),
+            *[power_of_two(-exponent) for exponent in exponents],
+            *origins,
+            *offsets,
+            estimate.exponent(summary) - own,
+            *[term * summary.factor for term in terms],
+        )
+
+    @property
+    def _is_of_weights(self) -> bool:
+        return self.place == len(self.inner.inner.sources)
+
+    def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
+        way, given = self.inner.inner, iter((value, *more))
+
+        def take(count: int) -> list[Any]:
+            return [next(given) for _ in range(count)]
+
+        values = take(len(way.sources))
+        weight = np.float64(1) if way.weights is None else next(given).astype(np.float64)
+        parts = [pairs.exactly(column) for column in way.columns(values)]
+        (*units, weight_unit), origins, offsets = take(len(parts) + 1), *map(take, [len(parts)] * 2)
+        (exponent, total), rates = take(2), list(given)
+        deviations = [
+            (high * unit - origin) + (low * unit - offset)
+            for (high, low), unit, origin, offset in zip(
+                parts, units, origins, offsets, strict=True
+            )
+        ]
+        monomials = deviations + [x * y for x, y in crossed(deviations, deviations)]
+        for rate, monomial in zip(rates, monomials, strict=False):
+            total = total + rate * monomial
+        absent = functools.reduce(operator.or_, map(np.isnan, (*values, weight)))
+        if not self._is_of_weights:
+            total, absent = total * (weight * weight_unit), absent | (weight == 0)
+        gradient = np.where(absent, 0.0, upstream * times_power_of_two(total, exponent))
+        # It stands at its input's place.
+        return (gradient,) * (self.place + 1)
