@@ -17,6 +17,7 @@ from numbaops._ops.exponential import (
 )
 from numbaops._ops.extremes import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
 from numbaops._ops.fills import bfill, ffill, interpolate, push
+from numbaops._ops.fits import nancorr, nancov, nanlinregress
 from numbaops._ops.labels import Labels, reduce_by, scan_by
 from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancount
 from numbaops._ops.moments import mean, nanmean, nanstd, nanvar, std, var
@@ -124,8 +125,11 @@ __all__ = [
     "move_var",
     "nanargmax",
     "nanargmin",
+    "nancorr",
     "nancount",
+    "nancov",
     "nancumsum",
+    "nanlinregress",
     "nanmad",
     "nanmax",
     "nanmean",

@@ -21,6 +21,8 @@ DRAFTED = {
     "test_dask_order",
     "test_dask_windows",
     "test_docs",
+    "test_fits",
+    "test_fits_wrappers",
     "test_graph",
     "test_ids",
     "test_keys",

@@ -19,6 +19,7 @@ TESTED_ELSEWHERE = {
     *("bincount", "digitize", "histogram", "histogram2d", "searchsorted"),
     *(name for name in nbo.__all__ if name.startswith("unique")),
     *("Labels", "reduce_by", "scan_by"),
+    *("nancov", "nancorr", "nanlinregress"),
     *order.TABLE,
     *windows.TABLE,
     *robust.TABLE,

@@ -11,6 +11,7 @@ from numbaops._calls.creating import Blank, Filled
 from numbaops._calls.histograms import Counting, Histogram, JointHistogram
 from numbaops._calls.joining import Joining
 from numbaops._calls.labels import encoding, reducing, spreading
+from numbaops._calls.pairs import PairReduction
 from numbaops._calls.predicate import Predicate
 from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
@@ -28,6 +29,7 @@ from numbaops._dask import bins, blockwise, folds, labels, order, scans, sets, w
 # By op, or by its kind. Each rule takes the op, and then its arrays and parameters.
 _RULES: dict[Any, Callable[..., Any]] = {
     Reduction: folds.reduced,
+    PairReduction: folds.reduced,
     Scan: scans.scanned,
     WindowFold: windows.moved,
     WindowOrder: windows.moved,

@@ -23,7 +23,7 @@ from numbaops._core.op import Op
 from numbaops._core.reducers.extremes import Position
 from numbaops._tracing import matmul
 from numbaops.autograd import Tensor
-from tests import bins, robust, windows
+from tests import bins, fits, robust, windows
 from tests import test_engine as engine
 from tests import test_gradients as gradients
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
@@ -313,6 +313,11 @@ def test_by_label(machine):
     got = nbo.reduce_by(nbo.to_device(x), nbo.to_device(ids), "sum").values
     assert_close(got, nbo.reduce_by(x, ids, "sum").values)
     assert not any(re.search(r"\b(atom|red)\.\S*f(32|64)", ptx) for ptx in machine.ptx)
+
+
+def test_the_largest_state_of_a_fit():
+    x, y, weights = (sample((2, 40), "f8", seed, gaps=0.1) for seed in (1, 2, 3))
+    fits.check("nanlinregress", x, y * 1e200, 1, abs(weights), place=nbo.to_device)
 
 
 def test_gradient_of_unique():
