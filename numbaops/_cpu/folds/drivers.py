@@ -26,7 +26,7 @@ _states_memory = stack_memory(STATES_BYTES)
 _lanes, _block_steps, _state_size = map(step, ("lanes", "block_steps", "state_size"))
 _fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "include"))
 _reset, _carry, _save, _restore = map(step, ("reset", "carry", "save", "restore"))
-_undecided, _finish = map(step, ("undecided", "finish"))
+_rows, _undecided, _finish = map(step, ("rows", "undecided", "finish"))
 
 
 def _completed(driver: Callable[..., _Kernel], steps: Any, *recipe: Any) -> Completed:
@@ -106,7 +106,7 @@ def _across(is_array: tuple[bool, ...]) -> _Kernel:
         block, state, states = registers(), registers(), _states_memory()
         lanes, state_size = _lanes(), _state_size()
         vectors = (width + lanes - 1) // lanes
-        rows = ROWS if vectors > 1 else _block_steps()
+        rows = _rows() if vectors > 1 else _block_steps()
         for group in range(groups):
             origin = seek(box, KEPT, corner, group)
             _reset(state)
