@@ -12,6 +12,7 @@ from numbaops._cpu.compile import jit, names
 # These test what surrounds the kernels, on small arrays, so their time would go to optimising.
 # A suite that checks a kernel's own numbers or loads doesn't belong here.
 DRAFTED = {
+    "test_accel",
     "test_arguments",
     "test_autograd",
     "test_bins_wrappers",
