@@ -30,6 +30,7 @@ DRAFTED = {
     "test_labels",
     "test_labels_dask",
     "test_labels_gradients",
+    "test_masked",
     "test_order_arguments",
     "test_order_gradients",
     "test_paddle",

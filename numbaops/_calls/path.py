@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numbaops._calls import masked
 from numbaops._calls.arguments import NO_VALUE, only_output
 from numbaops._calls.fallback import fall_back
 from numbaops._calls.functions import Function, Request
@@ -67,13 +68,23 @@ def call(op: Function, a: Any, *options: Any) -> Any:
     try:
         request = op.accept(*required, **given)
     except NoKernel as cause:
-        return fall_back(cause, op, required, given)
+        return _without_kernel(cause, op, required, given)
     arrays, params, out, repeatable = request
     if shelf is not None and repeatable and (run := _ready(op, request, (a, *others))):
         shelf[spelling] = run
         return run(a, *others)
     result = apply(op, arrays, params, out)
     return op.deliver(result) if out is None else only_output(given["out"])
+
+
+def _without_kernel(cause: NoKernel, op: Function, required: list[Any], given: Any) -> Any:
+    """The result of a call that the op doesn't take as it stands."""
+    try:
+        if (result := masked.result(op, required, given)) is not None:
+            return result
+    except NoKernel as other:
+        cause = other
+    return fall_back(cause, op, required, given)
 
 
 @planner

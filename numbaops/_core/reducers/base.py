@@ -1,7 +1,7 @@
 """What all reducers share: masks, skipping NaNs, and building one from others."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ class Reducer(Fold):
     result: np.dtype
     skip_nan: bool = False
     masked: bool = False
+    # Whether the mask is true at what to leave out, as that of a masked array is.
+    hides: bool = field(default=False, kw_only=True)
 
     @property
     def kinds(self) -> tuple[np.dtype, ...]:
@@ -47,6 +49,7 @@ class Reducer(Fold):
     def absorb(self, block: State, *operands: Any) -> State:
         value, *more = operands
         valid = more.pop(-2 if self.indexed else -1) if self.masked else True
+        valid = ~valid if self.hides else valid
         if self.skip_nan:
             valid = valid & ~np.isnan(value)
         if valid is True:
@@ -80,7 +83,7 @@ class Joint(Reducer, SideBySide):
 
     def step(self, block: State, value: Any, *more: Any) -> State:
         fed = zip(self.blocks(block), self.feed(value, *more), strict=True)
-        return tuple(field for (part, own), item in fed for field in part.step(own, item))
+        return tuple(x for (part, own), item in fed for x in part.step(own, item))
 
     def totals(self, state: State) -> list[Any]:
         """What each part finishes with."""

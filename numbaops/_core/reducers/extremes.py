@@ -82,6 +82,12 @@ class Position(_Ranking):
     def step(self, block: State, value: Any, *more: Any) -> State:
         return self.merge(block, (value.astype(block[0].dtype), more[0]))
 
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+        if not self.hides:
+            return super().step_where(valid, block, value, *more)
+        # `np.ma` fills with the worst value, which can tie.
+        return self.step(block, np.where(valid, value.astype(block[0].dtype), self.worst()), *more)
+
     def merge(self, earlier: State, later: State) -> State:
         # Indices are compared because memory order, in which values arrive, needn't be C order.
         (best, best_index), (value, index) = earlier, later
