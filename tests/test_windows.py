@@ -143,6 +143,16 @@ def test_only_a_result_can_leave_the_range(window):
     assert_allclose(nbo.move_var(signs * 1e154, window)[window:], 1e308, rtol=1e-14)
 
 
+def test_a_correlation_stays_in_range():
+    a, b = hostile((2, 300), wild=0)
+    for window in (5, 200):
+        assert_allclose(
+            nbo.move_corr(a * 1e200, b * 1e-200, window, 3),
+            nbo.move_corr(a, b, window, 3),
+            atol=1e-9,
+        )
+
+
 def test_exponential_windows_stay_in_range():
     assert_allclose(nbo.move_exp_nanmean([1.2e308] * 99, alpha=0.01), 1.2e308, rtol=1e-14)
     x = np.resize([1.0, 2, 4], 3000)

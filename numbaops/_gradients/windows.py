@@ -17,6 +17,7 @@ from numbaops._core.backend import Backend
 from numbaops._core.dtypes import FLOAT64
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Rule, Spec, Step
+from numbaops._core.reducers.fits import Correlation
 from numbaops._core.reducers.windows import Count, Moving, Paired, Spread, Tied, Total
 from numbaops._gradients import backward
 
@@ -122,7 +123,7 @@ def _covariance(call: _Call, upstream: Any, a: Any, b: Any) -> Any:
 
 
 def _correlation(call: _Call, upstream: Any, a: Any, b: Any) -> Any:
-    (found,) = call.over(Paired(*_WIDE, other=FLOAT64, correlates=True), a, b)
+    (found,) = call.over(Paired.of(Correlation, _WIDE, FLOAT64), a, b)
     own, other = (call.over(Spread(*_WIDE, root=True), x)[0] for x in (a, b))
     shares = call.apply(_over, _shares(call, call.apply(_where_defined, upstream, found), a), own)
     inwards = call.apply(_over, call.apply(_times, shares, found), own)

@@ -5,6 +5,7 @@ from numbaops._calls.functions import public
 from numbaops._calls.path import call
 from numbaops._calls.windows import binding
 from numbaops._calls.windows.moving import WindowFold
+from numbaops._core.reducers.fits import Correlation, Covariance
 from numbaops._gradients import windows as gradients
 from numbaops._ops import typed_windows as typed
 
@@ -13,8 +14,10 @@ MEAN = WindowFold("move_mean", binding.total(mean=True), gradients.MEAN, kinds="
 COUNT = WindowFold("move_count", binding.count, kinds="biufcmM", counts=True)
 VAR = WindowFold("move_var", binding.spread(root=False), gradients.VARIANCE)
 STD = WindowFold("move_std", binding.spread(root=True), gradients.DEVIATION)
-COV = WindowFold("move_cov", binding.paired(False), *[gradients.COVARIANCE] * 2, arrays="ab")
-CORR = WindowFold("move_corr", binding.paired(True), *[gradients.CORRELATION] * 2, arrays="ab")
+COV = WindowFold("move_cov", binding.paired(Covariance), *[gradients.COVARIANCE] * 2, arrays="ab")
+CORR = WindowFold(
+    "move_corr", binding.paired(Correlation), *[gradients.CORRELATION] * 2, arrays="ab"
+)
 
 
 @typed.floating

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from numbaops._core import dtypes
+from numbaops._core.reducers.fits import Statistic
 from numbaops._core.reducers.windows import Best, Count, Moving, Paired, Place, Spread, Total
 
 Sources = tuple[np.dtype, ...]
@@ -53,8 +54,6 @@ def place(largest: bool) -> Bind:
     return lambda sources, result, _: Place(_exact(sources[0]), result, largest=largest)
 
 
-def paired(correlates: bool) -> Bind:
-    """Of the correlation, or the covariance."""
-    return lambda sources, result, _: Paired(
-        _exact(sources[0]), result, other=_exact(sources[1]), correlates=correlates
-    )
+def paired(kind: Callable[..., Statistic]) -> Bind:
+    """Of a statistic of two arrays."""
+    return lambda sources, result, _: Paired.of(kind, tuple(map(_exact, sources)), result)

@@ -6,19 +6,22 @@ A window merges and finishes once per element, where a reduction does so once pe
 keep their blocks as states, and divide at most once.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import State, select
+from numbaops._core.fold import Fold, State, select
 from numbaops._core.formulas import cast
-from numbaops._core.reducers import pairs
 from numbaops._core.reducers.base import Reducer, is_double, missing, scaled
 from numbaops._core.reducers.extremes import Extreme
+from numbaops._core.reducers.fits import Statistic
+from numbaops._core.reducers.gathering import Unscaled
 from numbaops._core.reducers.moments import FAINT, Variance
 from numbaops._core.reducers.totals import Sum
+from numbaops._core.stages import Adaptor
 
 
 @dataclass(frozen=True)
@@ -219,33 +222,40 @@ class Tied(Moving, Extreme):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Paired(Moving):
-    """The covariance with a second input, whose setting is `ddof`, or the correlation."""
+class Paired(Adaptor, Moving):
+    """A statistic of two inputs. Its setting is `ddof`."""
 
-    other: np.dtype
-    correlates: bool = False
+    inner: Statistic
+
+    @classmethod
+    def of(cls, kind: Callable[..., Statistic], sources: Any, result: np.dtype) -> "Paired":
+        """That of a `kind` of statistic."""
+        # Integers have no gap to pad with, so the places tell what lies beyond the ends.
+        gathering = Unscaled(sources, masked=any(x.kind in "iu" for x in sources))
+        return cls(sources[0], result, inner=kind(sources[0], result, inner=gathering))
 
     @property
     def indexed(self) -> bool:
-        # Integers have no gap to pad with, so the places tell what lies beyond the ends.
-        return bool({self.source.kind, self.other.kind} & {"i", "u"})
+        return self.inner.inner.masked
 
     def pads(self) -> State:
-        own = [x.type(0) if x.kind in "iu" else missing(x) for x in (self.source, self.other)]
+        own = [x.type(0) if x.kind in "iu" else missing(x) for x in self.inner.inner.sources]
         return *own, *[np.float64(np.nan)] * self.indexed
 
-    def start(self) -> State:
-        return pairs.nothing()
+    def absorb(self, block: State, *operands: Any) -> State:
+        return self.inner.absorb(block, *operands[:2], *[~np.isnan(x) for x in operands[2:]])
 
     def step(self, block: State, value: Any, *more: Any) -> State:
-        return self.step_where(np.True_, block, value, *more)
+        return self.absorb(block, value, *more)
 
-    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
-        valid = valid & ~(np.isnan(more[0]) | np.isnan(more[-1]))
-        return self.merge(block, pairs.single((value, more[0]), np.float64(1), valid))
-
-    def merge(self, earlier: State, later: State) -> State:
-        return pairs.merge(earlier, later)
+    def results(self, state: State, *settings: Any) -> State:
+        return self.inner.results(state, settings[1], settings[0])
 
     def finish(self, state: State, *settings: Any) -> Any:
-        return pairs.correlation(state) if self.correlates else pairs.covariance(state, settings[0])
+        return self.results(state, *settings)[0]
+
+    def spares(self) -> tuple["Paired", ...]:
+        return tuple(replace(self, inner=spare) for spare in self.inner.spares())
+
+    def stand_in(self) -> Fold | None:
+        return next(iter(self.spares()), None)
