@@ -173,6 +173,7 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
+    from numbaops import accel as accel
     from numbaops import autograd as autograd
     from numbaops import graph as graph
     from numbaops import paddle as paddle
@@ -180,6 +181,6 @@ if _TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("autograd", "graph", "paddle", "ufuncs"):
+        if name in ("accel", "autograd", "graph", "paddle", "ufuncs"):
             return _importlib.import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

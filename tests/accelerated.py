@@ -16,6 +16,7 @@ EXCUSED = {
     f"TestMethods::test_partition{case}": "it wants `np.partition` to order as the C method does"
     for case in ("", "_iterative")
 }
+EXCUSED["test_standard_scaler_numerical_stability"] = "it wants a warning of NumPy's rounding"
 
 
 def pytest_collection_modifyitems(items):

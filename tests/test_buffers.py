@@ -108,6 +108,10 @@ def test_nothing_is_read_past_either_end(step):
             assert not nbo.signbit(x).any()
 
 
+class MaskedSubclass(np.ma.MaskedArray):
+    pass
+
+
 class Subclass(np.ndarray):
     pass
 
@@ -115,7 +119,7 @@ class Subclass(np.ndarray):
 @pytest.mark.parametrize(
     ("make", "want", "cause"),
     [
-        (lambda: np.ma.array([2, -9999.0, 5], mask=[0, 1, 0]), 7, "MaskedArray"),
+        (lambda: np.ma.array([2, -9999.0, 5], mask=[0, 1, 0]).view(MaskedSubclass), 7, "Masked"),
         (lambda: np.array([2.0, 5]).view(Subclass), 7, "Subclass"),
         (lambda: np.array([2, nan, 5], np.longdouble), 7, str(np.dtype(np.longdouble))),
         (lambda: [Decimal(2), Decimal(5)], 7, "object"),
