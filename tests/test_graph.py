@@ -11,7 +11,7 @@ import numbaops as nbo
 from numbaops import graph
 from numbaops.autograd import Tensor, grad
 from numbaops.graph import gradients, placeholder, run
-from tests import order, robust
+from tests import order, robust, windows
 from tests.table import ROWS, TABLE
 from tests.test_gradients import DIFFERENTIABLE, MASK, SHAPE, data
 
@@ -49,6 +49,8 @@ def test_every_function_is_tested_here():
         "to_host",
     }
     others |= {"Labels", "reduce_by", "scan_by"}  # In test_labels_gradients.
+    others |= {*windows.TABLE}  # In test_window_arguments.
+    others |= {"nancov", "nancorr", "nanlinregress"}  # In test_fits_wrappers.
     functions = {name for name in nbo.__all__ if callable(getattr(nbo, name))}
     assert functions - others == {*TABLE, *order.TABLE, *robust.TABLE, *SETS, "empty_like"}
 

@@ -30,7 +30,9 @@ class Moving(Reducer):
 
     skip_nan: bool = True
 
-    commutes = True
+    @property
+    def commutes(self) -> bool:
+        return True
 
     def pads(self) -> State:
         """For each input, a value that leaves a state as it is."""
