@@ -32,19 +32,23 @@ class Exists(Reducer):
         return 32
 
     def start(self) -> State:
-        return (np.False_,)
+        # LLVM packs vectors of booleans at each step, and is slow on 64 lanes of wide comparisons.
+        return (np.uint8(0) if self.source.itemsize < 4 else np.uint64(0),)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
-        return (block[0] | _holds(self.test, value),)
+        return (np.where(_holds(self.test, value), ~block[0].dtype.type(0), block[0]),)
+
+    def widen(self, block: State) -> State:
+        return (block[0].astype(np.uint8),)
 
     def merge(self, earlier: State, later: State) -> State:
         return (earlier[0] | later[0],)
 
     def finish(self, state: State, *settings: Any) -> Any:
-        return state[0] ^ self.negated
+        return (state[0] != 0) ^ self.negated
 
     def decided(self, state: State) -> Any:
-        return state[0]
+        return state[0] != 0
 
 
 @dataclass(frozen=True, kw_only=True)
