@@ -14,7 +14,7 @@ from tests.table import BF16, LAYOUTS, sample
 F8 = np.dtype("f8")
 Q = np.array([0.9, 0, 0.5, 0.501, 1])
 # By a network with loaded lanes and with gathered ones, by lines of either kind, and one by one.
-SHAPES = [((25, 70), 0), ((70, 9), 1), ((700, 3, 21), 0), ((5, 3000), 1), ((70_001, 2), 0)]
+SHAPES = [((25, 70), 0), ((70, 9), 1), ((700, 3, 21), 0), ((5, 3000), 1), ((131_073, 2), 0)]
 PATTERNS = {
     "sorted": lambda n: np.arange(n),
     "falling": lambda n: -np.arange(n),
@@ -122,7 +122,7 @@ def test_each_method(dtype, shape, axis):
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "u8", "f2", BF16, "M8[s]", ">f4"], ids=str)
 def test_other_dtypes(dtype):
-    for shape in [(11, 70), (70_001,)]:
+    for shape in [(11, 70), (131_073,)]:
         x = sample(shape, np.dtype(dtype).newbyteorder("="), gaps=0.05)
         x = with_odd_bits(x).astype(dtype)
         check_sorts(x, 0)

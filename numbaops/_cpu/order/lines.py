@@ -27,7 +27,7 @@ _GROUP_ELEMENTS = 2048
 # Slices that share cache lines are read together, but no more than one in this many by a thread.
 _GROUP_SHARE = 32
 # One slice, up to this length, is one thread's work. So are longer ones, from this many on.
-_LONGEST, _PLENTY = 1 << 16, 32
+_LONGEST, _PLENTY = 1 << 17, 32
 
 # The words of a job's `shape`.
 _CLAIMED, LENGTH, SLICES, _GROUP, _SHARE, _INTERLEAVED, _INNER, _ITEMSIZE = range(8)
