@@ -12,7 +12,7 @@ from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold
 from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.plans import planner
 from numbaops._core.stages import Merged, Partial
-from numbaops._cpu.folds import boxes, drivers
+from numbaops._cpu.folds import boxes, drivers, shallow
 from numbaops._cpu.folds.steps import Accesses, is_heavy, rows_of, state_bytes
 from numbaops._cpu.threads import pool
 
@@ -270,7 +270,9 @@ def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int])
         lone = job.slices == 1 and fold.commutes and fold.decided(fold.identity()) is not None
         header = pool.header(chunks, size, drivers.along, fold, operands, lanes, lone)
     else:
-        header = pool.header(chunks, size, drivers.across, fold, operands, lanes)
+        depths = [loop.length for loop in job.loops if loop.reduced]
+        driver = shallow.across if shallow.suits(job.loops[lane].length, depths) else drivers.across
+        header = pool.header(chunks, size, driver, fold, operands, lanes)
     return np.array(header + table, np.int64)
 
 
