@@ -1,7 +1,7 @@
 """Running folds on NumPy arrays of any layout."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from numbaops._cpu.folds.reduce import reduce, widest_box
 from numbaops._cpu.threads import pool
 
 Arrays = Sequence[np.ndarray]
+Layouts = tuple[Layout, ...]
 
 # With fewer boxes than this, long slices are cut into segments, at the price of a second read.
 _FEWEST_BOXES = 4
@@ -23,6 +24,11 @@ _SEGMENTS = 64
 # A state of this many fields takes so much arithmetic that it repays gathering the lanes.
 _COSTLY_FIELDS = 4
 _SEGMENT_SIZE = 1 << 16
+# Fewer elements don't repay that read, and the Python between the passes.
+_FEWEST_CUT = 1 << 19
+# A row that leaves lanes empty needs masked stores, which are slow on AMD. A few do no harm,
+# and nor do wide ones, least of all where a column at a time would come from memory.
+_MASKED_ROWS, _NARROW_IN_CACHE, _CACHED = 32, 40, 1 << 19
 
 
 def accumulate(
@@ -39,25 +45,42 @@ def accumulate(
     broadcast. If `seamless`, each segment of a slice goes on from the very result with which the
     one before it ended.
     """
-    words, chunks = _planned(fold, inputs, settings, (), outputs, axes)
-    size, length = inputs[0].size, inputs[0].shape[axes[0]] if axes else 0
+    groups = [tuple(map(layout.of, group)) for group in (inputs, settings, outputs)]
+    return plan(fold, groups[0], groups[1], groups[2], axes, seamless)(*inputs, *settings, *outputs)
+
+
+@planner
+def plan(
+    fold: Fold, inputs: Layouts, settings: Layouts, outputs: Layouts, axes: Axes, seamless: bool
+) -> Callable[..., int]:
+    """`accumulate` for these layouts. It takes all their arrays in a row."""
+    words, chunks = _plan(fold, (inputs, settings, (), outputs), axes)
+    size, length = math.prod(inputs[0].shape), inputs[0].shape[axes[0]] if axes else 0
     segments = min(_SEGMENTS, size // _SEGMENT_SIZE, length // 256)
-    flags = None
-    if chunks < _FEWEST_BOXES and segments > 1:
-        flags = _in_segments(fold, inputs, settings, axes, outputs, segments, seamless)
-    if flags is None:
-        flags = pool.launcher()(words, *inputs, *settings, *outputs)
-    if flags & DOUBTFUL and fold.spares():
-        # Alerts tell of the last prefixes, but an earlier one may now have overflowed alone.
-        return SUSPECT | accumulate(careful(fold), inputs, settings, axes, outputs, seamless)
-    return flags & ~EMPTY
+    is_cut = chunks < _FEWEST_BOXES and segments > 1 and size >= _FEWEST_CUT
+    read, written, launch = len(inputs), len(inputs) + len(settings), pool.launcher()
+
+    def run(*arrays: np.ndarray) -> int:
+        flags = None
+        if is_cut:
+            operands = arrays[:read], arrays[read:written], axes, arrays[written:]
+            flags = _in_segments(fold, *operands, segments, seamless)
+        if flags is None:
+            flags = launch(words, *arrays)
+        if flags & DOUBTFUL and fold.spares():
+            # Alerts tell of the last prefixes, but an earlier one may now have overflowed alone.
+            return SUSPECT | plan(careful(fold), inputs, settings, outputs, axes, seamless)(*arrays)
+        return flags & ~EMPTY
+
+    return run
 
 
 def in_one_piece(
     fold: Fold, inputs: Arrays, settings: Arrays, axes: Axes, outputs: Arrays, carry: Arrays = ()
 ) -> int:
     """`accumulate`, strictly one element after another, and from the state `carry` if given."""
-    words, _ = _planned(fold, inputs, settings, carry, outputs, axes)
+    groups = [tuple(map(layout.of, group)) for group in (inputs, settings, carry, outputs)]
+    words, _ = _plan(fold, tuple(groups), axes)
     return pool.launcher()(words, *inputs, *settings, *carry, *outputs) & ~EMPTY
 
 
@@ -109,15 +132,8 @@ def _cut(arrays: Arrays, axis: int, segments: int) -> tuple[list[np.ndarray], li
     return [body.reshape(split) for body, _ in halves], [rest for _, rest in halves]
 
 
-def _planned(
-    fold: Fold, inputs: Arrays, settings: Arrays, carry: Arrays, outputs: Arrays, axes: Axes
-) -> tuple[np.ndarray, int]:
-    groups = inputs, settings, carry, outputs
-    return _plan(fold, tuple([tuple(map(layout.of, group)) for group in groups]), axes)
-
-
 @planner
-def _plan(fold: Fold, groups: tuple[tuple[Layout, ...], ...], axes: Axes) -> tuple[np.ndarray, int]:
+def _plan(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> tuple[np.ndarray, int]:
     inputs, settings, carry, outputs = groups
     shape, arrays = inputs[0].shape, inputs + settings + carry + outputs
     strides = [layout.broadcast_strides(array, len(shape)) for array in arrays]
@@ -133,10 +149,14 @@ def _plan(fold: Fold, groups: tuple[tuple[Layout, ...], ...], axes: Axes) -> tup
     # Neighbouring slices fill the lanes only if they are also neighbours in memory.
     lane = next(k for k, loop in enumerate(loops) if not loop.reduced)
     lanes = 16 if lane == 0 and loops[0].length > 2 else 1
-    widest = widest_box(fold) if lanes > 1 else 64
-    if lanes == 1 and len(fold.identity()) >= _COSTLY_FIELDS and loops[lane].length >= 4:
-        lanes = widest = 4
     depth = math.prod(loop.length for loop in loops if loop.reduced)
+    width, is_costly = loops[lane].length, len(fold.identity()) >= _COSTLY_FIELDS
+    is_narrow = width < (_NARROW_IN_CACHE if math.prod(shape) < _CACHED else lanes)
+    if lanes > 1 and width % lanes and depth > _MASKED_ROWS and is_narrow and not is_costly:
+        lanes = 1 if width % 4 else 4
+    widest = widest_box(fold) if lanes > 1 else 64
+    if lanes == 1 and is_costly and width >= 4:
+        lanes = widest = 4
     extents = boxes.cut(loops, lane, inputs[0].dtype.itemsize, max(depth, 1), widest, lanes)
     accesses = map(boxes.access, kinds, [x if lanes > 1 else 0 for x in loops[lane].strides])
     sizes = len(inputs) + fold.indexed, len(settings), len(carry), len(outputs)
