@@ -21,6 +21,7 @@ from numbaops._cpu.folds.elementwise import plan as formula_plan
 from numbaops._cpu.folds.reduce import plan as fold_plan
 from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.folds.scan import accumulate
+from numbaops._cpu.folds.scan import plan as scan_plan
 from numbaops._cpu.grouping.factorizing import factorize
 from numbaops._cpu.grouping.lexical import order_of_rows
 from numbaops._cpu.labels.distinct import distinct_by
@@ -71,6 +72,7 @@ __all__ = [
     "results",
     "results_by",
     "robust",
+    "scan_plan",
     "search",
     "send",
     "sort",
