@@ -3,9 +3,9 @@
 import os
 import sys
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy import count_nonzero
 
 from numbaops._core import dtypes
 from numbaops._core.fold import is_suspect
@@ -14,7 +14,7 @@ ALL_NAN = "All-NaN slice encountered"
 
 # The accelerator calls us from within NumPy's functions.
 _PACKAGES = tuple(os.path.dirname(x) + os.sep for x in (os.path.dirname(__file__), np.__file__))
-_LARGEST = np.finfo(np.float64).max
+_LARGEST, _OPPOSED = np.full(2, np.finfo(np.float64).max), np.array([np.inf, -np.inf])
 
 
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
@@ -28,7 +28,7 @@ def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
 def wants_float_errors() -> bool:
     """Whether `np.errstate` would do anything about them."""
     modes = np.geterr()
-    return any(modes[error] != "ignore" for error in ("over", "invalid", "divide"))
+    return not modes["over"] == modes["invalid"] == modes["divide"] == "ignore"
 
 
 def report_float_errors(result: np.ndarray, peak: np.ndarray, method: str) -> None:
@@ -38,13 +38,17 @@ def report_float_errors(result: np.ndarray, peak: np.ndarray, method: str) -> No
     so the wording and `np.errstate` are its own.
     """
     if dtypes.is_inexact(result.dtype):
-        made = is_suspect(result)
-        overflow = (made & np.isinf(result) & np.isfinite(peak)).any()
-        invalid = (made & np.isnan(result) & ~np.isnan(peak)).any()
+        overflowed = bool(count_nonzero(np.isinf(result) & np.isfinite(peak)))
+        gaps = np.isnan(result)
+        invalid = count_nonzero(gaps) and (gaps & is_suspect(result) & ~np.isnan(peak)).any()
     else:
-        overflow, invalid = False, not (peak < 2.0**63).all()
-    commit: Any = getattr(np.add, method, None)
-    if overflow:
-        commit(np.full(2, _LARGEST)) if commit else np.divide(1.0, 0.0)
+        overflowed, invalid = False, not (peak < 2.0**63).all()
+    if overflowed:
+        overflow(method)
     if invalid:
-        commit(np.array([np.inf, -np.inf])) if commit else np.divide(0.0, 0.0)
+        np.divide(0.0, 0.0) if method == "divide" else getattr(np.add, method)(_OPPOSED)
+
+
+def overflow(method: str) -> None:
+    """Report an infinity that the arithmetic made, as NumPy's `method` would."""
+    np.divide(1.0, 0.0) if method == "divide" else getattr(np.add, method)(_LARGEST)

@@ -9,7 +9,7 @@ import numpy as np
 from numbaops._calls import arguments
 from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.devices import is_on_gpu
-from numbaops._calls.functions import Function, Request
+from numbaops._calls.functions import Function, Request, converts_quietly
 from numbaops._core import dtypes, formulas
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, handler_of, operand, require_kernel, spec_of
@@ -22,6 +22,8 @@ _numpy_empty_like = np.empty_like
 
 class Blank(Function):
     """The op that only allocates. On the host NumPy does that, for any kind of prototype."""
+
+    converts_literals = True
 
     def accept(self, prototype: Any, **given: Any) -> Request:
         return Request(
@@ -41,6 +43,8 @@ class Blank(Function):
 class Filled(Function):
     """The op that fills a new array with its second one: `constant`, if that is given."""
 
+    converts_literals = True
+
     def __init__(self, reference: Callable[..., Any], *constant: int) -> None:
         super().__init__(reference, (None, lambda step: step.upstream))
         self._constant = constant
@@ -56,7 +60,8 @@ class Filled(Function):
         else:
             fill = np.empty(np.shape(value), params["dtype"])
             np.copyto(fill, value, casting="unsafe")
-        return Request((a, fill), params, repeatable=not fill_value)
+        is_quiet = type(fill) is np.ndarray and converts_quietly(value, fill[()])
+        return Request((a, fill), params, repeatable=is_quiet or not fill_value)
 
     def infer(self, prototype: Spec, fill: Spec, **params: Any) -> Spec:
         result = _infer(prototype, **params)

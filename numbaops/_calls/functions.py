@@ -1,9 +1,13 @@
 """The ops that stand behind public functions, and their registry."""
 
+import functools
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from numbaops._core.op import Op, Rule
 
@@ -14,8 +18,20 @@ class Request(NamedTuple):
     arrays: tuple[Any, ...]
     params: dict[str, Any]
     out: Any = None
-    # False if reading the arguments can warn, or can tell equal ones apart, as 0.0 from -0.0.
+    # False if reading the arguments can warn, or looks at the values in an array.
     repeatable: bool = True
+
+
+def converts_quietly(value: Any, converted: Any) -> bool:
+    """Whether `value` is a real number that became the NumPy scalar `converted` with no warning."""
+    if (
+        not isinstance(value, int | float | np.integer | np.floating)
+        or converted.dtype.kind not in "biuf"
+    ):
+        return False
+    if converted.dtype.kind != "f":
+        return bool(converted.item() == np.asarray(value).item())
+    return math.isinf(converted) == (value in (math.inf, -math.inf))
 
 
 class Function(Op, ABC):
@@ -26,6 +42,10 @@ class Function(Op, ABC):
 
     # Whether a repeatable request reads only the layout of further arrays too.
     accepts_by_layout = False
+    # If so, the places after the first at which the call path has met such arrays.
+    array_places: tuple[int, ...] = ()
+    # Whether a list or a number, as the first argument, means just what its array would.
+    converts_literals = False
 
     def __init__(
         self, reference: Callable[..., Any], gradients: tuple[Rule | None, ...] = ()
@@ -33,6 +53,11 @@ class Function(Op, ABC):
         self.name, self.reference = reference.__name__.lstrip("_"), reference
         self.gradients = gradients
         self.defaults: dict[str, Any] = {}
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        """Those of the public function's parameters after the first."""
+        return [*self.defaults][1:]
 
     @abstractmethod
     def accept(self, *required: Any, **given: Any) -> Request:

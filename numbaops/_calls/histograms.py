@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
 from numbaops._core.reducers.totals import Sum
+from numbaops._cpu.bins import counting, weighing
 
 Divisions = tuple[Division, ...]
 
@@ -40,6 +41,10 @@ def summing(weights: np.dtype, result: np.dtype) -> tuple[Sum, tuple[np.ndarray]
 
 def sums(backend: Backend, weights: Any, coded: Coded, dtype: np.dtype) -> Any:
     """The total weight of each bin, in a row."""
+    is_plain = backend is cpu and dtype == dtypes.FLOAT64
+    is_plain = is_plain and weighing.takes(coded.codes, weights, coded.count)
+    if is_plain and (found := weighing.sums(coded.codes, weights, coded.count)):
+        return found[0]
     fold, settings = summing(weights.dtype, dtype)
     return by_bin(backend, fold, weights, settings, coded)[1]
 
@@ -88,8 +93,19 @@ class Counting(OnBackend):
         is_weighed = weights is not None and x.shape != (0,)
         return Spec((least if x.shape == (0,) else None,), dtypes.FLOAT64 if is_weighed else INTP)
 
+    def plan(self, x: Any, weights: Any = None, **params: Any) -> Callable[..., Any]:
+        general, least = super().plan(**params), params["least"]
+        if weights is None or self.infer(x, weights, least=least).dtype == INTP:
+            return general
+
+        def run(x: np.ndarray, weights: np.ndarray) -> Any:
+            totals = counting.code_weights(x, weights, least)
+            return general(x, weights) if totals is None else totals
+
+        return run
+
     def run(self, backend: Backend, x: Any, weights: Any = None, *, least: int) -> Any:
-        if self.infer(x, weights, least=least).dtype == INTP:
+        if weights is None or self.infer(x, weights, least=least).dtype == INTP:
             return backend.code_counts(x, least)
         coded = self.coded(backend, x, least)
         if backend is not cpu or not bins.is_sparse(coded.count, x.size):
@@ -113,6 +129,8 @@ class Histogram(OnBackend):
     Its arrays are the sample, the weights and the edges; with two axes, the second sample and its
     edges follow. Edges are None unless they are another kind of array than NumPy's.
     """
+
+    converts_literals = True
 
     def accept(
         self, a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None

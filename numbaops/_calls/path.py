@@ -1,78 +1,107 @@
 """The one path from a public function to its kernel."""
 
-import contextlib
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
-from numbaops._calls import masked
+from numbaops._calls import masked, routes
 from numbaops._calls.arguments import NO_VALUE, only_output
 from numbaops._calls.fallback import fall_back
 from numbaops._calls.functions import Function, Request
-from numbaops._core.dispatch import NoKernel, apply
-from numbaops._core.plans import planner
+from numbaops._core import plans
+from numbaops._core.dispatch import NoKernel, apply, host_array
 
 _Run = Callable[..., Any]
 
+# Arguments of these types can't change, and hold no array. Each of the first equals only itself,
+# but 1 equals 1.0 and True, which NumPy refuses as axes, and 0.0 equals -0.0.
+_UNMISTAKABLE = (type(None), type(NO_VALUE), str, type)
+_PLAIN = (*_UNMISTAKABLE, int, float, np.dtype, np.integer, np.floating, np.bool)
+_LITERALS = frozenset([list, tuple, int, float, *(np.dtype(x).type for x in "?bhilBHILefd")])
+# Lists and arrays of up to so many numbers can be known by their values.
+_SHORT = 128
 
-class _Held(NamedTuple):
-    """An array among the options, as a part of a key."""
-
-    dtype: np.dtype
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    writeable: bool
-
-
-# Arguments of these types can't change, and hold no array.
-_PLAIN = (
-    _Held,
-    type(None),
-    type(NO_VALUE),
-    int,
-    float,
-    str,
-    type,
-    np.dtype,
-    np.integer,
-    np.floating,
-    np.bool,
-)
+_routes, _plans = routes.active, plans.of_calls
 
 
 def call(op: Function, a: Any, *options: Any) -> Any:
     """The body of every public function, which passes its arguments in the order it takes them.
 
     A call like an earlier one, on NumPy arrays of the same layouts, goes straight to its plan.
+    A tiny call is mostly this function, so up to there it calls as little as it can.
     """
-    shelf, others = None, ()
-    if type(a) is np.ndarray:
-        try:
-            tuples, shelf = _shelf(op, a.dtype, a.shape, a.strides, *options)
-        except TypeError:
-            tuples, shelf, others = _shelf_with_arrays(op, a, options)
-        if shelf is not None:
-            spelling = tuples and repr([options[k] for k in tuples])
-            if run := shelf.get(spelling):
-                return run(a, *others) if others else run(a)
+    array = a
+    if type(a) is not ndarray:
+        if not (op.converts_literals and type(a) in _LITERALS):
+            return _in_full(op, a, a, options)
+        array = host_array(a)
 
-    required, given = [], {}
-    for (name, default), value in zip(op.defaults.items(), (a, *options), strict=False):
-        if default is inspect.Parameter.empty:
+    if (route := _routes.get(op.name)) and (result := route(array, *options)) is not None:
+        return result
+
+    dtype, known = array.dtype, options
+    passed: tuple[np.ndarray, ...] = (array,)
+    for place in op.array_places:
+        if type(x := options[place]) is ndarray:
+            held = ndarray, x.dtype, x.shape, x.strides, x.flags.writeable
+            passed, known = passed + (x,), known[:place] + (held,) + known[place + 1 :]  # noqa: RUF005
+    key: Any = op, type(dtype), dtype, array.shape, array.strides, known
+    try:
+        plan = _plans.get(key)
+    except TypeError:
+        places = {k for k, x in enumerate(options) if type(x) is ndarray}
+        if op.accepts_by_layout and not places.issubset(op.array_places):
+            op.array_places = tuple(sorted(places.union(op.array_places)))
+            return call(op, a, *options)
+        try:
+            plan = _plans.get(key := (*key[:-1], tuple(map(_by_value, op.names, known))))
+        except TypeError:
+            return _in_full(op, a, array, options)
+        # The plan may go on using them, after the caller has changed them.
+        options = tuple(
+            x.copy() if type(own) in (list, ndarray) else x
+            for x, own in zip(options, known, strict=True)
+        )
+    if plan:
+        run, mistakable = plan
+        for place, planned in mistakable:
+            if options[place] is not planned and not _is_spelt_as(options[place], planned):
+                break
+        else:
+            return run(*passed)
+    return _in_full(op, a, array, options, key, passed)
+
+
+def _in_full(
+    op: Function,
+    a: Any,
+    array: Any,
+    options: tuple[Any, ...],
+    key: Hashable = None,
+    passed: Any = (),
+) -> Any:
+    """Check the arguments and run the op. If it can be, a plan is kept under `key`."""
+    required, given = [array], {}
+    for name, value in zip(op.names, options, strict=False):
+        if (default := op.defaults[name]) is inspect.Parameter.empty:
             required.append(value)
         elif value is not default:
             given[name] = value
     try:
         request = op.accept(*required, **given)
     except NoKernel as cause:
-        return _without_kernel(cause, op, required, given)
+        return _without_kernel(cause, op, [a, *required[1:]], given)
     arrays, params, out, repeatable = request
-    if shelf is not None and repeatable and (run := _ready(op, request, (a, *others))):
-        shelf[spelling] = run
-        return run(a, *others)
+    if key and repeatable:
+        values = [(k, x) for k, x in enumerate(options) if type(x) not in (ndarray, list)]
+        if all(_is_plain(x) for _, x in values) and (run := _ready(op, request, passed)):
+            plans.keep(key, (run, [x for x in values if not isinstance(x[1], _UNMISTAKABLE)]))
+            return run(*passed)
     result = apply(op, arrays, params, out)
     return op.deliver(result) if out is None else only_output(given["out"])
 
@@ -87,52 +116,53 @@ def _without_kernel(cause: NoKernel, op: Function, required: list[Any], given: A
     return fall_back(cause, op, required, given)
 
 
-@planner
-def _shelf(
-    op: Function, dtype: np.dtype, shape: Any, strides: Any, *options: Any
-) -> tuple[tuple[int, ...], dict[Any, _Run]]:
-    """The places of the tuples among `options`, and room for a plan per way of spelling those.
-
-    The cache tells 1 from 1.0 and True, which NumPy refuses as axes, but not within a tuple.
-    """
-    for option in options:
-        for item in option if type(option) is tuple else (option,):
-            if not isinstance(item, _PLAIN):
-                raise TypeError("no plan is kept for such an argument")
-    return tuple(k for k, option in enumerate(options) if type(option) is tuple), {}
+def _by_value(name: str, option: Any) -> Any:
+    """A short list or array of numbers, such as `q`, as a part of a key."""
+    if type(option) is list and len(option) <= _SHORT and {*map(type, option)} <= {int, float}:
+        return list, repr(option)
+    is_short = type(option) is ndarray and option.size <= _SHORT
+    if is_short and option.dtype.kind in "iuf" and name != "out":
+        return ndarray, option.dtype, option.shape, option.tobytes()
+    return option
 
 
-def _shelf_with_arrays(
-    op: Function, a: np.ndarray, options: tuple[Any, ...]
-) -> tuple[tuple[int, ...], dict[Any, _Run] | None, Any]:
-    """`_shelf`, if there is one with each array known by its layout; and those arrays."""
-    others = [x for x in options if type(x) is np.ndarray]
-    if others and op.accepts_by_layout:
-        key = [
-            _Held(x.dtype, x.shape, x.strides, x.flags.writeable) if type(x) is np.ndarray else x
-            for x in options
-        ]
-        with contextlib.suppress(TypeError):
-            return *_shelf(op, a.dtype, a.shape, a.strides, *key), others
-    return (), None, ()
+def _is_plain(option: Any) -> bool:
+    return all(map(_is_plain, option)) if type(option) is tuple else isinstance(option, _PLAIN)
+
+
+def _is_spelt_as(option: Any, equal: Any) -> bool:
+    """Whether two equal options also have the same types, and the same signs of their zeros."""
+    if type(option) is not type(equal):
+        return False
+    if type(option) is tuple:
+        return all(map(operator.is_, option, equal)) or all(map(_is_spelt_as, option, equal))
+    return bool(option) or repr(option) == repr(equal)
 
 
 def _ready(op: Function, request: Request, passed: tuple[np.ndarray, ...]) -> _Run | None:
     """The whole call as a function of the `passed` arrays, if the op takes each as it is."""
-    (first, *rest), params, out, _ = request
+    arrays, params, out, _ = request
     places = {id(array): k for k, array in enumerate(passed)}
-    if len(places) < len(passed) or not places.keys() <= set(map(id, (first, *rest, out))):
+    if len(places) < len(passed) or not places.keys() <= set(map(id, (*arrays, out))):
         return None
-    run = op.plan(first, *rest, **params) if out is None else functools.partial(op.cpu, **params)
-    # A tiny call is mostly Python, so the usual one gets no further frame.
-    is_usual = first is passed[0] and len(passed) == 1 and all(x is None for x in rest)
-    if is_usual and type(op).deliver is Function.deliver:
-        return run
-    sources = [(places.get(id(x)), None if id(x) in places else x) for x in (first, *rest)]
-    target = places.get(id(out))
+    has_plan = out is None or type(op).cpu is Function.cpu
+    run = op.plan(*arrays, **params) if has_plan else functools.partial(op.cpu, **params)
+    constants, deliver = [x for x in arrays if id(x) not in places], op.deliver
+    places |= {id(x): len(passed) + k for k, x in enumerate(constants)}
+    sources = [places[id(x)] for x in arrays]
+    target, rest = None if out is None else places[id(out)], tuple(constants)
+    # A tiny call is mostly Python, so the usual ones get no more frames and lists than they need.
+    is_lone = sources[0] == 0 and all(x is None for x in arrays[1:])
+    if out is None and type(op).deliver is Function.deliver:
+        if is_lone:
+            return run
+        if sources == [*range(len(sources))]:
+            return lambda *given: run(*given + rest)
+    elif is_lone and target == 1:
+        return lambda a, out: run(a, out=out)
 
-    def replay(*arrays: np.ndarray) -> Any:
-        operands = [constant if k is None else arrays[k] for k, constant in sources]
-        return op.deliver(run(*operands)) if target is None else run(*operands, out=arrays[target])
+    def replay(*given: np.ndarray) -> Any:
+        operands = map((given + rest).__getitem__, sources)
+        return deliver(run(*operands)) if target is None else run(*operands, out=given[target])
 
     return replay

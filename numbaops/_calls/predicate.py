@@ -22,7 +22,7 @@ class Predicate(Function):
     Its parameters are `order`, and `unwraps`: whether a 0-d result becomes a scalar.
     """
 
-    accepts_by_layout = True
+    accepts_by_layout = converts_literals = True
 
     def __init__(self, reference: np.ufunc, test: Callable[[Any], Any], blind: str) -> None:
         super().__init__(reference)

@@ -4,6 +4,7 @@ A scan's parameters are `axis` (None, or not negative) and the result's `dtype`.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,9 @@ from numbaops._calls.functions import Function, Request
 from numbaops._calls.tasks import Task, Types
 from numbaops._core import dtypes, layout
 from numbaops._core.dispatch import operand, spec_of
+from numbaops._core.layout import Layout
 from numbaops._core.op import Rule, Spec
+from numbaops._core.plans import planner
 
 
 class Scan(Function):
@@ -24,7 +27,7 @@ class Scan(Function):
     It skips NaN in the kinds of dtype in `skips`.
     """
 
-    accepts_by_layout = True
+    accepts_by_layout = converts_literals = True
 
     def __init__(
         self,
@@ -52,7 +55,7 @@ class Scan(Function):
         return Spec(layout.flat_shape(a.shape) if axis is None else a.shape, dtype)
 
     def plan(self, a: Any, *, axis: int | None, dtype: np.dtype) -> Callable[..., Any]:
-        return functools.partial(_scan, self.task(a.dtype, dtype), axis)
+        return _plan(self, layout.of(a), axis, dtype)
 
     def cuda(self, a: Any, *, axis: int | None, dtype: np.dtype, out: Any = None) -> Any:
         task = self.task(a.dtype, dtype)
@@ -64,18 +67,32 @@ class Scan(Function):
         return self.bind(Types(dtypes.native(source), dtype, skip_nan, False, None))
 
 
-def _scan(task: Task, axis: int | None, a: np.ndarray, out: Any = None) -> np.ndarray:
-    dtype = task.reducer.result
-    axes = tuple(range(a.ndim)) if axis is None else (axis,)
-    if out is not None and out.dtype == dtype and not np.may_share_memory(a, out):
-        result = out
-    else:
-        result = np.empty(a.size, dtype) if axis is None else np.empty_like(a, dtype)
-    spread = result.reshape(a.shape)
-    if flags := cpu.accumulate(task.reducer, [a], task.settings, axes, [spread], seamless=True):
-        task.report(
-            flags, spread, lambda: cpu.results(task.peak(), [a], (), axes, True)[0], "accumulate"
-        )
-    if out is not None and result is not out:
+@planner
+def _plan(op: Scan, array: Layout, axis: int | None, dtype: np.dtype) -> Callable[..., Any]:
+    task, shape = op.task(array.dtype, dtype), array.shape
+    fold, settings, dtype = task.reducer, task.settings, task.reducer.result
+    axes = tuple(range(len(shape))) if axis is None else (axis,)
+    order = layout.result_order("C" if axis is None else "K", shape, array.strides)
+    strides = layout.dense_strides(shape, dtype.itemsize, order)
+    fresh: Any = (math.prod(shape), dtype) if axis is None else (shape, dtype, None, 0, strides)
+    kinds = tuple(map(layout.of, settings))
+
+    @functools.lru_cache(maxsize=4)
+    def kernel(strides: tuple[int, ...]) -> Callable[..., int]:
+        return cpu.scan_plan(fold, (array,), kinds, (Layout(shape, strides, dtype),), axes, True)
+
+    def run(a: np.ndarray, out: Any = None) -> np.ndarray:
+        is_direct = out is not None and out.dtype == dtype and not np.may_share_memory(a, out)
+        result = out if is_direct else np.ndarray(*fresh)
+        spread = result if result.ndim == len(shape) else result.reshape(shape)
+        if flags := kernel(spread.strides)(a, *settings, spread):
+            peak = task.peak()
+            task.report(
+                flags, spread, lambda: cpu.results(peak, [a], (), axes, True)[0], "accumulate"
+            )
+        if out is None or is_direct:
+            return result
         np.copyto(out, result, casting="unsafe")
-    return result if out is None else out
+        return out
+
+    return run

@@ -1,4 +1,4 @@
-"""The one cache of plans. A plan is all the work of a call that doesn't depend on the data."""
+"""The caches of plans. A plan is all the work of a call that doesn't depend on the data."""
 
 import functools
 from collections.abc import Callable, Hashable
@@ -9,6 +9,9 @@ _Plan = TypeVar("_Plan")
 
 # A plan takes about a kilobyte and 0.1 ms to make, and one call can need three.
 _KEPT = 8192
+
+# The plans of whole public calls. A plain dict answers in half the time that `planner` takes.
+of_calls: dict[Hashable, Any] = {}
 
 
 @functools.lru_cache(maxsize=_KEPT, typed=True)
@@ -21,4 +24,14 @@ def planner(make: Callable[_Key, _Plan]) -> Callable[_Key, _Plan]:
     return cast(Callable[_Key, _Plan], functools.partial(_planned, make))
 
 
-forget = _planned.cache_clear
+def keep(key: Hashable, plan: Any) -> None:
+    """Add to `of_calls`. Once it is full it starts afresh, which needs no lock."""
+    if len(of_calls) >= _KEPT:
+        of_calls.clear()
+    of_calls[key] = plan
+
+
+def forget() -> None:
+    """Drop every plan."""
+    of_calls.clear()
+    _planned.cache_clear()

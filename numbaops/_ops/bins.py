@@ -10,6 +10,7 @@ from numbaops._calls.functions import public
 from numbaops._calls.histograms import Counting, Histogram, JointHistogram
 from numbaops._calls.path import call
 from numbaops._calls.searching import Digitizing, Searching, exact
+from numbaops._core.dispatch import host_array
 from numbaops._gradients import bins as gradients
 from numbaops._ops import typed_bins as typed
 
@@ -17,6 +18,16 @@ from numbaops._ops import typed_bins as typed
 def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     """NumPy's, which in older versions has no signature to inspect."""
     return _numpy_bincount(x, weights, minlength)
+
+
+def _codes(listed: list[Any]) -> Any:
+    """A list of integers as an array. NumPy reads any other list in a way of its own."""
+    array = host_array(listed)
+    return array if array.dtype.kind in "biu" else listed
+
+
+def _exact(values: Any) -> Any:
+    return values if type(values) is np.ndarray else exact(values)
 
 
 BINCOUNT = Counting(_bincount, gradients.OF_COUNTS)
@@ -47,7 +58,7 @@ def bincount(
         >>> nbo.bincount([3, 0, 3])
         array([1, 0, 0, 2])
     """
-    return call(BINCOUNT, x, weights, minlength)
+    return call(BINCOUNT, _codes(x) if type(x) is list else x, weights, minlength)
 
 
 @typed.histogram
@@ -139,7 +150,7 @@ def searchsorted(
         >>> nbo.searchsorted([10, 20, 20, 30], [20, 35], side="right")
         array([3, 4])
     """
-    return call(SEARCHSORTED, exact(a), exact(v), side, sorter)
+    return call(SEARCHSORTED, _exact(a), _exact(v), side, sorter)
 
 
 @typed.bin_numbers
@@ -162,4 +173,4 @@ def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Result:
         >>> nbo.digitize([-1, 0, 2.5, 9], [0, 2, 4])
         array([0, 1, 2, 3])
     """
-    return call(DIGITIZE, exact(x), exact(bins), right)
+    return call(DIGITIZE, _exact(x), _exact(bins), right)

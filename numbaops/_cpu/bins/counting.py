@@ -8,7 +8,7 @@ import numpy as np
 from numbaops._core import bins, dtypes, keys, layout
 from numbaops._core.factors import Wanted
 from numbaops._core.reducers.extremes import Extreme
-from numbaops._cpu.bins import finding
+from numbaops._cpu.bins import finding, weighing
 from numbaops._cpu.compile.native import LINE_KEYS, advance
 from numbaops._cpu.folds.reduce import results
 from numbaops._cpu.grouping import table
@@ -46,8 +46,7 @@ def code_counts(codes: np.ndarray, least: int, /) -> np.ndarray:
         return np.zeros(least, np.intp)
     # As uint64 a code is its own key, and a negative one lies outside any table.
     source = Source(codes, np.dtype(np.uint64))
-    greatest = int(codes[:: codes.size // _SAMPLED + 1].max())
-    guess = max(greatest + greatest // 2, _LEAST_GUESS)
+    guess = _guess(codes)
     is_cheap = guess <= max(codes.size, _LEAST_GUESS)
     tallied = table.tally(source, _COUNTS, table.Range(0, guess)) if is_cheap else None
     if tallied:
@@ -65,6 +64,26 @@ def code_counts(codes: np.ndarray, least: int, /) -> np.ndarray:
     counts = np.zeros(max(length, least), np.intp)
     counts[:length] = tallied[2][:length]
     return counts
+
+
+def code_weights(codes: np.ndarray, weights: np.ndarray, least: int, /) -> np.ndarray | None:
+    """The total weight of each of the integers from 0 up, in one pass; or else None."""
+    if codes.size <= _SAMPLED * _SAMPLED:
+        room = max(int(codes.item(codes.argmax())) + 1, least, 0)
+    else:
+        room = max(_guess(codes), least)
+    if not (
+        weighing.takes(codes, weights, room) and (found := weighing.sums(codes, weights, room))
+    ):
+        return None
+    totals, greatest = found
+    length = max(greatest + 1, least)
+    return None if length > room else totals if length == room else totals[:length].copy()
+
+
+def _guess(codes: np.ndarray) -> int:
+    greatest = int(codes[:: codes.size // _SAMPLED + 1].max())
+    return max(greatest + greatest // 2, _LEAST_GUESS)
 
 
 def bin_counts(samples: Sequence[np.ndarray], edges: Sequence[np.ndarray], /) -> np.ndarray:
