@@ -42,6 +42,7 @@ _MISFIT = "Shape of weights must be consistent with shape of a along specified a
 class Quantile(Function):
     """The op that computes NumPy's `reference`, whose `q` runs from 0 to `scale`."""
 
+    converts_literals = True
     _any_q: tuple[float, ...] = (0.5,)
 
     def __init__(

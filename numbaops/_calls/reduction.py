@@ -5,21 +5,24 @@ A reduction's arrays are `(a, where, second)`; the last is `weights` or `mean`. 
 `has_mean` if `mean` was.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from numbaops._calls import arguments, weighting
+from numbaops._calls import alerts, arguments, weighting
 from numbaops._calls.arguments import NO_VALUE
 from numbaops._calls.backends import cpu, cuda
-from numbaops._calls.functions import Function, Request
+from numbaops._calls.functions import Function, Request, converts_quietly
 from numbaops._calls.tasks import Task, Types, inputs, packed
 from numbaops._core import dtypes, layout
 from numbaops._core.dispatch import NoKernel, operand, spec_of
+from numbaops._core.fold import EMPTY, SUSPECT
 from numbaops._core.layout import Axes
 from numbaops._core.op import Rule, Spec
 from numbaops._core.plans import planner
+from numbaops._core.watched import watched
 
 
 class Reduction(Function):
@@ -33,7 +36,7 @@ class Reduction(Function):
             imaginary parts.
     """
 
-    accepts_by_layout = True
+    accepts_by_layout = converts_literals = True
 
     def __init__(
         self,
@@ -78,14 +81,15 @@ class Reduction(Function):
             source = weighting.widened(source, spec_of(second).dtype) if dtype is None else source
         result = arguments.result_dtype(self.reference, source, dtype, out)
         keepdims = keepdims is not NO_VALUE and bool(keepdims)
-        if options.get("initial") is not None:
-            options["initial"] = arguments.scalar(options["initial"], result)[()]
+        if (initial := options.get("initial")) is not None:
+            options["initial"] = arguments.scalar(initial, result)[()]
         if out is not None:
             self._check_output(
                 out, shape, axis, layout.reduced_shape(shape, axes, keepdims), keepdims
             )
         casts_complex = source.kind == "c" and dtype is not None
-        repeatable = second is None and "initial" not in options and not casts_complex
+        is_quiet = initial is None or converts_quietly(initial, options["initial"])
+        repeatable = weights is None and is_quiet and not casts_complex
         params = {"axis": axes, "keepdims": keepdims, "dtype": result, **options}
         return Request((a, mask, second), params, out, repeatable)
 
@@ -105,20 +109,25 @@ class Reduction(Function):
         axes, keepdims, settings = params["axis"], params["keepdims"], task.settings
         layouts = tuple(map(layout.of, inputs(a, where, *others)))
         kinds = tuple([setting.dtype for setting in settings])
+        fold = watched(task.reducer) if all(map(np.isfinite, settings)) else task.reducer
         kernel, is_lone = (
-            cpu.fold_plan(task.reducer, layouts, kinds, axes, keepdims),
+            cpu.fold_plan(fold, layouts, kinds, axes, keepdims),
             len(layouts) == 1,
         )
 
+        seen = tuple(map(layout.of, inputs(a, where)))
+        peak = functools.cache(lambda: cpu.fold_plan(task.peak(), seen, (), axes, keepdims))
+
         def report(flags: int, result: np.ndarray, *arrays: Any) -> None:
-            peak = task.peak()
-            task.report(flags, result, lambda: cpu.results(peak, arrays, (), axes, keepdims)[0])
+            task.report(flags, result, lambda: peak()(*arrays)[1])
 
         def run(a: np.ndarray, where: Any = None, *others: Any, out: Any = None) -> Any:
             flags, result = (
                 kernel(a, *settings) if is_lone else kernel(*inputs(a, where, *others), *settings)
             )
-            if flags:
+            if flags == SUSPECT and fold is not task.reducer:
+                alerts.overflow("reduce")
+            elif flags & (EMPTY | SUSPECT):
                 report(flags, result, *inputs(a, where))
             if out is None:
                 return result if result.ndim else result[()]

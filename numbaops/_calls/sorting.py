@@ -29,6 +29,8 @@ _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 class Sorting(Function):
     """The op that gives each slice in order or, if `indirect`, where those values came from."""
 
+    converts_literals = True
+
     def __init__(
         self,
         reference: Callable[..., Any],
