@@ -5,9 +5,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import numbaops as nbo
+from numbaops._calls import routes
 from numbaops._calls.devices import cuda_status
 from numbaops._core import plans
 from numbaops._cpu.compile import jit, names
+from numbaops._cpu.folds import scan
 
 # These test what surrounds the kernels, on small arrays, so their time would go to optimising.
 # A suite that checks a kernel's own numbers or loads doesn't belong here.
@@ -36,6 +38,7 @@ DRAFTED = {
     "test_paddle",
     "test_paddle_state",
     "test_robust_wrappers",
+    "test_routes",
     "test_text",
     "test_torch",
     "test_torch_graph",
@@ -63,6 +66,17 @@ settings.load_profile("seeded")
 def strict():
     """A fallback to NumPy must not pose as a kernel. Its own tests use `nbo.strict(False)`."""
     with nbo.strict():
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def kernels_only():
+    """Small input must reach the kernels, so only `test_routes` takes the routes to NumPy.
+
+    For the same reason, scans are cut into segments as soon as they can be.
+    """
+    with routes.closed(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scan, "_FEWEST_CUT", 0)
         yield
 
 

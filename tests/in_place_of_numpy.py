@@ -4,7 +4,11 @@ import numpy as np
 import numpy.ma  # It rewrites the docstrings of the functions below, so it must see NumPy's.
 
 import numbaops as nbo
+from numbaops._calls import routes
 from tests.excuses import excuse, excuse_counted_warnings
+
+# These tests are small, and would otherwise compare NumPy with itself.
+routes.active.clear()
 
 for name in nbo.__all__:
     # Numba itself needs NumPy's ufuncs to be what they are.

@@ -15,6 +15,7 @@ PRELUDE = """
 import os, sys, threading, time
 import numpy as np
 import numbaops as nbo
+nbo._calls.routes.active.clear()
 x = np.ones(1_000_000)
 """
 # Runs `attempt` until it gets through. Each part of Numba that it imports meets one Ctrl-C, at the
