@@ -80,7 +80,46 @@ def test_equal_arguments_are_told_apart():
             call()
 
 
+def test_lists_and_short_arrays_are_known_by_their_values(monkeypatch):
+    q, edges = np.array([0.25, 0.5]), np.array([-1.0, 0, 1])
+
+    def calls():
+        for given in (q, q.tolist()):
+            np.testing.assert_allclose(nbo.quantile(X.tolist(), given), np.quantile(X, q))
+        assert nbo.histogram(X, edges)[0].tolist() == np.histogram(X, edges)[0].tolist()
+        assert nbo.max(X, initial=99) == 99
+
+    calls()
+    q[0], edges[1] = 0.75, 0.5
+    calls()
+    q[0], edges[1] = 0.25, 0
+    for name in ("quantile", "histogram", "max"):
+        monkeypatch.setattr(functions._named(name), "accept", None)
+    calls()
+
+
+def test_a_plan_has_its_own_copy_of_an_array_that_it_knows_by_value():
+    first, second = np.ones(X.shape), np.ones(X.shape)
+    want = nbo.histogram(X, weights=first)[0]
+    first[:] = 5
+    np.testing.assert_array_equal(nbo.histogram(X, weights=second)[0], want)
+    for out in (np.zeros(7), np.zeros(7)):
+        assert nbo.median(X, 0, out=out) is out
+        assert out.all()
+
+
+def test_the_plans_of_calls_are_bounded(monkeypatch):
+    monkeypatch.setattr(plans, "_KEPT", 5)
+    for length in range(1, 20):
+        nbo.empty_like(np.empty(length))
+        assert 0 < len(plans.of_calls) <= 5
+
+
 def test_a_warning_about_the_arguments_is_repeated():
+    narrow = X.astype("f4")
+    for call in [lambda: nbo.max(narrow, initial=1e300), lambda: nbo.full_like(narrow, 1e300)] * 2:
+        with pytest.warns(RuntimeWarning, match="overflow"):
+            call()
     for call in [lambda: nbo.cumsum(X + 0j, dtype="f8"), lambda: nbo.full_like(X, 1j)] * 2:
         with pytest.warns(np.exceptions.ComplexWarning):
             call()
