@@ -55,20 +55,6 @@ class Large:
         self.call()
 
 
-class Tiny:
-    """The cost of a call, on 10 x 10 elements."""
-
-    params = (["sum", "nansum", "nanmean", "nanmax", "cumsum", "signbit", "empty_like"], LIBRARIES)
-    param_names = ("function", "library")
-
-    def setup(self, name: str, library: str) -> None:
-        self.call = _bind(library, name, _centred((10, 10)))
-        self.call()
-
-    def time_call(self, *params: Any) -> None:
-        self.call()
-
-
 # A shape, how it is viewed, a dtype and the axes: one case for each driver and way of loading.
 _SHAPES: dict[str, tuple[tuple[int, ...], Any, str, Any]] = {
     "whole": ((3000, 3000), ..., "f4", None),

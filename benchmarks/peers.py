@@ -148,15 +148,14 @@ def _order_labels_and_bins() -> Iterator[Race]:
 
 def _losses() -> Iterator[Race]:
     rng = np.random.default_rng(0)
-    tiny = rng.random((10, 10))
-    for name in ("argmax", "isnan", "cumsum", "zeros_like", "median", "sort", "histogram"):
-        yield _duel(name, "float64 10 x 10", tiny)
-    yield _duel("sum", "float64 10 x 10, with where", tiny, where=tiny > 0.5)
-    yield _duel("unique", "10,000 distinct float64", rng.random(10_000))
+    line, codes = rng.random(1000), rng.integers(10, size=100)
+    yield _duel("isnan", "float64 10 x 10", rng.random((10, 10)))
+    yield _duel("bincount", "100 int64, with weights", codes, weights=line[:100])
+    yield _duel("partition", "1,000 float64", line, kth=500)
+    yield _duel("sort", "50,000 rounded float32", rng.standard_normal(50_000, "f4").round(1))
+    yield _duel("sum", "float64 2 x 30,000, columns", rng.random((2, 30_000)), axis=0)
+    yield _duel("prod", "float32 200 x 200, columns", rng.random((200, 200), "f4") + 0.5, axis=0)
     yield _reduction("sum", "float32 1000 x 1000, columns", rng.random((1000, 1000), "f4"), axis=0)
-    table = rng.random((3000, 3000), "f4")
-    yield _duel("argmax", "uint8 3000 x 3000", (table * 200).astype("u1"))
-    yield _duel("argmax", "bool 3000 x 3000, half True", table > 0.5)
 
 
 def _agree(got: Any, want: Any) -> bool:
