@@ -22,6 +22,7 @@ from numpy import (
     isin,
     ndarray,
     sort,
+    unique,
 )
 
 from numbaops._calls import routed
@@ -29,6 +30,7 @@ from numbaops._calls.arguments import NO_VALUE
 from numbaops._calls.routed import length_of
 from numbaops._core import layout
 from numbaops._core.dispatch import host_array
+from numbaops._core.dtypes import is_text
 from numbaops._cpu.threads.pool import get_num_threads
 
 # The most elements that take a route; in a dict, by their bytes. Beyond each, the kernel is within
@@ -43,6 +45,7 @@ _DISTINCT = {1: 1 << 15, 2: 1 << 15, 4: 1 << 20, 8: 1 << 18}
 _SORTED_BY_NETWORKS = 1 << 15
 _ORDERED, _ORDERED_STABLY, _ORDERED_NARROW = 1536, 1 << 12, 1 << 21
 _SEARCHED, _SEARCHED_FORESEEABLY, _SEARCHED_IN_ORDER = 1 << 12, 1 << 16, 1 << 19
+_STRINGS = 1 << 10
 _SOUGHT, _SOUGHT_IN_TABLE = 1 << 11, 1 << 16
 # `isin` compares with each of so many test elements: of any kind, and of floats.
 _COMPARED, _COMPARED_FLOATS = 8, 24
@@ -207,6 +210,8 @@ def _median(skip_nan: bool, a: ndarray, axis: Any, out: Any, *options: Any) -> A
 
 def _distinct(a: ndarray, index: Any, inverse: Any, counts: Any, axis: Any, *options: Any) -> Any:
     equal_nan, ordered, index_dtype = options
+    if is_text(a.dtype) and a.size <= _STRINGS and axis is index_dtype is None and ordered is True:
+        return unique(a, index, inverse, counts) if a.ndim else None
     is_plain = index is inverse is False and axis is index_dtype is None and ordered is True
     if is_plain and a.dtype in _REALS and 0 < a.size <= _DISTINCT[a.itemsize]:
         return routed.unique(a, counts, equal_nan)
@@ -217,6 +222,9 @@ def _sought(a: ndarray, tests: Any, assume_unique: Any, invert: Any, kind: Any) 
     tests = host_array(tests) if type(tests) in _SCALARS else tests
     if type(tests) is not ndarray or kind is not None or not (a.size and tests.size):
         return None
+    if is_text(a.dtype) and is_text(tests.dtype) and a.dtype.kind == tests.dtype.kind:
+        is_quick = a.size + tests.size <= _STRINGS or (tests.size <= 4 and a.size <= 16 * _STRINGS)
+        return isin(a, tests, invert=bool(invert)) if is_quick else None
     if not _are_comparable(a.dtype, tests.dtype):
         return None
     is_float, size = "f" in (a.dtype.kind, tests.dtype.kind), a.size + tests.size
