@@ -20,6 +20,7 @@ FLOATS = [PLAIN, ODD, GAPS, ODD.T, ODD[::-1, ::2], ODD[0, :9], ODD.astype("f4"),
 IDS = RNG.integers(0, 40, (6, 90))
 BYTES, TRUTHS = IDS.astype("u1"), IDS > 38
 TIMES = np.where(IDS[0] > 35, np.datetime64("NaT", "s"), IDS[0].astype("M8[s]"))
+TEXT = IDS.astype("U2")
 EDGES = np.array([-1, -0.5, 0, 0, 0.3, 1, 1])
 EXTREMES = [[1.7e308, 1.6e308], [-np.inf, np.inf], [np.inf, 1], [-0.0, -0.0], [-5e-324, 0]]
 
@@ -57,13 +58,15 @@ CASES = {
     **dict.fromkeys(["nanargmin", "nanargmax"], calls([BYTES], *ALONG)),
     "sort": SORTS,
     "argsort": SORTS,
+    "lexsort": calls([(ODD[0], IDS[0] // 9), [TEXT[0], TRUTHS[0]], IDS // 9, (IDS[0], IDS[0, 1:])]),
     "median": MEDIANS + calls([GAPS[:, :40], GAPS[:2].astype("f4")], {"axis": 1}),
     "nanmedian": MEDIANS,
     "unique": calls(
-        [ODD, ODD[0, :30], IDS, IDS[0, :9]], {}, {"return_counts": True}, {"equal_nan": False}
+        [ODD, ODD[0, :30], IDS, IDS[0, :9], TEXT], {}, {"return_counts": True}, {"equal_nan": False}
     ),
     "isin": [
         *pairs((ODD.T, ODD[0, :9]), (ODD, ODD[0]), (IDS, IDS[0, :20]), (IDS, 7), (TIMES, TIMES)),
+        *pairs((TEXT, TEXT[0, :9])),
         *pairs((ODD, ODD[0, :9]), (IDS, IDS[0, :20] * 10**9), (ODD[0, 0, ...], 0.0), invert=True),
     ],
     "searchsorted": [

@@ -42,6 +42,8 @@ class Function(Op, ABC):
 
     # Whether a repeatable request reads only the layout of further arrays too.
     accepts_by_layout = False
+    # Whether the first argument may be a tuple of arrays, which a route then gets as it is.
+    takes_columns = False
     # If so, the places after the first at which the call path has met such arrays.
     array_places: tuple[int, ...] = ()
     # Whether a list or a number, as the first argument, means just what its array would.

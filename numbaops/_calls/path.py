@@ -37,12 +37,15 @@ def call(op: Function, a: Any, *options: Any) -> Any:
     """
     array = a
     if type(a) is not ndarray:
-        if not (op.converts_literals and type(a) in _LITERALS):
+        if op.converts_literals and type(a) in _LITERALS:
+            array = host_array(a)
+        elif not op.takes_columns:
             return _in_full(op, a, a, options)
-        array = host_array(a)
 
     if (route := _routes.get(op.name)) and (result := route(array, *options)) is not None:
         return result
+    if type(array) is not ndarray:
+        return _in_full(op, a, a, options)
 
     dtype, known = array.dtype, options
     passed: tuple[np.ndarray, ...] = (array,)

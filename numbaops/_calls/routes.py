@@ -20,6 +20,7 @@ from numpy import (
     histogram2d,
     histogram_bin_edges,
     isin,
+    lexsort,
     ndarray,
     sort,
     unique,
@@ -185,6 +186,17 @@ def _ordered(a: ndarray, axis: Any, kind: Any, order: Any, stable: Any, descendi
     return None
 
 
+def _ordered_by_keys(keys: Any, axis: Any) -> Any:
+    if type(keys) not in (tuple, list, ndarray) or type(axis) is not int:
+        return None
+    for key in (keys,) if type(keys) is ndarray else keys:
+        if type(key) is not ndarray or not key.ndim or key.size > _ORDERED_STABLY:
+            return None
+        if key.dtype not in _REALS and not is_text(key.dtype):
+            return None
+    return lexsort(keys, axis) if type(keys) is not ndarray or keys.ndim > 1 else None
+
+
 def _median(skip_nan: bool, a: ndarray, axis: Any, out: Any, *options: Any) -> Any:
     length, (_, keepdims, *extras) = length_of(a, axis), options
     is_plain = out is None and type(keepdims) in _FLAGS and not any(extras)
@@ -318,6 +330,7 @@ active: dict[str, _Route] = {
     "nanargmax": _located(ndarray.argmax, _INTEGERS),
     "sort": _sorted,
     "argsort": _ordered,
+    "lexsort": _ordered_by_keys,
     "median": partial(_median, False),
     "nanmedian": partial(_median, True),
     "unique": _distinct,

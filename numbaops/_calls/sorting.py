@@ -131,6 +131,8 @@ class Ranking(Function):
 class Lexsorting(OnBackend):
     """The op that orders by several keys, the last first. If `stacked`, they are in one array."""
 
+    takes_columns = True
+
     def accept(self, keys: Any, axis: Any = -1) -> Request:
         stacked = not isinstance(keys, list | tuple)
         if hasattr(type(keys), "columns"):
