@@ -2,8 +2,8 @@
 
     python -m benchmarks.peers docs/peers.svg
 
-It prints three Markdown tables: the chart's tasks, those of order, labels and bins, and the known
-losses. Every contender's answer is compared with NumPy's before it is timed.
+It prints four Markdown tables: the chart's tasks, those of order, labels and bins, the windows, and
+the known losses. Every answer is compared with NumPy's, or else with ours, before it is timed.
 """
 
 import functools
@@ -146,6 +146,24 @@ def _order_labels_and_bins() -> Iterator[Race]:
     yield _duel("searchsorted", "a million float64 in 5 million", np.sort(line), v=line[: 10**6])
 
 
+def _moving(name: str, label: str, array: np.ndarray, **options: Any) -> Race:
+    title, contenders = _duel(name, label, array, **options)
+    return Race(title, dict.fromkeys(["numbaops", "bottleneck", "numbagg"], contenders["numpy"]))
+
+
+def _windows() -> Iterator[Race]:
+    cube, line = readings((365, 180, 360)), readings((5_000_000,), "f8")
+    for array, label, window in [
+        (cube, "float32 365 x 180 x 360", 15),
+        (line, "5 million float64", 500),
+    ]:
+        for name in ("move_mean", "move_std", "move_max", "move_median"):
+            options = {"window": window, "min_count": window // 2, "axis": 0}
+            yield _moving(name, f"{label}, by {window}", array, **options)
+        yield _moving("move_exp_nanmean", label, array, alpha=0.05, axis=0)
+        yield _moving("ffill", label, array, axis=0)
+
+
 def _losses() -> Iterator[Race]:
     rng = np.random.default_rng(0)
     line, codes = rng.random(1000), rng.integers(10, size=100)
@@ -176,10 +194,10 @@ def _measure(race: Race) -> dict[str, float]:
                 calls[name] = prepare(importlib.import_module(library))
             except AttributeError:
                 print(f"{name} has no {race.title.split(',')[0]}", file=sys.stderr)
-    want = calls["numpy"]()
+    want = calls.get("numpy", calls["numbaops"])()
     for name, call in calls.items():
         if not _agree(call(), want):
-            raise AssertionError(f"{name} disagrees with NumPy on {race.title}")
+            raise AssertionError(f"{name} disagrees on {race.title}")
     best = dict.fromkeys(calls, math.inf)
     for _ in range(_ROUNDS):
         for name, call in calls.items():
@@ -229,8 +247,11 @@ def _tabulate(races: Iterator[Race]) -> dict[str, dict[str, float]]:
     results = {}
     for race in races:
         times = results[race.title] = _measure(race)
+        if len(times) == 1:
+            continue
         peer = _fastest_peer(times)
-        ours, numpys, theirs = (_milliseconds(times[name]) for name in ("numbaops", "numpy", peer))
+        ours, theirs = (_milliseconds(times[name]) for name in ("numbaops", peer))
+        numpys = _milliseconds(times["numpy"]) if "numpy" in times else ""
         lead = times[peer] / times["numbaops"]
         print(f"| {race.title} | {ours} | {numpys} | {peer} {theirs} | {lead:.2g}x |", flush=True)
     return results
@@ -240,6 +261,7 @@ def main(chart: str) -> None:
     """Print the tables, and draw the chart into the file `chart`."""
     _draw(_tabulate(_races()), chart)
     _tabulate(_order_labels_and_bins())
+    _tabulate(_windows())
     _tabulate(_losses())
 
 
