@@ -65,6 +65,15 @@ def test_each_target_comes_to_us_and_gives_numpys_answer(label, profile):
     ):
         assert_allclose(ours, theirs, rtol=1e-12, strict=True)
         assert ours.flags.c_contiguous or not theirs.flags.c_contiguous
+        assert ours.flags.owndata
+
+
+@pytest.mark.parametrize("call", [np.argmax, lambda x, axis: np.quantile(x, 0.5, axis)])
+def test_results_in_c_order(call):
+    x = sample((3, 4, 5), "f8").T
+    want = call(x, 0)
+    with accel.enabled(0):
+        assert call(x, 0).strides == want.strides
 
 
 def test_switching_and_sizes():
@@ -108,8 +117,8 @@ def test_numpy_stays_numpy():
         assert numba.njit(lambda x: np.sum(x))(np.arange(3)) == 3
 
 
-def _underflowing():
-    with np.errstate(under="raise"):
+def _watched(**modes):
+    with np.errstate(**modes):
         return np.prod(np.ones(2))
 
 
@@ -126,7 +135,8 @@ def _underflowing():
         (lambda: np.cumsum(y := np.ones(2), out=y), "out overlaps the input"),
         (lambda: np.var(np.arange(2), dtype=int), "no kernel for int64 values in dtype int64"),
         (lambda: np.ones(2).any(dtype=bool), "dtype="),
-        (_underflowing, "underflow is to be reported"),
+        (lambda: _watched(under="warn"), "np.errstate watches NumPy's own steps"),
+        (lambda: _watched(over="raise"), "np.errstate watches NumPy's own steps"),
     ],
 )
 def test_what_stays_with_numpy(call, reason, profile):

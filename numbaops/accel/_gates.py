@@ -74,8 +74,8 @@ def gate_for(target: Target, function: FunctionType, min_size: int) -> Callable[
             return gate
         if not reason:
             try:
-                with _profile.timed(label), forbidden():
-                    return attempt(**dict(zip(names, values, strict=True)))
+                with forbidden():
+                    return _profile.timed(label, attempt, dict(zip(names, values, strict=True)))
             except Declined as cause:
                 reason = str(cause)
             except FallbackError as cause:

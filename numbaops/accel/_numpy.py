@@ -23,8 +23,8 @@ _ALIASES = {"amin": "min", "amax": "max"}
 _LEFT_OUT = ("unique_values",)
 # These read anything but arrays, lists and scalars otherwise than we do, or hand it on.
 _PLAIN = (type(None), type(NO_VALUE), int, float, complex, str, type, np.generic, np.dtype)
-# NumPy gives these in C order, whatever the input's.
-_IN_C_ORDER = ("argsort", "argpartition")
+# NumPy gives the results of functions with these in their names in C order.
+_IN_C_ORDER = ("arg", "quantile", "percentile", "unique")
 
 
 def screen(a: Any, min_size: int) -> str | None:
@@ -59,6 +59,7 @@ def _attempt(ours: Callable[..., Any], theirs: FunctionType) -> Callable[..., An
     defaults = {x.name: x.default for x in inspect.signature(theirs).parameters.values()}
     own, name = inspect.signature(ours).parameters, ours.__name__
     positional = [x.name for x in own.values() if x.kind is x.POSITIONAL_ONLY]
+    order = "C" if any(part in name for part in _IN_C_ORDER) else "K"
 
     def attempt(**values: Any) -> Any:
         given = {key: value for key, value in values.items() if value is not defaults[key]}
@@ -68,9 +69,18 @@ def _attempt(ours: Callable[..., Any], theirs: FunctionType) -> Callable[..., An
             _check(key, value)
         _check_call(name, given)
         found = ours(*[given.pop(key) for key in positional], **given)
-        return np.ascontiguousarray(found) if name in _IN_C_ORDER else found
+        return found if "out" in given else _as_numpys(found, order)
 
     return attempt
+
+
+def _as_numpys(found: Any, order: Any) -> Any:
+    """A result whose arrays own their memory, and are in that order."""
+    if isinstance(found, tuple):
+        return getattr(found, "_make", tuple)([_as_numpys(x, order) for x in found])
+    if type(found) is not ndarray:
+        return found
+    return np.array(found, order=order, copy=None if found.flags.owndata else True)
 
 
 def _check(name: str, value: Any) -> None:
@@ -91,8 +101,9 @@ def _check(name: str, value: Any) -> None:
 def _check_call(name: str, given: dict[str, Any]) -> None:
     """Raise where one of our listed differences could change what a program does."""
     first = next(iter(given.values()))
-    if np.geterr()["under"] != "ignore":
-        raise Declined("underflow is to be reported")
+    modes = np.geterr()
+    if modes["under"] != "ignore" or not {*modes.values()} <= {"ignore", "warn"}:
+        raise Declined("np.errstate watches NumPy's own steps")
     if (out := given.get("out")) is not None and np.may_share_memory(first, out):
         raise Declined("out overlaps the input")
     if name.startswith("unique") and first.dtype.kind == "c":

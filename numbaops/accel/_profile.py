@@ -1,10 +1,9 @@
 """The tally of `--profile`."""
 
 import collections
-import contextlib
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from numbaops._cpu.compile import jit
@@ -43,17 +42,18 @@ class Profile:
 active: Profile | None = None
 
 
-@contextlib.contextmanager
-def timed(label: str) -> Iterator[None]:
-    """Count the block as a call that came to us, unless it raises."""
+def timed(label: str, attempt: Callable[..., Any], values: dict[str, Any]) -> Any:
+    """`attempt(**values)`, which counts as a call that came to us unless it raises."""
+    if (profile := active) is None:
+        return attempt(**values)
     start, compiled = time.perf_counter(), jit.seconds_spent()
-    yield
-    if profile := active:
-        seconds, compiling = time.perf_counter() - start, jit.seconds_spent() - compiled
-        with profile.lock:
-            profile.calls[label] += 1
-            profile.seconds[label] += seconds - compiling
-            profile.compiling[label] += compiling
+    result = attempt(**values)
+    seconds, compiling = time.perf_counter() - start, jit.seconds_spent() - compiled
+    with profile.lock:
+        profile.calls[label] += 1
+        profile.seconds[label] += seconds - compiling
+        profile.compiling[label] += compiling
+    return result
 
 
 def stayed(label: str, reason: str, caller: Any) -> None:
