@@ -182,3 +182,10 @@ def test_the_trend_map(capsys):
     assert 0.9 < nbo.nanstd((fit.slope - truth) / fit.stderr) < 1.1
     trend_map.main()
     assert "K per decade" in capsys.readouterr().out
+
+
+def test_an_infinity_makes_its_slice_nan_in_any_layout():
+    a, b = np.random.default_rng(0).random((2, 32, 40))
+    a[22] = np.inf
+    assert np.isnan(nbo.nancov(a, b, axis=0)).all()
+    assert np.isnan(nbo.nanlinregress(b, a, axis=0).slope).all()

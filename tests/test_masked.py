@@ -77,6 +77,7 @@ def test_unmasked_nans():
     with pytest.raises(nbo.FallbackError, match="results aren't finite"):
         nbo.mean(a, 1)
     with nbo.strict(False):
+        assert_same(nbo.std(np.ma.array(a.data), 1), np.ma.array(a.data).std(1))
         assert_same(nbo.mean(a, 1), a.mean(1))
     with pytest.warns(RuntimeWarning, match="overflow"):
         nbo.sum(np.ma.array([1e308, 1e308, nan], mask=[0, 0, 1]))
@@ -94,6 +95,8 @@ def test_quantiles_are_of_the_unmasked_values(dtype, method, monkeypatch):
     out = np.ma.zeros(5)
     assert nbo.percentile(a, 50, 1, out, method=method) is out
     assert_same(out, got[1].astype("f8"))
+    with pytest.raises(ValueError, match="out has shape"):
+        nbo.median(a, 1, np.zeros((2, 5)))
 
 
 def test_weights_and_long_integers():

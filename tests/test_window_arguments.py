@@ -93,6 +93,15 @@ def test_times_as_the_coordinate():
     assert nbo.interpolate(x, x=pd.DatetimeIndex(DAYS))[1] == 1
 
 
+def test_coordinates_further_apart_than_int64_counts():
+    x, centuries = [0, nan, 5], np.array(["1700", "2000", "2200"], "M8[ns]")
+    got = nbo.interpolate(x, x=centuries, max_gap=np.timedelta64(365_000, "D"))
+    assert_allclose(got[1], 3, rtol=1e-5)
+    assert nbo.interpolate(x, x=np.uint64([0, 3 << 62, 2**64 - 1]))[1] == 3.75
+    ticks = np.array([0, 1, 5], "m8[ns]")
+    assert nbo.interpolate(x, x=ticks, max_gap=pd.Timedelta(5, "ns"))[1] == 1
+
+
 def test_two_arrays_broadcast():
     a, b = hostile((30, 1), wild=0), hostile((4,), wild=0) * hostile((30, 4), seed=1, wild=0)
     TABLE["move_cov"].check(a, b, window=6, min_count=2, axis=0)

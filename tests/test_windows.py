@@ -153,6 +153,17 @@ def test_a_correlation_stays_in_range():
         )
 
 
+@pytest.mark.parametrize(("name", "outlier"), [("mean", 1e300), ("sum", 1e300), ("std", 1e160)])
+def test_an_outlier_that_has_decayed_never_returns(name, outlier):
+    function, x = TABLE[f"move_exp_nan{name}"].function, np.resize([1.0, 2, 4], 200_000)
+    x[100:5000] = nan
+    want = function(x, alpha=0.5)
+    x[[99, 66_660, 133_330]] = outlier
+    is_far = np.ones(x.size, bool)
+    is_far[99:5001] = is_far[66_660:69_000] = is_far[133_330:136_000] = False
+    assert_allclose(function(x, alpha=0.5)[is_far], want[is_far], rtol=1e-14)
+
+
 def test_exponential_windows_stay_in_range():
     assert_allclose(nbo.move_exp_nanmean([1.2e308] * 99, alpha=0.01), 1.2e308, rtol=1e-14)
     x = np.resize([1.0, 2, 4], 3000)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls import alerts
+from numbaops._calls import alerts, arguments
 from numbaops._calls.backends import cpu
 from numbaops._calls.functions import Function
 from numbaops._calls.quantiles import Median, Quantile, check_signs
@@ -91,7 +91,7 @@ def _reduced(op: Any, a: Any, given: Mapping[str, Any]) -> Any:
             raise NoKernel("masked arrays with slices of nothing but gaps")
         return found[()]
     hidden = _hidden(a, axes, keepdims, 0 if skips else params.get("ddof", 0))
-    if (skips or op.name in _DIVIDING) and a.mask is not np.ma.nomask:
+    if skips or op.name in _DIVIDING:
         if not (np.isfinite(found) | hidden).all():
             raise NoKernel("masked arrays whose results aren't finite")
     elif flags:
@@ -145,6 +145,7 @@ def _quantiles(op: Any, a: Any, q: Sequence[Any], given: dict[str, Any]) -> Any:
         hidden = np.broadcast_to(hidden, found.shape).reshape(shape)
     wrapped = _in_the_manner_of(None, found.reshape(shape), hidden)
     if out is not None:
+        arguments.check_output_shape(out, shape)
         out[...] = wrapped
     return wrapped if out is None else out
 

@@ -164,8 +164,11 @@ def _width(max_gap: Any, unit: np.dtype) -> float:
     elif isinstance(max_gap, int | float | np.floating) or np.asarray(max_gap).dtype.kind in "iu":
         raise TypeError(f"max_gap must be a timedelta, since x has dtype {unit}")
     else:
-        tick = np.ones((), unit.str.replace("M8", "m8"))
-        width = float(np.timedelta64(max_gap) / tick)
+        # pandas' own type would lose its nanoseconds, and a common unit could overflow.
+        gap = np.timedelta64(getattr(max_gap, "asm8", max_gap))
+        own, tick = np.ones((), gap.dtype), np.ones((), unit.str.replace("M8", "m8"))
+        count = float(gap / own)
+        width = count * float(own / tick) if own >= tick else count / float(tick / own)
     if not width >= 0:
         raise ValueError(f"max_gap must not be negative, and is {max_gap}")
     return width

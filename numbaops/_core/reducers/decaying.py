@@ -14,8 +14,14 @@ from numbaops._core.fold import State, select
 from numbaops._core.formulas import cast
 from numbaops._core.reducers.base import Reducer, is_double, scaled
 
-# A decay stops here. Further down it would be slow, and would in the end cancel an infinity.
+# A decay stops here, short of the slow subnormals. What has decayed this far counts for nothing,
+# unless it is an infinity, or all that a variance has to compare its last value with.
 _FLOOR = 2.0**-960
+
+
+def _faded(value: Any, factor: Any) -> Any:
+    """`value * factor`, which at the floor vanishes unless it is infinite."""
+    return value * factor * np.where(factor > _FLOOR, 1.0, 2.0**-1000)
 
 
 def _decayed(first: Any, second: Any) -> Any:
@@ -88,13 +94,13 @@ class DecayingSum(Decaying):
         return (value * weight,)
 
     def joined(self, factor: Any, earlier: State, later: State) -> State:
-        return (earlier[1] * factor + later[1],)
+        return (_faded(earlier[1], factor) + later[1],)
 
     def finish(self, state: State, *settings: Any) -> Any:
         _, since, weight, total = state
         if self.mean:
             return total / weight
-        return np.where((since < 1) & self.forgets, 0.0, total * since / settings[0])
+        return np.where((since < 1) & self.forgets, 0.0, _faded(total, since) / settings[0])
 
 
 @dataclass(frozen=True)
@@ -114,11 +120,15 @@ class DecayingSpread(Decaying):
         return scaled(value, self.unit), value - value, np.float64(0), np.float64(0)
 
     def joined(self, factor: Any, earlier: State, later: State) -> State:
-        weight, both = earlier[0] * factor, (earlier[0] > 0) & (later[0] > 0)
-        gap = (later[1] - earlier[1]) + (later[2] - earlier[2])
+        is_gone, both = factor <= _FLOOR, (earlier[0] > 0) & (later[0] > 0)
+        factor = np.where(is_gone & (later[4] > 0), 0.0, factor)
+        weight, gap = earlier[0] * factor, (later[1] - earlier[1]) + (later[2] - earlier[2])
         shift = gap * (weight / (weight + later[0]))
-        squares = earlier[3] * factor + later[3] + gap * (shift * later[0])
+        # Squares that were only kept for want of others give way.
+        kept = np.where(earlier[4] > 2.0**20 * _FLOOR * earlier[0] * earlier[0], factor, 0.0)
+        squares = earlier[3] * kept + later[3] + gap * (shift * later[0])
         products = earlier[4] * factor * factor + later[4] + 2 * weight * later[0]
+        shift = shift * np.where(is_gone, 0.0, 1.0)
         alone = select(later[0] > 0, later[1:], earlier[1:])
         return select(both, (later[1], later[2] - shift, squares, products), alone)
 

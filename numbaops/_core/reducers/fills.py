@@ -70,8 +70,8 @@ class Neighbour(Latest):
 
     @property
     def _ticks(self) -> np.dtype:
-        is_float = self.coordinate is not None and dtypes.is_inexact(self.coordinate)
-        return dtypes.FLOAT64 if is_float else dtypes.INT64
+        kind = dtypes.kind(dtypes.INT64 if self.coordinate is None else self.coordinate)
+        return np.dtype(f"{kind if kind in 'fu' else 'i'}8")
 
     def start(self) -> State:
         zero = self._ticks.type(0)
@@ -88,7 +88,11 @@ class Neighbour(Latest):
         return *found, *select(later[2], later[2:], earlier[2:])
 
     def results(self, state: State, *settings: Any) -> State:
-        return state[0], abs((state[3] - state[1]).astype(np.float64))
+        value, then, _, now = state[:4]
+        distance = np.where(now > then, now - then, then - now)
+        # Signed integers can be further apart than they can count.
+        distance = distance.view(np.uint64) if distance.dtype.kind == "i" else distance
+        return value, distance.astype(np.float64)
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,10 @@ class Statistic(Adaptor, Reducer):
         return tuple(found)
 
     def suffices(self, summary: Summary, min_count: Any) -> Any:
-        """Whether there are enough values, with weights that don't add up to zero."""
-        count = summary.moments.weight
-        return (count >= min_count) & (count > 0) & ~np.isnan(summary.factor)
+        """Whether there are enough values, all finite, with weights that don't add up to zero."""
+        count, squares = summary.moments.weight, summary.moments.products[::2]
+        is_finite = functools.reduce(operator.and_, map(np.isfinite, squares))
+        return (count >= min_count) & (count > 0) & ~np.isnan(summary.factor) & is_finite
 
     def spares(self) -> tuple["Statistic", ...]:
         own = self.inner
