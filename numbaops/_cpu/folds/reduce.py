@@ -137,9 +137,9 @@ class Job(NamedTuple):
     def merging(self, parts: int) -> "Job":
         """The job that finishes this one from a row of states per part."""
         sizes = [dtype.itemsize for dtype in self.fields]
-        columns = [Loop(self.slices, (*sizes, 1), False)] if self.slices != 1 else []
+        columns = Loop(self.slices, (*sizes, 1), False)
         rows = Loop(parts, (*[size * self.slices for size in sizes], 0), True)
-        return Job(Merged(self.fold), [*columns, rows], self.fields, self.settings)
+        return Job(Merged(self.fold), [columns, rows], self.fields, self.settings)
 
 
 def staged(job: Job, outputs: list[_Output]) -> Plan:
@@ -222,7 +222,10 @@ def _choose(job: Job) -> tuple[int, list[int]]:
             return _ONE_LANE_COST * (1 + k) if is_innermost else math.inf
         return boxes.lane_cost(loops[k], kinds) + loops[k].reduced * _COLLAPSE_COST / max(depth, 1)
 
-    lane = min(range(len(loops)), key=cost)
+    # Merging is a small part of any work, so one kernel does it: a lane per slice, however few.
+    lane = min(
+        range(len(loops)), key=lambda k: (isinstance(fold, Merged) and loops[k].reduced, cost(k))
+    )
     itemsize = sum(dtype.itemsize for dtype in kinds if dtype is not None)
     state_size = state_bytes(fold.identity())
     part = depth + 1 if isinstance(fold, Merged) else _PART_RATIO * max(state_size // itemsize, 2)
@@ -248,7 +251,11 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
         for pair in zip(kinds, loop.strides, strict=False)
         if pair[0] is not None
     ]
-    if loop.length < 128 or any(step not in (-1, 0, 1) for step in steps):
+    if (
+        loop.length < 128
+        or isinstance(fold, Merged)
+        or any(step not in (-1, 0, 1) for step in steps)
+    ):
         return 16
     return next((n for n in (64, 32) if n * state_bytes(fold.start()) <= _BLOCK_BYTES), 16)
 
