@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
+import os
 import shutil
 import sys
+import time
 import types
 
 import numpy as np
@@ -75,6 +77,55 @@ def test_processes_may_fill_one_cache_at_once(tmp_path):
     racers = [start(code.format(order), NUMBAOPS_CACHE_DIR=tmp_path) for order in ("ld", "dl")]
     outputs = [*map(finish, racers), run(code.format("ld"), NUMBAOPS_CACHE_DIR=tmp_path)]
     assert outputs == ["[12, 12]"] * 3
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBAOPS_CACHE_DIR", str(tmp_path))
+    return tmp_path
+
+
+def let_days_pass(folder, days):
+    """And start a new process, as far as pruning can tell."""
+    for file in folder.iterdir():
+        os.utime(file, (time.time(), file.stat().st_mtime - days * 24 * 60 * 60))
+    cache._prune.cache_clear()
+
+
+def test_only_other_editions_are_dropped_and_only_after_thirty_days_without_use(folder):
+    kernels = [(edition, key) for edition in ("own", "used", "left") for key in "ab"]
+    for kernel in kernels:
+        cache.write(*kernel, b"code")
+    let_days_pass(folder, 29)
+    cache.write("own", "c", b"code")
+    assert len(os.listdir(folder)) == 7
+    cache.read("used", "a")
+    let_days_pass(folder, 2)
+    cache.write("own", "d", b"code")
+    assert [cache.read(*kernel) for kernel in kernels] == [b"code"] * 4 + [None] * 2
+
+
+def test_pruning_takes_abandoned_drafts_and_no_file_of_anybody_else(folder):
+    others = {"notes.txt", "my.kernel", f"{'0' * 40}.kernel.bak"}
+    abandoned, busy = (cache._path("own", "a").with_suffix(f".{digit * 32}") for digit in "01")
+    for name in (*others, abandoned):
+        (folder / name).touch()
+    let_days_pass(folder, 31)
+    busy.touch()
+    cache.write("own", "a", b"code")
+    assert set(os.listdir(folder)) == others | {busy.name, cache._path("own", "a").name}
+
+
+def test_a_process_outlives_the_pruning_of_its_kernels(tmp_path):
+    code = """
+        from numbaops._cpu.compile import cache
+        nbo.sum(x)
+        for file in cache.directory().iterdir():
+            os.utime(file, (0, 0))
+        cache.write("another version", "a", b"code")
+        print(len(os.listdir(cache.directory())), nbo.sum(x), nbo.max(x))
+    """
+    assert run(code, NUMBAOPS_CACHE_DIR=tmp_path) == "1 1000000.0 1.0"
 
 
 @pytest.mark.parametrize("zipped", [False, True])

@@ -2,11 +2,17 @@
 
 Numba's own cache misses edits to helpers, mixes up the products of one factory, and trusts
 damaged files. Here every failure is a miss.
+
+A file's name starts with its *edition*: the package's source, and the environment that compiled it.
+Its time of modification is that of its last use.
 """
 
 import contextlib
+import functools
 import hashlib
 import os
+import re
+import time
 import uuid
 import zipimport
 from collections.abc import Iterator
@@ -15,6 +21,10 @@ from pathlib import Path
 from numbaops._version import __version__
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+# Another edition's files are dropped once none of them has been used for so long.
+_KEPT_SECONDS = 30 * 24 * 60 * 60
+# The folder may hold other files too. A draft's suffix is random.
+_OURS = re.compile(r"(?P<edition>[0-9a-f]{16})[0-9a-f]{24}\.(kernel|(?P<draft>[0-9a-f]{32}))")
 
 
 def directory() -> Path:
@@ -27,20 +37,23 @@ def directory() -> Path:
     return Path(platformdirs.user_cache_dir("numbaops", appauthor=False))
 
 
-def read(key: str) -> bytes | None:
-    """What `write` stored under `key`, unless it is missing or damaged."""
-    path = _path(key)
+def read(environment: str, key: str) -> bytes | None:
+    """What `write` stored under these names, unless it is missing or damaged."""
+    path = _path(environment, key)
     try:
         content = path.read_bytes()
     except OSError:
         return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
     checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
     return payload if checksum == _checksum(path, payload) else None
 
 
-def write(key: str, payload: bytes) -> None:
+def write(environment: str, key: str, payload: bytes) -> None:
     """Store `payload` if the folder allows it."""
-    path = _path(key)
+    path = _path(environment, key)
+    _prune(path.parent, _edition(environment))
     draft = path.with_suffix(f".{uuid.uuid4().hex}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -51,8 +64,35 @@ def write(key: str, payload: bytes) -> None:
             draft.unlink()
 
 
-def _path(key: str) -> Path:
-    return directory() / f"{hashlib.sha256(_SOURCE_HASH + key.encode()).hexdigest()[:40]}.kernel"
+@functools.cache
+def _prune(folder: Path, own: str) -> None:
+    """Once in a process: drop the other editions that have gone unused, and abandoned drafts.
+
+    Whoever still runs their code has it in memory, and at worst compiles a missing kernel again.
+    """
+    groups: dict[str, list[os.DirEntry[str]]] = {}
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if (match := _OURS.fullmatch(entry.name)) and (
+                group := match["draft"] or match["edition"]
+            ) != own:
+                groups.setdefault(group, []).append(entry)
+    limit = time.time() - _KEPT_SECONDS
+    for files in groups.values():
+        # Another process may be pruning too, or own the files.
+        with contextlib.suppress(OSError):
+            if all(file.stat().st_mtime < limit for file in files):
+                for file in files:
+                    os.unlink(file)
+
+
+def _edition(environment: str) -> str:
+    return hashlib.sha256(_SOURCE_HASH + environment.encode()).hexdigest()[:16]
+
+
+def _path(environment: str, key: str) -> Path:
+    kernel = hashlib.sha256(key.encode()).hexdigest()[:24]
+    return directory() / f"{_edition(environment)}{kernel}.kernel"
 
 
 def _checksum(path: Path, payload: bytes) -> bytes:

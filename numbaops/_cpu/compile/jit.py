@@ -75,15 +75,16 @@ def _stored(make: _Maker, build: _Build, signature: Any, recipe: _Recipe) -> tup
     """The entry point's name and the code that `make` gives for `build(*recipe)`, cached."""
     versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    environment = repr((pipeline.processor(), versions, settings))
     try:
-        key = repr((names.name_of((make, build, recipe)), pipeline.processor(), versions, settings))
+        key = names.name_of((make, build, recipe))
     except names.Nameless:
         return make(build(*recipe), signature)
-    payload = cache.read(key)
+    payload = cache.read(environment, key)
     if payload is None:
         entry, code = make(build(*recipe), signature)
         payload = entry.encode() + b"\0" + code
-        cache.write(key, payload)
+        cache.write(environment, key, payload)
     name, _, code = payload.partition(b"\0")
     return name.decode(), code
 
