@@ -1,21 +1,25 @@
-"""`python -m numbaops`: what is installed, and a short race against NumPy."""
+"""`python -m numbaops`: what is installed, and a short race against NumPy; or `compile`."""
 
+import argparse
 import functools
 import math
 import platform
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numba
 import numpy as np
 
 import numbaops as nbo
+from numbaops import _precompiling
 from numbaops._calls.devices import cuda_status
 from numbaops._cpu.compile import cache
 
 _SECONDS_PER_CONTENDER = 0.15
+_BAR_WIDTH = 30
 
 
 def _cases() -> Iterator[tuple[str, str, np.ndarray, dict[str, Any]]]:
@@ -50,7 +54,7 @@ def _agrees(name: str, array: np.ndarray, options: dict[str, Any]) -> bool:
     )
 
 
-def main() -> int:
+def report() -> int:
     """Print the report, and return 1 if an answer was wrong."""
     print(f"numbaops {nbo.__version__}, Python {platform.python_version()}, ", end="")
     print(f"NumPy {np.__version__}, Numba {numba.__version__}")
@@ -71,5 +75,73 @@ def main() -> int:
     return int(wrong)
 
 
+def precompile(names: Sequence[str], kinds: Sequence[np.dtype]) -> int:
+    """Fill the cache behind a progress bar, and return 1 if that can't be done."""
+    folder = cache.directory()
+    try:
+        # Elsewhere a cache that can't be written is no error, but here all would be in vain.
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        print(f"can't write to the kernel cache in {folder}: {error}", file=sys.stderr)
+        return 1
+    jobs = [(name, dtype) for dtype in kinds for name in names or _precompiling.functions()]
+    start, compiled = time.perf_counter(), set()
+    _show_progress(0, len(jobs))
+    for done, (name, accepted) in enumerate(_precompiling.run(jobs), 1):
+        compiled |= {name} if accepted else set()
+        _show_progress(done, len(jobs))
+    count = f"{len(compiled)} function{'s' * (len(compiled) != 1)}"
+    print(f"{count} compiled in {time.perf_counter() - start:.0f} s, into {folder}")
+    if refused := [name for name in names if name not in compiled]:
+        print(f"{', '.join(refused)}: no kernel for {', '.join(map(str, kinds))}", file=sys.stderr)
+    return int(bool(refused) or not compiled)
+
+
+def _show_progress(done: int, total: int) -> None:
+    before, filled = (_BAR_WIDTH * count // total for count in (done - 1, done))
+    # A log gets a line only when the bar has grown.
+    if sys.stderr.isatty() or filled > before:
+        end = "\r" if sys.stderr.isatty() and done < total else "\n"
+        print(f"[{'#' * filled:{_BAR_WIDTH}}] {done}/{total}", end=end, file=sys.stderr, flush=True)
+
+
+def _function(name: str) -> str:
+    if name not in _precompiling.functions():
+        raise argparse.ArgumentTypeError(f"numbaops has no function {name!r} with kernels")
+    return name
+
+
+def _dtype(name: str) -> np.dtype:
+    import ml_dtypes  # noqa: F401 (it gives bfloat16 its name)
+
+    try:
+        return np.dtype(name)
+    except (TypeError, ValueError, SyntaxError):
+        raise argparse.ArgumentTypeError(f"{name!r} is no dtype") from None
+
+
+def main(arguments: Sequence[str] = ()) -> int:
+    """Run the command line, and return its exit status."""
+    parser = argparse.ArgumentParser(
+        "python -m numbaops", description="Show what is installed, and race against NumPy."
+    )
+    command = parser.add_subparsers(dest="command").add_parser(
+        "compile", help="fill the kernel cache ahead of time"
+    )
+    command.add_argument("names", nargs="*", type=_function, metavar="NAME", help="default: all")
+    command.add_argument(
+        "--dtype",
+        nargs="+",
+        action="extend",
+        type=_dtype,
+        help=f"default: {' '.join(map(str, _precompiling.DTYPES))}",
+    )
+    options = parser.parse_args(arguments)
+    if not options.command:
+        return report()
+    return precompile(options.names, options.dtype or _precompiling.DTYPES)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))
