@@ -30,6 +30,7 @@ CASES: dict[str, _Maker] = {
     "timestamps": lambda rng: (17 * 10**11 + rng.integers(0, 10**8, _SIZE)).view("M8[ms]"),
     "clustered float64": lambda rng: rng.integers(-5, 5, _SIZE) + rng.random(_SIZE) * 1e-9,
     "one dominant value": lambda rng: rng.integers(0, 2**63, _SIZE) * (rng.random(_SIZE) < 0.5),
+    "long tail": lambda rng: rng.zipf(1.1, _SIZE),
     "mesh vertices": lambda rng: rng.choice(rng.random((100_000, 3), np.float32), scaled(600_000)),
 }
 

@@ -37,6 +37,7 @@ METHODS = {
             "SURVEY_ABOVE": 0,
             "by_runs": _decline,
             "by_table": _decline,
+            "by_sieve": _decline,
             "_HASH_REDUCTION": Fraction(1, 1000),
         },
     ),

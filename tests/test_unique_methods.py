@@ -9,8 +9,20 @@ import pytest
 from numpy.testing import assert_equal
 
 import numbaops as nbo
-from numbaops._cpu.grouping import choice, hashing, packing, partition, rows, runs, surveys, table
+from numbaops._core.factors import Wanted
+from numbaops._cpu.grouping import (
+    choice,
+    hashing,
+    packing,
+    partition,
+    rows,
+    runs,
+    sieving,
+    surveys,
+    table,
+)
 from numbaops._cpu.pointers import mixing
+from numbaops._cpu.pointers.source import Source, keys_of
 from numbaops._cpu.sorting import buckets, radix
 from tests.sets import (
     EVERYTHING,
@@ -48,6 +60,7 @@ def test_patterns_at_any_thread_count(pattern, rng):
         with threads(count):
             assert_same(nbo.unique(x, **EVERYTHING), want)
             assert_same(nbo.unique(x, return_counts=True), want[::3])
+            assert_same(nbo.unique(x), want[0])
     check_unique(x, sorted=False, equal_nan=False)
 
 
@@ -63,7 +76,13 @@ def test_skewed_keys_fill_buckets_evenly(pattern, rng):
 
 @pytest.mark.parametrize(
     ("pattern", "by_tree"),
-    [("distinct", False), ("normal", False), ("dominant", True), ("every magnitude", True)],
+    [
+        ("distinct", False),
+        ("normal", False),
+        ("long tail", False),
+        ("dominant", True),
+        ("extremes dominate", True),
+    ],
 )
 def test_only_crowded_limits_need_a_search_tree(pattern, by_tree, rng):
     with spy(buckets, "tree_of") as trees, mock.patch.object(choice, "SURVEY_ABOVE", SIZE):
@@ -84,7 +103,7 @@ def test_multiples_of_a_power_of_two_spread_over_the_hash_table(shift):
         ("sorted", runs, "group_if_sorted"),
         ("small range", table, "group"),
         ("permutation", table, "group"),
-        ("few", hashing, "group_parts"),
+        ("few", sieving, "sieve"),
         ("distinct", partition, "group"),
     ],
 )
@@ -143,6 +162,50 @@ def test_hash_tables_grow(rng):
         check_unique(x)
     assert rounds.call_count > 2
     assert not sorts.called
+
+
+def test_hash_tables_give_way_once_two_rounds_show_a_long_tail(rng):
+    # This heads for about 27,000 keys. The growth that is assumed at first foresees 12,000.
+    source = Source(rng.zipf(1.1, 60_000))
+    with spy(hashing, "_insert") as rounds:
+        assert hashing.build(source, Wanted(), (0, source.size), 300, 19_000) is None
+    assert rounds.call_count == 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "share"), [("few", 0.1), ("long tail", 0.6), ("dominant", 0.7), ("normal", None)]
+)
+def test_a_sieve_keeps_every_key_or_gives_up_after_its_trial(pattern, share, rng):
+    source = Source(PATTERNS[pattern](rng))
+    with spy(sieving, "_sieve") as rounds:
+        kept = sieving.sieve(source)
+    if share is None:
+        assert (kept, rounds.call_count) == (None, 1)
+    else:
+        assert set(kept.ravel().tolist()) == set(keys_of(source).tolist())
+        assert kept.size < share * SIZE
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("burst", [0, 40_000, SIZE - 20_000])
+def test_a_sieve_meets_new_keys_anywhere(burst, count, rng):
+    x = rng.choice(np.array([1 << 40, 1 << 50, 2**64 - 1], "u8"), SIZE)
+    x[burst : burst + 20_000] = rng.integers(0, 2**64, 20_000, "u8")
+    # An untouched slot would hold this key.
+    x[SIZE // 2] = 0
+    with threads(count):
+        check_unique(x, VALUES)
+
+
+@pytest.mark.parametrize("low", [0, 5, 2**63, 2**64 - 2**45])
+def test_a_widening_grid_sends_each_key_between_its_limits(low, rng):
+    keys = np.minimum(rng.zipf(1.2, SIZE) - 1, 2**45 - 1).astype("u8") + np.uint64(low)
+    keys[:3] = 0, 2**64 - 1, max(low - 1, 0)
+    keys = keys[(keys != low + 2**45 - 1) | (np.arange(SIZE) < 3)]
+    with mock.patch.object(buckets, "tree_of", side_effect=AssertionError):
+        homes, _, limits = buckets.classify(Source(keys), [0, keys.size])
+    assert_equal(homes, limits.searchsorted(keys))
+    assert set(keys[homes == limits.searchsorted(np.uint64(low + 1))].tolist()) == {low + 1}
 
 
 def test_useless_limits(rng):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from numbaops._core.factors import Wanted
-from numbaops._cpu.grouping import hashing, partition, runs, small, surveys, table
+from numbaops._cpu.grouping import hashing, partition, runs, sieving, small, surveys, table
 from numbaops._cpu.grouping.groups import Groups, for_merge, merge, renumber
 from numbaops._cpu.grouping.surveys import Survey
 from numbaops._cpu.pointers.launch import NO_KEYS, split
@@ -26,6 +26,8 @@ _MARGIN, _MARGIN_PARTS = 1 << 9, 16
 _HASH_REDUCTION = 4
 # Tables of more keys outgrow the last cache. They then beat only a sort that tracks positions.
 _CACHED_KEYS = 1 << 18
+# Tables that are under way go on to this many times as many, rather than waste their work.
+_OVERRUN = 2
 
 
 def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
@@ -37,6 +39,8 @@ def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
     if source.size > SURVEY_ABOVE:
         survey = surveys.survey(source)
         found = by_runs(source, wanted, survey) or by_table(source, wanted, survey)
+        if not found and not (wanted.first or wanted.codes or wanted.counts):
+            found = by_sieve(source, wanted, survey)
         if not found and (found := by_hash(source, wanted, survey, first_seen)):
             return found
     found = found or by_sort(source, wanted)
@@ -68,9 +72,20 @@ def by_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
     return attempt(guess) or attempt(table.range_of(source))
 
 
+def by_sieve(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
+    """For the keys alone, if some are frequent."""
+    kept = sieving.sieve(source) if survey.distinct < source.size else None
+    if kept is None:
+        return None
+    rest = Source(kept)
+    found = rest.size > SURVEY_ABOVE and by_hash(rest, wanted, survey, first_seen=False)
+    return found or by_sort(rest, wanted)
+
+
 def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) -> Groups | None:
     """For few distinct keys. Merging the parts orders their groups, in either way."""
-    if survey.distinct > _CACHED_KEYS and not (wanted.first or wanted.codes):
+    most = source.size if wanted.first or wanted.codes else _CACHED_KEYS
+    if survey.distinct > most:
         return None
     budget = source.size // _HASH_REDUCTION
     threads = pool.get_num_threads()
@@ -79,7 +94,7 @@ def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) ->
     if 2 * tables <= min(threads, len(split(source.size)) - 1):
         return None
     bounds = split(source.size, tables)
-    limit = budget // (len(bounds) - 1)
+    limit = min(budget // (len(bounds) - 1), _OVERRUN * most)
     hashed = hashing.group_parts(source, wanted, bounds, survey.distinct, limit)
     if hashed is None:
         return None

@@ -35,6 +35,7 @@ from numbaops._cpu.pointers.launch import (
     running_total,
     signed,
     split,
+    widened,
 )
 from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read, write
 
@@ -54,8 +55,8 @@ _CACHED_LINES = 1 << 11
 _AHEAD = 32
 # A full table is rebuilt this much larger: fewer rebuilds against unused memory.
 _GROWTH = 4
-# Keys that outgrew the estimate have a long tail: their number is taken to grow with this power of
-# the elements read. Higher gives up on hashing sooner, and more often wrongly.
+# Keys that outgrew the estimate have a long tail: their number grows with a power of the elements
+# read, taken as this until two rounds tell it. Higher gives up sooner, and more often wrongly.
 _SLOWDOWN = 0.75
 
 _line_block = on_stack(np.int64, BLOCK + _AHEAD)
@@ -91,21 +92,32 @@ def build(
     codes = new_codes(wanted, source.size)
     keys: np.ndarray = np.empty((parts, 0), np.uint64)
     first = counts = keys.view(np.int64)
-    room = min(expected + expected // 2, limit)
+    room, rounds = min(expected + expected // 2, limit), []
     while True:
         capacity = room + BLOCK
-        keys = _widened(keys, capacity)
-        first = _widened(first, capacity) if wanted.first else NO_INDICES
-        counts = _widened(counts, capacity) if wanted.counts else NO_INDICES
+        keys = widened(keys, capacity)
+        first = widened(first, capacity) if wanted.first else NO_INDICES
+        counts = widened(counts, capacity) if wanted.counts else NO_INDICES
         length = max(capacity // _LOAD, min(capacity // 2, _CACHED_LINES))
         tables = Tables(aligned_lines(parts * length), keys, first, codes, counts, filled)
         if not _insert(bounds, source.words, *tables, cursors, capacity, length, mixing.SEED):
             return tables
         progress = np.maximum(cursors[:-1] - bounds[:-1], 1) / np.diff(bounds)
-        if room >= limit or (limit < source.size and (filled / progress**_SLOWDOWN).max() > limit):
+        rounds.append((filled.copy(), progress))
+        if room >= limit or (limit < source.size and _foreseen(rounds) > limit):
             return None
         del tables
         room = min(_GROWTH * capacity, limit)
+
+
+def _foreseen(rounds: list[tuple[np.ndarray, np.ndarray]]) -> float:
+    """The most keys that a part will end with, given each round's keys and the share read."""
+    filled, progress = rounds[-1]
+    power: Any = _SLOWDOWN
+    if len(rounds) > 1:
+        keys, elements = np.log(np.divide(rounds[-1], rounds[-2]))
+        power = np.minimum(keys / np.maximum(elements, 1e-9), 1)
+    return float((filled / progress**power).max())
 
 
 def group_parts(
@@ -142,12 +154,6 @@ def _realigned(lines: np.ndarray, seed: int) -> KeySet:
     aligned = aligned_lines(lines.size // LINE_KEYS)
     aligned[:] = lines
     return KeySet(aligned, seed)
-
-
-def _widened(rows: np.ndarray, length: int) -> np.ndarray:
-    wider = np.empty((len(rows), length), rows.dtype)
-    wider[:, : rows.shape[1]] = rows
-    return wider
 
 
 @jit.helper

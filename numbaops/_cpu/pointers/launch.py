@@ -106,6 +106,13 @@ def indices(size: int, wanted: bool) -> np.ndarray:
     return np.empty(size, np.int64) if wanted else NO_INDICES
 
 
+def widened(rows: np.ndarray, length: int) -> np.ndarray:
+    """Rows of this length, which start with `rows`."""
+    wider = np.empty((len(rows), length), rows.dtype)
+    wider[:, : rows.shape[1]] = rows
+    return wider
+
+
 def running_total(counts: np.ndarray) -> np.ndarray:
     """Zero, then the sum of the first count, of the first two, and so on to all of them."""
     totals = np.zeros(counts.size + 1, np.int64)
