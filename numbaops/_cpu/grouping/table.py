@@ -33,6 +33,8 @@ from numbaops._cpu.threads import pool
 
 # All threads' tables together may take this many bytes per element: more threads, or less memory.
 _BYTES_PER_ELEMENT = 10
+# NumPy goes through this many entries sooner than a kernel starts, and has nothing to compile.
+_FEW_ENTRIES = 1 << 15
 
 
 class Range(NamedTuple):
@@ -68,8 +70,7 @@ def group(source: Source, wanted: Wanted, within: Range) -> Groups | None:
     if tallied is None:
         return None
     marks, first, counts = tallied
-    ranking = Wanted(True, wanted.codes, False, narrowest_index(within.span))
-    _, present, ranks, _ = runs.find(Source(marks), ranking, runs.MARKS)
+    present, ranks = _rank(marks, wanted.codes)
     codes = new_codes(wanted, source.size)
     if wanted.codes:
         if present[-1] - present[0] < present.size:
@@ -86,6 +87,17 @@ def group(source: Source, wanted: Wanted, within: Range) -> Groups | None:
     return Groups(keys, first, codes, counts)
 
 
+def _rank(marks: np.ndarray, ranked: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Which entries are marked and, if `ranked`, the number of each among those."""
+    index = narrowest_index(marks.size)
+    if marks.size > _FEW_ENTRIES:
+        return runs.find(Source(marks), Wanted(True, ranked, False, index), runs.MARKS)[1:3]
+    present, ranks = marks.view(bool).nonzero()[0], np.zeros(marks.size * ranked, index)
+    if ranked:
+        ranks[present] = np.arange(present.size)
+    return present, ranks
+
+
 def tally(source: Source, wanted: Wanted, within: Range) -> tuple[np.ndarray, ...] | None:
     """Per key `within`: 1 if it occurs, else 0; and, if wanted, where first and how often.
 
@@ -99,7 +111,12 @@ def tally(source: Source, wanted: Wanted, within: Range) -> tuple[np.ndarray, ..
     counts = np.zeros(parts * span * wanted.counts, index)
     if _tally(bounds, source.words, marks, first, counts, low, span):
         return None
-    if parts > 1:
+    if parts > 1 and parts * span <= _FEW_ENTRIES:
+        marks, first, counts = (
+            ufunc.reduce(tables.reshape(parts, -1), dtype=tables.dtype)
+            for ufunc, tables in ((np.bitwise_or, marks), (np.minimum, first), (np.add, counts))
+        )
+    elif parts > 1:
         _fold(split(span, weight=parts), marks, first, counts, parts, span)
         # Copies, which free the other threads' tables.
         marks, first, counts = marks[:span].copy(), first[:span].copy(), counts[:span].copy()
