@@ -17,11 +17,14 @@ from numba.types import int64
 
 import numbaops as nbo
 from numbaops._core import interrupts
-from numbaops._cpu.compile import jit, names, pipeline, target, templates, translation
+from numbaops._cpu.compile import jit, lowering, names, pipeline, target, templates, translation
 from numbaops._cpu.compile.intrinsics import WORD
 from numbaops.autograd import grad
 from tests.conftest import drafts
 from tests.processes import INTERRUPTING, linux, run
+
+# The modules that use Numba's private API.
+PRIVATE = lowering, pipeline, target, translation
 
 
 def test_ctrl_c_in_the_first_compilation_spares_the_later_ones(tmp_path):
@@ -84,7 +87,7 @@ def required(function):
 def test_numba_has_every_method_that_we_override():
     ours = [
         (kind, name, method)
-        for module in (pipeline, target, translation)
+        for module in PRIVATE
         for kind in vars(module).values()
         if inspect.isclass(kind) and kind.__module__ == module.__name__
         if kind.__base__ is not object
@@ -102,10 +105,11 @@ def test_numba_has_every_attribute_that_we_set():
     context = cpu_target.target_context
     code = run_frontend(lambda: 0)
     owners = context, context.codegen(), context.codegen().create_library("any"), code
-    nodes = ast.walk(ast.parse("".join(map(inspect.getsource, (pipeline, target, translation)))))
+    nodes = ast.walk(ast.parse("".join(map(inspect.getsource, PRIVATE))))
     stored = {n.attr for n in nodes if isinstance(n, ast.Attribute) and type(n.ctx) is ast.Store}
     # The first is llvmlite's, and public. The others are our own.
-    for name in stored - {"data_layout", "_function", "_parameters", "_signatures"}:
+    ours = {"_function", "_parameters", "_signatures", "_values"}
+    for name in stored - {"data_layout", *ours}:
         assert any(hasattr(owner, name) for owner in owners), name
 
 
@@ -142,6 +146,40 @@ def arithmetic(a, b):
     return total + (np.float64(a).view(np.int64) >> 48) + np.uint8(a << 6) + (a, b)[a & 1]
 
 
+def control(a, b):
+    first, second, total = a, b, 0
+    for i in range(b, a):
+        first, second = second, first + i
+        if i == 1:
+            continue
+        if i > 1:
+            late = i / 2
+        if i > 2:
+            total += late
+        for j in range(np.uint64(2)):
+            total += j
+        if total > 20:
+            break
+    else:
+        total -= 100
+    for i in range(a, b, 3):
+        total += i
+    while a > 0 and b < 0:
+        previous, a = a, a - 2
+        total += previous
+    return int(total) * 1000 + first - second
+
+
+@pytest.mark.parametrize("pair", [(9, -7), (4, 0), (4, 5), (-6, 6), (3, 3)])
+def test_kernels_branch_and_loop_as_python_does(pair):
+    function = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)
+    assert function(jit.address(build_control, int64(int64, int64)))(*pair) == control(*pair)
+
+
+def build_control():
+    return control
+
+
 def test_kernels_compute_as_numba_does_and_leave_its_own_functions_working():
     function = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)
     before = function(jit.address(lambda: arithmetic, int64(int64, int64)))
@@ -149,6 +187,18 @@ def test_kernels_compute_as_numba_does_and_leave_its_own_functions_working():
     want = [theirs(*pair) for pair in [(9, -7), (4, 5)]]
     after = function(jit.address(lambda: arithmetic, int64(int64, int64)))
     assert [before(9, -7), before(4, 5)] == [after(9, -7), after(4, 5)] == want
+
+
+def test_a_division_by_zero_gives_infinity_whatever_was_compiled_before(tmp_path):
+    # Numba compiles a power's own division with Python's rules.
+    code = """
+        import ctypes, numba
+        from numbaops._cpu.compile import jit
+        function = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, ctypes.c_int64)
+        for kernel in (lambda a, b: a**b, lambda a, b: a / float(b)):
+            print(function(jit.address(lambda: kernel, numba.f8(numba.f8, numba.i8)))(2, 0))
+    """
+    assert run(code, NUMBAOPS_CACHE_DIR=tmp_path).split() == ["1.0", "inf"]
 
 
 def test_compiling_loads_no_more_of_numba_than_kernels_use(tmp_path):

@@ -1,4 +1,4 @@
-"""What the package asks of Numba's compiler. Only this, `target` and `translation` know its API."""
+"""What the package asks of Numba's compiler. Only this and what it imports use private API."""
 
 import copy
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 """The Numba target that kernels are compiled for: numbers, tuples and pointers, and little else.
 
 Beside Numba's CPU target, it loads no library of arrays, strings or containers, remembers how each
-call was typed, and calls as C does. It is private API, like `translation` and `pipeline`.
+call was typed, and calls as C does.
 """
 
 import functools
@@ -42,8 +42,10 @@ class _Typing(typing.BaseContext):
 
         self.install_registry(mathdecl.registry)
 
-    def _get_global_type(self, gv: Any) -> Any:
-        kind = super()._get_global_type(gv)
+    def resolve_value_type(self, val: Any) -> Any:
+        # Numba would try a function as every kind of constant first, and word an error.
+        is_function = callable(val) and not isinstance(val, type)
+        kind = (is_function and self._get_global_type(val)) or super().resolve_value_type(val)
         return _remembering(kind.templates) if type(kind) is types.Function else kind
 
 
@@ -85,7 +87,7 @@ class _Lowering(cpu.CPUContext):
         self.error_model = callconv.create_error_model("numpy", self)
 
     def load_additional_registries(self) -> None:
-        from numba.cpython import (  # noqa: F401  # noqa: F401
+        from numba.cpython import (  # noqa: F401 (they register themselves)
             builtins,
             iterators,
             mathimpl,
@@ -103,16 +105,6 @@ class _Lowering(cpu.CPUContext):
 
     def post_lowering(self, mod: Any, library: Any) -> None:
         pass
-
-    def get_abi_sizeof(self, ty: Any) -> int:
-        return _size(ty)
-
-
-@functools.cache
-def _size(kind: Any) -> int:
-    """Numba asks for the size of every variable, and LLVM parses a module to tell it."""
-    size: int = cpu_target.target_context.get_abi_sizeof(kind)
-    return size
 
 
 class _Contexts:

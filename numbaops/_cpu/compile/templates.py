@@ -1,7 +1,7 @@
 """Drivers compiled once, and completed with each fold's or formula's steps by linking.
 
 A template is Numba code that calls `step` functions, which it leaves undefined. Defining those and
-inlining them takes a fifth of the time of a pass through Numba, and gives the same machine code.
+inlining them takes less time than a pass through Numba, and gives the same machine code.
 """
 
 from collections.abc import Callable, Hashable
@@ -40,7 +40,15 @@ def whole(module: Any, entry: str, machine: Any) -> bytes:
 
 def prepare(module: Any, entry: str, machine: Any) -> bytes:
     """The bitcode of a template: the function `entry`, tidied up but not yet grown for speed."""
-    return _optimised(module, entry, machine, level=1).as_bitcode()
+    _hide_all_but(entry, module)
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return module.as_bitcode()
 
 
 def complete(template: bytes, entry: str, steps: Any, machine: Any) -> bytes:
@@ -61,10 +69,14 @@ def _linked(template: bytes, steps: Any) -> Any:
     return module
 
 
-def _optimised(module: Any, entry: str, machine: Any, level: int) -> Any:
+def _hide_all_but(entry: str, module: Any) -> None:
     for function in module.functions:
         if not function.is_declaration and function.name != entry:
             function.linkage = llvm.Linkage.internal
+
+
+def _optimised(module: Any, entry: str, machine: Any, level: int) -> Any:
+    _hide_all_but(entry, module)
     options = llvm.create_pipeline_tuning_options(speed_level=level)
     # Steps are vector code already, several registers wide.
     options.loop_vectorization = options.loop_unrolling = level == 3

@@ -17,7 +17,6 @@ from numba.core import (
     funcdesc,
     interpreter,
     ir_utils,
-    lowering,
     ssa,
     target_extension,
     targetconfig,
@@ -27,8 +26,8 @@ from numba.core import (
 )
 from numba.core.codegen import JITCodeLibrary
 from numba.core.rewrites.static_getitem import RewriteConstGetitems
-from numba.core.typed_passes import PreLowerStripPhis
 
+from numbaops._cpu.compile.lowering import Lower
 from numbaops._cpu.compile.target import Target, contexts
 
 _FLAGS = compiler.Flags()
@@ -48,11 +47,6 @@ class Unassembled(JITCodeLibrary):
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0
-
-
-class _Lower(lowering.Lower):
-    def emit_environment_object(self) -> None:
-        pass
 
 
 class _Unwatched:
@@ -81,11 +75,10 @@ def translate(function: Callable[..., Any], arguments: Any, result: Any = None) 
         inference.build_constraint()
         inference.propagate()
         typed = inference.unify()
-        code = PreLowerStripPhis()._strip_phi_nodes(code)
         description = funcdesc.PythonFunctionDescriptor.from_specialized_function(
             code, *typed, mangler=context.mangler, inline=result is None, noalias=False, abi_tags=()
         )
-        _Lower(context, library, description, code, metadata={}).lower()
+        Lower(context, library, description, code, metadata={}).lower()
     library.finalize()
     return description, library
 
