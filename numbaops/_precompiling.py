@@ -23,7 +23,8 @@ DTYPES = tuple(map(np.dtype, ("float64", "float32", "int64", "bool")))
 # A line for each size at which some function changes its method.
 _LENGTHS = 100, 1000, 5000, 40_000, 1 << 20
 # Short and long slices, few and many, which lie either way in memory.
-_TABLES = (10, 10), (100, 100), (1000, 1000), (1000, 3), (100_000, 3), (100_000, 10), (4, 300_000)
+_TABLES = (10, 10), (50, 20), (100, 100), (1000, 1200), (4, 300_000), (20_000, 50), (100_000, 10)
+_TRIPLES = (1000, 3), (100_000, 3)
 _STACKS = ((25, 200, 200),)
 # Too wide a range for a direct table of keys, and still one that `bincount` can allocate.
 _FAR = 1 << 23
@@ -88,7 +89,7 @@ def rehearse(name: str, dtype: np.dtype) -> bool:
 
 def _samples(dtype: np.dtype) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(0)
-    for shape in (*zip(_LENGTHS), *_TABLES, *_STACKS):
+    for shape in (*zip(_LENGTHS), *_TABLES, *_TRIPLES, *_STACKS):
         numbers = rng.integers(1000, size=shape)
         kinds = [numbers]
         if len(shape) == 1:
