@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 import numbaops as nbo
+from numbaops._calls import routes
 
 DTYPES = tuple(map(np.dtype, ("float64", "float32", "int64", "bool")))
 
@@ -76,7 +77,16 @@ def run(jobs: Sequence[tuple[str, np.dtype]]) -> Iterator[tuple[str, bool]]:
 
 def rehearse(name: str, dtype: np.dtype) -> bool:
     """Make a function's common calls on arrays of `dtype`. Return whether it took any."""
-    function, accepted = functions()[name], False
+    function = functions()[name]
+    if name in routes.active:
+        # Some routes reach further than the samples do, and the kernels are needed beyond.
+        with routes.closed():
+            _call_all(function, dtype)
+    return _call_all(function, dtype)
+
+
+def _call_all(function: Callable[..., Any], dtype: np.dtype) -> bool:
+    accepted = False
     with nbo.strict(), warnings.catch_warnings(action="ignore"):
         for array in _samples(dtype):
             for call in _calls(function, array):

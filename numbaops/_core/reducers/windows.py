@@ -30,9 +30,7 @@ class Moving(Reducer):
 
     skip_nan: bool = True
 
-    @property
-    def commutes(self) -> bool:
-        return True
+    commutes = True
 
     def pads(self) -> State:
         """For each input, a value that leaves a state as it is."""
@@ -228,6 +226,8 @@ class Paired(Adaptor, Moving):
     """A statistic of two inputs. Its setting is `ddof`."""
 
     inner: Statistic
+
+    commutes = True
 
     @classmethod
     def of(cls, kind: Callable[..., Statistic], sources: Any, result: np.dtype) -> "Paired":

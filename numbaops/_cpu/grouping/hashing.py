@@ -40,26 +40,26 @@ from numbaops._cpu.pointers.launch import (
 from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read, write
 
 # A key's number in its table has 32 bits.
-_MAX_NUMBERED = 1 << 31
+MAX_NUMBERED = 1 << 31
 # Counted in 32-bit halves, a line has its keys, then their numbers, then its state. That has a bit
 # for each lane in use, and one more if a key had to move on.
-_LANES = 5
-_NUMBERS, _STATE = 2 * _LANES, 3 * _LANES
-_FULL, _OVERFLOWED = (1 << _LANES) - 1, 1 << LINE_KEYS
+LANES = 5
+NUMBERS, STATE = 2 * LANES, 3 * LANES
+_FULL, OVERFLOWED = (1 << LANES) - 1, 1 << LINE_KEYS
 
 # Keys per line when a table is full: a smaller cache footprint against more overflows.
 _LOAD = 3
 # Up to this many lines stay in cache, so they are loaded lightly and not prefetched.
 _CACHED_LINES = 1 << 11
 # Lines are prefetched this many keys ahead, which hides the latency of memory.
-_AHEAD = 32
+AHEAD = 32
 # A full table is rebuilt this much larger: fewer rebuilds against unused memory.
 _GROWTH = 4
 # Keys that outgrew the estimate have a long tail: their number grows with a power of the elements
 # read, taken as this until two rounds tell it. Higher gives up sooner, and more often wrongly.
 _SLOWDOWN = 0.75
 
-_line_block = on_stack(np.int64, BLOCK + _AHEAD)
+line_block = on_stack(np.int64, BLOCK + AHEAD)
 
 
 class Tables(NamedTuple):
@@ -124,7 +124,7 @@ def group_parts(
     source: Source, wanted: Wanted, bounds: Bounds, expected: int, limit: int
 ) -> tuple[Groups, Parts] | None:
     """The groups of each part in first-seen order, one part after another. See `build`."""
-    tables = build(source, wanted, bounds, expected, min(limit, _MAX_NUMBERED))
+    tables = build(source, wanted, bounds, expected, min(limit, MAX_NUMBERED))
     if tables is None:
         return None
 
@@ -164,24 +164,24 @@ def _home(key: Key, length: int, seed: Key) -> int:
 
 
 @jit.helper
-def _find_homes(
+def find_homes(
     block: Pointer, count: int, homes: Pointer, lines: Pointer, length: int, seed: Key
 ) -> None:
     for i in range(count):
         homes[i] = _home(block[i], length, seed)
-    for i in range(_AHEAD):
+    for i in range(AHEAD):
         homes[count + i] = 0
-    for i in range(_AHEAD if length > _CACHED_LINES else 0):
+    for i in range(AHEAD if length > _CACHED_LINES else 0):
         prefetch(address_of(advance(lines, homes[i])))
 
 
 @jit.helper
 def _lanes_with(line: Pointer, key: Key) -> int:
-    return matches(line, key) & signed(as_halves(line)[_STATE])
+    return matches(line, key) & signed(as_halves(line)[STATE])
 
 
 @jit.helper
-def _next(lines: Pointer, line: Pointer, length: int) -> Pointer:
+def next_line(lines: Pointer, line: Pointer, length: int) -> Pointer:
     following = advance(line, LINE_KEYS)
     is_last = address_of(following) == address_of(advance(lines, length * LINE_KEYS))
     return lines if is_last else following
@@ -192,15 +192,15 @@ def _number(lines: Pointer, line: Pointer, length: int, key: Key, fresh: int) ->
     """The number of `key`, whose home is `line`. If it has none yet, it gets `fresh`."""
     while True:
         halves, lanes = as_halves(line), _lanes_with(line, key)
-        state = signed(halves[_STATE])
+        state = signed(halves[STATE])
         if lanes:
-            return signed(halves[_NUMBERS + lowest_bit(lanes)])
+            return signed(halves[NUMBERS + lowest_bit(lanes)])
         if state < _FULL:
             lane = lowest_bit(~state)
-            line[lane], halves[_NUMBERS + lane], halves[_STATE] = key, fresh, 2 * state + 1
+            line[lane], halves[NUMBERS + lane], halves[STATE] = key, fresh, 2 * state + 1
             return fresh
-        halves[_STATE] = state | _OVERFLOWED
-        line = _next(lines, line, length)
+        halves[STATE] = state | OVERFLOWED
+        line = next_line(lines, line, length)
 
 
 @jit.helper
@@ -214,14 +214,14 @@ def _look_at_home(
     missed = 0
     for i in range(count):
         if far:
-            prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+            prefetch(address_of(advance(lines, homes[i + AHEAD])))
         line = advance(lines, homes[i])
         lanes = _lanes_with(line, block[i])
         if not lanes:
             homes[missed] = i
             missed += 1
         elif given(numbers):
-            numbers[i] = as_halves(line)[_NUMBERS + lowest_bit(lanes)]
+            numbers[i] = as_halves(line)[NUMBERS + lowest_bit(lanes)]
     return missed
 
 
@@ -245,7 +245,7 @@ def _insert(
     """Go on from the part's cursor with empty lines. Return whether the table got full."""
     base, at, total = part * capacity, cursors[part], filled[part]
     lines = advance(all_lines, part * length * LINE_KEYS)
-    block, homes, numbers = key_block(), _line_block(), index_block()
+    block, homes, numbers = key_block(), line_block(), index_block()
     for number in range(total if at < stop else 0):
         key = keys[base + number]
         _number(lines, advance(lines, _home(key, length, seed)), length, key, number)
@@ -253,7 +253,7 @@ def _insert(
     while at < stop and total + BLOCK <= capacity:
         count, old_total = min(BLOCK, stop - at), total
         read(source, at, count, block)
-        _find_homes(block, count, homes, lines, length, seed)
+        find_homes(block, count, homes, lines, length, seed)
         # A loop for each case: a test of these flags per key would take a third of the time.
         if length > _CACHED_LINES:
             missed = _look_at_home(lines, homes, block, count, numbers, True)
@@ -295,20 +295,20 @@ def _search(
     length: int,
     seed: Key,
 ) -> int:
-    block, homes, found = key_block(), _line_block(), index_block()
+    block, homes, found = key_block(), line_block(), index_block()
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)
-        _find_homes(block, count, homes, lines, length, seed)
+        find_homes(block, count, homes, lines, length, seed)
         for i in range(count):
-            prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+            prefetch(address_of(advance(lines, homes[i + AHEAD])))
             line = advance(lines, homes[i])
             # Overflow is rare and a match may be a toss-up, so only the first decides a branch.
             while True:
-                found[i] = (matches(line, block[i]) | _OVERFLOWED) & as_halves(line)[_STATE]
-                if found[i] != _OVERFLOWED:
+                found[i] = (matches(line, block[i]) | OVERFLOWED) & as_halves(line)[STATE]
+                if found[i] != OVERFLOWED:
                     break
-                line = _next(lines, line, length)
+                line = next_line(lines, line, length)
         for i in range(count):
             out[at + i] = ((found[i] != 0) & (block[i] <= ceiling)) ^ invert
     return 0

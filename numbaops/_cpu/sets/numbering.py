@@ -15,15 +15,15 @@ from numbaops._cpu.compile.native import (
 )
 from numbaops._cpu.grouping import hashing
 from numbaops._cpu.grouping.hashing import (
-    _AHEAD,
-    _LANES,
-    _MAX_NUMBERED,
-    _NUMBERS,
-    _OVERFLOWED,
-    _STATE,
-    _find_homes,
-    _line_block,
-    _next,
+    AHEAD,
+    LANES,
+    MAX_NUMBERED,
+    NUMBERS,
+    OVERFLOWED,
+    STATE,
+    find_homes,
+    line_block,
+    next_line,
 )
 from numbaops._cpu.pointers import mixing
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Key, Pointer, given, signed, split
@@ -35,10 +35,10 @@ def build(source: Source, expected: int) -> tuple[hashing.KeySet, np.ndarray]:
 
     The latter is empty if no key repeats, since their numbers are then their positions.
     """
-    limit = min(source.size, _MAX_NUMBERED)
+    limit = min(source.size, MAX_NUMBERED)
     tables = hashing.build(source, Wanted(first=True), (0, source.size), expected, limit)
     if tables is None:
-        raise ValueError(f"a table can't hold more than {_MAX_NUMBERED} distinct keys")
+        raise ValueError(f"a table can't hold more than {MAX_NUMBERED} distinct keys")
     (count,) = tables.filled
     positions = NO_INDICES if count == source.size else np.append(-1, tables.first[0, :count])
     return hashing.KeySet(tables.lines, mixing.SEED), positions
@@ -65,21 +65,21 @@ def _look_up(
     length: int,
     seed: Key,
 ) -> int:
-    block, homes, found = key_block(), _line_block(), index_block()
+    block, homes, found = key_block(), line_block(), index_block()
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)
-        _find_homes(block, count, homes, lines, length, seed)
+        find_homes(block, count, homes, lines, length, seed)
         for i in range(count):
-            prefetch(address_of(advance(lines, homes[i + _AHEAD])))
+            prefetch(address_of(advance(lines, homes[i + AHEAD])))
             line = advance(lines, homes[i])
             while True:
-                lanes = (matches(line, block[i]) | _OVERFLOWED) & signed(as_halves(line)[_STATE])
-                if lanes != _OVERFLOWED:
+                lanes = (matches(line, block[i]) | OVERFLOWED) & signed(as_halves(line)[STATE])
+                if lanes != OVERFLOWED:
                     break
-                line = _next(lines, line, length)
+                line = next_line(lines, line, length)
             # A match may be a toss-up, so a miss reads a number too, and has all its bits set.
-            number = signed(as_halves(line)[_NUMBERS + lowest_bit(lanes | 1 << _LANES)])
+            number = signed(as_halves(line)[NUMBERS + lowest_bit(lanes | 1 << LANES)])
             found[i] = number | (lanes - 1) >> 63
         for i in range(count):
             found[i] |= -signed(block[i] > ceiling)
