@@ -31,7 +31,7 @@ def turn(size: int | None) -> None:
         while _originals:
             function, code = _originals.popitem()
             function.__code__ = code
-        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not _WATCH]
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in _WATCHES]
         # Every new `Process` takes a copy of this, and one that isn't forked pickles it.
         inherited = vars(multiprocessing.current_process()).get("_config", {})
         inherited.pop(__name__, None)
@@ -39,7 +39,7 @@ def turn(size: int | None) -> None:
         if size is None:
             return
         inherited[__name__] = _Setting(size)
-        sys.meta_path.insert(0, _WATCH)
+        sys.meta_path[:0] = _WATCHES
         _divert(_numpy.targets())
         if "xarray" in sys.modules:
             _divert_xarray()
@@ -68,7 +68,8 @@ def _divert_xarray() -> None:
     _divert(_xarray.targets())
 
 
-_WATCH = _patching.ImportWatch("xarray", _divert_xarray)
+# xarray imports flox only at its first group-by.
+_WATCHES = [_patching.ImportWatch(name, _divert_xarray) for name in ("xarray", "flox.xarray")]
 
 
 class _Setting:
