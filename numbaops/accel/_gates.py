@@ -29,6 +29,7 @@ class Target(NamedTuple):
     module: str
     path: str
     # The parameter that holds the data, and a quick reason to decline that, given `min_size`.
+    # Several parameters, with spaces between them, are screened as a tuple.
     subject: str
     screen: Callable[[Any, int], str | None]
     # From the function to its `attempt`. It raises `Unexpected` if the function has changed.
@@ -55,7 +56,7 @@ def locate(target: Target) -> FunctionType:
         raise Unexpected(f"there is no {target.module}.{target.path}") from None
     if type(function) is not FunctionType:
         raise Unexpected("it isn't written in Python")
-    if target.subject not in _patching.parameters(function.__code__):
+    if not set(target.subject.split()) <= set(_patching.parameters(function.__code__)):
         raise Unexpected(f"it has no parameter {target.subject}")
     return function
 
@@ -63,10 +64,11 @@ def locate(target: Target) -> FunctionType:
 def gate_for(target: Target, function: FunctionType, min_size: int) -> Callable[..., Any]:
     """It gives the call's result, or itself."""
     names, attempt = _patching.parameters(function.__code__), target.prepare(function)
-    place, screen, label = names.index(target.subject), target.screen, target.label
+    subject = operator.itemgetter(*map(names.index, target.subject.split()))
+    screen, label = target.screen, target.label
 
     def gate(*values: Any) -> Any:
-        reason = screen(values[place], min_size)
+        reason = screen(subject(values), min_size)
         if reason and _profile.active is None:
             return gate
         caller = sys._getframe(2) if sys._getframe(1).f_back else None
