@@ -1,0 +1,87 @@
+"""Which of the arrays inside xarray's objects we take."""
+
+import functools
+import importlib.util
+import inspect
+import math
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from numbaops import _ops
+from numbaops._core.dispatch import handler_of
+from numbaops.accel._gates import SMALL, Declined
+
+# For other floats, the type of xarray's result depends on which of its helpers are installed.
+FLOATS: frozenset[np.dtype] = frozenset(map(np.dtype, "fd"))
+# The same goes for windows and flox's groups of other integers.
+WIDE = FLOATS | frozenset(map(np.dtype, ("i4", "i8")))
+REALS = FLOATS | frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"]))
+
+
+@functools.cache
+def ours(name: str) -> Callable[..., Any]:
+    """The public function of this name."""
+    families = (vars(getattr(_ops, family)) for family in _ops.__all__)
+    return next(x[name] for x in families if inspect.isfunction(x.get(name)))
+
+
+def is_lazy(array: Any) -> bool:
+    """Whether it is a dask array that our graphs take."""
+    return type(getattr(array, "_meta", None)) is np.ndarray and handler_of(array) is not None
+
+
+def screen(subject: Any, min_size: int) -> str | None:
+    """The reason, if any, to decline an array or an xarray object by its size. It loads nothing."""
+    size: Any
+    if isinstance(subject, xr.Dataset):
+        size = max((x.size for x in subject.variables.values()), default=0)
+    else:
+        size = getattr(subject, "size", None)
+    if not isinstance(size, int | float | np.integer):
+        return f"a {type(subject).__name__}"
+    return SMALL if size < min_size else None
+
+
+def screen_holder(holder: Any, min_size: int) -> str | None:
+    """The same for what `rolling` or `groupby` returns."""
+    return screen(getattr(holder, "_obj" if hasattr(holder, "_obj") else "obj", None), min_size)
+
+
+def taken(subject: Any, dtypes: Collection[np.dtype] = REALS) -> Any:
+    """The NumPy or dask array that `subject` is or holds. Raises `Declined`."""
+    if subject.dtype not in dtypes:
+        raise Declined(f"dtype {subject.dtype}")
+    array = subject.data if isinstance(subject, xr.DataArray | xr.Variable) else subject
+    if type(array) not in (np.ndarray, np.memmap) and not is_lazy(array):
+        raise Declined(f"a {type(getattr(array, '_meta', array)).__name__}")
+    if math.isnan(array.size):
+        raise Declined("chunks of unknown size")
+    if not (array.size and array.ndim):
+        raise Declined("a scalar or an empty array")
+    return array
+
+
+def refuse(**options: Any) -> None:
+    """Raise `Declined` if any of these was given."""
+    for name, value in options.items():
+        if value is not None:
+            raise Declined(f"{name}=")
+
+
+@functools.cache
+def is_installed(package: str) -> bool:
+    """Whether it could be imported."""
+    return importlib.util.find_spec(package) is not None
+
+
+def uses(helper: str) -> bool:
+    """Whether xarray would turn to "numbagg" or "bottleneck"."""
+    return bool(xr.get_options()[f"use_{helper}"]) and is_installed(helper)
+
+
+def keeps_attrs(given: bool | None) -> bool:
+    """What a method's `keep_attrs` comes to."""
+    return xr.get_options()["keep_attrs"] is not False if given is None else given

@@ -1,0 +1,55 @@
+"""Reducing an array by the group numbers that xarray has made."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from numbaops._ops.labels import reduce_by
+from numbaops.accel._gates import Declined
+from numbaops.accel._xarray.data import is_lazy
+from numbaops.accel._xarray.reductions import quietly
+
+# Each piece of a lazy result takes some milliseconds to describe.
+_PIECES = 64
+
+
+def is_sorted(codes: np.ndarray) -> bool:
+    """Whether the groups follow each other along one axis, as those of `resample` do."""
+    return codes.ndim == 1 and not (np.diff(codes[codes >= 0]) < 0).any()
+
+
+def reduced(array: Any, codes: np.ndarray, count: int, axis: int, func: str, **options: Any) -> Any:
+    """Reduce the axes from `axis` on that `codes` labels, to one of `count` groups. -1 is none."""
+    axes = tuple(range(axis, axis + codes.ndim))
+
+    def part(array: Any, codes: np.ndarray, start: int, stop: int) -> Any:
+        groups = np.arange(start, stop)
+        return quietly(reduce_by, array, codes, func, axes, groups=groups, **options).values
+
+    step = _groups_per_chunk(array, codes, count, axes) if is_lazy(array) else count
+    if step >= count:
+        return part(array, codes, 0, count)
+    bounds = [*range(0, count, step), count]
+    cuts = [0, *np.searchsorted(np.maximum.accumulate(codes), bounds[1:-1]), len(codes)]
+    parts = [
+        part(array[(slice(None),) * axis + (slice(*cut),)], codes[slice(*cut)], *groups)
+        for cut, groups in zip(itertools.pairwise(cuts), itertools.pairwise(bounds), strict=True)
+    ]
+    return np.concatenate(parts, axis - array.ndim)
+
+
+def _groups_per_chunk(array: Any, codes: np.ndarray, count: int, axes: tuple[int, ...]) -> int:
+    """`reduce_by` puts all its groups in one chunk, and a long series has too many for that."""
+    import dask
+
+    limit = dask.utils.parse_bytes(dask.config.get("array.chunk-size")) // array.itemsize
+    slab = math.prod(n for k, n in enumerate(array.chunksize) if k not in axes)
+    longest = math.prod(array.chunksize[k] for k in axes)
+    most = max(limit // slab, longest)
+    if is_sorted(codes):
+        return min(most, max(longest, -(-count // _PIECES)))
+    if count > most:
+        raise Declined("the groups wouldn't fit in a chunk")
+    return count
