@@ -15,6 +15,7 @@ from numbaops._cpu.folds import scan
 # A suite that checks a kernel's own numbers or loads doesn't belong here.
 DRAFTED = {
     "test_accel",
+    "test_accel_xarray",
     "test_arguments",
     "test_autograd",
     "test_bins_wrappers",
