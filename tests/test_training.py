@@ -193,8 +193,8 @@ def test_an_update_outside_no_grad_says_so():
     assert w.data.tolist() == [1, 2, 3]
     w = w - 0.1 * w.grad
     w.sum().backward()
-    with pytest.raises(AttributeError, match=r"op's result.* within `with no_grad\(\):`"):
-        w - 0.1 * w.grad
+    with pytest.warns(UserWarning, match=r"op's result.* within `with no_grad\(\):`"):
+        assert w.grad is None
 
 
 def test_a_function_may_rebind_its_own_arguments():

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from numbaops._calls.alerts import warn
 from numbaops._calls.arguments import ArrayLike
 from numbaops._calls.devices import to_host
 from numbaops._core import derivatives, dtypes
@@ -147,12 +148,13 @@ class Tensor(Expression):
     def grad(self) -> Any:
         """The sum of the gradients from `backward` so far, as a plain array, or None.
 
-        Set it to None to start again. A recorded op's result keeps none, and raises AttributeError.
+        Set it to None to start again. A recorded op's result keeps none, and warns of that.
         """
         if self._grad is None and self._is_result():
-            raise AttributeError(
+            warn(
                 "this tensor is an op's result, which keeps no gradient. If it took a parameter's "
-                f"place, as after `w = w - step`: {_HOW_TO_UPDATE}"
+                f"place, as after `w = w - step`: {_HOW_TO_UPDATE}",
+                UserWarning,
             )
         return self._grad
 
