@@ -13,7 +13,7 @@ def repeat(goes_on: Callable[..., Any], step: Callable[..., State], *state: Any)
     """Replace `state` by `step(*state)` for as long as `goes_on(*state)`, and give the last.
 
     With SIMD, all lanes step while any goes on, so a step must leave the finished ones as they are.
-    Each field is real and keeps its dtype. Constants get the lanes of the first traced field.
+    Each field keeps its dtype. Constants get the lanes of the first traced field.
     """
     emitter = next((field.emitter for field in state if isinstance(field, Traced)), None)
     if emitter is None:
@@ -26,16 +26,17 @@ def repeat(goes_on: Callable[..., Any], step: Callable[..., State], *state: Any)
     head, body, after = (builder.append_basic_block(name) for name in ("head", "body", "after"))
     builder.branch(head)
     builder.position_at_end(head)
-    current = [Traced(x.emitter, x.dtype, builder.phi(x.parts[0].type)) for x in initial]
+    current = [Traced(x.emitter, x.dtype, *[builder.phi(p.type) for p in x.parts]) for x in initial]
     test = goes_on(*current)
     lanes = builder.bitcast(test.parts[0], ir.IntType(test.emitter.lanes))
     builder.cbranch(builder.icmp_unsigned("!=", lanes, lanes.type(0)), body, after)
 
     builder.position_at_end(body)
     for field, first, following in zip(current, initial, step(*current), strict=True):
-        field.parts[0].add_incoming(first.parts[0], before)
         value = field.emitter.lift(following, field.dtype)
-        field.parts[0].add_incoming(value.parts[0], builder.block)
+        for phi, entering, returning in zip(field.parts, first.parts, value.parts, strict=True):
+            phi.add_incoming(entering, before)
+            phi.add_incoming(returning, builder.block)
     builder.branch(head)
     builder.position_at_end(after)
     return tuple(current)

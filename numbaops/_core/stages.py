@@ -120,3 +120,8 @@ class After(Adaptor):
 def stepwise(fold: Fold) -> Fold:
     """`Stepwise(fold)`, unless it is that already."""
     return fold if isinstance(fold, Stepwise) else Stepwise(fold)
+
+
+def of_states(fold: Fold) -> Fold:
+    """The fold from states to states, which is its own."""
+    return fold if isinstance(fold, Merged) else Merged(Partial(fold))

@@ -15,7 +15,7 @@ from numbaops._core.careful import careful
 from numbaops._core.fold import DOUBTFUL, Fold, State
 from numbaops._core.plans import planner
 from numbaops._core.reducers.windows import Moving
-from numbaops._core.stages import Merged, Partial
+from numbaops._core.stages import Partial, of_states
 from numbaops._core.windows import Span, Tiling
 
 
@@ -82,7 +82,7 @@ class _Slices:
             tiling = Tiling(1, size, end - size, size - 1, end - 1)
             tiled(Partial(fold), inputs, (), totals, settings=(), tiling=tiling)
             carry = self._states(fold, -(-outputs[0].shape[self._axis] // size))
-            above, cores = _of_states(finest), Span(whole - 1 - ahead, ahead)
+            above, cores = of_states(finest), Span(whole - 1 - ahead, ahead)
             self.run(above, above, totals, fold.identity(), count, cores, (), carry)
         tiling = Tiling(size, size, -span.before, extra, span.after)
         return tiled(fold, inputs, carry, outputs, settings=settings, tiling=tiling)
@@ -93,7 +93,3 @@ class _Slices:
             self._backend.empty_like(self._like, dtype=field.dtype, order="K", shape=shape)
             for field in fold.identity()
         ]
-
-
-def _of_states(fold: Fold) -> Fold:
-    return fold if isinstance(fold, Merged) else Merged(Partial(fold))

@@ -28,6 +28,16 @@ def step(name: str) -> Any:
     return c_function(_PREFIX + name)
 
 
+def one_step() -> Callable[..., int]:
+    """The template of a C function of five words, which is nothing but the step `run`."""
+    run = step("run")
+
+    def function(first: int, second: int, third: int, fourth: int, fifth: int) -> int:
+        return run(first, second, third, fourth, fifth)
+
+    return function
+
+
 def inlined(steps: Any) -> Callable[[str], Any]:
     """A stand-in for `step` whose intrinsics emit `steps` on the spot, outside any template."""
     return lambda name: on_words(getattr(steps, name))

@@ -1,6 +1,6 @@
 """From the values at two ranks to a quantile, for every method of selection."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,10 @@ from numbaops._core.reducers.base import missing
 from numbaops._core.trace import Traced
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES
-from numbaops._cpu.compile.templates import Completed, step
+from numbaops._cpu.compile.templates import Completed, one_step
 from numbaops._cpu.folds.vectors import Access, Vectors
 
 _KEY, _RANK, _Q = (Access(np.dtype(code), 1) for code in ("u8", "i8", "f8"))
-_run = step("run")
 
 
 @dataclass(frozen=True)
@@ -92,11 +91,4 @@ def address(steps: type, recipe: Hashable) -> int:
 
 
 def _completed(steps: type, recipe: Hashable) -> Completed:
-    return Completed(_one_step, (), steps(recipe))
-
-
-def _one_step() -> Callable[..., int]:
-    def function(count: int, q: int, line: int, length: int, out: int) -> int:
-        return _run(count, q, line, length, out)
-
-    return function
+    return Completed(one_step, (), steps(recipe))

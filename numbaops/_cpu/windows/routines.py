@@ -8,17 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.types import int64
 
-from numbaops._core import dtypes
+from numbaops._core import dtypes, looping
 from numbaops._core.trace import Traced
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES
-from numbaops._cpu.compile.templates import Completed, step
+from numbaops._cpu.compile.templates import Completed, one_step
 from numbaops._cpu.folds.vectors import Access, Vectors
 
 # The slices, or stretches of one, that are worked on side by side.
 LANES = 8
-
-_run = step("run")
 
 
 def address(emit: Callable[..., Any], *recipe: Hashable) -> int:
@@ -37,14 +35,7 @@ class _Steps(NamedTuple):
 
 
 def _completed(emit: Callable[..., Any], recipe: tuple[Hashable, ...]) -> Completed:
-    return Completed(_one_step, (), _Steps(emit, recipe))
-
-
-def _one_step() -> Callable[..., int]:
-    def function(first: int, second: int, third: int, fourth: int, fifth: int) -> int:
-        return _run(first, second, third, fourth, fifth)
-
-    return function
+    return Completed(one_step, (), _Steps(emit, recipe))
 
 
 def words_at(place: Any, dtype: Any = np.int64, lanes: int = 1) -> Iterator[Any]:
@@ -56,23 +47,11 @@ def words_at(place: Any, dtype: Any = np.int64, lanes: int = 1) -> Iterator[Any]
 
 def repeat(count: Any, body: Callable[..., Any], *state: Any) -> tuple[Any, ...]:
     """Emit `for k in range(count): state = body(k, *state)`. The state is of traced values."""
-    builder = count.emitter.builder
-    entry, state = builder.block, (count.emitter.lift(0), *state)
-    head, inside, after = (builder.append_basic_block() for _ in range(3))
-    builder.branch(head)
-    builder.position_at_end(head)
-    held = [Traced(x.emitter, x.dtype, *[builder.phi(p.type) for p in x.parts]) for x in state]
-    builder.cbranch((held[0] < count).parts[0], inside, after)
-    builder.position_at_end(inside)
-    changed = zip((held[0] + 1, *(body(*held) or ())), held, strict=True)
-    following = [old.emitter.lift(new, old.dtype) for new, old in changed]
-    for values, block in ((state, entry), (following, builder.block)):
-        for old, new in zip(held, values, strict=True):
-            for phi, part in zip(old.parts, new.parts, strict=True):
-                phi.add_incoming(part, block)
-    builder.branch(head)
-    builder.position_at_end(after)
-    return tuple(held[1:])
+
+    def step(k: Any, *held: Any) -> tuple[Any, ...]:
+        return k + 1, *(body(k, *held) or ())
+
+    return looping.repeat(lambda k, *_: k < count, step, count.emitter.lift(0), *state)[1:]
 
 
 @contextlib.contextmanager

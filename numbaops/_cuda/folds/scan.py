@@ -16,7 +16,7 @@ from numbaops._core.careful import careful
 from numbaops._core.fold import Fold, State
 from numbaops._core.layout import Axes, Loop
 from numbaops._core.plans import planner
-from numbaops._core.stages import Merged, Partial, stepwise
+from numbaops._core.stages import Partial, of_states, stepwise
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, holding
 from numbaops._cuda.device import arrays
@@ -127,16 +127,11 @@ def _plan(
     def in_parts(given: Sequence[Any], values: Sequence[Any], results: Sequence[View]) -> None:
         states = [arrays.empty((parts, slices), carry.dtype) for carry in carries]
         first(*given, *states)
-        accumulate(_of_states(fold), states, (), (0,), states)
+        accumulate(of_states(fold), states, (), (0,), states)
         # Each part starts from the row before its own, which the first part never reads.
         last(*given, *values, *[x.address - slices * x.dtype.itemsize for x in states], *results)
 
     return in_parts
-
-
-def _of_states(fold: Fold) -> Fold:
-    """The fold from states to states. A scan of states is cut into parts with the same one."""
-    return fold if isinstance(fold, Merged) else Merged(Partial(fold))
 
 
 @functools.cache
