@@ -16,7 +16,7 @@ import numpy as np
 import numbaops as nbo
 from numbaops import _precompiling
 from numbaops._calls.devices import cuda_status
-from numbaops._cpu.compile import cache
+from numbaops._core import cache
 
 _SECONDS_PER_CONTENDER = 0.15
 _BAR_WIDTH = 30

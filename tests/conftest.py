@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, settings
 import numbaops as nbo
 from numbaops._calls import routes
 from numbaops._calls.devices import cuda_status
-from numbaops._core import plans
-from numbaops._cpu.compile import jit, names
+from numbaops._core import names, plans
+from numbaops._cpu.compile import jit
 from numbaops._cpu.folds import scan
 
 # These test what surrounds the kernels, on small arrays, so their time would go to optimising.

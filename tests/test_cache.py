@@ -11,23 +11,22 @@ import types
 import numpy as np
 import pytest
 
-from numbaops._core import formulas
+from numbaops._core import cache, formulas
 from numbaops._core.formulas import Formula
-from numbaops._cpu.compile import cache
-from numbaops._cpu.compile.names import Closure, Nameless, name_of
+from numbaops._core.names import Closure, Nameless, name_of
 from tests.processes import PACKAGE, finish, run, start
 from tests.table import BF16
 
 # Prints how many pieces of code the process had to compile.
 COUNTING = """
-from numbaops._cpu.compile import cache
+from numbaops._core import cache
 compiled, write = [], cache.write
 cache.write = lambda *args: compiled.append(1) or write(*args)
 assert nbo.sum(np.arange(5.0)) == 10
 print(len(compiled))
 """
 SOURCE_HASH = """
-from numbaops._cpu.compile import cache
+from numbaops._core import cache
 assert nbo.__file__.startswith(os.environ["PYTHONPATH"])
 print(cache._SOURCE_HASH.hex())
 """
@@ -118,7 +117,7 @@ def test_pruning_takes_abandoned_drafts_and_no_file_of_anybody_else(folder):
 
 def test_a_process_outlives_the_pruning_of_its_kernels(tmp_path):
     code = """
-        from numbaops._cpu.compile import cache
+        from numbaops._core import cache
         nbo.sum(x)
         for file in cache.directory().iterdir():
             os.utime(file, (0, 0))

@@ -16,8 +16,8 @@ from numba.core.registry import cpu_target
 from numba.types import int64
 
 import numbaops as nbo
-from numbaops._core import interrupts
-from numbaops._cpu.compile import jit, lowering, names, pipeline, target, templates, translation
+from numbaops._core import interrupts, names
+from numbaops._cpu.compile import jit, lowering, pipeline, target, templates, translation
 from numbaops._cpu.compile.intrinsics import WORD
 from numbaops.autograd import grad
 from tests.conftest import drafts

@@ -1,1 +1,1 @@
-"""From Python functions and LLVM instructions to machine code, and its cache on disk."""
+"""From Python functions and LLVM instructions to machine code, which is kept on disk."""

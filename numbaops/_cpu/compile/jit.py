@@ -13,8 +13,8 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 
-from numbaops._core import interrupts
-from numbaops._cpu.compile import cache, names, pipeline, templates
+from numbaops._core import cache, interrupts, names
+from numbaops._cpu.compile import pipeline, templates
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Build = Callable[..., Any]

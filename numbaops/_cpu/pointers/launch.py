@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from numba import types
 
-from numbaops._cpu.compile import jit, names, native
+from numbaops._core import names
+from numbaops._cpu.compile import jit, native
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, data_of, load
 from numbaops._cpu.threads import pool, workers
 

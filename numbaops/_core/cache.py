@@ -106,13 +106,13 @@ def _sources() -> Iterator[tuple[str, bytes]]:
     if isinstance(loader := __spec__.loader, zipimport.zipimporter):
         import zipfile
 
-        package = Path(__file__).parents[2].relative_to(loader.archive).as_posix() + "/"
+        package = Path(__file__).parents[1].relative_to(loader.archive).as_posix() + "/"
         with zipfile.ZipFile(loader.archive) as archive:
             for name in archive.namelist():
                 if name.startswith(package) and _is_module(name):
                     yield name.removeprefix(package), archive.read(name)
     else:
-        package = str(Path(__file__).parents[2]) + os.sep
+        package = str(Path(__file__).parents[1]) + os.sep
         for folder, folders, files in os.walk(package):
             folders[:] = set(folders) - {"__pycache__"}
             for name in filter(_is_module, files):
