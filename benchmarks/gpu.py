@@ -32,9 +32,12 @@ class Case(NamedTuple):
     distinct: int = 0
     # Of floats: every so many is NaN.
     gaps_apart: int = 0
+    # Whether the array is also the second argument.
+    twice: bool = False
 
 
 _DOWN, _ALONG = (("axis", 0),), (("axis", 1),)
+_SUM, _WEEKLY = (("func", "sum"),), (("window", 7), *_DOWN)
 _INVERSE = (("return_inverse", True), ("return_counts", True))
 
 CASES = {
@@ -47,6 +50,10 @@ CASES = {
     "nansum-rows-of-4": Case("nansum", shape=(-1, 4), options=_ALONG),
     "nansum-4-columns": Case("nansum", shape=(-1, 4), options=_DOWN),
     "nansum-tiny": Case("nansum", share=1 / (1 << 18)),
+    "nansum-4MB": Case("nansum", share=1 / 256),
+    "nansum-64MB": Case("nansum", share=1 / 16),
+    "nanstd-64MB": Case("nanstd", shape=(-1, 1 << 12), options=_DOWN, share=1 / 16),
+    "nansum-odd-columns": Case("nansum", shape=(-1, 10_001), options=_DOWN),
     "nanmean": Case("nanmean"),
     "var": Case("var"),
     "max": Case("max"),
@@ -64,6 +71,16 @@ CASES = {
     "argsort-rows": Case("argsort", shape=(-1, 1000), share=1 / 8),
     "sort": Case("sort", share=1 / 8),
     "argsort": Case("argsort", share=1 / 8),
+    "unique-rows": Case("unique", "i4", (-1, 50), _DOWN, share=1 / 4096, distinct=2),
+    "bincount": Case("bincount", "i8", share=1 / 8, distinct=1000),
+    "histogram": Case("histogram", options=(("bins", 256), ("range", (-4, 4))), share=1 / 4),
+    "reduce_by": Case("reduce_by", "i4", options=_SUM, share=1 / 8, distinct=1000, twice=True),
+    "index_in": Case("index_in", "i4", share=1 / 32, distinct=1 << 20, twice=True),
+    "nancorr": Case("nancorr", shape=(365, -1), options=_DOWN, share=1 / 4, twice=True),
+    "nanmad": Case("nanmad", shape=(25, -1), options=_DOWN, share=1 / 4, gaps_apart=11),
+    "move_mean": Case("move_mean", shape=(365, -1), options=_WEEKLY, share=1 / 4, gaps_apart=11),
+    "move_median": Case("move_median", shape=(365, -1), options=_WEEKLY, share=1 / 32),
+    "ffill": Case("ffill", shape=(365, -1), options=_DOWN, share=1 / 4, gaps_apart=11),
 }
 
 
@@ -76,7 +93,8 @@ def _sample(case: Case, size: int) -> np.ndarray:
     row = -math.prod(case.shape)
     count = max(int(size * case.share) // row, 1) * row
     if case.distinct:
-        return np.random.default_rng(0).integers(case.distinct, size=count, dtype=case.dtype)
+        ids = np.random.default_rng(0).integers(case.distinct, size=count, dtype=case.dtype)
+        return ids.reshape(case.shape)
     values = _normal(size)[:count].astype(case.dtype, copy=bool(case.gaps_apart))
     if case.gaps_apart:
         values[:: case.gaps_apart] = np.nan
@@ -87,9 +105,14 @@ def _call(library: str, case: Case, array: Any) -> Callable[[], Any]:
     options = dict(case.options)
     if library == "torch" and case.function == "cumsum":
         options["dim"] = 0
+    if library == "torch" and case.function == "histogram":
+        return functools.partial(array.histc, options["bins"], *options["range"])
     if library == "torch" and case.function == "argsort":
         options["stable"] = True
-    return functools.partial(function_of(library, case.function), array, **options)
+    if library == "torch" and case.function == "unique" and "axis" in options:
+        options["dim"] = options.pop("axis")
+    arrays = [array] * (1 + case.twice)
+    return functools.partial(function_of(library, case.function), *arrays, **options)
 
 
 def _wait() -> None:
@@ -115,6 +138,7 @@ class Gpu:
     params = (
         *("nansum", "nansum-columns", "var", "cumsum", "signbit", "unique-many"),
         *("nanmedian-stack", "nanmedian-cube", "argsort-rows", "sort"),
+        *("nansum-64MB", "reduce_by", "move_mean"),
     )
     param_names = ("case",)
 
@@ -174,8 +198,12 @@ def compare(names: Iterable[str], size: int = SIZE) -> None:
         rate = _bytes(host, *(results if isinstance(results, tuple) else [results])) / ours
         cells = [f"{ours * 1e6:.0f}", f"{rate / 1e9:.0f}", f"{rate / bandwidth:.0%}"]
         for peer, array in arrays.items():
-            theirs = _seconds(_call(peer, case, array))
-            cells += [f"{theirs * 1e6:.0f}", f"{ours / theirs:.2f}"]
+            try:
+                theirs = _seconds(_call(peer, case, array))
+                cells += [f"{theirs * 1e6:.0f}", f"{ours / theirs:.2f}"]
+            except NotImplementedError:
+                # The peer lacks the function.
+                cells += ["", ""]
         _print_row(name, cells)
 
 

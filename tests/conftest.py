@@ -1,5 +1,6 @@
 import contextlib
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -7,7 +8,7 @@ from hypothesis import HealthCheck, settings
 import numbaops as nbo
 from numbaops._calls import routes
 from numbaops._calls.devices import cuda_status
-from numbaops._core import names, plans
+from numbaops._core import cache, names, plans
 from numbaops._cpu.compile import jit
 from numbaops._cpu.folds import scan
 
@@ -38,6 +39,7 @@ DRAFTED = {
     "test_order_gradients",
     "test_paddle",
     "test_paddle_state",
+    "test_portable",
     "test_robust_wrappers",
     "test_routes",
     "test_text",
@@ -115,7 +117,7 @@ def our_recipes_have_names(monkeypatch):
                 pytest.fail(f"{error} has no name")
             raise
 
-    monkeypatch.setattr(jit, "names", SimpleNamespace(name_of=name_of, Nameless=names.Nameless))
+    monkeypatch.setattr(cache, "names", SimpleNamespace(name_of=name_of, Nameless=names.Nameless))
 
 
 def pytest_runtest_setup(item):
@@ -134,7 +136,8 @@ def place(request):
 
 @pytest.fixture
 def threads():
-    """`set_num_threads`, undone after the test."""
+    """`set_num_threads` with a core for each, undone after the test."""
     before = nbo.get_num_threads()
-    yield nbo.set_num_threads
+    with mock.patch("numbaops._cpu.threads.cores.allowed", return_value=1024):
+        yield nbo.set_num_threads
     nbo.set_num_threads(before)

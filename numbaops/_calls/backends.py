@@ -19,7 +19,11 @@ else:
 
     class _Deferred:
         def __getattr__(self, name: str) -> Callable[..., Any]:
-            return lambda *arrays, **params: getattr(_imported(), name)(*arrays, **params)
+            def first_call(*arrays: Any, **params: Any) -> Any:
+                setattr(self, name, function := getattr(_imported(), name))
+                return function(*arrays, **params)
+
+            return first_call
 
     cuda = _Deferred()
 

@@ -14,7 +14,8 @@ from numbaops._core.op import Op
 # DLPack's numbers for a GPU's own memory and for managed memory.
 _CUDA_MEMORY = (2, 13)
 
-_run_on_gpu = cuda.apply
+# The types that have led a call on a GPU. Only arrays of these can have plans there.
+gpu_types: set[type] = set()
 
 
 def is_on_gpu(value: Any) -> bool:
@@ -39,7 +40,9 @@ def _apply_on_gpu(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: 
     operands = [x if x is None or is_on_gpu(x) else _by_value(op, x) for x in arrays]
     if tensors.is_tensor(out):
         tensors.claim(out)
-    return _run_on_gpu(op, operands, params, out)
+    if operands and is_on_gpu(operands[0]):
+        gpu_types.add(type(operands[0]))
+    return cuda.apply(op, operands, params, out)
 
 
 def _by_value(op: Op, value: Any) -> np.ndarray:

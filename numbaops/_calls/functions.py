@@ -48,6 +48,8 @@ class Function(Op, ABC):
     array_places: tuple[int, ...] = ()
     # Whether a list or a number, as the first argument, means just what its array would.
     converts_literals = False
+    # Whether it has a `plan_on_gpu`.
+    plans_on_gpu = False
 
     def __init__(
         self, reference: Callable[..., Any], gradients: tuple[Rule | None, ...] = ()
@@ -72,6 +74,10 @@ class Function(Op, ABC):
     def cpu(self, *arrays: Any, out: Any = None, **params: Any) -> Any:
         run = self.plan(*arrays, **params)
         return run(*arrays) if out is None else run(*arrays, out=out)
+
+    def plan_on_gpu(self, *arrays: Any, **params: Any) -> Callable[[Any], Any] | None:
+        """`cuda` as a function of a view like the first, unless the call has to wait."""
+        return None
 
     def deliver(self, result: Any) -> Any:
         """What the public function returns for the op's result."""

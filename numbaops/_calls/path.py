@@ -11,6 +11,8 @@ from numpy import ndarray
 
 from numbaops._calls import masked, routes
 from numbaops._calls.arguments import NO_VALUE, only_output
+from numbaops._calls.backends import cuda
+from numbaops._calls.devices import gpu_types
 from numbaops._calls.fallback import fall_back
 from numbaops._calls.functions import Function, Request
 from numbaops._core import plans
@@ -39,6 +41,8 @@ def call(op: Function, a: Any, *options: Any) -> Any:
     if type(a) is not ndarray:
         if op.converts_literals and type(a) in _LITERALS:
             array = host_array(a)
+        elif op.plans_on_gpu and type(a) in gpu_types and (surveyed := cuda.survey(a)):
+            return _on_gpu(op, a, options, *surveyed)
         elif not op.takes_columns:
             return _in_full(op, a, a, options)
 
@@ -80,6 +84,34 @@ def call(op: Function, a: Any, *options: Any) -> Any:
     return _in_full(op, a, array, options, key, passed)
 
 
+def _on_gpu(op: Function, a: Any, options: tuple[Any, ...], layout: Hashable, export: Any) -> Any:
+    """A call on a GPU array. One like an earlier one, with no other array, goes to its plan."""
+    try:
+        run, planned = _plans.get(key := (op, layout, options), (None, None))
+    except TypeError:
+        return _in_full(op, a, a, options)
+    if run and _is_spelt_as(options, planned):
+        return cuda.replay(run, export)
+    result = _in_full(op, a, a, options)
+    if planned is None and _is_plain(options):
+        required, given = _named(op, a, options)
+        (first, *others), params, _, repeatable = op.accept(*required, **given)
+        is_lone = repeatable and first is a and all(x is None for x in others)
+        plans.keep(key, (is_lone and op.plan_on_gpu(export.view, *others, **params), options))
+    return result
+
+
+def _named(op: Function, a: Any, options: tuple[Any, ...]) -> tuple[list[Any], dict[str, Any]]:
+    """The required arguments, and those others that aren't at their defaults."""
+    required, given = [a], {}
+    for name, value in zip(op.names, options, strict=False):
+        if (default := op.defaults[name]) is inspect.Parameter.empty:
+            required.append(value)
+        elif value is not default:
+            given[name] = value
+    return required, given
+
+
 def _in_full(
     op: Function,
     a: Any,
@@ -89,12 +121,7 @@ def _in_full(
     passed: Any = (),
 ) -> Any:
     """Check the arguments and run the op. If it can be, a plan is kept under `key`."""
-    required, given = [array], {}
-    for name, value in zip(op.names, options, strict=False):
-        if (default := op.defaults[name]) is inspect.Parameter.empty:
-            required.append(value)
-        elif value is not default:
-            given[name] = value
+    required, given = _named(op, array, options)
     try:
         request = op.accept(*required, **given)
     except NoKernel as cause:

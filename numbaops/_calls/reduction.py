@@ -36,7 +36,7 @@ class Reduction(Function):
             imaginary parts.
     """
 
-    accepts_by_layout = converts_literals = True
+    accepts_by_layout = converts_literals = plans_on_gpu = True
 
     def __init__(
         self,
@@ -155,6 +155,13 @@ class Reduction(Function):
         )
         task.report_empty(flags)
         return result
+
+    def plan_on_gpu(self, a: Any, *others: Any, **params: Any) -> Callable[[Any], Any] | None:
+        task = self.task(a, *others, **params)
+        if len(task.reducer.kinds) > 1 or not isinstance(task.if_empty, Warning | None):
+            return None
+        run = cuda.fold_plan(task.reducer, [a], task.settings, params["axis"], params["keepdims"])
+        return lambda view: run(view)[0]
 
     def task(
         self,

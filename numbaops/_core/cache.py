@@ -12,12 +12,19 @@ import functools
 import hashlib
 import os
 import re
+import sys
 import time
 import uuid
 import zipimport
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
+import llvmlite
+import numba
+import numpy as np
+
+from numbaops._core import names
 from numbaops._version import __version__
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -35,6 +42,27 @@ def directory() -> Path:
     import platformdirs
 
     return Path(platformdirs.user_cache_dir("numbaops", appauthor=False))
+
+
+def stored(target: Any, recipe: Any, make: Callable[[], tuple[str, bytes]]) -> tuple[str, bytes]:
+    """The entry point's name and the code that `make` gives, kept if `recipe` has a name.
+
+    The repr of `target` tells the processors, or the compilers, that need code of their own.
+    """
+    versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    environment = repr((target, versions, settings))
+    try:
+        key = names.name_of(recipe)
+    except names.Nameless:
+        return make()
+    payload = read(environment, key)
+    if payload is None:
+        entry, code = make()
+        payload = entry.encode() + b"\0" + code
+        write(environment, key, payload)
+    name, _, code = payload.partition(b"\0")
+    return name.decode(), code
 
 
 def read(environment: str, key: str) -> bytes | None:

@@ -1,6 +1,5 @@
 """Searches and histograms on a GPU. Counts are added by integer atomics, so results repeat."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from numbaops._cuda import columns
 from numbaops._cuda.bisection import counting_before
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK, cuda
+from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import elementwise, operands, reduce
@@ -129,7 +128,7 @@ def _reading(dtype: np.dtype) -> Any:
     return instructions.step(lambda values, at: Column(values, dtype).get(at))
 
 
-@functools.cache
+@factory
 def _searching(entries: np.dtype, sought: np.dtype) -> Any:
     read, count_before = _reading(sought), counting_before(entries)
     write = instructions.step(lambda out, at, found: Column(out, dtypes.INT64).put(at, found))
@@ -145,7 +144,7 @@ def _searching(entries: np.dtype, sought: np.dtype) -> Any:
     return searching
 
 
-@functools.cache
+@factory
 def _coding(entries: np.dtype, sought: np.dtype, code: np.dtype) -> Any:
     """After the first axis, a code is refined: `total` is the number of bins with this axis."""
     read, count_before = _reading(sought), counting_before(entries)
@@ -165,7 +164,7 @@ def _coding(entries: np.dtype, sought: np.dtype, code: np.dtype) -> Any:
     return coding
 
 
-@functools.cache
+@factory
 def _tallying(dtype: np.dtype, in_shared: bool) -> Any:
     read = instructions.step(lambda codes, at: Column(codes, dtype).get(at).astype(np.int64))
     add = instructions.step(lambda counts, code, n: instructions.add_to(counts + 8 * code, n))

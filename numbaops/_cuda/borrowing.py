@@ -1,14 +1,18 @@
 """Matrix products and indexing on a GPU, which are left to the array's own library."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from numbaops._core import tensors
-from numbaops._cuda.device import libraries
+from numbaops._core.coded import Coded
+from numbaops._core.reducers.totals import Sum
+from numbaops._cuda import columns, labels
+from numbaops._cuda.columns import Column
+from numbaops._cuda.device import arrays, libraries
 from numbaops._cuda.device.arrays import View
+from numbaops._cuda.folds import elementwise
 
 
 def borrow(name: str, function: Callable[..., Any], *operands: Any, **params: Any) -> View:
@@ -29,8 +33,20 @@ def take(array: View, key: tuple[Any, ...]) -> View:
 
 
 def scatter(values: View, like: View, key: tuple[Any, ...]) -> View:
-    """Zeros like `like`, with `values` added where `like[key]` would read."""
-    return borrow("indexing", _scatter, values, like, *key)
+    """Zeros like `like`, with `values` added where `like[key]` would read, in a fixed order."""
+    positions = columns.positions(like.size, like.shape)
+    places, flat, dtype = columns.items(take(positions, key)), columns.items(values), values.dtype
+    if any(isinstance(entry, View) and entry.dtype.kind != "b" for entry in key):
+        # The libraries would add the values of a repeated place by float atomics.
+        _, sums = labels.results_by(Sum(dtype, dtype), [flat], (), (0,), Coded(places, like.size))
+        return sums.part(like.shape, arrays.c_strides(like.shape, dtype.itemsize))
+    result = elementwise.copy(np.zeros((), dtype), arrays.empty(like.shape, dtype))
+    columns.for_each(_put, flat.size, flat, places, result)
+    return result
+
+
+def _put(at: Any, values: Column, places: Column, out: Column) -> None:
+    out.put(places.get(at), values.get(at))
 
 
 def _take(array: Any, *key: Any) -> Any:
@@ -48,19 +64,3 @@ def _for_torch(key: list[Any]) -> tuple[Any, ...]:
         return [entry] if joins and type(entry) is int else entry
 
     return tuple(map(translate, key))
-
-
-def _scatter(values: Any, like: Any, *key: Any) -> Any:
-    # Neither library accumulates at a key that mixes slices and arrays, so it is made flat.
-    if tensors.is_tensor(like):
-        torch = sys.modules["torch"]
-        places = torch.arange(like.numel(), device=like.device).reshape(like.shape)
-        wide = values.to(torch.promote_types(values.dtype, torch.float32))
-        result = wide.new_zeros(like.numel())
-        result.index_add_(0, _take(places, *key).reshape(-1), wide.reshape(-1))
-        return result.to(values.dtype).reshape(like.shape)
-    cupy = sys.modules["cupy"]
-    places = cupy.arange(like.size).reshape(like.shape)
-    result = cupy.zeros(like.size, np.promote_types(values.dtype, np.float32))
-    cupy.add.at(result, _take(places, *key).reshape(-1), values.reshape(-1))
-    return result.astype(values.dtype, copy=False).reshape(like.shape)

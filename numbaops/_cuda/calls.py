@@ -1,17 +1,18 @@
 """One call on GPU arrays: from each library's arrays to views on one queue, and back."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from numbaops._core import dtypes, layout
+from numbaops._core import dtypes, layout, tensors
 from numbaops._core.op import Op
 from numbaops._cuda.device import arrays, driver, libraries
 from numbaops._cuda.device.arrays import Queue, View
 from numbaops._cuda.device.libraries import Export
 from numbaops._cuda.folds import elementwise
+from numbaops._cuda.folds.operands import PACK_BYTES
 
 
 def apply(op: Op, operands: Sequence[Any], params: dict[str, Any], out: Any) -> Any:
@@ -31,9 +32,33 @@ def apply(op: Op, operands: Sequence[Any], params: dict[str, Any], out: Any) -> 
     return tuple(results) if several else results[0]
 
 
+def survey(array: Any) -> tuple[Hashable, Export] | None:
+    """All that a plan depends on, and the export, if it is a known library's plain GPU array."""
+    if tensors.is_tensor(array):
+        if array.requires_grad or not array.is_cuda:
+            return None
+        tensors.spec(array)
+    elif not libraries.is_known(array):
+        return None
+    export = libraries.export(array)
+    view = export.view
+    place = view.address % PACK_BYTES if view.address else None
+    return (type(view.dtype), view.dtype, view.shape, view.strides, place), export
+
+
+def replay(plan: Callable[[View], View], export: Export) -> Any:
+    """`apply` for a lone array, like one that it has checked, with the op's plan for that."""
+    token = arrays.queue.set(export.queue)
+    try:
+        with driver.using(export.queue.device):
+            return plan(export.view).owner
+    finally:
+        arrays.queue.reset(token)
+
+
 def _see_off(exports: Sequence[Export]) -> None:
     """An unknown library may free an array's memory, and its stream, once the array is dropped."""
-    device, stream, _ = exports[0].queue
+    device, stream, *_ = exports[0].queue
     if exports[0].foreign and stream:
         driver.order(stream, libraries.DEFAULT_STREAM)
     if owners := [export.view.owner for export in exports if export.foreign]:

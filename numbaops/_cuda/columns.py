@@ -1,6 +1,5 @@
 """Dense arrays that a kernel's steps index freely, and a kernel that runs a step per position."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays, driver
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import elementwise
@@ -57,7 +56,7 @@ def for_each(function: Callable[..., None], count: int, *arguments: View | int) 
     Launch(_each(function, kinds), -(-count // _POSITIONS_PER_THREAD), (count,))(*arguments)
 
 
-@functools.cache
+@factory
 def _each(function: Callable[..., None], kinds: tuple[np.dtype | None, ...]) -> Any:
     @instructions.step
     def visit(first: Any, gap: Any, count: Any, words: Any) -> None:
@@ -104,9 +103,9 @@ def to_front(per_axis: tuple[int, ...], axis: int) -> tuple[int, ...]:
     return per_axis[axis], *per_axis[:axis], *per_axis[axis + 1 :]
 
 
-def positions(count: int) -> View:
-    """0, 1, 2 and so on."""
-    result = arrays.empty([count], position_dtype(count))
+def positions(count: int, shape: tuple[int, ...] | None = None) -> View:
+    """0, 1, 2 and so on, in a line or in the C order of `shape`."""
+    result = arrays.empty([count] if shape is None else shape, position_dtype(count))
     for_each(_number, count, result)
     return result
 

@@ -7,7 +7,7 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.reducers.totals import Sum
-from numbaops._cuda import columns
+from numbaops._cuda import columns, merging
 from numbaops._cuda.columns import Column, for_each, take
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.device import arrays
@@ -74,8 +74,10 @@ def _new_codes(array: View, axis: int | None, wanted: Wanted) -> View:
 
 
 def _order_of_rows(rows: View) -> View:
-    """The positions of the rows in ascending order, by one stable sort per column."""
+    """The positions of the rows in ascending order. Many are sorted by one column after another."""
     size, width = rows.shape
+    if size <= merging.MOST_ROWS and width > 1:
+        return merging.order_of_rows(rows)
     order, values = columns.positions(size), arrays.empty([size], rows.dtype)
     for column in reversed(range(width if size > 1 else 0)):
         for_each(_take_column, size, rows, order, values, width, column)

@@ -17,12 +17,13 @@ from numbaops._cuda.bins import (
     send,
 )
 from numbaops._cuda.borrowing import borrow, scatter, take
-from numbaops._cuda.calls import apply, to_device, to_host
+from numbaops._cuda.calls import apply, replay, survey, to_device, to_host
 from numbaops._cuda.columns import listed
 from numbaops._cuda.creation import empty_like
 from numbaops._cuda.device.arrays import download
 from numbaops._cuda.device.libraries import spec
 from numbaops._cuda.folds.elementwise import evaluate
+from numbaops._cuda.folds.reduce import plan as fold_plan
 from numbaops._cuda.folds.reduce import reduce, results
 from numbaops._cuda.folds.scan import accumulate, scan
 from numbaops._cuda.grouping import factorize
@@ -56,6 +57,7 @@ __all__ = [
     "factorize",
     "fetch",
     "flip",
+    "fold_plan",
     "index_in",
     "index_of",
     "isin",
@@ -71,6 +73,7 @@ __all__ = [
     "quantiles",
     "ranks",
     "reduce",
+    "replay",
     "require_gpu",
     "reshape",
     "results",
@@ -84,6 +87,7 @@ __all__ = [
     "sort_along",
     "spec",
     "suffix_sums",
+    "survey",
     "take",
     "take_along",
     "tile_for",

@@ -10,7 +10,7 @@ from numbaops._cuda import columns, grouping
 from numbaops._cuda.bisection import counting_before
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import elementwise
@@ -73,7 +73,7 @@ def locate(values: Operand, index: Index | None, /) -> View:
     return result
 
 
-@functools.cache
+@factory
 def _searching(dtype: np.dtype, ceiling: int, origin: np.dtype | None) -> Any:
     """Each thread finds, by bisection, the first of the sorted members not below its element.
 

@@ -17,7 +17,7 @@ from numbaops._core.reducers.totals import Sum
 from numbaops._cuda import columns
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK, cuda
+from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.folds import elementwise, operands, reduce, scan
@@ -149,7 +149,7 @@ def _tile(array: Any, dtype: np.dtype, top: Any, end: Any, tile_size: int) -> tu
     return Column(array + top * dtype.itemsize, dtype), last
 
 
-@functools.cache
+@factory
 def _counting(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Any:
     """The counts have an axis for the rows, one for the digits, and one for a row's tiles."""
 
@@ -181,7 +181,7 @@ def _counting(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Any:
     return counting
 
 
-@functools.cache
+@factory
 def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) -> Any:
     """A tile is first sorted in shared memory, so that neighbouring threads write neighbours."""
     tile_size = BLOCK * each

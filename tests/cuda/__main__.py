@@ -1,6 +1,7 @@
-"""All that needs a GPU, within ten minutes: `python -m tests.cuda`, from a checkout."""
+"""All that needs a GPU, within ten minutes: `python -m tests.cuda [LOG]`, from a checkout."""
 
 import importlib.util
+import logging
 import os
 import re
 import shutil
@@ -13,15 +14,21 @@ from pathlib import Path
 
 from numbaops._calls.devices import cuda_status
 
+LOG = logging.getLogger(__name__)
 ROOT = Path(__file__).parents[2]
 # Other libraries warn of their versions on import, which must not end the run.
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "cuda"]
-PYTEST += ["-o", "filterwarnings=error::RuntimeWarning"]
+PYTEST += ["-p", "tests.cuda.at_once", "-o", "filterwarnings=error::RuntimeWarning"]
 # Each worker takes the best part of a gigabyte on the device.
 MOST_WORKERS = 12
 # Every kind of kernel, across warps, blocks and passes.
-SANITIZED = "(two_passes and nansum) or carry_between or around_a_tile or (a_pack and f4)"
-SANITIZED += " or warps_and_blocks or longest_slice or long_rows or runs_of_ties"
+SANITIZED = [
+    *("(two_passes and nansum)", "carry_between", "(a_pack and f4)"),
+    *("around_a_tile", "few_long_rows", "test_index_in_of_several_columns"),
+    *("warps_and_blocks", "longest_slice", "long_rows", "runs_of_ties"),
+    *("(test_bins and (each_function or several_blocks))", "combinations_and_a_scan"),
+    *("carried_cores", "long_integers", "each_way_of_gathering", "slices_are_astropys"),
+]
 
 
 def stages():
@@ -36,12 +43,12 @@ def stages():
     if sanitizer := shutil.which("compute-sanitizer"):
         # The bindings ask the driver for functions that it may lack.
         options = ["--error-exitcode", "1", "--report-api-errors", "no"]
-        files = [f"tests/cuda/test_{name}.py" for name in ("table", "sets", "order")]
-        subset = [*PYTEST, *files, "-k", SANITIZED]
+        files = [path for path in modules if path.parent.name == "cuda"]
+        subset = [*PYTEST, *sorted(map(str, files)), "-k", " or ".join(SANITIZED)]
         tools = "memcheck", "racecheck", "synccheck"
         yield 380, {tool: [sanitizer, "--tool", tool, *options, *subset] for tool in tools}
     else:
-        print("compute-sanitizer is not on the PATH, and is left out")
+        LOG.info("compute-sanitizer is not on the PATH, and is left out")
     yield 570, {"benchmark": [sys.executable, "-m", "benchmarks.gpu"]}
 
 
@@ -65,21 +72,24 @@ def run(deadline, commands):
                 process.wait()
         with output:
             output.seek(0)
-            print(f"==== {name}\n{output.read()}", flush=True)
+            LOG.info("==== %s\n%s", name, output.read())
         yield name, verdict
 
 
-def main():
+def main(log="cuda.log"):
     start = time.monotonic()
+    handlers = [logging.StreamHandler(sys.stdout), logging.FileHandler(log, "w")]
+    logging.basicConfig(format="%(message)s", handlers=handlers)
+    LOG.setLevel(logging.INFO)
     if (status := cuda_status()).startswith("unavailable"):
         return f"CUDA is {status}"
-    print(status, flush=True)
+    LOG.info(status)
     with tempfile.TemporaryDirectory() as cache:
         os.environ.setdefault("NUMBAOPS_CACHE_DIR", cache)
         verdicts = dict(x for end, commands in stages() for x in run(start + end, commands))
-    print(*[f"{name}: {verdict}" for name, verdict in verdicts.items()], sep="\n")
+    LOG.info("\n".join(f"{name}: {verdict}" for name, verdict in verdicts.items()))
     return int(set(verdicts.values()) != {"passed"})
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(*sys.argv[1:]))

@@ -7,10 +7,12 @@ bindings. Its two devices keep their memory on the host, and `replay` runs their
 Linux and a C compiler.
 """
 
+import atexit
 import collections
 import ctypes
 import inspect
 import itertools
+import os
 import re
 import subprocess
 import tempfile
@@ -25,12 +27,16 @@ _SOURCE = """
 void *(*lookup)(const char *);
 int succeed(void) { return 0; }
 int cuGetProcAddress_v2(const char *name, void **found) { *found = lookup(name); return 0; }
+int zero(int *out) { *out = 0; return 0; }
+int context(long *out) { *out = 0xC0; return 0; }
+int address(long *out) { static long next; *out = next += 512; return 0; }
 """
 # These do nothing. They are written in C, since no callback can run while Python shuts down.
-_IDLE = "Init LibraryUnload DevicePrimaryCtxRelease MemFree EventDestroy StreamDestroy"
+_IDLE = "Init LibraryUnload DevicePrimaryCtxRelease DevicePrimaryCtxReset"
+_IDLE += " MemFree EventDestroy StreamDestroy"
 _INVALID_VALUE, _NOT_SUPPORTED, _UNKNOWN = 1, 801, 999
 _CONTEXTS = [0xC0, 0xC1]
-_COMPUTE_CAPABILITY = {75: 9, 76: 0}
+COMPUTE_CAPABILITY = {75: 9, 76: 0}
 _DEVICE_ORDINAL = 9
 
 # Each entry is `(action, current device, *details)`, as in the simulator's log.
@@ -89,7 +95,7 @@ class _Driver:
         _put(out, ordinal, c_int)
 
     def DeviceGetAttribute(out, attribute: int):
-        _put(out, _COMPUTE_CAPABILITY.get(attribute, 0), c_int)
+        _put(out, COMPUTE_CAPABILITY.get(attribute, 0), c_int)
 
     def DeviceGetName(out):
         ctypes.memmove(out, b"stand-in\0", 9)
@@ -196,6 +202,14 @@ class _Driver:
         kernel.run(range(config.grid[0]), config.block[0], words)
 
 
+def do_nothing():
+    """Answer at once, in C, what each call asks of the driver. This must precede the first."""
+    _callbacks.update(dict.fromkeys(["LaunchKernelEx", "CtxPushCurrent"], _library.succeed))
+    _callbacks.update(CtxPopCurrent=_library.succeed, CtxGetCurrent=_library.context)
+    _callbacks.update(CtxGetDevice=_library.zero, PointerGetAttribute=_library.zero)
+    _callbacks.update(MemAlloc=_library.address)
+
+
 def _callback(function):
     def call(*arguments):
         try:
@@ -231,6 +245,11 @@ with tempfile.TemporaryDirectory() as _folder:
     subprocess.run(_command.split(), input=_SOURCE.encode(), check=True)
     _library = ctypes.CDLL(f"{_folder}/libcuda.so.1")
 ctypes.c_void_p.in_dll(_library, "lookup").value = ctypes.cast(_lookup, ctypes.c_void_p).value
+
+# `replay` needs each kernel to have passed through the compiler in this process.
+_cache = tempfile.TemporaryDirectory()
+atexit.register(_cache.cleanup)
+os.environ["NUMBAOPS_CACHE_DIR"] = _cache.name
 
 # Importing numba-cuda looks for the driver.
 from numbaops._cuda.compile.compiler import cuda  # noqa: E402

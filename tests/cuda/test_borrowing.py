@@ -1,7 +1,6 @@
 """Matrix products and indexing on a GPU, in CuPy's and torch's arrays or in their stand-ins."""
 
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -36,8 +35,6 @@ def simulated_cupy(monkeypatch):
         setattr(cupy.ndarray, name, like(getattr(np.ndarray, name)))
     cupy.ndarray.ndim = property(lambda array: array.host.ndim)
     cupy.ndarray.size = property(lambda array: array.host.size)
-    cupy.arange, cupy.zeros = like(np.arange), like(np.zeros)
-    cupy.add = SimpleNamespace(at=like(np.add.at))
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     return lambda x: cupy.ndarray(np.array(x), 0)
 
@@ -54,7 +51,6 @@ def simulated_torch(monkeypatch):
         return move(result, 0) if type(result) is torch.Tensor else result
 
     type(move(torch.empty(0), 0)).__torch_function__ = classmethod(stay_on_gpu)
-    monkeypatch.setattr(torch, "arange", lambda n, device: move(torch.tensor(range(n)), 0))
     return lambda x: move(torch.tensor(x), 0)
 
 
@@ -99,6 +95,12 @@ def test_indexing(hold, key):
         return x[tuple(hold(k) if isinstance(k, np.ndarray) else k for k in key)]
 
     check_against_the_host(hold, function, positive(3, 3, 3))
+
+
+def test_the_gradient_of_a_repeated_index_is_summed_as_accurately_as_any(hold):
+    x = Tensor(hold(np.float32([1, 2])), requires_grad=True)
+    x[hold(np.array([1, 1, 1, 1]))].backward(hold(np.float32([2**24, 1, 1, -(2**24)])))
+    assert nbo.to_host(x.grad).tolist() == [0, 2]
 
 
 @pytest.mark.parametrize("shapes", [[(4, 3), (3,)], [(3,), (3, 4)], [(4, 3), (3, 4)]], ids=str)

@@ -4,6 +4,7 @@ Each kernel must assemble for sm_80 and sm_90 without spills, and its LLVM IR mu
 answer on the CPU.
 """
 
+import ctypes
 import functools
 import importlib.metadata
 import os
@@ -17,6 +18,7 @@ import pytest
 
 import numbaops as nbo
 from numbaops._calls.backends import cuda as cuda_back_end
+from numbaops._core import names
 from numbaops._core.dispatch import apply
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op
@@ -50,7 +52,12 @@ from tests.cuda.simulated import driver as simulated
 CLASSES = [np.dtype(x) for x in ("?", "i1", "u8", "m8[s]", "f2", BF16, "f4", "f8", "c16")]
 PACKED_LOAD = r"ld\.global(\.nc)?\.(v4\.[a-z]32|v2\.[a-z]64)"
 
-compiled = functools.cache(compiler.specialise)
+
+@functools.cache
+def compiled(kernel, nesting):
+    # Without a name, it would be compiled again in every process.
+    assert "tests." in repr(kernel.recipe) or names.name_of(kernel.recipe)
+    return compiler.specialise(kernel, nesting)
 
 
 class HostArray:
@@ -58,11 +65,13 @@ class HostArray:
 
     __cuda_ndarray__ = True
 
-    def __init__(self, shape, dtype, strides=None, stream=0):
+    def __init__(self, shape, strides, dtype, stream=0):
         self.host = np.ndarray(shape, dtype, strides=strides)
         self.shape, self.dtype, self.strides = shape, self.host.dtype, self.host.strides
         self.stream = stream
         self.__cuda_array_interface__ = self.host.__array_interface__ | {"stream": None}
+        self.gpu_data = SimpleNamespace(size=self.host.nbytes)
+        self.device_ctypes_pointer = ctypes.c_void_p(self.host.ctypes.data)
 
 
 @functools.cache
@@ -111,7 +120,7 @@ def machine(monkeypatch):
     monkeypatch.setattr(cuda.dispatcher._Kernel, "bind", lambda _: None)
     monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: device)
     monkeypatch.setattr(driver.core, "launch", launch)
-    monkeypatch.setattr(cuda, "device_array", HostArray)
+    monkeypatch.setattr(driver, "numba_array", lambda device, *layout: HostArray(*layout))
     for name in ("require_gpu", "current_device", "device_of", "using", "hold"):
         monkeypatch.setattr(driver, name, getattr(simulated, name))
     monkeypatch.setattr(driver, "upload", lambda x, at, _: copy(at, x.ctypes.data, x.nbytes))
@@ -127,6 +136,22 @@ def test_sums_along_and_across_by_16_byte_loads(dtype, machine):
     assert dtype.itemsize == 16 or re.search(PACKED_LOAD, machine.ptx[0])
     assert "shfl.sync.idx" in machine.ptx[0]
     assert not any(re.search(r"\b(atom|red)\.", ptx) for ptx in machine.ptx)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape", "options"),
+    [
+        ("nansum", "f4", (3, 1001), {"axis": 1}),
+        ("nansum", "f2", (70, 43), {"axis": 0}),
+        ("nanvar", "f4", (1500,), {}),
+        ("argmax", "i1", (2000,), {}),
+        ("signbit", "f4", (5000,), {}),
+    ],
+)
+def test_unaligned_rows_are_read_by_16_byte_loads(name, dtype, shape, options, machine):
+    x = TABLE[name].sample(shape, dtype)
+    check(TABLE[name], x, hold(x, shift=1), **options)
+    assert re.search(PACKED_LOAD, machine.ptx[0])
 
 
 @pytest.mark.parametrize("dtype", CLASSES, ids=str)
@@ -344,7 +369,7 @@ def test_positions_and_addresses_have_64_bits(machine):
     # Nothing touches most of this memory, so it takes no room.
     x = np.zeros(2**32 + 40, np.int8)
     x[[2**32 + 1, -1]] = -1
-    held = Exported(HostArray((), "i1"), **x.__array_interface__)
+    held = Exported(HostArray((), (), "i1"), **x.__array_interface__)
     machine.blocks = lambda count: [count - 1]
     got = nbo.signbit(held, out=held)
     assert np.flatnonzero(x[-100:]).tolist() == [61, 99]

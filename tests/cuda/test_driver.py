@@ -17,6 +17,7 @@ from tests.table import BF16, sample
 if "tests.cuda.host_driver" not in sys.modules:
     pytest.skip("needs the plugin tests.cuda.host_driver", allow_module_level=True)
 
+from numbaops._cuda.compile import compiler
 from numbaops._cuda.compile.compiler import cuda
 from numbaops._cuda.device import driver
 from tests.cuda import host_driver
@@ -85,9 +86,66 @@ def test_an_unknown_librarys_array_lives_until_the_device_is_done():
         assert alive() is not None
     finally:
         host_driver.device_runs.set()
-    driver._holder.submit(gc.collect).result()
+    driver._held().join()
+    gc.collect()
     assert alive() is None
     assert_same_bits(result, X.sum(0))
+
+
+def test_a_thread_that_outlives_the_main_one_can_hold_an_array(python):
+    script = """if True:
+        import threading
+        from tests.cuda import host_driver
+        from tests.cuda.holding import hold, nbo, np
+
+        def late():
+            threading.main_thread().join()
+            print(nbo.to_host(nbo.sum(array, axis=0)))
+
+        array = hold(np.ones((2, 2)))
+        threading.Thread(target=late).start()
+    """
+    assert python("-c", script) == "[2. 2.]\n"
+
+
+def test_a_kernel_is_kept_on_disk_for_its_kind_of_device(monkeypatch):
+    held = nbo.to_device(X)
+    nbo.max(held, axis=0)
+
+    def as_in_a_new_process():
+        driver._loaded.cache_clear()
+        driver._prepared.cache_clear()
+        return nbo.max(held, axis=0)
+
+    monkeypatch.setattr(compiler, "specialise", None)
+    assert_same_bits(as_in_a_new_process(), X.max(0))
+    monkeypatch.setitem(host_driver.COMPUTE_CAPABILITY, 75, 8)
+    with pytest.raises(TypeError, match="not callable"):
+        as_in_a_new_process()
+
+
+def test_a_missing_compiler_is_told_from_a_missing_gpu(monkeypatch):
+    monkeypatch.setattr(cuda.cudadrv.nvvm, "_nvvm", None)
+    driver.require_gpu.cache_clear()
+    assert "a GPU, but no compiler" in cuda_status()
+    assert "libNVVM" in cuda_status()
+
+
+@pytest.mark.usefixtures("small_device")
+def test_numbas_scratch_is_kept_until_its_context_is_reset():
+    def allocations():
+        held, before = nbo.to_device(np.ones(4200, "f4")), len(host_driver._allocations)
+        assert nbo.to_host(nbo.sum(held)) == 4200
+        return len(host_driver._allocations) - before
+
+    allocations()
+    assert allocations() == 1
+    cuda.current_context().reset()
+    assert allocations() == 2
+
+
+def test_the_hosts_time_can_be_measured(python):
+    assert "sum, axis=0" in python("-m", "tests.cuda.overhead", "1")
 
 
 def test_a_thread_needs_no_context_of_its_own():

@@ -68,6 +68,31 @@ def test_gaps_ranks_and_weights_of_a_large_array(length):
     check_ranks(x, 0, "average")
 
 
+FAMILIES = {
+    "move_std": lambda x, ids: nbo.move_std(x, 300, min_count=2, axis=0),
+    "move_median": lambda x, ids: nbo.move_median(x, 9, min_count=2, axis=0),
+    "move_exp_nanmean": lambda x, ids: nbo.move_exp_nanmean(x, alpha=0.1, axis=0),
+    "interpolate": lambda x, ids: nbo.interpolate(x, axis=0),
+    "reduce_by": lambda x, ids: nbo.reduce_by(x, ids, "nanstd", axis=(0, 1)).values,
+    "histogram": lambda x, ids: nbo.histogram(x, 100, (-2, 2))[0],
+    "nancov": lambda x, ids: nbo.nancov(x, ids, axis=0),
+    "nanmad": lambda x, ids: nbo.nanmad(x, axis=0),
+    "index_in": lambda x, ids: nbo.index_in(ids, ids),
+    "unique rows": lambda x, ids: nbo.unique(ids, axis=0),
+}
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("width", [1, 61])
+def test_each_family_on_a_large_array_is_as_on_the_cpu_and_repeats(name, width):
+    x = sample((SIZE // width, width), "f8", gaps=0.1)
+    given = x, np.random.default_rng(0).integers(5000, size=x.shape)
+    held = tuple(map(nbo.to_device, given))
+    first = nbo.to_host(FAMILIES[name](*held))
+    np.testing.assert_allclose(first, FAMILIES[name](*given), rtol=1e-9, atol=1e-12, strict=True)
+    assert_same_bits(FAMILIES[name](*held), first)
+
+
 def test_more_elements_than_32_bits_count():
     size = 2**32 + 5
     ones = nbo.ones_like(nbo.to_device(np.int8(0)), shape=size)

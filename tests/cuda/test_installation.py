@@ -28,10 +28,17 @@ def test_without_the_extra(python):
     assert "pip install 'numbaops[cuda]'" in output
 
 
+def test_a_broken_install_shows_its_cause(python):
+    pytest.importorskip("numba_cuda")
+    output = python("-c", ATTEMPT.format(prepare="sys.modules['cuda.core'] = None"))
+    assert output.count("ImportError numba-cuda is installed, but importing it raises") == 2
+    assert "cuda.core" in output
+
+
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
-        ({"CUDA_VISIBLE_DEVICES": ""}, "RuntimeError no usable GPU: install NVIDIA's driver"),
+        ({"CUDA_VISIBLE_DEVICES": ""}, "lists one. The cause: Error at driver init"),
         ({"NUMBA_ENABLE_CUDASIM": "1"}, "RuntimeError Numba's simulator has no warps"),
     ],
     ids=["driver", "plugin"],

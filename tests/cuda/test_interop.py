@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 import weakref
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,6 +27,12 @@ pytestmark = pytest.mark.cuda
 X = np.arange(-6, 6, dtype="f4").reshape(3, 4)
 # The current stream of each device.
 STREAMS = [0x50, 0x51]
+
+
+class Stream(int):
+    """Numba's."""
+
+    handle = property(int)
 
 
 @pytest.fixture
@@ -105,7 +110,7 @@ def test_torch_learns_that_out_was_written(torch, to_gpu):
 
 def test_numba_arrays_keep_their_stream_and_device(log, monkeypatch):
     held = cuda.to_device(X)
-    held.stream = SimpleNamespace(handle=0x70)
+    held.stream = Stream(0x70)
     monkeypatch.setitem(driver.placement, held.__cuda_array_interface__["data"][0], 1)
     assert nbo.cumsum(held).stream is held.stream
     assert log() == [("launch", 1, 0x70)]
@@ -113,7 +118,7 @@ def test_numba_arrays_keep_their_stream_and_device(log, monkeypatch):
 
 @pytest.mark.usefixtures("small_device")
 def test_scratch_memory_comes_from_the_library_too(cupy, monkeypatch, log):
-    monkeypatch.delattr(cuda, "device_array")
+    monkeypatch.delattr(driver, "numba_array")
     assert nbo.sum(cupy.ndarray(np.ones(2100), 1)).host == 2100
     assert nbo.unique(cupy.ndarray(X, 1), True, True, True)[0].host.tolist() == X.ravel().tolist()
     assert {entry[1:] for entry in log()} == {(1, STREAMS[1])}
@@ -136,7 +141,7 @@ def test_only_a_size_or_an_error_that_depends_on_the_data_waits(cupy, log):
 
 def test_other_streams_are_ordered_before_and_after(cupy, log):
     out = cuda.to_device(np.zeros(4, "f4"))
-    out.stream = SimpleNamespace(handle=0x70)
+    out.stream = Stream(0x70)
     nbo.sum(cupy.ndarray(X, 0), axis=0, out=out)
     actions = log()
     assert actions[0] == ("order", 0, 0x70, STREAMS[0])

@@ -157,3 +157,18 @@ def test_isin_takes_a_scalar_on_either_side():
     held = nbo.to_device(np.array([4, 5], "i1"))
     assert_same_bits(nbo.isin(held, 5), np.array([False, True]))
     assert_same_bits(nbo.isin(np.int8(4), held), np.array(True))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "f4", "c8"])
+def test_few_long_rows_take_few_launches(dtype, launches):
+    x = repeating((6, 50), dtype)
+    x[:, :47] = x[0, :47]
+    check_unique(x[np.arange(21) ** 2 % 6], axis=0)
+    assert launches.count("merging") == 5
+    assert len(launches) < 25
+
+
+def test_many_rows_are_sorted_a_column_at_a_time(tune, launches):
+    tune("merging.MOST_ROWS", 10)
+    check_unique(repeating((30, 3), "f4"), axis=0)
+    assert "merging" not in launches

@@ -1,5 +1,6 @@
 """The op table, through the public functions, on the simulator or a GPU."""
 
+import numpy as np
 import pytest
 
 import numbaops as nbo
@@ -105,3 +106,33 @@ def test_where_an_array_starts_changes_no_bit(name):
     for axis in (0, 1):
         aligned = nbo.to_host(getattr(nbo, name)(hold(x), axis))
         assert_same_bits(getattr(nbo, name)(hold(x, shift=1), axis), aligned)
+
+
+@pytest.mark.usefixtures("small_device")
+@pytest.mark.parametrize(("name", "dtype"), [("sum", "f4"), ("argmax", "i2"), ("signbit", "i1")])
+@pytest.mark.parametrize("shape", [(3, 37), (2, 5, 70), (90, 45), (1, 4501)], ids=str)
+def test_a_pack_may_straddle_two_aligned_ones(name, dtype, shape):
+    row = TABLE[name]
+    x = row.sample(shape, dtype)
+    for options in [{}] if row.kind == "elementwise" else [{"axis": 0}, {"axis": -1}]:
+        check(row, x, **options)
+        aligned = nbo.to_host(getattr(nbo, name)(hold(x), **options))
+        for shift in (1, 16 // x.itemsize - 1):
+            assert_same_bits(getattr(nbo, name)(hold(x, shift), **options), aligned)
+
+
+def test_a_repeated_reduction_tells_its_arrays_and_options_apart():
+    x = np.arange(600, dtype="f4").reshape(6, 100)
+    for _ in range(3):
+        for values in (x, x + 1, x.T, x.astype("i4")):
+            held = nbo.to_device(values)
+            assert_same_bits(nbo.sum(held, 1), values.sum(1))
+            assert_same_bits(nbo.argmax(held, 0), values.argmax(0))
+            with pytest.raises(TypeError):
+                nbo.sum(held, 1.0)
+        for zero in (0.0, -0.0):
+            assert_same_bits(
+                nbo.max(nbo.to_device(-1 - x), 0, initial=zero), np.full(100, zero, "f4")
+            )
+        with pytest.raises(ValueError, match="All-NaN"):
+            nbo.nanargmax(nbo.to_device(x * np.nan))

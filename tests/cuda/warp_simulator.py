@@ -8,6 +8,8 @@ lack. It can't see a race between blocks.
 
 import os
 import sys
+from ctypes import c_void_p
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,11 +17,10 @@ import pytest
 if os.environ.get("NUMBA_ENABLE_CUDASIM") != "1":
     raise pytest.UsageError("tests.cuda.warp_simulator needs NUMBA_ENABLE_CUDASIM=1")
 
-from numbaops._cuda.compile.compiler import cuda  # isort: split
-
 from numba.cuda.simulator import kernel, kernelapi
 from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray
 
+import numbaops._cuda.compile.compiler  # noqa: F401 # isort: split
 from tests.cuda.simulated import driver, instructions, memory, threads
 
 _ARITHMETIC = "eq ne lt le gt ge add sub mul floordiv truediv mod pow"
@@ -44,8 +45,8 @@ def _interface(array):
     }
 
 
-def _device_array(shape, dtype=np.float64, strides=None, order="C", stream=0):
-    host = np.ndarray(shape, dtype, strides=strides, order=order)
+def _device_array(device, shape, strides, dtype, stream):
+    host = np.ndarray(shape, dtype, strides=strides)
     host.ravel("K").view(np.uint8)[:] = memory.POISON
     return FakeCUDAArray(host, stream)
 
@@ -56,7 +57,9 @@ FakeCUDAArray.__hash__ = object.__hash__
 FakeCUDAArray.__getattr__ = _attribute
 FakeCUDAArray.__array__ = lambda array, dtype=None, copy=None: np.array(array._ary, dtype)
 FakeCUDAArray.__cuda_array_interface__ = property(_interface)
-cuda.device_array = _device_array
+FakeCUDAArray.device_ctypes_pointer = property(lambda x: c_void_p(_interface(x)["data"][0]))
+FakeCUDAArray.gpu_data = property(lambda x: SimpleNamespace(size=x._ary.nbytes))
+driver.numba_array = _device_array
 
 kernel.BlockManager = threads.Block
 for _name, _member in threads.KERNEL_API.items():

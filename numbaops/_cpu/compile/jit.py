@@ -8,12 +8,9 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-import llvmlite
 import llvmlite.binding as llvm
-import numba
-import numpy as np
 
-from numbaops._core import cache, interrupts, names
+from numbaops._core import cache, interrupts
 from numbaops._cpu.compile import pipeline, templates
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -71,22 +68,14 @@ def has_feature(name: str) -> bool:
     return f"+{name}" in pipeline.processor()[2].split(",")
 
 
+def widens_halves() -> bool:
+    """Whether the processor converts float16. Every 64-bit ARM does, whatever LLVM reports."""
+    return pipeline.processor()[0].startswith(("aarch64", "arm64")) or has_feature("f16c")
+
+
 def _stored(make: _Maker, build: _Build, signature: Any, recipe: _Recipe) -> tuple[str, bytes]:
-    """The entry point's name and the code that `make` gives for `build(*recipe)`, cached."""
-    versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
-    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
-    environment = repr((pipeline.processor(), versions, settings))
-    try:
-        key = names.name_of((make, build, recipe))
-    except names.Nameless:
-        return make(build(*recipe), signature)
-    payload = cache.read(environment, key)
-    if payload is None:
-        entry, code = make(build(*recipe), signature)
-        payload = entry.encode() + b"\0" + code
-        cache.write(environment, key, payload)
-    name, _, code = payload.partition(b"\0")
-    return name.decode(), code
+    target = pipeline.processor()
+    return cache.stored(target, (make, build, recipe), lambda: make(build(*recipe), signature))
 
 
 def _object_code(kernel: Any, signature: Any) -> tuple[str, bytes]:

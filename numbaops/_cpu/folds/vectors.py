@@ -30,7 +30,7 @@ class Vectors(Emitter):
     """
 
     def widen_float16(self, value: Traced) -> Traced:
-        if not (jit.has_feature("f16c") or jit.has_feature("fp-armv8")):
+        if not jit.widens_halves():
             return super().widen_float16(value)
         half = self.builder.bitcast(value.parts[0], self.spread(ir.HalfType()))
         return Traced(self, np.float32, self.builder.fpext(half, self.register(dtypes.FLOAT32)))

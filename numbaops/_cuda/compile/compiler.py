@@ -1,12 +1,15 @@
 """The import of numba-cuda, and the options with which it compiles kernels."""
 
+import functools
 import importlib
+import importlib.util
 import warnings
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
-from numbaops._core import interrupts
+from numbaops._core import interrupts, names
 
 try:
     with interrupts.deferred(), warnings.catch_warnings():
@@ -16,10 +19,15 @@ try:
 
     if not config.ENABLE_CUDASIM:
         # Numba has a deprecated target of its own, under the same name.
-        importlib.import_module("numba_cuda")
-except ImportError as error:
+        _VERSION = importlib.import_module("numba_cuda").__version__
+        importlib.import_module("cuda.core")
+except Exception as error:
+    if importlib.util.find_spec("numba_cuda") is None:
+        raise ImportError(
+            "GPU arrays need numba-cuda: install it with `pip install 'numbaops[cuda]'`"
+        ) from error
     raise ImportError(
-        "GPU arrays need numba-cuda: install it with `pip install 'numbaops[cuda]'`"
+        f"numba-cuda is installed, but importing it raises {type(error).__name__}: {error}"
     ) from error
 
 if not config.ENABLE_CUDASIM and not hasattr(np, "row_stack"):
@@ -31,12 +39,33 @@ if not config.ENABLE_CUDASIM and not hasattr(np, "row_stack"):
     finally:
         del vars(np)["row_stack"]
 
-__all__ = ["BLOCK", "STATE_BYTES", "cuda", "holding", "specialise"]
+__all__ = [
+    "BLOCK",
+    "STATE_BYTES",
+    "cuda",
+    "factory",
+    "holding",
+    "machine_code",
+    "specialise",
+    "versions",
+]
 
 # The threads of a full block.
 BLOCK = 256
 # A kernel whose threads hold more state than this would spill if two blocks shared the registers.
 STATE_BYTES = 64
+
+
+def factory(make: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorates the maker of a kernel. Each is made once, and has a `recipe` for the disk cache."""
+
+    @functools.cache
+    def made(*parts: Hashable) -> Any:
+        kernel = make(*parts)
+        kernel.recipe = names.Closure(make, parts)
+        return kernel
+
+    return made
 
 
 def holding(kernel: Any, state_bytes: int) -> Any:
@@ -53,6 +82,17 @@ def specialise(kernel: Any, nesting: tuple[Any, ...]) -> Any:
     bounds = BLOCK, getattr(kernel, "resident_blocks", 2)
     own = cuda.jit(kernel.py_func, launch_bounds=bounds, lto=False, debug=False, opt=True)
     return own.compile(tuple(map(_type_of, nesting))).library
+
+
+def machine_code(kernel: Any, nesting: tuple[Any, ...]) -> tuple[str, bytes]:
+    """The entry point's name and the cubin of what `specialise` gives."""
+    library = specialise(kernel, nesting)
+    return library.get_cufunc().name, bytes(library.get_cubin().code)
+
+
+def versions() -> tuple[Any, ...]:
+    """Those of numba-cuda and of NVIDIA's compiler. This raises if the latter doesn't load."""
+    return _VERSION, tuple(cuda.cudadrv.nvvm.NVVM().get_version())
 
 
 def _type_of(nesting: tuple[Any, ...] | None) -> Any:

@@ -125,9 +125,9 @@ def divide(numerator: Any, denominator: Any) -> tuple[Any, Any]:
     return quotient, numerator - quotient * denominator
 
 
-def from_words(words: Sequence[Any], dtype: np.dtype) -> Any:
-    """The value whose bytes begin those of two int64s."""
-    return _split([word.parts[0] for word in words], dtype, 1)[0]
+def from_words(words: Sequence[Any], dtype: np.dtype, count: int = 1) -> tuple[Any, ...]:
+    """The `count` values whose bytes begin those of two 64-bit integers."""
+    return _split([word.parts[0] for word in words], dtype, count)
 
 
 def load(address: Any, dtype: np.dtype, count: int = 1, shared: Any = None) -> tuple[Any, ...]:

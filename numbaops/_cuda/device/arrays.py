@@ -12,6 +12,8 @@ from numbaops._core import layout
 from numbaops._core.layout import Strides
 from numbaops._cuda.device import driver
 
+BYTE = np.dtype(np.uint8)
+
 
 @dataclass(eq=False)
 class View:
@@ -63,6 +65,8 @@ class Queue(NamedTuple):
     stream: int
     # `(shape, dtype, strides)` to a view of a new dense array. The device must be current.
     allocate: Callable[[tuple[int, ...], np.dtype, Strides], View]
+    # If allocating is slow, what gives the same memory again for so many bytes of scratch.
+    lend: Callable[[int], View] | None = None
 
 
 queue: ContextVar[Queue] = ContextVar("numbaops.cuda.queue")
@@ -78,6 +82,12 @@ def empty(shape: Sequence[int], dtype: Any, strides: Strides | None = None) -> V
     dtype = np.dtype(dtype)
     strides = c_strides(shape, dtype.itemsize) if strides is None else strides
     return queue.get().allocate(tuple(shape), dtype, strides)
+
+
+def scratch(size: int) -> View:
+    """At least so many bytes, for work that this thread queues before it asks for more."""
+    _, _, allocate, lend = queue.get()
+    return lend(size) if lend else allocate((size,), BYTE, (1,))
 
 
 def overlap(first: Operand, second: View) -> bool:

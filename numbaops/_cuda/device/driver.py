@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import math
+import queue
+import threading
 from typing import Any
 
 import numpy as np
 
+from numbaops._core import cache
 from numbaops._cuda.compile import compiler
 from numbaops._cuda.compile.compiler import cuda
 
@@ -17,22 +19,38 @@ if cuda.config.ENABLE_CUDASIM:
     )
 
 from cuda import core
-from cuda.bindings.driver import CUevent_flags, CUpointer_attribute
+from cuda.bindings import driver as bindings
+from cuda.bindings.driver import CUdevice_attribute, CUevent_flags, CUpointer_attribute
 
-# The driver's functions, which raise where they would return an error code.
+# The driver's functions, which raise where they would return an error code. They take twice as
+# long as the bindings, so what every call needs comes here only to raise.
 _api = cuda.cudadrv.driver.driver
-# Its thread starts with the first call of `hold`.
-_holder = ThreadPoolExecutor(1, "numbaops-cuda")
+_ORDINAL = CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+# Streams and grids for whose launches cuda.core's objects are kept.
+_KEPT = 4096
 
 
 @functools.cache
 def require_gpu() -> None:
     """Raise unless kernels can run."""
-    if not cuda.is_available():
+    try:
+        _api.cuDeviceGet(0)
+    except Exception as error:
         raise RuntimeError(
-            "no usable GPU: install NVIDIA's driver so that `nvidia-smi` lists one, "
-            "and the compiler with `pip install 'numbaops[cuda]'`"
-        )
+            "no usable GPU: install NVIDIA's driver so that `nvidia-smi` lists one. "
+            f"The cause: {_in_one_line(error)}"
+        ) from error
+    try:
+        compiler.versions()
+    except Exception as error:
+        raise RuntimeError(
+            "there is a GPU, but no compiler for it: `pip install 'numbaops[cuda]'` installs one. "
+            f"The cause: {_in_one_line(error)}"
+        ) from error
+
+
+def _in_one_line(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(":")
 
 
 def device_names() -> list[str]:
@@ -49,19 +67,23 @@ def device_of(address: int) -> int:
     """The device that holds `address`. The null of an empty array is on the current one."""
     if not address:
         return current_device()
-    ordinal = CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
-    return int(_api.cuPointerGetAttribute(ordinal, address))
+    error, device = bindings.cuPointerGetAttribute(_ORDINAL, address)
+    return int(_api.cuPointerGetAttribute(_ORDINAL, address) if error else device)
 
 
-@contextlib.contextmanager
-def using(device: int) -> Iterator[None]:
-    """Make `device` current, within a block. The functions below need that."""
-    # On its first use, Numba's `gpus[device]` would drop the context that the caller had.
-    _api.cuCtxPushCurrent(_primary_context(device))
-    try:
-        yield
-    finally:
-        _api.cuCtxPopCurrent()
+class using:
+    """Makes `device` current, within a block. The functions below need that."""
+
+    def __init__(self, device: int) -> None:
+        self._context = _primary_context(device)
+
+    def __enter__(self) -> None:
+        # On its first use, Numba's `gpus[device]` would drop the context that the caller had.
+        if bindings.cuCtxPushCurrent(self._context)[0]:
+            _api.cuCtxPushCurrent(self._context)
+
+    def __exit__(self, *error: Any) -> None:
+        bindings.cuCtxPopCurrent()
 
 
 @functools.cache
@@ -69,30 +91,74 @@ def _primary_context(device: int) -> Any:
     return _api.cuDevicePrimaryCtxRetain(_api.cuDeviceGet(device))
 
 
+def numba_array(
+    device: int, shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype, stream: Any
+) -> Any:
+    """A new dense array of Numba's, from whichever memory manager it has."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = _numba_context(device).memalloc(size) if size else None
+    return cuda.devicearray.DeviceNDArray(shape, strides, dtype, stream, memory)
+
+
+# Finding it takes as long as allocating does.
+@functools.cache
+def _numba_context(device: int) -> Any:
+    return cuda.current_context()
+
+
 def launch(
     kernel: Any, blocks: int, threads: int, device: int, stream: int, arguments: tuple[Any, ...]
 ) -> None:
     """Queue a `@cuda.jit` kernel, whose arguments are int64s and tuples of them to any depth."""
     # Numba's own launch converts each of them in Python, for longer than most kernels run.
-    words, nesting = _flattened(arguments[1:])
-    first, first_nesting = _flattened(arguments[:1])
-    function = _loaded(kernel, first_nesting + nesting, device)
-    config = core.LaunchConfig(grid=blocks, block=threads)
-    core.launch(core.Stream.from_handle(stream), config, function, *first, *words)
+    first, first_nesting = _flattened(arguments[0])
+    function, config, words = _prepared(
+        kernel, blocks, threads, device, first_nesting, arguments[1:]
+    )
+    core.launch(_stream(stream, device), config, function, *first, *words)
 
 
 # Only the first argument, which has the addresses, differs between the launches of one plan.
-@functools.lru_cache(maxsize=4096)
-def _flattened(arguments: tuple[Any, ...]) -> tuple[tuple[int, ...], tuple[Any, ...]]:
+@functools.lru_cache(maxsize=_KEPT)
+def _prepared(
+    kernel: Any, blocks: int, threads: int, device: int, first: Any, others: tuple[Any, ...]
+) -> tuple[Any, Any, tuple[int, ...]]:
+    words, nesting = _flattened(others)
+    config = core.LaunchConfig(grid=blocks, block=threads)
+    return _loaded(kernel, (first, *nesting), device), config, words
+
+
+@functools.lru_cache(maxsize=_KEPT)
+def _stream(handle: int, device: int) -> Any:
+    return core.Stream.from_handle(handle)
+
+
+def _flattened(argument: Any) -> tuple[tuple[int, ...], Any]:
     """The integers in order, and their nesting, with None for each of them."""
-    parts = [_flattened(item) if type(item) is tuple else ((item,), None) for item in arguments]
-    return tuple([word for words, _ in parts for word in words]), tuple([x for _, x in parts])
+    if type(argument) is not tuple:
+        return (argument,), None
+    if tuple not in map(type, argument):
+        return argument, (None,) * len(argument)
+    words: tuple[int, ...] = ()
+    nesting: tuple[Any, ...] = ()
+    for item in argument:
+        own, shape = ((item,), None) if type(item) is not tuple else _flattened(item)
+        words, nesting = words + own, nesting + (shape,)  # noqa: RUF005
+    return words, nesting
 
 
 @functools.cache
 def _loaded(kernel: Any, nesting: tuple[Any, ...], device: int) -> Any:
     """The kernel's machine code on `device`, which is the current one."""
-    return compiler.specialise(kernel, nesting).get_cufunc().kernel
+    parts = (
+        CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+        CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+    )
+    capability = [_api.cuDeviceGetAttribute(part, _api.cuDeviceGet(device)) for part in parts]
+    target = capability, _api.cuDriverGetVersion(), compiler.versions()
+    make = functools.partial(compiler.machine_code, kernel, nesting)
+    name, cubin = cache.stored(target, (kernel.recipe, nesting), make)
+    return core.ObjectCode.from_cubin(cubin).get_kernel(name)
 
 
 def order(earlier: int, later: int) -> None:
@@ -104,15 +170,26 @@ def order(earlier: int, later: int) -> None:
 
 def hold(owners: list[Any], device: int, stream: int) -> None:
     """Keep `owners` alive until what is queued on `stream` has run. The caller doesn't wait."""
-    event = _event_after(stream)
+    _held().put((owners, device, _event_after(stream)))
+
+
+@functools.cache
+def _held() -> queue.Queue[Any]:
+    """The queue of a thread that lets go of owners. An executor would end with the main thread."""
+    waiting: queue.Queue[Any] = queue.Queue()
 
     def release() -> None:
-        with using(device):
-            _api.cuEventSynchronize(event)
-            _api.cuEventDestroy(event)
-        owners.clear()
+        while True:
+            owners, device, event = waiting.get()
+            # A failed kernel is done with them too, and the caller's next call reports it.
+            with contextlib.suppress(cuda.cudadrv.driver.CudaAPIError), using(device):
+                _api.cuEventSynchronize(event)
+                _api.cuEventDestroy(event)
+            owners.clear()
+            waiting.task_done()
 
-    _holder.submit(release)
+    threading.Thread(target=release, name="numbaops-cuda", daemon=True).start()
+    return waiting
 
 
 def _event_after(stream: int) -> Any:

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ import numpy as np
 from numbaops._core import tensors
 from numbaops._core.layout import Strides
 from numbaops._core.op import Spec
-from numbaops._cuda.compile.compiler import cuda
 from numbaops._cuda.device import dlpack, driver
-from numbaops._cuda.device.arrays import Queue, View, c_strides
+from numbaops._cuda.device.arrays import BYTE, Queue, View, c_strides
 
 DEFAULT_STREAM = 0
+
+# Each thread's latest queue of Numba's arrays.
+_last = threading.local()
 
 
 class Export(NamedTuple):
@@ -30,13 +33,16 @@ def spec(array: Any) -> Spec:
     """The shape and dtype of a GPU array."""
     if tensors.is_tensor(array):
         return tensors.spec(array)
-    known = array if is_cupy(array) or _is_numba(array) else export(array).view
+    known = array if is_known(array) else export(array).view
     return Spec(tuple(known.shape), known.dtype)
 
 
 def export(array: Any) -> Export:
     """How to reach a GPU array."""
     driver.require_gpu()
+    if _is_numba(array):
+        view, stream = _own_view(array, array.device_ctypes_pointer.value or 0), array.stream
+        return Export(view, numba_queue(driver.device_of(view.address), int(stream), stream))
     if tensors.is_tensor(array):
         stream = sys.modules["torch"].cuda.current_stream(array.device).cuda_stream
         allocate = functools.partial(_torch_empty, array.device)
@@ -47,10 +53,6 @@ def export(array: Any) -> Export:
         stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
         allocate = functools.partial(_cupy_empty, array.device)
         return Export(_own_view(array, array.data.ptr), Queue(array.device.id, stream, allocate))
-    if _is_numba(array):
-        interface = array.__cuda_array_interface__
-        view, stream = _own_view(array, interface["data"][0]), interface["stream"] or DEFAULT_STREAM
-        return Export(view, numba_queue(driver.device_of(view.address), int(stream), array.stream))
     # DLPack comes first: it always orders streams, and it can name bfloat16.
     if hasattr(array, "__dlpack__"):
         device = int(array.__dlpack_device__()[1])
@@ -63,12 +65,35 @@ def export(array: Any) -> Export:
 
 def numba_queue(device: int, stream: int = DEFAULT_STREAM, bound: Any = DEFAULT_STREAM) -> Queue:
     """A queue that allocates Numba's arrays, with Numba's stream `bound` as their own."""
+    last = getattr(_last, "queue", None)
+    if last and last[0] is bound and last[1][:2] == (device, stream):
+        return last[1]
 
     def allocate(shape: tuple[int, ...], dtype: np.dtype, strides: Strides) -> View:
-        array = cuda.device_array(shape, dtype, strides=strides, stream=bound)
-        return _own_view(array, array.__cuda_array_interface__["data"][0])
+        array = driver.numba_array(device, shape, strides, dtype, bound)
+        return View(array.device_ctypes_pointer.value or 0, shape, strides, dtype, array)
 
-    return Queue(device, stream, allocate)
+    kept: list[View] = []
+
+    def lend(size: int) -> View:
+        # `cuda.close()` frees every array, and leaves it with a dead reference.
+        try:
+            if kept and kept[0].owner.gpu_data.size >= size:
+                return kept[0]
+        except ReferenceError:
+            pass
+        kept[:] = [allocate((size,), BYTE, (1,))]
+        return kept[0]
+
+    # Numba has no pool, and waits for the device to free memory. A stranger's stream may be gone.
+    queue = Queue(device, stream, allocate, lend if stream == int(bound) else None)
+    _last.queue = bound, queue
+    return queue
+
+
+def is_known(array: Any) -> bool:
+    """Whether a GPU array is torch's, CuPy's or Numba's, whose export has no side effect."""
+    return _is_numba(array) or tensors.is_tensor(array) or is_cupy(array)
 
 
 def is_cupy(array: Any) -> bool:

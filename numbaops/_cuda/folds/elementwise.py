@@ -11,7 +11,7 @@ from numbaops._core.formulas import Formula, cast
 from numbaops._core.layout import Layout, Loop
 from numbaops._core.plans import planner
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import operands
@@ -74,7 +74,10 @@ def _plan(
     width = operands.pack_width(loops[0], placed, ragged=len(loops) == 1)
     rounds = operands.packs_per_step(placed[:-1], width)
     packs, leftover = divmod(math.prod(shape), width)
-    kernel = _mapping(formula, operands.accesses(placed, loops, width), masked, width, rounds)
+    *reads, write = operands.accesses(placed, loops, width)
+    kernel = _mapping(
+        formula, (*operands.shifted(tuple(reads), loops, width), write), masked, width, rounds
+    )
     arguments = loops[0].strides, operands.nest(loops, width), packs, leftover
     return Launch(kernel, -(-packs // rounds), arguments), output[0]
 
@@ -86,14 +89,16 @@ def _check_units(kinds: list[np.dtype]) -> None:
         raise TypeError(f"no GPU kernel converts between {named}: give the arrays the same unit")
 
 
-@functools.cache
+@factory
 def _mapping(formula: Formula, accesses: Accesses, masked: bool, width: int, rounds: int) -> Any:
     """The operands are the inputs, a mask of the places to write if `masked`, and the output."""
     inputs, output = accesses[:-1], accesses[-1]
+    at_edges = operands.unshifted(inputs)
+    margin = int(at_edges != inputs)
 
-    def write(cursors: list[Cursor], lane: Any, count: int) -> None:
+    def write(ways: Accesses, cursors: list[Cursor], lane: Any, count: int) -> None:
         # All loads come first: the output may be an input, so none could pass a store.
-        packs = [operands.load_all(inputs, cursor, lane, count) for cursor in cursors]
+        packs = [operands.load_all(ways, cursor, lane, count) for cursor in cursors]
         for cursor, pack in zip(cursors, packs, strict=True):
             results = [cast(formula(*row[: len(row) - masked]), output.dtype) for row in pack]
             if masked:
@@ -103,16 +108,18 @@ def _mapping(formula: Formula, accesses: Accesses, masked: bool, width: int, rou
                 operands.store(output, cursor[-1], lane[-1], results)
 
     def write_packs(
-        count: int, origin: Cursor, lane: Any, loops: Any, first: Any, gap: Any
+        ways: Accesses, count: int, origin: Cursor, lane: Any, loops: Any, first: Any, gap: Any
     ) -> None:
-        write([operands.seek(origin, loops, first + gap * k) for k in range(count)], lane, width)
+        write(
+            ways, [operands.seek(origin, loops, first + gap * k) for k in range(count)], lane, width
+        )
 
     @instructions.step
     def write_element(origin: Cursor, lane: Any, position: Any) -> None:
-        write([operands.advance(origin, lane, position)], lane, 1)
+        write(at_edges, [operands.advance(origin, lane, position)], lane, 1)
 
-    write_round = instructions.step(functools.partial(write_packs, rounds))
-    write_pack = instructions.step(functools.partial(write_packs, 1))
+    write_round = instructions.step(functools.partial(write_packs, inputs, rounds))
+    write_pack = instructions.step(functools.partial(write_packs, at_edges, 1))
 
     @cuda.jit
     def mapping(origin: Cursor, lane: Any, loops: Any, packs: int, leftover: int) -> None:
@@ -120,10 +127,11 @@ def _mapping(formula: Formula, accesses: Accesses, masked: bool, width: int, rou
         pack = cuda.blockIdx.x * gap * rounds + cuda.threadIdx.x
         if pack < leftover:
             write_element(origin, lane, packs * width + pack)
-        if pack + gap * (rounds - 1) < packs:
+        if margin <= pack and pack + gap * (rounds - 1) < packs - margin:
             write_round(origin, lane, loops, pack, gap)
         else:
-            while pack < packs:
+            end = min(pack + gap * rounds, packs)
+            while pack < end:
                 write_pack(origin, lane, loops, pack, gap)
                 pack += gap
 

@@ -3,8 +3,12 @@
 A *cursor* has the address of each operand; a scalar has its bits there instead. A `lane` has each
 operand's stride within a pack. The size of a pack depends on shapes and strides alone, so where an
 array starts changes the instructions that load it, but no result.
+
+A *shifted* pack is cut from the two aligned ones that it straddles. So that those lie within the
+array, a kernel reaches the first pack and the last by `unshifted` accesses.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -24,6 +28,8 @@ PACK_BYTES = 16
 _BYTES_IN_FLIGHT = 64
 # The code of a step grows with these, and with it the time to compile.
 _MOST_PACKS, _MOST_ELEMENTS = 8, 32
+# In a shorter row, too many packs are at an edge for shifting to gain.
+_SHIFTED_FROM = 32
 
 Cursor = tuple[Any, ...]
 
@@ -42,7 +48,7 @@ class Access(NamedTuple):
     """How a kernel reaches the elements of one operand's pack."""
 
     dtype: np.dtype
-    way: Literal["packed", "strided", "repeated", "scalar", "index"]
+    way: Literal["packed", "shifted", "strided", "repeated", "scalar", "index"]
 
 
 Accesses = tuple[Access, ...]
@@ -57,14 +63,21 @@ class Launch(NamedTuple):
     arguments: tuple[Any, ...]
 
     def __call__(self, *operands: Operand | int) -> None:
-        block = min(BLOCK, max(WARP, power_above(self.threads)))
-        run(self.kernel, -(-self.threads // block), block, origin(operands), *self.arguments)
+        self.at(origin(operands))
+
+    def at(self, first: Cursor) -> None:
+        """Queue it, given the first cursor."""
+        kernel, threads, arguments = self
+        block = BLOCK if threads >= BLOCK else max(WARP, power_above(threads))
+        if threads:
+            device, stream, _, _ = arrays.queue.get()
+            driver.launch(kernel, -(-threads // block), block, device, stream, (first, *arguments))
 
 
 def run(kernel: Callable[..., None], blocks: int, threads: int, *arguments: Any) -> None:
     """Queue `kernel`, unless there is no work."""
     if blocks:
-        device, stream, _ = arrays.queue.get()
+        device, stream, _, _ = arrays.queue.get()
         driver.launch(kernel, blocks, threads, device, stream, arguments)
 
 
@@ -88,14 +101,11 @@ def describe(operand: Operand) -> Described:
 def origin(operands: Sequence[Operand | int]) -> Cursor:
     """The cursor at the first element. An index starts at the given number."""
     return tuple(
-        [
-            x.address if isinstance(x, View) else x if isinstance(x, int) else _bits(x)
-            for x in operands
-        ]
+        [x.address if type(x) is View else x if isinstance(x, int) else _bits(x) for x in operands]
     )
 
 
-def _bits(scalar: np.ndarray) -> tuple[int, ...]:
+def _bits(scalar: Any) -> tuple[int, ...]:
     data = scalar.astype(scalar.dtype.newbyteorder("=")).tobytes().ljust(PACK_BYTES, b"\0")
     return tuple(np.frombuffer(data, np.int64).tolist())
 
@@ -134,6 +144,29 @@ def accesses(operands: Sequence[Placed], loops: Sequence[Loop], width: int) -> A
 
     columns = zip(operands, *[loop.strides for loop in loops], strict=True)
     return tuple(Access(column[0].dtype, way(*column)) for column in columns)
+
+
+def unpacked(ways: Accesses) -> Accesses:
+    """The accesses for packs that may start anywhere."""
+    return tuple(x._replace(way="strided") if x.way == "packed" else x for x in ways)
+
+
+def shifted(ways: Accesses, loops: Sequence[Loop], width: int) -> Accesses:
+    """The first operands' accesses, with two loads for each unaligned pack of four or more."""
+
+    def shifts(access: Access, lane: int, *outer: int) -> bool:
+        is_full = access.way == "strided" and lane == access.dtype.itemsize == PACK_BYTES // width
+        return is_full and all(stride >= PACK_BYTES for stride in outer)
+
+    if width < 4 or loops[0].length <= _SHIFTED_FROM:
+        return ways
+    columns = zip(ways, *[loop.strides for loop in loops], strict=False)
+    return tuple(x[0]._replace(way="shifted") if shifts(*x) else x[0] for x in columns)
+
+
+def unshifted(ways: Accesses) -> Accesses:
+    """The accesses that read nothing beside a pack."""
+    return tuple(x._replace(way="strided") if x.way == "shifted" else x for x in ways)
 
 
 def with_parts(loops: Sequence[Loop], parts: int, added: Sequence[Placed], at: int) -> list[Loop]:
@@ -179,14 +212,25 @@ def seek(cursor: Cursor, loops: Sequence[Any], position: Any) -> Cursor:
 def load(access: Access, at: Any, stride: Any, width: int) -> tuple[Any, ...]:
     """The values of a pack."""
     if access.way == "scalar":
-        return (instructions.from_words(at, access.dtype),) * width
+        return instructions.from_words(at, access.dtype) * width
     if access.way == "index":
         return tuple([at + stride * k for k in range(width)])
     if access.way == "repeated":
         return instructions.load(at, access.dtype) * width
     if access.way == "packed":
         return instructions.load(at, access.dtype, width)
+    if access.way == "shifted":
+        return instructions.from_words(_straddling(at), access.dtype, width)
     return tuple([instructions.load(at + stride * k, access.dtype)[0] for k in range(width)])
+
+
+def _straddling(at: Any) -> list[Any]:
+    """The two words at an address of any alignment."""
+    starts = at & -PACK_BYTES, (at + (PACK_BYTES - 1)) & -PACK_BYTES
+    words = [x for start in starts for x in instructions.load(start, np.dtype(np.uint64), 2)]
+    words = [np.where(at & 8 != 0, high, low) for low, high in itertools.pairwise(words)]
+    bits = ((at & 7) << 3).astype(np.uint64)
+    return [low >> bits | high << 1 << (63 - bits) for low, high in itertools.pairwise(words)]
 
 
 def load_all(inputs: Accesses, cursor: Cursor, lane: Sequence[Any], width: int) -> list[Any]:

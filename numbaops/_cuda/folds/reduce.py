@@ -5,6 +5,7 @@ second pass merges their states. There are no atomics, so results repeat bit for
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,17 +21,19 @@ from numbaops._core.plans import planner
 from numbaops._core.reducers.logic import Exists
 from numbaops._core.stages import Merged, Partial
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK, STATE_BYTES, cuda, holding
+from numbaops._cuda.compile.compiler import BLOCK, STATE_BYTES, cuda, factory, holding
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import elementwise, operands, teams
-from numbaops._cuda.folds.operands import WARP, Accesses, Cursor, Described, Launch, Placed
+from numbaops._cuda.folds.operands import WARP, Accesses, Cursor, Described, Launch, Placed, origin
 from numbaops._cuda.folds.teams import Seating
 
 # A slice is cut only into parts that give each thread this many steps: fewer repay no second pass.
 STEPS_PER_PART = 4
 # What packs leave over is loaded after them. Up to this length, narrower packs are quicker.
 _EVENLY_PACKED_UP_TO = 32
+# A field of the partial states starts on a line of the cache.
+_STRETCH_BYTES = 128
 
 ANY = Exists(dtypes.BOOL, dtypes.BOOL, test="nonzero")
 
@@ -72,9 +75,20 @@ def results(
     keepdims: bool = False,
 ) -> list[View]:
     """A new array for each result of `fold` over `axes`."""
+    return plan(fold, inputs, settings, axes, keepdims)(*inputs)
+
+
+def plan(
+    fold: Fold,
+    inputs: Sequence[Operand],
+    settings: Sequence[np.ndarray],
+    axes: Axes,
+    keepdims: bool,
+) -> Callable[..., list[View]]:
+    """`results` as a function of inputs like these."""
     described = tuple([operands.describe(array) for array in inputs])
-    kinds = tuple([setting.dtype for setting in settings])
-    return _plan(fold, described, kinds, axes, keepdims)([*inputs, *[0] * fold.indexed], settings)
+    run = _plan(fold, described, tuple([x.dtype for x in settings]), axes, keepdims)
+    return functools.partial(run, origin(settings))
 
 
 @planner
@@ -104,12 +118,13 @@ def _plan(
     ]
     slices, depth = math.prod(result_shape), math.prod(shape[axis] for axis in axes)
     span = _span(fold, inputs, loops) if slices else depth
+    index = (0,) * fold.indexed
     if span >= depth:
         launch = plan_pass(fold, inputs, settings, loops, max(depth, 1))
 
-        def in_one_pass(given: list[Any], scalars: Sequence[np.ndarray]) -> list[View]:
-            found = [arrays.empty(*output) for output in outputs]
-            launch(*given, *scalars, *found)
+        def in_one_pass(scalars: Cursor, *given: Operand) -> list[View]:
+            found = [arrays.queue.get().allocate(*output) for output in outputs]
+            launch.at(origin(given) + index + scalars + origin(found))
             return found
 
         return in_one_pass
@@ -119,12 +134,16 @@ def _plan(
     merging = [Loop(slices, sizes, False), Loop(parts, tuple(slices * x for x in sizes), True)]
     first = plan_pass(Partial(fold), inputs, (), loops, span)
     second = plan_pass(Merged(fold), fields, settings, merging[slices == 1 :], parts)
+    # Each field of the states has a stretch of one allocation.
+    stretches = [-(-parts * slices * size // _STRETCH_BYTES) * _STRETCH_BYTES for size in sizes]
+    *starts, total = itertools.accumulate(stretches, initial=0)
 
-    def in_two_passes(given: list[Any], scalars: Sequence[np.ndarray]) -> list[View]:
-        states = [arrays.empty((parts, slices), field.dtype) for field in fields]
-        first(*given, *states)
-        found = [arrays.empty(*output) for output in outputs]
-        second(*states, *scalars, *found)
+    def in_two_passes(scalars: Cursor, *given: Operand) -> list[View]:
+        scratch = arrays.scratch(total)
+        states = tuple([scratch.address + start for start in starts])
+        first.at(origin(given) + index + states)
+        found = [arrays.queue.get().allocate(*output) for output in outputs]
+        second.at(states + scalars + origin(found))
         return found
 
     return in_two_passes
@@ -143,7 +162,11 @@ def _packing(fold: Fold, inputs: Sequence[Placed], loops: Sequence[Loop]) -> tup
     ragged = ragged and loops[0].length > _EVENLY_PACKED_UP_TO
     width = operands.pack_width(loops[0], inputs, ragged)
     if across:
-        width = min(width, operands.power_below(STATE_BYTES // teams.state_bytes(fold)))
+        most = operands.power_below(STATE_BYTES // teams.state_bytes(fold))
+        full = operands.pack_width(loops[0], inputs, ragged=True)
+        # Where they don't divide a row, the last pack overlaps the one before it.
+        overlaps = loops[0].length > _EVENLY_PACKED_UP_TO and 4 <= full <= most
+        width = full if overlaps else min(width, most)
     return across, width, operands.packs_per_step(inputs, width)
 
 
@@ -183,7 +206,10 @@ def plan_pass(
     kept, reduced = ([loop for loop in spread if loop.reduced == side] for side in (False, True))
 
     kept_width, reduced_width = (width, 1) if across else (1, width)
-    slices = _count(loops, False) // kept_width
+    overlap = -kept[0].length % width if across else 0
+    if overlap:
+        kept[0] = kept[0]._replace(length=kept[0].length + overlap)
+    slices = _count(kept, False) // kept_width // parts
     packs, leftover = divmod(depth, reduced_width)
     part_packs = span // reduced_width if parts > 1 else packs
     is_short = parts == 1 and 0 < packs <= rounds and not leftover
@@ -195,21 +221,22 @@ def plan_pass(
     seating = Seating(size, spacing)
 
     accesses = operands.accesses([*inputs, *scalars, *outputs], spread, width)
+    accesses = operands.unpacked(accesses) if overlap else accesses
     groups = (
-        accesses[: len(inputs)],
+        operands.shifted(accesses[: len(inputs)], loops, width),
         accesses[len(inputs) : -len(outputs)],
         accesses[-len(outputs) :],
     )
     nests = operands.nest(kept, kept_width), operands.nest(reduced, reduced_width)
-    counts = slices, parts, part_packs, packs, leftover
+    counts = slices, parts, part_packs, packs, leftover, overlap
     return Launch(
-        _folding(fold, *groups, across, width, rounds, is_short),
+        _folding(fold, *groups, across, width, rounds, is_short, bool(overlap)),
         seating.threads(slices * parts),
         (spread[0].strides, *nests, counts, seating.exponents()),
     )
 
 
-@functools.cache
+@factory
 def _folding(
     fold: Fold,
     inputs: Accesses,
@@ -219,6 +246,7 @@ def _folding(
     width: int,
     rounds: int,
     is_short: bool,
+    overlaps: bool,
 ) -> Any:
     """A thread has a state per slice: one for each element of a pack if `across`, or else one.
 
@@ -227,22 +255,39 @@ def _folding(
     """
     slots, interleaves = width if across else 1, fold.commutes
     words, ragged = BLOCK * slots * teams.state_bytes(fold) // 8, width > slots and not is_short
+    at_edges = operands.unshifted(inputs)
+    shifts = at_edges != inputs
 
-    @instructions.step
-    def take_round(
-        states: Any, cursor: Cursor, lane: Any, loops: Any, first: Any, gap: Any, end: Any
+    def take(
+        ways: Accesses,
+        states: Any,
+        cursor: Cursor,
+        lane: Any,
+        loops: Any,
+        first: Any,
+        gap: Any,
+        end: Any,
     ) -> Any:
         # In place of a pack past the end the first is read again, so that no load awaits a branch.
         counted = [first + gap * k < end for k in range(1, rounds)]
         places = [np.where(flag, first + gap * k, first) for k, flag in enumerate(counted, 1)]
         cursors = [operands.seek(cursor, loops, place) for place in (first, *places)]
-        packs = [operands.load_all(inputs, at, lane, width) for at in cursors]
+        packs = [operands.load_all(ways, at, lane, width) for at in cursors]
         shares = [[pack[k::slots] for pack in packs] for k in range(slots)]
         return tuple([teams.include(fold, *x, counted) for x in zip(states, shares, strict=True)])
 
+    take_round, take_edge = (
+        instructions.step(functools.partial(take, ways)) for ways in (inputs, at_edges)
+    )
+
+    @instructions.step
+    def draw_back(cursor: Cursor, lane: Any, kept: Any, team: Any, overlap: Any) -> Cursor:
+        is_last = instructions.divide(team + 1, kept[0][0])[1] == 0
+        return operands.advance(cursor, lane, np.where(is_last, -overlap, 0))
+
     @instructions.step
     def take_element(states: Any, cursor: Cursor, lane: Any, position: Any) -> Any:
-        element = operands.load_all(inputs, operands.advance(cursor, lane, position), lane, 1)
+        element = operands.load_all(at_edges, operands.advance(cursor, lane, position), lane, 1)
         return teams.include(fold, states[0], [element]), *states[1:]
 
     @instructions.step
@@ -265,13 +310,15 @@ def _folding(
         origin: Cursor, lane: Any, kept: Any, reduced: Any, counts: Any, seating: Any
     ) -> None:
         shared = cuda.shared.array(words, np.int64)
-        slices, parts, part_packs, packs, leftover = counts
+        slices, parts, part_packs, packs, leftover, overlap = counts
         exponents, thread = (0, 0) if is_short else seating, cuda.threadIdx.x
         size, spacing = 1 << exponents[0], 1 << exponents[1]
         team, member = teams.seat(cuda.blockIdx.x * cuda.blockDim.x + thread, exponents)
         busy, cursor, states = team < slices * parts, teams.seek(origin, kept, team), start()
 
         if busy:
+            if overlaps:
+                cursor = draw_back(cursor, lane, kept, team, overlap)
             part, pack, end, turn = 0, 0, rounds, size if interleaves else 1
             if not is_short:
                 part = teams.part_of(team, slices)
@@ -281,7 +328,13 @@ def _folding(
                     pack = part * part_packs + member * share
                     end = min(pack + share, end)
             while pack < end and undecided(states):
-                states = take_round(states, cursor, lane, reduced, pack, turn, end)
+                if shifts and (
+                    (team == part * slices and pack == 0)
+                    or (team >= (part + 1) * slices - 2 and pack + turn * rounds >= packs)
+                ):
+                    states = take_edge(states, cursor, lane, reduced, pack, turn, end)
+                else:
+                    states = take_round(states, cursor, lane, reduced, pack, turn, end)
                 pack += turn * rounds
             extra = member if interleaves else 0 if member == size - 1 else leftover
             while ragged and part == parts - 1 and extra < leftover:

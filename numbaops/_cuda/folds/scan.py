@@ -18,7 +18,7 @@ from numbaops._core.layout import Axes, Loop
 from numbaops._core.plans import planner
 from numbaops._core.stages import Partial, of_states, stepwise
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, holding
+from numbaops._cuda.compile.compiler import cuda, factory, holding
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import elementwise, operands, reduce, teams
@@ -134,7 +134,7 @@ def _plan(
     return in_parts
 
 
-@functools.cache
+@factory
 def _scanning(
     fold: Fold,
     inputs: Accesses,

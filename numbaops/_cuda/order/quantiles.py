@@ -1,6 +1,5 @@
 """Quantiles, read off sorted slices. A short slice never leaves the block that sorts it."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from numbaops._core.reducers.totals import Sum
 from numbaops._cuda import columns, sorting
 from numbaops._cuda.columns import Column, for_each
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import operands, reduce, scan
@@ -127,7 +126,7 @@ def _read_all(reading: _Quantile, points: View, result: View, *ordered: View) ->
     Launch(_picking(reading, kinds), result.size, counts)(points, result, *ordered)
 
 
-@functools.cache
+@factory
 def _picking(reading: _Quantile, kinds: tuple[np.dtype, ...]) -> Any:
     """A thread for each quantile of each slice."""
 

@@ -4,7 +4,6 @@ A short slice never leaves the block that sorts it. A long one is summed in *run
 round takes its thread about as many steps as the square root of the length.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from numbaops._core.robust import Clipping, Statistic
 from numbaops._cuda import columns, sorting
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.folds.operands import Launch
@@ -123,7 +122,7 @@ def _thread_each(function: Callable[..., None]) -> Any:
     return concluding
 
 
-@functools.cache
+@factory
 def _summing(dtype: np.dtype) -> Any:
     @_thread_each
     def add_up(addresses: Any, number: Any, length: Any, bits: Any) -> None:
@@ -133,7 +132,7 @@ def _summing(dtype: np.dtype) -> Any:
     return add_up
 
 
-@functools.cache
+@factory
 def _concluding(statistic: Statistic, dtype: np.dtype) -> Any:
     @_thread_each
     def conclude(addresses: Any, row: Any, length: Any, bits: Any) -> None:

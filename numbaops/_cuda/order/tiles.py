@@ -20,7 +20,7 @@ from numbaops._core.layout import Layout, Loop
 from numbaops._core.plans import planner
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK, cuda
+from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.folds import operands, teams
 from numbaops._cuda.folds.operands import WARP, Cursor, Launch
@@ -162,7 +162,7 @@ def _plan(reading: Reading, layouts: tuple[Layout, ...], outputs: int) -> Launch
     )
 
 
-@functools.cache
+@factory
 def _tiling(reading: Reading, tile: _Tile, kinds: tuple[np.dtype, ...], outputs: int) -> Any:
     """The operands are the array, the given ones, and the outputs.
 

@@ -65,7 +65,7 @@ class _Window:
         self.stop = np.minimum(at + after + 1, self.first + length)
         self.is_cut = self.stop <= at + after
         self.count = (_before(present, self.stop) - _before(present, self.start)).astype(np.float64)
-        self.q, self.min_count = (instructions.from_words([x], dtypes.FLOAT64) for x in settings)
+        self.q, self.min_count = (instructions.from_words([x], dtypes.FLOAT64)[0] for x in settings)
 
 
 # The steps for `for_each`.

@@ -1,6 +1,5 @@
 """Any fold over moving windows. A thread makes a tile of results, in its registers."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from numbaops._core.formulas import cast
 from numbaops._core.stages import Merged
 from numbaops._core.windows import Tiling
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, holding
+from numbaops._cuda.compile.compiler import cuda, factory, holding
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.folds import operands, teams
 from numbaops._cuda.folds.operands import Cursor, Launch
@@ -65,7 +64,7 @@ def tiled(
     return 0
 
 
-@functools.cache
+@factory
 def _tiling(
     fold: Fold,
     sources: tuple[np.dtype, ...],
@@ -96,7 +95,7 @@ def _tiling(
     @instructions.step
     def finish(core: State, cursor: Cursor, down: Any, places: Any, scalars: Any) -> None:
         (step, early, _, late, length, count), tile = places, cursor[-1]
-        settings = [instructions.from_words([word], dtypes.FLOAT64) for word in scalars]
+        settings = [instructions.from_words([word], dtypes.FLOAT64)[0] for word in scalars]
         behind = [element(cursor, down, tile * step + early + j, length) for j in range(size - 1)]
         ahead: Any = (element(cursor, down, tile * step + late + j, length) for j in range(size))
         # No load could pass a store, so all come first, unless they are of whole states.

@@ -19,8 +19,8 @@ def divide(numerator, denominator):
     return divmod(numerator, denominator)
 
 
-def from_words(words, dtype):
-    return np.array(words, np.int64).view(dtype)[0]
+def from_words(words, dtype, count=1):
+    return tuple(np.array(words).view(dtype)[:count])
 
 
 def _window(address, dtype, count, shared):
