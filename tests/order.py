@@ -16,7 +16,8 @@ TIES = ["average", "min", "max", "dense", "ordinal"]
 def comparable(x):
     """The same values in a type that NumPy can sort."""
     x = np.asarray(x)
-    return x.astype("f4" if x.dtype.type is BF16.type else x.dtype.newbyteorder("="))
+    # It misses the NaNs of bfloat16, and its AVX-512 sort of float16 can misplace values.
+    return x.astype("f4" if x.dtype.type in (BF16.type, np.float16) else x.dtype.newbyteorder("="))
 
 
 @dataclass(frozen=True)

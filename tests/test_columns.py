@@ -166,7 +166,8 @@ def test_a_subclass_keeps_its_class_as_in_numpy():
     for got in (nbo.sort(column), nbo.unique(column, True)[0], nbo.quantile(column, [0.5])):
         assert (type(got), got.name, got.unit) == (Column, "length", u.m)
     assert type(nbo.isin(column, [1])) is np.ndarray
-    assert type(nbo.median(column)) is np.float64
+    for a in (column, X.view(type("Plain", (np.ndarray,), {}))):
+        assert type(nbo.median(a)) is type(np.median(a))
     assert nbo.quantile(column, [0.5], out=(out := np.empty(1))) is out
 
 

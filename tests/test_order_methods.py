@@ -9,6 +9,7 @@ from numbaops._core.fold import EMPTY, SUSPECT
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._cpu import interface as cpu
 from numbaops._cpu.order import long, networks, partitioning
+from tests.order import comparable
 from tests.table import BF16, LAYOUTS, sample
 
 F8 = np.dtype("f8")
@@ -26,10 +27,6 @@ PATTERNS = {
     "all-gaps": lambda n: np.full(n, np.nan),
     "mostly-gaps": lambda n: np.where(np.arange(n) % 5000 == 7, np.arange(n), np.nan),
 }
-
-
-def comparable(x):
-    return x.astype("f4") if x.dtype.type is BF16.type else x
 
 
 def bits(x):
