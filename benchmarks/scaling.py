@@ -22,7 +22,7 @@ from .common import function_of, readings, scaled
 
 Call = Callable[[], Any]
 CORES = 64
-_KERNEL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_KERNEL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_int64] * 3)
 
 
 class Phase(NamedTuple):
@@ -30,11 +30,12 @@ class Phase(NamedTuple):
 
     serial: float
     chunks: np.ndarray
+    # The threads that the pool would call.
+    crew: int
 
 
-def span(chunks: np.ndarray, cores: int) -> float:
+def span(chunks: np.ndarray, crew: int) -> float:
     """When the last chunk ends, if each thread takes its own share first and then helps others."""
-    crew = min(cores, len(chunks))
     shares = [list(share[::-1]) for share in np.array_split(chunks, crew)] if crew else []
     free = [(0.0, thread) for thread in range(crew)]
     for _ in chunks:
@@ -47,21 +48,26 @@ def span(chunks: np.ndarray, cores: int) -> float:
 class _Recorder:
     """Stands in for the pool's launcher."""
 
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self.room = np.zeros(1 << 16, np.uint8)
+
     def restart(self) -> None:
         self.phases: list[Phase] = []
         self.resumed = time.thread_time()
 
-    def end_phase(self, chunks: int) -> np.ndarray:
-        self.phases.append(Phase(time.thread_time() - self.resumed, np.empty(chunks)))
+    def end_phase(self, chunks: int = 0, fed: int = 0) -> np.ndarray:
+        serial, crew = time.thread_time() - self.resumed, min(chunks, max(fed, 1), self.threads)
+        self.phases.append(Phase(serial, np.empty(chunks), crew))
         return self.phases[-1].chunks
 
     def __call__(self, words: np.ndarray, *arrays: np.ndarray) -> int:
-        seconds, flags = self.end_phase(words[1]), 0
-        kernel = _KERNEL(int(words[0]))
+        seconds, flags = self.end_phase(*words[1:3].tolist()), 0
+        kernel, room = _KERNEL(int(words[0])), (self.room.ctypes.data + 63) & -64
         arguments = (ctypes.c_void_p * (len(arrays) + 1))(id(words), *map(id, arrays))
         for chunk in range(len(seconds)):
             start = time.thread_time()
-            flags |= kernel(arguments, chunk, flags)
+            flags |= kernel(arguments, chunk, flags, room)
             seconds[chunk] = time.thread_time() - start
         self.resumed = time.thread_time()
         return flags
@@ -72,15 +78,18 @@ def _recording(threads: int) -> Iterator[_Recorder]:
     # Plans hold the launcher.
     forget = function_of("numbaops._core.plans", "forget")
     set_threads = function_of("numbaops", "set_num_threads")
-    before, recorder = function_of("numbaops", "get_num_threads")(), _Recorder()
-    with mock.patch("numbaops._cpu.threads.pool.launcher", lambda: recorder):
-        try:
+    before, recorder = function_of("numbaops", "get_num_threads")(), _Recorder(threads)
+    try:
+        with (
+            mock.patch("numbaops._cpu.threads.pool.launcher", return_value=recorder),
+            mock.patch("numbaops._cpu.threads.cores.allowed", return_value=threads),
+        ):
             set_threads(threads)
             forget()
             yield recorder
-        finally:
-            set_threads(before)
-            forget()
+    finally:
+        set_threads(before)
+        forget()
 
 
 def phases(call: Call, threads: int, repeat: int = 4) -> list[Phase]:
@@ -90,21 +99,21 @@ def phases(call: Call, threads: int, repeat: int = 4) -> list[Phase]:
         for _ in range(repeat):
             recorder.restart()
             result = call()
-            recorder.end_phase(0)
+            recorder.end_phase()
             runs.append(recorder.phases)
             del result
     # A first call may take another course, to make its plan.
     shapes = [[len(phase.chunks) for phase in run] for run in runs]
     alike = [run for run, shape in zip(runs, shapes, strict=True) if shape == shapes[-1]]
     return [
-        Phase(min(x.serial for x in same), np.min([x.chunks for x in same], axis=0))
+        Phase(min(x.serial for x in same), np.min([x.chunks for x in same], axis=0), same[0].crew)
         for same in zip(*alike, strict=True)
     ]
 
 
 def seconds(call: Call, cores: int) -> float:
     """The modelled time of `call` on so many cores."""
-    return sum(phase.serial + span(phase.chunks, cores) for phase in phases(call, cores))
+    return sum(phase.serial + span(phase.chunks, phase.crew) for phase in phases(call, cores))
 
 
 def _ids(distinct: int) -> np.ndarray:
@@ -149,7 +158,7 @@ class Model:
     unit = "share of one thread's time"
 
     def setup(self, task: str) -> None:
-        function_of("numbaops._cpu.threads.pool", "launcher")
+        function_of("numbaops._cpu.threads.cores", "allowed")
         self.call = _call(task)
 
     def track_critical_path(self, task: str) -> float:

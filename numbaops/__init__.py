@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from numbaops import _dask, _njit, _torch  # noqa: F401 (they register themselves)
 from numbaops._calls.devices import to_device, to_host
 from numbaops._calls.fallback import FallbackError, strict
+from numbaops._cpu.threads import control as _control  # noqa: F401 (likewise)
 from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
 from numbaops._ops.bins import bincount, digitize, histogram, histogram2d, searchsorted
 from numbaops._ops.creation import empty_like, full_like, ones_like, zeros_like

@@ -16,6 +16,7 @@ import os, sys, threading, time
 import numpy as np
 import numbaops as nbo
 nbo._calls.routes.active.clear()
+nbo._cpu.threads.cores.allowed, allowed = lambda: 1024, nbo._cpu.threads.cores.allowed
 x = np.ones(1_000_000)
 """
 # Runs `attempt` until it gets through. Each part of Numba that it imports meets one Ctrl-C, at the

@@ -20,8 +20,9 @@ def test_no_module_is_in_a_circle_even_with_its_own_package():
 def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text())["project"]
     required = project["dependencies"] + project["optional-dependencies"]["dask"]
-    # numba-cuda brings `cuda`. Only a caller's own arrays lead to their libraries.
-    known = {re.match(r"\w+", line)[0] for line in required} | {"numbaops", "cuda", "cupy", "torch"}
+    # numba-cuda brings `cuda`. The others are imported only once the caller has done so.
+    known = {re.match(r"\w+", line)[0] for line in required} | {"numbaops", "cuda", "numba_cuda"}
+    known |= {"cupy", "threadpoolctl", "torch", "xarray"}
     imported = set()
     for path in PACKAGE.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):

@@ -1,6 +1,5 @@
 """The pool's promises, in real processes."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -8,18 +7,105 @@ import sys
 import pytest
 
 import numbaops as nbo
+from numbaops._cpu.threads import cores
 from tests.processes import PACKAGE, finish, linux, run, start
 
 
 @linux
 def test_default_number_of_threads():
-    cores, report = len(os.sched_getaffinity(0)), "print(nbo.get_num_threads())"
-    assert run(report) == str(cores)
+    report = "print(nbo.get_num_threads())"
+    assert run(report) == str(cores.affordable())
     assert run(report, OMP_NUM_THREADS="1,4") == "1"
     assert run(report, OMP_NUM_THREADS=1, NUMBAOPS_NUM_THREADS=5) == "5"
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
     command = [sys.executable, "-c", f"{pin}; import numbaops as nbo; {report}"]
     assert subprocess.check_output(command, cwd=PACKAGE.parent) == b"1\n"
+
+
+V1, V2 = "3:cpu,cpuacct:/pod/box\n2:memory:/\n", "0::/pod/box\n"
+
+
+def v1_quota(group, quota):
+    pairs = ("quota", quota), ("period", 50_000)
+    return {f"cpu,cpuacct/{group}/cpu.cfs_{name}_us": str(x) for name, x in pairs}
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "want"),
+    [
+        (V2, {"pod/box/cpu.max": "250000 100000\n"}, 3),
+        (V2, {"pod/box/cpu.max": "max 100000", "pod/cpu.max": "400000 100000"}, 4),
+        (V2, {"pod/box/cpu.max": "800000 100000", "cpu.max": "1000 100000"}, 1),
+        (V2, {"pod/box/cpu.max": "9000000 100000", "other/cpu.max": "1 1"}, 64),
+        (V1, v1_quota("pod/box", 100_000), 2),
+        (V1, v1_quota("", 250_000), 5),
+        (V1, v1_quota("pod/box", -1), 64),
+        (None, {}, 64),
+    ],
+)
+def test_a_containers_quota(groups, files, want, tmp_path, monkeypatch):
+    monkeypatch.setattr(cores, "allowed", lambda: 64)
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | ({"proc/self/cgroup": groups} if groups else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cores.affordable(tmp_path) == want
+
+
+@pytest.mark.parametrize("first", ["numbaops", "threadpoolctl"])
+def test_threadpoolctl_limits_the_pool(first):
+    pytest.importorskip("threadpoolctl")
+    script = f"""if True:
+        import {first}, numbaops as nbo, threadpoolctl
+        nbo.set_num_threads(3)
+        with threadpoolctl.threadpool_limits(1):
+            print(nbo.get_num_threads())
+        with threadpoolctl.threadpool_limits(1, "blas"):
+            print(nbo.get_num_threads())
+        with threadpoolctl.threadpool_limits(2, "numbaops"):
+            print(nbo.get_num_threads())
+    """
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=PACKAGE.parent)
+    assert output.split() == [b"1", b"3", b"2"]
+
+
+@linux
+def test_no_more_workers_start_than_a_job_can_feed_or_than_there_are_cores():
+    run("""
+        def started(threads, array):
+            nbo.set_num_threads(threads)
+            nbo.sum(array)
+            return len(set(os.listdir("/proc/self/task")) - others)
+        others, large = set(os.listdir("/proc/self/task")), np.ones(4_000_000)
+        cores = nbo._cpu.threads.cores
+        many, cores.allowed = cores.allowed, allowed
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        assert started(64, large) == 0
+        cores.allowed = many
+        assert 16 <= started(128, large) <= 32
+    """)
+
+
+@linux
+def test_kernels_run_on_the_smallest_stack_that_python_allows():
+    run("""
+        cube = np.random.default_rng(0).random((40, 30, 500))
+        def work():
+            calls = nbo.nanstd, nbo.nancumsum, nbo.nanmedian, nbo.argsort
+            found = [call(cube, axis=axis) for call in calls for axis in (0, 2)]
+            found += nbo.reduce_by(cube, np.arange(40) % 3, "nanstd", axis=0)
+            found += nbo.unique(cube, return_counts=True)
+            results.append([x.tobytes() for x in (*found, nbo.nanquantile(cube, 0.3))])
+        results = []
+        nbo.set_num_threads(1)
+        work()
+        # The workers get such stacks too.
+        threading.stack_size(max(32 << 10, os.sysconf("SC_THREAD_STACK_MIN")))
+        nbo.set_num_threads(3)
+        (thread := threading.Thread(target=work)).start()
+        thread.join()
+        assert results[0] == results[1]
+    """)
 
 
 def test_a_bad_number_of_threads_is_named():
@@ -142,7 +228,7 @@ def test_a_good_guest():
         nbo.sum(x)
         multiprocessing.set_start_method("spawn")
         assert np.geterr() == errors
-        assert not {"numba.cuda", "torch", "dask", "ml_dtypes"} & set(sys.modules)
+        assert not {"numba.cuda", "threadpoolctl", "torch", "dask", "ml_dtypes"} & set(sys.modules)
     """)
 
 

@@ -32,7 +32,7 @@ from numbaops._calls.routed import length_of
 from numbaops._core import layout
 from numbaops._core.dispatch import host_array
 from numbaops._core.dtypes import is_text
-from numbaops._cpu.threads.pool import get_num_threads
+from numbaops._cpu.threads import pool
 
 # The most elements that take a route; in a dict, by their bytes. Beyond each, the kernel is within
 # a quarter of NumPy's time on any data, or has drawn ahead.
@@ -141,7 +141,7 @@ def _located(method: _Route, taken: frozenset[np.dtype]) -> _Route:
         if a.size > _LOCATED[a.itemsize]:
             last = max(k for k, n in enumerate(a.shape) if n > 1) if axis is None else axis % a.ndim
             # NumPy stops at the first boolean that wins.
-            power = 0 if a.dtype.kind == "b" else a.itemsize * get_num_threads()
+            power = 0 if a.dtype.kind == "b" else a.itemsize * pool.width()
             if power >= _LOCATING_POWER or routed.innermost(a) != last:
                 return None
         return method(a, axis, keepdims=True) if keepdims is True else method(a, axis)
@@ -164,7 +164,7 @@ def _sorted(a: ndarray, axis: Any, *how: Any) -> Any:
         if length <= _SHORT or (is_for_networks and a.size > _SORTED_BY_NETWORKS):
             return None
         # NumPy's sort is quicker the more values repeat.
-        is_large = a.size > _SORTED[a.itemsize] and get_num_threads() > 1
+        is_large = a.size > _SORTED[a.itemsize] and pool.width() > 1
         if is_large and routed.variety(a, axis, 512) > 0.9:
             return None
     return routed.sort(a, axis)

@@ -8,6 +8,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from numbaops._calls.alerts import warn
+from numbaops._core.imports import ImportWatch
 from numbaops.accel import _gates, _numpy, _patching
 from numbaops.accel._gates import Target
 from numbaops.accel._patching import Unexpected
@@ -69,7 +70,7 @@ def _divert_xarray() -> None:
 
 
 # xarray imports flox only at its first group-by.
-_WATCHES = [_patching.ImportWatch(name, _divert_xarray) for name in ("xarray", "flox.xarray")]
+_WATCHES = [ImportWatch(name, _divert_xarray) for name in ("xarray", "flox.xarray")]
 
 
 class _Setting:

@@ -10,26 +10,21 @@ from typing import Any
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._cpu.compile import jit
-from numbaops._cpu.compile.intrinsics import stack_memory
 from numbaops._cpu.compile.templates import Completed, step
 from numbaops._cpu.folds.boxes import KEPT, REDUCED, ROWS, cursors, sizes_memory, walker
 from numbaops._cpu.folds.steps import Accesses, FoldSteps, FormulaSteps, registers
+from numbaops._cpu.threads.workers import Kernel
 
-_Kernel = Callable[[int, int, int], int]
-
-# The states of the columns in work. They stay in the first-level cache, and fit on any stack.
-STATES_BYTES = 32 << 10
 # A flag beside the fold's own: a chunk has settled the job's only result.
 _DECIDED = 8
 
-_states_memory = stack_memory(STATES_BYTES)
 _lanes, _block_steps, _state_size = map(step, ("lanes", "block_steps", "state_size"))
 _fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "include"))
 _reset, _carry, _save, _restore = map(step, ("reset", "carry", "save", "restore"))
 _rows, _undecided, _finish = map(step, ("rows", "undecided", "finish"))
 
 
-def _completed(driver: Callable[..., _Kernel], steps: Any, *recipe: Any) -> Completed:
+def _completed(driver: Callable[..., Kernel], steps: Any, *recipe: Any) -> Completed:
     is_array = tuple(access.dtype is not None for access in steps.accesses)
     return Completed(driver, (is_array, *recipe), steps)
 
@@ -65,11 +60,11 @@ def along(fold: Fold, operands: tuple[Accesses, ...], lanes: int, lone: bool) ->
     return _completed(_along, FoldSteps(fold, operands, lanes, collapse=True), lone)
 
 
-def _along(is_array: tuple[bool, ...], lone: bool) -> _Kernel:
+def _along(is_array: tuple[bool, ...], lone: bool) -> Kernel:
     enter, measure, seek, advance = walker(is_array)
     fold_run = run_folder(len(is_array))
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
         slices, next_slice, groups = measure(box, KEPT)
         length, lane, runs = measure(box, REDUCED)
@@ -92,18 +87,21 @@ def _along(is_array: tuple[bool, ...], lone: bool) -> _Kernel:
 
 
 def across(fold: Fold, operands: tuple[Accesses, ...], lanes: int) -> Completed:
-    """The lanes are neighbouring slices: the columns of a table, reduced a few rows at a time."""
+    """The lanes are neighbouring slices: the columns of a table, reduced a few rows at a time.
+
+    The states of the columns in work are kept in the thread's `room`.
+    """
     return _completed(_across, FoldSteps(fold, operands, lanes, collapse=False))
 
 
-def _across(is_array: tuple[bool, ...]) -> _Kernel:
+def _across(is_array: tuple[bool, ...]) -> Kernel:
     enter, measure, seek, advance = walker(is_array)
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
         width, lane, groups = measure(box, KEPT)
         depth, next_row, runs = measure(box, REDUCED)
-        block, state, states = registers(), registers(), _states_memory()
+        block, state = registers(), registers()
         lanes, state_size = _lanes(), _state_size()
         vectors = (width + lanes - 1) // lanes
         rows = _rows() if vectors > 1 else _block_steps()
@@ -111,7 +109,7 @@ def _across(is_array: tuple[bool, ...]) -> _Kernel:
             origin = seek(box, KEPT, corner, group)
             _reset(state)
             for vector in range(vectors):
-                _save(state, states + vector * state_size)
+                _save(state, room + vector * state_size)
             for run in range(runs):
                 top, left, reading = seek(box, REDUCED, origin, run), depth, 1
                 while left > 0 and reading:
@@ -123,15 +121,15 @@ def _across(is_array: tuple[bool, ...]) -> _Kernel:
                             _fetch(cursor, ahead)
                             _absorb(block, cursor, lane, count)
                             cursor = advance(cursor, next_row, 1)
-                        _restore(state, states + vector * state_size)
+                        _restore(state, room + vector * state_size)
                         _include(state, block)
-                        _save(state, states + vector * state_size)
+                        _save(state, room + vector * state_size)
                         reading |= _undecided(state, count)
                     top = advance(top, next_row, rows)
                     left -= rows
             for vector in range(vectors):
                 cursor, count = advance(origin, lane, vector * lanes), width - vector * lanes
-                _restore(state, states + vector * state_size)
+                _restore(state, room + vector * state_size)
                 flags |= _finish(state, cursor, lane, count)
         return flags
 
@@ -143,14 +141,14 @@ def scanning(fold: Fold, operands: tuple[Accesses, ...], lanes: int) -> Complete
     return _completed(_scanning, FoldSteps(fold, operands, lanes, collapse=False))
 
 
-def _scanning(is_array: tuple[bool, ...]) -> _Kernel:
+def _scanning(is_array: tuple[bool, ...]) -> Kernel:
     enter, measure, seek, advance = walker(is_array)
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
         width, lane, groups = measure(box, KEPT)
         depth, next_row, runs = measure(box, REDUCED)
-        block, state, states = registers(), registers(), _states_memory()
+        block, state = registers(), registers()
         lanes, state_size = _lanes(), _state_size()
         vectors = (width + lanes - 1) // lanes
         rows = ROWS // 2 if vectors > 1 and lanes > 1 else depth
@@ -158,13 +156,13 @@ def _scanning(is_array: tuple[bool, ...]) -> _Kernel:
             origin = seek(box, KEPT, corner, group)
             for vector in range(vectors):
                 _carry(state, advance(origin, lane, vector * lanes), lane, width - vector * lanes)
-                _save(state, states + vector * state_size)
+                _save(state, room + vector * state_size)
             for run in range(runs):
                 top, left = seek(box, REDUCED, origin, run), depth
                 while left > 0:
                     for vector in range(vectors):
                         cursor, count = advance(top, lane, vector * lanes), width - vector * lanes
-                        _restore(state, states + vector * state_size)
+                        _restore(state, room + vector * state_size)
                         alerts = 0
                         for _ in range(min(rows, left)):
                             _fetch(cursor, ahead)
@@ -174,7 +172,7 @@ def _scanning(is_array: tuple[bool, ...]) -> _Kernel:
                             # An inf or a NaN stays in the state, so the last row's alerts suffice.
                             alerts = _finish(state, cursor, lane, count)
                             cursor = advance(cursor, next_row, 1)
-                        _save(state, states + vector * state_size)
+                        _save(state, room + vector * state_size)
                         flags |= alerts
                     top = advance(top, next_row, rows)
                     left -= rows
@@ -207,11 +205,11 @@ def mapping(formula: Formula, accesses: Accesses, masked: bool, lanes: int) -> C
     return _completed(_mapping, FormulaSteps(formula, accesses, masked, lanes))
 
 
-def _mapping(is_array: tuple[bool, ...]) -> _Kernel:
+def _mapping(is_array: tuple[bool, ...]) -> Kernel:
     enter, measure, seek, _ = walker(is_array)
     map_run = run_mapper(len(is_array))
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
         length, lane, runs = measure(box, KEPT)
         for run in range(runs):

@@ -14,7 +14,7 @@ from numbaops._core.plans import planner
 from numbaops._core.stages import Merged, Partial
 from numbaops._cpu.folds import boxes, drivers, shallow
 from numbaops._cpu.folds.steps import Accesses, is_heavy, rows_of, state_bytes
-from numbaops._cpu.threads import pool
+from numbaops._cpu.threads import pool, workers
 
 # Takes the inputs and then the settings. Gives the flags and then the results.
 Plan = Callable[..., tuple[Any, ...]]
@@ -262,7 +262,7 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
 
 def widest_box(fold: Fold) -> int:
     """How many slices' states the drivers can keep at once."""
-    return drivers.STATES_BYTES // max(state_bytes(fold.identity()), 4) // 64 * 64
+    return workers.ROOM_BYTES // max(state_bytes(fold.identity()), 4) // 64 * 64
 
 
 def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int]) -> np.ndarray:

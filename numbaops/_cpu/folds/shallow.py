@@ -1,12 +1,11 @@
 """The driver for many slices of a few elements each, such as the pixels of three colour planes."""
 
-from collections.abc import Callable
-
 from numbaops._core.fold import Fold
 from numbaops._cpu.compile.intrinsics import CACHE_LINE
 from numbaops._cpu.compile.templates import Completed, step
 from numbaops._cpu.folds.boxes import KEPT, REDUCED, ROWS, sizes_memory, walker
 from numbaops._cpu.folds.steps import Accesses, FoldSteps, registers
+from numbaops._cpu.threads import workers
 
 # Fewer slices don't repay compiling another driver.
 _FEWEST_SLICES = 1024
@@ -27,10 +26,10 @@ def across(fold: Fold, operands: tuple[Accesses, ...], lanes: int) -> Completed:
     return Completed(_across, (tuple(x.dtype is not None for x in steps.accesses),), steps)
 
 
-def _across(is_array: tuple[bool, ...]) -> Callable[[int, int, int], int]:
+def _across(is_array: tuple[bool, ...]) -> workers.Kernel:
     enter, measure, seek, advance = walker(is_array)
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
         width, lane, groups = measure(box, KEPT)
         depth, next_row, _ = measure(box, REDUCED)

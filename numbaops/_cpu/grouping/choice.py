@@ -88,7 +88,7 @@ def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) ->
     if survey.distinct > most:
         return None
     budget = source.size // _HASH_REDUCTION
-    threads = pool.get_num_threads()
+    threads = pool.width()
     tables = min(threads, budget // survey.distinct)
     # With under half of the threads at work, the sort would win.
     if 2 * tables <= min(threads, len(split(source.size)) - 1):

@@ -27,7 +27,7 @@ _WORD_BITS = 64
 
 def sieve(source: Source) -> np.ndarray | None:
     """Rows that hold each key of `source` at least once, or None as soon as too many pass."""
-    bounds = split(source.size, pool.get_num_threads())
+    bounds = split(source.size, pool.width())
     parts, length, cursors = len(bounds) - 1, bounds[1] + 1, np.array(bounds[:-1], np.int64)
     bits = min(_MOST_SLOT_BITS, (length // _ELEMENTS_PER_SLOT | 1).bit_length())
     tables, passed = np.empty((parts, 1 << bits), np.uint64), np.zeros(parts, np.int64)

@@ -61,7 +61,7 @@ def range_of(source: Source) -> Range:
 def affordable_tables(size: int, span: int, wanted: Wanted) -> int:
     """For how many threads `size` elements justify a table of `span` entries."""
     entry_bytes = 1 + narrowest_index(size).itemsize * (wanted.first + wanted.counts)
-    return min(pool.get_num_threads(), _BYTES_PER_ELEMENT * size // (entry_bytes * span))
+    return min(pool.width(), _BYTES_PER_ELEMENT * size // (entry_bytes * span))
 
 
 def group(source: Source, wanted: Wanted, within: Range) -> Groups | None:

@@ -19,11 +19,10 @@ from numbaops._cpu.compile.intrinsics import (
 )
 from numbaops._cpu.compile.templates import Completed, step
 from numbaops._cpu.folds.boxes import KEPT, REDUCED, sizes_memory, walker
-from numbaops._cpu.folds.drivers import STATES_BYTES, run_folder
+from numbaops._cpu.folds.drivers import run_folder
 from numbaops._cpu.folds.steps import Accesses, registers
 from numbaops._cpu.labels.steps import HAS_STATE, LabelSteps
-
-_Kernel = Callable[[int, int, int], int]
+from numbaops._cpu.threads.workers import Kernel
 
 # The words that start `scattered`'s scratch. A flag per table follows, and then the tables.
 _TABLES, _TABLE_BYTES, _FIRST_TABLE, _IS_FAR, _IS_SHARED, _TAKEN = range(
@@ -37,7 +36,7 @@ _BATCH = 128
 # Rows that are read side by side. More saves visits to the states.
 _ROWS = 16
 
-_states_memory, _batch_memory = stack_memory(STATES_BYTES), stack_memory(2 * _BATCH * WORD_BYTES)
+_batch_memory = stack_memory(2 * _BATCH * WORD_BYTES)
 _lanes, _block_steps, _state_size = map(step, ("lanes", "block_steps", "state_size"))
 _fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "include"))
 _reset, _save, _restore, _finish = map(step, ("reset", "save", "restore", "finish"))
@@ -45,7 +44,7 @@ _entry_size, _code, _open, _close = map(step, ("entry_size", "code", "open", "cl
 
 
 def completed(
-    driver: Callable[..., _Kernel],
+    driver: Callable[..., Kernel],
     fold: Fold,
     operands: tuple[Accesses, ...],
     extras: int,
@@ -57,15 +56,15 @@ def completed(
     return Completed(driver, (is_array, len(operands[0]) - extras), steps)
 
 
-def by_rows(is_array: tuple[bool, ...], own: int) -> _Kernel:
+def by_rows(is_array: tuple[bool, ...], own: int) -> Kernel:
     """The lanes are neighbouring slices. Its operands are `line_up`'s bounds and positions."""
     enter, measure, seek, advance = walker(is_array)
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, _ = enter(arguments, chunk, sizes_memory())
         width, lane, places = measure(box, KEPT)
         depth, next_row, runs = measure(box, REDUCED)
-        block, state, states = registers(), registers(), _states_memory()
+        block, state = registers(), registers()
         lanes, state_size, nowhere = _lanes(), _state_size(), advance(lane, lane, -1)
         vectors = (width + lanes - 1) // lanes
         rows = min(_ROWS, _block_steps()) if vectors > 1 else _block_steps()
@@ -74,7 +73,7 @@ def by_rows(is_array: tuple[bool, ...], own: int) -> _Kernel:
             first, end, members = load(origin[own]), load(origin[own] + WORD_BYTES), origin[own + 1]
             _reset(state)
             for vector in range(vectors):
-                _save(state, states + vector * state_size)
+                _save(state, room + vector * state_size)
             for top in range(first, end, rows):
                 for vector in range(vectors):
                     column, count = advance(origin, lane, vector * lanes), width - vector * lanes
@@ -90,24 +89,24 @@ def by_rows(is_array: tuple[bool, ...], own: int) -> _Kernel:
                             _fetch(advance(column, next_row, coming), nowhere)
                             cursor = advance(column, next_row, row)
                         _absorb(block, cursor, lane, count)
-                    _restore(state, states + vector * state_size)
+                    _restore(state, room + vector * state_size)
                     _include(state, block)
-                    _save(state, states + vector * state_size)
+                    _save(state, room + vector * state_size)
             for vector in range(vectors):
                 cursor, count = advance(origin, lane, vector * lanes), width - vector * lanes
-                _restore(state, states + vector * state_size)
+                _restore(state, room + vector * state_size)
                 flags |= _finish(state, cursor, lane, count)
         return flags
 
     return kernel
 
 
-def by_runs(is_array: tuple[bool, ...], own: int) -> _Kernel:
+def by_runs(is_array: tuple[bool, ...], own: int) -> Kernel:
     """The lanes are neighbours in a run. Its operands are `line_up_runs`' bounds and runs."""
     enter, measure, seek, advance = walker(is_array)
     fold_run = run_folder(len(is_array))
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
         slices, next_slice, places = measure(box, KEPT)
         _, lane, _ = measure(box, REDUCED)
@@ -153,14 +152,14 @@ def _add(entries: int, states: int, group: int, cursor: Any) -> None:
         _close(block, entry, HAS_STATE)
 
 
-def scattered(is_array: tuple[bool, ...], own: int) -> _Kernel:
+def scattered(is_array: tuple[bool, ...], own: int) -> Kernel:
     """One element at a time, into a table with a block and a state for each group of the box.
 
     Its operands are the codes, the code of the box's first group, and a table per thread.
     """
     enter, measure, seek, advance = walker(is_array)
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, _ = enter(arguments, chunk, sizes_memory())
         groups, next_group, places = measure(box, KEPT)
         length, lane, runs = measure(box, REDUCED)

@@ -79,7 +79,7 @@ def deal(coded: Coded, values: Source | None = None) -> tuple[np.ndarray, np.nda
     """As `line_up`, with the keys of `values`, if given, in place of the positions."""
     source, bins = Source(coded.codes), coded.count + 1
     # The last bin is for what has no group. A thread's counters mustn't outweigh its codes.
-    bounds = split(source.size, max(min(pool.get_num_threads(), source.size // bins), 1))
+    bounds = split(source.size, max(min(pool.width(), source.size // bins), 1))
     low = (_key_of_zero(coded.codes) + coded.offset) % (1 << 64)
     sizes = np.zeros((len(bounds) - 1, bins), np.int64)
     _count(bounds, source.words, sizes, low, coded.count)

@@ -169,7 +169,7 @@ def _scattered(work: _Work) -> tuple[Any, ...]:
 
     Threads that are left over each take a range of the groups, which changes no group's bits.
     """
-    fold, coded, threads = work.fold, work.coded, pool.get_num_threads()
+    fold, coded, threads = work.fold, work.coded, pool.width()
     job = work.job(0, [(None, 1), (dtypes.INT64, 0)], reads_codes=True)
     job = job._replace(
         offsets=[*[0] * (len(job.kinds) - 2), (coded.offset + 2**63) % 2**64 - 2**63]

@@ -68,7 +68,7 @@ class Lines:
         sharing = CACHE_LINE // max(min(gap, itemsize if inner > 1 else gap), 1)
         group = max(_GROUP_ELEMENTS // length, min(sharing, 16, slices // _GROUP_SHARE), 1)
         group = min(group, slices)
-        threads = len(split(-(-slices // group), pool.get_num_threads(), group * length)) - 1
+        threads = len(split(-(-slices // group), pool.width(), group * length)) - 1
         # The padding keeps threads out of each other's cache lines.
         share = room + group * length + 2 * CACHE_LINE // WORD_BYTES
         words = 0, length, slices, group, share, interleaved, inner, itemsize

@@ -13,10 +13,10 @@ from numbaops._cpu.compile.templates import Completed, step
 from numbaops._cpu.folds import boxes
 from numbaops._cpu.folds.boxes import KEPT, REDUCED, sizes_memory, walker
 from numbaops._cpu.order import networks, rows
-from numbaops._cpu.threads import pool
+from numbaops._cpu.threads import pool, workers
 
-# A row takes a cache line, and all rows must fit in the first-level cache and on any stack.
-LONGEST = 512
+# A row takes a cache line, and all rows must fit in a thread's room.
+LONGEST = workers.ROOM_BYTES // CACHE_LINE
 # A network's work per element grows with the length, and a gathered lane costs more than a loaded
 # one. These are the lengths at which other methods catch up, by the bytes of a lane.
 _LONGEST_GATHERED = {1: 256, 2: 256, 4: 192, 8: 64}
@@ -27,7 +27,6 @@ _BOX_ELEMENTS = 1 << 15
 # The words of a job's recipe. The comparators follow, as 16-bit offsets of rows, two pairs a word.
 _WORDS, _RESULTS, _RESULT_STRIDE, _PAIRS = range(0, 4 * WORD_BYTES, WORD_BYTES)
 
-_rows_memory = stack_memory(LONGEST * CACHE_LINE)
 _tally_memory = stack_memory(2 * CACHE_LINE)
 _lanes, _given_lanes = map(step, ("lanes", "given_lanes"))
 _clear, _take, _exchange, _give = map(step, ("clear", "take", "exchange", "give"))
@@ -82,14 +81,14 @@ def _completed(steps: type[rows.Rows], *arguments: Any) -> Completed:
     return Completed(_driver, (), steps(*arguments))
 
 
-def _driver() -> Callable[[int, int, int], int]:
+def _driver() -> workers.Kernel:
     enter, measure, seek, advance = walker((True,) * 4)
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, _ = enter(arguments, chunk, sizes_memory())
         width, lane, groups = measure(box, KEPT)
         depth, next_row, runs = measure(box, REDUCED)
-        memory, tally, table = _rows_memory(), _tally_memory(), corner[3]
+        memory, tally, table = room, _tally_memory(), corner[3]
         pairs, length = table + _PAIRS, depth * runs
         for group in range(groups):
             origin = seek(box, KEPT, corner, group)

@@ -1,7 +1,6 @@
 """One pass over an array that counts its values against some brackets, and keeps those within."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from numbaops._cpu.folds import boxes
 from numbaops._cpu.folds.boxes import KEPT, sizes_memory, walker
 from numbaops._cpu.folds.vectors import Access, Vectors
 from numbaops._cpu.order.finishing import decoded
-from numbaops._cpu.threads import pool
+from numbaops._cpu.threads import pool, workers
 
 # Each bracket costs comparisons on every value. With more, other methods are quicker.
 MOST_BRACKETS = 6
@@ -124,10 +123,10 @@ def _completed(source: Access) -> Completed:
     return Completed(_driver, (), _Steps(source))
 
 
-def _driver() -> Callable[[int, int, int], int]:
+def _driver() -> workers.Kernel:
     enter, measure, seek, _ = walker((True,) * 4)
 
-    def kernel(arguments: int, chunk: int, flags: int) -> int:
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, _ = enter(arguments, chunk, sizes_memory())
         length, lane, runs = measure(box, KEPT)
         _, pairs, tallies, kept = corner

@@ -34,7 +34,7 @@ def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:
     """The bounds of at most `most` even chunks of `size` items, each of `weight` elements."""
     if size * weight < 2 * _MIN_CHUNK:
         return [0, size]
-    most = most or _CHUNKS_PER_THREAD * pool.get_num_threads()
+    most = most or _CHUNKS_PER_THREAD * pool.width()
     chunks = min(most, size, size * weight // _MIN_CHUNK)
     return [size * chunk // chunks for chunk in range(chunks + 1)]
 
@@ -68,8 +68,8 @@ class Kernel(names.Closure):
         if entry is None:
             entry = self._entries[kinds] = pool.header(1, 0, _entry, self, kinds)[0]
         chunks = len(bounds) - 1
-        release_gil = chunks > 1 or bounds[-1] >= _MIN_CHUNK
-        return np.array((entry, chunks, release_gil, *scalars, *bounds), np.uint64)
+        fed = max(chunks, 1 + (bounds[-1] >= _MIN_CHUNK))
+        return np.array((entry, chunks, fed, *scalars, *bounds), np.uint64)
 
 
 def _entry(kernel: Kernel, kinds: tuple[np.dtype, ...]) -> Callable[..., int]:
@@ -77,7 +77,7 @@ def _entry(kernel: Kernel, kinds: tuple[np.dtype, ...]) -> Callable[..., int]:
     first_bound = workers.HEADER_WORDS + len(kernel.scalars)
     function = jit.helper(kernel.function)
 
-    def entry(arguments: int, chunk: int, flags: int) -> int:
+    def entry(arguments: int, chunk: int, flags: int, room: int) -> int:
         bound = data_of(load(arguments)) + (first_bound + chunk) * WORD_BYTES
         return function(chunk, load(bound), load(bound + WORD_BYTES), *unpack(arguments))
 

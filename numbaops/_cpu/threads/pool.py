@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import math
 import operator
 import os
 import sys
@@ -13,11 +14,12 @@ import numpy as np
 from numba.types import int64
 
 from numbaops._cpu.compile import jit
-from numbaops._cpu.threads import workers
+from numbaops._cpu.threads import cores, workers
 
-_MAX_THREADS = 1024
-# Below this many elements a job keeps the GIL: winning it back from a busy thread takes 5 ms.
-_HOLD_GIL_BELOW = 1 << 14
+MAX_THREADS = 1024
+# Calling a thread costs about as much as so many elements of a fold. The time of a job is least
+# when its crew is the square root of their ratio.
+_ELEMENTS_PER_CALL = 1 << 12
 _METH_FASTCALL = 0x80
 
 
@@ -26,12 +28,11 @@ def _default_threads() -> int:
     if chosen:
         if not chosen.isdecimal() or int(chosen) < 1:
             raise ValueError(f"NUMBAOPS_NUM_THREADS must be a positive integer, not {chosen!r}")
-        return min(int(chosen), _MAX_THREADS)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        return min(int(chosen), MAX_THREADS)
     # OpenMP takes a list, one count per level of nesting, and ignores what it can't parse.
     outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     limit = int(outermost) if outermost.isdecimal() else 0
-    return min(cores, limit or cores, _MAX_THREADS)
+    return min(cores.affordable(), limit or MAX_THREADS, MAX_THREADS)
 
 
 def immortal(value: Any) -> Any:
@@ -41,10 +42,14 @@ def immortal(value: Any) -> Any:
 
 
 _memory = immortal(
-    np.zeros((workers.FIRST_THREAD + _MAX_THREADS * workers.ROW_BYTES) // 8, np.int64)
+    np.zeros((workers.FIRST_THREAD + MAX_THREADS * workers.ROW_BYTES) // 8, np.int64)
 )
-_THREADS, _WORKER_ENTRY = workers.THREADS // 8, workers.WORKER_ENTRY // 8
-_memory[_THREADS] = _default_threads()
+_THREADS, _CORES, _WORKER_ENTRY = (
+    workers.THREADS // 8,
+    workers.CORES // 8,
+    workers.WORKER_ENTRY // 8,
+)
+_memory[_THREADS], _memory[_CORES] = _default_threads(), cores.allowed()
 
 
 def python_api(name: str, result: Any, *arguments: Any) -> Any:
@@ -78,16 +83,21 @@ def set_num_threads(n: int) -> None:
     Results are the same, bit for bit, for every `n`.
 
     Args:
-        n: From 1 to 1024. It may exceed the number of cores.
+        n: From 1 to 1024. No more run at once than the process now has cores for.
 
     Example:
         >>> nbo.set_num_threads(3)
         >>> nbo.get_num_threads()
         3
     """
-    if not 1 <= operator.index(n) <= _MAX_THREADS:
-        raise ValueError(f"the number of threads must be from 1 to {_MAX_THREADS}, not {n}")
-    _memory[_THREADS] = n
+    if not 1 <= operator.index(n) <= MAX_THREADS:
+        raise ValueError(f"the number of threads must be from 1 to {MAX_THREADS}, not {n}")
+    _memory[_THREADS], _memory[_CORES] = n, cores.allowed()
+
+
+def width() -> int:
+    """How many threads can work on a job at once."""
+    return min(_memory.item(_THREADS), _memory.item(_CORES))
 
 
 @contextlib.contextmanager
@@ -117,5 +127,5 @@ def launcher() -> Callable[..., int]:
 
 def header(chunks: int, size: int, build: Callable[..., Any], *recipe: Hashable) -> list[int]:
     """The first words of a job of `size` elements for the kernel `build(*recipe)`."""
-    kernel = jit.address(build, int64(int64, int64, int64), *recipe)
-    return [kernel, chunks, size >= _HOLD_GIL_BELOW]
+    kernel = jit.address(build, int64(int64, int64, int64, int64), *recipe)
+    return [kernel, chunks, math.isqrt(size // _ELEMENTS_PER_CALL)]

@@ -1,17 +1,20 @@
 """The native side of the thread pool: how chunks are dealt, claimed and waited for.
 
-A kernel is a C function `(arguments, chunk, flags) -> flags`. `arguments` is the C array of the
-NumPy arrays that Python passed to `launch`; the first holds int64 words that start with a header.
-The flags that the kernel returns are or-ed together, and later chunks see them.
+A kernel is a C function `(arguments, chunk, flags, room) -> flags`. `arguments` is the C array of
+the NumPy arrays that Python passed to `launch`; the first holds int64 words that start with a
+header. The flags that the kernel returns are or-ed together, and later chunks see them. `room` is
+the address of the thread's own `ROOM_BYTES`, for what would overflow a small stack.
 
 A whole job runs in native code, so no Python exception can leave the pool half-way through one.
 Threads and locks are CPython's portable ones, which need no GIL.
 """
 
+import sys
 from collections.abc import Callable
 
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import (
+    CACHE_LINE,
     WORD_BYTES,
     atomic_add,
     atomic_load,
@@ -26,22 +29,31 @@ from numbaops._cpu.compile.intrinsics import (
     store,
 )
 
+Kernel = Callable[[int, int, int, int], int]
+
+# It stays in the first-level cache.
+ROOM_BYTES = 32 << 10
 # About 0.1 ms: back-to-back calls find the workers awake, and an idle program burns nothing.
 _SPINS = 4000
+# After so many spins a thread offers its core to others. That takes as long as ten of them.
+_SPINS_PER_YIELD = 128
+# Each thread that joins a job calls so many more. Waking one takes microseconds, so the owner of
+# the job doesn't wake them all, and where no core is free to join on, few are called.
+_CALLS = 3
 
-# The header's words, in order.
-_KERNEL, _CHUNKS, _RELEASE_GIL = range(0, 3 * WORD_BYTES, WORD_BYTES)
+# The header's words, in order. `_FED` is how many threads the job has work for.
+_KERNEL, _CHUNKS, _FED = range(0, 3 * WORD_BYTES, WORD_BYTES)
 HEADER_WORDS = 3
 
 # The pool's memory is a row of settings, a row for the running job, and a row per thread. Rows
 # are far enough apart not to share cache lines. The first thread is whoever owns the job.
 ROW_BYTES = 128
-THREADS, ALONE_KEY, WORKER_ENTRY, _STARTED = range(0, 4 * WORD_BYTES, WORD_BYTES)
-_BUSY, _ARGUMENTS, _CREW, _PENDING, _FLAGS = range(
-    ROW_BYTES, ROW_BYTES + 5 * WORD_BYTES, WORD_BYTES
+THREADS, CORES, ALONE_KEY, WORKER_ENTRY, _STARTED = range(0, 5 * WORD_BYTES, WORD_BYTES)
+_BUSY, _ARGUMENTS, _CREW, _PENDING, _FLAGS, _CALLED = range(
+    ROW_BYTES, ROW_BYTES + 6 * WORD_BYTES, WORD_BYTES
 )
 FIRST_THREAD = 2 * ROW_BYTES
-_NUMBER, _LOCK, _SIGNALS, _ASLEEP, _UNCLAIMED, _END = range(0, 6 * WORD_BYTES, WORD_BYTES)
+_NUMBER, _LOCK, _SIGNALS, _ASLEEP, _UNCLAIMED, _END, _ROOM = range(0, 7 * WORD_BYTES, WORD_BYTES)
 
 _new_lock = c_function("PyThread_allocate_lock")
 _acquire = c_function("PyThread_acquire_lock")
@@ -51,6 +63,10 @@ _thread_local = c_function("PyThread_tss_get")
 _drop_gil = c_function("PyEval_SaveThread")
 _take_gil = c_function("PyEval_RestoreThread")
 _python_int = c_function("PyLong_FromLongLong")
+_memory_error = c_function("PyErr_NoMemory")
+# Python's own allocators may be traced, and then take the GIL.
+_allocate, _free = c_function("malloc"), c_function("free")
+_yield = c_function("SwitchToThread" if sys.platform == "win32" else "sched_yield")
 
 
 @jit.helper
@@ -67,6 +83,8 @@ def _wait(thread: int) -> None:
     while not atomic_load(thread + _SIGNALS):
         spins += 1
         pause()
+        if spins % _SPINS_PER_YIELD == 0:
+            _yield()
         if spins > _SPINS:
             atomic_swap(thread + _ASLEEP, 1)
             # Whoever clears the flag, if not we, releases the lock: that release must be consumed.
@@ -76,7 +94,21 @@ def _wait(thread: int) -> None:
 
 
 @jit.helper
-def _work(pool: int, number: int) -> None:
+def _aligned(block: int) -> int:
+    return (block + CACHE_LINE - 1) & -CACHE_LINE
+
+
+@jit.helper
+def _call_others(pool: int) -> None:
+    crew = load(pool + _CREW)
+    if atomic_load(pool + _CALLED) < crew:
+        first = atomic_add(pool + _CALLED, _CALLS)
+        for number in range(first, min(first + _CALLS, crew)):
+            _notify(pool + FIRST_THREAD + number * ROW_BYTES)
+
+
+@jit.helper
+def _work(pool: int, number: int, room: int) -> None:
     """Run this thread's share of the chunks, then what is left of the others'.
 
     Shares are contiguous, so threads seldom fault in the same page of a result.
@@ -90,10 +122,12 @@ def _work(pool: int, number: int) -> None:
             turn += 1
         elif atomic_replace(owner + _UNCLAIMED, left, left - 1):
             # The job is read only now: the claim is what keeps it from ending.
+            if not done:
+                _call_others(pool)
             arguments = load(pool + _ARGUMENTS)
             kernel = load(data_of(load(arguments)) + _KERNEL)
             chunk = load(owner + _END) - left
-            flags = call_address(kernel, arguments, chunk, atomic_load(pool + _FLAGS))
+            flags = call_address(kernel, arguments, chunk, atomic_load(pool + _FLAGS), room)
             # Every write to the job's row costs the other threads a cache miss.
             if flags & ~atomic_load(pool + _FLAGS):
                 atomic_or(pool + _FLAGS, flags)
@@ -107,15 +141,29 @@ def _serve(thread: int) -> int:
     pool = thread - FIRST_THREAD - number * ROW_BYTES
     while number:
         _wait(thread)
-        _work(pool, number)
+        _work(pool, number, _aligned(load(thread + _ROOM)))
     return 0
 
 
+@jit.helper
+def _start_worker(pool: int, thread: int) -> bool:
+    if not load(thread + _ROOM):
+        store(thread + _ROOM, _allocate(ROOM_BYTES + CACHE_LINE))
+    # C's long has 32 bits on Windows.
+    return bool(load(thread + _ROOM)) and (
+        _start_thread(load(pool + WORKER_ENTRY), thread) & 0xFFFF_FFFF != 0xFFFF_FFFF
+    )
+
+
 def _launch(memory: int, arguments: int, count: int) -> int:
+    """Run a job. One too small for a second thread keeps the GIL, which is slow to win back."""
     pool = data_of(memory)
     header = data_of(load(arguments))
     chunks = load(header + _CHUNKS)
-    crew = min(chunks, load(pool + THREADS))
+    crew = min(chunks, load(header + _FED), load(pool + THREADS), load(pool + CORES))
+    block = _allocate(ROOM_BYTES + CACHE_LINE)
+    if not block:
+        return _memory_error()
     # A caller that finds the pool busy runs its job alone.
     shared = crew > 1 and not _thread_local(load(pool + ALONE_KEY))
     shared = shared and atomic_swap(pool + _BUSY, 1) == 0
@@ -126,32 +174,32 @@ def _launch(memory: int, arguments: int, count: int) -> int:
         if not load(thread + _LOCK):
             store(thread + _LOCK, _new_lock())
         _acquire(load(thread + _LOCK), 0)
-        if number and _start_thread(load(pool + WORKER_ENTRY), thread) == -1:
+        if number and not _start_worker(pool, thread):
             crew = number
         else:
             store(pool + _STARTED, number + 1)
 
-    python_state = _drop_gil() if load(header + _RELEASE_GIL) else 0
+    python_state = _drop_gil() if load(header + _FED) > 1 else 0
     flags = 0
     if shared:
         store(pool + _ARGUMENTS, arguments)
         store(pool + _FLAGS, 0)
         store(pool + _PENDING, chunks)
+        store(pool + _CALLED, 1)
         atomic_swap(pool + _CREW, crew)
         for number in range(crew):
             thread = pool + FIRST_THREAD + number * ROW_BYTES
             end = chunks * (number + 1) // crew
             store(thread + _END, end)
             atomic_swap(thread + _UNCLAIMED, end - chunks * number // crew)
-        for number in range(1, crew):
-            _notify(pool + FIRST_THREAD + number * ROW_BYTES)
-        _work(pool, 0)
+        _work(pool, 0, _aligned(block))
         _wait(pool + FIRST_THREAD)
         flags = load(pool + _FLAGS)
         atomic_swap(pool + _BUSY, 0)
     else:
         for chunk in range(chunks):
-            flags |= call_address(load(header + _KERNEL), arguments, chunk, flags)
+            flags |= call_address(load(header + _KERNEL), arguments, chunk, flags, _aligned(block))
+    _free(block)
     if python_state:
         _take_gil(python_state)
     return _python_int(flags)

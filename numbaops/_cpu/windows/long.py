@@ -33,7 +33,7 @@ _as_words = pointer_to(np.int64)
 
 def run(array: np.ndarray, order: Order, axis: int, span: Span, settings: Any) -> np.ndarray:
     """The results, given the settings `q` and `min_count`."""
-    job, threads = Slices(array, axis, order.result), pool.get_num_threads()
+    job, threads = Slices(array, axis, order.result), pool.width()
     # Even the longest windows are shared out, though each stretch then sorts nearly all.
     even = -(-job.length // -(-threads // job.count))
     results = min(max(min(_WINDOWS * span.size, max(even, span.size // 4)), _FEWEST), job.length)

@@ -1,0 +1,37 @@
+"""The pool as threadpoolctl sees it. Importing that would change the environment, so we wait."""
+
+import sys
+
+from numbaops._core.imports import ImportWatch
+from numbaops._cpu.threads import pool
+from numbaops._version import __version__
+
+
+def _register() -> None:
+    import threadpoolctl
+
+    # Before 3.2 it knew only its own list of libraries.
+    if not hasattr(threadpoolctl, "register"):
+        return
+
+    class Controller(threadpoolctl.LibController):
+        user_api = internal_api = "numbaops"
+        # It finds a pool by a loaded library, and our kernels are loaded by this one.
+        filename_prefixes = ("libllvmlite", "llvmlite")
+
+        def get_num_threads(self) -> int:
+            return pool.get_num_threads()
+
+        def set_num_threads(self, num_threads: int) -> None:
+            pool.set_num_threads(min(max(num_threads, 1), pool.MAX_THREADS))
+
+        def get_version(self) -> str:
+            return __version__
+
+    threadpoolctl.register(Controller)
+
+
+if sys.modules.get("threadpoolctl"):
+    _register()
+else:
+    sys.meta_path.insert(0, ImportWatch("threadpoolctl", _register))
