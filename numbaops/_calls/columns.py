@@ -103,9 +103,9 @@ def with_arrays(op: Function, required: Sequence[Any], given: Mapping[str, Any])
     result = registered(type(op))[op.name].function(*leading, **arguments)
     is_subclass = isinstance(data, np.ndarray) and is_foreign(data)
     if is_subclass and op.name in _KEEPING_CLASS and "out" not in given:
-        # NumPy's median ends in a ufunc, for which the class says what becomes of a scalar.
+        # NumPy's median ends in a mean, for which the class says what becomes of a scalar.
         if op.name in ("median", "nanmedian") and isinstance(result, np.generic):
-            return np.positive(_in_class_of(data, np.asarray(result)))
+            return _in_class_of(data, np.reshape(result, 1)).mean()
         return _in_class_of(data, result)
     return result
 
