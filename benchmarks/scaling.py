@@ -10,6 +10,7 @@ against it. Memory bandwidth and the waking of workers are left out: a real mach
 
 import contextlib
 import ctypes
+import functools
 import heapq
 import time
 from collections.abc import Callable, Iterator
@@ -73,6 +74,10 @@ class _Recorder:
         return flags
 
 
+def _same(value: Any) -> Any:
+    return value
+
+
 @contextlib.contextmanager
 def _recording(threads: int) -> Iterator[_Recorder]:
     # Plans hold the launcher.
@@ -81,7 +86,7 @@ def _recording(threads: int) -> Iterator[_Recorder]:
     before, recorder = function_of("numbaops", "get_num_threads")(), _Recorder(threads)
     try:
         with (
-            mock.patch("numbaops._cpu.threads.pool.launcher", return_value=recorder),
+            mock.patch("numbaops._cpu.threads.pool.launcher", functools.partial(_same, recorder)),
             mock.patch("numbaops._cpu.threads.cores.allowed", return_value=threads),
         ):
             set_threads(threads)

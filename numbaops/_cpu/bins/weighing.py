@@ -8,8 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from numbaops._core.plans import planner
+from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.native import LINE_KEYS, advance
-from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer
+from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, split
 from numbaops._cpu.threads import pool
 
 # Up to this many elements may be converted first, and have this many bins.
@@ -41,16 +43,16 @@ def sums(codes: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray
         return None
     if chunks == 1:
         return totals, tops.item()
-    places = np.arange(2 * chunks * row) % row
-    merged = sums(places, np.concatenate([totals, np.where(abs(errors) > 0, errors, 0)]), count)
-    return merged and (merged[0], int(tops.max()))
+    merged = np.empty(count)
+    _merge(split(count, weight=2 * chunks), totals, errors, merged, row, chunks)
+    return merged, int(tops.max())
 
 
 def _chunks(size: int, count: int) -> int:
     return max(min(size // max(_CHUNK, _ELEMENTS_PER_BIN * count), _MOST_CHUNKS), 1)
 
 
-@functools.lru_cache(maxsize=1024)
+@planner
 def _plan(size: int, count: int) -> tuple[Callable[..., int], int, int]:
     chunks = _chunks(size, count)
     # The padding keeps threads out of each other's cache lines.
@@ -58,6 +60,34 @@ def _plan(size: int, count: int) -> tuple[Callable[..., int], int, int]:
     arrays = NO_INDICES, *[np.empty(0)] * 3, np.empty(0, np.uint64)
     job = _add.job([size * k // chunks for k in range(chunks + 1)], arrays, (count, row, chunks))
     return functools.partial(pool.launcher(), job), chunks, row
+
+
+@jit.helper
+def _two_sum(before: float, weight: float) -> tuple[float, float]:
+    """The sum, and what its rounding lost."""
+    total = before + weight
+    taken = total - before
+    return total, (before - (total - taken)) + (weight - taken)
+
+
+@Kernel
+def _merge(
+    part: int,
+    start: int,
+    stop: int,
+    totals: Pointer,
+    errors: Pointer,
+    out: Pointer,
+    row: int,
+    chunks: int,
+) -> int:
+    for base in range(row, chunks * row, row):
+        for k in range(start, stop):
+            totals[k], error = _two_sum(totals[k], totals[base + k])
+            errors[k] += errors[base + k] + error
+    for k in range(start, stop):
+        out[k] = totals[k] + errors[k] if abs(errors[k]) > 0 else totals[k]
+    return 0
 
 
 @Kernel
@@ -82,11 +112,8 @@ def _add(
         if abs(weight) > _HUGE:
             return 1
         if code < np.uint64(count):
-            # Knuth's two-sum, as in the reducer.
-            before = totals[code]
-            totals[code] = total = before + weight
-            taken = total - before
-            errors[code] += (before - (total - taken)) + (weight - taken)
+            totals[code], error = _two_sum(totals[code], weight)
+            errors[code] += error
     tops[chunk] = top
     for k in range(count if chunks == 1 else 0):
         # The error is NaN if the total is, and an empty bin's page need never be written.

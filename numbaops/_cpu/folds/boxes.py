@@ -1,6 +1,6 @@
 """A nest of loops cut into boxes, one per chunk: choosing the cuts, and walking a box in a kernel.
 
-The cuts depend on shapes, strides and types alone, never on the number of threads.
+Slices are cut by shapes, strides and types alone, never by the number of threads.
 """
 
 import functools
@@ -27,6 +27,7 @@ from numbaops._cpu.compile.intrinsics import (
     store,
 )
 from numbaops._cpu.folds.vectors import Access
+from numbaops._cpu.threads import pool
 from numbaops._cpu.threads.workers import HEADER_WORDS
 
 # A chunk reads at least this much, a few microseconds' worth; less isn't worth another thread.
@@ -34,7 +35,7 @@ _CHUNK_BYTES = 256 << 10
 # Enough to balance many cores; more would only add partial results.
 _CHUNKS = 256
 # A cut leaves contiguous stretches of at least this length, for the hardware's prefetcher.
-_STRETCH_BYTES = 32 << 10
+_STRETCH_BYTES, _SHORTEST_STRETCH_BYTES = 32 << 10, 2 << 10
 # How far ahead of its reading a kernel prefetches: a memory access's worth of streaming.
 _AHEAD_BYTES = 4 << 10
 # An elementwise job that spans less is likely in a cache, where prefetching only slows it.
@@ -106,6 +107,22 @@ def cut(
     return extents
 
 
+def narrowed(
+    loops: Sequence[Loop], extents: list[int], lane: int, itemsize: int, granule: int = 64
+) -> list[int]:
+    """`extents`, with fewer slices side by side if many threads would lack boxes.
+
+    Shorter stretches are read more slowly, but change no slice's bits.
+    """
+    threads, count = pool.width(), max(math.prod(box_counts(loops, extents)), 1)
+    if threads <= 2 or loops[lane].reduced:
+        return extents
+    pieces = min(-(-2 * threads // count), math.prod(extents) * itemsize // _CHUNK_BYTES)
+    extent = max(extents[lane] // max(pieces, 1), _SHORTEST_STRETCH_BYTES // itemsize)
+    extent = min(-(-extent // granule) * granule, extents[lane])
+    return [*extents[:lane], extent, *extents[lane + 1 :]]
+
+
 def box_counts(loops: Sequence[Loop], extents: Sequence[int]) -> list[int]:
     """How many boxes each loop is cut into. An empty reduced loop still has its one result."""
     pairs = zip(loops, extents, strict=True)
@@ -175,6 +192,12 @@ class Walker(NamedTuple):
 
 
 sizes_memory = stack_memory(_MAX_LOOPS * WORD_BYTES)
+
+
+@jit.helper
+def whole_width(box: Any) -> int:
+    """The length of the first kept loop, of which a box has a part."""
+    return load(box[0] + _LENGTH)
 
 
 @functools.cache

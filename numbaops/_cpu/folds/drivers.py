@@ -11,7 +11,15 @@ from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.templates import Completed, step
-from numbaops._cpu.folds.boxes import KEPT, REDUCED, ROWS, cursors, sizes_memory, walker
+from numbaops._cpu.folds.boxes import (
+    KEPT,
+    REDUCED,
+    ROWS,
+    cursors,
+    sizes_memory,
+    walker,
+    whole_width,
+)
 from numbaops._cpu.folds.steps import Accesses, FoldSteps, FormulaSteps, registers
 from numbaops._cpu.threads.workers import Kernel
 
@@ -104,7 +112,7 @@ def _across(is_array: tuple[bool, ...]) -> Kernel:
         block, state = registers(), registers()
         lanes, state_size = _lanes(), _state_size()
         vectors = (width + lanes - 1) // lanes
-        rows = _rows() if vectors > 1 else _block_steps()
+        rows = _rows() if whole_width(box) > lanes else _block_steps()
         for group in range(groups):
             origin = seek(box, KEPT, corner, group)
             _reset(state)

@@ -27,7 +27,7 @@ _FOLDED_ROWS = 64
 _PART_RATIO = 128
 # Cycles to merge the lanes of one slice, as `boxes.lane_cost` counts them.
 _COLLAPSE_COST = 30
-# Cycles per element without SIMD, counted likewise.
+# Cycles per element and pair of fields without SIMD, counted likewise.
 _ONE_LANE_COST = 2
 # A block of this size keeps several additions in flight, and still fits in the registers.
 _BLOCK_BYTES = 448
@@ -219,7 +219,11 @@ def _choose(job: Job) -> tuple[int, list[int]]:
     def cost(k: int) -> float:
         if loops[k].reduced and not fold.commutes:
             is_innermost = not any(loop.reduced for loop in loops[:k])
-            return _ONE_LANE_COST * (1 + k) if is_innermost else math.inf
+            return (
+                _ONE_LANE_COST * max(len(fold.identity()) // 2, 1) * (1 + k)
+                if is_innermost
+                else math.inf
+            )
         return boxes.lane_cost(loops[k], kinds) + loops[k].reduced * _COLLAPSE_COST / max(depth, 1)
 
     # Merging is a small part of any work, so one kernel does it: a lane per slice, however few.
@@ -236,7 +240,7 @@ def _choose(job: Job) -> tuple[int, list[int]]:
         reduced = [k for k, loop in enumerate(loops) if loop.reduced]
         first_cut = next((k for k in reduced if extents[k] < loops[k].length), len(loops))
         extents = [1 if k > first_cut and k in reduced else n for k, n in enumerate(extents)]
-    return lane, extents
+    return lane, boxes.narrowed(loops, extents, lane, itemsize)
 
 
 def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:

@@ -13,17 +13,22 @@ from numbaops._core.plans import planner
 from numbaops._core.stages import Merged, Partial, Shifted, Stepwise
 from numbaops._cpu.folds import boxes, drivers
 from numbaops._cpu.folds.reduce import reduce, widest_box
-from numbaops._cpu.threads import pool
+from numbaops._cpu.threads import paging, pool
 
 Arrays = Sequence[np.ndarray]
 Layouts = tuple[Layout, ...]
 
 # With fewer boxes than this, long slices are cut into segments, at the price of a second read.
 _FEWEST_BOXES = 4
-_SEGMENTS = 64
+# Deep slices of float sums fill gathered lanes, which about saves that price if they are not in
+# cache. So those are cut more readily.
+_FEWEST_BOXES_OF_SUMS, _DEEP, _UNCACHED = 32, 512, 1 << 24
+_SEGMENTS, _GATHERED = 64, 4
 # A state of this many fields takes so much arithmetic that it repays gathering the lanes.
 _COSTLY_FIELDS = 4
-_SEGMENT_SIZE = 1 << 16
+_SEGMENT_SIZE = 1 << 14
+# Long segments have an odd multiple of so many elements.
+_STAGGER = 32
 # Fewer elements don't repay that read, and the Python between the passes.
 _FEWEST_CUT = 1 << 19
 # A row that leaves lanes empty needs masked stores, which are slow on AMD. A few do no harm,
@@ -54,14 +59,18 @@ def plan(
     fold: Fold, inputs: Layouts, settings: Layouts, outputs: Layouts, axes: Axes, seamless: bool
 ) -> Callable[..., int]:
     """`accumulate` for these layouts. It takes all their arrays in a row."""
-    words, chunks = _plan(fold, (inputs, settings, (), outputs), axes)
+    words, chunks, lanes = _plan(fold, (inputs, settings, (), outputs), axes)
     size, length = math.prod(inputs[0].shape), inputs[0].shape[axes[0]] if axes else 0
-    segments = min(_SEGMENTS, size // _SEGMENT_SIZE, length // 256)
-    is_cut = chunks < _FEWEST_BOXES and segments > 1 and size >= _FEWEST_CUT
+    most = _SEGMENTS * (_GATHERED if lanes <= _GATHERED else 1)
+    segments = min(most, size // _SEGMENT_SIZE, length // 256)
+    is_cut = chunks < _fewest_boxes(fold, lanes, size) and segments > 1 and size >= _FEWEST_CUT
+    is_large = size >= _FEWEST_CUT and lanes > _GATHERED
     read, written, launch = len(inputs), len(inputs) + len(settings), pool.launcher()
 
     def run(*arrays: np.ndarray) -> int:
         flags = None
+        for output in arrays[written:] if is_large else ():
+            paging.populate(output)
         if is_cut:
             operands = arrays[:read], arrays[read:written], axes, arrays[written:]
             flags = _in_segments(fold, *operands, segments, seamless)
@@ -75,12 +84,26 @@ def plan(
     return run
 
 
+def _is_float_sum(fold: Fold) -> bool:
+    """Whether each step waits for an addition, and does little else."""
+    fields = fold.identity()
+    return len(fields) < _COSTLY_FIELDS and all(x.dtype.kind == "f" and x == 0 for x in fields)
+
+
+def _fewest_boxes(fold: Fold, lanes: int, size: int) -> int:
+    if all(field.dtype.kind in "biu" for field in fold.identity()):
+        # Nothing rounds, so the threads may have a say.
+        return max(_FEWEST_BOXES, pool.width() // 2)
+    is_gathered = lanes <= _GATHERED and size >= _UNCACHED and _is_float_sum(fold)
+    return _FEWEST_BOXES_OF_SUMS if is_gathered else _FEWEST_BOXES
+
+
 def in_one_piece(
     fold: Fold, inputs: Arrays, settings: Arrays, axes: Axes, outputs: Arrays, carry: Arrays = ()
 ) -> int:
     """`accumulate`, strictly one element after another, and from the state `carry` if given."""
     groups = [tuple(map(layout.of, group)) for group in (inputs, settings, carry, outputs)]
-    words, _ = _plan(fold, tuple(groups), axes)
+    words, *_ = _plan(fold, tuple(groups), axes)
     return pool.launcher()(words, *inputs, *settings, *carry, *outputs) & ~EMPTY
 
 
@@ -127,13 +150,16 @@ def _cut(arrays: Arrays, axis: int, segments: int) -> tuple[list[np.ndarray], li
     """Views of the equal segments, with `axis` split in two, and of what is left over."""
     shape = arrays[0].shape
     length = shape[axis] // segments
+    # Lanes that lay a multiple of the page size apart would share the cache's sets.
+    length -= (length - _STAGGER) % (2 * _STAGGER) * (length > 64 * _STAGGER)
     halves = [np.split(array, [segments * length], axis) for array in arrays]
     split = (*shape[:axis], segments, length, *shape[axis + 1 :])
     return [body.reshape(split) for body, _ in halves], [rest for _, rest in halves]
 
 
 @planner
-def _plan(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> tuple[np.ndarray, int]:
+def _plan(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> tuple[np.ndarray, int, int]:
+    """The job's words, how many boxes it has at any number of threads, and its lanes."""
     inputs, settings, carry, outputs = groups
     shape, arrays = inputs[0].shape, inputs + settings + carry + outputs
     strides = [layout.broadcast_strides(array, len(shape)) for array in arrays]
@@ -155,12 +181,17 @@ def _plan(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> tuple[np.ndarr
     if lanes > 1 and width % lanes and depth > _MASKED_ROWS and is_narrow and not is_costly:
         lanes = 1 if width % 4 else 4
     widest = widest_box(fold) if lanes > 1 else 64
-    if lanes == 1 and is_costly and width >= 4:
-        lanes = widest = 4
+    is_waiting = (
+        depth >= _DEEP and width >= _GATHERED * _FEWEST_BOXES_OF_SUMS and _is_float_sum(fold)
+    )
+    if lanes == 1 and (is_costly or is_waiting) and width >= _GATHERED:
+        lanes = widest = _GATHERED
     extents = boxes.cut(loops, lane, inputs[0].dtype.itemsize, max(depth, 1), widest, lanes)
     accesses = map(boxes.access, kinds, [x if lanes > 1 else 0 for x in loops[lane].strides])
     sizes = len(inputs) + fold.indexed, len(settings), len(carry), len(outputs)
     operands = tuple(tuple(next(accesses) for _ in range(size)) for size in sizes)
+    fewest = math.prod(boxes.box_counts(loops, extents))
+    extents = boxes.narrowed(loops, extents, lane, inputs[0].dtype.itemsize, lanes)
     chunks = math.prod(boxes.box_counts(loops, extents))
-    header = pool.header(chunks, math.prod(shape), drivers.scanning, fold, operands, lanes)
-    return np.array(header + boxes.table(loops, extents, lane), np.int64), chunks
+    header = pool.header(chunks, math.prod(shape), drivers.scanning, fold, operands, lanes, cost=4)
+    return np.array(header + boxes.table(loops, extents, lane), np.int64), fewest, lanes

@@ -48,7 +48,7 @@ NUMBERS, STATE = 2 * LANES, 3 * LANES
 _FULL, OVERFLOWED = (1 << LANES) - 1, 1 << LINE_KEYS
 
 # Keys per line when a table is full: a smaller cache footprint against more overflows.
-_LOAD = 3
+LOAD = 3
 # Up to this many lines stay in cache, so they are loaded lightly and not prefetched.
 _CACHED_LINES = 1 << 11
 # Lines are prefetched this many keys ahead, which hides the latency of memory.
@@ -98,7 +98,7 @@ def build(
         keys = widened(keys, capacity)
         first = widened(first, capacity) if wanted.first else NO_INDICES
         counts = widened(counts, capacity) if wanted.counts else NO_INDICES
-        length = max(capacity // _LOAD, min(capacity // 2, _CACHED_LINES))
+        length = max(capacity // LOAD, min(capacity // 2, _CACHED_LINES))
         tables = Tables(aligned_lines(parts * length), keys, first, codes, counts, filled)
         if not _insert(bounds, source.words, *tables, cursors, capacity, length, mixing.SEED):
             return tables
@@ -157,7 +157,7 @@ def _realigned(lines: np.ndarray, seed: int) -> KeySet:
 
 
 @jit.helper
-def _home(key: Key, length: int, seed: Key) -> int:
+def home_of(key: Key, length: int, seed: Key) -> int:
     """Where the line of `key` starts, in a table of `length` lines."""
     half = np.uint64(32)
     return signed((mixing.mix(key, seed) >> half) * np.uint64(length) >> half) * LINE_KEYS
@@ -168,7 +168,7 @@ def find_homes(
     block: Pointer, count: int, homes: Pointer, lines: Pointer, length: int, seed: Key
 ) -> None:
     for i in range(count):
-        homes[i] = _home(block[i], length, seed)
+        homes[i] = home_of(block[i], length, seed)
     for i in range(AHEAD):
         homes[count + i] = 0
     for i in range(AHEAD if length > _CACHED_LINES else 0):
@@ -188,19 +188,29 @@ def next_line(lines: Pointer, line: Pointer, length: int) -> Pointer:
 
 
 @jit.helper
-def _number(lines: Pointer, line: Pointer, length: int, key: Key, fresh: int) -> int:
-    """The number of `key`, whose home is `line`. If it has none yet, it gets `fresh`."""
-    while True:
-        halves, lanes = as_halves(line), _lanes_with(line, key)
-        state = signed(halves[STATE])
-        if lanes:
-            return signed(halves[NUMBERS + lowest_bit(lanes)])
-        if state < _FULL:
-            lane = lowest_bit(~state)
-            line[lane], halves[NUMBERS + lane], halves[STATE] = key, fresh, 2 * state + 1
-            return fresh
-        halves[STATE] = state | OVERFLOWED
+def number_in(line: Pointer, key: Key, fresh: int) -> int:
+    """The number of `key` in a line. If it has none it gets `fresh`, or -1 if it must move on."""
+    halves, lanes = as_halves(line), _lanes_with(line, key)
+    state = signed(halves[STATE])
+    if lanes:
+        return signed(halves[NUMBERS + lowest_bit(lanes)])
+    if state < _FULL:
+        lane = lowest_bit(~state)
+        line[lane], halves[NUMBERS + lane], halves[STATE] = key, fresh, 2 * state + 1
+        return fresh
+    halves[STATE] = state | OVERFLOWED
+    return -1
+
+
+@jit.helper
+def number_of(lines: Pointer, length: int, seed: Key, key: Key, fresh: int) -> int:
+    """The number of `key`. If it has none yet, it gets `fresh`."""
+    line = advance(lines, home_of(key, length, seed))
+    number = number_in(line, key, fresh)
+    while number < 0:
         line = next_line(lines, line, length)
+        number = number_in(line, key, fresh)
+    return number
 
 
 @jit.helper
@@ -247,8 +257,7 @@ def _insert(
     lines = advance(all_lines, part * length * LINE_KEYS)
     block, homes, numbers = key_block(), line_block(), index_block()
     for number in range(total if at < stop else 0):
-        key = keys[base + number]
-        _number(lines, advance(lines, _home(key, length, seed)), length, key, number)
+        number_of(lines, length, seed, keys[base + number], number)
 
     while at < stop and total + BLOCK <= capacity:
         count, old_total = min(BLOCK, stop - at), total
@@ -263,8 +272,7 @@ def _insert(
             missed = _look_at_home(lines, homes, block, count, only_if(False, numbers), False)
         for miss in range(missed):
             i = homes[miss]
-            line = advance(lines, _home(block[i], length, seed))
-            numbers[i] = _number(lines, line, length, block[i], total)
+            numbers[i] = number_of(lines, length, seed, block[i], total)
             if numbers[i] == total:
                 keys[base + total] = block[i]
                 if given(first):

@@ -10,7 +10,7 @@ from numbaops._cpu.compile.native import LINE_KEYS, advance, count_below, fetch
 from numbaops._cpu.grouping import choice, runs, stretches, surveys, table
 from numbaops._cpu.grouping.groups import Groups
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
-from numbaops._cpu.pointers.moving import take
+from numbaops._cpu.pointers.moving import differences, take
 from numbaops._cpu.pointers.source import (
     BLOCK,
     Scattered,
@@ -43,7 +43,7 @@ def order_of_rows(columns: Sequence[np.ndarray]) -> np.ndarray:
         if (column := next(levels, None)) is None:
             return np.arange(size)
         keys, order = stable.sort_keys(Source(column), ordered=True)
-        np.not_equal(keys[1:], keys[:-1], out=marks[1:-1])
+        differences(np.not_equal, keys, marks[1:-1])
         del keys
     while not marks.all() and (column := next(levels, None)) is not None:
         _break_ties(column, order, marks)
@@ -98,7 +98,7 @@ def _break_ties(column: np.ndarray, order: np.ndarray, marks: np.ndarray) -> Non
         start, stop = edges[k : k + 2]
         keys, moves = stable.sort_keys(Source(take(column, order[start:stop])), ordered=True)
         order[start:stop] = take(order[start:stop], moves)
-        np.not_equal(keys[1:], keys[:-1], out=marks[start + 1 : stop])
+        differences(np.not_equal, keys, marks[start + 1 : stop])
 
 
 @Kernel

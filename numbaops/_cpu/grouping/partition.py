@@ -22,6 +22,7 @@ from numbaops._cpu.pointers.launch import (
 )
 from numbaops._cpu.pointers.source import BLOCK, Source, index_block, write
 from numbaops._cpu.sorting import dealing, radix
+from numbaops._cpu.threads import paging
 
 
 def group(source: Source, wanted: Wanted) -> Groups:
@@ -41,7 +42,8 @@ def group(source: Source, wanted: Wanted) -> Groups:
     del dealt
     first, codes = indices(keys.size, wanted.first), new_codes(wanted, size)
     if ranked:
-        _pick_up(bounds, homes, cursors.copy(), ranks, offsets, first, codes, cursors.shape[1])
+        paging.populate(first)
+        _pick_up(bounds, homes, cursors, ranks, offsets, first, codes, *cursors.shape)
     return Groups(keys, first, codes, counts)
 
 
@@ -104,10 +106,11 @@ def _pick_up(
     offsets: Pointer,
     first: Pointer,
     codes: Pointer,
+    chunks: int,
     bucket_count: int,
 ) -> int:
     cursors, numbers, newcomers = (
-        advance(all_cursors, chunk * bucket_count),
+        advance(all_cursors, (chunk - 1) % chunks * bucket_count),
         index_block(),
         index_block(),
     )

@@ -9,6 +9,7 @@ from numbaops._core.factors import Wanted
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.native import advance, fetch
 from numbaops._cpu.grouping.groups import Groups, new_codes
+from numbaops._cpu.pointers import moving
 from numbaops._cpu.pointers.launch import (
     NO_INDICES,
     NO_KEYS,
@@ -67,7 +68,7 @@ def collect(
     codes = new_codes(wanted, source.size)
     _write_runs(bounds, source.words, offsets, keys, first, codes, *rule)
     if counts.size:
-        np.subtract(first[1:], first[:-1], out=counts[:-1])
+        moving.differences(np.subtract, first, counts[:-1])
         counts[-1] = source.size - first[-1]
     return Groups(keys, first if wanted.first else NO_INDICES, codes, counts)
 

@@ -21,6 +21,8 @@ _ELEMENTS_PER_SLOT = 8
 _TRIAL_PARTS, _TRIAL_KEYS = 64, 4096
 # If a larger share passes, the sieve costs more than it saves.
 _WORTH = 0.7
+# Rows of up to so many keys are copied together sooner than they are filled up.
+_SHORT_ROW = 1 << 12
 # Keys are tested as many at a time as a word has bits.
 _WORD_BITS = 64
 
@@ -41,6 +43,10 @@ def sieve(source: Source) -> np.ndarray | None:
             return None
         # A little more than is foreseen, and enough that a few rounds do whatever comes.
         room = min(max(foreseen + foreseen // 8, 2 * room), length)
+    if passed.max() <= _SHORT_ROW:
+        return np.concatenate(
+            [row[:count] for row, count in zip(kept, passed.tolist(), strict=True)]
+        )
     # Repeats fill the shorter rows, which spares copying them all together.
     kept = kept[:, : passed.max()]
     for row, count in zip(kept, passed.tolist(), strict=True):

@@ -17,11 +17,12 @@ from numbaops._cpu.compile.intrinsics import (
     stack_memory,
     store,
 )
+from numbaops._cpu.compile.native import lowest_bit
 from numbaops._cpu.compile.templates import Completed, step
 from numbaops._cpu.folds.boxes import KEPT, REDUCED, sizes_memory, walker
 from numbaops._cpu.folds.drivers import run_folder
 from numbaops._cpu.folds.steps import Accesses, registers
-from numbaops._cpu.labels.steps import HAS_STATE, LabelSteps
+from numbaops._cpu.labels.steps import HAS_STATE, SIFTED, LabelSteps
 from numbaops._cpu.threads.workers import Kernel
 
 # The words that start `scattered`'s scratch. A flag per table follows, and then the tables.
@@ -31,16 +32,16 @@ _TABLES, _TABLE_BYTES, _FIRST_TABLE, _IS_FAR, _IS_SHARED, _TAKEN = range(
 SCRATCH_WORDS = 5
 # The entries of a table that is far, or out of cache, are prefetched this many elements ahead.
 _AHEAD = 24
-# Where boxes share out the groups, each picks its own elements from this many at a time.
-_BATCH = 128
 # Rows that are read side by side. More saves visits to the states.
 _ROWS = 16
 
-_batch_memory = stack_memory(2 * _BATCH * WORD_BYTES)
+# Where boxes share out the groups, each lists the places and groups of some of its own elements.
+_batch_memory = stack_memory(2 * 2 * SIFTED * WORD_BYTES)
 _lanes, _block_steps, _state_size = map(step, ("lanes", "block_steps", "state_size"))
 _fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "include"))
 _reset, _save, _restore, _finish = map(step, ("reset", "save", "restore", "finish"))
 _entry_size, _code, _open, _close = map(step, ("entry_size", "code", "open", "close"))
+_code_size, _among = map(step, ("code_size", "among"))
 
 
 def completed(
@@ -197,22 +198,29 @@ def scattered(is_array: tuple[bool, ...], own: int) -> Kernel:
                         if 0 <= group < groups:
                             _add(entries, states, group, cursor)
                         cursor = advance(cursor, lane, 1)
-                for top in range(0, length if is_shared else 0, _BATCH):
-                    end = batch
-                    for i in range(top, min(top + _BATCH, length)):
-                        group = _code(cursor[own] + i * lane[own]) - low
-                        is_own = (group >= 0) & (group < groups)
-                        prefetch(entries + group * is_own * _entry_size())
+                end = batch
+                for top in range(0, length if is_shared else 0, SIFTED):
+                    codes, count = cursor[own] + top * lane[own], min(SIFTED, length - top)
+                    hits = 0
+                    if count == SIFTED and lane[own] == _code_size():
+                        hits = _among(codes, low, groups)
+                    else:
+                        for i in range(count):
+                            hits |= int(0 <= _code(codes + i * lane[own]) - low < groups) << i
+                    while hits:
+                        i, hits = top + lowest_bit(hits), hits & hits - 1
+                        # The limits hold even if another thread has just changed the code.
+                        group = max(min(_code(cursor[own] + i * lane[own]) - low, groups - 1), 0)
+                        prefetch(entries + group * _entry_size())
+                        prefetch(cursor[0] + i * lane[0])
                         store(end, i)
                         store(end + WORD_BYTES, group)
-                        end += is_own * 2 * WORD_BYTES
-                    for pair in range(batch, end, 2 * WORD_BYTES):
-                        _add(
-                            entries,
-                            states,
-                            load(pair + WORD_BYTES),
-                            advance(cursor, lane, load(pair)),
-                        )
+                        end += 2 * WORD_BYTES
+                    if end - batch >= 2 * SIFTED * WORD_BYTES or top + count == length:
+                        for pair in range(batch, end, 2 * WORD_BYTES):
+                            element = advance(cursor, lane, load(pair))
+                            _add(entries, states, load(pair + WORD_BYTES), element)
+                        end = batch
             for group in range(groups):
                 _current(
                     state,

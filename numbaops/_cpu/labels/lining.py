@@ -14,13 +14,13 @@ from numbaops._cpu.pointers.launch import (
     Key,
     Pointer,
     given,
-    running_total,
     split,
+    to_cursors,
 )
 from numbaops._cpu.pointers.moving import take_flat
 from numbaops._cpu.pointers.source import BLOCK, Source, key_block, read
 from numbaops._cpu.sorting import sampling
-from numbaops._cpu.threads import pool
+from numbaops._cpu.threads import paging, pool
 
 # Labels may be dense if a sample of this many spans no more than a value per so many labels.
 _SAMPLE, _LABELS_PER_VALUE = 512, 8
@@ -83,17 +83,16 @@ def deal(coded: Coded, values: Source | None = None) -> tuple[np.ndarray, np.nda
     low = (_key_of_zero(coded.codes) + coded.offset) % (1 << 64)
     sizes = np.zeros((len(bounds) - 1, bins), np.int64)
     _count(bounds, source.words, sizes, low, coded.count)
-    starts = running_total(sizes.T.ravel())
-    edges = starts[:: len(sizes)][:bins].copy()
-    cursors = np.ascontiguousarray(starts[:-1].reshape(bins, -1).T)
+    edges = to_cursors(sizes)[:bins]
     # Zeros are valid positions, should another thread change the codes between the passes.
     dealt = np.zeros(source.size, np.uint64)
+    paging.populate(dealt)
     riders = values.words if values else NO_INDICES
     _deal(
         bounds,
         source.words,
         riders,
-        cursors,
+        sizes,
         dealt,
         low,
         coded.count,

@@ -12,6 +12,8 @@ from numbaops._cpu.folds.vectors import Access, Vectors
 _TALLY = Access(np.dtype(np.uint16), 0)
 # A tally counts a block's elements. This bit of it says that the group has a state too.
 HAS_STATE = 1 << 15
+# Codes are tested as many at a time as a word has bits.
+SIFTED = 64
 
 
 def entry_bytes(fold: Fold) -> int:
@@ -36,6 +38,17 @@ class LabelSteps(FoldSteps):
         """The value at `address` in the first of the extras."""
         code = Vectors(builder).load(self.accesses[self._fetched], address, WORD(0))
         return code.astype(np.int64).parts[0]
+
+    def code_size(self, builder: Any) -> Any:
+        """The bytes of a code."""
+        return WORD(np.dtype(self.accesses[self._fetched].dtype).itemsize)
+
+    def among(self, builder: Any, address: Any, low: Any, count: Any) -> Any:
+        """A bit for each of `SIFTED` codes in a row that is one of the `count` from `low` on."""
+        emitter, access = Vectors(builder, SIFTED), self.accesses[self._fetched]._replace(step=1)
+        codes = emitter.load(access, address, self.code_size(builder)).astype(np.int64)
+        places, limit = codes - emitter.spread_word(low), emitter.spread_word(count)
+        return builder.bitcast((places.view(np.uint64) < limit.view(np.uint64)).parts[0], WORD)
 
     def open(self, builder: Any, block: Any, entry: Any) -> Any:
         """Set the block to an entry's, and give its tally."""

@@ -12,7 +12,7 @@ from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
 from numbaops._core.plans import planner
 from numbaops._cpu.compile import jit
-from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, atomic_add, call_address
+from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, call_address
 from numbaops._cpu.compile.native import address_of, advance
 from numbaops._cpu.compile.templates import Completed
 from numbaops._cpu.folds.drivers import run_mapper
@@ -22,15 +22,18 @@ from numbaops._cpu.pointers.launch import Pointer, split
 from numbaops._cpu.pointers.source import BLOCK, Source, read
 from numbaops._cpu.threads import pool
 
-# A thread claims short slices by about this many elements: fewer claims against a colder cache.
+# A thread reads short slices by about this many elements: fewer calls against a colder cache.
 _GROUP_ELEMENTS = 2048
 # Slices that share cache lines are read together, but no more than one in this many by a thread.
 _GROUP_SHARE = 32
 # One slice, up to this length, is one thread's work. So are longer ones, from this many on.
 _LONGEST, _PLENTY = 1 << 17, 32
 
+# Chunks with no more scratch than this may outnumber the threads.
+_SMALL_SHARE = 1 << 16
+
 # The words of a job's `shape`.
-_CLAIMED, LENGTH, SLICES, _GROUP, _SHARE, _INTERLEAVED, _INNER, _ITEMSIZE = range(8)
+LENGTH, SLICES, _GROUP, _SHARE, _INTERLEAVED, _INNER, _ITEMSIZE = range(7)
 
 
 def are_long(length: int, slices: int) -> bool:
@@ -46,8 +49,8 @@ def axes_last(order: Sequence[int], axes: Axes) -> list[int]:
 class Lines:
     """The slices of `array` over its last `depth` axes, in C order, shared out among threads.
 
-    Each thread's scratch has `room` words, followed by the lines of a group of slices. Their keys
-    are those of the values as `dtype`, if it is given.
+    `bounds` count elements. Each chunk's scratch has `room` words, followed by the lines of a group
+    of slices. Their keys are those of the values as `dtype`, if it is given.
     """
 
     def __init__(
@@ -68,16 +71,17 @@ class Lines:
         sharing = CACHE_LINE // max(min(gap, itemsize if inner > 1 else gap), 1)
         group = max(_GROUP_ELEMENTS // length, min(sharing, 16, slices // _GROUP_SHARE), 1)
         group = min(group, slices)
-        threads = len(split(-(-slices // group), pool.width(), group * length)) - 1
         # The padding keeps threads out of each other's cache lines.
         share = room + group * length + 2 * CACHE_LINE // WORD_BYTES
-        words = 0, length, slices, group, share, interleaved, inner, itemsize
-        self.bounds = [array.size * k // threads for k in range(threads + 1)]
+        most = None if share <= _SMALL_SHARE else pool.width()
+        groups = split(-(-slices // group), most, group * length)
+        words = length, slices, group, share, interleaved, inner, itemsize
+        self.bounds = [min(k * group, slices) * length for k in groups]
         self._source = Source(array, dtype)
         self.arrays = (
             self._source.words,
             np.array(words, np.int64),
-            np.empty(threads * share, np.uint64),
+            np.empty((len(groups) - 1) * share, np.uint64),
         )
 
 
@@ -128,16 +132,22 @@ class Slices:
 
 
 @jit.helper
-def own(shape: Pointer, scratch: Pointer, thread: int) -> Pointer:
-    """A thread's scratch."""
-    return advance(scratch, thread * shape[_SHARE])
+def own(shape: Pointer, scratch: Pointer, chunk: int) -> Pointer:
+    """A chunk's scratch."""
+    return advance(scratch, chunk * shape[_SHARE])
 
 
 @jit.helper
-def claim(shape: Pointer, source: Pointer, lines: Pointer) -> tuple[int, int]:
-    """Read the next group's keys. Return its first slice and its size, which in the end is zero."""
-    length, first = shape[LENGTH], atomic_add(address_of(advance(shape, _CLAIMED)), shape[_GROUP])
-    count = max(min(shape[_GROUP], shape[SLICES] - first), 0)
+def pace(shape: Pointer) -> int:
+    """The elements in a group."""
+    return shape[_GROUP] * shape[LENGTH]
+
+
+@jit.helper
+def read_group(shape: Pointer, source: Pointer, start: int, lines: Pointer) -> tuple[int, int]:
+    """Read the keys of the group at an element. Return its first slice, and how many it has."""
+    length, first = shape[LENGTH], start // shape[LENGTH]
+    count = min(shape[_GROUP], shape[SLICES] - first)
     if shape[_INTERLEAVED]:
         for at in range(0, length, BLOCK):
             for k in range(count):

@@ -123,7 +123,7 @@ def _weighted(
 
 @Kernel
 def _weigh(
-    thread: int,
+    chunk: int,
     start: int,
     stop: int,
     source: Pointer,
@@ -141,13 +141,11 @@ def _weigh(
     writer: int,
 ) -> int:
     """Take the first value at which the running share of the weights reaches `q`, as NumPy does."""
-    order, length, flags = lines.own(shape, scratch, thread), shape[LENGTH], 0
+    order, length, flags = lines.own(shape, scratch, chunk), shape[LENGTH], 0
     spare, group, sign = advance(order, length), advance(order, room), np.uint64(1 << 63)
     sums = _as_floats(advance(spare, length))
-    while True:
-        first, size = lines.claim(shape, source, group)
-        if not size:
-            return flags
+    for at in range(start, stop, lines.pace(shape)):
+        first, size = lines.read_group(shape, source, at, group)
         for k in range(size):
             line, count, total = advance(group, k * length), 0, 0.0
             radix.sort(sorter, line, length, order, spare)
@@ -169,6 +167,7 @@ def _weigh(
                 chosen = address_of(advance(line, low if count == counted else length - 1))
                 target = address_of(out) + (j * shape[SLICES] + first + k) * itemsize
                 call_address(writer, chosen, 1, target, 0)
+    return flags
 
 
 def _of_complex(

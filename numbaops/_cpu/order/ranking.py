@@ -72,7 +72,7 @@ def _spread(
 
 @Kernel
 def _rank_lines(
-    thread: int,
+    chunk: int,
     start: int,
     stop: int,
     source: Pointer,
@@ -86,12 +86,10 @@ def _rank_lines(
     sorter: int,
     writer: int,
 ) -> int:
-    order, length = lines.own(shape, scratch, thread), shape[LENGTH]
+    order, length = lines.own(shape, scratch, chunk), shape[LENGTH]
     spare, group = advance(order, length), advance(order, room)
-    while True:
-        first, size = lines.claim(shape, source, group)
-        if not size:
-            return 0
+    for at in range(start, stop, lines.pace(shape)):
+        first, size = lines.read_group(shape, source, at, group)
         for k in range(size):
             line = advance(group, k * length)
             radix.sort(sorter, line, length, order, spare)
@@ -99,6 +97,7 @@ def _rank_lines(
             for i in range(length):
                 line[i] = spare[i]
         lines.put_back(shape, writer, group, first, size, out)
+    return 0
 
 
 def _of_long(values: np.ndarray, ties: int, skip_nan: bool, ceiling: int) -> np.ndarray:

@@ -182,7 +182,7 @@ def _of_lines(
 
 @Kernel
 def _conclude_lines(
-    thread: int,
+    chunk: int,
     start: int,
     stop: int,
     source: Pointer,
@@ -195,15 +195,14 @@ def _conclude_lines(
     sorter: int,
     concluder: int,
 ) -> int:
-    own, length, flags = lines.own(shape, scratch, thread), shape[LENGTH], 0
+    own, length, flags = lines.own(shape, scratch, chunk), shape[LENGTH], 0
     group, gap = advance(own, room), shape[SLICES] * itemsize
-    while True:
-        first, size = lines.claim(shape, source, group)
-        if not size:
-            return flags
+    for at in range(start, stop, lines.pace(shape)):
+        first, size = lines.read_group(shape, source, at, group)
         for k in range(size):
             line, target = advance(group, k * length), address_of(out) + (first + k) * itemsize
             radix.sort(sorter, line, length, only_if(False, own), own)
             flags |= call_address(
                 concluder, address_of(line), length, address_of(settings), target, gap
             )
+    return flags

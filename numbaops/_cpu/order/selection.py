@@ -79,7 +79,7 @@ def _conclude(
 
 @Kernel
 def _select_lines(
-    thread: int,
+    chunk: int,
     start: int,
     stop: int,
     source: Pointer,
@@ -89,18 +89,17 @@ def _select_lines(
     q: Pointer,
     out: Pointer,
 ) -> int:
-    own, length, flags, count = lines.own(shape, scratch, thread), shape[LENGTH], 0, -1
+    own, length, flags, count = lines.own(shape, scratch, chunk), shape[LENGTH], 0, -1
     group = advance(own, 2 * signed(rule[_LEVELS]))
-    while True:
-        first, size = lines.claim(shape, source, group)
-        if not size:
-            return flags
+    for at in range(start, stop, lines.pace(shape)):
+        first, size = lines.read_group(shape, source, at, group)
         for k in range(size):
             target = address_of(out) + (first + k) * signed(rule[_ITEMSIZE])
             count = _conclude(
                 rule, q, advance(group, k * length), length, _as_ranks(own), count, target
             )
             flags |= EMPTY if rule[_SKIP_NAN] and not count else 0
+    return flags
 
 
 @Kernel

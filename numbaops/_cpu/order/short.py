@@ -72,7 +72,9 @@ def plan(
     extents = boxes.cut(loops, lane, dtype.itemsize, length, widest, lanes)
     target = boxes.access(steps.result(recipe, dtype), loops[lane].strides[1])
     chunks = math.prod(boxes.box_counts(loops, extents))
-    header = pool.header(chunks, math.prod(shape), _completed, steps, recipe, source, target)
+    header = pool.header(
+        chunks, math.prod(shape), _completed, steps, recipe, source, target, cost=4
+    )
     words, launch = np.array(header + boxes.table(loops, extents, lane), np.int64), pool.launcher()
     return lambda values, result, q: launch(words, values, result, q, table)
 

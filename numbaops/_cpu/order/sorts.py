@@ -13,6 +13,7 @@ from numbaops._cpu.order import coding, finishing, lines, partitioning, restorin
 from numbaops._cpu.order.lines import LENGTH, Slices
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given
 from numbaops._cpu.sorting import radix, stable
+from numbaops._cpu.threads import paging
 
 _NO_Q = np.empty(0)
 # With a partition at more than one place in this many, sorting is quicker.
@@ -42,6 +43,8 @@ def _arranged(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) ->
     job = Slices(array, axis, dtypes.INT64 if positions else array.dtype)
     if not array.size:
         return job.result
+    if job.inner > 1:
+        paging.populate(job.result)
     if kth is not None and len(kth) > job.length // _SPARSE + 2:
         kth = None
     if axis is not None and (
@@ -90,7 +93,7 @@ def _low_half(word: Any) -> Any:
 
 @Kernel
 def _arrange(
-    thread: int,
+    chunk: int,
     start: int,
     stop: int,
     source: Pointer,
@@ -109,12 +112,10 @@ def _arrange(
 
     A position that is wanted `packs` into one word with its key, or else `rides` beside it.
     """
-    own, length = lines.own(shape, scratch, thread), shape[LENGTH]
+    own, length = lines.own(shape, scratch, chunk), shape[LENGTH]
     order, group = only_if(rides, own), advance(own, room)
-    while True:
-        first, size = lines.claim(shape, source, group)
-        if not size:
-            return 0
+    for at in range(start, stop, lines.pace(shape)):
+        first, size = lines.read_group(shape, source, at, group)
         for k in range(size):
             line = advance(group, k * length)
             for i in range(length * packs):
@@ -128,3 +129,4 @@ def _arrange(
             for i in range(length * rides):
                 line[i] = order[i]
         lines.put_back(shape, writer, group, first, size, out)
+    return 0

@@ -26,15 +26,17 @@ NO_INDICES = np.empty(0, np.int64)
 
 # The fewest elements that repay waking a thread.
 _MIN_CHUNK = 1 << 14
-# More chunks than threads even out a slow core, at a little more merging.
-_CHUNKS_PER_THREAD = 4
+# More chunks than threads even out a slow core, but their books are kept by one thread.
+_CHUNKS_PER_THREAD, _MOST_SPARE_CHUNKS = 4, 64
 
 
 def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:
     """The bounds of at most `most` even chunks of `size` items, each of `weight` elements."""
     if size * weight < 2 * _MIN_CHUNK:
         return [0, size]
-    most = most or _CHUNKS_PER_THREAD * pool.width()
+    if not most:
+        threads = pool.width()
+        most = min(_CHUNKS_PER_THREAD * threads, threads + max(threads, _MOST_SPARE_CHUNKS))
     chunks = min(most, size, size * weight // _MIN_CHUNK)
     return [size * chunk // chunks for chunk in range(chunks + 1)]
 
@@ -112,6 +114,46 @@ def widened(rows: np.ndarray, length: int) -> np.ndarray:
     wider = np.empty((len(rows), length), rows.dtype)
     wider[:, : rows.shape[1]] = rows
     return wider
+
+
+def to_cursors(sizes: np.ndarray) -> np.ndarray:
+    """Turn each chunk's count in each bin into where those items go, and return the bins' edges.
+
+    They go bin by bin and, within one, chunk by chunk.
+    """
+    chunks, bins = sizes.shape
+    if sizes.size < _MIN_CHUNK:
+        starts = running_total(sizes.T.ravel())
+        sizes[:] = starts[:-1].reshape(bins, chunks).T
+        return starts[::chunks].copy()
+    bounds, totals = split(bins, weight=chunks), np.zeros(bins, np.int64)
+    _run_down(bounds, sizes, totals, chunks, bins, False)
+    edges = running_total(totals)
+    _run_down(bounds, sizes, edges[:-1].copy(), chunks, bins, True)
+    return edges
+
+
+@Kernel
+def _run_down(
+    chunk: int,
+    start: int,
+    stop: int,
+    sizes: Pointer,
+    totals: Pointer,
+    rows: int,
+    bins: int,
+    keeps: int,
+) -> int:
+    """Add each column to its total. If it `keeps` them, each size becomes the total before it."""
+    own = native.advance(totals, start)
+    for row in range(rows):
+        counts = native.advance(sizes, row * bins + start)
+        for k in range(stop - start):
+            before = own[k]
+            own[k] = before + counts[k]
+            if keeps:
+                counts[k] = before
+    return 0
 
 
 def running_total(counts: np.ndarray) -> np.ndarray:

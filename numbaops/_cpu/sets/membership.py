@@ -8,7 +8,7 @@ from numbaops._core import dtypes, keys
 from numbaops._core.factors import Wanted
 from numbaops._cpu.grouping import hashing, surveys, table
 from numbaops._cpu.pointers.source import Source
-from numbaops._cpu.sets import choice, indexing
+from numbaops._cpu.sets import choice, indexing, stretched
 
 
 class Members(NamedTuple):
@@ -58,7 +58,8 @@ def tabulate(
         if element is not None and expected > choice.lopsided_above(size):
             members = Source(test_elements[isin(test_elements, element, invert=False)], dtype)
             expected = size
-    return Members(dtype, ceiling, invert, hashing.key_set(members, expected))
+    entries = stretched.build(members, expected) or hashing.key_set(members, expected)
+    return Members(dtype, ceiling, invert, entries)
 
 
 def look_up(element: np.ndarray, members: Members) -> np.ndarray:

@@ -28,13 +28,16 @@ from numbaops._cpu.grouping.hashing import (
 from numbaops._cpu.pointers import mixing
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Key, Pointer, given, signed, split
 from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read, write
+from numbaops._cpu.sets import stretched
 
 
 def build(source: Source, expected: int) -> tuple[hashing.KeySet, np.ndarray]:
     """A table of about `expected` distinct keys; and -1, followed by each one's first position.
 
-    The latter is empty if no key repeats, since their numbers are then their positions.
+    The latter is empty if their numbers are their positions.
     """
+    if keys := stretched.build(source, expected):
+        return keys, NO_INDICES
     limit = min(source.size, MAX_NUMBERED)
     tables = hashing.build(source, Wanted(first=True), (0, source.size), expected, limit)
     if tables is None:

@@ -13,11 +13,12 @@ from numbaops._cpu.pointers.launch import (
     Kernel,
     Pointer,
     given,
-    running_total,
     split,
+    to_cursors,
 )
 from numbaops._cpu.pointers.source import BLOCK, Source, key_block, read
 from numbaops._cpu.sorting import buckets, radix
+from numbaops._cpu.threads import paging
 
 # Up to this many keys, one thread sorts them before several have agreed on buckets.
 PAYS_ABOVE = 3 << 14
@@ -44,27 +45,29 @@ class Route(NamedTuple):
     bounds: Bounds
     # Per key, its bucket.
     homes: np.ndarray
-    # Per chunk and bucket, where the first of those keys went.
+    # Per chunk and bucket, where the first of those keys went. The first chunk has the last row.
     cursors: np.ndarray
 
 
 def deal(source: Source, origins: np.ndarray = NO_INDICES) -> tuple[Dealt, Route]:
     """Deal the keys. Unless `origins` is empty, write there where each dealt key came from."""
     size, bounds = source.size, split(source.size)
-    homes, sizes, limits = buckets.classify(source, bounds)
+    homes, cursors, limits = buckets.classify(source, bounds)
     bucket_count = limits.size + 1
 
-    # Bucket by bucket and, within one, chunk by chunk: equal keys stay in the input's order.
-    starts = running_total(sizes.T.ravel())
-    edges = starts[:: len(sizes)].copy()
-    cursors = starts[:-1].reshape(bucket_count, -1).T
+    # Equal keys stay in the input's order.
+    edges = to_cursors(cursors)
     keys = np.empty(size, np.uint32 if source.array.itemsize == 4 else np.uint64)
-    _deal(bounds, source.words, homes, cursors.copy(), keys, origins, bucket_count)
+    paging.populate(keys)
+    paging.populate(origins)
+    _deal(bounds, source.words, homes, cursors, keys, origins, bucket_count)
+    # Each chunk's cursors have come to where the next one's started.
+    cursors[-1] = edges[:-1]
 
     unsorted = edges[1:] - edges[:-1]
     unsorted[1:-1] *= limits[1:] - limits[:-1] > 1
     unsorted[0] *= limits[0] > 0
-    most = min(len(sizes), 2 + bucket_count // _BUCKETS_PER_TASK)
+    most = min(len(cursors), 2 + bucket_count // _BUCKETS_PER_TASK)
     tasks = radix.share_out(edges, split(size, most))
     return Dealt(keys, edges, unsorted, tasks), Route(bounds, homes, cursors)
 

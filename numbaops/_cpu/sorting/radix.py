@@ -7,7 +7,6 @@ time, so no input takes more than 16 passes. What disorder is left is local, and
 
 import functools
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 from numba import types
@@ -185,6 +184,6 @@ def share_out(edges: np.ndarray, bounds: Bounds) -> list[int]:
 
 def share_scratch(sizes: np.ndarray, tasks: Bounds, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
     """The `room` for each task's largest stretch, and where each task's share starts."""
-    largest = [int(sizes[start:stop].max()) for start, stop in pairwise(tasks)]
+    largest = np.maximum.reduceat(sizes, np.array(tasks[:-1], np.intp)).tolist()
     shares = running_total(np.array([room(size, ordered) for size in largest]))
     return np.empty(shares[-1], np.uint64), shares

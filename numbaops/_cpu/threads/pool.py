@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numba.types import int64
 
+from numbaops._core import plans
 from numbaops._cpu.compile import jit
 from numbaops._cpu.threads import cores, workers
 
@@ -92,7 +93,11 @@ def set_num_threads(n: int) -> None:
     """
     if not 1 <= operator.index(n) <= MAX_THREADS:
         raise ValueError(f"the number of threads must be from 1 to {MAX_THREADS}, not {n}")
+    before = width()
     _memory[_THREADS], _memory[_CORES] = n, cores.allowed()
+    if width() != before:
+        # They would give the same bits, from chunks that suit other threads.
+        plans.forget()
 
 
 def width() -> int:
@@ -125,7 +130,13 @@ def launcher() -> Callable[..., int]:
     return python_api("PyCFunction_NewEx", value, pointer, value, pointer)(method, _memory, None)
 
 
-def header(chunks: int, size: int, build: Callable[..., Any], *recipe: Hashable) -> list[int]:
-    """The first words of a job of `size` elements for the kernel `build(*recipe)`."""
+def header(
+    chunks: int, size: int, build: Callable[..., Any], *recipe: Hashable, cost: int = 1
+) -> list[int]:
+    """The first words of a job for the kernel `build(*recipe)`.
+
+    It has `size` elements, each of which takes `cost` times as long as one of a sum.
+    """
     kernel = jit.address(build, int64(int64, int64, int64, int64), *recipe)
-    return [kernel, chunks, math.isqrt(size // _ELEMENTS_PER_CALL)]
+    calls = size // _ELEMENTS_PER_CALL
+    return [kernel, chunks, math.isqrt(calls * cost) if calls >= 4 else 1]
