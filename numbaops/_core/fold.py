@@ -86,6 +86,10 @@ class Fold(ABC):
         """A fold with the same states, for blocks in which the `steady` inputs don't change."""
         return self
 
+    def rising(self, greatest: int) -> "Fold":
+        """Likewise, for blocks in which the index only rises, and to no more than `greatest`."""
+        return self
+
     def stand_in(self) -> "Fold | None":
         """A spare that suits any data, and so needs no other beside it, if there is one."""
         return None

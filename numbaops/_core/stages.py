@@ -58,6 +58,9 @@ class Partial(Adaptor):
     def steadied(self, steady: tuple[bool, ...]) -> Fold:
         return replace(self, inner=self.inner.steadied(steady))
 
+    def rising(self, greatest: int) -> Fold:
+        return replace(self, inner=self.inner.rising(greatest))
+
     def results(self, state: State, *settings: Any) -> State:
         return state
 

@@ -103,6 +103,34 @@ class Position(_Ranking):
     def is_empty(self, state: State, *settings: Any) -> Any:
         return not settings and state[1] == NOWHERE
 
+    def rising(self, greatest: int) -> "Position":
+        if self.source.kind not in "iuf" and not dtypes.is_half(self.source):
+            return self
+        is_narrow = self.source.itemsize <= 4 and greatest < np.iinfo(np.int32).max
+        place = np.dtype(np.int32 if is_narrow else np.int64)
+        return EarliestPosition(**vars(self), place=place)
+
+
+@dataclass(frozen=True)
+class EarliestPosition(Position):
+    """In a block, the first of equal values has the least index, which is kept as `place`."""
+
+    place: np.dtype = dtypes.INT64
+
+    def start(self) -> State:
+        return self.worst(), self.place.type(-1)
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        (best, index), value = block, value.astype(block[0].dtype)
+        if self.skip_nan or value.dtype.kind != "f":
+            better = self.beats(value, best)
+        else:
+            better = ~(value <= best if self.largest else value >= best) & ~np.isnan(best)
+        return select(better | (index < 0), (value, more[0].astype(self.place)), block)
+
+    def widen(self, block: State) -> State:
+        return block[0], np.where(block[1] < 0, NOWHERE, block[1].astype(np.int64))
+
 
 @dataclass(frozen=True)
 class Peak(Reducer):

@@ -12,6 +12,7 @@ from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold
 from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.plans import planner
 from numbaops._core.stages import Merged, Partial
+from numbaops._cpu.compile import jit
 from numbaops._cpu.folds import boxes, drivers, shallow
 from numbaops._cpu.folds.steps import Accesses, is_heavy, rows_of, state_bytes
 from numbaops._cpu.threads import pool, workers
@@ -29,8 +30,9 @@ _PART_RATIO = 128
 _COLLAPSE_COST = 30
 # Cycles per element and pair of fields without SIMD, counted likewise.
 _ONE_LANE_COST = 2
-# A block of this size keeps several additions in flight, and still fits in the registers.
-_BLOCK_BYTES = 448
+# A block of this size keeps several additions in flight, and still fits in the registers: those
+# of AVX-512, and the quarter of that which other processors have.
+_BLOCK_BYTES, _NARROW_BLOCK_BYTES = 448, 192
 
 
 def reduce(
@@ -244,7 +246,7 @@ def _choose(job: Job) -> tuple[int, list[int]]:
 
 
 def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
-    """How many lanes suit `fold`. It is the same on every processor, and so are the results."""
+    """How many lanes suit `fold`. Only where each is a slice may that depend on the processor."""
     if loop.reduced and not fold.commutes:
         # Lanes would interleave the elements of a slice.
         return 1
@@ -261,7 +263,11 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
         or any(step not in (-1, 0, 1) for step in steps)
     ):
         return 16
-    return next((n for n in (64, 32) if n * state_bytes(fold.start()) <= _BLOCK_BYTES), 16)
+    if loop.reduced or jit.has_feature("avx512f"):
+        return next((n for n in (64, 32) if n * state_bytes(fold.start()) <= _BLOCK_BYTES), 16)
+    return next(
+        (n for n in (64, 32, 16) if n * state_bytes(fold.start()) <= _NARROW_BLOCK_BYTES), 8
+    )
 
 
 def widest_box(fold: Fold) -> int:
@@ -274,6 +280,10 @@ def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int])
     # A block stays within one run of the first reduced loop that the driver takes.
     run = next((loop for loop in (job.loops[lane], *job.loops) if loop.reduced), None)
     fold = job.fold.steadied(tuple(not stride for stride in run.strides)) if run else job.fold
+    if fold.indexed:
+        at = job.kinds.index(None)
+        spans = [(loop.length - 1) * loop.strides[at] for loop in job.loops]
+        fold = fold.rising(sum(spans) + sum(job.offsets[at : at + 1]))
     lanes = lane_count(fold, job.loops[lane], job.kinds)
     size = math.prod(loop.length for loop in job.loops)
     operands, chunks, table = boxed(job, outputs, lane, extents)

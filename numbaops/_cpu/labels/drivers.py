@@ -19,7 +19,7 @@ from numbaops._cpu.compile.intrinsics import (
 )
 from numbaops._cpu.compile.native import lowest_bit
 from numbaops._cpu.compile.templates import Completed, step
-from numbaops._cpu.folds.boxes import KEPT, REDUCED, sizes_memory, walker
+from numbaops._cpu.folds.boxes import KEPT, REDUCED, sizes_memory, walker, whole_width
 from numbaops._cpu.folds.drivers import run_folder
 from numbaops._cpu.folds.steps import Accesses, registers
 from numbaops._cpu.labels.steps import HAS_STATE, SIFTED, LabelSteps
@@ -68,7 +68,7 @@ def by_rows(is_array: tuple[bool, ...], own: int) -> Kernel:
         block, state = registers(), registers()
         lanes, state_size, nowhere = _lanes(), _state_size(), advance(lane, lane, -1)
         vectors = (width + lanes - 1) // lanes
-        rows = min(_ROWS, _block_steps()) if vectors > 1 else _block_steps()
+        rows = min(_ROWS, _block_steps()) if whole_width(box) > lanes else _block_steps()
         for place in range(places):
             origin = seek(box, KEPT, corner, place)
             first, end, members = load(origin[own]), load(origin[own] + WORD_BYTES), origin[own + 1]

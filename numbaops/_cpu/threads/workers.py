@@ -48,7 +48,9 @@ HEADER_WORDS = 3
 # The pool's memory is a row of settings, a row for the running job, and a row per thread. Rows
 # are far enough apart not to share cache lines. The first thread is whoever owns the job.
 ROW_BYTES = 128
-THREADS, CORES, ALONE_KEY, WORKER_ENTRY, _STARTED = range(0, 5 * WORD_BYTES, WORD_BYTES)
+THREADS, CORES, ALONE_KEY, WORKER_ENTRY, _STARTED, _SPARE_ROOM = range(
+    0, 6 * WORD_BYTES, WORD_BYTES
+)
 _BUSY, _ARGUMENTS, _CREW, _PENDING, _FLAGS, _CALLED = range(
     ROW_BYTES, ROW_BYTES + 6 * WORD_BYTES, WORD_BYTES
 )
@@ -146,6 +148,18 @@ def _serve(thread: int) -> int:
 
 
 @jit.helper
+def _borrow_room(pool: int) -> int:
+    """Memory for a caller's room, or null. Allocating it each time would slow a tiny call."""
+    return atomic_swap(pool + _SPARE_ROOM, 0) or _allocate(ROOM_BYTES + CACHE_LINE)
+
+
+@jit.helper
+def _return_room(pool: int, block: int) -> None:
+    if not atomic_replace(pool + _SPARE_ROOM, 0, block):
+        _free(block)
+
+
+@jit.helper
 def _start_worker(pool: int, thread: int) -> bool:
     if not load(thread + _ROOM):
         store(thread + _ROOM, _allocate(ROOM_BYTES + CACHE_LINE))
@@ -161,7 +175,7 @@ def _launch(memory: int, arguments: int, count: int) -> int:
     header = data_of(load(arguments))
     chunks = load(header + _CHUNKS)
     crew = min(chunks, load(header + _FED), load(pool + THREADS), load(pool + CORES))
-    block = _allocate(ROOM_BYTES + CACHE_LINE)
+    block = _borrow_room(pool)
     if not block:
         return _memory_error()
     # A caller that finds the pool busy runs its job alone.
@@ -199,7 +213,7 @@ def _launch(memory: int, arguments: int, count: int) -> int:
     else:
         for chunk in range(chunks):
             flags |= call_address(load(header + _KERNEL), arguments, chunk, flags, _aligned(block))
-    _free(block)
+    _return_room(pool, block)
     if python_state:
         _take_gil(python_state)
     return _python_int(flags)
