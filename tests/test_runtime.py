@@ -100,7 +100,8 @@ def test_kernels_run_on_the_smallest_stack_that_python_allows():
         nbo.set_num_threads(1)
         work()
         # The workers get such stacks too.
-        threading.stack_size(max(32 << 10, os.sysconf("SC_THREAD_STACK_MIN")))
+        least = (32 if sys.version_info < (3, 14) else 64) << 10
+        threading.stack_size(max(least, os.sysconf("SC_THREAD_STACK_MIN")))
         nbo.set_num_threads(3)
         (thread := threading.Thread(target=work)).start()
         thread.join()
