@@ -27,7 +27,7 @@ V1, V2 = "3:cpu,cpuacct:/pod/box\n2:memory:/\n", "0::/pod/box\n"
 
 def v1_quota(group, quota):
     pairs = ("quota", quota), ("period", 50_000)
-    return {f"cpu,cpuacct/{group}/cpu.cfs_{name}_us": str(x) for name, x in pairs}
+    return {f"cpu/{group}/cpu.cfs_{name}_us": str(x) for name, x in pairs}
 
 
 @pytest.mark.parametrize(

@@ -24,8 +24,9 @@ def _control_groups(root: Path) -> Iterator[Path]:
         for line in os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines():
             _, controllers, path = line.split(":", 2)
             if not controllers or "cpu" in controllers.split(","):
+                mount = root / "sys/fs/cgroup" / ("cpu" if controllers else "")
                 own = Path(path.lstrip("/"))
-                yield from (root / "sys/fs/cgroup" / controllers / x for x in (own, *own.parents))
+                yield from (mount / group for group in (own, *own.parents))
 
 
 def _quota(group: Path) -> int:
