@@ -17,7 +17,8 @@ from numpy.testing import assert_allclose
 
 import numbaops as nbo
 from numbaops import accel
-from numbaops.accel import _gates, _numpy, _patching, _profile, _switch
+from numbaops._core.imports import ImportWatch
+from numbaops.accel import _gates, _numpy, _profile, _switch
 from tests.processes import PACKAGE, run
 from tests.table import BF16, sample
 
@@ -193,7 +194,7 @@ def _asserting(a):
 def test_a_watched_import(tmp_path, monkeypatch):
     (tmp_path / "watched.py").write_text("value = 7")
     seen = []
-    watch = _patching.ImportWatch("watched", lambda: seen.append(sys.modules["watched"].value))
+    watch = ImportWatch("watched", lambda: seen.append(sys.modules["watched"].value))
     monkeypatch.setattr(sys, "meta_path", [watch, *sys.meta_path])
     monkeypatch.syspath_prepend(tmp_path)
     assert type(__import__("watched").__loader__).__name__ == "SourceFileLoader"

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from numbaops._core import plans
 from numbaops._core.coded import Coded
 from numbaops._core.fold import EMPTY
 from numbaops._core.quantiles import Method
@@ -40,14 +41,16 @@ CASES = {
 @pytest.fixture(params=CASES)
 def case(request, monkeypatch):
     shape, layout, axes, draw, driver = CASES[request.param]
-    launch = reduce._Work.launch
+    plan, chosen = reduce._Work.plan, set()
 
-    def checked(work, chosen, *rest):
-        assert chosen is driver
-        return launch(work, chosen, *rest)
+    def noted(work, driver, *rest):
+        chosen.add(driver)
+        return plan(work, driver, *rest)
 
-    monkeypatch.setattr(reduce._Work, "launch", checked)
-    return shape, LAYOUTS[layout], axes, Coded(draw(np.take(shape, axes), 7) + 100, 8, 100)
+    monkeypatch.setattr(reduce._Work, "plan", noted)
+    plans.forget()
+    yield shape, LAYOUTS[layout], axes, Coded(draw(np.take(shape, axes), 7) + 100, 8, 100)
+    assert chosen == {driver}
 
 
 def group_by_group(fold, inputs, settings, axes, coded):
