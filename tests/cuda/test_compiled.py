@@ -55,8 +55,12 @@ PACKED_LOAD = r"ld\.global(\.nc)?\.(v4\.[a-z]32|v2\.[a-z]64)"
 
 @functools.cache
 def compiled(kernel, nesting):
-    # Without a name, it would be compiled again in every process.
-    assert "tests." in repr(kernel.recipe) or names.name_of(kernel.recipe)
+    try:
+        names.name_of(kernel.recipe)
+    except names.Nameless as error:
+        # It would be compiled again in every process, as only a test's own maths may be.
+        if not error.args[0].__module__.startswith("tests."):
+            raise
     return compiler.specialise(kernel, nesting)
 
 
