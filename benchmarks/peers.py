@@ -148,7 +148,10 @@ def _order_labels_and_bins() -> Iterator[Race]:
 
 def _moving(name: str, label: str, array: np.ndarray, **options: Any) -> Race:
     title, contenders = _duel(name, label, array, **options)
-    return Race(title, dict.fromkeys(["numbaops", "bottleneck", "numbagg"], contenders["numpy"]))
+    # numbagg's deviation has no `ddof`, and takes 1.
+    alike = _duel(name, label, array, ddof=1, **options)[1] if name == "move_std" else contenders
+    ours = alike["numpy"]
+    return Race(title, {"numbaops": ours, "bottleneck": ours, "numbagg": contenders["numpy"]})
 
 
 def _windows() -> Iterator[Race]:

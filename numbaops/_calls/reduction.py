@@ -114,12 +114,12 @@ class Reduction(Function):
             cpu.fold_plan(fold, layouts, kinds, axes, keepdims),
             len(layouts) == 1,
         )
+        peak: Any = None
 
-        seen = tuple(map(layout.of, inputs(a, where)))
-        peak = functools.cache(lambda: cpu.fold_plan(task.peak(), seen, (), axes, keepdims))
-
-        def report(flags: int, result: np.ndarray, *arrays: Any) -> None:
-            task.report(flags, result, lambda: peak()(*arrays)[1])
+        def peaks(arrays: tuple[Any, ...]) -> np.ndarray:
+            nonlocal peak
+            peak = peak or cpu.fold_plan(task.peak(), layouts[: len(arrays)], (), axes, keepdims)
+            return peak(*arrays)[1]
 
         def run(a: np.ndarray, where: Any = None, *others: Any, out: Any = None) -> Any:
             flags, result = (
@@ -128,7 +128,7 @@ class Reduction(Function):
             if flags == SUSPECT and fold is not task.reducer:
                 alerts.overflow("reduce")
             elif flags & (EMPTY | SUSPECT):
-                report(flags, result, *inputs(a, where))
+                task.report(flags, result, functools.partial(peaks, tuple(inputs(a, where))))
             if out is None:
                 return result if result.ndim else result[()]
             np.copyto(out, result, casting="unsafe")
