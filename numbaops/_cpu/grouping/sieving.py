@@ -5,6 +5,8 @@ hash table, that never grows, so a long tail of rare keys passes through and cos
 frequent ones. What is dropped is lost, so this serves only where the keys alone are wanted.
 """
 
+import math
+
 import numpy as np
 
 from numbaops._cpu.compile.native import advance, fetch, lowest_bit
@@ -17,6 +19,9 @@ from numbaops._cpu.threads import pool
 _MOST_SLOT_BITS = 15
 # A table has about one slot for this many elements, since it must be filled first.
 _ELEMENTS_PER_SLOT = 8
+# Each further table passes the frequent keys again, which costs the caller about as much as sifting
+# so many elements. The sum of that and of a thread's share is least at a square root.
+_TABLE_COST = 8192
 # A trial has room for one element in so many, and for the keys that pass while the table fills.
 _TRIAL_PARTS, _TRIAL_KEYS = 64, 4096
 # If a larger share passes, the sieve costs more than it saves.
@@ -29,7 +34,7 @@ _WORD_BITS = 64
 
 def sieve(source: Source) -> np.ndarray | None:
     """Rows that hold each key of `source` at least once, or None as soon as too many pass."""
-    bounds = split(source.size, pool.width())
+    bounds = split(source.size, min(pool.width(), math.isqrt(source.size // _TABLE_COST) or 1))
     parts, length, cursors = len(bounds) - 1, bounds[1] + 1, np.array(bounds[:-1], np.int64)
     bits = min(_MOST_SLOT_BITS, (length // _ELEMENTS_PER_SLOT | 1).bit_length())
     tables, passed = np.empty((parts, 1 << bits), np.uint64), np.zeros(parts, np.int64)
