@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
+from numbaops._core.plans import planner
 
 State = tuple[Any, ...]
 
@@ -100,15 +101,24 @@ class Fold(ABC):
 
     def identity(self) -> State:
         """The state of no elements, as NumPy scalars."""
-        return tuple(np.asarray(field)[()] for field in self.widen(self.start()))
+        return _identity(self)
 
     def result_dtypes(self, *settings: np.dtype) -> tuple[np.dtype, ...]:
         """The dtype of each output array, given those of the settings."""
-        with np.errstate(all="ignore"):
-            results = self.results(
-                self.identity(), *[np.zeros((), dtype)[()] for dtype in settings]
-            )
-        return tuple(result.dtype for result in results)
+        return _result_dtypes(self, *settings)
+
+
+# These two would be a third of the work of every new shape's plan.
+@planner
+def _identity(fold: Fold) -> State:
+    return tuple(np.asarray(field)[()] for field in fold.widen(fold.start()))
+
+
+@planner
+def _result_dtypes(fold: Fold, *settings: np.dtype) -> tuple[np.dtype, ...]:
+    with np.errstate(all="ignore"):
+        results = fold.results(fold.identity(), *[np.zeros((), dtype)[()] for dtype in settings])
+    return tuple(result.dtype for result in results)
 
 
 def is_suspect(result: Any) -> Any:
