@@ -174,7 +174,6 @@ def _losses() -> Iterator[Race]:
     yield _duel("bincount", "100 int64, with weights", codes, weights=line[:100])
     yield _duel("partition", "1,000 float64", line, kth=500)
     yield _duel("sort", "50,000 rounded float32", rng.standard_normal(50_000, "f4").round(1))
-    yield _duel("sum", "float64 2 x 30,000, columns", rng.random((2, 30_000)), axis=0)
     yield _duel("prod", "float32 200 x 200, columns", rng.random((200, 200), "f4") + 0.5, axis=0)
     yield _reduction("sum", "float32 1000 x 1000, columns", rng.random((1000, 1000), "f4"), axis=0)
 

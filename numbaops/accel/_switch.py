@@ -13,7 +13,7 @@ from numbaops.accel import _gates, _numpy, _patching
 from numbaops.accel._gates import Target
 from numbaops.accel._patching import Unexpected
 
-# From about here on, every common call is quicker with us, the gate included.
+# From about here on, most common calls are level or quicker with us, the gate included.
 MIN_SIZE = 100_000
 
 # None while it is off.
