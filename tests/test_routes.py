@@ -164,6 +164,12 @@ def test_a_large_array_takes_the_route_only_if_it_is_in_order(name, monkeypatch)
         assert by_route(monkeypatch, name, *arguments) == (want, expected)
 
 
+@pytest.mark.parametrize("name", ["sort", "argsort"])
+def test_slices_of_one_element_take_the_route_at_any_size(name, monkeypatch):
+    x = np.resize(ODD, (100_000, 1))
+    assert by_route(monkeypatch, name, x) == (outcome(name, (x,), {}), True)
+
+
 def test_routes_open_again(monkeypatch):
     monkeypatch.setitem(routes.active, "sort", ROUTES["sort"])
     with routes.closed():
