@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 _Key = ParamSpec("_Key")
 _Plan = TypeVar("_Plan")
 
-# A plan takes about a kilobyte, and a fraction of a millisecond to make, and one call can need three.
+# A plan takes about a kilobyte, and under a millisecond to make. One call can need three.
 _KEPT = 8192
 
 # The plans of whole public calls. A plain dict answers in half the time that `planner` takes.
