@@ -80,3 +80,21 @@ def test_a_warning_points_at_the_caller():
     with pytest.warns(RuntimeWarning, match="Mean of empty slice") as caught:
         nbo.nanmean([nan])
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("name", "option"), [("nansum", "weights"), ("nanmean", "weights"), ("var", "mean")]
+)
+def test_the_cause_is_sought_under_where_beside_a_second_array(name, option):
+    def reduced(*values):
+        second = np.full(1 if option == "mean" else 4, 2.0)
+        return getattr(nbo, name)(np.array(values), where=np.arange(4) < 3, **{option: second})
+
+    assert reduced(np.inf, 1, 2, 3) == np.inf
+    if name != "nanmean":
+        # The infinity that is left out doesn't explain the result.
+        with pytest.warns(RuntimeWarning, match="overflow"):
+            assert reduced(1.7e308, 1.7e308, 1, np.inf) == np.inf
+    if name != "var":
+        with pytest.warns(RuntimeWarning, match="invalid"):
+            assert np.isnan(reduced(np.inf, -np.inf, 1, 2))

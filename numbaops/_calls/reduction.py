@@ -114,11 +114,12 @@ class Reduction(Function):
             cpu.fold_plan(fold, layouts, kinds, axes, keepdims),
             len(layouts) == 1,
         )
+        seen = tuple(map(layout.of, inputs(a, where)))
         peak: Any = None
 
         def peaks(arrays: tuple[Any, ...]) -> np.ndarray:
             nonlocal peak
-            peak = peak or cpu.fold_plan(task.peak(), layouts[: len(arrays)], (), axes, keepdims)
+            peak = peak or cpu.fold_plan(task.peak(), seen, (), axes, keepdims)
             return peak(*arrays)[1]
 
         def run(a: np.ndarray, where: Any = None, *others: Any, out: Any = None) -> Any:
