@@ -105,18 +105,18 @@ def optimisation(request):
         yield
 
 
+def name_of(recipe):
+    """One of ours without a name would work, and be compiled again in every process."""
+    try:
+        return names.name_of(recipe)
+    except names.Nameless as error:
+        if not error.args[0].__module__.startswith(("tests.", "__main__")):
+            pytest.fail(f"{error} has no name")
+        raise
+
+
 @pytest.fixture(autouse=True)
 def our_recipes_have_names(monkeypatch):
-    """One without would work, and be compiled again in every process."""
-
-    def name_of(recipe):
-        try:
-            return names.name_of(recipe)
-        except names.Nameless as error:
-            if not error.args[0].__module__.startswith(("tests.", "__main__")):
-                pytest.fail(f"{error} has no name")
-            raise
-
     monkeypatch.setattr(cache, "names", SimpleNamespace(name_of=name_of, Nameless=names.Nameless))
 
 

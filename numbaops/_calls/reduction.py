@@ -152,14 +152,14 @@ class Reduction(Function):
             params["keepdims"],
             out=out,
             # Flags cost a synchronisation, which only an error is worth.
-            checked=not isinstance(task.if_empty, Warning | None),
+            checked=task.may_raise,
         )
         task.report_empty(flags)
         return result
 
     def plan_on_gpu(self, a: Any, *others: Any, **params: Any) -> Callable[[Any], Any] | None:
         task = self.task(a, *others, **params)
-        if len(task.reducer.kinds) > 1 or not isinstance(task.if_empty, Warning | None):
+        if len(task.reducer.kinds) > 1 or task.may_raise:
             return None
         run = cuda.fold_plan(task.reducer, [a], task.settings, params["axis"], params["keepdims"])
         return lambda view: run(view)[0]

@@ -157,9 +157,10 @@ def _is_plain_sort(kind: Any, order: Any, stable: Any, descending: Any) -> bool:
 def _sorted(a: ndarray, axis: Any, *how: Any) -> Any:
     if not ((length := length_of(a, axis)) and (how == _AS_USUAL or _is_plain_sort(*how))):
         return None
-    if length == 1 or a.dtype not in _REALS:
-        is_quick = length == 1 or a.size <= _SLOWLY
-        return sort(a, axis, "stable") if is_quick and a.dtype.char in _ORDINARY else None
+    if length == 1 and a.dtype.char in _ORDINARY:
+        return sort(a, axis, "stable")
+    if a.dtype not in _REALS:
+        return sort(a, axis, "stable") if a.size <= _SLOWLY and a.dtype.char in _ORDINARY else None
     if a.size > 2 * _SLOWLY:
         is_for_networks = length <= (_LONG if a.itemsize > 2 else 4 * _LONG)
         if length <= _SHORT or (is_for_networks and a.size > _SORTED_BY_NETWORKS):
@@ -177,8 +178,10 @@ def _ordered(a: ndarray, axis: Any, kind: Any, order: Any, stable: Any, descendi
         length and a.dtype.char in _ORDINARY and _is_plain_sort(kind, order, stable, descending)
     ):
         return None
-    if length == 1 or a.dtype not in _REALS:
-        return a.argsort(axis, "stable") if length == 1 or a.size <= _SLOWLY else None
+    if length == 1:
+        return a.argsort(axis, "stable")
+    if a.dtype not in _REALS:
+        return a.argsort(axis, "stable") if a.size <= _SLOWLY else None
     most = _ORDERED_STABLY if stable or kind in _KINDS[-2:] else _ORDERED
     is_small = a.size <= (_ORDERED_NARROW if a.itemsize <= 2 and length > _LONG else most)
     # NumPy's merge sort takes a run that is in order as it is.

@@ -41,6 +41,11 @@ class Task(NamedTuple):
     # The warning to issue, or the error to raise, if some slice has too few values.
     if_empty: Exception | None = None
 
+    @property
+    def may_raise(self) -> bool:
+        """Whether a slice with too few values is an error."""
+        return not isinstance(self.if_empty, Warning | None)
+
     def peak(self) -> Peak:
         """The reducer that explains a suspect result. It takes the array and the mask."""
         return Peak(self.reducer.source, dtypes.FLOAT64, self.reducer.skip_nan, self.reducer.masked)

@@ -34,7 +34,7 @@ def take(array: View, key: tuple[Any, ...]) -> View:
 
 def scatter(values: View, like: View, key: tuple[Any, ...]) -> View:
     """Zeros like `like`, with `values` added where `like[key]` would read, in a fixed order."""
-    positions = columns.positions(like.size, like.shape)
+    positions = columns.positions(*like.shape)
     places, flat, dtype = columns.items(take(positions, key)), columns.items(values), values.dtype
     if any(isinstance(entry, View) and entry.dtype.kind != "b" for entry in key):
         # The libraries would add the values of a repeated place by float atomics.

@@ -103,9 +103,10 @@ def to_front(per_axis: tuple[int, ...], axis: int) -> tuple[int, ...]:
     return per_axis[axis], *per_axis[:axis], *per_axis[axis + 1 :]
 
 
-def positions(count: int, shape: tuple[int, ...] | None = None) -> View:
-    """0, 1, 2 and so on, in a line or in the C order of `shape`."""
-    result = arrays.empty([count] if shape is None else shape, position_dtype(count))
+def positions(*shape: int) -> View:
+    """0, 1, 2 and so on, in C order."""
+    count = math.prod(shape)
+    result = arrays.empty(shape, position_dtype(count))
     for_each(_number, count, result)
     return result
 

@@ -87,7 +87,7 @@ class GroupedFold(Grouped):
 
         def on_gpu(coded: Coded) -> Any:
             # Flags cost a synchronisation, which only an error is worth.
-            checked = not isinstance(task.if_empty, Warning | None)
+            checked = task.may_raise
             flags, *results = cuda.results_by(*operands, coded, checked=checked)
             task.report_empty(flags)
             return results

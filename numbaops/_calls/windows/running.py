@@ -45,7 +45,7 @@ def scanner(backend: Backend, axis: int) -> Scanner:
     ) -> Sequence[Any]:
         outputs = [
             backend.empty_like(inputs[0], dtype=dtype, order="K", shape=None)
-            for dtype in result_dtypes(fold, len(settings))
+            for dtype in fold.result_dtypes(*[dtypes.FLOAT64] * len(settings))
         ]
         read, written = (
             [backend.flip(x, axis) if backwards and x.shape else x for x in group]
@@ -57,12 +57,6 @@ def scanner(backend: Backend, axis: int) -> Scanner:
         return outputs
 
     return scan
-
-
-@functools.lru_cache
-def result_dtypes(fold: Fold, settings: int) -> tuple[np.dtype, ...]:
-    """Those of a fold with so many float64 settings."""
-    return fold.result_dtypes(*[dtypes.FLOAT64] * settings)
 
 
 class Running(Along):

@@ -114,9 +114,9 @@ def narrowed(
 
     Shorter stretches are read more slowly, but change no slice's bits.
     """
-    threads, count = pool.width(), max(math.prod(box_counts(loops, extents)), 1)
-    if threads <= 2 or loops[lane].reduced:
+    if (threads := pool.width()) <= 2 or loops[lane].reduced:
         return extents
+    count = max(math.prod(box_counts(loops, extents)), 1)
     pieces = min(-(-2 * threads // count), math.prod(extents) * itemsize // _CHUNK_BYTES)
     extent = max(extents[lane] // max(pieces, 1), _SHORTEST_STRETCH_BYTES // itemsize)
     extent = min(-(-extent // granule) * granule, extents[lane])

@@ -263,11 +263,9 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
         or any(step not in (-1, 0, 1) for step in steps)
     ):
         return 16
-    if loop.reduced or jit.has_feature("avx512f"):
-        return next((n for n in (64, 32) if n * state_bytes(fold.start()) <= _BLOCK_BYTES), 16)
-    return next(
-        (n for n in (64, 32, 16) if n * state_bytes(fold.start()) <= _NARROW_BLOCK_BYTES), 8
-    )
+    is_wide = loop.reduced or jit.has_feature("avx512f")
+    room, fewest = (_BLOCK_BYTES, 16) if is_wide else (_NARROW_BLOCK_BYTES, 8)
+    return next((n for n in (64, 32, 16) if n * state_bytes(fold.start()) <= room), fewest)
 
 
 def widest_box(fold: Fold) -> int:

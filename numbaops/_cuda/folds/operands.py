@@ -69,9 +69,7 @@ class Launch(NamedTuple):
         """Queue it, given the first cursor."""
         kernel, threads, arguments = self
         block = BLOCK if threads >= BLOCK else max(WARP, power_above(threads))
-        if threads:
-            device, stream, _, _ = arrays.queue.get()
-            driver.launch(kernel, -(-threads // block), block, device, stream, (first, *arguments))
+        run(kernel, -(-threads // block), block, first, *arguments)
 
 
 def run(kernel: Callable[..., None], blocks: int, threads: int, *arguments: Any) -> None:
