@@ -101,7 +101,12 @@ def drafts(wanted=True):
 
 @pytest.fixture(autouse=True, scope="module")
 def optimisation(request):
-    with drafts(request.module.__name__.removeprefix("tests.") in DRAFTED):
+    """Modules marked `draft_kernels` run unoptimised kernels, which compile three times as fast.
+
+    The mark suits tests of what surrounds the kernels, and not of their own numbers or loads.
+    """
+    marked = request.node.get_closest_marker("draft_kernels") is not None
+    with drafts(marked or request.module.__name__.removeprefix("tests.") in DRAFTED):
         yield
 
 
