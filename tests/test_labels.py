@@ -247,7 +247,7 @@ def test_scans(func):
 def test_integer_scans_stay_exact_if_each_element_has_a_group():
     x = np.array([2**60, 5, 1])
     assert_close(nbo.scan_by(x, [0.5, 9, 0.5], "cumsum"), np.array([2**60, 5, 2**60 + 1]))
-    assert_close(nbo.scan_by(x, [0.5, nan, 9], "cumsum"), np.array([2.0**60, nan, 1]))
+    assert_close(nbo.scan_by(x % 7, [0.5, nan, 9], "cumsum"), np.array([1, nan, 1]))
 
 
 @pytest.mark.parametrize(
@@ -352,3 +352,38 @@ def test_what_labels_hand_out_cannot_change_them(ids):
     assert labels.groups.tolist() == ids[:2]
     assert not labels.groups.flags.writeable
     assert not labels.codes.flags.writeable
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f2", BF16, "c8"], ids=str)
+def test_groups_are_written_in_the_precision_of_the_labels(dtype):
+    labels = np.array([0.1, 0.2, 0, np.inf]).astype(dtype)
+    for groups in [0.2, 0.1, 1e-300, 1e300], np.array([0.2, 0.1, 1e-300, 1e300]):
+        assert nbo.Labels(labels, groups).codes.tolist() == [1, 0, -1, -1]
+    with pytest.raises(ValueError, match="can't tell apart"):
+        nbo.Labels(labels, [0.1, 0.1 + 1e-12])
+
+
+def test_whole_groups_are_not_rounded_to_the_labels():
+    assert nbo.Labels(np.float32([2**24]), [2.0**24 + 1]).codes.tolist() == [-1]
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 2], [5, 70, 900], [0.5, 1.5, 2.5], ["a", "b", "c"]])
+def test_labels_outlive_their_buffer(ids):
+    buffer = np.array(ids)
+    labels = nbo.Labels(buffer)
+    buffer[:] = ids[::-1]
+    assert labels.codes.tolist() == [0, 1, 2]
+    assert labels.groups.tolist() == ids
+    assert nbo.reduce_by([1.0, 2, 3], labels, "sum").values.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("func", ["mean", "nanmean", "median", "nanmedian"])
+@pytest.mark.parametrize("unit", ["D", "ns"])
+def test_means_and_medians_of_datetimes(func, unit):
+    days = np.array(["2024-01-01", "2261-01-01", "2024-01-03", "NaT"], f"M8[{unit}]")
+    want = np.array(["2024-01-02", "2261" if "nan" in func else "NaT", "NaT"], days.dtype)
+    with pytest.warns(RuntimeWarning):
+        found = nbo.reduce_by(days, [0, 1, 0, 1], func, groups=[0, 1, 2]).values
+    np.testing.assert_array_equal(found, want, strict=True)
+    found = nbo.reduce_by(np.stack([days, days]), [0, 1, 0, 1], func, 1).values
+    np.testing.assert_array_equal(found, [want[:2]] * 2)

@@ -89,3 +89,10 @@ def test_an_array_that_was_filtered_down_to_nothing():
     assert nbo.reduce_by(line, np.zeros(0, int), "sum", groups=[1])[0].compute().tolist() == [0]
     assert nbo.reduce_by(table, [0, 1], "sum", 0, where=table > 0)[0].compute().shape == (2, 0)
     assert nbo.cumsum(table).compute().shape == (0,)
+
+
+@pytest.mark.parametrize("func", ["nanmean", "nanmedian"])
+def test_means_and_medians_of_datetimes(func):
+    days = da.from_array(np.array(["2024-01-01", "NaT", "2024-01-03"], "M8[D]"), chunks=2)
+    found = nbo.reduce_by(days, [0, 0, 0], func).values.compute()
+    np.testing.assert_array_equal(found, np.array(["2024-01-02"], "M8[D]"), strict=True)

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls import widening
 from numbaops._core import dtypes
 from numbaops._core.backend import Backend
 from numbaops._core.formulas import Formula, unless_below
+from numbaops._core.quantiles import DISCRETE, Method
 from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.logic import Count
 
@@ -20,3 +22,9 @@ def blank_below(backend: Backend, results: Any, counts: Any, min_count: int) -> 
     """Write NaN or NaT over the `results` whose count is less than `min_count`."""
     blank, formula = np.asarray(missing(results.dtype)), Formula(unless_below, results.dtype)
     backend.evaluate(formula, results, counts, np.array(min_count), blank, out=results)
+
+
+def check_picks(backend: Backend, results: Any, source: np.dtype, method: Method) -> None:
+    """Raise if quantiles that are elements of the data were rounded to make room for a NaN."""
+    if method.name in DISCRETE and dtypes.may_round(source, results.dtype):
+        widening.require_unrounded(backend, results, widening.BY_MIN_COUNT)

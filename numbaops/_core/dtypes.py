@@ -14,6 +14,8 @@ FLOAT64 = np.dtype(np.float64)
 COMPLEX128 = np.dtype(np.complex128)
 
 NAT = np.iinfo(np.int64).min
+# From this magnitude on, several integers round to one float64.
+EXACT_BELOW = 2**53
 
 _KERNEL_TYPES = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFDmM")
 _FAMILIES = ("biufc", "m", "M", "S", "UT", "V")
@@ -60,6 +62,11 @@ def is_half(dtype: np.dtype) -> bool:
 def is_inexact(dtype: np.dtype) -> bool:
     """Whether `dtype` is a real or complex float."""
     return kind(dtype) in "fc"
+
+
+def may_round(source: np.dtype, target: np.dtype) -> bool:
+    """Whether `source` has 64-bit integers, which the floats of `target` can't all hold."""
+    return source.kind in "iu" and source.itemsize == 8 and is_inexact(target)
 
 
 def native(dtype: np.dtype) -> np.dtype:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._core import dtypes
+from numbaops._core import dtypes, times
 
 # NumPy sorts complex NaNs last, as R + NaN j, then NaN + R j, then NaN + NaN j.
 _COMPLEX_NAN_CLASSES = 3
@@ -65,6 +65,8 @@ def common(first: np.dtype, second: np.dtype) -> tuple[np.dtype, int]:
         return np.dtype(np.uint64), int(np.iinfo(np.int64).max)
     if dtype.kind == "M" and kinds != {"M"}:
         raise TypeError(f"can't compare {first} with {second}")
+    if dtype.kind in "mM":
+        dtype = times.common(first, second)
     return dtype, ceiling(dtype)
 
 

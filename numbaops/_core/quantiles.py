@@ -19,8 +19,8 @@ _PLOTTING = {
     "median_unbiased": (1 / 3, 1 / 3),
     "normal_unbiased": (3 / 8, 3 / 8),
 }
-_DISCRETE = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")
-METHODS = (*_DISCRETE, "averaged_inverted_cdf", "linear", "midpoint", *_PLOTTING)
+DISCRETE = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")
+METHODS = (*DISCRETE, "averaged_inverted_cdf", "linear", "midpoint", *_PLOTTING)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Method:
 
     def between(self, low: Any, high: Any, share: Any, dtype: np.dtype) -> Any:
         """The quantile, as `dtype`, from the values at the two ranks and the upper one's share."""
-        if self.only or self.name in _DISCRETE or dtypes.kind(dtype) in "biu":
+        if self.only or self.name in DISCRETE or dtypes.kind(dtype) in "biu":
             return cast(low, dtype)
         if dtype.kind in "mM":
             ticks = low.view(np.int64), high.view(np.int64)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._core import bins, dtypes, keys
+from numbaops._core import bins, dtypes, keys, times
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._cuda import columns
 from numbaops._cuda.bisection import counting_before
@@ -67,7 +67,7 @@ def bin_codes(samples: Sequence[Operand], edges: Sequence[np.ndarray], /) -> Vie
     codes = arrays.empty(samples[0].shape, bins.code_dtype(math.prod(shape)))
     for axis, (sample, cuts) in enumerate(zip(samples, edges, strict=True)):
         if sample.dtype.kind in "mM":
-            cuts = cuts.astype(keys.common(cuts.dtype, sample.dtype)[0])
+            cuts = times.converted("bins", cuts, times.common(cuts.dtype, sample.dtype))
         table, values = _comparable(send(cuts), sample)
         counts = codes.size, table.size, axis, math.prod(shape[: axis + 1])
         kernel = _coding(table.dtype, values.dtype, codes.dtype)

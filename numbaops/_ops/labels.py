@@ -22,6 +22,7 @@ from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.scanning import Scan
 from numbaops._calls.windows.running import Exponential, Filling, Interpolation, Running
+from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, handler_of, spec_of
 from numbaops._gradients import labels as gradients
 from numbaops._ops import extremes
@@ -48,8 +49,8 @@ class Labels:
 
     Args:
         labels: An array of any dtype that `unique` takes, or a tuple of arrays of one shape, whose
-            combinations are the groups. NaN, NaT and None belong to no group. An array isn't
-            copied, and must not be modified while this object is in use.
+            combinations are the groups. NaN, NaT and None belong to no group. The array may be
+            changed afterwards, with no effect on this object.
         groups: The groups, in their order; other labels then belong to none. For a tuple of labels
             it is a tuple too, with an entry per group in each array. dask arrays need it.
 
@@ -62,12 +63,18 @@ class Labels:
     __module__ = "numbaops"
 
     def __init__(self, labels: ArrayLike, groups: ArrayLike | None = None) -> None:
+        self._encode(labels, groups, borrows=False)
+
+    def _encode(self, labels: ArrayLike, groups: ArrayLike | None, *, borrows: bool) -> None:
+        """If it `borrows`, integers that can serve as codes are read where they lie."""
         several, columns = is_several(labels), arguments.columns_of(labels)
         given = None if groups is None else arguments.groups_of(groups, several * len(columns))
         self._is_lazy = any((x := handler_of(column)) and x.lazy for column in columns)
-        self._dense = None if given or len(columns) > 1 else encoding.dense(columns[0])
-        if self._dense:
-            self._codes, offset, found = columns[0], self._dense[0].offset, [self._dense[1]]
+        dense = None if given or len(columns) > 1 else encoding.dense(columns[0])
+        self._is_dense = dense is not None
+        if dense:
+            self._codes = columns[0] if borrows else columns[0].copy("K")
+            offset, found = dense[0].offset, [dense[1]]
         else:
             (self._codes, *found), offset = apply(encoding.ENCODE, columns, {"groups": given}), 0
         self._groups = tuple(given or found) if several else (given or found)[0]
@@ -82,22 +89,31 @@ class Labels:
     @functools.cached_property
     def codes(self) -> Any:
         """The number of each element's group, or -1 if it has none, as read-only int32."""
-        codes = encoding.numbers(cpu, self._dense[0]) if self._dense else self._codes
-        return _on_each(_read_only, codes)
+        if self._is_dense:
+            return _read_only(encoding.numbers(cpu, self._coding.of(cpu, self._codes)))
+        return _on_each(_read_only, self._codes)
 
     @overload
-    def expand(self, values: NDArray[Any], axis: int | tuple[int, ...] = 0) -> NDArray[Any]: ...
+    def expand(
+        self, values: NDArray[Any], axis: int | tuple[int, ...] = 0, *, fill_value: Any = None
+    ) -> NDArray[Any]: ...
     @overload
-    def expand(self, values: ArrayLike, axis: int | tuple[int, ...] = 0) -> Any: ...
-    def expand(self, values: ArrayLike, axis: int | tuple[int, ...] = 0) -> Result:
+    def expand(
+        self, values: ArrayLike, axis: int | tuple[int, ...] = 0, *, fill_value: Any = None
+    ) -> Any: ...
+    def expand(
+        self, values: ArrayLike, axis: int | tuple[int, ...] = 0, *, fill_value: Any = None
+    ) -> Result:
         """Give each element its group's value, and NaN or NaT if it has no group.
 
         Integers and booleans become float64 if some element has none, or if the labels are lazy.
+        That raises `ValueError` for integers of 2**53 or more, which need an integer `fill_value`.
 
         Args:
             values: An array with an axis of groups, such as `reduce_by` gives.
             axis: That axis, in whose place the labels' axes stand. A tuple says where each of
                 those stands in the result, as it does for the array that `reduce_by` takes.
+            fill_value: What an element without a group gets, in a wider dtype if it needs one.
 
         Example:
             >>> nbo.Labels([7, 3, 7]).expand([10, 20])
@@ -112,19 +128,27 @@ class Labels:
             raise ValueError(f"labels of {depth} dimensions can't lie along the axes {axis}")
         axes = arguments.axes_of(axis, len(shape) + depth - 1)
         codes, coding, axes = arguments.ascending(self._codes, self._coding, axes)
-        params = {"coding": coding, "gap": self._gap(dtype), "axis": axes}
+        params = {"coding": coding, "gap": self._gap(dtype, fill_value), "axis": axes}
         return apply(EXPAND, (values, codes), params)
 
     def __repr__(self) -> str:
         return f"Labels(shape={spec_of(self._codes).shape}, groups={self._groups!r})"
 
-    def _gap(self, dtype: np.dtype) -> np.ndarray | None:
-        return gap_for(dtype) if self._has_strays else None
+    def _gap(self, dtype: np.dtype, fill_value: Any) -> np.ndarray | None:
+        """What an element without a group gets among values of `dtype`, if there may be one."""
+        fill = (
+            None
+            if fill_value is None
+            else filler(on_host("fill_value", fill_value), dtypes.native(dtype))
+        )
+        if not self._has_strays:
+            return None
+        return gap_for(dtype) if fill is None else fill
 
     @functools.cached_property
     def _has_strays(self) -> bool:
         """Whether some element may have no group."""
-        if self._is_lazy or self._dense:
+        if self._is_lazy or self._is_dense:
             return self._is_lazy
         least = extremes.min(self._codes, initial=0)
         return (least if hasattr(least, "item") else to_host(least)).item() < 0
@@ -156,9 +180,12 @@ def _by_label(plain: Any) -> Grouped:
     return GroupedQuantile(plain.name, plain, gradients.QUANTILE)
 
 
-def _labels_of(labels: Any, groups: Any = None) -> Labels:
+def _labels_of(labels: Any, groups: Any, *arrays: Any) -> Labels:
+    """A call on NumPy's `arrays` is over when it returns, so only others need labels copied."""
     if not isinstance(labels, Labels):
-        return Labels(labels, groups)
+        made = Labels.__new__(Labels)
+        made._encode(labels, groups, borrows=not handler_of(*arrays))
+        return made
     if groups is not None:
         raise TypeError("a Labels has its groups already: pass groups= when making it")
     return labels
@@ -210,12 +237,13 @@ def reduce_by(
     entry = _chosen(func, plain | extras.FOLDS | {"nunique": NUNIQUE})
     a = arguments.values_of("a", a)
     spec = spanned(entry.op, a, options) if func in plain else spec_of(a)
-    axes, labels = arguments.axes_of(axis, len(spec.shape)), _labels_of(labels, groups)
+    axes = arguments.axes_of(axis, len(spec.shape))
+    labels = _labels_of(labels, groups, a, *options.values())
     check_fit(spec_of(labels._codes).shape, spec.shape, axes)
     others: Any
     if func in plain:
-        op = _by_label(entry.op)
-        _, (_, *others), params = arguments.asked(entry.op, entry.function, spec, axes, options)
+        op, (_, *others), params = arguments.asked(entry.op, entry.function, spec, axes, options)
+        op = _by_label(op)
     elif options:
         raise TypeError(f"{func} takes no options, and got {', '.join(options)}")
     elif entry is NUNIQUE:
@@ -241,7 +269,13 @@ def scan_by(
 @overload
 def scan_by(a: ArrayLike, labels: ArrayLike, func: str, axis: int = -1, **options: Any) -> Any: ...
 def scan_by(
-    a: ArrayLike, labels: ArrayLike | Labels, func: str, axis: int = -1, **options: Any
+    a: ArrayLike,
+    labels: ArrayLike | Labels,
+    func: str,
+    axis: int = -1,
+    *,
+    fill_value: Any = None,
+    **options: Any,
 ) -> Result:
     """Run a scan within each group, and leave each result where its element is.
 
@@ -253,6 +287,7 @@ def scan_by(
         func: The name of a scan: "cumsum", "nancumsum", "ffill", "bfill", "push", "interpolate",
             or an exponential window such as "move_exp_nanmean".
         axis: The axis to run along.
+        fill_value: What an element without a group gets instead, as in `Labels.expand`.
         options: The function's own, such as `limit`, `x` and `alpha`. Places count within a group.
 
     Example:
@@ -260,10 +295,11 @@ def scan_by(
         array([ 1, 10,  3, 30])
     """
     plain, function = _chosen(func, registered(Scan, Filling, Interpolation, Exponential))
-    a, labels = arguments.values_of("a", a), _labels_of(labels)
+    a = arguments.values_of("a", a)
+    labels = _labels_of(labels, None, a, *options.values())
     spec = spec_of(a)
     axes = (normalize_axis_index(axis, len(spec.shape)),)
     _, (_, *others), params = arguments.asked(plain, function, spec, axes, options)
-    gap = labels._gap(plain.infer(spec, **params).dtype)
+    gap = labels._gap(plain.infer(spec, **params).dtype, fill_value)
     params |= {"axis": axes, "coding": labels._coding, "gap": gap}
     return apply(_by_label(plain), (a, *others, labels._codes), params)

@@ -10,16 +10,19 @@ from numbaops._calls import arguments, weighting
 from numbaops._calls.columns import array_of, is_several
 from numbaops._calls.devices import is_on_gpu, to_host
 from numbaops._calls.functions import Function
-from numbaops._calls.labels import encoding
+from numbaops._calls.labels import encoding, extras
 from numbaops._calls.labels.coding import Coding
 from numbaops._calls.labels.probing import Asked, Probe
 from numbaops._calls.labels.reducing import unsized
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.sets import ids
-from numbaops._core import dtypes
+from numbaops._core import dtypes, times
 from numbaops._core.dispatch import NoKernel, apply, operand, spec_of
 from numbaops._core.layout import Axes
 from numbaops._core.op import Spec
+
+# NumPy has these for timedeltas alone. By label, datetimes count as the time since 1970.
+_OF_DURATIONS = "mean", "nanmean", "median", "nanmedian"
 
 
 def values_of(name: str, value: Any) -> Any:
@@ -80,4 +83,12 @@ def asked(
     # Positions count among all the labelled axes, though NumPy's functions take only one.
     is_indexed = isinstance(op, Reduction) and op.default_task(dtypes.FLOAT64).reducer.indexed
     axis = axes[0] if is_indexed or len(axes) == 1 else axes
-    return function(Probe(unsized(a, axes)), axis=axis, **options)
+    if a.dtype.kind != "M" or op.name not in _OF_DURATIONS:
+        return function(Probe(unsized(a, axes)), axis=axis, **options)
+    if options.get("dtype") is not None:
+        raise TypeError(f"{op.name} of datetimes takes no dtype=: convert them with astype")
+    durations = Spec(a.shape, times.as_duration(a.dtype))
+    _, arrays, params = function(Probe(unsized(durations, axes)), axis=axis, **options)
+    return Asked(
+        extras.DATE_MEANS.get(op.name, op), arrays, params | {"dtype": dtypes.native(a.dtype)}
+    )

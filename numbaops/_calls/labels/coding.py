@@ -6,7 +6,7 @@ import numpy as np
 
 from numbaops._calls.labels import encoding, moving
 from numbaops._calls.quantiles import may_equal
-from numbaops._core import dtypes, keys
+from numbaops._core import dtypes, keys, times
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
 from numbaops._core.layout import Axes
@@ -97,6 +97,10 @@ def filler(value: Any, dtype: np.dtype) -> np.ndarray:
         raise TypeError(f"fill_value {value!r} can't stand among results of dtype {dtype}")
     if own == "c" and kind != "c":
         return given.astype(dtypes.promote(dtype, 1j))
+    if kind in "mM":
+        is_held = given != given or not np.isnat(times.or_nat(given, dtype))
+        wider = dtype if is_held else times.common(dtype, given.dtype)
+        return times.converted("fill_value", given, wider)
     with np.errstate(all="ignore"):
         converted = given.astype(dtype)
     # Floats may round it, as they do in a comparison.
@@ -104,4 +108,7 @@ def filler(value: Any, dtype: np.dtype) -> np.ndarray:
     if is_rounded or converted == given or (keys.has_nan(dtype) and given != given):
         return converted
     other = np.min_scalar_type(given.item()) if own in "iu" else given.dtype
-    return given.astype(dtypes.promote(dtype, other))
+    wider = given.astype(dtypes.promote(dtype, other))
+    if own in "iu" and wider.item() != given.item():
+        raise ValueError(f"no dtype holds both fill_value {value} and results of dtype {dtype}")
+    return wider

@@ -12,7 +12,7 @@ from numbaops._calls.functions import registered
 from numbaops._calls.labels import moving
 from numbaops._calls.searching import require_one_shape
 from numbaops._calls.sets import Distinct
-from numbaops._core import dtypes, formulas, keys, labels
+from numbaops._core import dtypes, formulas, keys, labels, times
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
 from numbaops._core.factors import Wanted
@@ -155,20 +155,40 @@ def _matched(found: Columns, groups: Columns) -> np.ndarray:
     places = np.flatnonzero(functools.reduce(np.logical_and, [exact for _, _, exact in pairs]))
     codes, _ = _encode(cpu, [np.concatenate([own, given[places]]) for own, given, _ in pairs])
     table = np.full(len(codes), -1)
-    table[codes[len(found[0]) :]] = places
+    table[wanted := codes[len(found[0]) :]] = places
+    if (clashes := places[table[wanted] != places]).size:
+        entry = ", ".join(str(column[clashes[0]]) for column in groups)
+        raise ValueError(f"groups has {entry} and another that the labels' dtype can't tell apart")
     return table[codes[: len(found[0])]]
+
+
+def _as_labels(given: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """Groups in the dtype of the labels, and which of them a label can stand for.
+
+    The group 0.1 is the float32 label that was written as 0.1. Whole numbers may be ids, so they
+    are never rounded, and neither are times.
+    """
+    if given.dtype.kind == dtype.kind and dtype.kind in "mM":
+        converted = times.or_nat(given, dtype)
+        return converted, ~np.isnat(converted)
+    real = given.real if given.dtype.kind == "c" and dtype.kind != "c" else given
+    with np.errstate(all="ignore"):
+        converted = real.astype(dtype)
+        exact = converted == given
+        if given.dtype.kind in "iu" and dtypes.is_inexact(dtype):
+            exact &= converted.real.astype(given.dtype) == given
+        if dtypes.is_inexact(given.dtype) and dtypes.is_inexact(dtype):
+            wide = given.astype(dtypes.widest(given.dtype))
+            is_id = (wide == np.rint(wide)) & (abs(wide) < dtypes.EXACT_BELOW)
+            exact |= ~is_id & (real == given) & np.isfinite(converted) & (converted != 0)
+    return converted, exact
 
 
 def _alike(own: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Both in one dtype, and which of those `given` may be among `own`. Promoting could round."""
     if given.dtype.kind == "O":
         own = own.astype(object)
-    real = given.real if given.dtype.kind == "c" and own.dtype.kind != "c" else given
-    with np.errstate(all="ignore"):
-        converted = real.astype(own.dtype)
-        exact = converted == given
-        if given.dtype.kind in "iu" and dtypes.kind(own.dtype) == "f":
-            exact &= converted.astype(given.dtype) == given
+    converted, exact = _as_labels(given, own.dtype)
     if objects.have_kernels(own.dtype):
         # A dask block holds few of the groups, and only those need numbering.
         exact &= cpu.isin(converted, own, invert=False)

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.backends import cpu, cuda
-from numbaops._calls.counts import blank_below, counter
+from numbaops._calls.counts import blank_below, check_picks, counter
 from numbaops._calls.labels import moving
 from numbaops._calls.labels.batches import batches
 from numbaops._calls.labels.coding import Coding, check_fit, compacted, grouped_shape, sizes
 from numbaops._calls.quantiles import check_signs
 from numbaops._calls.tasks import Task, inputs, packed
-from numbaops._core import dtypes, keys
+from numbaops._calls.widening import BY_FILL_VALUE, storable
+from numbaops._core import dtypes, keys, times
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
 from numbaops._core.layout import Axes
@@ -125,6 +126,7 @@ def completed(
             return found
         shape = grouped_shape(found.shape, (axis,), coded.count)
         out = moving.filled(backend, found, shape, fill.dtype, fill)
+        found = storable(backend, found, fill.dtype, BY_FILL_VALUE)
         moving.put(out, moving.sent(backend, present), axis, found)
         return out
 
@@ -170,8 +172,10 @@ class GroupedQuantile(Grouped):
             flags, found = cpu.quantiles_by(a, q.ravel(), coded, **how)
             self.plain.report(flags, min_count)
             if min_count:
+                check_picks(cpu, found, a.dtype, params["method"])
                 counts = cpu.results_by(counter(a.dtype), [a], (), axes, coded)[1]
                 blank_below(cpu, found, counts, min_count)
+            found = storable(cpu, found, dtype, BY_FILL_VALUE)
             return found.astype(dtype, copy=False).reshape(shape)
 
         flags, axis = 0, axes[0] + 1
@@ -179,9 +183,10 @@ class GroupedQuantile(Grouped):
         for groups, _, (values, own) in batches(backend, [a, weights], axes, coded):
             more, found = backend.quantiles(values, q.ravel(), own, axes=(axis,), **how)
             if min_count:
+                check_picks(backend, found, a.dtype, params["method"])
                 (counts,) = backend.results(counter(a.dtype), [values], (), (axis,))
                 blank_below(backend, found, counts, min_count)
-            moving.put(out, groups, axis, found)
+            moving.put(out, groups, axis, storable(backend, found, dtype, BY_FILL_VALUE))
             flags |= more
         self.plain.report(flags, min_count)
         return backend.reshape(out, shape)
@@ -189,7 +194,7 @@ class GroupedQuantile(Grouped):
     def _of_nothing(self, source: np.dtype, params: dict[str, Any]) -> np.ndarray:
         """NaN, once the plain op has warned as it does of an empty slice."""
         try:
-            self.plain.cpu(np.empty(0, source), None, **params | {"axis": (0,)})
+            self.plain.cpu(np.empty(0, times.as_duration(source)), None, **params | {"axis": (0,)})
         except (IndexError, ValueError):
             raise ValueError(no_members(self.plain.name)) from None
         return np.asarray(missing(params["dtype"]))

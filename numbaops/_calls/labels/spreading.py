@@ -14,6 +14,7 @@ from numbaops._calls.labels.batches import Batch, mapped
 from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
 from numbaops._calls.labels.reducing import Grouped
 from numbaops._calls.quantiles import may_equal
+from numbaops._calls.widening import BY_NO_GROUP, storable
 from numbaops._core import dtypes, labels
 from numbaops._core.backend import Backend
 from numbaops._core.coded import Coded
@@ -27,6 +28,8 @@ def expanded(backend: Backend, values: Any, coded: Coded, axes: Axes, gap: Any) 
     if not coded.count:
         shape = spread_shape(values.shape, axes, coded.codes.shape)
         return moving.filled(backend, values, shape, (values if gap is None else gap).dtype, gap)
+    if gap is not None:
+        values = storable(backend, values, gap.dtype, BY_NO_GROUP)
     found = moving.pick(values, encoding.numbers(backend, coded, 0), axes[0])
     if gap is not None:
         after = (1,) * (len(values.shape) - axes[0] - 1)
@@ -75,6 +78,7 @@ class GroupedScan(Grouped):
         kernel = self.plain.cpu if backend is cpu else self.plain.cuda
 
         def scan(batch: Batch) -> Any:
-            return kernel(*batch.arrays, **params | {"axis": axes[0] + 1})
+            found = kernel(*batch.arrays, **params | {"axis": axes[0] + 1})
+            return storable(backend, found, dtype, BY_NO_GROUP)
 
         return mapped(backend, scan, own, axes, coded, dtype, gap)
