@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import astropy.stats
 import ml_dtypes
 import numpy as np
+import pytest
 
 import numbaops as nbo
 from tests.table import is_inexact
@@ -24,18 +24,23 @@ def observed(shape, dtype="f8", seed=0):
     return x.astype(dtype)
 
 
+def _astropy():
+    """The tests for the GPU import this module on machines that may lack astropy."""
+    return pytest.importorskip("astropy.stats")
+
+
 def _mad(x, axis=None, scale=1):
-    found = astropy.stats.median_absolute_deviation(x, axis, ignore_nan=True)
+    found = _astropy().median_absolute_deviation(x, axis, ignore_nan=True)
     # astropy takes an infinity's distance from itself for a gap.
     return np.where(np.isinf(np.nanmedian(x, axis)), np.nan, scale * found)
 
 
 def _clip(x, axis=None, **options):
-    return astropy.stats.sigma_clip(x, axis=axis, **options).filled(np.nan)
+    return _astropy().sigma_clip(x, axis=axis, **options).filled(np.nan)
 
 
 def _stats(x, axis=None, **options):
-    return astropy.stats.sigma_clipped_stats(x, axis=axis, **options)
+    return _astropy().sigma_clipped_stats(x, axis=axis, **options)
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Row:
         return getattr(nbo, self.name)
 
     def check(self, x, axis=None, place=np.asarray, **options):
-        """Assert that each slice of `x`, held by `place`, gets astropy's result."""
+        """Assert that each slice of `x`, held by `place`, gets the oracle's result."""
         before = x.tobytes()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "All-NaN")

@@ -5,13 +5,13 @@ from fractions import Fraction
 from unittest import mock
 
 import numpy as np
-from hypothesis import strategies as st
 
 import numbaops as nbo
 from numbaops._core import plans
 from numbaops._cpu.grouping import choice, hashing, partition, runs, small, table
 from numbaops._cpu.pointers import launch
 from numbaops._cpu.sorting import buckets, dealing
+from tests.strategies import st
 from tests.table import BF16, EVERY
 
 EVERYTHING = {"return_index": True, "return_inverse": True, "return_counts": True}

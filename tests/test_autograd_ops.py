@@ -5,8 +5,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from llvmlite import ir
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
@@ -19,6 +17,7 @@ from numbaops._core.trace import Emitter
 from numbaops._gradients import backward
 from numbaops._tracing import arithmetic
 from numbaops.autograd import Tensor, grad, gradcheck
+from tests.strategies import given, st
 from tests.table import BF16, FLOATS, INTEGERS
 
 BINARY = [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow]

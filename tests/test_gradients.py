@@ -5,13 +5,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
 from numbaops.autograd import Tensor, grad, gradcheck
+from tests.strategies import given, st
 from tests.table import BF16, FLOATS, ROWS
 
 # Every test uses few shapes, because each way of walking the operands is a kernel to compile.

@@ -1,16 +1,14 @@
 """The table of order statistics on both back ends. Each row meets a share of the dtypes."""
 
-import hypothesis.extra.numpy as hnp
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy import inf, nan
 from numpy.testing import assert_array_equal
 
 import numbaops as nbo
 from numbaops._core.quantiles import METHODS
 from tests.order import ROWS, TABLE, TIES
+from tests.strategies import given, hnp, st
 from tests.table import BF16, LAYOUTS, sample
 from tests.test_properties import views
 

@@ -2,15 +2,13 @@
 
 import math
 
-import hypothesis.extra.numpy as hnp
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import numbaops as nbo
 from numbaops._core import formulas
 from numbaops._cpu.folds.elementwise import evaluate
+from tests.strategies import given, hnp, st
 from tests.table import BF16, TABLE
 
 

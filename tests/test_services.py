@@ -5,8 +5,6 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy import nan
 
 import numbaops as nbo
@@ -28,6 +26,7 @@ from tests.sets import (
     spy,
     threads,
 )
+from tests.strategies import given, st
 from tests.table import BF16, EVERY, LAYOUTS
 
 

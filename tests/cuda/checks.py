@@ -6,10 +6,14 @@ import numbaops as nbo
 from tests.table import BF16, sample
 
 
+def is_on_gpu(result):
+    return result.__cuda_ndarray__
+
+
 def check(row, x, held=None, **kwargs):
     """`row` of the op table on `x`, which is on the device as `held` if that is given."""
     result = row.function(nbo.to_device(x) if held is None else held, **kwargs)
-    assert result.__cuda_ndarray__
+    assert is_on_gpu(result)
     row.check(nbo.to_host(result), x, **kwargs)
 
 
@@ -38,8 +42,8 @@ def check_unique(x, held=None, axis=None, equal_nan=True, sorted=True):
     """All outputs together, where each value must have the bits of its first occurrence."""
     options = {"axis": axis, "equal_nan": equal_nan}
     _, _, inverse, counts = np.unique(comparable(x), True, True, True, **options)
-    numbers = inverse.ravel().tolist()
-    index = np.array([numbers.index(k) for k in range(len(counts))], np.intp)
+    # Of several complex NaNs, NumPy's own index is that of the one which sorts first.
+    index = np.unique(inverse, return_index=True)[1]
     if not sorted:
         order = np.argsort(index)
         index, inverse, counts = index[order], np.argsort(order)[inverse], counts[order]

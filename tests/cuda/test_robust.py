@@ -6,10 +6,14 @@ from numpy.testing import assert_allclose
 
 import numbaops as nbo
 from tests.cuda.holding import hold
-from tests.robust import OPTIONS, ROWS, STATS, observed
+from tests.robust import OPTIONS, TABLE, Row, observed
 from tests.table import BF16, LAYOUTS
 
 pytestmark = pytest.mark.cuda
+
+# The oracle is the CPU in float64, which other tests compare with astropy. A GPU's machine may
+# not have astropy.
+_, _, STATS = ROWS = [Row(name, getattr(nbo, name)) for name in TABLE]
 
 
 def sort_by_numpy(monkeypatch):
@@ -36,7 +40,7 @@ def kernel(request, monkeypatch, launches):
 
 @pytest.mark.usefixtures("kernel")
 @pytest.mark.parametrize("row", ROWS, ids=str)
-def test_slices_are_astropys(row):
+def test_slices_are_as_on_the_cpu(row):
     row.check(observed((2, 70), "f4"), 1, hold)
 
 

@@ -1,5 +1,9 @@
 """The command that tests a GPU, with other stages in place of its own."""
 
+import subprocess
+
+import pytest
+
 from tests.processes import linux
 
 
@@ -30,3 +34,25 @@ def test_a_stage_that_overruns_keeps_its_tracebacks_and_its_log(python, tmp_path
     assert "assert (6 * 7) == 43" in output
     assert "tests: STOPPED" in output
     assert (tmp_path / "log").read_text() == output
+
+
+@pytest.mark.parametrize(
+    ("options", "passes"),
+    [
+        (["--select=test_right"], True),
+        (["-k", "skipped"], False),
+        (["--select=test_right", "--select=test_skipped"], False),
+        (["--select=test_right", "--select=test_renamed", "--collect-only"], False),
+    ],
+)
+def test_a_stage_that_checks_nothing_fails(options, passes, python, tmp_path):
+    (tmp_path / "test_few.py").write_text(
+        "import pytest\ndef test_right(): pass\ndef test_skipped(): pytest.skip()\n"
+    )
+    arguments = "-m", "pytest", "-p", "tests.cuda.stage", str(tmp_path), *options
+    if passes:
+        assert "1 passed" in python(*arguments)
+        return
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        python(*arguments)
+    assert "Nothing was checked" in failure.value.output
