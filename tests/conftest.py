@@ -3,7 +3,6 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 import numbaops as nbo
 from numbaops._calls import routes
@@ -11,15 +10,15 @@ from numbaops._calls.devices import cuda_status
 from numbaops._core import cache, names, plans
 from numbaops._cpu.compile import jit
 from numbaops._cpu.folds import scan
+from tests import strategies  # noqa: F401 (It seeds every property test.)
+from tests.routing import ROUTES
 
 # These test what surrounds the kernels, on small arrays, so their time would go to optimising.
 # A suite that checks a kernel's own numbers or loads doesn't belong here.
 DRAFTED = {
     "test_accel",
     "test_accel_xarray",
-    "test_arguments",
     "test_autograd",
-    "test_bins_wrappers",
     "test_calls",
     "test_columns",
     "test_dask",
@@ -35,13 +34,10 @@ DRAFTED = {
     "test_labels_dask",
     "test_labels_gradients",
     "test_masked",
-    "test_order_arguments",
     "test_order_gradients",
     "test_paddle",
     "test_paddle_state",
     "test_portable",
-    "test_robust_wrappers",
-    "test_routes",
     "test_text",
     "test_torch",
     "test_torch_graph",
@@ -53,17 +49,6 @@ DRAFTED = {
     "test_ufuncs",
 }
 
-# No deadline: the first example of a property compiles its kernel.
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=60,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
-
 
 @pytest.fixture(autouse=True)
 def strict():
@@ -74,12 +59,19 @@ def strict():
 
 @pytest.fixture(autouse=True, scope="session")
 def kernels_only():
-    """Small input must reach the kernels, so only `test_routes` takes the routes to NumPy.
+    """Small input must reach the kernels, so the routes to NumPy are closed by default.
 
     For the same reason, scans are cut into segments as soon as they can be.
     """
     with routes.closed(), pytest.MonkeyPatch.context() as patch:
         patch.setattr(scan, "_FEWEST_CUT", 0)
+        yield
+
+
+@pytest.fixture(params=["kernels", "routes"])
+def both_ways(request):
+    """Runs a test with the routes to NumPy closed, and again with them open as users have them."""
+    with mock.patch.dict(routes.active, ROUTES if request.param == "routes" else {}):
         yield
 
 
@@ -126,8 +118,9 @@ def our_recipes_have_names(monkeypatch):
 
 
 def pytest_runtest_setup(item):
-    # A simulator that doesn't work must fail its tests, not skip them.
-    if item.config.pluginmanager.has_plugin("tests.cuda.warp_simulator"):
+    # A stand-in for the GPU that doesn't work must fail its tests, not skip them.
+    stand_ins = "tests.cuda.warp_simulator", "tests.cuda.host_side"
+    if any(map(item.config.pluginmanager.has_plugin, stand_ins)):
         return
     if item.get_closest_marker("cuda") and (status := cuda_status()).startswith("unavailable"):
         pytest.skip(f"CUDA is {status}")

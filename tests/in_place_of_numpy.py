@@ -7,13 +7,20 @@ import numbaops as nbo
 from numbaops._calls import routes
 from tests.excuses import excuse, excuse_counted_warnings
 
-# These tests are small, and would otherwise compare NumPy with itself.
-routes.active.clear()
-
 for name in nbo.__all__:
     # Numba itself needs NumPy's ufuncs to be what they are.
     if hasattr(np, name) and not isinstance(getattr(np, name), np.ufunc):
         setattr(np, name, getattr(nbo, name))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--open-routes", action="store_true", help="let small calls take their routes")
+
+
+def pytest_configure(config):
+    # These tests are small, so with the routes open they reach few of the kernels that have one.
+    if not config.option.open_routes:
+        routes.active.clear()
 
 
 def pytest_collection_modifyitems(items):

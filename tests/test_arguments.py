@@ -7,6 +7,8 @@ from numpy import nan
 import numbaops as nbo
 from tests.table import BF16, TABLE, sample
 
+pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("both_ways")]
+
 X = sample((20, 18), "f8", gaps=0.2)
 WHOLE = sample((20, 18), "f8")
 MASK = sample((20, 18), bool, seed=1)

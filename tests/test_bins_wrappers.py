@@ -2,10 +2,8 @@
 
 import pickle
 
-import dask.array as da
 import numpy as np
 import pytest
-from dask.callbacks import Callback
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -13,6 +11,8 @@ import numbaops as nbo
 from numbaops import graph
 from numbaops.autograd import Tensor
 from tests.bins import check, check_each_function, check_weights
+
+pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("both_ways")]
 
 X = np.random.default_rng(0).standard_normal(60)
 Y = X[::-1] ** 2
@@ -130,14 +130,16 @@ def test_what_has_no_kernel_goes_to_numpy(name, args):
 
 @pytest.mark.parametrize("sizes", [[100], [3, 11, 4]])
 def test_dask(sizes):
+    da = pytest.importorskip("dask.array")
     turns = iter(sizes * 99)
     check_each_function(lambda x: da.from_array(x, next(turns)))
     check_weights(lambda x: da.from_array(x, next(turns)))
 
 
 def test_dask_is_lazy_and_takes_a_lazy_range():
+    da = pytest.importorskip("dask.array")
     x, codes = da.from_array(X, 7), da.from_array(CODES, 9)
-    with Callback(start=lambda _: pytest.fail("computed")):
+    with pytest.importorskip("dask.callbacks").Callback(start=lambda _: pytest.fail("computed")):
         results = [
             *nbo.histogram(x, 4, (nbo.min(x), x.max())),
             nbo.histogram(x[x > 0], 2, (0, 2), weights=x[x > 0] * 0 + 1)[0],
@@ -156,6 +158,7 @@ def test_dask_is_lazy_and_takes_a_lazy_range():
 
 
 def test_dask_refuses_edges_that_depend_on_the_sample():
+    da = pytest.importorskip("dask.array")
     x = da.from_array(X, 7)
     for args in ((x,), (x, "auto", (0, 1))):
         with pytest.raises(ValueError, match="without computing"):
@@ -167,6 +170,7 @@ def test_dask_refuses_edges_that_depend_on_the_sample():
 
 
 def test_dask_merges_the_states_of_sums():
+    da = pytest.importorskip("dask.array")
     for weights, total in ([1e17, 1, -1e17], 1), ([1e308, 1e308, -1e308], 1e308):
         for size in (1, 2) if total > 1 else (1,):
             lazy = da.from_array(np.array(weights), size)

@@ -4,6 +4,8 @@ import pytest
 import numbaops as nbo
 from tests.table import LAYOUTS
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 OPTIONS = [
     {},
     {"dtype": ">i4"},

@@ -18,6 +18,8 @@ from numbaops._core.quantiles import METHODS
 from tests.order import ROWS, TABLE, TIES
 from tests.table import BF16, EVERY, sample
 
+pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("both_ways")]
+
 X = sample((6, 7), "f8")
 WEIGHTED = {"method": "inverted_cdf"}
 

@@ -1,8 +1,6 @@
 """The robust statistics' arguments, and how they run in graphs, on dask and backwards."""
 
-import dask.array as da
 import numpy as np
-import pandas as pd
 import pytest
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,7 +11,7 @@ from numbaops.autograd import grad, gradcheck
 from tests.robust import CLIP, MAD, READMITTED, READMITTING, ROWS, STATS, observed
 from tests.table import BF16, LAYOUTS
 
-pytestmark = pytest.mark.filterwarnings("ignore:All-NaN")
+pytestmark = [pytest.mark.draft_kernels, pytest.mark.filterwarnings("ignore:All-NaN")]
 
 
 def listed(result):
@@ -35,6 +33,7 @@ def test_layouts_and_axes(layout):
 
 
 def test_lists_scalars_and_series():
+    pd = pytest.importorskip("pandas")
     assert type(nbo.nanmad(np.float32(3))) is np.float32
     assert nbo.nanmad([[1, 2, 4]], (0, 1), keepdims=True).tolist() == [[1]]
     assert nbo.nanmad([1, 2, 4], ()).tolist() == [0, 0, 0]
@@ -78,6 +77,7 @@ def test_errors_name_their_cause(function, options, error, message):
 @pytest.mark.parametrize("row", ROWS, ids=str)
 @pytest.mark.parametrize("axis", [None, 1, (0, 2)])
 def test_graphs_and_dask_arrays(row, axis):
+    da = pytest.importorskip("dask.array")
     x = observed((4, 30, 3))
     want = listed(row.function(x, axis))
     symbols = listed(row.function(graph.placeholder("x", (None, 30, 3), float), axis))
@@ -91,6 +91,7 @@ def test_graphs_and_dask_arrays(row, axis):
 
 @pytest.mark.parametrize("row", ROWS, ids=str)
 def test_dask_arrays_of_unknown_length(row):
+    da = pytest.importorskip("dask.array")
     x = observed(60)
     lazy = da.from_array(x, 25)
     assert_array_equal(da.compute(row.function(lazy[lazy > 57]))[0], row.function(x[x > 57]))

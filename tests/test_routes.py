@@ -1,15 +1,16 @@
 """Each route to NumPy gives what its kernel gives, and leaves alone what it can't."""
 
-import warnings
+import inspect
+import itertools
 
 import numpy as np
 import pytest
 
 import numbaops as nbo
 from numbaops._calls import routes
+from tests.routing import ROUTES, by_route, check_route
 
-# Taken before any test closes them.
-ROUTES = dict(routes.active)
+pytestmark = pytest.mark.draft_kernels
 
 RNG = np.random.default_rng(5)
 NANS = np.array([0x7FF8 << 48, 0xFFF8 << 48, (0x7FF8 << 48) + 9], np.uint64).view(np.float64)
@@ -88,44 +89,84 @@ CASES = {
 }
 
 
-def bits(result):
-    if type(result) is tuple:
-        return [*map(bits, result)]
-    return type(result), result.dtype, result.shape, result.tobytes()
+@pytest.mark.parametrize("name", ROUTES)
+def test_a_route_equals_its_kernel(name):
+    for k, (arguments, options) in enumerate(CASES[name]):
+        assert check_route(name, arguments, options), k
 
 
-def outcome(name, arguments, options):
-    """The result's bits or the error's type, and the warnings."""
-    options = {key: x.copy() if key == "out" else x for key, x in options.items()}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            result = bits(getattr(nbo, name)(*arguments, **options))
-        except (ValueError, TypeError, OverflowError, nbo.FallbackError) as error:
-            result = type(error)
-    return result[:3] if name == "empty_like" else result, [str(x.message) for x in caught]
-
-
-def by_route(monkeypatch, name, *arguments, **options):
-    """The `outcome` with the route open, and whether the call took it."""
-    declined = []
-
-    def route(*given):
-        result = ROUTES[name](*given)
-        declined.append(result is None)
-        return result
-
-    with monkeypatch.context() as patch:
-        patch.setitem(routes.active, name, route)
-        return outcome(name, arguments, options), True not in declined
+# Values for each optional parameter of a function that has a route. A function among them is given
+# the first argument.
+OPTIONS = {
+    "assume_unique": [True],
+    "axis": [None, 0, -1, (0,), 2],
+    "bins": [3, 0, EDGES, EDGES[::-1], "sturges"],
+    "casting": ["no", "unsafe"],
+    "default": [-1, 0.5],
+    "density": [True],
+    "descending": [True, False],
+    "device": ["cpu", "gpu"],
+    "dtype": ["f4", bool],
+    "equal_nan": [False],
+    "index_dtype": ["i4"],
+    "initial": [True, False],
+    "invert": [True],
+    "keepdims": [True, False, 1],
+    "kind": ["stable", "quicksort", "sort", "table"],
+    "min_count": [1, 1000, -1, 0.0, None],
+    "minlength": [50, -1, 2.0],
+    "order": ["C", "F", "x"],
+    "out": [np.ones((), bool), np.ones((), np.intp), np.ones(()), lambda x: np.ones(x.shape, bool)],
+    "overwrite_input": [True],
+    "range": [(-1, 1), (1, -1), [(-1, 1), (0, 2)]],
+    "return_counts": [True],
+    "return_index": [True],
+    "return_inverse": [True],
+    "right": [True],
+    "shape": [(2, 3), -1],
+    "side": ["right", "middle"],
+    "signature": ["d->?"],
+    "sorted": [False],
+    "sorter": [
+        lambda x: np.argsort(x),
+        lambda x: np.argsort(x)[1:],
+        lambda x: np.argsort(x).astype("i4"),
+    ],
+    "stable": [True, False],
+    "subok": [False],
+    "weights": [lambda x: np.arange(x.size).reshape(x.shape) / 7, lambda x: np.ones(x.shape, int)],
+    "where": [False, lambda x: np.arange(x.size).reshape(x.shape) % 3 == 0],
+}
+# The required arguments with which those are tried, where they aren't one array of floats.
+REQUIRED = {
+    "full_like": [(ODD.T, 2.5)],
+    "count_nonzero": [(IDS,)],
+    **{name: [(TRUTHS,), (~TRUTHS,)] for name in ["any", "all", "min", "max", "nanmin", "nanmax"]},
+    **{name: [(BYTES,)] for name in ["nanargmin", "nanargmax"]},
+    "lexsort": [((IDS // 9, ODD),)],
+    "median": [(PLAIN,), (IDS,)],
+    "nanmedian": [(GAPS,), (IDS,)],
+    "unique": [(ODD,), (IDS,), (IDS[0, :9],), (TEXT,)],
+    "isin": [(ODD, ODD[0, :9]), (ODD, ODD[0]), (IDS, IDS[0, :20]), (TEXT, TEXT[0, :9])],
+    "searchsorted": [(EDGES, ODD)],
+    "digitize": [(ODD, EDGES)],
+    "bincount": [(IDS[0],)],
+    "histogram": [(PLAIN,)],
+    "histogram2d": [(PLAIN[0], PLAIN[1])],
+}
 
 
 @pytest.mark.parametrize("name", ROUTES)
-def test_a_route_equals_its_kernel(name, monkeypatch):
-    assert not routes.active
-    for k, (arguments, options) in enumerate(CASES[name]):
-        want = outcome(name, arguments, options)
-        assert by_route(monkeypatch, name, *arguments, **options) == (want, True), k
+def test_a_route_honours_or_declines_each_pair_of_options(name):
+    parameters = inspect.signature(getattr(nbo, name)).parameters.values()
+    optional = [x.name for x in parameters if x.default is not x.empty]
+    choices = [(key, value) for key in optional for value in OPTIONS[key]]
+    for arguments in REQUIRED.get(name, [(ODD.T,)]):
+        assert check_route(name, arguments, {})
+        for pair in itertools.combinations_with_replacement(choices, 2):
+            if pair[0] is pair[1] or pair[0][0] != pair[1][0]:
+                options = {k: x(arguments[0]) if inspect.isfunction(x) else x for k, x in pair}
+                check_route(name, arguments, options)
 
 
 @pytest.mark.parametrize(
@@ -150,24 +191,23 @@ def test_a_route_equals_its_kernel(name, monkeypatch):
         ("histogram", [IDS, np.array([0, 2**60])], {}),
     ],
 )
-def test_where_numpy_would_differ_the_route_declines(name, arguments, options, monkeypatch):
-    assert not by_route(monkeypatch, name, *arguments, **options)[1]
+def test_where_numpy_would_differ_the_route_declines(name, arguments, options):
+    assert by_route(name, arguments, options) is None
 
 
 @pytest.mark.parametrize("name", ["argsort", "searchsorted"])
-def test_a_large_array_takes_the_route_only_if_it_is_in_order(name, monkeypatch):
+def test_a_large_array_takes_the_route_only_if_it_is_in_order(name):
     ascending = np.arange(20_000.0)
     trending = ascending + RNG.normal(0, 9, ascending.size)
     for x, expected in ((ascending, True), (ascending[::-1], True), (trending, False)):
         arguments = (x,) if name == "argsort" else (ascending[::99], x)
-        want = outcome(name, arguments, {})
-        assert by_route(monkeypatch, name, *arguments) == (want, expected)
+        assert check_route(name, arguments, {}) == expected
 
 
 @pytest.mark.parametrize("name", ["sort", "argsort"])
-def test_slices_of_one_element_take_the_route_at_any_size(name, monkeypatch):
+def test_slices_of_one_element_take_the_route_at_any_size(name):
     x = np.resize(ODD, (100_000, 1))
-    assert by_route(monkeypatch, name, x) == (outcome(name, (x,), {}), True)
+    assert check_route(name, (x,), {})
 
 
 def test_routes_open_again(monkeypatch):

@@ -314,7 +314,9 @@ def _binned(a: ndarray, bins: Any, span: Any, density: Any, weights: Any) -> Any
 
 
 def _jointly_binned(x: ndarray, y: Any, bins: Any, span: Any, density: Any, weights: Any) -> Any:
-    is_plain = weights is None and _can_bin(x, bins, span) and _can_bin(y, 1, None)
+    if weights is not None or type(bins) is str:
+        return None
+    is_plain = _can_bin(x, bins, span) and _can_bin(y, 1, None)
     return histogram2d(x, y, bins, span, density) if is_plain and x.size <= _BINNED // 4 else None
 
 
