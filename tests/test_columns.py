@@ -102,7 +102,6 @@ def test_nulls_never_merge_ids(kind):
     for call in (
         nbo.unique,
         nbo.sort,
-        nbo.rankdata,
         nbo.Labels,
         lambda c: nbo.searchsorted([1], c),
         lambda c: nbo.isin(c, [2**60]),
@@ -113,6 +112,9 @@ def test_nulls_never_merge_ids(kind):
         with pytest.raises(ValueError, match="nulls"):
             call(column)
     assert nbo.nanmedian(column) == 2.0**60
+    assert_array_equal(nbo.nanrankdata(column), [1, nan, 2])
+    assert int(nbo.nanmax(column)) == 2**60 + 1
+    assert nbo.ffill(column).tolist() == [2**60, 2**60, 2**60 + 1]
     assert nbo.unique(NULLABLE[kind]([2**60 + 1, 2**60])).tolist() == [2**60, 2**60 + 1]
 
 
@@ -138,7 +140,6 @@ def test_large_floats_beside_nulls_are_no_ids():
         ("mean", lambda: xr.DataArray([2, nan])),
         ("nansum", lambda: Column([2.0])),
         ("median", lambda: [2, 1] * u.m),
-        ("unique", lambda: [2, 1] * u.m),
         ("sort", lambda: MaskedColumn([2, 1, 3], mask=[0, 1, 0])),
     ],
 )

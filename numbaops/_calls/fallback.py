@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls import columns
 from numbaops._calls.functions import Function
 from numbaops._core.dispatch import NoKernel, handler_of, setting
 
@@ -31,17 +30,11 @@ class FallbackError(RuntimeError):
 def fall_back(
     cause: NoKernel, op: Function, required: Sequence[Any], given: Mapping[str, Any]
 ) -> Any:
-    """Hand a public function's call to NumPy, unless that is impossible or forbidden.
-
-    If it has columns that NumPy would merely convert, the call is first made again with arrays.
-    """
-    if (result := columns.with_arrays(op, required, given)) is not None:
-        return result
-    for name in _EXTRAS:
-        if name in given and name not in inspect.signature(op.reference).parameters:
-            a = required[0]
-            dtype = a.dtype if hasattr(a, "dtype") else np.asarray(a).dtype
-            raise TypeError(f"{op.name} can't honour {name}= on {dtype}: no kernel takes {cause}")
+    """Hand a public function's call to NumPy, unless that is impossible or forbidden."""
+    if name := unknown_to_numpy(op, given):
+        a = required[0]
+        dtype = a.dtype if hasattr(a, "dtype") else np.asarray(a).dtype
+        raise TypeError(f"{op.name} can't honour {name}= on {dtype}: no kernel takes {cause}")
     for value in (*required, *given.values()):
         for array in value if type(value) is tuple else (value,):
             if (handler := handler_of(array)) and handler.no_fallback:
@@ -49,6 +42,14 @@ def fall_back(
     if _is_strict():
         raise FallbackError(f"{op.name} has no kernel for {cause}, and would be left to NumPy")
     return op.by_numpy(*required, **given)
+
+
+def unknown_to_numpy(op: Function, given: Mapping[str, Any]) -> str | None:
+    """The name of a given argument that NumPy's twin of `op` lacks, if there is one."""
+    for name in _EXTRAS:
+        if name in given and name not in inspect.signature(op.reference).parameters:
+            return name
+    return None
 
 
 def refuse_dask(name: str, *arrays: Any) -> None:

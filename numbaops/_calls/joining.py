@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls import columns, objects
+from numbaops._calls import intake, objects
 from numbaops._calls.fallback import refuse_dask
 from numbaops._calls.functions import Request
 from numbaops._calls.searching import INTP, OnBackend, require_one_shape
-from numbaops._calls.sets import are_comparable, ids
+from numbaops._calls.sets import are_comparable
 from numbaops._core import dtypes, labels
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, spec_of
@@ -35,18 +35,16 @@ class Table(NamedTuple):
     pairs: Sequence[Any] = ()
 
 
-def operands(values: Any, keys: Any) -> tuple[Any, Any]:
+def operands(values: Any, keys: Any) -> tuple[Any, ...]:
     """The arguments as two arrays, or as two tuples of them."""
-    if not (columns.is_several(keys) or columns.is_several(values)):
-        return columns.array_of("values", ids(values)), columns.array_of("keys", ids(keys))
+    if not (intake.is_several(keys) or intake.is_several(values)):
+        return tuple(intake.comparable(values=values, keys=keys))
     counts = [len(x) if isinstance(x, tuple) else None for x in (values, keys)]
     if counts[0] != counts[1]:
         own, other = ("one array" if n is None else f"a tuple of {n}" for n in counts)
         raise ValueError(f"values and keys need the same columns, and are {own} and {other}")
-    return (
-        tuple(columns.array_of("values", ids(x)) for x in values),
-        tuple(columns.array_of("keys", ids(x)) for x in keys),
-    )
+    pairs = [intake.comparable(values=x, keys=y) for x, y in zip(values, keys, strict=True)]
+    return tuple(zip(*pairs, strict=True))
 
 
 def halves(arrays: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
@@ -117,7 +115,7 @@ class Joining(OnBackend):
         self.infer(*specs)
         if all(0 not in spec.shape for spec in specs):
             _require_kernels([(x.dtype, y.dtype) for x, y in zip(*halves(specs), strict=True)])
-        return Request(tuple(map(columns.operand_or_text, arrays)), {})
+        return Request(tuple(map(intake.operand_or_text, arrays)), {})
 
     def infer(self, *specs: Any) -> Spec:
         values, keys = halves(specs)

@@ -10,7 +10,7 @@ import numpy as np
 from numbaops._calls import arguments, weighting
 from numbaops._calls.arguments import NO_VALUE
 from numbaops._calls.functions import Request
-from numbaops._calls.labels.arguments import values_of
+from numbaops._calls.intake import values_of
 from numbaops._calls.reduction import Reduction
 from numbaops._calls.tasks import Task, covering
 from numbaops._core import dtypes, layout

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from numbaops._calls import masked, routes
+from numbaops._calls import foreign, roles, routes
 from numbaops._calls.arguments import NO_VALUE, only_output
 from numbaops._calls.backends import cuda
 from numbaops._calls.devices import gpu_types
 from numbaops._calls.fallback import fall_back
 from numbaops._calls.functions import Function, Request
+from numbaops._calls.intake import ids, is_foreign
 from numbaops._core import plans
 from numbaops._core.dispatch import NoKernel, apply, host_array
 
@@ -39,7 +40,11 @@ def call(op: Function, a: Any, *options: Any) -> Any:
     """
     array = a
     if type(a) is not ndarray:
-        if op.converts_literals and type(a) in _LITERALS:
+        if type(a) in (list, tuple) and op.name in roles.EXACT and not op.takes_columns:
+            array = a = ids(a)
+            if type(a) is not ndarray:
+                return _in_full(op, a, a, options)
+        elif op.converts_literals and type(a) in _LITERALS and not is_foreign(a):
             array = host_array(a)
         elif op.plans_on_gpu and type(a) in gpu_types and (surveyed := cuda.survey(a)):
             return _on_gpu(op, a, options, *surveyed)
@@ -122,10 +127,12 @@ def _in_full(
 ) -> Any:
     """Check the arguments and run the op. If it can be, a plan is kept under `key`."""
     required, given = _named(op, array, options)
+    if foreign.is_among(required, given):
+        return foreign.call(op, required, given)
     try:
         request = op.accept(*required, **given)
     except NoKernel as cause:
-        return _without_kernel(cause, op, [a, *required[1:]], given)
+        return fall_back(cause, op, [a, *required[1:]], given)
     arrays, params, out, repeatable = request
     if key and repeatable:
         values = [(k, x) for k, x in enumerate(options) if type(x) not in (ndarray, list)]
@@ -134,16 +141,6 @@ def _in_full(
             return run(*passed)
     result = apply(op, arrays, params, out)
     return op.deliver(result) if out is None else only_output(given["out"])
-
-
-def _without_kernel(cause: NoKernel, op: Function, required: list[Any], given: Any) -> Any:
-    """The result of a call that the op doesn't take as it stands."""
-    try:
-        if (result := masked.result(op, required, given)) is not None:
-            return result
-    except NoKernel as other:
-        cause = other
-    return fall_back(cause, op, required, given)
 
 
 def _by_value(name: str, option: Any) -> Any:

@@ -17,8 +17,6 @@ def nanrankdata(a: Any, axis: Any = None, method: str = "average") -> np.ndarray
 
 
 def _ranks(a: Any, axis: Any, method: str, skip_nan: bool) -> np.ndarray:
-    if np.ma.isMaskedArray(a):
-        raise TypeError("ranks have no mask: fill the gaps with NaN, by `a.filled(np.nan)`")
     array = np.asarray(a)
     array, axis = (array.ravel(), 0) if axis is None else (array, axis)
     axis = normalize_axis_index(axis, array.ndim)

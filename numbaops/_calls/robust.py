@@ -15,7 +15,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numbaops._calls import alerts, arguments
 from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.functions import Function, Request
-from numbaops._calls.labels.arguments import values_of
+from numbaops._calls.intake import values_of
 from numbaops._core import dtypes, formulas, layout, robust
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
@@ -61,8 +61,6 @@ class Robust(Function):
 
     def _read(self, a: Any, axis: Any) -> tuple[Any, Axes, np.dtype]:
         """The operand, its sorted axes, and the result's type."""
-        if np.ma.isMaskedArray(a):
-            raise TypeError(f"{self.name} takes NaN for a gap, not a mask: pass `a.filled(np.nan)`")
         a = values_of("a", a)
         shape, source = spec_of(a)
         if dtypes.kind(source) not in "biuf":

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.backends import cpu, cuda
-from numbaops._calls.columns import exact_operand
 from numbaops._calls.fallback import refuse_dask
 from numbaops._calls.functions import Function, Request
-from numbaops._calls.sets import ids
+from numbaops._calls.intake import ids
 from numbaops._core import dtypes, keys
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, handler_of, operand, spec_of
@@ -82,7 +81,7 @@ class Searching(OnBackend):
     accepts_by_layout = True
 
     def accept(self, a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Request:
-        arrays = exact_operand(a), exact_operand(v), sorter if sorter is None else operand(sorter)
+        arrays = operand(a), operand(v), sorter if sorter is None else operand(sorter)
         table, values, order = specs_of(arrays)
         if len(table.shape) != 1 or order or side not in ("left", "right"):
             self.reference(stand_in(table), stand_in(table), side, order and stand_in(order))

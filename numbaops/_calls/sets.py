@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,43 +10,13 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from numbaops._calls import sets_by_numpy
 from numbaops._calls.backends import cpu, cuda
-from numbaops._calls.columns import operand_or_text
 from numbaops._calls.functions import Function, Request
+from numbaops._calls.intake import ids, operand_or_text
 from numbaops._core import dtypes, keys, layout
-from numbaops._core.dispatch import NoKernel, handler_of, host_array, spec_of
+from numbaops._core.dispatch import NoKernel, handler_of, spec_of
 from numbaops._core.op import Spec
 
 _INTP = np.dtype(np.intp)
-_COLLECTIONS = Set, Mapping, ValuesView, Iterator
-# Scalars of one family share an array without changing their meaning.
-_FAMILIES = (int, float, complex, np.number, np.bool), str, bytes, np.datetime64
-
-
-def ids(values: Any, objects: bool = True) -> Any:
-    """Python's collections as arrays: sets by their members, and integers without rounding.
-
-    Without `objects`, integers that share no dtype stay as NumPy has them.
-    """
-    if type(values) is np.ndarray:
-        return values
-    if isinstance(values, _COLLECTIONS) and not hasattr(values, "__array__"):
-        values = list(values)
-        kinds = set(map(type, values))
-        # NumPy would unpack tuples, and spell out numbers beside strings.
-        if not any(all(issubclass(kind, family) for kind in kinds) for family in _FAMILIES):
-            return np.fromiter(values, object, len(values))
-    if not isinstance(values, list | tuple | range):
-        return values
-    array = host_array(values)
-    # NumPy holds a mix of int64 and uint64 in float64.
-    if array.dtype == dtypes.FLOAT64 and (abs(array) >= 2.0**53).any():
-        items = np.array(values, object).ravel().tolist()
-        if all(isinstance(item, int | np.integer) for item in items):
-            numbers = list(map(int, items))
-            exact = np.uint64 if min(numbers) >= 0 else np.int64 if max(numbers) < 2**63 else object
-            if objects or exact is not object:
-                return np.array(numbers, exact).reshape(array.shape)
-    return array
 
 
 def sought(element: Any, test_elements: Any) -> tuple[Any, Any]:

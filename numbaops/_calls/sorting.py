@@ -10,14 +10,14 @@ from typing import Any, get_args
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from numbaops._calls import arguments, columns
+from numbaops._calls import arguments, intake
 from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.fallback import refuse_dask
 from numbaops._calls.functions import Function, Request
 from numbaops._calls.searching import INTP, OnBackend, exact, require_one_shape
 from numbaops._core import dtypes, formulas, layout
 from numbaops._core.backend import Backend
-from numbaops._core.dispatch import NoKernel, spec_of
+from numbaops._core.dispatch import NoKernel, operand, spec_of
 from numbaops._core.factors import Wanted
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
@@ -42,7 +42,7 @@ class Sorting(Function):
         self.indirect = indirect
 
     def accept(self, a: Any, axis: Any = -1, descending: Any = False, **how: Any) -> Request:
-        a = columns.exact_operand(a)
+        a = operand(a)
         axis = _axis_of(self.reference, axis, a)
         if how:
             self.reference(np.zeros(1), **how)
@@ -86,7 +86,7 @@ class Partitioning(Sorting):
     """As `Sorting`, but only the places in the tuple `kth` need hold their sorted values."""
 
     def accept(self, a: Any, kth: Any, axis: Any = -1, **how: Any) -> Request:  # type: ignore[override]
-        a, kth = columns.exact_operand(a), arguments.on_host("kth", kth)
+        a, kth = operand(a), arguments.on_host("kth", kth)
         axis = _axis_of(functools.partial(self.reference, kth=0), axis, a)
         # On an empty array NumPy checks all but the bounds.
         self.reference(np.zeros(0), kth, **how)
@@ -111,7 +111,7 @@ class Ranking(Function):
     def accept(self, a: Any, axis: Any = None, method: Any = "average") -> Request:
         if method not in get_args(Ties):
             raise ValueError(f"{method!r} is not a valid method. Use one of: {get_args(Ties)}")
-        a = columns.exact_operand(a)
+        a = operand(a)
         return Request((a,), {"axis": _axis_of(self.reference, axis, a), "ties": method})
 
     def infer(self, a: Spec, *, axis: int | None, ties: Ties) -> Spec:
@@ -135,10 +135,8 @@ class Lexsorting(OnBackend):
 
     def accept(self, keys: Any, axis: Any = -1) -> Request:
         stacked = not isinstance(keys, list | tuple)
-        if hasattr(type(keys), "columns"):
-            raise TypeError(f"keys can't be a {type(keys).__name__}: pass a tuple of its columns")
-        given = [keys] if stacked else map(_key_of, keys)
-        arrays = tuple(map(columns.operand_or_text, given))
+        given = [keys] if stacked else map(exact, keys)
+        arrays = tuple(map(intake.operand_or_text, given))
         shape = self.infer(*map(spec_of, arrays), axis=axis, stacked=stacked).shape
         if not shape:
             raise NoKernel("keys without an axis")
@@ -168,11 +166,6 @@ class Lexsorting(OnBackend):
             refuse_dask(self.name, *keys)
             keys = [_sortable(exact(key)) for key in keys]
         return super().by_numpy(_sortable(keys), **given)
-
-
-def _key_of(key: Any) -> Any:
-    is_column = columns.is_foreign(key) and columns.is_column(key)
-    return columns.array_of("keys", key) if is_column else exact(key)
 
 
 def _as_numbers(key: Any) -> Any:

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from numbaops._calls.arguments import ArrayLike, AxisLike, Result, on_host, result_dtype
 from numbaops._calls.backends import cpu
-from numbaops._calls.columns import is_several
 from numbaops._calls.devices import to_host
 from numbaops._calls.functions import registered
+from numbaops._calls.intake import is_several
 from numbaops._calls.labels import arguments, encoding, extras
 from numbaops._calls.labels.coding import Coding, check_fit, filler, gap_for
 from numbaops._calls.labels.reducing import Grouped, GroupedDistinct, GroupedFold, GroupedQuantile

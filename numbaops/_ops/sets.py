@@ -8,8 +8,9 @@ from numpy.typing import DTypeLike, NDArray
 from numbaops._calls import joining, sets_by_numpy
 from numbaops._calls.arguments import ArrayLike, Result
 from numbaops._calls.functions import public
+from numbaops._calls.intake import ids
 from numbaops._calls.path import call
-from numbaops._calls.sets import Distinct, Membership, Runs, ids, sought
+from numbaops._calls.sets import Distinct, Membership, Runs, sought
 from numbaops._gradients import sets as gradients
 from numbaops._ops import typed
 

@@ -7,30 +7,22 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._calls import arguments, weighting
-from numbaops._calls.columns import array_of, is_several
 from numbaops._calls.devices import is_on_gpu, to_host
 from numbaops._calls.functions import Function
+from numbaops._calls.intake import array_of, ids, is_several
+from numbaops._calls.intake import values_of as values_of
 from numbaops._calls.labels import encoding, extras
 from numbaops._calls.labels.coding import Coding
 from numbaops._calls.labels.probing import Asked, Probe
 from numbaops._calls.labels.reducing import unsized
 from numbaops._calls.reduction import Reduction
-from numbaops._calls.sets import ids
 from numbaops._core import dtypes, times
-from numbaops._core.dispatch import NoKernel, apply, operand, spec_of
+from numbaops._core.dispatch import apply, spec_of
 from numbaops._core.layout import Axes
 from numbaops._core.op import Spec
 
 # NumPy has these for timedeltas alone. By label, datetimes count as the time since 1970.
 _OF_DURATIONS = "mean", "nanmean", "median", "nanmedian"
-
-
-def values_of(name: str, value: Any) -> Any:
-    """`value` as an operand. NumPy has no function to which others could be handed."""
-    try:
-        return operand(array_of(name, value))
-    except NoKernel as cause:
-        raise TypeError(f"no kernel takes {cause} as {name}: convert the array") from None
 
 
 def columns_of(labels: Any) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from numbaops._calls.labels.arguments import values_of
+from numbaops._calls.intake import values_of
 from numbaops._core import dtypes
 from numbaops._core.dispatch import spec_of
 

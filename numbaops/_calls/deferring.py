@@ -1,0 +1,61 @@
+"""When another library's object decides what NumPy's function makes of it, so that we defer too."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls import roles
+from numbaops._calls.fallback import unknown_to_numpy
+from numbaops._calls.functions import Function
+from numbaops._calls.intake import is_convertible, is_masked, unit_of
+
+# NumPy's functions hand over to a method of their own name if ndarray has one, apart from these.
+_IN_PLACE = {"sort", "partition"}
+# Without such a method, these reduce with a ufunc.
+_BY_UFUNC = {"sum", "prod", "min", "max", "any", "all"}
+# The first result of these has the class of the input. Other functions of a subclass may have it
+# too, and are left to NumPy unless they are known not to.
+_KEEPING_CLASS = roles.REARRANGING | roles.QUANTILES | {"argsort", "argpartition"}
+_DROPPING_CLASS = roles.BINNING | {*roles.COMPARED, "lexsort"}
+# We convert or keep the units in these ourselves, since NumPy's functions can drop them.
+_TAKING_UNITS = {*roles.COMPARED, "unique", "lexsort"}
+
+
+def has_twin(op: Function, given: Mapping[str, Any]) -> bool:
+    """Whether NumPy has a function that takes this call."""
+    return hasattr(np, op.name) and unknown_to_numpy(op, given) is None
+
+
+def overrides(value: Any, op: Function) -> bool:
+    """Whether a foreign array without a mask has its own version of NumPy's twin of `op`."""
+    if is_convertible(value) or is_masked(value):
+        return False
+    return unit_of(value) is None or op.name not in _TAKING_UNITS
+
+
+def decides(data: Any, op: Function) -> bool:
+    """Whether NumPy's twin of `op` would do more than convert its foreign first argument."""
+    if is_masked(data) or not is_convertible(data):
+        return False
+    method = getattr(np.ndarray, op.name, None)
+    if isinstance(data, np.ndarray):
+        is_replaced = method and getattr(type(data), op.name) is not method
+        return is_replaced or op.name not in _KEEPING_CLASS | _DROPPING_CLASS
+    if isinstance(op.reference, np.ufunc) or op.name in _BY_UFUNC:
+        hooks = [op.name, "__array_wrap__", "__array_ufunc__"]
+    elif method and op.name not in _IN_PLACE:
+        hooks = [op.name, "__array_wrap__"]
+    else:
+        return False
+    return any(hasattr(type(data), hook) for hook in hooks)
+
+
+def in_class_of(data: Any, op: Function, result: Any) -> Any:
+    """The first `result` of `op`, in the subclass of ndarray that NumPy would keep from `data`."""
+    if not (isinstance(data, np.ndarray) and is_convertible(data) and op.name in _KEEPING_CLASS):
+        return result
+    # NumPy's median ends in a mean, for which the class says what becomes of a scalar.
+    if op.name in ("median", "nanmedian") and isinstance(result, np.generic):
+        return np.ndarray.__array_wrap__(data, np.reshape(result, 1)).mean()
+    return np.ndarray.__array_wrap__(data, result) if type(result) is np.ndarray else result

@@ -1,0 +1,50 @@
+"""Python's own collections as arrays."""
+
+from collections.abc import Iterator, Mapping, Set, ValuesView
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.intake.column import FLOAT_LIMIT
+from numbaops._calls.intake.kinds import is_foreign
+from numbaops._core import dtypes
+from numbaops._core.dispatch import host_array
+
+_COLLECTIONS = Set, Mapping, ValuesView, Iterator
+# Scalars of one family share an array without changing their meaning.
+_FAMILIES = (int, float, complex, np.number, np.bool), str, bytes, np.datetime64
+
+
+def ids(values: Any, objects: bool = True) -> Any:
+    """Python's collections as arrays: sets by their members, and integers without rounding.
+
+    Integers that share no dtype become objects. Without `objects`, they stay as NumPy has them.
+    Anything else, such as a list of masked arrays, is returned as it is.
+    """
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, _COLLECTIONS) and not hasattr(values, "__array__"):
+        values = list(values)
+        kinds = set(map(type, values))
+        # NumPy would unpack tuples, and spell out numbers beside strings.
+        if not any(all(issubclass(kind, family) for kind in kinds) for family in _FAMILIES):
+            return np.fromiter(values, object, len(values))
+    if not isinstance(values, list | tuple | range) or is_foreign(values):
+        return values
+    array = host_array(values)
+    if array.dtype != dtypes.FLOAT64 or not np.count_nonzero(abs(array) >= float(FLOAT_LIMIT)):
+        return array
+    items = np.array(values, object).ravel().tolist()
+    numbers = [int(item) for item in items if isinstance(item, int | np.integer)]
+    # NumPy holds a mix of int64 and uint64 in float64.
+    if len(numbers) == len(items):
+        exact = np.uint64 if min(numbers) >= 0 else np.int64 if max(numbers) < 2**63 else object
+        if objects or exact is not object:
+            return np.array(numbers, exact).reshape(array.shape)
+    for number in numbers:
+        if float(number) != number:
+            raise ValueError(
+                f"the integer {number} would be rounded, since NaN or other items make its list a "
+                "float64 array: pass an array of integers, or of floats if rounding does no harm"
+            )
+    return array

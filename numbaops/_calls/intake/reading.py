@@ -1,0 +1,111 @@
+"""From any argument to its `Column`, or straight to an array."""
+
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.intake import tables, units
+from numbaops._calls.intake.column import Axis, Column, any_or_none
+from numbaops._calls.intake.kinds import is_convertible, is_foreign, is_sparse
+from numbaops._calls.intake.literals import ids
+from numbaops._core.dispatch import NoKernel, handler_of, host_array, operand
+
+
+def read(name: str, value: Any, exact: bool = True) -> Column:
+    """Take the argument `name` apart. If `exact`, Python's collections are read as `ids`."""
+    if type(value) is np.ndarray:
+        return Column(value)
+    if handler := handler_of(value):
+        try:
+            handler.spec(value)
+        except NoKernel as cause:
+            raise TypeError(f"no kernel takes {cause} as {name}") from None
+        return Column(value)
+    if not is_foreign(value):
+        return Column(host_array(ids(value) if exact else value))
+    if isinstance(value, list | tuple):
+        items = {f"{name}[{k}]": read(name, item, exact) for k, item in enumerate(value)}
+        hosted = {k: x._replace(values=host_array(x.values)) for k, x in items.items()}
+        return tables.stacked([*units.in_one_unit(hosted).values()])
+    if is_sparse(value):
+        raise TypeError(
+            f"{name} is a sparse {type(value).__name__}: pass {name}.toarray(), or {name}.data "
+            "for the stored values alone"
+        )
+    for kind in type(value).__mro__:
+        library = kind.__module__.partition(".")[0]
+        if library in tables.READERS:
+            return tables.READERS[library](value)
+        if library == "xarray":
+            return _from_xarray(name, value)
+        if library == "pint":
+            return units.attached(read(name, value.magnitude), value)
+    return units.attached(_from_array(name, value), value)
+
+
+def array_of(name: str, value: Any, exact: bool = True) -> Any:
+    """`value` as a plain array of any dtype, with NaN in its gaps, or as it is for a handler.
+
+    A unit or an order of categories, which the array would lose, is refused. So are integers that
+    it would round, if `exact`.
+    """
+    if type(value) is np.ndarray:
+        return value
+    column = read(name, value, exact)
+    units.refuse_quantity(name, column)
+    refuse_order(name, column)
+    return column.with_nan(name, exact)
+
+
+def values_of(name: str, value: Any, exact: bool = False) -> Any:
+    """As `array_of`, for a function that has only its kernels, and no NumPy twin to fall back on.
+
+    Masked and nullable integers are never rounded. Those in a list are, unless `exact`.
+    """
+    try:
+        return operand(array_of(name, value, exact or is_foreign(value)))
+    except NoKernel as cause:
+        raise TypeError(f"no kernel takes {cause} as {name}: convert the array") from None
+
+
+def refuse_order(name: str, column: Column) -> None:
+    """Raise if `column` is ordered otherwise than by its values."""
+    if column.categories is not None:
+        raise TypeError(
+            f"{name} is an ordered categorical, whose order this function can't keep: pass its "
+            f"codes, or np.asarray({name}) to order it by its values"
+        )
+
+
+def _from_xarray(name: str, value: Any) -> Column:
+    indexes = getattr(value, "indexes", {})
+    column = read(name, value.compute().data if value.chunks else value.data)
+    axes = tuple(Axis(dim, indexes.get(dim)) for dim in value.dims)
+    return column._replace(values=host_array(column.values), axes=axes)
+
+
+def _from_array(name: str, value: Any) -> Column:
+    """An array of a subclass, or whatever `__array__` gives, which may be one."""
+    if getattr(type(value), "has_masked_values", False) and value.has_masked_values:
+        raise TypeError(f"{name} is a table with masked values: pass its columns one by one")
+    array: Any = np.asanyarray(value) if is_convertible(value) else value
+    if isinstance(array, np.ma.MaskedArray):
+        inner, mask = array.data, np.ma.getmask(array)
+    elif hasattr(type(array), "unmasked"):
+        # astropy's `Masked`.
+        inner, mask = array.unmasked, array.mask
+    elif (
+        isinstance(array, np.ndarray) and not is_convertible(array) and units.unit_of(array) is None
+    ):
+        raise TypeError(
+            f"{name} can't be a {type(array).__name__}, whose values may mean something else than "
+            f"an array's: pass np.asarray({name}) if they don't"
+        )
+    else:
+        return Column(host_array(array))
+    if mask.dtype.names:
+        if np.ascontiguousarray(mask).view(bool).any():
+            raise TypeError(f"{name} has records with masked fields: pass the fields one by one")
+        mask = np.ma.nomask
+    column = Column(np.asarray(inner), any_or_none(np.asarray(mask)), is_masked=True)
+    return units.attached(column, inner)

@@ -1,0 +1,55 @@
+"""What each public function does with its values, which decides how `foreign` prepares them."""
+
+
+def _with_nan_twins(*names: str) -> frozenset[str]:
+    return frozenset(prefix + name for name in names for prefix in ("", "nan"))
+
+
+# The result depends only on where the gaps are.
+COUNTING_GAPS = frozenset({"nancount", "anynan", "allnan", "move_count"})
+# A gap leaves the result unchanged if it is replaced with this number.
+NEUTRAL = {"any": 0, "count_nonzero": 0, "all": 1}
+PREDICATES = frozenset({"isnan", "isinf", "isfinite", "signbit"})
+CREATING = frozenset({"empty_like", "zeros_like", "ones_like", "full_like"})
+
+# The result is positions or ranks, and depends only on the order of the values.
+LOCATING = _with_nan_twins("argmin", "argmax", "rankdata") | {
+    *("argsort", "argpartition", "lexsort", "move_argmin", "move_argmax", "move_rank"),
+}
+REARRANGING = frozenset({"sort", "partition", "unique", "unique_consecutive"})
+# The first result consists of values of the data, which are chosen by their order or their gaps.
+SELECTING = (
+    REARRANGING | _with_nan_twins("min", "max") | {"ffill", "bfill", "push", "move_min", "move_max"}
+)
+QUANTILES = _with_nan_twins("median", "quantile", "percentile")
+# The result lies between values of the data, and so has their unit.
+AVERAGING = QUANTILES | {
+    *("mean", "nanmean", "move_mean", "move_exp_nanmean", "move_median", "move_quantile"),
+    *("interpolate", "sigma_clip"),
+}
+
+# The values of these two arguments are compared with each other. The first are looked up.
+COMPARED = {
+    "isin": ("element", "test_elements"),
+    "searchsorted": ("v", "a"),
+    "digitize": ("x", "bins"),
+}
+# Each element is counted in a bin, so one with a gap can be left out.
+BINNING = frozenset({"bincount", "histogram", "histogram2d"})
+
+# These depend on the order of the values, but can't work on the codes of categories.
+ORDERING_VALUES = QUANTILES | {"searchsorted", "digitize", "move_median", "move_quantile"}
+# These tell ids apart, so not even the integers of a list may be rounded.
+EXACT = LOCATING | SELECTING | {*COMPARED, "interpolate"}
+# Rounding a large integer to float64 changes these no more than rounding their result does.
+APPROXIMATE = (AVERAGING - EXACT) | COUNTING_GAPS | PREDICATES | CREATING | {*NEUTRAL}
+# The result has no unit.
+UNITLESS = COUNTING_GAPS | LOCATING | PREDICATES | {*NEUTRAL, *COMPARED, "nancorr", "move_corr"}
+
+# NumPy's functions of these names honour the mask of their first argument.
+MASK_AWARE = (
+    _with_nan_twins("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "cumsum")
+    | PREDICATES
+    | CREATING
+    | {"any", "all", "sort", "argsort"}
+)
