@@ -67,7 +67,7 @@ CASES = {
     ),
     "isin": [
         *pairs((ODD.T, ODD[0, :9]), (ODD, ODD[0]), (IDS, IDS[0, :20]), (IDS, 7), (TIMES, TIMES)),
-        *pairs((TEXT, TEXT[0, :9])),
+        *pairs((TEXT, TEXT[0, :9]), (IDS + 2**60, PLAIN[0]), (PLAIN, IDS + 2**60)),
         *pairs((ODD, ODD[0, :9]), (IDS, IDS[0, :20] * 10**9), (ODD[0, 0, ...], 0.0), invert=True),
     ],
     "searchsorted": [
@@ -208,6 +208,10 @@ def test_a_large_array_takes_the_route_only_if_it_is_in_order(name):
 def test_slices_of_one_element_take_the_route_at_any_size(name):
     x = np.resize(ODD, (100_000, 1))
     assert check_route(name, (x,), {})
+
+
+def test_large_ids_that_round_to_one_float_do_not_match_each_other(both_ways):
+    assert not nbo.isin(2**60 + np.arange(3), np.arange(40.0)).any()
 
 
 def test_routes_open_again(monkeypatch):

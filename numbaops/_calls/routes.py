@@ -251,7 +251,12 @@ def _sought(a: ndarray, tests: Any, assume_unique: Any, invert: Any, kind: Any) 
         span = tests.item(tests.argmax()) - tests.item(tests.argmin())
         if span <= 6 * size:
             return isin(a, tests, invert=bool(invert))
-    return isin(a, tests, invert=bool(invert), kind="sort") if size <= _SOUGHT else None
+    if size > _SOUGHT:
+        return None
+    # NumPy drops repeats before it converts to floats. Two large integers that round to the same
+    # float would then match each other, although neither is among the test elements.
+    common = a.astype(np.promote_types(a.dtype, tests.dtype), copy=False)
+    return isin(common, tests, invert=bool(invert), kind="sort")
 
 
 def _is_quick_search(table: ndarray, values: ndarray, most: int) -> bool:
