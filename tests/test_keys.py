@@ -141,7 +141,6 @@ class TestIndexIn:
             (["1"], [b"1"], TypeError, "can't be compared"),
             (np.array(["1"], T()), [1], TypeError, "can't be compared"),
             (np.array([1], "M8[s]"), [1], TypeError, "can't be compared"),
-            (np.ma.array([1]), [1], TypeError, "values can't be a MaskedArray"),
         ],
     )
     def test_errors(self, values, keys, error, message):

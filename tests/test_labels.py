@@ -264,7 +264,6 @@ def test_integer_scans_stay_exact_if_each_element_has_a_group():
         (lambda: nbo.reduce_by(X, IDS, "sum", 1, fill_value="x"), TypeError, "fill_value"),
         (lambda: nbo.reduce_by(X, IDS, "sum", ()), ValueError, "axis"),
         (lambda: nbo.reduce_by(["a"], [0], "max"), TypeError, "dtype <U1"),
-        (lambda: nbo.reduce_by(np.ma.ones(1), [0], "max"), TypeError, "MaskedArray"),
         (lambda: nbo.reduce_by([1], nbo.Labels([0]), "sum", groups=[0]), TypeError, "groups"),
         (lambda: nbo.Labels(IDS, [4, 7, 5, 7]), ValueError, "repeated entry 7"),
         (lambda: nbo.Labels((IDS, IDS), ([1, 1], [2, 2])), ValueError, r"entry \(1, 2\)"),
@@ -309,13 +308,6 @@ def test_many_groups_take_a_call_per_size_and_little_memory(monkeypatch):
         tracemalloc.stop()
     assert calls == [200_000] * 12
     assert peak < values.nbytes + x.nbytes * 0.75
-
-
-def test_ids_that_nulls_would_round_are_refused():
-    pd = pytest.importorskip("pandas")
-    assert nbo.Labels(pd.Series([7, None, 3], dtype="Int64")).codes.tolist() == [1, -1, 0]
-    with pytest.raises(ValueError, match="nulls"):
-        nbo.Labels(pd.Series([2**60, None, 2**60 + 1], dtype="Int64"))
 
 
 @pytest.mark.parametrize(

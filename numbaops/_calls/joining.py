@@ -16,7 +16,7 @@ from numbaops._calls.searching import INTP, OnBackend, require_one_shape
 from numbaops._calls.sets import are_comparable
 from numbaops._core import dtypes, labels
 from numbaops._core.backend import Backend
-from numbaops._core.dispatch import NoKernel, spec_of
+from numbaops._core.dispatch import NoKernel, handler_of, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
 
@@ -37,14 +37,38 @@ class Table(NamedTuple):
 
 def operands(values: Any, keys: Any) -> tuple[Any, ...]:
     """The arguments as two arrays, or as two tuples of them."""
-    if not (intake.is_several(keys) or intake.is_several(values)):
+    if intake.is_several(keys) or intake.is_several(values):
+        counts = [len(x) if isinstance(x, tuple) else None for x in (values, keys)]
+        if counts[0] != counts[1]:
+            own, other = ("one array" if n is None else f"a tuple of {n}" for n in counts)
+            raise ValueError(f"values and keys need the same columns, and are {own} and {other}")
+    elif intake.is_foreign(values) or intake.is_foreign(keys):
+        values, keys = (values,), (keys,)
+    else:
         return tuple(intake.comparable(values=values, keys=keys))
-    counts = [len(x) if isinstance(x, tuple) else None for x in (values, keys)]
-    if counts[0] != counts[1]:
-        own, other = ("one array" if n is None else f"a tuple of {n}" for n in counts)
-        raise ValueError(f"values and keys need the same columns, and are {own} and {other}")
-    pairs = [intake.comparable(values=x, keys=y) for x, y in zip(values, keys, strict=True)]
-    return tuple(zip(*pairs, strict=True))
+    pairs = zip(_read("values", values), _read("keys", keys), strict=True)
+    return tuple(zip(*[pair for own in pairs for pair in _compared(*own)], strict=True))
+
+
+def _read(name: str, arrays: Sequence[Any]) -> list[intake.Column]:
+    """The columns of one side. Raises if they label their rows differently."""
+    columns = {f"{name}[{k}]": intake.read(name, x).decoded() for k, x in enumerate(arrays)}
+    return [*intake.aligned(columns).values()]
+
+
+def _compared(values: intake.Column, keys: intake.Column) -> list[tuple[Any, Any]]:
+    """The pairs of plain arrays that stand for a column of values and its column of keys."""
+    values, keys = intake.alike({"values": values, "keys": keys}).values()
+    is_exact = not (values.would_round() or keys.would_round())
+    if is_exact or values.is_rounded or keys.is_rounded or handler_of(values.values, keys.values):
+        return [(values.with_nan("values"), keys.with_nan("keys"))]
+    # NaN would round these ids, so one more column marks the gaps, in two ways that never match.
+    return [(values.values, keys.values), (_marks(values, 1), _marks(keys, 2))]
+
+
+def _marks(column: intake.Column, mark: int) -> np.ndarray:
+    gaps = np.zeros(column.values.shape, bool) if column.gaps is None else column.gaps
+    return gaps * np.int8(mark)
 
 
 def halves(arrays: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:

@@ -1,5 +1,6 @@
 """Reductions and scans by label."""
 
+import copy
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar, overload
@@ -12,11 +13,11 @@ from numbaops._calls.arguments import ArrayLike, AxisLike, Result, on_host, resu
 from numbaops._calls.backends import cpu
 from numbaops._calls.devices import to_host
 from numbaops._calls.functions import registered
-from numbaops._calls.intake import is_several
-from numbaops._calls.labels import arguments, encoding, extras
-from numbaops._calls.labels.coding import Coding, check_fit, filler, gap_for
+from numbaops._calls.labels import arguments, columns, encoding, extras
+from numbaops._calls.labels.coding import check_fit, filler, gap_for
 from numbaops._calls.labels.reducing import Grouped, GroupedDistinct, GroupedFold, GroupedQuantile
 from numbaops._calls.labels.spreading import Expansion, GroupedScan
+from numbaops._calls.labels.values import Values, read_values
 from numbaops._calls.pairs import PairReduction, spanned
 from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
@@ -41,7 +42,7 @@ def _on_each(change: Callable[[np.ndarray], np.ndarray], held: Any) -> Any:
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
-    return np.broadcast_to(array, array.shape)
+    return np.broadcast_to(array, array.shape, subok=True)
 
 
 class Labels:
@@ -49,8 +50,8 @@ class Labels:
 
     Args:
         labels: An array of any dtype that `unique` takes, or a tuple of arrays of one shape, whose
-            combinations are the groups. NaN, NaT and None belong to no group. The array may be
-            changed afterwards, with no effect on this object.
+            combinations are the groups. NaN, NaT, None, nulls and masked labels belong to no
+            group. Changing the arrays afterwards has no effect on this object.
         groups: The groups, in their order; other labels then belong to none. For a tuple of labels
             it is a tuple too, with an entry per group in each array. dask arrays need it.
 
@@ -63,35 +64,20 @@ class Labels:
     __module__ = "numbaops"
 
     def __init__(self, labels: ArrayLike, groups: ArrayLike | None = None) -> None:
-        self._encode(labels, groups, borrows=False)
-
-    def _encode(self, labels: ArrayLike, groups: ArrayLike | None, *, borrows: bool) -> None:
-        """If it `borrows`, integers that can serve as codes are read where they lie."""
-        several, columns = is_several(labels), arguments.columns_of(labels)
-        given = None if groups is None else arguments.groups_of(groups, several * len(columns))
-        self._is_lazy = any((x := handler_of(column)) and x.lazy for column in columns)
-        dense = None if given or len(columns) > 1 else encoding.dense(columns[0])
-        self._is_dense = dense is not None
-        if dense:
-            self._codes = columns[0] if borrows else columns[0].copy("K")
-            offset, found = dense[0].offset, [dense[1]]
-        else:
-            (self._codes, *found), offset = apply(encoding.ENCODE, columns, {"groups": given}), 0
-        self._groups = tuple(given or found) if several else (given or found)[0]
-        (length,) = spec_of((given or found)[0]).shape
-        self._coding = Coding(length, offset, given is None, None if self._is_lazy else {})
+        self._held = columns.encoded(labels, groups, borrows=False)
 
     @property
     def groups(self) -> Any:
         """The label of each group: a read-only array, or a tuple of them. The default ascends."""
-        return _on_each(_read_only, self._groups)
+        return _on_each(_read_only, self._held.groups)
 
     @functools.cached_property
     def codes(self) -> Any:
         """The number of each element's group, or -1 if it has none, as read-only int32."""
-        if self._is_dense:
-            return _read_only(encoding.numbers(cpu, self._coding.of(cpu, self._codes)))
-        return _on_each(_read_only, self._codes)
+        codes, coding = self._held.codes, self._held.coding
+        if self._held.is_dense:
+            codes = encoding.numbers(cpu, coding.of(cpu, codes))
+        return _on_each(_read_only, codes)
 
     @overload
     def expand(
@@ -119,20 +105,20 @@ class Labels:
             >>> nbo.Labels([7, 3, 7]).expand([10, 20])
             array([20, 10, 20])
         """
-        values, depth = arguments.values_of("values", values), len(spec_of(self._codes).shape)
-        shape, dtype = spec_of(values)
+        given, held = read_values("values", values, "expand", {}, fill_value), self._held
+        (shape, dtype), depth = spec_of(given.array), len(spec_of(held.codes).shape)
         if not isinstance(axis, tuple):
             first = normalize_axis_index(axis, len(shape))
             axis = tuple(range(first, first + depth))
         if len(axis) != depth or not shape:
             raise ValueError(f"labels of {depth} dimensions can't lie along the axes {axis}")
         axes = arguments.axes_of(axis, len(shape) + depth - 1)
-        codes, coding, axes = arguments.ascending(self._codes, self._coding, axes)
-        params = {"coding": coding, "gap": self._gap(dtype, fill_value), "axis": axes}
-        return apply(EXPAND, (values, codes), params)
+        codes, coding, axes = arguments.ascending(held.codes, held.coding, axes)
+        params = {"coding": coding, "gap": self._gap(dtype, given.fill_value), "axis": axes}
+        return given.finished(apply(EXPAND, (given.array, codes), params))
 
     def __repr__(self) -> str:
-        return f"Labels(shape={spec_of(self._codes).shape}, groups={self._groups!r})"
+        return f"Labels(shape={spec_of(self._held.codes).shape}, groups={self._held.groups!r})"
 
     def _gap(self, dtype: np.dtype, fill_value: Any) -> np.ndarray | None:
         """What an element without a group gets among values of `dtype`, if there may be one."""
@@ -148,9 +134,10 @@ class Labels:
     @functools.cached_property
     def _has_strays(self) -> bool:
         """Whether some element may have no group."""
-        if self._is_lazy or self._is_dense:
-            return self._is_lazy
-        least = extremes.min(self._codes, initial=0)
+        codes = self._held.codes
+        if self._held.is_dense or columns.is_lazy(codes):
+            return not self._held.is_dense
+        least = extremes.min(codes, initial=0)
         return (least if hasattr(least, "item") else to_host(least)).item() < 0
 
 
@@ -180,11 +167,12 @@ def _by_label(plain: Any) -> Grouped:
     return GroupedQuantile(plain.name, plain, gradients.QUANTILE)
 
 
-def _labels_of(labels: Any, groups: Any, *arrays: Any) -> Labels:
-    """A call on NumPy's `arrays` is over when it returns, so only others need labels copied."""
+def _labels_of(labels: Any, groups: Any, given: Values) -> Labels:
+    """A call on NumPy's arrays is over when it returns, so only others need labels copied."""
     if not isinstance(labels, Labels):
         made = Labels.__new__(Labels)
-        made._encode(labels, groups, borrows=not handler_of(*arrays))
+        borrows = not handler_of(given.array, *given.options.values())
+        made._held = columns.encoded(labels, groups, borrows=borrows)
         return made
     if groups is not None:
         raise TypeError("a Labels has its groups already: pass groups= when making it")
@@ -234,12 +222,15 @@ def reduce_by(
         ReduceByResult(values=array([2., 2.]), groups=array([3, 7]))
     """
     plain = registered(Reduction, PairReduction, Median, Quantile)
-    entry = _chosen(func, plain | extras.FOLDS | {"nunique": NUNIQUE})
-    a = arguments.values_of("a", a)
+    known = plain | extras.FOLDS | {"nunique": NUNIQUE}
+    _chosen(func, known)
+    given = read_values("a", a, func, options, fill_value)
+    func, a, options, entry = given.func, given.array, given.options, known[given.func]
     spec = spanned(entry.op, a, options) if func in plain else spec_of(a)
     axes = arguments.axes_of(axis, len(spec.shape))
-    labels = _labels_of(labels, groups, a, *options.values())
-    check_fit(spec_of(labels._codes).shape, spec.shape, axes)
+    held = _labels_of(labels, groups, given)._held
+    codes, coding = held.along(given.axes_among(axes, len(spec.shape)))
+    check_fit(spec_of(codes).shape, spec.shape, axes)
     others: Any
     if func in plain:
         op, (_, *others), params = arguments.asked(entry.op, entry.function, spec, axes, options)
@@ -251,28 +242,30 @@ def reduce_by(
     else:
         op, others = _by_label(entry), [None, None]
         params = {"keepdims": False, "dtype": result_dtype(entry.reference, spec.dtype, None, None)}
-    codes, coding, axes = arguments.ascending(labels._codes, labels._coding, axes)
+    codes, coding, axes = arguments.ascending(codes, coding, axes)
     arrays, params = (a, *others, codes), params | {"axis": axes, "coding": coding, "fill": None}
-    if fill_value is not None:
+    if given.fill_value is not None:
         specs = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params)
         dtype = (specs[0] if type(specs) is tuple else specs).dtype
-        params["fill"] = filler(on_host("fill_value", fill_value), dtype)
+        params["fill"] = filler(on_host("fill_value", given.fill_value), dtype)
     values = apply(op, arrays, params)
     values = entry.op.deliver(values) if func in plain else values
-    return ReduceByResult(values, _on_each(np.copy, labels._groups))
+    return ReduceByResult(given.finished(values), _on_each(copy.copy, held.groups))
 
 
 @overload
 def scan_by(
-    a: NDArray[Any], labels: ArrayLike, func: str, axis: int = -1, **options: Any
+    a: NDArray[Any], labels: ArrayLike, func: str, axis: int | None = None, **options: Any
 ) -> NDArray[Any]: ...
 @overload
-def scan_by(a: ArrayLike, labels: ArrayLike, func: str, axis: int = -1, **options: Any) -> Any: ...
+def scan_by(
+    a: ArrayLike, labels: ArrayLike, func: str, axis: int | None = None, **options: Any
+) -> Any: ...
 def scan_by(
     a: ArrayLike,
     labels: ArrayLike | Labels,
     func: str,
-    axis: int = -1,
+    axis: int | None = None,
     *,
     fill_value: Any = None,
     **options: Any,
@@ -286,7 +279,7 @@ def scan_by(
         labels: What `Labels` takes, or a `Labels`, with an entry per place along `axis`.
         func: The name of a scan: "cumsum", "nancumsum", "ffill", "bfill", "push", "interpolate",
             or an exponential window such as "move_exp_nanmean".
-        axis: The axis to run along.
+        axis: The axis to run along. The default is the last, but a table needs it given.
         fill_value: What an element without a group gets instead, as in `Labels.expand`.
         options: The function's own, such as `limit`, `x` and `alpha`. Places count within a group.
 
@@ -294,12 +287,19 @@ def scan_by(
         >>> nbo.scan_by([1, 10, 2, 20], [7, 3, 7, 3], "cumsum")
         array([ 1, 10,  3, 30])
     """
-    plain, function = _chosen(func, registered(Scan, Filling, Interpolation, Exponential))
-    a = arguments.values_of("a", a)
-    labels = _labels_of(labels, None, a, *options.values())
-    spec = spec_of(a)
-    axes = (normalize_axis_index(axis, len(spec.shape)),)
-    _, (_, *others), params = arguments.asked(plain, function, spec, axes, options)
-    gap = labels._gap(plain.infer(spec, **params).dtype, fill_value)
-    params |= {"axis": axes, "coding": labels._coding, "gap": gap}
-    return apply(_by_label(plain), (a, *others, labels._codes), params)
+    known = registered(Scan, Filling, Interpolation, Exponential)
+    _chosen(func, known)
+    given = read_values("a", a, func, options, fill_value)
+    (plain, function), spec = known[given.func], spec_of(given.array)
+    if axis is None and given.is_table:
+        raise TypeError(
+            f"a is a table, and {func} would run across its columns: pass axis=0 to run down "
+            "each column, or axis=1 to run along each row"
+        )
+    axes = (normalize_axis_index(-1 if axis is None else axis, len(spec.shape)),)
+    labels = _labels_of(labels, None, given)
+    codes, coding = labels._held.along(given.axes_among(axes, len(spec.shape)))
+    _, (_, *others), params = arguments.asked(plain, function, spec, axes, given.options)
+    gap = labels._gap(plain.infer(spec, **params).dtype, given.fill_value)
+    params |= {"axis": axes, "coding": coding, "gap": gap}
+    return given.finished(apply(_by_label(plain), (given.array, *others, codes), params))

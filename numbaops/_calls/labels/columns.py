@@ -1,0 +1,108 @@
+"""From the user's labels and groups to codes. A *column* is one of the arrays of labels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._calls import arguments, intake
+from numbaops._calls.devices import is_on_gpu, to_host
+from numbaops._calls.intake import Column
+from numbaops._calls.intake.column import Axis
+from numbaops._calls.labels import encoding
+from numbaops._calls.labels.coding import Coding
+from numbaops._calls.searching import require_one_shape
+from numbaops._core.dispatch import apply, handler_of, spec_of
+
+
+class Encoded(NamedTuple):
+    """Labels as the ops by label take them."""
+
+    codes: Any
+    coding: Coding
+    # An array, or a tuple of them if the labels are one.
+    groups: Any
+    # How the user's objects label their axes, if they do.
+    axes: tuple[Axis, ...]
+    # Whether the codes are the labels' own integers, among which none lacks a group.
+    is_dense: bool
+
+    def along(self, axes: Sequence[Axis]) -> tuple[Any, Coding]:
+        """The codes, laid out as the values' labelled `axes` are. Raises if their labels differ."""
+        if not axes or len(axes) != len(self.axes):
+            return self.codes, self.coding
+        values, own = Column(self.codes, axes=tuple(axes)), Column(self.codes, axes=self.axes)
+        codes = intake.aligned({"a": values, "labels": own}, broadcast=False)["labels"].values
+        is_same = self.codes is codes or self.codes.ndim == 1
+        return codes, self.coding if is_same else self.coding._replace(memo=None)
+
+
+def encoded(labels: Any, groups: Any, *, borrows: bool) -> Encoded:
+    """Find the groups, or match those given. If it `borrows`, the codes may be `labels` itself."""
+    is_several = intake.is_several(labels)
+    columns, axes = _read(labels if is_several else [labels])
+    shown = given = None
+    if groups is not None:
+        wanted = _read_groups(groups, is_several * len(columns))
+        pairs = [
+            intake.alike({"labels": x.decoded(), "groups": y})
+            for x, y in zip(columns, wanted, strict=True)
+        ]
+        columns = [pair["labels"] for pair in pairs]
+        given = tuple(pair["groups"].with_nan("groups").copy() for pair in pairs)
+        encoding.check_groups(given)
+        shown = [x.restored("groups", x.values.copy()) for x in wanted]
+
+    first = columns[0]
+    is_lone = given is None and len(columns) == 1 and first.gaps is None
+    if dense := is_lone and encoding.dense(first.values):
+        codes = first.values if borrows else first.values.copy("K")
+        offset, found = dense[0].offset, [dense[1]]
+    else:
+        (codes, *found), offset = _coded(columns, given), 0
+    (length,) = spec_of((given or found)[0]).shape
+    shown = shown or [x.restored("groups", y) for x, y in zip(columns, found, strict=True)]
+    coding = Coding(length, offset, given is None, None if is_lazy(codes) else {})
+    return Encoded(codes, coding, tuple(shown) if is_several else shown[0], axes, bool(dense))
+
+
+def is_lazy(array: Any) -> bool:
+    """Whether the values of `array` aren't known yet."""
+    handler = handler_of(array)
+    return handler is not None and handler.lazy
+
+
+def _read(labels: Sequence[Any]) -> tuple[list[Column], tuple[Axis, ...]]:
+    names = [f"labels[{k}]" for k in range(len(labels))] if len(labels) > 1 else ["labels"]
+    columns = {name: intake.read(name, x) for name, x in zip(names, labels, strict=True)}
+    if not all(spec_of(column.values).shape for column in columns.values()):
+        raise ValueError("labels must have at least one axis")
+    for name, column in columns.items():
+        if column.is_rounded:
+            # This raises: the digits were lost when a frame's columns became one array.
+            column.with_nan(name)
+    axes = max((column.axes for column in columns.values()), key=len)
+    return [*intake.aligned(columns).values()], axes
+
+
+def _read_groups(groups: Any, several: int) -> list[Column]:
+    """The given groups on the host. `several` is 0 unless the labels are a tuple."""
+    if several and not (isinstance(groups, tuple) and len(groups) == several):
+        raise ValueError(f"groups must be a tuple of {several} arrays, as labels is")
+    given = groups if several else [groups]
+    hosted = [to_host(x) if is_on_gpu(x) else arguments.on_host("groups", x) for x in given]
+    return [intake.read("groups", x).decoded() for x in hosted]
+
+
+def _coded(columns: Sequence[Column], groups: encoding.Columns | None) -> tuple[Any, ...]:
+    """The results of `ENCODE`. Rows with a gap are left out of it, so that ids keep their dtype."""
+    gaps = [x.gaps for x in columns if x.gaps is not None]
+    if not gaps or handler_of(*[x.values for x in columns]):
+        arrays = tuple(x.with_nan("labels") for x in columns)
+        return apply(encoding.ENCODE, arrays, {"groups": groups})
+    require_one_shape("the labels", [x.values for x in columns])
+    present = ~np.logical_or.reduce(gaps)
+    found, *distinct = encoding.ENCODE.cpu(*[x.values[present] for x in columns], groups=groups)
+    codes = np.full(present.shape, -1, found.dtype)
+    codes[present] = found
+    return codes, *distinct

@@ -1,0 +1,159 @@
+"""The values of a call by label and its options, where they are other libraries' objects."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._calls import intake, roles
+from numbaops._calls.intake import Column
+from numbaops._calls.intake.column import Axis
+from numbaops._calls.labels.extras import ENDS
+
+# The results of these are some of the values. "expand" stands for `Labels.expand`.
+_SELECTING = roles.SELECTING | {*ENDS, "expand"}
+# These need only the order of the values, so that codes can stand for them.
+_ON_CODES = _SELECTING | roles.LOCATING | {"nunique"}
+_COUNTING = roles.COUNTING_GAPS | {"size"}
+_UNITLESS = roles.UNITLESS | {"size", "nunique"}
+# These skip masked values, by way of their `nan` twins. The first have a `min_count` there.
+_COUNTED = {"sum", "prod", "mean", "var", "std", "min", "max", "median", "quantile", "percentile"}
+_SKIPPING_MASKS = _COUNTED | {"argmin", "argmax", "first", "last", "cumsum"}
+# The elements of these options belong to those of the values, so their labels must agree.
+_PAIRED = "b", "x", "y", "weights", "where", "mean"
+
+
+class Values(NamedTuple):
+    """A call on plain arrays that means the same as the user's."""
+
+    func: str
+    array: Any
+    options: dict[str, Any]
+    fill_value: Any
+    # How the user's objects label their axes, if they do.
+    axes: tuple[Axis, ...] = ()
+    # If the results are values of this column, they get its categories, unit or zone.
+    model: Column | None = None
+    # Where the results of a scan are gaps, though the scan passes over them.
+    hidden: np.ndarray | None = None
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the values came from a frame."""
+        return Column(self.array, axes=self.axes).is_table()
+
+    def axes_among(self, reduced: Sequence[int], ndim: int) -> list[Axis]:
+        """How the `reduced` axes are labelled, if all `ndim` axes of the call are."""
+        return [self.axes[k] for k in reduced] if len(self.axes) == ndim else []
+
+    def finished(self, result: Any) -> Any:
+        """The user's result, from that of the plain call."""
+        if self.hidden is not None:
+            result = np.where(self.hidden, np.array("NaN", result.dtype), result)
+        return self.model.restored("the result", result) if self.model else result
+
+
+def read_values(name: str, a: Any, func: str, options: dict[str, Any], fill_value: Any) -> Values:
+    """Prepare the argument `name` for `func`, with the options that must fit it."""
+    exact, options = func in _ON_CODES, dict(options)
+    paired = {
+        k: intake.read(k, options[k], False) for k in _PAIRED if intake.is_foreign(options.get(k))
+    }
+    if not (paired or intake.is_foreign(a) or intake.is_foreign(fill_value)):
+        return Values(func, intake.values_of(name, a, exact), options, fill_value)
+
+    columns = {name: intake.read(name, a, exact)} | paired
+    axes = max((column.axes for column in columns.values()), key=len)
+    aligned = intake.aligned(columns)
+    for option in paired:
+        if aligned[option] is not paired[option]:
+            intake.refuse_quantity(option, aligned[option])
+            options[option] = aligned[option].decoded().masked()
+
+    column, hidden = aligned[name], None
+    if column.is_masked and column.gaps is not None and func in _SKIPPING_MASKS:
+        _refuse_nan(name, column, func)
+        hidden = column.gaps if func == "cumsum" else None
+        options = {"min_count": 1} | options if func in _COUNTED else options
+        func = f"nan{func}"
+    model = None
+    if func in _SELECTING | roles.AVERAGING:
+        model = column
+    elif func not in _UNITLESS:
+        intake.refuse_quantity(name, column)
+
+    # Only values can be compared with these, and codes can't.
+    scalars = {"fill_value": fill_value, "initial": options.get("initial")}
+    scalars = {k: _beside(k, x, model) for k, x in scalars.items() if x is not None}
+    column, scalars = _in_order(name, column, func, scalars, is_foreign=intake.is_foreign(a))
+    fill_value = scalars.pop("fill_value", None)
+    array = intake.values_of(name, _plain(name, column, func))
+    return Values(func, array, options | scalars, fill_value, axes, model and column, hidden)
+
+
+def _refuse_nan(name: str, column: Column, func: str) -> None:
+    values = column.values
+    if np.any(values != values, where=~column.gaps):
+        raise ValueError(
+            f"{name} has both masked values, which {func} skips, and NaN or NaT, which it doesn't: "
+            f"use nan{func} to skip both, or fill the mask with NaN to skip neither"
+        )
+
+
+def _beside(name: str, value: Any, model: Column | None) -> Any:
+    """A scalar that stands among results, in their unit and on their clock. NaN suits any."""
+    if isinstance(value, float | np.floating) and np.isnan(value):
+        return value
+    if model is None:
+        return intake.array_of(name, value)[()]
+    return intake.alike({"a": model, name: intake.read(name, value)})[name].with_nan(name)[()]
+
+
+def _in_order(
+    name: str, column: Column, func: str, scalars: dict[str, Any], is_foreign: bool
+) -> tuple[Column, dict[str, Any]]:
+    """The column and the scalars beside it as codes, if `func` takes those and needs them."""
+    if func in roles.QUANTILES:
+        intake.refuse_order(name, column)
+    if func not in _ON_CODES:
+        return column.decoded(), scalars
+    kind, has_gaps = column.values.dtype.kind, column.gaps is not None
+    # The positions of extremes skip NaN, but not NaT.
+    needs_codes = (
+        (is_foreign and kind in "OSUT")
+        or (has_gaps and kind in "mM" and func in roles.LOCATING)
+        or (has_gaps and column.would_round() and not column.is_rounded)
+    )
+    among = {k: x for k, x in scalars.items() if func in _SELECTING and x == x}
+    if column.categories is None and needs_codes:
+        column = _with_categories(column.encoded(), [*among.values()])
+    if column.categories is None:
+        return column, scalars
+    return column, scalars | {k: _code(k, x, column.categories) for k, x in among.items()}
+
+
+def _with_categories(column: Column, more: list[Any]) -> Column:
+    """A column that is ordered by its values, with some `more` categories that it doesn't use."""
+    if not more:
+        return column
+    own: Any = column.categories
+    extra = np.array(more) if own.dtype.kind in "SU" else np.array(more).astype(own.dtype)
+    categories = np.union1d(own, extra)
+    codes = np.append(categories.searchsorted(own), 0)[column.values]
+    return column._replace(values=codes, categories=categories)
+
+
+def _code(name: str, value: Any, categories: np.ndarray) -> int:
+    if not (places := np.flatnonzero(categories == value)).size:
+        raise ValueError(f"{name} must be NaN or a value that a can hold, and is {value!r}")
+    return int(places[0])
+
+
+def _plain(name: str, column: Column, func: str) -> Any:
+    """The values, with what stands for a gap to `func`."""
+    if func in roles.NEUTRAL:
+        return column.filled(roles.NEUTRAL[func])
+    values = column.with_nan(name, exact=func not in roles.APPROXIMATE | _COUNTING)
+    if func in _COUNTING and values.dtype.kind in "OSUT":
+        return np.where(values != values, np.nan, 0)
+    return values
