@@ -270,3 +270,15 @@ def test_a_scan_of_a_frame_needs_its_axis():
     assert nbo.scan_by(frame, [0, 0], "ffill", 0).tolist() == [[191, 12], [192, 12]]
     with pytest.raises(TypeError, match="axis=0"):
         nbo.scan_by(frame, [0, 0], "ffill")
+
+
+def test_gaps_in_times_are_skipped():
+    seconds, labels = np.array([1, 900, 3], "m8[s]"), [0, 0, 0]
+    hidden = np.ma.array(seconds, mask=[0, 1, 0])
+    for func, want in ("sum", 4), ("mean", 2), ("argmax", 2), ("argmin", 0):
+        assert nbo.reduce_by(hidden, labels, func).values.astype(int).tolist() == [want]
+        nulls = pd.Series(hidden.filled(np.timedelta64("NaT", "s")))
+        assert nbo.reduce_by(nulls, labels, f"nan{func}").values.astype(int).tolist() == [want]
+    assert_array_equal(nbo.scan_by(hidden, labels, "cumsum"), np.array([1, "NaT", 4], "m8[s]"))
+    filled = nbo.reduce_by(nulls, labels, "nanmax", groups=[1], fill_value=pd.NaT)
+    assert np.isnat(filled.values).all()

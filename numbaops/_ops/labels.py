@@ -222,7 +222,7 @@ def reduce_by(
         ReduceByResult(values=array([2., 2.]), groups=array([3, 7]))
     """
     plain = registered(Reduction, PairReduction, Median, Quantile)
-    known = plain | extras.FOLDS | {"nunique": NUNIQUE}
+    known: dict[str, Any] = plain | extras.FOLDS | {"nunique": NUNIQUE}
     _chosen(func, known)
     given = read_values("a", a, func, options, fill_value)
     func, a, options, entry = given.func, given.array, given.options, known[given.func]

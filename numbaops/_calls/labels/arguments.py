@@ -46,12 +46,11 @@ def asked(
     # Positions count among all the labelled axes, though NumPy's functions take only one.
     is_indexed = isinstance(op, Reduction) and op.default_task(dtypes.FLOAT64).reducer.indexed
     axis = axes[0] if is_indexed or len(axes) == 1 else axes
-    if a.dtype.kind != "M" or op.name not in _OF_DURATIONS:
-        return function(Probe(unsized(a, axes)), axis=axis, **options)
-    if options.get("dtype") is not None:
+    is_date = a.dtype.kind == "M" and op.name in _OF_DURATIONS
+    if is_date and options.get("dtype") is not None:
         raise TypeError(f"{op.name} of datetimes takes no dtype=: convert them with astype")
-    durations = Spec(a.shape, times.as_duration(a.dtype))
-    _, arrays, params = function(Probe(unsized(durations, axes)), axis=axis, **options)
-    return Asked(
-        extras.DATE_MEANS.get(op.name, op), arrays, params | {"dtype": dtypes.native(a.dtype)}
-    )
+    probed = Spec(a.shape, times.as_duration(a.dtype)) if is_date else a
+    _, arrays, params = function(Probe(unsized(probed, axes)), axis=axis, **options)
+    if a.dtype.kind in "mM" and type(op) is Reduction:
+        op = extras.for_times(op)
+    return Asked(op, arrays, params | {"dtype": dtypes.native(a.dtype)} if is_date else params)

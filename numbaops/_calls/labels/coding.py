@@ -108,7 +108,7 @@ def filler(value: Any, dtype: np.dtype) -> np.ndarray:
     if is_rounded or converted == given or (keys.has_nan(dtype) and given != given):
         return converted
     other = np.min_scalar_type(given.item()) if own in "iu" else given.dtype
-    wider = given.astype(dtypes.promote(dtype, other))
-    if own in "iu" and wider.item() != given.item():
+    converted = given.astype(dtypes.promote(dtype, other))
+    if own in "iu" and converted.item() != given.item():
         raise ValueError(f"no dtype holds both fill_value {value} and results of dtype {dtype}")
-    return wider
+    return converted

@@ -1,4 +1,4 @@
-"""The reductions that exist only by label."""
+"""The reductions that exist only by label, or differ there."""
 
 import functools
 from typing import Any
@@ -32,17 +32,23 @@ def _size(a: Any, axis: int) -> Any:
     return np.ones_like(a, np.intp).sum(axis)
 
 
-def _bind_date_mean(types: Types, min_count: int = 0) -> Task:
+def _bind_time_mean(types: Types, min_count: int = 0) -> Task:
     if types.second is not None:
         check_real(types.second, types.source)
     warning = RuntimeWarning("Mean of empty slice")
     return Task(types.make(TimeMean), (scalar(min_count, dtypes.INT64),), warning)
 
 
-# NumPy has no mean of datetimes. These stand in for the plain ops, whose options they take.
-DATE_MEANS = {
-    "mean": Reduction(np.mean, _bind_date_mean),
-    "nanmean": Reduction(np.nanmean, _bind_date_mean, skips="M"),
-}
+@functools.cache
+def for_times(plain: Reduction) -> Reduction:
+    """The op that takes the place of `plain` by label, if the values are datetimes or timedeltas.
+
+    NumPy has no mean of datetimes, and most of its `nan` functions don't skip NaT.
+    """
+    bind = _bind_time_mean if plain.name in ("mean", "nanmean") else plain.bind
+    skips = "mM" if plain.name.startswith("nan") else plain.skips
+    return Reduction(plain.reference, bind, skips=skips, needs_values=plain.needs_values)
+
+
 ENDS = {name: _end(name) for name in ("first", "last", "nanfirst", "nanlast")}
 FOLDS = ENDS | {"size": Reduction(_size, lambda types: Task(types.make(Size)))}

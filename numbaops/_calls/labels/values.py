@@ -1,5 +1,6 @@
 """The values of a call by label and its options, where they are other libraries' objects."""
 
+import datetime
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from numbaops._calls import intake, roles
 from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis
 from numbaops._calls.labels.extras import ENDS
+from numbaops._core.reducers.base import missing
 
 # The results of these are some of the values. "expand" stands for `Labels.expand`.
 _SELECTING = roles.SELECTING | {*ENDS, "expand"}
@@ -49,7 +51,7 @@ class Values(NamedTuple):
     def finished(self, result: Any) -> Any:
         """The user's result, from that of the plain call."""
         if self.hidden is not None:
-            result = np.where(self.hidden, np.array("NaN", result.dtype), result)
+            result = np.where(self.hidden, missing(result.dtype), result)
         return self.model.restored("the result", result) if self.model else result
 
 
@@ -72,7 +74,7 @@ def read_values(name: str, a: Any, func: str, options: dict[str, Any], fill_valu
 
     column, hidden = aligned[name], None
     if column.is_masked and column.gaps is not None and func in _SKIPPING_MASKS:
-        _refuse_nan(name, column, func)
+        _refuse_nan(name, column.values, column.gaps, func)
         hidden = column.gaps if func == "cumsum" else None
         options = {"min_count": 1} | options if func in _COUNTED else options
         func = f"nan{func}"
@@ -82,7 +84,6 @@ def read_values(name: str, a: Any, func: str, options: dict[str, Any], fill_valu
     elif func not in _UNITLESS:
         intake.refuse_quantity(name, column)
 
-    # Only values can be compared with these, and codes can't.
     scalars = {"fill_value": fill_value, "initial": options.get("initial")}
     scalars = {k: _beside(k, x, model) for k, x in scalars.items() if x is not None}
     column, scalars = _in_order(name, column, func, scalars, is_foreign=intake.is_foreign(a))
@@ -91,9 +92,8 @@ def read_values(name: str, a: Any, func: str, options: dict[str, Any], fill_valu
     return Values(func, array, options | scalars, fill_value, axes, model and column, hidden)
 
 
-def _refuse_nan(name: str, column: Column, func: str) -> None:
-    values = column.values
-    if np.any(values != values, where=~column.gaps):
+def _refuse_nan(name: str, values: np.ndarray, mask: np.ndarray, func: str) -> None:
+    if np.any(values != values, where=~mask):
         raise ValueError(
             f"{name} has both masked values, which {func} skips, and NaN or NaT, which it doesn't: "
             f"use nan{func} to skip both, or fill the mask with NaN to skip neither"
@@ -102,8 +102,9 @@ def _refuse_nan(name: str, column: Column, func: str) -> None:
 
 def _beside(name: str, value: Any, model: Column | None) -> Any:
     """A scalar that stands among results, in their unit and on their clock. NaN suits any."""
-    if isinstance(value, float | np.floating) and np.isnan(value):
-        return value
+    # pandas' NaT is a datetime.
+    if isinstance(value, float | np.floating | datetime.datetime) and value != value:
+        return np.nan
     if model is None:
         return intake.array_of(name, value)[()]
     return intake.alike({"a": model, name: intake.read(name, value)})[name].with_nan(name)[()]
@@ -117,14 +118,9 @@ def _in_order(
         intake.refuse_order(name, column)
     if func not in _ON_CODES:
         return column.decoded(), scalars
-    kind, has_gaps = column.values.dtype.kind, column.gaps is not None
-    # The positions of extremes skip NaN, but not NaT.
-    needs_codes = (
-        (is_foreign and kind in "OSUT")
-        or (has_gaps and kind in "mM" and func in roles.LOCATING)
-        or (has_gaps and column.would_round() and not column.is_rounded)
-    )
-    among = {k: x for k, x in scalars.items() if func in _SELECTING and x == x}
+    is_text = is_foreign and column.values.dtype.kind in "OSUT"
+    needs_codes = is_text or (column.would_round() and not column.is_rounded)
+    among = {k: x for k, x in scalars.items() if func in _SELECTING and np.all(x == x)}
     if column.categories is None and needs_codes:
         column = _with_categories(column.encoded(), [*among.values()])
     if column.categories is None:
@@ -153,6 +149,9 @@ def _plain(name: str, column: Column, func: str) -> Any:
     """The values, with what stands for a gap to `func`."""
     if func in roles.NEUTRAL:
         return column.filled(roles.NEUTRAL[func])
+    if func == "nancumsum" and column.values.dtype.kind == "m":
+        # This skips NaN, but not NaT.
+        return column.filled(0)
     values = column.with_nan(name, exact=func not in roles.APPROXIMATE | _COUNTING)
     if func in _COUNTING and values.dtype.kind in "OSUT":
         return np.where(values != values, np.nan, 0)
