@@ -14,7 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import numbaops as nbo
 from examples import clipped_stack
 from numbaops._core import plans
-from numbaops._cpu.order import census, robust, short
+from numbaops._core.ascending import NODE_BITS, SumTree
+from numbaops._cpu.order import census, robust, short, surveying
 from tests.robust import CLIP, MAD, OPTIONS, READMITTED, READMITTING, STATS, observed
 
 quietly = pytest.mark.filterwarnings("ignore:All-NaN")
@@ -145,6 +146,40 @@ def test_a_long_slice_is_read_twice_whatever_the_rounds(monkeypatch):
     monkeypatch.setattr(census.Census, "gather", lambda *x: passes.append(1) or gather(*x))
     STATS.check(observed(300_000), maxiters=None)
     assert len(passes) == 1
+
+
+def test_a_round_reads_a_few_values_however_long_the_slice():
+    class Counting(SumTree):
+        reads, nodes = 0, np.full(SumTree.words(70_000), nan)
+        load, store = nodes.__getitem__, nodes.__setitem__
+
+        def held(self, place):
+            self.reads += 1
+            return x[place]
+
+    x = np.sort(np.random.default_rng(0).lognormal(0, 3, 70_000))
+    tree = Counting(np.int64(x.size))
+    for shift in np.arange(NODE_BITS, 17, NODE_BITS):
+        for number in np.arange(x.size >> shift):
+            tree.add_up(shift, number)
+    for first, last in np.array([(0, 70_000), (1, 69_999), (4095, 8193), (17, 30), (5, 5)]):
+        tree.reads, deviations = 0, x[first:last] - x[first]
+        want = math.fsum(deviations), math.fsum(deviations**2)
+        assert_allclose(tree.sums(first, last, x[first], 1.0), want, rtol=1e-14)
+        assert tree.reads < 400
+
+
+def test_clipping_that_takes_a_round_for_every_few_values(monkeypatch):
+    """An even spread reaches 1.73205 deviations each way, so each round drops only its ends."""
+    rounds, within = [], surveying._Survey.within
+    monkeypatch.setattr(surveying._Survey, "within", lambda *x: rounds.append(1) or within(*x))
+    size, sigma = 400_000, 1.732
+    kept, count = size, 0
+    while (left := 2 * math.floor(sigma * math.sqrt((kept**2 - 1) / 12) + 0.5)) < kept:
+        kept, count = left, count + 1
+    got = nbo.sigma_clipped_stats(np.arange(size, dtype=float), sigma=sigma, maxiters=None)
+    assert_allclose(got, [(size - 1) / 2, (size - 1) / 2, math.sqrt((kept**2 - 1) / 12)], 1e-14)
+    assert len(rounds) < 300 < 30_000 < count
 
 
 @pytest.mark.parametrize("shape", [(20, 50_000), (1000, 1000), (1_000_000, 1)], ids=str)

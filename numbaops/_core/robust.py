@@ -30,6 +30,11 @@ class Statistic(ABC):
     settings = 0
     results = 1
 
+    @property
+    def needs_sums(self) -> bool:
+        """Whether `of` asks for the sums of stretches."""
+        return False
+
     @abstractmethod
     def of(self, ordered: Ascending, *settings: Any) -> State:
         """Whether the slice was empty against expectation, and then each result in float64."""
@@ -65,6 +70,10 @@ class Clipping(Statistic):
     settings = 4
     results = 2
 
+    @property
+    def needs_sums(self) -> bool:
+        return self.by_mean or not self.by_mad
+
     def of(self, ordered: Ascending, *settings: Any) -> State:
         def step(first: Any, last: Any, left: Any) -> State:
             summary = self._summary(ordered, first, last)
@@ -75,8 +84,10 @@ class Clipping(Statistic):
         return np.False_, *[np.where(first < last, end, np.nan) for end in ends]
 
     def _summary(self, ordered: Ascending, first: Any, last: Any) -> State:
-        """The mean, median and standard deviation of a stretch."""
+        """The mean, median and standard deviation of a stretch. Only the median may be needed."""
         median, unit = _median(ordered, first, last), np.float64(1)
+        if not self.needs_sums:
+            return np.nan, median, np.nan
         if self.dtype == dtypes.FLOAT64:
             unit = unit_for(ordered.value(first), ordered.value(last - 1))
         total, squares = ordered.sums(first, last, median, unit)
@@ -111,6 +122,10 @@ class ClippedStats(Clipping):
     """The mean, median and standard deviation of those values."""
 
     results = 3
+
+    @property
+    def needs_sums(self) -> bool:
+        return True
 
     def of(self, ordered: Ascending, *settings: Any) -> State:
         def step(first: Any, last: Any, left: Any, *unused: Any) -> State:

@@ -44,6 +44,11 @@ def test_slices_are_as_on_the_cpu(row):
     row.check(observed((2, 70), "f4"), 1, hold)
 
 
+def test_long_slices_have_sums_of_sums(monkeypatch):
+    sort_by_numpy(monkeypatch)
+    STATS.check(observed((2, 900)), 1, hold, maxiters=2)
+
+
 @pytest.mark.parametrize("options", OPTIONS[1:], ids=str)
 def test_options(options):
     STATS.check(observed((20, 5)), 0, hold, cenfunc="mean", stdfunc="mad_std", **options)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, formulas, keys, layout
-from numbaops._core.ascending import Ascending, Sums, terms
+from numbaops._core.ascending import NODE_BITS, Ascending, Sums, SumTree, terms
 from numbaops._core.fold import EMPTY
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes, Layout
@@ -28,7 +28,7 @@ from numbaops._cpu.sorting import radix
 # A longer slice is surveyed by all threads. That saves sorting it, at a cost for each slice.
 LONGEST_SORTED = 1 << 18
 
-_KEY, _SETTING = Access(np.dtype(np.uint64), 0), Access(dtypes.FLOAT64, 0)
+_KEY, _FLOAT = Access(np.dtype(np.uint64), 0), Access(dtypes.FLOAT64, 0)
 
 
 def robust(
@@ -65,14 +65,21 @@ def _one_by_one(
     statistic: Statistic, array: np.ndarray, depth: int, settings: np.ndarray, table: np.ndarray
 ) -> int:
     wide, slices = replace(statistic, dtype=dtypes.FLOAT64), array.shape[: array.ndim - depth]
-    found = np.array([surveying.of(wide, array[index], settings) for index in np.ndindex(slices)])
-    evaluate(Formula(formulas.same, statistic.dtype), found[:, 1:].T, out=table)
-    return EMPTY if found[:, 0].any() else 0
+    flags, narrowed = 0, Formula(formulas.same, statistic.dtype)
+    for number, index in enumerate(np.ndindex(slices)):
+        results = np.empty((statistic.results, 1), statistic.dtype)
+        if found := surveying.of(wide, array[index], settings):
+            flags |= EMPTY if found[0] else 0
+            evaluate(narrowed, np.array(found[1:]), out=results[:, 0])
+        else:
+            flags |= _of_lines(statistic, array[index], depth, settings, results)
+        table[:, number] = results[:, 0]
+    return flags
 
 
 def _settings(emitter: Vectors, statistic: Statistic, address: Any) -> list[Traced]:
     places = [emitter.builder.add(address, WORD(k * WORD_BYTES)) for k in range(statistic.settings)]
-    return [emitter.load(_SETTING, place, WORD(0)) for place in places]
+    return [emitter.load(_FLOAT, place, WORD(0)) for place in places]
 
 
 class _Lanes(Ascending):
@@ -142,8 +149,8 @@ class _RobustRows(rows.SummaryRows):
         return emitter.whole_or_part(left, emit)
 
 
-class _Line(Ascending):
-    """The sorted keys of a slice's values as float64."""
+class _Line(SumTree):
+    """The sorted keys of a slice's values as float64. The memory before them is for the tree."""
 
     def __init__(self, emitter: Vectors, address: Any, length: Any) -> None:
         super().__init__(emitter.spread_word(length))
@@ -153,9 +160,32 @@ class _Line(Ascending):
         at = (self._address + place * WORD_BYTES).parts[0]
         return keys.decode(self._emitter.load(_KEY, at, WORD(0)), dtypes.FLOAT64)
 
+    def load(self, word: Any) -> Any:
+        return self._emitter.load(_FLOAT, self._before(word), WORD(0))
+
+    def store(self, word: Any, value: Any) -> None:
+        self._emitter.store(value, _FLOAT, self._before(word), WORD(0))
+
+    def fill(self) -> None:
+        """Add up all the nodes, level by level."""
+
+        def add_next(shift: Any, number: Any) -> tuple[Any, Any]:
+            self.add_up(shift, number)
+            is_last = number + 1 == self.length >> shift
+            return np.where(is_last, shift + NODE_BITS, shift), np.where(is_last, 0, number + 1)
+
+        zero = self.length * 0
+        repeat(lambda shift, _: self.length >> shift > 0, add_next, zero + NODE_BITS, zero)
+
+    def _before(self, word: Any) -> Any:
+        return (self._address - (word + 1) * WORD_BYTES).parts[0]
+
 
 class _Concluding:
-    """The step `(line, length, settings, out, gap)`: write a line's results, and give the flags."""
+    """The step `(line, length, settings, out, gap)`: write a line's results, and give the flags.
+
+    It overwrites up to `SumTree.words(length)` words before the line.
+    """
 
     def __init__(self, statistic: Statistic) -> None:
         self._statistic = statistic
@@ -163,7 +193,10 @@ class _Concluding:
     def run(self, builder: Any, line: Any, length: Any, settings: Any, out: Any, gap: Any) -> Any:
         emitter, statistic = Vectors(builder), self._statistic
         given = _settings(emitter, statistic, settings)
-        is_empty, *found = statistic.of(_Line(emitter, line, length), *given)
+        ordered = _Line(emitter, line, length)
+        if statistic.needs_sums:
+            ordered.fill()
+        is_empty, *found = statistic.of(ordered, *given)
         for number, value in enumerate(found):
             target = builder.add(out, builder.mul(gap, WORD(number)))
             emitter.store(value, Access(statistic.dtype, 1), target, WORD(0))
@@ -202,6 +235,7 @@ def _conclude_lines(
         for k in range(size):
             line, target = advance(group, k * length), address_of(out) + (first + k) * itemsize
             radix.sort(sorter, line, length, only_if(False, own), own)
+            # Before the line lies the sort's scratch or an earlier line, and both are done with.
             flags |= call_address(
                 concluder, address_of(line), length, address_of(settings), target, gap
             )

@@ -1,10 +1,9 @@
 """Robust statistics, read off sorted slices by a thread each, with all rounds in one kernel.
 
-A short slice never leaves the block that sorts it. A long one is summed in *runs* first, so that a
-round takes its thread about as many steps as the square root of the length.
+A short slice never leaves the block that sorts it. A long one gets a tree of sums first, a launch
+for each level.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, layout
-from numbaops._core.ascending import Ascending, Sums, added, moved, unit_for
+from numbaops._core.ascending import NODE_BITS, Ascending, SumTree
 from numbaops._core.layout import Axes
-from numbaops._core.robust import Clipping, Statistic
+from numbaops._core.robust import Statistic
 from numbaops._cuda import columns, sorting
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
@@ -41,12 +40,12 @@ def robust(
         return 0, results
 
     (values,), length = sorting.sort(rows, waits=False), rows.shape[-1]
-    count, run_bits = rows.size // length, math.isqrt(length).bit_length()
-    sums = arrays.empty((count, (length >> run_bits) + 1, 2), dtypes.FLOAT64)
-    if isinstance(statistic, Clipping):
-        runs = sums.size // 2
-        Launch(_summing(values.dtype), runs, (runs, length, run_bits))(values, sums)
-    launch = Launch(_concluding(statistic, values.dtype), count, (count, length, run_bits))
+    count = rows.size // length
+    sums = arrays.empty((count, SumTree.words(length) + 1), dtypes.FLOAT64)
+    for shift in range(NODE_BITS, length.bit_length(), NODE_BITS) if statistic.needs_sums else ():
+        nodes = count * (length >> shift)
+        Launch(_summing(values.dtype), nodes, (nodes, length, shift))(values, sums)
+    launch = Launch(_concluding(statistic, values.dtype), count, (count, length, 0))
     launch(values, sums, listed, *results)
     return 0, results
 
@@ -71,53 +70,30 @@ class _Reading(tiles.Reading):
         return self.statistic.of(_Slice(ordered.length, ordered.value), *given)[1:]
 
 
-class _Runs(_Slice):
-    """One of the slices in a dense array, with the sums of each of its runs."""
+class _Tree(_Slice, SumTree):
+    """One of the slices in a dense array, and its row in the array of sums."""
 
-    def __init__(self, addresses: Any, dtype: np.dtype, row: Any, length: Any, bits: Any) -> None:
+    def __init__(self, addresses: Any, dtype: np.dtype, row: Any, length: Any) -> None:
         super().__init__(length, Column(addresses[0] + row * length * dtype.itemsize, dtype).get)
-        start = addresses[1] + row * ((length >> bits) + 1) * 2 * _FLOAT_BYTES
-        self._sums, self._bits = Column(start, dtypes.FLOAT64), bits
+        start = addresses[1] + row * (self.words(length) + 1) * _FLOAT_BYTES
+        self._sums = Column(start, dtypes.FLOAT64)
 
-    def add_up(self, run: Any) -> None:
-        """Write the sums of a run."""
-        last = np.minimum(run + 1 << self._bits, self.length)
-        for k, total in enumerate(super().sums(run << self._bits, last, *self._scale(run))):
-            self._sums.put(2 * run + k, total)
+    def load(self, word: Any) -> Any:
+        return self._sums.get(word)
 
-    def sums(self, first: Any, last: Any, origin: Any, unit: Any) -> Sums:
-        bits, size = self._bits, 1 << self._bits
-        start = np.minimum(first + size - 1 >> bits << bits, last)
-        stop = np.maximum(last >> bits << bits, start)
-
-        def of_run(run: Any) -> Sums:
-            own = self._sums.get(2 * run), self._sums.get(2 * run + 1)
-            return moved(own, size.astype(np.float64), self._scale(run), (origin, unit))
-
-        head, tail = (
-            super().sums(first, start, origin, unit),
-            super().sums(stop, last, origin, unit),
-        )
-        middle = added(start >> bits, stop >> bits, of_run)
-        return head[0] + middle[0] + tail[0], head[1] + middle[1] + tail[1]
-
-    def _scale(self, run: Any) -> tuple[Any, Any]:
-        """The origin and the unit of a run's sums."""
-        least = self.value(run << self._bits)
-        if self._value(run).dtype != dtypes.FLOAT64:
-            return least, np.float64(1)
-        return least, unit_for(least, self.value((run + 1 << self._bits) - 1))
+    def store(self, word: Any, value: Any) -> None:
+        self._sums.put(word, value)
 
 
 def _thread_each(function: Callable[..., None]) -> Any:
-    """The kernel that runs the step `function(addresses, number, length, bits)` for each number."""
+    """The kernel that runs `function(addresses, number, length, shift)` for each number."""
     step = instructions.step(function)
 
     @cuda.jit
-    def concluding(addresses: Any, count: int, length: int, bits: int) -> None:
+    def concluding(addresses: Any, count: int, length: int, shift: int) -> None:
         number = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if number < count:
-            step(addresses, number, length, bits)
+            step(addresses, number, length, shift)
 
     return concluding
 
@@ -125,9 +101,9 @@ def _thread_each(function: Callable[..., None]) -> Any:
 @factory
 def _summing(dtype: np.dtype) -> Any:
     @_thread_each
-    def add_up(addresses: Any, number: Any, length: Any, bits: Any) -> None:
-        row, run = instructions.divide(number, (length >> bits) + 1)
-        _Runs(addresses, dtype, row, length, bits).add_up(run)
+    def add_up(addresses: Any, number: Any, length: Any, shift: Any) -> None:
+        row, node = instructions.divide(number, length >> shift)
+        _Tree(addresses, dtype, row, length).add_up(shift, node)
 
     return add_up
 
@@ -135,11 +111,11 @@ def _summing(dtype: np.dtype) -> Any:
 @factory
 def _concluding(statistic: Statistic, dtype: np.dtype) -> Any:
     @_thread_each
-    def conclude(addresses: Any, row: Any, length: Any, bits: Any) -> None:
+    def conclude(addresses: Any, row: Any, length: Any, unused: Any) -> None:
         listed, *outputs = addresses[2:]
         places = [listed + k * _FLOAT_BYTES for k in range(statistic.settings)]
         settings = [instructions.load(place, dtypes.FLOAT64)[0] for place in places]
-        _, *found = statistic.of(_Runs(addresses, dtype, row, length, bits), *settings)
+        _, *found = statistic.of(_Tree(addresses, dtype, row, length), *settings)
         for out, value in zip(outputs, found, strict=True):
             Column(out, statistic.dtype).put(row, value)
 
