@@ -19,6 +19,7 @@ from numbaops._cpu.folds.steps import state_bytes
 from numbaops._cpu.folds.vectors import Access
 from numbaops._cpu.labels import drivers, lining
 from numbaops._cpu.labels.steps import entry_bytes
+from numbaops._cpu.pointers.launch import affordable_threads
 from numbaops._cpu.threads import pool
 
 Arrays = Sequence[np.ndarray]
@@ -75,6 +76,7 @@ class _Work:
         self.fold, self.settings = fold, settings
         self.codes, self.count, self.offset = codes, count, offset
         shape = inputs[0].shape
+        self.input_bytes = math.prod(shape) * inputs[0].dtype.itemsize
         strides = [layout.broadcast_strides(array, len(shape)) for array in inputs]
         self.kinds: list[np.dtype | None] = [array.dtype for array in inputs]
         order = layout.in_sequence(layout.memory_order(shape, *strides), axes)
@@ -131,18 +133,24 @@ class _Work:
         job: Job,
         cuts: tuple[int, int, list[int]],
         outputs: Sequence[Any],
+        threads: int = pool.MAX_THREADS,
     ) -> _Run:
-        """For `job`, whose `cuts` are the loop of its lanes, their number, and a box's extents."""
+        """For `job`, whose `cuts` are the loop of its lanes, their number, and a box's extents.
+
+        No more than so many `threads` work on it at once.
+        """
         lane, lanes, extents = cuts
         operands, chunks, table = reduce.boxed(job, [x[1] for x in outputs], lane, extents)
         if lanes == 1:
             operands = tuple(tuple(Access(x.dtype, 0) for x in group) for group in operands)
         recipe = driver, job.fold, operands, len(job.kinds) - len(self.kinds), lanes
         cost = _SCATTERED_COST if lanes == 1 else 1
-        header = pool.header(
+        *header, fed = pool.header(
             chunks, self.slices * self.depth, drivers.completed, *recipe, cost=cost
         )
-        words, launch = np.array(header + table, np.int64), pool.launcher()
+        # A job that can feed only one thread keeps the GIL.
+        words = np.array([*header, min(fed, max(threads, 2)), *table], np.int64)
+        launch = pool.launcher()
 
         def run(inputs: Arrays, own: Arrays, settings: Arrays) -> tuple[Any, ...]:
             results = [np.ndarray(*output) for output in outputs]
@@ -207,17 +215,18 @@ def _scattered(work: _Work) -> _Run:
     groups = fixed[0] = -(-count // ranges)
     extents = _extents(job, work, fixed)
 
-    tables = min(threads, math.prod(boxes.box_counts(job.loops, extents)))
     line = CACHE_LINE // WORD_BYTES
     words = (
         groups * (entry_bytes(fold) + state_bytes(fold.identity())) // CACHE_LINE * line + 3 * line
     )
+    affordable = affordable_threads(words * WORD_BYTES, work.input_bytes)
+    tables = min(affordable, math.prod(boxes.box_counts(job.loops, extents)))
     lead, cuts = drivers.SCRATCH_WORDS + tables, (0, 1, extents)
     if parts == 1:
-        launch, merge = work.plan(drivers.scattered, job, cuts, work.outputs), None
+        launch, merge = work.plan(drivers.scattered, job, cuts, work.outputs, tables), None
     else:
         states = [(parts * job.slices, dtype) for dtype in job.fields]
-        launch = work.plan(drivers.scattered, job.partial(), cuts, states)
+        launch = work.plan(drivers.scattered, job.partial(), cuts, states, tables)
         merge = reduce.staged(job.merging(parts), work.outputs)
 
     def run(inputs: Arrays, own: Arrays, settings: Arrays) -> tuple[Any, ...]:

@@ -18,9 +18,8 @@ from numbaops._cpu.compile.templates import Completed
 from numbaops._cpu.folds.drivers import run_mapper
 from numbaops._cpu.folds.steps import FormulaSteps
 from numbaops._cpu.folds.vectors import Access
-from numbaops._cpu.pointers.launch import Pointer, split
+from numbaops._cpu.pointers.launch import Pointer, affordable_threads, split
 from numbaops._cpu.pointers.source import BLOCK, Source, read
-from numbaops._cpu.threads import pool
 
 # A thread reads short slices by about this many elements: fewer calls against a colder cache.
 _GROUP_ELEMENTS = 2048
@@ -73,7 +72,9 @@ class Lines:
         group = min(group, slices)
         # The padding keeps threads out of each other's cache lines.
         share = room + group * length + 2 * CACHE_LINE // WORD_BYTES
-        most = None if share <= _SMALL_SHARE else pool.width()
+        most = (
+            None if share <= _SMALL_SHARE else affordable_threads(share * WORD_BYTES, array.nbytes)
+        )
         groups = split(-(-slices // group), most, group * length)
         words = length, slices, group, share, interleaved, inner, itemsize
         self.bounds = [min(k * group, slices) * length for k in groups]

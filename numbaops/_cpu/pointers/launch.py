@@ -28,6 +28,19 @@ NO_INDICES = np.empty(0, np.int64)
 _MIN_CHUNK = 1 << 14
 # More chunks than threads even out a slow core, but their books are kept by one thread.
 _CHUNKS_PER_THREAD, _MOST_SPARE_CHUNKS = 4, 64
+# The scratch of all threads together may take this many times the input's bytes, and any job may
+# have this much. More would put more threads to work on a few long slices.
+_SCRATCH_PER_INPUT_BYTE, _LEAST_SCRATCH_BUDGET = 4, 64 << 20
+
+
+def scratch_budget(input_bytes: int) -> int:
+    """How many bytes of scratch all threads together may take for an input of this size."""
+    return max(_SCRATCH_PER_INPUT_BYTE * input_bytes, _LEAST_SCRATCH_BUDGET)
+
+
+def affordable_threads(scratch_bytes: int, input_bytes: int) -> int:
+    """How many threads may each have `scratch_bytes`. Two always may, if the pool has two."""
+    return min(pool.width(), max(scratch_budget(input_bytes) // scratch_bytes, 2))
 
 
 def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:

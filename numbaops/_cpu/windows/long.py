@@ -16,15 +16,24 @@ from numbaops._cpu.compile.native import address_of, advance, count_bits, lowest
 from numbaops._cpu.folds.vectors import Access
 from numbaops._cpu.order.finishing import decoded
 from numbaops._cpu.order.lines import Slices
-from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Key, Pointer, split
+from numbaops._cpu.pointers.launch import (
+    NO_INDICES,
+    Kernel,
+    Key,
+    Pointer,
+    affordable_threads,
+    scratch_budget,
+    split,
+)
 from numbaops._cpu.pointers.source import Source, read
 from numbaops._cpu.sorting import radix
-from numbaops._cpu.threads import pool
 from numbaops._cpu.windows import routines
 
 # A stretch has results for this many windows' lengths, and at least so many. More spreads the cost
 # of its overlap with the next one, and sorts in a slower cache.
 _WINDOWS, _FEWEST = 3, 1024
+# About the scratch that a thread needs for each value of its stretch.
+_BYTES_PER_VALUE = 33
 
 # The words of a job's `shape`.
 _LENGTH, _INNER, _ITEMSIZE, _BEFORE, _AFTER, _RESULTS, _STRETCHES, _HELD, _ROOM, _SHARE = range(10)
@@ -33,10 +42,8 @@ _as_words = pointer_to(np.int64)
 
 def run(array: np.ndarray, order: Order, axis: int, span: Span, settings: Any) -> np.ndarray:
     """The results, given the settings `q` and `min_count`."""
-    job, threads = Slices(array, axis, order.result), pool.width()
-    # Even the longest windows are shared out, though each stretch then sorts nearly all.
-    even = -(-job.length // -(-threads // job.count))
-    results = min(max(min(_WINDOWS * span.size, max(even, span.size // 4)), _FEWEST), job.length)
+    job = Slices(array, axis, order.result)
+    threads, results = _share_out(job, span.size)
     stretches, held = -(-job.length // results), min(results + span.size, job.length)
     room = max(radix.room(held, ordered=True), 3 * held)
     share = held + room + 2 * (held // 64 + 16) * 2
@@ -60,6 +67,19 @@ def run(array: np.ndarray, order: Order, axis: int, span: Span, settings: Any) -
         finish,
     )
     return job.result
+
+
+def _share_out(job: Slices, window: int) -> tuple[int, int]:
+    """How many threads work, and how many results a stretch has.
+
+    Where memory is short, stretches of two windows get the most results from it in a given time.
+    """
+    input_bytes = job.moved.nbytes
+    threads = affordable_threads(min(2 * window, job.length) * _BYTES_PER_VALUE, input_bytes)
+    affordable = max(scratch_budget(input_bytes) // (threads * _BYTES_PER_VALUE) - window, window)
+    # Even the longest windows are shared out, though each stretch then sorts nearly all.
+    even = max(-(-job.length // -(-threads // job.count)), window // 4)
+    return threads, min(max(min(_WINDOWS * window, even, affordable), _FEWEST), job.length)
 
 
 def _finish(order: Order, dtype: np.dtype, *words: Any) -> None:
