@@ -52,6 +52,8 @@ def search(
     """How many entries of the ascending `table` precede each value, or if `back` don't."""
     table, values_in_order = _comparable(table, values)
     if sorter is not None and sorter.size and values.size:
+        # The places that are read must be those that were checked, whatever the caller does.
+        sorter = elementwise.copy(sorter, order="C")
         bins.require_places(extremes(sorter), table.size)
         table = columns.take(table, columns.items(sorter))
     out = arrays.empty(values.shape, np.intp)

@@ -9,7 +9,6 @@ from numbaops._cuda import columns
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
-from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.folds.operands import Launch
 
@@ -20,8 +19,8 @@ MOST_ROWS = 1 << 16
 def order_of_rows(rows: View) -> View:
     """The positions of a dense array's rows in ascending order."""
     size, width = rows.shape
-    order = columns.positions(size)
-    merged = arrays.empty([size], order.dtype)
+    # If the caller changes the rows meanwhile, a merge may miss places, which must hold positions.
+    order, merged = columns.positions(size), columns.positions(size)
     for level in range(max(size - 1, 0).bit_length()):
         Launch(_merging(rows.dtype, order.dtype), size, (size, width, level))(rows, order, merged)
         order, merged = merged, order

@@ -3,6 +3,9 @@
 Each pass counts the digits of every tile, scans the counts, and moves each tile's values to their
 places. The values themselves move, so each keeps its bits. No tile spans two rows, and the counts
 are scanned row after row, so one pass serves all rows and keeps each in its place.
+
+A value that changed between its count and its move could land outside the array. So the first pass
+copies the caller's values as it counts them, and moves that copy.
 """
 
 import functools
@@ -78,6 +81,7 @@ def sort(
     order as real ones do. If it `waits` for the device, it can skip the digits that all keys share.
     """
     moved = tuple([_dense(array) for array in (values, *riders)])
+    is_private = moved[0] is not values
     is_complex = values.dtype.kind == "c"
     passes = [_Key(1, equal_nan), _Key(0, equal_nan)] if is_complex else [_Key(0, False)]
     for key in passes if values.size > 1 else ():
@@ -88,7 +92,8 @@ def sort(
             lowest_varying = max((varying & -varying).bit_length() - 1, 0)
             shifts = range(lowest_varying, (high - low).bit_length(), _DIGIT_BITS)
         for shift in shifts:
-            moved = _sort_by_digit(moved, key, (int(np.uint64(low).view(np.int64)), shift))
+            digit = int(np.uint64(low).view(np.int64)), shift
+            moved, is_private = _sort_by_digit(moved, key, digit, is_private), True
     return moved
 
 
@@ -107,7 +112,7 @@ def _dense(array: View) -> View:
 
 
 def _sort_by_digit(
-    sources: tuple[View, ...], key: _Key, digit: tuple[int, int]
+    sources: tuple[View, ...], key: _Key, digit: tuple[int, int], is_private: bool
 ) -> tuple[View, ...]:
     size, shape, kinds = sources[0].size, sources[0].shape, tuple([x.dtype for x in sources])
     room = _TILE_BYTES // (BLOCK * sum(dtype.itemsize for dtype in kinds))
@@ -115,14 +120,18 @@ def _sort_by_digit(
     each = _FEWEST_PER_THREAD if shape[-1] <= BLOCK * _FEWEST_PER_THREAD else each
     tiles, tally = -(-shape[-1] // (BLOCK * each)), columns.position_dtype(size)
     blocks, row = size // shape[-1] * tiles, (shape[-1], tiles)
-    origin, ends = operands.origin(sources), None
+    ends = None
     if blocks > 1:
         counts = arrays.empty([BLOCK * blocks], tally)
         counting = _counting(kinds[0], tally, key, each)
-        operands.run(counting, blocks, BLOCK, origin[0], counts.address, row, digit)
+        values, *riders = sources
+        copy = None if is_private else arrays.empty(shape, values.dtype)
+        addresses = values.address, copy.address if copy else 0, counts.address
+        operands.run(counting, blocks, BLOCK, *addresses, row, digit)
+        sources = copy or values, *riders
         ends = scan.scan(Sum(tally, tally), counts, 0)
     targets = tuple([arrays.empty(shape, dtype) for dtype in kinds])
-    places = origin, operands.origin(targets), ends.address if ends else 0
+    places = operands.origin(sources), operands.origin(targets), ends.address if ends else 0
     operands.run(_moving(kinds, tally, key, each), blocks, BLOCK, *places, row, digit)
     return targets
 
@@ -151,25 +160,30 @@ def _tile(array: Any, dtype: np.dtype, top: Any, end: Any, tile_size: int) -> tu
 
 @factory
 def _counting(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Any:
-    """The counts have an axis for the rows, one for the digits, and one for a row's tiles."""
+    """The counts have an axis for the rows, one for the digits, and one for a row's tiles.
+
+    Unless the address `copy` is 0, the values that were counted are written there.
+    """
 
     @instructions.step
-    def digits_from(source: Any, top: Any, thread: Any, end: Any, digit: Any) -> Any:
-        values, last = _tile(source, dtype, top, end, BLOCK * each)
-        places = [np.minimum(thread.astype(_INT32) + k * BLOCK, last) for k in range(each)]
-        found = [_digit_of(values.get(at), key, digit) for at in places]
-        return tuple([x.astype(np.int64) for x in found])
+    def digits_from(source: Any, copy: Any, top: Any, thread: Any, end: Any, digit: Any) -> Any:
+        (tile, last), (kept, _) = (_tile(x, dtype, top, end, BLOCK * each) for x in (source, copy))
+        places = [thread.astype(_INT32) + k * BLOCK for k in range(each)]
+        values = [tile.get(np.minimum(at, last)) for at in places]
+        for at, value in zip(places, values, strict=True):
+            kept.put(at, value, guard=(copy != 0) & (at <= last))
+        return tuple([_digit_of(value, key, digit).astype(np.int64) for value in values])
 
     @instructions.step
     def write(counts: Any, position: Any, count: Any) -> None:
         Column(counts, tally).put(position, instructions.constant(count))
 
     @cuda.jit
-    def counting(values: int, counts: int, row: Any, digit: Any) -> None:
+    def counting(values: int, copy: int, counts: int, row: Any, digit: Any) -> None:
         seen = cuda.shared.array(BLOCK, np.int32)
         thread = cuda.threadIdx.x
         top, end, counter = _whereabouts(cuda.blockIdx.x, thread, row, BLOCK * each)
-        found = digits_from(values, top, thread, end, digit)
+        found = digits_from(values, copy, top, thread, end, digit)
         seen[thread] = 0
         cuda.syncthreads()
         for k in range(each):

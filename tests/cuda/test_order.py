@@ -26,6 +26,25 @@ def by_radix(monkeypatch):
     monkeypatch.setattr("numbaops._cuda.order.tiles.fits", lambda *_: False)
 
 
+@pytest.mark.usefixtures("by_radix")
+@pytest.mark.filterwarnings("ignore:.*Grid size")
+def test_values_that_change_after_they_were_counted_move_as_they_were(tune, monkeypatch):
+    from numbaops._cuda.device import driver
+
+    tune("sorting._MOST_PER_THREAD", 2)
+    x, launch = (np.arange(700) % 7).astype("u1"), driver.launch
+    held = nbo.to_device(x)
+
+    def launch_and_rewrite(kernel, *rest):
+        launch(kernel, *rest)
+        if kernel.__name__ == "counting":
+            held.copy_to_device(np.full_like(x, 255))
+
+    monkeypatch.setattr(driver, "launch", launch_and_rewrite)
+    assert_same_bits(nbo.to_host(nbo.argsort(held)), np.argsort(x, kind="stable"))
+    assert nbo.to_host(held).min() == 255
+
+
 @pytest.mark.parametrize("dtype", EVERY, ids=str)
 def test_every_dtype(dtype):
     check_sorted(repeating((2, 19), dtype), 1)

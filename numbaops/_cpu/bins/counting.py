@@ -15,7 +15,15 @@ from numbaops._cpu.grouping import table
 from numbaops._cpu.grouping.factorizing import factorize
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given, split
 from numbaops._cpu.pointers.moving import take
-from numbaops._cpu.pointers.source import BLOCK, Source, index_block, key_block, read, write
+from numbaops._cpu.pointers.source import (
+    BLOCK,
+    Source,
+    index_block,
+    key_block,
+    modified,
+    read,
+    write,
+)
 
 _COUNTS = Wanted(counts=True)
 # So many codes are looked at for a guess of the greatest, which spares a pass if it holds.
@@ -55,12 +63,14 @@ def code_counts(codes: np.ndarray, least: int, /) -> np.ndarray:
         length = code_span(codes)
         if bins.is_sparse(length, codes.size):
             present, _, _, found = factorize(codes, _COUNTS)
+            if present.min() < 0 or present.max() >= length:
+                raise modified()
             counts = np.zeros(max(length, least), np.intp)
             counts[present] = found
             return counts
         tallied = table.tally(source, _COUNTS, table.Range(0, length))
     if tallied is None:
-        raise RuntimeError("the input of bincount was modified while it was counted")
+        raise modified()
     counts = np.zeros(max(length, least), np.intp)
     counts[:length] = tallied[2][:length]
     return counts

@@ -16,7 +16,7 @@ from numbaops._cpu.pointers.launch import (
     split,
 )
 from numbaops._cpu.pointers.moving import take, take_flat
-from numbaops._cpu.pointers.source import BLOCK, Source, decode, key_block, read
+from numbaops._cpu.pointers.source import BLOCK, Source, decode, key_block, modified, read
 
 
 def factorize(
@@ -79,6 +79,8 @@ def _group_real(
         found, ceiling = choice.group(source, wanted), keys.ceiling(array.dtype)
         if found.keys[-1] > ceiling:
             nans = runs.find(Source(array), Wanted(first=True), runs.Rule(0, ceiling)).first
+            if not nans.size:
+                raise modified()
             found = _with_own_groups(found, nans)
         if first_seen:
             # Either may be as large as the input.
@@ -121,7 +123,7 @@ def _group_complex(array: np.ndarray, wanted: Wanted, equal_nan: bool, first_see
     flat = array.reshape(-1)
     _, first, codes, counts = rows.group(flat, wanted, equal_nan)
     if equal_nan and rows.holds_nan(flat[first[-1:]])[0]:
-        last = first.size - np.count_nonzero(rows.holds_nan(flat[first]))
+        last = np.count_nonzero(~rows.holds_nan(flat[first[:-1]]))
         # Complex NaNs sort by their other part, so the first seen may be any of them.
         first[last] = first[last:].min()
         counts[last : last + 1] = counts[last:].sum()

@@ -22,7 +22,15 @@ from numbaops._cpu.pointers.launch import (
     running_total,
     split,
 )
-from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
+from numbaops._cpu.pointers.source import (
+    BLOCK,
+    LARGEST_KEY,
+    Source,
+    index_block,
+    key_block,
+    modified,
+    read,
+)
 
 
 class Rule(NamedTuple):
@@ -66,7 +74,8 @@ def collect(
     keys = np.empty(total, key_dtype) if rule.bits else NO_KEYS
     first, counts = indices(total, wanted.first or wanted.counts), indices(total, wanted.counts)
     codes = new_codes(wanted, source.size)
-    _write_runs(bounds, source.words, offsets, keys, first, codes, *rule)
+    if _write_runs(bounds, source.words, offsets, keys, first, codes, *rule):
+        raise modified()
     if counts.size:
         moving.differences(np.subtract, first, counts[:-1])
         counts[-1] = source.size - first[-1]
@@ -123,6 +132,7 @@ def _write_runs(
     bits: Key,
     ceiling: Key,
 ) -> int:
+    """Return whether the chunk has more or fewer runs than were counted."""
     block, starts, numbers = key_block(), index_block(), index_block()
     total = offsets[chunk]
     for at in range(start, stop, BLOCK):
@@ -141,8 +151,8 @@ def _write_runs(
                 starts[found] = i
                 found += numbers[i]
                 numbers[i] = found
-        # The limit holds even if another thread changed the input since the runs were counted.
-        found = min(found, offsets[chunk + 1] - total)
+        if total + found > offsets[chunk + 1]:
+            return 1
         if given(keys):
             for run in range(found):
                 keys[total + run] = fetch(block, starts[run] + 1)
@@ -153,4 +163,4 @@ def _write_runs(
             for i in range(count):
                 codes[at + i] = total + numbers[i] - 1
         total += found
-    return 0
+    return int(total < offsets[chunk + 1])

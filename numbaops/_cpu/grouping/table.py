@@ -91,7 +91,12 @@ def _rank(marks: np.ndarray, ranked: bool) -> tuple[np.ndarray, np.ndarray]:
     """Which entries are marked and, if `ranked`, the number of each among those."""
     index = narrowest_index(marks.size)
     if marks.size > _FEW_ENTRIES:
-        return runs.find(Source(marks), Wanted(True, ranked, False, index), runs.MARKS)[1:3]
+        present, ranks = runs.find(Source(marks), Wanted(True, ranked, False, index), runs.MARKS)[
+            1:3
+        ]
+        # These are -1, which a key that has changed since the tally would get as its code.
+        ranks[: present[0]] = 0
+        return present, ranks
     present, ranks = marks.view(bool).nonzero()[0], np.zeros(marks.size * ranked, index)
     if ranked:
         ranks[present] = np.arange(present.size)

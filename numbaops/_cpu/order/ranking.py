@@ -104,7 +104,8 @@ def _of_long(values: np.ndarray, ties: int, skip_nan: bool, ceiling: int) -> np.
     ascending, order = stable.sort_keys(Source(values), ordered=True)
     # No run is cut between two chunks.
     starts = ascending.searchsorted(ascending[split(values.size)[:-1]]).tolist()
-    bounds = [*dict.fromkeys(starts), values.size]
+    # The chunks must cover all keys, even if a change to the input has left some out of order.
+    bounds = sorted({0, *starts, values.size})
     runs, doubled = np.zeros(len(bounds) - 1, np.int64), np.empty(values.size, np.uint64)
     if ties == _DENSE:
         _count_runs(bounds, ascending, runs)

@@ -1,4 +1,9 @@
-"""Any array, read in place as a sequence of 64-bit keys; and keys turned back into values."""
+"""Any array, read in place as a sequence of 64-bit keys; and keys turned back into values.
+
+Another thread may rewrite the caller's array at any time, so two passes over it need not agree.
+Whatever one pass learns, a later one must still stay within its arrays and fill all the positions
+that it hands on. Where it can't, the call raises `modified()`.
+"""
 
 import functools
 from collections.abc import Callable
@@ -29,6 +34,14 @@ index_block = native.on_stack(np.int64, BLOCK + 1)
 _READER, ARRAY, _DEPTH, _LOOPS = range(4)
 # The dtype whose elements are read as their addresses.
 _ANY = np.dtype("V1")
+
+
+def modified() -> RuntimeError:
+    """The error for two passes over an array that disagree."""
+    return RuntimeError(
+        "an input array was modified while it was being read: "
+        "pass a copy if another thread or process writes to it"
+    )
 
 
 class Source:

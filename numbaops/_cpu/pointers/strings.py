@@ -16,7 +16,15 @@ from numbaops._cpu.compile import intrinsics, jit
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, WORD_BYTES, prefetch
 from numbaops._cpu.compile.native import address_of
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
-from numbaops._cpu.pointers.source import BLOCK, Addresses, index_block, key_block, read, write
+from numbaops._cpu.pointers.source import (
+    BLOCK,
+    Addresses,
+    index_block,
+    key_block,
+    modified,
+    read,
+    write,
+)
 
 # Among a billion distinct strings, two share a fingerprint under one seed in 40.
 _ATTEMPTS = 16
@@ -28,7 +36,7 @@ def seeds() -> Iterator[bytes]:
     """Seeds to try, until no two strings that differ share a fingerprint."""
     for _ in range(_ATTEMPTS):
         yield os.urandom(16)
-    raise RuntimeError("the strings were modified while they were being read")
+    raise modified()
 
 
 def fingerprints(strings: np.ndarray, seed: bytes) -> np.ndarray:

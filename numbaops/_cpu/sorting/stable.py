@@ -15,7 +15,7 @@ from numbaops._cpu.pointers.launch import (
     split,
 )
 from numbaops._cpu.pointers.moving import take
-from numbaops._cpu.pointers.source import BLOCK, Source, decode, key_block, keys_of, read
+from numbaops._cpu.pointers.source import BLOCK, Source, decode, key_block, keys_of, modified, read
 from numbaops._cpu.sorting import dealing, radix
 
 
@@ -30,7 +30,10 @@ def sort(values: np.ndarray, /, *riders: np.ndarray) -> tuple[np.ndarray, ...]:
     stretches = keys.shared_stretches(ascending, values.dtype)
     result = decode(ascending, values.dtype)
     for key, stretch in stretches:
-        result[stretch] = take(values, order[stretch] if riders else _positions_of(source, key))
+        positions = order[stretch] if riders else _positions_of(source, key)
+        if positions.size != stretch.stop - stretch.start:
+            raise modified()
+        result[stretch] = take(values, positions)
     return result, *[take(rider, order) for rider in riders]
 
 
