@@ -1,12 +1,15 @@
-"""Ops on torch tensors that require grad, as steps of torch's own graph, by our gradient rules."""
+"""Our place in torch: as steps of its graph, and as calls that `torch.compile` leaves alone."""
 
 import functools
+import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from numbaops._core import tensors
+from numbaops import _ops
+from numbaops._core import snapshots, tensors
 from numbaops._core.dispatch import Handler, apply, register, spec_of
+from numbaops._core.imports import ImportWatch
 from numbaops._core.op import Op, Spec, Step
 from numbaops._gradients import backward
 
@@ -54,7 +57,8 @@ def _forward(record: Any, op: Op, params: dict[str, Any], *arrays: Any) -> Any:
     record.set_materialize_grads(False)
     record.mark_non_differentiable(*results[op.differentiable :])
     record.save_for_backward(*[x if tensors.is_tensor(x) else None for x in arrays])
-    record.call = op, params, [None if tensors.is_tensor(x) else x for x in arrays]
+    # torch notices a change to a saved tensor, but not to a NumPy array.
+    record.call = op, *snapshots.of((params, [None if tensors.is_tensor(x) else x for x in arrays]))
     # Saved as the inputs are, a result could not be added to in place, as losses often are.
     record.results = [(x.detach(), x._version) for x in results[: op.differentiable]]
     return result
@@ -99,6 +103,38 @@ def _step() -> Any:
 
     return Numbaops
 
+
+def _entry_points() -> Iterator[Callable[..., Any]]:
+    """The functions through which a program reaches our kernels."""
+    yield from (apply, _backward)
+    for family in _ops.__all__:
+        module = getattr(_ops, family)
+        for value in vars(module).values():
+            for member in vars(value).values() if inspect.isclass(value) else [value]:
+                function = member.func if isinstance(member, functools.cached_property) else member
+                if inspect.isfunction(function) and function.__module__ == module.__name__:
+                    yield function
+
+
+def _hide_from_dynamo() -> None:
+    """Have `torch.compile` break its graph at our calls, and trace nothing beneath them.
+
+    The public `torch.compiler.disable` gives a wrapper, which would slow every tiny call and miss
+    the names that a program has imported already. So this marks the code itself, as torch does its
+    own. Versions before 2.7 can't skip what lies beneath a frame.
+    """
+    dynamo = sys.modules["torch._dynamo"]
+    dynamo.trace_rules.add("numbaops")
+    if strategy := getattr(dynamo.types, "FrameExecStrategy", None):
+        skip = dynamo.types.FrameAction.SKIP
+        for function in _entry_points():
+            dynamo.eval_frame.set_code_exec_strategy(function.__code__, strategy(skip, skip))
+
+
+if sys.modules.get("torch._dynamo"):
+    _hide_from_dynamo()
+else:
+    sys.meta_path.insert(0, ImportWatch("torch._dynamo", _hide_from_dynamo))
 
 register(
     Handler(

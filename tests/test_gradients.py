@@ -225,9 +225,10 @@ def test_unique_passes_gradients_to_first_occurrences(place):
 
 @pytest.mark.filterwarnings("ignore:.*Grid size 1")  # Numba's assignment launches one block.
 def test_unique_notices_that_its_input_has_changed(place):
-    x = place(np.float32([3, 1, 2]))
-    values = nbo.unique(Tensor(x, requires_grad=True))
-    x[0] = 1
+    # A record copies the caller's NumPy arrays, but not an op's result.
+    x = Tensor(place(np.float32([3, 1, 2])), requires_grad=True).reshape(-1)
+    values = nbo.unique(x)
+    x.data[0] = 1
     with pytest.raises(RuntimeError, match="modified before the backward pass"):
         values.backward(place(np.ones(3)))
 

@@ -15,7 +15,7 @@ import numpy as np
 from numbaops._calls.alerts import warn
 from numbaops._calls.arguments import ArrayLike
 from numbaops._calls.devices import to_host
-from numbaops._core import derivatives, dtypes
+from numbaops._core import derivatives, dtypes, snapshots
 from numbaops._core.dispatch import apply, register, setting, spec_of
 from numbaops._core.op import Op
 from numbaops._gradients import backward
@@ -76,8 +76,8 @@ class Tensor(Expression):
     """An array that can have a gradient. It has operators, and `numbaops` functions take it.
 
     Args:
-        data: A NumPy array or what converts to one, a GPU array, or a torch tensor. It is not
-            copied, and must not be modified before `backward`.
+        data: A NumPy array or what converts to one, a GPU array, or a torch tensor. The tensor
+            shares its memory. A GPU array or a torch tensor must not be modified before `backward`.
         requires_grad: Whether `backward` computes its `grad`. That needs real floats.
     """
 
@@ -247,12 +247,18 @@ class Tensor(Expression):
 
 def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
     refuse_output(op.name, out)
+    sources = sources_of(op, arrays) if recording.get() else None
     data: Any = list(arrays)
     for position, array in enumerate(arrays):
+        is_private = False
         if isinstance(array, Tensor):
             data[position], wrap = array._array, array._of
+            is_private = array._call is not None or array in enclosing.get()
+        # The op runs on the copies too, since its result may be a view of one.
+        if sources and not is_private:
+            data[position] = snapshots.of(data[position])
+    params = snapshots.of(params) if sources else params
     result = apply(op, data, params)
-    sources = sources_of(op, arrays) if recording.get() else None
     call = Call(op, data, params, sources) if sources else None
     if type(result) in (tuple, list):
         return tuple(wrap(x, call, number) for number, x in enumerate(result))
