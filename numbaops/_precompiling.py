@@ -19,7 +19,7 @@ import numpy as np
 import numbaops as nbo
 from numbaops._calls import routes
 
-DTYPES = tuple(map(np.dtype, ("float64", "float32", "int64", "bool")))
+DTYPES = tuple(map(np.dtype, ("float64", "float32", "int64", "uint16", "uint8", "bool")))
 
 # A line for each size at which some function changes its method.
 _LENGTHS = 100, 1000, 5000, 40_000, 1 << 20
@@ -37,15 +37,21 @@ _MOST_WORKERS = 61
 # The values to try for a required parameter, given the first array.
 _REQUIRED: dict[str, Callable[[np.ndarray], Sequence[Any]]] = {
     "alpha": lambda a: [0.1],
-    "bins": lambda a: [np.sort(a.ravel()[:10])],
+    "bins": lambda a: [np.sort(a.ravel()[:10]), np.sort(a.ravel()[:100_000])],
     "fill_value": lambda a: [1],
     "func": lambda a: ["sum", "mean", "nansum", "nanmean", "cumsum"],
-    "kth": lambda a: [1],
-    "labels": lambda a: [np.arange(len(a)) % 12, np.arange(len(a)) * 12 // len(a)],
-    "q": lambda a: [0.25, [0.25, 0.75]],
+    "kth": lambda a: [1, range(10)],
+    "labels": lambda a: [x for length in {len(a), a.shape[-1]} for x in _labels(length)],
+    "q": lambda a: [0.25, [0.25, 0.75], np.linspace(0, 1, 21)],
     "test_elements": lambda a: [a.ravel()[:10], a.ravel()[:1000], a],
-    "window": lambda a: [3, 30, 500],
+    "window": lambda a: [3, 100, 500, 3000, 10_000, 100_000, 250_000],
 }
+
+
+def _labels(length: int) -> list[np.ndarray]:
+    """Dense labels that take turns, the same in runs, and labels that have to be numbered."""
+    places = np.arange(length)
+    return [places % 12, places * 12 // length, places % 12 * _FAR]
 
 
 def functions() -> dict[str, Callable[..., Any]]:

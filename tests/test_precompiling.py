@@ -37,6 +37,30 @@ def test_common_calls_then_compile_nothing(tmp_path):
     assert set(tmp_path.iterdir()) == files
 
 
+def test_no_length_of_window_compiles_afterwards():
+    """Windows choose their kernels by shapes alone, so these need be neither compiled nor run."""
+    code = """
+        from numbaops import _precompiling
+        asked = set()
+        nbo._cpu.compile.jit.address = lambda build, _, *recipe: asked.add((build, recipe)) or 0
+        nbo._cpu.threads.pool.launcher = lambda: lambda *arguments: 0
+        shapes = [(100,), (1 << 20,), (1000, 1200), (4, 300_000), (100_000, 10)]
+        _precompiling._samples = lambda dtype: [np.empty(shape, dtype) for shape in shapes]
+        for name in ("move_mean", "move_argmax", "move_median"):
+            _precompiling.rehearse(name, x.dtype)
+            before = len(asked)
+            for shape in [(2_000_000,), (50_000, 40), (40, 50_000)]:
+                for window in np.geomspace(1, max(shape), 40).astype(int):
+                    getattr(nbo, name)(np.empty(shape), window, axis=np.argmax(shape))
+            print(before > 0, len(asked) - before)
+    """
+    assert run(code).splitlines() == ["True 0"] * 3
+
+
+def test_the_types_of_images_are_among_the_defaults():
+    assert {np.dtype("uint8"), np.dtype("uint16")} <= set(_precompiling.DTYPES)
+
+
 def test_every_registered_function_is_covered():
     # The manual's examples register functions of their own.
     assert set(functions._registry) & set(nbo.__all__) <= set(_precompiling.functions())
