@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._core import bins, dtypes, keys
+from numbaops._core import bins, dtypes, keys, times
 from numbaops._cpu.compile import jit, native
 from numbaops._cpu.compile.native import fetch
 from numbaops._cpu.pointers.launch import NO_INDICES, NO_KEYS, Pointer, signed
@@ -45,10 +45,8 @@ def comparable(table: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.nd
     if bins.mixes_signs(table.dtype, values.dtype):
         return table, values, np.dtype(f"{values.dtype.kind}8")
     dtype, _ = keys.common(table.dtype, values.dtype)
-    if dtype.kind in "mM":
-        table, values = (
-            x if dtypes.native(x.dtype) == dtype else x.astype(dtype) for x in (table, values)
-        )
+    if dtype.kind in "mM" and dtypes.native(table.dtype) != dtypes.native(values.dtype):
+        table, values = times.comparable(table, values)
     return table, values, dtype
 
 

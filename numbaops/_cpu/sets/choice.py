@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from numbaops._core import times
 from numbaops._cpu.grouping import table
 from numbaops._cpu.pointers.source import Source
 
@@ -33,6 +34,6 @@ def unmatched(within: table.Range, ceiling: int) -> slice:
 
 
 def in_unit(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """`array`, with times in the unit of `dtype`. Only NumPy's calendar can convert them."""
+    """`array`, with times in the unit of `dtype`. Any beyond its range is NaT, and equals none."""
     same = array.dtype.kind not in "mM" or np.datetime_data(array.dtype) == np.datetime_data(dtype)
-    return array if same else array.astype(dtype)
+    return array if same else times.or_nat(array, dtype)
