@@ -96,6 +96,10 @@ class Emitter:
         """The rounded product of two registers. A target that would fuse it must prevent that."""
         return self.builder.fmul(left, right)
 
+    def select(self, test: Any, chosen: Any, otherwise: Any) -> Any:
+        """One of two registers, lane by lane. A target may know a better way."""
+        return self.builder.select(test, chosen, otherwise)
+
     def widen_float16(self, value: "Traced") -> "Traced":
         """float16 to float32. A target may know a better way."""
         return composite.widen_float16(value)
@@ -163,7 +167,7 @@ class Traced(NDArrayOperatorsMixin):
         dtype = dtypes.promote(*[x if type(x) in _WEAK else _dtype_of(x) for x in choices])
         test = self.emitter.lift(condition, dtypes.BOOL).parts[0]
         pairs = zip(*[self.emitter.lift(choice, dtype).parts for choice in choices], strict=True)
-        return Traced(self.emitter, dtype, *[self.emitter.builder.select(test, *p) for p in pairs])
+        return Traced(self.emitter, dtype, *[self.emitter.select(test, *p) for p in pairs])
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method != "__call__" or kwargs:

@@ -6,12 +6,12 @@ from numbaops._calls.arguments import ArrayLike, Result
 from numbaops._calls.functions import public
 from numbaops._calls.path import call
 from numbaops._calls.windows.running import Exponential
-from numbaops._core.reducers.decaying import DecayingSpread, DecayingSum
+from numbaops._core.reducers.decaying import DecayingSpread, DecayingSum, decaying_mean
 from numbaops._gradients import running as gradients
 from numbaops._ops import typed_windows as typed
 
 SUM = Exponential("move_exp_nansum", DecayingSum, gradients.SUM)
-MEAN = Exponential("move_exp_nanmean", partial(DecayingSum, mean=True), gradients.MEAN)
+MEAN = Exponential("move_exp_nanmean", decaying_mean, gradients.MEAN)
 VAR = Exponential("move_exp_nanvar", DecayingSpread, gradients.VARIANCE)
 STD = Exponential("move_exp_nanstd", partial(DecayingSpread, root=True), gradients.DEVIATION)
 

@@ -5,8 +5,18 @@ from collections.abc import Callable
 import numpy as np
 
 from numbaops._core import dtypes
+from numbaops._core.reducers.base import is_double, is_long_integer
 from numbaops._core.reducers.fits import Statistic
-from numbaops._core.reducers.windows import Best, Count, Moving, Paired, Place, Spread, Total
+from numbaops._core.reducers.windows import (
+    Best,
+    BoundedMean,
+    Count,
+    Moving,
+    Paired,
+    Place,
+    Spread,
+    Total,
+)
 
 Sources = tuple[np.dtype, ...]
 Bind = Callable[[Sources, np.dtype, int], Moving]
@@ -19,7 +29,7 @@ def _floats(source: np.dtype) -> np.dtype:
 
 def _exact(source: np.dtype) -> np.dtype:
     """The same, but for integers that it would round."""
-    return source if source.kind in "iu" and source.itemsize == 8 else _floats(source)
+    return source if is_long_integer(source) else _floats(source)
 
 
 def _counting(source: np.dtype, window: int) -> np.dtype:
@@ -34,12 +44,18 @@ def count(sources: Sources, result: np.dtype, window: int) -> Moving:
 
 def total(mean: bool) -> Bind:
     """Of the sum, or the mean."""
-    return lambda sources, result, window: Total(_counting(sources[0], window), result, mean=mean)
+
+    def bind(sources: Sources, result: np.dtype, window: int) -> Moving:
+        source = _counting(sources[0], window)
+        kind = BoundedMean if mean and is_double(source) else Total
+        return kind(source, result, mean=mean)
+
+    return bind
 
 
 def spread(root: bool) -> Bind:
     """Of the variance, or its root."""
-    return lambda sources, result, _: Spread(_floats(sources[0]), result, root=root)
+    return lambda sources, result, _: Spread(_exact(sources[0]), result, root=root)
 
 
 def best(largest: bool) -> Bind:

@@ -106,6 +106,26 @@ def is_double(dtype: np.dtype) -> bool:
     return dtype.kind in "fc" and dtypes.real(dtype).itemsize == 8
 
 
+def is_long_integer(dtype: np.dtype) -> bool:
+    """Whether `dtype` is int64 or uint64, whose values float64 may round."""
+    return dtype.kind in "iu" and dtype.itemsize == 8
+
+
+def origin_dtype(source: np.dtype) -> np.dtype:
+    """The type in which to keep a value that others are subtracted from, without rounding it."""
+    return source if is_long_integer(source) else dtypes.widest(source)
+
+
+def difference(value: Any, origin: Any) -> Any:
+    """`value - origin` in double precision. 64-bit integers are subtracted before they round."""
+    if not is_long_integer(value.dtype):
+        wide = dtypes.widest(value.dtype)
+        return value.astype(wide) - origin.astype(wide)
+    is_less = value < origin
+    size = np.where(is_less, origin - value, value - origin).view(np.uint64).astype(np.float64)
+    return np.where(is_less, -size, size)
+
+
 def missing(dtype: np.dtype) -> Any:
     """NaN or NaT, as a scalar of `dtype`."""
     return np.array("NaT" if dtype.kind in "mM" else np.nan, dtype)[()]

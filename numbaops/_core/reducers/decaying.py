@@ -10,13 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._core import dtypes
 from numbaops._core.fold import State, select
 from numbaops._core.formulas import cast
-from numbaops._core.reducers.base import Reducer, is_double, scaled
+from numbaops._core.reducers.base import Reducer, difference, is_double, origin_dtype, scaled
 
 # A decay stops here, short of the slow subnormals. What has decayed this far counts for nothing,
 # unless it is an infinity, or all that a variance has to compare its last value with.
 _FLOOR = 2.0**-960
+# A mean within this share of the last value is taken from the deviations. Further off, they could
+# cancel against that value, and the weighted sum is the more accurate.
+_NEAR = 2.0**-4
 
 
 def _faded(value: Any, factor: Any) -> Any:
@@ -51,15 +55,20 @@ class Decaying(Reducer):
     def joined(self, factor: Any, earlier: State, later: State) -> State:
         """The sums of two parts, if the `earlier` decays by `factor`. Weights lead in both."""
 
+    @property
+    def _value_dtype(self) -> np.dtype:
+        """The type in which `sums` takes a value."""
+        return dtypes.FLOAT64
+
     def start(self) -> State:
-        zero = np.float64(0)
-        return np.float64(1), np.float64(1), zero, *self.sums(zero, zero, zero, zero)
+        value, zero = self._value_dtype.type(0), np.float64(0)
+        return np.float64(1), np.float64(1), zero, *self.sums(value, zero, zero, zero)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
         """The state of this value alone: a block has one step, so it was empty."""
         decay, weight, *others = more
-        valid, value = ~np.isnan(value), value.astype(np.float64)
-        value, weight, *others = (np.where(valid, x, 0.0) for x in (value, weight, *others))
+        valid, value = ~np.isnan(value), value.astype(self._value_dtype)
+        value, weight, *others = (np.where(valid, x, 0) for x in (value, weight, *others))
         return decay, np.float64(1), weight, *self.sums(value, weight, *others)
 
     @property
@@ -97,10 +106,42 @@ class DecayingSum(Decaying):
         return (_faded(earlier[1], factor) + later[1],)
 
     def finish(self, state: State, *settings: Any) -> Any:
-        _, since, weight, total = state
+        _, since, weight, total, *_ = state
         if self.mean:
             return total / weight
         return np.where((since < 1) & self.forgets, 0.0, _faded(total, since) / settings[0])
+
+
+@dataclass(frozen=True)
+class AnchoredMean(DecayingSum):
+    """The mean in float64. It also keeps the last value, and the weighted deviations from that.
+
+    The weighted sum and the weight round differently, so their ratio wanders around a constant
+    value. The deviations are exactly zero for equal values, and where a flat stretch follows other
+    values they decay with the right sign. So the mean reaches that value and never passes it.
+    """
+
+    mean: bool = True
+
+    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+        return *super().sums(value, weight), value, np.float64(-0.0)
+
+    def joined(self, factor: Any, earlier: State, later: State) -> State:
+        last = np.where(later[0] > 0, later[2], earlier[2])
+        moved = earlier[3] + earlier[0] * (earlier[2] - last)
+        deviations = moved * np.where(factor > _FLOOR, factor, 0.0) + later[3]
+        return *super().joined(factor, earlier, later), last, deviations
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        _, _, weight, total, last, deviations = state
+        # As a difference, this is false for infinite deviations even if the last value is infinite.
+        is_near = abs(deviations) - abs(last) * weight * _NEAR <= 0
+        return np.where(is_near, last, 0.0) + np.where(is_near, deviations, total) / weight
+
+
+def decaying_mean(source: np.dtype, result: np.dtype, **flags: bool) -> DecayingSum:
+    """The scan of a mean. A result narrower than float64 rounds equal values' error away."""
+    return (AnchoredMean if is_double(result) else DecayingSum)(source, result, mean=True, **flags)
 
 
 @dataclass(frozen=True)
@@ -115,14 +156,19 @@ class DecayingSpread(Decaying):
     # Values are multiplied by this power of two.
     unit: float = 1
 
+    @property
+    def _value_dtype(self) -> np.dtype:
+        return origin_dtype(self.source)
+
     def sums(self, value: Any, weight: Any, *more: Any) -> State:
         # An infinity has no deviation from itself.
-        return scaled(value, self.unit), value - value, np.float64(0), np.float64(0)
+        return scaled(value, self.unit), difference(value, value), np.float64(0), np.float64(0)
 
     def joined(self, factor: Any, earlier: State, later: State) -> State:
         is_gone, both = factor <= _FLOOR, (earlier[0] > 0) & (later[0] > 0)
         factor = np.where(is_gone & (later[4] > 0), 0.0, factor)
-        weight, gap = earlier[0] * factor, (later[1] - earlier[1]) + (later[2] - earlier[2])
+        weight = earlier[0] * factor
+        gap = difference(later[1], earlier[1]) + (later[2] - earlier[2])
         shift = gap * (weight / (weight + later[0]))
         # Squares that were only kept for want of others give way.
         kept = np.where(earlier[4] > 2.0**20 * _FLOOR * earlier[0] * earlier[0], factor, 0.0)

@@ -12,13 +12,16 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.fold import Fold, State, select
 from numbaops._core.reducers import pairs
-from numbaops._core.reducers.base import is_double, magnitude
+from numbaops._core.reducers.base import difference, is_double, is_long_integer, magnitude
 from numbaops._core.reducers.pairs import Moments, crossed
 
 # With values and weights no larger than this, nor smaller than its inverse, no step leaves range.
 _SAFE = 2.0**250
 # Weights of both signs, or a block's squares, may cancel by this factor before there is a doubt.
 _WEIGHTS_CANCEL, _SQUARES_CANCEL = 16, 2.0**22
+# Negative weights that cancel no more than this share of the total are taken for rounding errors.
+# It must exceed the error with which a block adds the weights' magnitudes in float32.
+_WEIGHT_NOISE = 2.0**-16
 
 
 class Summary(NamedTuple):
@@ -31,11 +34,20 @@ class Summary(NamedTuple):
     exponents: Sequence[Any] = ()
 
     @classmethod
-    def weighted(cls, count: Any, state: State, exponents: Sequence[Any] = ()) -> "Summary":
-        weight, origins, offsets, products = Moments.of(state)
+    def weighted(
+        cls, count: Any, size: Any, state: State, exponents: Sequence[Any] = ()
+    ) -> "Summary":
+        """The summary of `count` values, whose weights' magnitudes add up to `size`.
+
+        A weight that is negative only by rounding, as the cosine of a pole is in float32, can't
+        make a sum of squares negative.
+        """
+        weight, origins, offsets, raw = Moments.of(state)
         factor = np.where(weight == 0, np.nan, count / weight)
-        moments = Moments(count, origins, offsets, [product * factor for product in products])
-        return cls(moments, factor, exponents)
+        products = [product * factor for product in raw]
+        has_one_sign = size <= abs(weight) * (1 + _WEIGHT_NOISE)
+        products[::2] = [np.where(has_one_sign & (x < 0), 0.0, x) for x in products[::2]]
+        return cls(Moments(count, origins, offsets, products), factor, exponents)
 
 
 @dataclass(frozen=True)
@@ -120,7 +132,7 @@ class Unscaled(Gathering):
     def summary(self, state: State) -> Summary:
         if self.weights is None:
             return Summary(Moments.of(state[: self.width]))
-        return Summary.weighted(state[self.width], state[: self.width])
+        return Summary.weighted(state[self.width], state[self.width + 1], state[: self.width])
 
     def sizes(self, state: State) -> list[Any]:
         """The peak of each source, and the weights' magnitude. It is 1 where that can't matter."""
@@ -178,7 +190,7 @@ class FromFirst(Unscaled):
         # In place of a value that is left out, the origin deviates by nothing.
         taken = [np.where(present, value.astype(old.dtype), old) for value, old in columns]
         origins = select(is_first, tuple(taken), tuple(before.origins))
-        deviations = list(map(_difference, taken, origins))
+        deviations = list(map(difference, taken, origins))
         wide = np.where(present, weight.astype(before.weight.dtype), 0)
         terms = deviations if self.weights is None else [wide * x for x in deviations]
         totals = map(operator.add, before.offsets, terms)
@@ -292,16 +304,7 @@ def _held(dtype: np.dtype) -> np.dtype:
     """A type that holds all its values."""
     if dtype.kind in "mM":
         return dtypes.INT64
-    return dtype if dtype.kind in "iu" and dtype.itemsize == 8 else _float_for(dtype)
-
-
-def _difference(value: Any, origin: Any) -> Any:
-    """As float64. That of 64-bit integers is rounded only once."""
-    if value.dtype.kind == "f":
-        return value.astype(np.float64) - origin.astype(np.float64)
-    is_less = value < origin
-    size = np.where(is_less, origin - value, value - origin).view(np.uint64).astype(np.float64)
-    return np.where(is_less, -size, size)
+    return dtype if is_long_integer(dtype) else _float_for(dtype)
 
 
 def _products(columns: Sequence[Any], others: Sequence[Any]) -> list[Any]:

@@ -8,7 +8,18 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.fold import State, is_suspect, select
 from numbaops._core.formulas import cast
-from numbaops._core.reducers.base import Joint, Reducer, is_double, magnitude, scaled
+from numbaops._core.reducers.base import (
+    Joint,
+    Reducer,
+    difference,
+    is_double,
+    is_long_integer,
+    magnitude,
+    origin_dtype,
+    scaled,
+)
+from numbaops._core.reducers.bounds import Bounds
+from numbaops._core.reducers.pairs import exactly
 from numbaops._core.reducers.totals import COUNT, Sum
 
 _SMALLEST_NORMAL = 2.0**-1022
@@ -16,6 +27,14 @@ _SMALLEST_NORMAL = 2.0**-1022
 FAINT = 2.0**-900
 # In this unit the least deviation has a square, and in its inverse the greatest.
 _MAGNIFIED = 2.0**600
+
+
+def _bounds_for(source: np.dtype, result: np.dtype, masked: bool) -> tuple[Bounds, ...]:
+    """The bounds of a mean, or nothing if its last rounding keeps it in range anyway."""
+    if not (dtypes.is_inexact(result) and (is_double(source) or is_double(result))):
+        return ()
+    kept = dtypes.real(source) if result.kind != "c" else source
+    return (Bounds(source, dtypes.promote(kept, dtypes.FLOAT32), masked=masked),)
 
 
 @dataclass(frozen=True)
@@ -29,18 +48,36 @@ class Mean(Joint):
     def _sum(self) -> Sum:
         return Sum(self.source, self.result, unit=self.unit)
 
+    @property
+    def _bounds(self) -> tuple[Bounds, ...]:
+        """The part that keeps the mean within its values' range, if rounding could take it out."""
+        # Equal values of one or two bytes add up exactly.
+        return (
+            _bounds_for(self.source, self.result, self.masked) if self.source.itemsize > 2 else ()
+        )
+
     def parts(self) -> tuple[Reducer, ...]:
-        return COUNT, self._sum
+        return COUNT, self._sum, *self._bounds
 
     def spares(self) -> tuple["Mean", ...]:
         return tuple(replace(self, unit=spare.unit) for spare in self._sum.spares())
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
-        return np.True_, value
+        """The first of `more` is whether the value is valid. If not, it feeds each part nothing."""
+        (valid,) = more
+        summand = np.where(valid, cast(value, self._sum.start()[0].dtype), 0)
+        return valid, summand, *[part.entry(valid, value) for part in self._bounds]
+
+    def step(self, block: State, value: Any, *more: Any) -> State:
+        return self.step_where(np.True_, block, value, *more)
+
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+        # Feeding zeros takes fewer selections than choosing between two blocks.
+        return super().step(block, value, valid, *more)
 
     def ratio(self, state: State) -> tuple[Any, Any, Any]:
         """The count, and the mean's numerator and denominator, whose ratio is in `unit`."""
-        (count,), own = self.states(state)
+        (count,), own, *_ = self.states(state)
         return count, self._sum.total(own), count
 
     def finish(self, state: State, *settings: Any) -> Any:
@@ -48,7 +85,11 @@ class Mean(Joint):
         mean = (total.astype(dtypes.widest(total.dtype)) + 0.0) / weight
         # Where NumPy divides zero by zero, and warns of it, so do we.
         undefined = (count < settings[0]) | ((weight == 0) & self.skip_nan)
-        return np.where(undefined, np.nan, scaled(mean, 1 / self.unit))
+        mean = scaled(mean, 1 / self.unit)
+        return np.where(undefined, np.nan, self._clamped(state, mean) if self._bounds else mean)
+
+    def _clamped(self, state: State, mean: Any) -> Any:
+        return self._bounds[0].finish(self.states(state)[-1], mean)
 
     def is_empty(self, state: State, *settings: Any) -> Any:
         count, _, weight = self.ratio(state)
@@ -57,18 +98,37 @@ class Mean(Joint):
 
 @dataclass(frozen=True)
 class WeightedMean(Mean):
-    """The second operand is a real weight. A NaN weight skips its value."""
+    """The second operand is a real weight. A NaN weight skips its value.
+
+    Values with a weight of zero don't count towards the bounds. With weights of both signs a mean
+    can truly lie beyond its values, so it is then clamped only if they are all equal.
+    """
 
     # Weights are multiplied by this power of two, which cancels.
     weight_unit: float = 1
 
+    @property
+    def _bounds(self) -> tuple[Bounds, ...]:
+        """The bounds of the values, and those of the weights."""
+        values = _bounds_for(self.source, self.result, masked=True)
+        return values and (*values, Bounds(dtypes.FLOAT64, dtypes.FLOAT64))
+
     def parts(self) -> tuple[Reducer, ...]:
         wide = dtypes.widest(self.result)
-        return COUNT, Sum(wide, wide), Sum(dtypes.FLOAT64, dtypes.FLOAT64)
+        return COUNT, Sum(wide, wide), Sum(dtypes.FLOAT64, dtypes.FLOAT64), *self._bounds
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
-        weight = scaled(more[0].astype(np.float64), self.weight_unit)
-        return np.True_, scaled(cast(value, dtypes.widest(self.result)), self.unit) * weight, weight
+        valid = more[0] & ~np.isnan(more[1])
+        weight = np.where(valid, more[1].astype(np.float64), 0.0)
+        wide = np.where(valid, cast(value, dtypes.widest(self.result)), 0)
+        share = scaled(weight, self.weight_unit)
+        bounded = (self._bounds[0].entry(weight != 0, value), weight) if self._bounds else ()
+        return valid, scaled(wide, self.unit) * share, share, *bounded
+
+    def _clamped(self, state: State, mean: Any) -> Any:
+        *_, (least, greatest), (lightest, heaviest) = self.states(state)
+        applies = (lightest >= 0) | (heaviest <= 0) | (least == greatest)
+        return np.where(applies, self._bounds[0].finish((least, greatest), mean), mean)
 
     def doubts(self, state: State, *settings: Any) -> Any:
         _, total, weight = self.ratio(state)
@@ -87,15 +147,14 @@ class WeightedMean(Mean):
         return tuple(replace(self, unit=unit, weight_unit=other) for unit, other in units)
 
     def converted(self, state: State) -> State:
-        count, total, weight = self.states(state)
+        count, total, weight, *bounds = self.states(state)
         total = tuple(scaled(field, self.unit) for field in total)
-        return *count, *[scaled(field, self.weight_unit) for field in total + weight]
-
-    def step(self, block: State, value: Any, *more: Any) -> State:
-        return select(np.isnan(more[0]), block, super().step(block, value, *more))
+        sums = [scaled(field, self.weight_unit) for field in total + weight]
+        return *count, *sums, *[field for part in bounds for field in part]
 
     def ratio(self, state: State) -> tuple[Any, Any, Any]:
-        count, total, weight = self.totals(state)
+        sums = zip(self.parts()[:3], self.states(state), strict=False)
+        count, total, weight = (part.finish(own) for part, own in sums)
         return count, total, weight
 
 
@@ -107,8 +166,9 @@ class TimeMean(Mean):
         return COUNT, Sum(dtypes.INT64, dtypes.INT64), Sum(dtypes.FLOAT64, dtypes.FLOAT64)
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
-        ticks = value.view(np.int64)
-        return np.True_, ticks, np.where(np.isnan(value), np.nan, ticks.astype(np.float64))
+        (valid,) = more
+        ticks = np.where(valid, value.view(np.int64), 0)
+        return valid, ticks, np.where(ticks == dtypes.NAT, np.nan, ticks.astype(np.float64))
 
     def ratio(self, state: State) -> tuple[Any, Any, Any]:
         count, _, rough = self.totals(state)
@@ -192,7 +252,8 @@ class Variance(_Spread):
     """One pass. A block sums deviations from its first value, and states merge by Chan's formula.
 
     A state holds its mean as that first value plus an offset. Rounded into one number, a mean far
-    from zero would put an error of its own last place into every merge.
+    from zero would put an error of its own last place into every merge. The first value of 64-bit
+    integers stays an integer, so that they are subtracted before they round.
     """
 
     commutes = True
@@ -203,8 +264,8 @@ class Variance(_Spread):
         return 16 if dtypes.real(self.result).itemsize == 8 else super().block_steps
 
     def start(self) -> State:
-        zero = dtypes.widest(self.source).type(0)
-        return np.float64(0), zero, zero, np.float64(0)
+        origin, total = origin_dtype(self.source).type(0), dtypes.widest(self.source).type(0)
+        return np.float64(0), origin, total, np.float64(0)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
         return self.step_where(np.True_, block, value)
@@ -214,7 +275,7 @@ class Variance(_Spread):
         # In place of a value that is left out, the origin deviates by nothing.
         value = np.where(valid, scaled(value.astype(origin.dtype), self.unit), origin)
         origin = np.where(count == 0, value, origin)
-        deviation = value - origin
+        deviation = difference(value, origin)
         square = self._traceable(_inner(deviation, deviation), deviation)
         return count + np.where(valid, 1.0, 0.0), origin, total + deviation, squares + square
 
@@ -226,7 +287,7 @@ class Variance(_Spread):
 
     def merge(self, earlier: State, later: State) -> State:
         count = earlier[0] + later[0]
-        gap = (later[1] - earlier[1]) + (later[2] - earlier[2])
+        gap = difference(later[1], earlier[1]) + (later[2] - earlier[2])
         shift = gap * (later[0] / count)
         squares = earlier[3] + later[3] + self._traceable(_inner(gap, shift) * earlier[0], gap)
         both = count, earlier[1], earlier[2] + shift, squares
@@ -249,9 +310,19 @@ class VarianceAbout(_Spread, Joint):
         return COUNT, Sum(dtypes.FLOAT64, dtypes.FLOAT64)
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
-        value, mean = (scaled(x.astype(dtypes.widest(x.dtype)), self.unit) for x in (value, *more))
-        deviation = value - mean
+        deviation = self._deviation(value, *more)
         return np.True_, self._traceable(_inner(deviation, deviation), deviation)
+
+    def _deviation(self, value: Any, mean: Any) -> Any:
+        """In `unit`. The low bits of 64-bit integers are subtracted apart from the high ones."""
+        (high, low), (mean_high, mean_low) = (
+            exactly(x) if is_long_integer(x.dtype) else (x.astype(dtypes.widest(x.dtype)), 0.0)
+            for x in (value, mean)
+        )
+        deviation = scaled(high, self.unit) - scaled(mean_high, self.unit)
+        if is_long_integer(value.dtype) or is_long_integer(mean.dtype):
+            return deviation + scaled(low - mean_low, self.unit)
+        return deviation
 
     @property
     def _can_overflow(self) -> bool:

@@ -52,7 +52,8 @@ class Rescaling(Gathering):
         exponents = [*self.per_column(exponents), last]
         if self.weights is None:
             return Summary(Moments.of(sides[0]), exponents=exponents)
-        return Summary.weighted(count, pairs.merge_weighted(*sides), exponents)
+        positive, negative = (Moments.of(side).weight for side in sides)
+        return Summary.weighted(count, positive - negative, pairs.merge_weighted(*sides), exponents)
 
     def converted(self, state: State) -> State:
         plain = Unscaled(self.sources, self.weights)

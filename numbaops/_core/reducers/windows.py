@@ -15,7 +15,15 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.fold import Fold, State, select
 from numbaops._core.formulas import cast
-from numbaops._core.reducers.base import Reducer, is_double, missing, scaled
+from numbaops._core.reducers.base import (
+    Reducer,
+    difference,
+    is_double,
+    is_long_integer,
+    missing,
+    scaled,
+)
+from numbaops._core.reducers.bounds import Bounds
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._core.reducers.fits import Statistic
 from numbaops._core.reducers.gathering import Unscaled
@@ -90,8 +98,32 @@ class Total(Count):
         return tuple(replace(self, unit=unit) for unit in units)
 
     def finish(self, state: State, *settings: Any) -> Any:
-        count, total = state
+        count, total, *_ = state
         return scaled(total / count if self.mean else total, 1 / self.unit)
+
+
+@dataclass(frozen=True)
+class BoundedMean(Total):
+    """The mean of doubles, kept within its values' range. Their `Bounds` end the state."""
+
+    mean: bool = True
+
+    @property
+    def _bounds(self) -> Bounds:
+        return Bounds(self.source, self.source)
+
+    def start(self) -> State:
+        return *super().start(), *self._bounds.start()
+
+    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+        bounds = self._bounds.step(block[2:], self._bounds.entry(valid, value))
+        return *super().step_where(valid, block, value), *bounds
+
+    def merge(self, earlier: State, later: State) -> State:
+        return *super().merge(earlier[:2], later[:2]), *self._bounds.merge(earlier[2:], later[2:])
+
+    def finish(self, state: State, *settings: Any) -> Any:
+        return self._bounds.finish(state[2:], super().finish(state))
 
 
 @dataclass(frozen=True)
@@ -104,8 +136,16 @@ class Spread(Moving, Variance):
 
     recentres: bool = False
 
+    @property
+    def indexed(self) -> bool:
+        """64-bit integers have no gap to pad with, so the places tell what lies beyond the ends."""
+        return is_long_integer(self.source)
+
     def pads(self) -> State:
-        return (np.float64(np.nan),)
+        return *[self.source.type(0)] * self.indexed, np.float64(np.nan)
+
+    def absorb(self, block: State, *operands: Any) -> State:
+        return self.step_where(~np.isnan(operands[-1]), block, operands[0])
 
     def finest(self) -> "Spread":
         return replace(self, recentres=True)
@@ -120,16 +160,22 @@ class Spread(Moving, Variance):
             earlier, later = select(leads, earlier, later), select(leads, later, earlier)
         count, origin = earlier[0] + later[0], np.where(earlier[0] == 0, later[1], earlier[1])
         # An empty part's gap could overflow, or be taken for an underflow.
-        gap = later[1] - origin
+        gap = difference(later[1], origin)
         gap = np.where(later[0] == 0, 0.0, gap) if self._can_overflow else gap
         moved = later[2] + later[0] * gap
         total = earlier[2] + moved
         squares = self._traceable(earlier[3] + later[3] + gap * (later[2] + moved), gap)
         if not self.recentres:
             return count, origin, total, squares
-        centre = origin + total / np.where(count == 0, 1.0, count)
-        left = total - count * (centre - origin)
-        centred = self._traceable(squares - (centre - origin) * (total + left), squares)
+        offset = total / np.where(count == 0, 1.0, count)
+        if self.indexed:
+            # Any nearer origin will do, so an offset that int64 can't hold is cut short.
+            whole = np.rint(np.minimum(np.maximum(offset, -(2.0**62)), 2.0**62))
+            offset = whole.astype(np.int64).view(self.source)
+        centre = origin + offset
+        shift = difference(centre, origin)
+        left = total - count * shift
+        centred = self._traceable(squares - shift * (total + left), squares)
         return count, centre, left, centred
 
     def doubts(self, state: State, *settings: Any) -> Any:
@@ -138,7 +184,7 @@ class Spread(Moving, Variance):
         return self._can_overflow and ~(count * squares < np.inf) | faint
 
     def results(self, state: State, *settings: Any) -> State:
-        min_count, ddof = settings
+        min_count, ddof, *_ = settings
         return super().results(state, np.where(min_count > ddof, min_count, ddof + 1), ddof)
 
     def finish(self, state: State, *settings: Any) -> Any:

@@ -11,7 +11,7 @@ from numbaops._core.trace import Emitter, Traced, element_type
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import WORD, pointer
 
-_INT32 = ir.IntType(32)
+_INT32, _DOUBLE = ir.IntType(32), ir.DoubleType()
 
 
 class Access(NamedTuple):
@@ -43,6 +43,18 @@ class Vectors(Emitter):
         kind = np.dtype(np.float32 if left.type == self.register(dtypes.FLOAT32) else np.float64)
         one = self.math("arithmetic.fence", kind, *self.lift(1, kind).parts)
         return self.math("fma", kind, right, one, left)
+
+    def select(self, test: Any, chosen: Any, otherwise: Any) -> Any:
+        is_zero = isinstance(otherwise, ir.Constant) and str(otherwise) == str(_DOUBLE(0.0))
+        if not is_zero or isinstance(test, ir.Constant):
+            return super().select(test, chosen, otherwise)
+        # On x86, LLVM selects between scalar floats with a branch, which gaps in the data would
+        # mispredict. So zero is selected by masking the bits, and the fence keeps it that way.
+        builder = self.builder
+        mask = builder.bitcast(builder.sext(test, WORD), _DOUBLE)
+        mask = self.math("arithmetic.fence", dtypes.FLOAT64, mask)
+        bits = builder.and_(builder.bitcast(chosen, WORD), builder.bitcast(mask, WORD))
+        return builder.bitcast(bits, _DOUBLE)
 
     def spread_word(self, word: Any) -> Traced:
         """The int64 `word` in each lane."""
