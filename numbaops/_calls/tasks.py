@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls import alerts
+from numbaops._calls import alerts, widening
 from numbaops._calls.arguments import scalar
 from numbaops._calls.backends import cuda
 from numbaops._core import dtypes, formulas, layout
@@ -13,6 +13,7 @@ from numbaops._core.fold import EMPTY, SUSPECT
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
 from numbaops._core.reducers.base import Reducer
+from numbaops._core.reducers.exact import ExactAtLeast
 from numbaops._core.reducers.extremes import Peak
 from numbaops._core.reducers.totals import AtLeast
 
@@ -73,8 +74,11 @@ def with_room_for_nan(dtype: np.dtype) -> np.dtype:
 
 def at_least(types: Types, inner: Reducer, settings: tuple[np.ndarray, ...], count: int) -> Task:
     """The task of `inner`, with NaN for a slice that has fewer values than `count`."""
-    reducer = types.make(AtLeast, result=with_room_for_nan(types.result), inner=inner)
-    return Task(reducer, (*settings, scalar(count, dtypes.INT64)))
+    result, settings = with_room_for_nan(types.result), (*settings, scalar(count, dtypes.INT64))
+    if dtypes.may_round(types.result, result):
+        error = widening.rounding_error(*widening.BY_MIN_COUNT)
+        return Task(types.make(ExactAtLeast, result=result, inner=inner), settings, error)
+    return Task(types.make(AtLeast, result=result, inner=inner), settings)
 
 
 def packed(results: Sequence[Any]) -> Any:
