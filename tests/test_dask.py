@@ -130,6 +130,24 @@ def test_masked_chunks_are_never_read_as_plain():
         nbo.sum(masked.map_blocks(lambda block: block, meta=np.empty(0))).compute()
 
 
+def _misdeclared(values, dtype):
+    """The first chunk has the declared dtype, and the second has that of the values."""
+    other = da.from_array(np.array(values)).map_blocks(np.asarray, meta=np.empty(0, dtype))
+    return da.concatenate([da.ones(1, dtype=dtype), other])
+
+
+@pytest.mark.parametrize(
+    "call", [nbo.max, nbo.cumsum, nbo.median, nbo.sort, nbo.unique, lambda x: nbo.move_max(x, 3)]
+)
+def test_chunks_of_another_dtype_are_converted_exactly_or_refused(call):
+    for values, dtype in [([1.5, 7.75], "i8"), ([-1, 2], "u8"), ([2**53 + 1, 2], "f8")]:
+        with pytest.raises(TypeError, match="declare the right dtype"):
+            call(_misdeclared(values, dtype)).compute()
+    for values, dtype in [([3.0, 7.0], "i8"), ([3, 7], "f8"), (np.float32([3.5, np.nan]), "f8")]:
+        got, want = call(_misdeclared(values, dtype)).compute(), call(np.array([1, *values], dtype))
+        np.testing.assert_array_equal(got, want, strict=True)
+
+
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize("scheduler", ["threads", "executor", "cluster"])
 def test_strict_reaches_dasks_threads(scheduler):

@@ -19,7 +19,7 @@ from numbaops._core import layout
 from numbaops._core.dispatch import spec_of
 from numbaops._core.layout import Axes
 from numbaops._dask import selection
-from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, plain, require_known
+from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
 
 
 def quantiles(op: Quantile, a: Any, weights: Any, **params: Any) -> Any:
@@ -113,8 +113,7 @@ def rechunked(a: Any, axes: Axes) -> Any:
         if k not in axes and excess > 1 and width > 1 and not math.isnan(a.shape[k]):
             cuts[k] = max(int(width / excess), 1)
             excess *= cuts[k] / width
-    # Joining chunks would hide their types.
-    return a.map_blocks(plain, meta=a._meta).rechunk(cuts)
+    return a.rechunk(cuts)
 
 
 def _whole_slices(graph: Graph, a: Any, axes: Axes) -> Iterator[tuple[Block, Key | None]]:

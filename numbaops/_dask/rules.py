@@ -25,6 +25,7 @@ from numbaops._calls.windows.running import Exponential, Filling, Interpolation
 from numbaops._core.dispatch import handler_of
 from numbaops._core.op import Op
 from numbaops._dask import bins, blockwise, folds, labels, order, scans, sets, windows
+from numbaops._dask.chunks import as_declared
 
 # By op, or by its kind. Each rule takes the op, and then its arrays and parameters.
 _RULES: dict[Any, Callable[..., Any]] = {
@@ -77,8 +78,11 @@ def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any]) -> Any:
 
 
 def _tidy(array: Any) -> Any:
-    """An empty dask array gets one chunk along its empty axes. dask can't rechunk it to that."""
-    if not isinstance(array, da.Array) or array.size != 0 or math.prod(array.numblocks) == 1:
+    """An operand as the rules expect it. Chunks are checked first, since joining hides faults."""
+    if not isinstance(array, da.Array):
         return array
+    if array.size != 0 or math.prod(array.numblocks) == 1:
+        return as_declared(array)
+    # An empty array gets one chunk along its empty axes. dask can't rechunk it to that.
     chunks = [cuts if any(cuts) else (0,) for cuts in array.chunks]
     return da.empty(array.shape, dtype=array.dtype, chunks=tuple(chunks))

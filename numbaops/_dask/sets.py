@@ -19,7 +19,7 @@ from numbaops._core.factors import Factors, Wanted
 from numbaops._core.op import Spec
 from numbaops._cpu import interface as cpu
 from numbaops._cpu.sets import membership
-from numbaops._dask.tasks import Graph, Key, groups, key_of, plain, require_known
+from numbaops._dask.tasks import Graph, Key, groups, key_of, require_known
 from numbaops._ops.sets import UNIQUE
 
 
@@ -151,8 +151,6 @@ def _in_slabs(a: Any, axis: int) -> Any:
         return a
     others = math.prod(a.numblocks) // a.numblocks[axis]
     thickness = {} if math.isnan(a.shape[axis]) else {axis: max(max(a.chunks[axis]) // others, 1)}
-    # Joining chunks would hide their types.
-    a = a.map_blocks(plain, meta=a._meta)
     return a.rechunk({k: -1 for k in range(a.ndim) if k != axis} | thickness)
 
 

@@ -101,17 +101,9 @@ def require_known(name: str, lengths: Sequence[Any]) -> None:
         raise ValueError(f"{name} needs the sizes of the chunks: call compute_chunk_sizes() first")
 
 
-def plain(value: Any) -> Any:
-    """`value`, with a scalar made an array. Raises if it is an array that kernels would misread."""
-    if isinstance(value, np.generic | int | float | complex):
-        return np.asarray(value)
-    if hasattr(value, "__array_function__") and type(value) not in (np.ndarray, np.memmap):
-        raise TypeError(f"a chunk is a {type(value).__name__}, unlike its dask array's `meta`")
-    return value
-
-
 def _run(function: Callable[..., Any], *values: Any) -> Any:
-    arrays = [plain(value) for value in values]
+    # A task that reduces to a single number gives a scalar, and kernels take only arrays.
+    arrays = [np.asarray(x) if isinstance(x, np.generic | int | float) else x for x in values]
     # dask runs a task per core already.
     with pool.alone():
         return function(*arrays)
