@@ -2,7 +2,7 @@
 
 from numbaops import accel
 from numbaops._cpu.compile import jit
-from tests.excuses import excuse, excuse_counted_warnings
+from tests.excuses import excuse
 
 # Their arrays are tiny, and have many dtypes and layouts.
 jit.drafting = True
@@ -12,15 +12,11 @@ EXCUSED = {
     f"TestNonarrayArgs::test_{name}_with_mean_keyword_{case}": "it wants the same bits with `mean`"
     for name in ("std", "var")
     for case in ("keepdims_false", "where_nontrivial")
-} | {
-    f"TestMethods::test_partition{case}": "it wants `np.partition` to order as the C method does"
-    for case in ("", "_iterative")
 }
 EXCUSED["test_standard_scaler_numerical_stability"] = "it wants a warning of NumPy's rounding"
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        excuse_counted_warnings(item)
         if reason := EXCUSED.get(item.nodeid.partition("::")[2]):
             excuse(item, reason, strict=False)

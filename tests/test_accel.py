@@ -25,16 +25,15 @@ from tests.table import BF16, sample
 # NumPy's float32 sum of this drifts, and ours doesn't.
 TENTHS = np.full((200_000, 2), 0.1, np.float32)
 IS_ON = "np.full((200_000, 2), 0.1, 'f4').sum(0)[0] == 20_000"
-X = np.asfortranarray(sample((6, 40), "f8"))
+# Adding 0 makes each zero positive, since zeros of both signs would keep some calls with NumPy.
+X = np.asfortranarray(sample((6, 40), "f8") + 0.0)
 ARGUMENTS = {
     **dict.fromkeys(("quantile", "nanquantile", "percentile", "nanpercentile"), (X, [0.2, 1], 1)),
-    **dict.fromkeys(("partition", "argpartition"), (np.unique(X)[::-1][:6].reshape(3, 2).T, 1)),
+    **dict.fromkeys(("partition", "argpartition"), (sample((600, 500), "f8"), 1)),
     **dict.fromkeys(("full_like", "histogram"), (X, 3)),
     **dict.fromkeys(("histogram2d", "isin"), (X[0], X[1])),
-    **dict.fromkeys(("unique", "unique_all", "unique_counts", "unique_inverse"), (X,)),
-    **dict.fromkeys(("zeros_like", "ones_like"), (X,)),
+    **dict.fromkeys(("unique", "zeros_like", "ones_like"), (X,)),
     "argsort": (X, 1, "stable"),
-    "digitize": (X, [-1, 0, 1]),
     "searchsorted": (np.arange(-1.0, 2), X),
 }
 
@@ -50,7 +49,8 @@ def is_on():
 
 
 @pytest.mark.parametrize("label", [target.label for target in _numpy.targets()])
-def test_each_target_comes_to_us_and_gives_numpys_answer(label, profile):
+def test_each_target_comes_to_us_and_gives_numpys_answer(label, profile, threads):
+    threads(2)
     owner, name = label.split(".")
     function, given = (
         getattr(np if owner == "np" else np.ndarray, name),
@@ -66,7 +66,7 @@ def test_each_target_comes_to_us_and_gives_numpys_answer(label, profile):
     ):
         assert_allclose(ours, theirs, rtol=1e-12, strict=True)
         assert ours.flags.c_contiguous or not theirs.flags.c_contiguous
-        assert ours.flags.owndata
+        assert ours.flags.owndata or not theirs.flags.owndata
 
 
 @pytest.mark.parametrize("call", [np.argmax, lambda x, axis: np.quantile(x, 0.5, axis)])
@@ -134,7 +134,8 @@ def _watched(**modes):
         (lambda: np.isin(np.arange(2), {1}), "a set as test_elements"),
         (lambda: np.unique(np.array([2j, 1])), "complex values"),
         (lambda: np.cumsum(y := np.ones(2), out=y), "out overlaps the input"),
-        (lambda: np.var(np.arange(2), dtype=int), "no kernel for int64 values in dtype int64"),
+        (lambda: np.var(np.arange(2), dtype=int), "a statistic in integers or times"),
+        (lambda: np.histogram(np.ones(2), [0, 1, nan]), "no kernel for edges with a NaN"),
         (lambda: np.ones(2).any(dtype=bool), "dtype="),
         (lambda: _watched(under="warn"), "np.errstate watches NumPy's own steps"),
         (lambda: _watched(over="raise"), "np.errstate watches NumPy's own steps"),

@@ -1,11 +1,12 @@
 """xarray's calls reach us, and give what they give without us."""
 
 import contextlib
+import functools
 import subprocess
 import sys
 import warnings
 
-import dask
+import dask.array
 import numpy as np
 import pytest
 import xarray as xr
@@ -113,7 +114,12 @@ def check(call, entry, reason=None):
     ],
 )
 def test_reductions(name, options, chunks):
-    check(lambda: getattr(cube(chunks), name)("time", **options), f"xarray.{name}")
+    reason = None
+    if chunks and name == "max":
+        reason = "dask picks the value, in the dtype that its chunk really has"
+    elif chunks and "skipna" in options:
+        reason = "skipna=False on lazy values"
+    check(lambda: getattr(cube(chunks), name)("time", **options), f"xarray.{name}", reason)
 
 
 def test_positions_and_their_error():
@@ -124,8 +130,8 @@ def test_positions_and_their_error():
 
 @lazily
 def test_quantiles(chunks):
-    check(lambda: cube(chunks).quantile([0.1, 0.9], "time"), "xarray.nanquantile")
-    check(lambda: cube(chunks).quantile(0.3, "time", skipna=False), "xarray.quantile")
+    check(lambda: cube(chunks).quantile([0.1, 0.9], "time"), "nanquantile")
+    check(lambda: cube(chunks).quantile(0.3, "time", skipna=False), ".quantile")
 
 
 def test_a_lazy_mean_is_accurate_and_silent_without_the_accelerator():
@@ -283,3 +289,91 @@ def test_small_arrays_stay():
     with counted(profile, 1000):
         cube().groupby("time.month").mean().std("x").rolling(y=2).max()
     assert not profile.calls
+
+
+def _hidden(chunk, dtype):
+    """Two copies of a chunk, in a dask array that declares plain chunks of this dtype."""
+    lazy = dask.array.from_delayed(dask.delayed(chunk), chunk.shape, meta=np.empty(0, dtype))
+    values = dask.array.concatenate([lazy, lazy])
+    return xr.DataArray(values, {"k": ("x", np.arange(len(values)) % 2)}, ["x"], "depth")
+
+
+MASKED = np.ma.masked_equal([2.0, -999, 6], -999)
+
+
+@pytest.mark.parametrize("name", ["max", "min", "argmax", "mean", "std", "count"])
+@pytest.mark.parametrize(
+    ("chunk", "dtype"),
+    [
+        (np.array([1.5, 7.75]), "i8"),
+        (np.array([0.1, 7.7]), "f4"),
+        (np.array([1, 8]), "f8"),
+        (MASKED, "f8"),
+        (MASKED.astype("i8"), "i8"),
+    ],
+)
+def test_chunks_unlike_their_meta_give_xarrays_answer(name, chunk, dtype):
+    reduce = getattr(_hidden(chunk, dtype), name)
+    want = reduce("x").compute().item()
+    with accel.enabled(0):
+        got = reduce("x").compute().item()
+    assert got == (pytest.approx(want) if name in ("mean", "std") else want)
+
+
+def test_masked_chunks_are_gaps_in_windows_and_groups(grouper):
+    hidden, loaded = _hidden(MASKED, "f8"), _hidden(MASKED.filled(np.nan), "f8").compute()
+    for call in (
+        lambda x: x.rolling(x=2, min_periods=1).mean(),
+        lambda x: x.groupby("k").mean(),
+        lambda x: x.sum(),
+    ):
+        with accel.enabled(0):
+            xr.testing.assert_identical(call(hidden).compute(), call(loaded))
+
+
+@pytest.mark.parametrize("numbagg", [False, True])
+def test_a_whole_float32_field_is_accurate_with_bottleneck(numbagg):
+    pytest.importorskip("bottleneck")
+    values = (1e4 + np.random.default_rng(0).standard_normal((2000, 500))).astype("f4")
+    with xr.set_options(use_bottleneck=True, use_numbagg=numbagg, use_flox=False):
+        with accel.enabled():
+            assert xr.DataArray(values).std().item() == pytest.approx(values.std(dtype="f8"))
+        for dim in (None, ["y", "time", "x"]):
+            check(functools.partial(cube().std, dim), "xarray.std")
+            check(functools.partial(cube().sum, dim), "xarray.sum")
+            if not numbagg:
+                check(functools.partial(cube().median, dim), "xarray.median")
+        check(cube()[1, :, 0].groupby("time.month").std, "groupby")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "i4"])
+def test_cov_and_corr_leave_numbagg_alone(dtype, monkeypatch):
+    numbagg = pytest.importorskip("numbagg")
+    air, index = cube(dtype=dtype), cube(dtype=dtype, seed=1)[2, :, 0]
+    calls = [functools.partial(function, air, index, "time") for function in (xr.corr, xr.cov)]
+    with xr.set_options(use_numbagg=False):
+        wanted = [call() for call in calls]
+    for name in ("nanmean", "nanstd", "nansum"):
+        monkeypatch.setattr(numbagg, name, refuse_to_compute)
+    for call, want in zip(calls, wanted, strict=True):
+        with accel.enabled(air.size):
+            got = call()
+        assert (got.dtype, got.name, got.attrs) == (want.dtype, want.name, want.attrs)
+        xr.testing.assert_allclose(got, want, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("call", "entry"),
+    [
+        (lambda x: x.rolling(time=3).mean(), "rolling"),
+        (lambda x: xr.cov(x, x.time.dt.day, "time"), "corr"),
+        (lambda x: x.weighted(x.y).var("y"), "weighted.var"),
+        (lambda x: x[1:].argmax("time"), "xarray.argmax"),
+    ],
+)
+def test_infinities_stay_with_xarray(call, entry):
+    pytest.importorskip("bottleneck")
+    air = cube(dtype="f8")
+    air[2, 5, 1] = np.inf
+    with xr.set_options(use_bottleneck=True):
+        check(lambda: call(air), entry, "an infinity")

@@ -1,13 +1,17 @@
 """Warnings that depend on the data, issued as NumPy issues them."""
 
+import contextlib
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextvars import ContextVar
 
 import numpy as np
 from numpy import count_nonzero
 
 from numbaops._core import dtypes
+from numbaops._core.dispatch import setting
 from numbaops._core.fold import is_suspect
 
 ALL_NAN = "All-NaN slice encountered"
@@ -16,9 +20,22 @@ ALL_NAN = "All-NaN slice encountered"
 _PACKAGES = tuple(os.path.dirname(x) + os.sep for x in (os.path.dirname(__file__), np.__file__))
 _LARGEST, _OPPOSED = np.full(2, np.finfo(np.float64).max), np.array([np.inf, -np.inf])
 
+_withheld: ContextVar[list[str] | None] = ContextVar("numbaops.withheld", default=None)
+
+
+@contextlib.contextmanager
+def withheld() -> Iterator[list[str]]:
+    """Within this block, `warn` adds this thread's messages to the list and issues nothing."""
+    messages: list[str] = []
+    with setting(_withheld, messages):
+        yield messages
+
 
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
     """Warn at the line that called into this package."""
+    if (messages := _withheld.get()) is not None:
+        messages.append(message)
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGES):
         frame, level = frame.f_back, level + 1

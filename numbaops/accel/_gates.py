@@ -1,17 +1,30 @@
 """Gates: what a diverted function asks first, to learn whether its call is one for us."""
 
+import functools
 import inspect
 import operator
 import sys
+import traceback
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from numbaops import _ops
 from numbaops._calls.fallback import FallbackError, forbidden
 from numbaops.accel import _patching, _profile
 from numbaops.accel._patching import Unexpected
 
 SMALL = "under min_size"
+
+# The kinds of error by which a bad call, or a library's changed internals, make themselves known.
+_REFUSALS = (
+    *(ValueError, TypeError, LookupError, ArithmeticError),
+    *(AttributeError, RuntimeError, Warning),
+)
+# The packages whose code an attempt runs.
+_LIBRARIES = {"numbaops", "numpy", "xarray", "pandas", "dask", "flox", *sys.stdlib_module_names}
 
 
 class Declined(Exception):
@@ -22,7 +35,7 @@ class Target(NamedTuple):
     """A function to divert: the attribute `path` of a `module` that has been imported.
 
     `attempt` takes its parameters and closed-over variables by name. It gives the result, or raises
-    `Declined`. Any other error also leaves the call to the library, which then raises its own.
+    `Declined`. An error about the call also leaves it to the library, which then raises its own.
     """
 
     label: str
@@ -34,6 +47,22 @@ class Target(NamedTuple):
     screen: Callable[[Any, int], str | None]
     # From the function to its `attempt`. It raises `Unexpected` if the function has changed.
     prepare: Callable[[FunctionType], Callable[..., Any]]
+
+
+@functools.cache
+def ours(name: str) -> Callable[..., Any]:
+    """The public function of this name."""
+    families = (vars(getattr(_ops, family)) for family in _ops.__all__)
+    return next(x[name] for x in families if inspect.isfunction(x.get(name)))
+
+
+def raising_float_errors() -> np.errstate:
+    """Make each floating-point warning an error, so that the library gets the call."""
+    modes = np.geterr()
+    if modes["under"] != "ignore" or not {*modes.values()} <= {"ignore", "warn"}:
+        raise Declined("np.errstate watches NumPy's own steps")
+    raising: dict[str, Any] = {kind: "raise" for kind, mode in modes.items() if mode == "warn"}
+    return np.errstate(**raising)
 
 
 def taking(attempt: Callable[..., Any]) -> Callable[[FunctionType], Callable[..., Any]]:
@@ -82,12 +111,20 @@ def gate_for(target: Target, function: FunctionType, min_size: int) -> Callable[
                 reason = str(cause)
             except FallbackError as cause:
                 reason = str(cause).split(", and")[0].partition(" has ")[2]
-            except Exception as error:
+            except _REFUSALS as error:
+                if _is_foreign(error):
+                    raise
                 reason = f"it raises {type(error).__name__}"
         _profile.stayed(label, reason, caller)
         return gate
 
     return gate
+
+
+def _is_foreign(error: Exception) -> bool:
+    """Whether the program's own code raised it, as a signal handler does in the midst of a call."""
+    modules = (x.f_globals.get("__name__") for x, _ in traceback.walk_tb(error.__traceback__))
+    return any(str(name).partition(".")[0] not in _LIBRARIES for name in modules)
 
 
 def _is_ours(frame: Any) -> bool:

@@ -3,14 +3,22 @@
 import argparse
 import atexit
 import builtins
+import functools
 import importlib.machinery
 import os
 import runpy
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
-from numbaops.accel import _profile, _switch
+from numbaops.accel import _frames, _profile, _switch
+
+# A warning whose `stacklevel` reaches past the bottom of the stack is blamed on this place.
+_NOWHERE = ("<sys>", 0) if sys.version_info >= (3, 13) else ("sys", 1)
+_NOWHERE_GLOBALS: dict[str, object] = {"__name__": "sys"}
+# So many frames with that place lie between the program and us.
+_PADDING = 8
 
 
 def _options() -> argparse.Namespace:
@@ -50,29 +58,34 @@ def main() -> None:
         atexit.register(lambda: print(profile.report(_switch.left_alone), file=sys.stderr))
     _switch.turn(options.min_size)
     try:
-        _run(options.program, options.is_module)
+        run = _prepared(options.program, options.is_module)
+        for _ in range(_PADDING):
+            run = _frames.called_from(*_NOWHERE, _NOWHERE_GLOBALS, run)
+        run()
     except BaseException as error:
         own, hook = error.__traceback__, sys.excepthook
-        while own and own.tb_frame.f_globals is globals():
+        while own and id(own.tb_frame.f_globals) in (id(globals()), id(_NOWHERE_GLOBALS)):
             own = own.tb_next
         sys.excepthook = lambda kind, value, _: hook(kind, value.with_traceback(own), own)
         raise
 
 
-def _run(program: list[str], is_module: bool) -> None:
+def _prepared(program: list[str], is_module: bool) -> Callable[[], object]:
+    """Set up the interpreter for the program, and return the function that runs it."""
     # Unlike `runpy.run_path`, this stays `__main__` for the program's threads and exit handlers.
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(module)["__builtins__"], sys.argv[:] = builtins, program
     run_module: Any = vars(runpy)["_run_module_as_main"]
     if is_module:
-        return run_module(program[0])
+        return functools.partial(run_module, program[0])
     path = os.path.abspath(program[0])
     is_script = os.path.isfile(path) and not path.endswith((".zip", ".pyz"))
     if not (is_script and sys.flags.safe_path):
         first = os.path.dirname(os.path.realpath(path)) if is_script else path
         sys.path[: not sys.flags.safe_path] = [first]
     if not is_script:
-        return run_module("__main__", False)
+        return functools.partial(run_module, "__main__", False)
     loader = importlib.machinery.SourceFileLoader("__main__", path)
     vars(module).update(__file__=path, __loader__=loader, __cached__=None)
-    exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))
+    code = compile(loader.get_data(path), path, "exec", dont_inherit=True)
+    return functools.partial(exec, code, vars(module))

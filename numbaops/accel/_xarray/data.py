@@ -2,16 +2,16 @@
 
 import functools
 import importlib.util
-import inspect
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from numbaops import _ops
 from numbaops._core.dispatch import handler_of
+from numbaops._dask.chunks import as_declared
+from numbaops.accel import _values
 from numbaops.accel._gates import SMALL, Declined
 
 # For other floats, the type of xarray's result depends on which of its helpers are installed.
@@ -19,13 +19,6 @@ FLOATS: frozenset[np.dtype] = frozenset(map(np.dtype, "fd"))
 # The same goes for windows and flox's groups of other integers.
 WIDE = FLOATS | frozenset(map(np.dtype, ("i4", "i8")))
 REALS = FLOATS | frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"]))
-
-
-@functools.cache
-def ours(name: str) -> Callable[..., Any]:
-    """The public function of this name."""
-    families = (vars(getattr(_ops, family)) for family in _ops.__all__)
-    return next(x[name] for x in families if inspect.isfunction(x.get(name)))
 
 
 def is_lazy(array: Any) -> bool:
@@ -51,7 +44,11 @@ def screen_holder(holder: Any, min_size: int) -> str | None:
 
 
 def taken(subject: Any, dtypes: Collection[np.dtype] = REALS) -> Any:
-    """The NumPy or dask array that `subject` is or holds. Raises `Declined`."""
+    """The NumPy or dask array that `subject` is or holds. Raises `Declined`.
+
+    A lazy array's chunks may turn out to be masked or of another dtype, when it is too late to
+    decline. Only floats have room for what such a chunk could hold, with NaN for a masked value.
+    """
     if subject.dtype not in dtypes:
         raise Declined(f"dtype {subject.dtype}")
     array = subject.data if isinstance(subject, xr.DataArray | xr.Variable) else subject
@@ -61,7 +58,16 @@ def taken(subject: Any, dtypes: Collection[np.dtype] = REALS) -> Any:
         raise Declined("chunks of unknown size")
     if not (array.size and array.ndim):
         raise Declined("a scalar or an empty array")
-    return array
+    if not is_lazy(array):
+        return array
+    if array.dtype not in FLOATS:
+        raise Declined(f"lazy values of dtype {array.dtype}")
+    return as_declared(array, masked_as_nan=True)
+
+
+def decline_infinities(*arrays: Any) -> None:
+    """Raise `Declined` if one of the arrays that are in memory holds an infinity."""
+    _values.decline_infinities(*[array for array in arrays if not is_lazy(array)])
 
 
 def refuse(**options: Any) -> None:

@@ -14,10 +14,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from numbaops.accel._gates import Declined, Target, taking
+from numbaops.accel._gates import Declined, Target, ours, taking
 from numbaops.accel._patching import Unexpected
 from numbaops.accel._xarray import lines
-from numbaops.accel._xarray.data import FLOATS, is_lazy, ours, refuse, screen, taken
+from numbaops.accel._xarray.data import (
+    FLOATS,
+    decline_infinities,
+    is_lazy,
+    refuse,
+    screen,
+    taken,
+    uses,
+)
 
 # Times `rcond`, the least spread of a coordinate for which xarray's matrix surely has full rank.
 _WELL_CONDITIONED = 1e3
@@ -70,6 +78,9 @@ class _Operands:
 
     def labelled(self, values: Any, like: xr.DataArray) -> xr.DataArray:
         """Our values in place of those that xarray found for the `firsts`."""
+        # An infinity leaves our result infinite or NaN, and xarray's whatever its steps make of it.
+        if not is_lazy(values) and not np.isfinite(values).all():
+            decline_infinities(*self.data)
         found = xr.Variable([d for d in self.dims if d not in self.reduced], values)
         found = found.transpose(*like.dims).astype(like.dtype, copy=False)
         return like.copy(deep=False, data=found.data)
@@ -92,8 +103,14 @@ def _cov_corr(
         if is_lazy(w := taken(weights)) or np.isnan(w).any() or (ddof and not w.all()):
             raise Declined("weights that are lazy, NaN or 0")
     operands = _Operands([da_a, da_b], dim, weights)
-    (a, b, *w), firsts = operands.data, [*operands.firsts(), None]
+    a, b, *w = operands.data
+    firsts: list[Any] = [*operands.firsts(), None]
+    # xarray would have numbagg compile kernels for these few values, unless they are complex.
+    if avoids_numbagg := uses("numbagg") and not (is_lazy(a) and is_lazy(b)):
+        firsts[:2] = [x.astype(np.result_type(x.dtype, np.complex64)) for x in firsts[:2]]
     like = _unheard(theirs, *firsts[:3], dim, ddof, method)
+    if avoids_numbagg:
+        like = like.copy(deep=False, data=like.data.real)
     options = {"weights": w[0].astype(like.dtype, copy=False)} if w else {}
     options |= {"ddof": ddof} if method == "cov" else {}
     return operands.labelled(ours(f"nan{method}")(a, b, axis=operands.axis, **options), like)

@@ -8,8 +8,8 @@ import xarray as xr
 
 from numbaops.accel._gates import Declined, Target, taking
 from numbaops.accel._xarray import labelled
-from numbaops.accel._xarray.data import is_lazy, keeps_attrs, refuse, screen_holder, taken, uses
-from numbaops.accel._xarray.reductions import as_alone
+from numbaops.accel._xarray.data import is_lazy, keeps_attrs, refuse, screen_holder, taken
+from numbaops.accel._xarray.reductions import as_alone, is_widened
 
 _NAMES = {"array_any": "any", "array_all": "all"} | {
     name: name
@@ -65,9 +65,9 @@ class _Reduction:
             func = self.name.replace("count", "nancount")
         else:
             func, options = as_alone(self.name, array, **self.options)
-        if array.dtype == np.float32 and array.ndim == 1 and uses("bottleneck"):
-            raise Declined("bottleneck widens a scalar")
         values = labelled.reduced(array, self.codes, self.count, axis, func, **options)
+        if is_widened(func, array, axis):
+            values = values.astype(np.float64)
         dims = [self.dim if dim == self.along else dim for dim in variable.dims]
         return xr.Variable(dims, values, attrs).transpose(self.dim, ...)
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.alerts import ALL_NAN
-from numbaops.accel._gates import Declined, Target, taking
+from numbaops.accel._gates import Declined, Target, ours, raising_float_errors, taking
+from numbaops.accel._numpy import guards
 from numbaops.accel._xarray.data import (
     FLOATS,
     is_installed,
     is_lazy,
-    ours,
     refuse,
     screen,
     taken,
@@ -24,6 +24,9 @@ _MODULE = "xarray.core.duck_array_ops"
 _PATHS = {"mean": "_mean", "cumsum": "cumsum_1d"} | {
     name: name for name in ("sum", "prod", "var", "std", "min", "max", "argmin", "argmax", "median")
 }
+_THROUGH_NUMPY = "it comes to us as NumPy's call"
+# Those of our functions whose work xarray would give to bottleneck.
+_IN_BOTTLENECK = ("nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "nanmedian")
 
 
 def targets() -> Iterator[Target]:
@@ -44,6 +47,8 @@ def translated(
     if skipna and not is_float:
         raise Declined(f"skipna=True on {array.dtype}")
     skips = is_float and (skipna is None or skipna)
+    if not skips and is_lazy(array):
+        raise Declined("skipna=False on lazy values")
     options = {"ddof": given.pop("ddof", 0)} if name in ("var", "std") else {}
     min_count = given.pop("min_count", None) if name in ("sum", "prod") else None
     if given:
@@ -63,6 +68,16 @@ def as_alone(name: str, array: Any, skipna: bool | None = None, **given: Any) ->
     if func == "nanmedian" and (is_installed if is_lazy(array) else uses)("numbagg"):
         return "nanquantile", options | {"q": np.array(0.5)}
     return func, options
+
+
+def is_widened(func: str, array: Any, axis: Any) -> bool:
+    """Whether bottleneck would reduce float32 values to a scalar, which xarray makes float64."""
+    if array.dtype != np.float32 or is_lazy(array) or func not in _IN_BOTTLENECK:
+        return False
+    # bottleneck takes no tuple of axes, but xarray gives it None for a median along all of them.
+    is_whole = axis is None or np.size(axis) == array.ndim
+    is_taken = func == "nanmedian" or not isinstance(axis, tuple)
+    return is_whole and is_taken and uses("bottleneck") and not uses("numbagg")
 
 
 def quietly(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -88,9 +103,15 @@ def _reduction(
         raise Declined("no dimension is reduced")
     if is_whole and is_lazy(array) and name == "median":
         raise Declined("dask has no median of a whole array")
-    if is_whole and array.dtype == np.float32 and not is_lazy(array) and uses("bottleneck"):
-        raise Declined("bottleneck widens a scalar")
-    return quietly(ours(func), array, axis=axis, **options)
+    if name in ("min", "max", "argmin", "argmax") and is_lazy(array):
+        raise Declined("dask picks the value, in the dtype that its chunk really has")
+    with raising_float_errors():
+        found = quietly(ours(func), array, axis=axis, **options)
+    if func in ("nanargmin", "nanargmax"):
+        guards.check_positions(array, found, axis)
+    elif name in ("min", "max"):
+        guards.check_zeros(array, found)
+    return np.float64(found) if is_widened(func, array, axis) else found
 
 
 def _count(data: Any, axis: Any) -> Any:
@@ -98,6 +119,8 @@ def _count(data: Any, axis: Any) -> Any:
 
 
 def _quantile(array: Any, q: Any, axis: Any, kwargs: dict[str, Any]) -> Any:
+    if not is_lazy(array):
+        raise Declined(_THROUGH_NUMPY)
     return ours("quantile")(taken(array), q, **_quantile_options(axis, **kwargs))
 
 
@@ -106,9 +129,10 @@ def _nanquantile(values: Any, axis: Any, kwargs: dict[str, Any], name: str, npmo
     q, options = given.pop("q"), _quantile_options(axis, **given)
     if is_lazy(array):
         return ours(name)(array, q, min_count=1, **options)
-    if options["method"] == "linear" and uses("numbagg"):
-        return quietly(ours(name), array, q, **options)
-    return ours(name)(array, q, **options)
+    if options["method"] != "linear" or not uses("numbagg"):
+        raise Declined(_THROUGH_NUMPY)
+    guards.check_interpolation(array)
+    return quietly(ours(name), array, q, **options)
 
 
 def _quantile_options(axis: Any, method: str = "linear", **others: Any) -> dict[str, Any]:

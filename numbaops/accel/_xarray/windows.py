@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from numbaops.accel._gates import Declined, Target, taking
+from numbaops.accel._gates import Declined, Target, ours, taking
 from numbaops.accel._xarray.data import (
     FLOATS,
     REALS,
     WIDE,
+    decline_infinities,
     is_lazy,
     keeps_attrs,
-    ours,
     screen,
     screen_holder,
     taken,
@@ -57,6 +57,9 @@ def _rolling(
     by_numbagg = ddof == 1 and uses("numbagg") and not is_lazy(array)
     if ddof and uses("bottleneck") and not by_numbagg:
         raise Declined("xarray gives bottleneck no ddof")
+    # These helpers subtract what leaves a window, so an infinity spoils all later ones.
+    if name in ("sum", "mean", "var", "std") and (uses("numbagg") or uses("bottleneck")):
+        decline_infinities(array)
     values = _moved(self, f"move_{name}", array, self.min_periods, **options)
     return _labelled(self.obj, values, keep_attrs)
 
@@ -108,7 +111,8 @@ def _decayed(rolling: Any, name: str, keep_attrs: bool | None) -> Any:
     def moved(array: Any) -> Any:
         if is_lazy(array) and array.numblocks[-1] > 1:
             raise Declined("xarray refuses chunks along the dimension")
-        return ours(name)(taken(array, FLOATS), **rolling.kwargs)
+        decline_infinities(array := taken(array, FLOATS))
+        return ours(name)(array, **rolling.kwargs)
 
     return xr.apply_ufunc(
         moved,
@@ -122,8 +126,8 @@ def _decayed(rolling: Any, name: str, keep_attrs: bool | None) -> Any:
 
 
 def _push(array: Any, n: int | None, axis: int, method: str) -> Any:
-    if not any(xr.get_options()[f"use_{helper}"] for helper in ("numbagg", "bottleneck")):
-        raise Declined("xarray's options forbid it")
+    if not (uses("numbagg") or uses("bottleneck")):
+        raise Declined("xarray requires numbagg or bottleneck")
     array = taken(array, FLOATS)
     # xarray spells "no limit" as the length, and a fill without one needn't count.
     return ours("ffill")(array, limit=None if n == array.shape[axis] else n, axis=axis)

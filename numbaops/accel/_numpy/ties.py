@@ -1,0 +1,99 @@
+"""Sorts and partitions that leave equal values in the very order in which NumPy leaves them.
+
+Our kernels are stable, and NumPy's default routines are not. So a kernel takes a call only if all
+correct answers are the same. NumPy's own routine takes the others, with the slices shared out
+among threads.
+"""
+
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from numbaops._cpu.threads import pool
+from numbaops.accel import _values
+from numbaops.accel._gates import Declined, ours
+from numbaops.accel._numpy.guards import Arguments, unguarded
+
+# Starting a thread takes about a fifth as long as partitioning so many elements.
+_ELEMENTS_PER_THREAD = 1 << 17
+# A block should stay in the cache between being copied and being sorted.
+_ELEMENTS_PER_BLOCK = 1 << 17
+# One part in so many is searched for ties first, which spares most tied data a full search.
+_SAMPLED_PART = 16
+
+# A caller that finds the threads busy leaves its call to NumPy, so cores aren't oversubscribed.
+_busy = threading.Lock()
+
+
+def sort(name: str, given: Arguments) -> Any:
+    """`sort`. The order of ties shows only where equal values have different bits."""
+    a = given["a"]
+    if _is_stable(given) or a.dtype.kind not in "fc":
+        return unguarded(name, given)
+    if a.dtype.kind == "c" or _values.has_ties_that_differ(a):
+        return by_numpy(name, given)
+    return unguarded(name, given)
+
+
+def argsort(name: str, given: Arguments) -> Any:
+    """`argsort`."""
+    if _is_stable(given) or not _may_have_ties(given["a"], given.get("axis", -1)):
+        return unguarded(name, given)
+    return by_numpy(name, given)
+
+
+def by_numpy(name: str, given: Arguments) -> np.ndarray:
+    """NumPy's own method on blocks of whole slices. It releases the GIL while it works."""
+    options = dict(given)
+    a, axis = np.asarray(options.pop("a")), options.pop("axis", -1)
+    if axis is None or a.size == a.shape[axis := normalize_axis_index(axis, a.ndim)]:
+        raise Declined("NumPy's order, in a single slice")
+    threads = min(pool.width(), a.size // _ELEMENTS_PER_THREAD)
+    if threads < 2 or _busy.locked():
+        raise Declined("NumPy's order, on a single thread")
+    method, is_indirect = getattr(np.ndarray, name), name.startswith("arg")
+    result = np.empty(a.shape, np.intp) if is_indirect else np.empty_like(a)
+
+    def work(block: tuple[slice, ...]) -> None:
+        if is_indirect:
+            result[block] = method(a[block], axis=axis, **options)
+        else:
+            result[block] = a[block]
+            method(result[block], axis=axis, **options)
+
+    with _busy, ThreadPoolExecutor(threads) as executor:
+        list(executor.map(work, _blocks(a, axis, a.size // _ELEMENTS_PER_BLOCK)))
+    return result
+
+
+def _is_stable(given: Arguments) -> bool:
+    return given.get("kind") in ("stable", "mergesort") or given.get("stable") is True
+
+
+def _may_have_ties(a: np.ndarray, axis: int | None) -> bool:
+    """Whether some slice may hold two equal values, or two NaNs."""
+    if a.dtype.kind not in "biufmM":
+        return True
+    longest = int(np.argmax(a.shape))
+    sample = a[(slice(None),) * longest + (slice(a.shape[longest] // _SAMPLED_PART + 1),)]
+    for part in (sample, a):
+        ordered = np.moveaxis(ours("sort")(part, axis), 0 if axis is None else axis, 0)
+        # NaNs come last, so there are two of them if the last value but one is a NaN.
+        if (ordered[:-1] == ordered[1:]).any() or np.isnan(ordered[-2:-1]).any():
+            return True
+    return False
+
+
+def _blocks(a: np.ndarray, axis: int, wanted: int) -> list[tuple[slice, ...]]:
+    """About `wanted` blocks of whole slices, cut first along the axes with the largest strides."""
+    cuts = [[slice(None)] for _ in a.shape]
+    for k in sorted(set(range(a.ndim)) - {axis}, key=lambda k: -abs(a.strides[k])):
+        count = min(wanted, a.shape[k])
+        bounds = [a.shape[k] * i // count for i in range(count + 1)]
+        cuts[k] = list(itertools.starmap(slice, itertools.pairwise(bounds)))
+        wanted = -(-wanted // count)
+    return list(itertools.product(*cuts))
