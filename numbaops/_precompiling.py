@@ -41,17 +41,23 @@ _REQUIRED: dict[str, Callable[[np.ndarray], Sequence[Any]]] = {
     "fill_value": lambda a: [1],
     "func": lambda a: ["sum", "mean", "nansum", "nanmean", "cumsum"],
     "kth": lambda a: [1, range(10)],
-    "labels": lambda a: [x for length in {len(a), a.shape[-1]} for x in _labels(length)],
+    "labels": lambda a: [*_labels(a)],
     "q": lambda a: [0.25, [0.25, 0.75], np.linspace(0, 1, 21)],
     "test_elements": lambda a: [a.ravel()[:10], a.ravel()[:1000], a],
     "window": lambda a: [3, 100, 500, 3000, 10_000, 100_000, 250_000],
 }
 
 
-def _labels(length: int) -> list[np.ndarray]:
-    """Dense labels that take turns, the same in runs, and labels that have to be numbered."""
-    places = np.arange(length)
-    return [places % 12, places * 12 // length, places % 12 * _FAR]
+def _labels(a: np.ndarray) -> Iterator[np.ndarray]:
+    """Labels for the first and the last axis, of each kind that has its own method."""
+    for length in {a.shape[0], a.shape[-1]}:
+        places = np.arange(length)
+        # A few groups: dense and taking turns, dense and in runs, and far apart.
+        yield from (places % 12, places * 12 // length, places % 12 * _FAR)
+    if a.ndim == 1:
+        # Many groups: in a range with gaps, and far apart.
+        many = np.random.default_rng(0).integers(a.size // 3, size=a.size)
+        yield from (many * 2, many * _FAR)
 
 
 def functions() -> dict[str, Callable[..., Any]]:
