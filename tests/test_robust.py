@@ -121,6 +121,17 @@ def test_accuracy_far_from_zero(method):
     assert_allclose(got.std, math.sqrt(sum((v - mean) ** 2 for v in exact) / len(x)), rtol=1e-15)
 
 
+@pytest.mark.parametrize(("dtype", "base"), [("i8", -17 * 10**17), ("u8", 10**19)])
+def test_large_integers_are_subtracted_before_they_round(dtype, base):
+    small = np.array([[1, 2, 3, 2, 1, 3, 90], [5, 9, 5, 7, 9, 7, 7]], dtype)
+    x, how = small + np.array([[base], [0]], dtype), {"axis": 1, "stdfunc": "mad_std"}
+    assert_array_equal(nbo.nanmad(x, 1), [1, 2])
+    mean, median, std = nbo.sigma_clipped_stats(x, **how)
+    assert_array_equal([mean, median], [[float(base + 2), 7]] * 2)
+    assert_allclose(std, [small[0, :-1].std(), small[1].std()], rtol=1e-15)
+    assert_array_equal(nbo.sigma_clip(x, **how), np.where(small == 90, nan, x))
+
+
 PATTERNS = {
     "bell": observed,
     "sorted": lambda n: np.sort(observed(n)),

@@ -22,9 +22,13 @@ from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
 from numbaops._core.op import Rule, Spec
+from numbaops._core.quantiles import Method
+from numbaops._core.reducers.base import difference, is_long_integer
 from numbaops._core.robust import ClippedStats, Clipping, Mad, Statistic
 
 _Values = TypeVar("_Values", covariant=True)
+# float64 holds every integer up to this size.
+_LARGEST_EXACT = 2**53
 
 
 class SigmaClippedStatsResult(NamedTuple, Generic[_Values]):
@@ -54,7 +58,11 @@ class Robust(Function):
 
     def _compute(self, backend: Backend, a: Any, *, keepdims: bool, **params: Any) -> Any:
         shape = layout.reduced_shape(a.shape, params["axis"], keepdims)
-        found = [backend.reshape(x, shape) for x in _results(backend, a, **params)]
+        a, origins = _centred(backend, a, params["axis"])
+        found = list(_results(backend, a, **params))
+        for k in params["statistic"].locations if origins is not None else ():
+            found[k] = backend.evaluate(Formula(np.add, dtypes.FLOAT64), found[k], origins)
+        found = [backend.reshape(x, shape) for x in found]
         if backend is cpu and not shape:
             found = [x[()] for x in found]
         return found[0] if len(found) == 1 else tuple(found)
@@ -125,7 +133,12 @@ class Clipped(SigmaClipping):
         dtype = params["statistic"].dtype
         if not a.size:
             return backend.empty_like(a, dtype=dtype, order="K", shape=None)
-        return backend.evaluate(Formula(robust.kept, dtype), a, *_results(backend, a, **params))
+        values, origins = _centred(backend, a, params["axis"])
+        bounds = _results(backend, values, **params)
+        kept = backend.evaluate(Formula(robust.kept, dtype), values, *bounds)
+        if origins is None:
+            return kept
+        return backend.evaluate(Formula(robust.original, dtype), kept, a, out=kept)
 
 
 class ClippedSummary(SigmaClipping):
@@ -136,6 +149,23 @@ class ClippedSummary(SigmaClipping):
 
     def deliver(self, result: Any) -> Any:
         return SigmaClippedStatsResult(*result)
+
+
+def _centred(backend: Backend, a: Any, axes: Axes) -> tuple[Any, Any]:
+    """Integers that float64 would round, less their slices' lower medians, and those medians.
+
+    Any other array is given as it is, with None.
+    """
+    source = dtypes.native(a.dtype)
+    if not (a.size and is_long_integer(source)):
+        return a, None
+    if max(map(abs, backend.extremes(a).tolist())) <= _LARGEST_EXACT:
+        return a, None
+    _, medians = backend.quantiles(
+        a, np.array([0.5]), axes=axes, method=Method("lower"), skip_nan=False, dtype=source
+    )
+    origins = backend.reshape(medians, layout.reduced_shape(a.shape, axes, keepdims=True))
+    return backend.evaluate(Formula(difference, dtypes.FLOAT64), a, origins), origins
 
 
 def _results(

@@ -5,7 +5,7 @@ There, whatever clipping keeps is one stretch, so a round moves two places and n
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class Statistic(ABC):
     # How many float64 settings it takes, and how many results it has.
     settings = 0
     results = 1
+    # The results that move with the values, as a mean does and a deviation doesn't.
+    locations: ClassVar[tuple[int, ...]] = ()
 
     @property
     def needs_sums(self) -> bool:
@@ -69,6 +71,8 @@ class Clipping(Statistic):
 
     settings = 4
     results = 2
+    # The two bounds, or the mean and the median of `ClippedStats`.
+    locations = (0, 1)
 
     @property
     def needs_sums(self) -> bool:
@@ -142,6 +146,11 @@ def kept(value: Any, least: Any, greatest: Any) -> Any:
     """An element, or NaN if it lies beyond what `Clipping` gives."""
     value = value.astype(least.dtype)
     return np.where((value >= least) & (value <= greatest), value, np.nan)
+
+
+def original(kept: Any, value: Any) -> Any:
+    """An element, or NaN if what stood for it wasn't `kept`."""
+    return np.where(np.isnan(kept), kept, value.astype(kept.dtype))
 
 
 def _start(ordered: Ascending, settings: State) -> State:

@@ -44,6 +44,12 @@ def test_slices_are_as_on_the_cpu(row):
     row.check(observed((2, 70), "f4"), 1, hold)
 
 
+def test_large_integers_are_subtracted_before_they_round():
+    x = hold(np.array([[1, 2, 3, 2, 1, 3, 90]]) + 17 * 10**17)
+    assert nbo.to_host(nbo.nanmad(x, 1)).tolist() == [1]
+    assert np.isnan(nbo.to_host(nbo.sigma_clip(x, 1, stdfunc="mad_std"))).sum() == 1
+
+
 def test_long_slices_have_sums_of_sums(monkeypatch):
     sort_by_numpy(monkeypatch)
     STATS.check(observed((2, 900)), 1, hold, maxiters=2)
