@@ -404,3 +404,17 @@ def test_bins(machine):
 def test_windows_and_fills(name, dtype, options):
     row = windows.TABLE[name]
     check_window(row, *[sample((70,), dtype, k, gaps=0.1) for k in range(row.arrays)], **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "options"),
+    [
+        ("nanmean", np.full(3000, 0.1 + 10.01j), {"weights": 0.3}),
+        ("move_mean", np.full(70, 10.01), {"window": 40}),
+        ("move_exp_nanmean", np.full(70, 10.01), {"alpha": 0.1}),
+        ("move_std", np.full(70, 2**63 + 1, "u8"), {"window": 40}),
+    ],
+)
+def test_flat_data(name, values, options):
+    found = nbo.to_host(getattr(nbo, name)(nbo.to_device(values), **options))
+    assert found.flat[-1] == (0 if name == "move_std" else values[0])

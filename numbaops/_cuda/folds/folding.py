@@ -7,7 +7,7 @@ import numpy as np
 
 from numbaops._core.fold import Fold
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK, cuda, factory, holding
+from numbaops._cuda.compile.compiler import cuda, factory, holding
 from numbaops._cuda.folds import operands, teams
 from numbaops._cuda.folds.operands import WARP, Accesses, Cursor
 
@@ -30,7 +30,8 @@ def kernel(
     Members of a team take packs in turn if the fold commutes, and otherwise a stretch each.
     """
     slots, interleaves = width if across else 1, fold.commutes
-    words, ragged = BLOCK * slots * teams.state_bytes(fold) // 8, width > slots and not is_short
+    words = teams.PAIRS * slots * teams.state_bytes(fold) // 8
+    ragged = width > slots and not is_short
     at_edges = operands.unshifted(inputs)
     shifts = at_edges != inputs
 
@@ -123,9 +124,12 @@ def kernel(
             if gap < WARP:
                 others = teams.shuffle(states, (thread ^ gap) % WARP)
             else:
-                teams.publish(states, shared, thread)
+                # Threads `gap` apart share a place, and the later one passes its states on.
+                pair = (thread >> 1) & -gap | thread & (gap - 1)
+                if thread & gap:
+                    teams.publish(states, shared, pair)
                 cuda.syncthreads()
-                others = teams.published(states, shared, thread ^ gap)
+                others = teams.published(states, shared, pair)
                 cuda.syncthreads()
             if busy and thread & (2 * gap - spacing) == 0:
                 states = merge(states, others)

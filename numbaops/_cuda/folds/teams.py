@@ -11,6 +11,8 @@ from numbaops._cuda.folds import operands
 
 # Threads that fill the largest GPUs. It is the same on all, and so are the results.
 BUSY_THREADS = 1 << 18
+# Shared memory has a state for each pair of threads. Its 48 KB then hold states of up to 384 bytes.
+PAIRS = BLOCK // 2
 
 
 class Seating(NamedTuple):
@@ -93,16 +95,16 @@ def shuffle(states: Sequence[State], lane: Any) -> tuple[State, ...]:
 
 
 @instructions.step
-def publish(states: Sequence[State], shared: Any, thread: Any) -> None:
-    """Put a thread's states in shared memory."""
-    for field, at in zip(_flat(states), _slots(states, thread), strict=True):
+def publish(states: Sequence[State], shared: Any, pair: Any) -> None:
+    """Put a thread's states in its pair's place in shared memory."""
+    for field, at in zip(_flat(states), _slots(states, pair), strict=True):
         instructions.store(at, [field], shared=shared)
 
 
 @instructions.step
-def published(like: Sequence[State], shared: Any, thread: Any) -> tuple[State, ...]:
-    """The states that `thread` has put in shared memory."""
-    slots = zip(_flat(like), _slots(like, thread), strict=True)
+def published(like: Sequence[State], shared: Any, pair: Any) -> tuple[State, ...]:
+    """The states that a thread of the `pair` has put in shared memory."""
+    slots = zip(_flat(like), _slots(like, pair), strict=True)
     return _grouped([instructions.load(at, x.dtype, shared=shared)[0] for x, at in slots], like)
 
 
@@ -115,7 +117,7 @@ def _grouped(fields: Iterable[Any], like: Sequence[State]) -> tuple[State, ...]:
     return tuple([tuple(itertools.islice(remaining, len(state))) for state in like])
 
 
-def _slots(states: Sequence[State], thread: Any) -> list[Any]:
+def _slots(states: Sequence[State], pair: Any) -> list[Any]:
     sizes = [field.dtype.itemsize for field in _flat(states)]
     starts = itertools.accumulate(sizes, initial=0)
-    return [thread * size + BLOCK * start for size, start in zip(sizes, starts, strict=False)]
+    return [pair * size + PAIRS * start for size, start in zip(sizes, starts, strict=False)]
