@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numbaops._calls.counts import check_picks
 from numbaops._calls.quantiles import Quantile
 from numbaops._core import dtypes, formulas
 from numbaops._core.dispatch import spec_of
@@ -176,6 +177,8 @@ def _finish(
     wide = dtypes.FLOAT64 if dtypes.is_bfloat16(dtype) else dtype
     with np.errstate(all="ignore"):
         result = method.between(value_at(lower), value_at(upper), share, wide)
+    if "min_count" in params:
+        check_picks(cpu, result, source, method)
     if wide != dtype:
         result = cpu.evaluate(Formula(formulas.same, dtype), result)
     return result.reshape(shape)[()]
