@@ -179,6 +179,7 @@ LINE = np.linspace(-1, 6, 50)
         lambda: np.histogram(np.arange(3.0), [0, 1, 2], weights=[nan, 1, 1]),
         lambda: np.histogram(np.arange(3.0), 2, weights=IDS[1:4]),
         lambda: np.histogram(IDS.astype("u8"), IDS[::7]),
+        lambda: np.max(np.array([1], "m8[s]"), initial=np.timedelta64(2500, "ms")),
         lambda: np.var(np.array([1, inf])),
         lambda: np.var(np.ones(2), ddof=2),
     ],
@@ -232,7 +233,7 @@ def test_results_have_numpys_class_and_strides(x, profile):
     want = [form(call()) for call in calls]
     with accel.enabled(0):
         assert [form(call()) for call in calls] == want
-    assert profile.calls.total() >= len(calls) - 1
+    assert profile.calls.total() >= len(calls) - 2
 
 
 @pytest.mark.parametrize("name", [x for x, row in FUNCTIONS.items() if row.bits is not Bits.NONE])

@@ -27,6 +27,7 @@ def unguarded(name: str, given: Arguments) -> Any:
 
 def total(name: str, given: Arguments) -> Any:
     """A sum or a product. A cast to integers would turn another rounding into another number."""
+    _check_initial(given)
     target = given["out"].dtype if "out" in given else given.get("dtype")
     if target is not None and not np.can_cast(given["a"].dtype, target, "same_kind"):
         raise Declined(f"a cast to {np.dtype(target)}")
@@ -45,6 +46,7 @@ def extreme(name: str, given: Arguments) -> Any:
     """A minimum or maximum."""
     if given["a"].dtype.kind == "c":
         raise Declined("complex values")
+    _check_initial(given)
     found = unguarded(name, given)
     check_zeros(given["a"], found)
     if "initial" in given:
@@ -62,11 +64,13 @@ def position(name: str, given: Arguments) -> Any:
 
 
 def median(name: str, given: Arguments) -> Any:
-    """A median. NumPy's differs if the sum of the middle values isn't finite, which shows."""
+    """A median. NumPy has its own warnings and rules for middle values that are infinite."""
     a = _real_numbers(given["a"])
     found = unguarded(name, given)
-    if a.dtype.kind == "f" and not (np.abs(found) <= np.finfo(a.dtype).max / 2).all():
-        check_interpolation(a)
+    # A NaN nearly always comes from gaps, but it can lie between -inf and inf.
+    is_suspect = a.dtype.kind == "f" and not np.isfinite(found).all()
+    if is_suspect and (np.isinf(found).any() or ours("nanmax")(a) == np.inf):
+        raise Declined("an infinity")
     check_zeros(a, found)
     return found
 
@@ -130,6 +134,8 @@ def searchsorted(name: str, given: Arguments) -> Any:
 
 def histogram(name: str, given: Arguments) -> Any:
     """A histogram. NumPy rounds integer weights, and lets a NaN weight spoil other bins."""
+    if any(np.asarray(given[x]).dtype.kind in "mM" for x in ("a", "x", "y") if x in given):
+        raise Declined("times")
     if "weights" in given:
         weights = np.asarray(given["weights"])
         if weights.dtype.kind not in "fc":
@@ -143,7 +149,10 @@ def histogram(name: str, given: Arguments) -> Any:
 
 def check_zeros(a: np.ndarray, found: Any) -> None:
     """Decline if a zero that was picked from `a` might have the other sign with NumPy."""
-    if a.dtype.kind == "f" and (found == 0).any() and _values.has_negative_zero(a):
+    if a.dtype.kind != "f":
+        return
+    has_zero = np.count_nonzero(found == 0) if found.ndim else not found
+    if has_zero and _values.has_negative_zero(a):
         raise Declined("zeros of both signs")
 
 
@@ -168,6 +177,12 @@ def check_interpolation(a: np.ndarray) -> None:
         least = int(ours("min")(a))
         if least < 0 and int(ours("max")(a)) - least > np.iinfo(a.dtype).max:
             raise Declined("integers whose differences overflow")
+
+
+def _check_initial(given: Arguments) -> None:
+    """Decline an initial time. If it has another unit, NumPy rounds it."""
+    if "initial" in given and given["a"].dtype.kind in "mM":
+        raise Declined("initial= for times")
 
 
 def _real_numbers(a: np.ndarray) -> np.ndarray:

@@ -43,10 +43,12 @@ class _Form(NamedTuple):
 
 def arranged_as_numpys(found: Any, name: str, theirs: FunctionType, given: dict[str, Any]) -> Any:
     """Our result, with each array in the class and the memory order that NumPy would give it."""
-    parts = found if isinstance(found, tuple) else (found,)
-    if not any(isinstance(x, ndarray) for x in parts):
+    if not isinstance(found, ndarray | tuple):
         return found
     is_plain = np.memmap not in map(type, given.values())
+    if is_plain and type(found) is ndarray and found.ndim == 1:
+        return found if found.flags.owndata else found.copy()
+    parts = found if isinstance(found, tuple) else (found,)
     # Histograms are always plain arrays in C order, and a miniature wouldn't suit their bins.
     if name.startswith("histogram") or (is_plain and all(x.ndim < 2 for x in parts)):
         forms = tuple(_Form(ndarray, tuple(range(x.ndim))) for x in parts)

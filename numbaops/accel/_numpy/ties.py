@@ -40,8 +40,10 @@ def sort(name: str, given: Arguments) -> Any:
 
 
 def argsort(name: str, given: Arguments) -> Any:
-    """`argsort`."""
-    if _is_stable(given) or not _may_have_ties(given["a"], given.get("axis", -1)):
+    """`argsort`. With a slice for each thread, NumPy's is quicker than a check and then ours."""
+    a, axis = given["a"], given.get("axis", -1)
+    slices = 1 if axis is None else a.size // a.shape[axis]
+    if _is_stable(given) or (slices < max(pool.width(), 2) and not _may_have_ties(a, axis)):
         return unguarded(name, given)
     return by_numpy(name, given)
 
