@@ -88,8 +88,8 @@ def _check(name: str, value: object) -> None:
         _check_dtype(value.dtype)
     elif not isinstance(value, _PLAIN):
         raise Declined(f"a {type(value).__name__} as {name}")
-    elif name == "dtype":
-        _check_dtype(np.dtype(value))  # type: ignore[call-overload]
+    elif name == "dtype" and isinstance(value, str | type | np.dtype):
+        _check_dtype(np.dtype(value))
 
 
 def _check_dtype(dtype: np.dtype) -> None:

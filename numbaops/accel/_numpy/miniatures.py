@@ -7,7 +7,6 @@ steps: its arrays have the classes, dtypes and order of strides of the real ones
 
 import functools
 import math
-from collections.abc import Hashable
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
@@ -82,7 +81,8 @@ def _arranged(found: ndarray, form: _Form) -> ndarray:
     return found if form.kind is ndarray else found.view(form.kind)
 
 
-def _described(key: str, value: Any) -> Hashable:
+def _described(key: str, value: Any) -> object:
+    """An argument as a part of the key under which `_forms` keeps its answer."""
     if key in _NEUTRAL or key in _IGNORED:
         return _NEUTRAL.get(key)
     if key == "q":
