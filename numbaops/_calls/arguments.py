@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from numbaops._calls.alerts import warn
-from numbaops._core import dtypes, tensors
+from numbaops._core import dtypes, tensors, times
 from numbaops._core.dispatch import (
     NoKernel,
     handler_of,
@@ -138,7 +138,10 @@ def _accumulates(reference: Callable[..., Any]) -> bool:
 
 
 def scalar(value: Any, dtype: np.dtype) -> np.ndarray:
-    """`value` as a 0-d array, converted as NumPy converts `initial`."""
+    """`value` as a 0-d array, converted as NumPy converts `initial`. Times stay exact."""
+    if dtype.kind in "mM" and host_array(value).dtype.kind not in "biuf":
+        # A string or one of Python's times is first read in its own unit.
+        return times.converted("initial", np.asarray(value, dtype.kind + "8"), dtype)
     holder = np.empty((), dtype)
     # NumPy would call `float`, with which torch cuts a gradient off and copies from a GPU.
     holder[()] = host_array(value) if handler_of(value) else value

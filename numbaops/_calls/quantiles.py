@@ -16,7 +16,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numbaops._calls import alerts, arguments, weighting
 from numbaops._calls.arguments import NO_VALUE
 from numbaops._calls.backends import cpu, cuda
-from numbaops._calls.counts import blank_below, counter
+from numbaops._calls.counts import blank_below, check_picks, counter
 from numbaops._calls.fallback import refuse_dask
 from numbaops._calls.functions import Function, Request
 from numbaops._calls.tasks import with_room_for_nan
@@ -192,6 +192,7 @@ class Quantile(Function):
             if flags:
                 self.report(flags, min_count)
             if min_count:
+                check_picks(backend, result, a.dtype, params["method"])
                 (counts,) = backend.results(counter(a.dtype), [a], (), axes)
                 blank_below(backend, result, counts, min_count)
             return backend.reshape(result, shape)
