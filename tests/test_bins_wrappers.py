@@ -113,7 +113,6 @@ def test_a_plan_keeps_no_edges_that_the_caller_can_change():
         ("searchsorted", (["a", "c"], "b")),
         ("searchsorted", ([1, 2**70], 2**65)),
         ("digitize", (X.astype("g"), [0, 1])),
-        ("bincount", (np.ma.array(CODES),)),
         ("histogram", (X + 0j, [0, 1])),
         ("histogram", (X, [0, 1, nan])),
         ("histogram", (X, 2, np.array([0, 1], "g"))),

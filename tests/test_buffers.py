@@ -132,8 +132,11 @@ def test_what_no_kernel_takes_goes_to_numpy(make, want, cause):
         assert nbo.nansum(make()) == want
         assert nbo.nancount(make()) == 2
         assert nbo.nancumsum(make())[-1] == want
-        with pytest.raises(TypeError, match="min_count"):
-            nbo.nansum(make(), min_count=1)
+        if isinstance(make(), MaskedSubclass | Subclass):
+            assert nbo.nansum(make(), min_count=1) == want
+        else:
+            with pytest.raises(TypeError, match="min_count"):
+                nbo.nansum(make(), min_count=1)
 
 
 def test_predicates_and_creation_fall_back_too():

@@ -107,12 +107,12 @@ def test_nulls_never_merge_ids(kind):
         lambda c: nbo.isin(c, [2**60]),
         lambda c: nbo.isin([2**60], c),
         lambda c: nbo.index_in(([1], [1]), (X[:3], c)),
-        lambda c: nbo.lexsort([c]),
     ):
         with pytest.raises(ValueError, match="nulls"):
             call(column)
     assert nbo.nanmedian(column) == 2.0**60
     assert_array_equal(nbo.nanrankdata(column), [1, nan, 2])
+    assert nbo.lexsort([column]).tolist() == [0, 2, 1]
     assert int(nbo.nanmax(column)) == 2**60 + 1
     assert nbo.ffill(column).tolist() == [2**60, 2**60, 2**60 + 1]
     assert nbo.unique(NULLABLE[kind]([2**60 + 1, 2**60])).tolist() == [2**60, 2**60 + 1]

@@ -148,7 +148,6 @@ def test_other_ways_to_hold_the_values():
         (lambda: nbo.nancov(X, Y, 2), np.exceptions.AxisError, "axis 2"),
         (lambda: nbo.nancov(X, Y * 1j), TypeError, "complex"),
         (lambda: nbo.nancorr(["a"], [1]), TypeError, "<U1 as a"),
-        (lambda: nbo.nancorr(X, np.ma.masked_invalid(Y)), TypeError, "b can't be a MaskedArray"),
         (lambda: nbo.nancorr(X, Y, weights=np.ones(4)), ValueError, "weights of shape"),
         (lambda: nbo.nancorr(X, Y, weights=1j), TypeError, "weights must be real"),
         (lambda: nbo.nancorr(X, Y, min_count=-1), ValueError, "min_count"),

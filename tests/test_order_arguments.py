@@ -167,8 +167,6 @@ def test_fallbacks_keep_our_promises():
         for method in TIES:
             for name in ("rankdata", "nanrankdata"):
                 TABLE[name].check(TABLE[name](x.astype(object), method=method), x, method=method)
-        with pytest.raises(TypeError, match="no mask"):
-            nbo.rankdata(np.ma.array([1.0]))
 
 
 @pytest.mark.parametrize("row", ROWS, ids=str)

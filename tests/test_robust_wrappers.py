@@ -59,7 +59,6 @@ def test_empty_arrays():
         (nbo.nanmad, {"axis": (0, 0)}, ValueError, "repeated"),
         (nbo.nanmad, {"scale": "normal"}, TypeError, "scale must be a real number"),
         (nbo.nanmad, {"min_count": -1}, ValueError, "min_count must not be negative"),
-        (nbo.sigma_clip, {"a": np.ma.ones(2)}, TypeError, "filled"),
         (nbo.sigma_clip, {"sigma": nan}, ValueError, "sigma must be positive"),
         (nbo.sigma_clip, {"sigma_lower": 0}, ValueError, "sigma_lower must be positive"),
         (nbo.sigma_clip, {"sigma_upper": [1]}, TypeError, "sigma_upper must be a real"),

@@ -1,5 +1,7 @@
 """Which axes `weights` lie along."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -15,20 +17,43 @@ def weights_for(axis):
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1, (1,), (0, 1), (2, 0), (2, 1)], ids=str)
-def test_averages_reading_is_taken_if_only_it_fits(axis, place):
+def test_weights_lie_along_the_axes_as_in_average(axis, place):
     weights = weights_for(axis)
     got = nbo.nanmean(place(CUBE), axis, weights=place(weights))
     np.testing.assert_allclose(nbo.to_host(got), np.average(CUBE, axis, weights))
 
 
-def test_weights_that_fit_both_readings_broadcast_and_warn():
+def test_equal_lengths_change_nothing():
+    square = np.arange(9.0).reshape(3, 3)
+    np.testing.assert_allclose(nbo.nanmean(square, 0, weights=[3, 1, 1]), [1.8, 2.8, 3.8])
+    cube, line, plane = sample((3, 3, 3), "f8"), np.array([3.0, 1, 7]), square + 1
+    np.testing.assert_allclose(
+        nbo.nanmean(cube, (0, 1), weights=plane), np.average(cube, (0, 1), plane)
+    )
+    for function in (nbo.nansum, nbo.nanvar, nbo.nanstd, partial(nbo.nancov, b=cube**2)):
+        want = function(cube, axis=1, weights=line[:, None])
+        np.testing.assert_array_equal(function(cube, axis=1, weights=line), want)
+
+
+@pytest.mark.parametrize("last", [3, 4])
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(nbo.nancov, nbo.nancorr, nbo.nanlinregress),
+        *(partial(nbo.move_cov, window=2), partial(nbo.move_corr, window=2)),
+    ],
+)
+def test_a_second_array_of_one_dimension_lies_along_the_axis(function, last):
+    cube, years = sample((3, 2, last), "f8"), np.array([2000.0, 2001, 2005])
+    column = years[:, None, None]
     for _ in range(2):
-        with pytest.warns(UserWarning, match=r"\(1, 2\) for the former, or \(2, 1\)") as caught:
-            assert nbo.nanmean(SQUARE, axis=0, weights=[3, 1]).tolist() == [2, 3]
-        assert caught[0].filename == __file__
+        np.testing.assert_array_equal(function(years, cube, axis=0), function(column, cube, axis=0))
+        np.testing.assert_array_equal(function(cube, years, axis=0), function(cube, column, axis=0))
+    with pytest.raises(ValueError, match=r"give it the shape \(1, 1, 3\)"):
+        function(cube, years, axis=1)
 
 
-def test_no_warning_without_a_doubt():
+def test_other_shapes_broadcast():
     assert nbo.nanmean(SQUARE, axis=0, weights=[[3, 1]]).tolist() == [2, 3]
     assert nbo.nanmean(SQUARE, axis=0, weights=[[3], [1]]).tolist() == [1.5, 2.5]
     assert nbo.nanmean(SQUARE, axis=1, weights=[3, 1]).tolist() == [1.25, 3.25]
@@ -36,9 +61,9 @@ def test_no_warning_without_a_doubt():
     assert nbo.nanmean(SQUARE, weights=[3, 1]) == 2.25
 
 
-def test_weights_that_fit_neither_reading():
-    with pytest.raises(ValueError, match=r"weights .*\(4,\)"):
-        nbo.nanmean(CUBE, axis=0, weights=np.ones(4))
+def test_weights_that_do_not_fit_the_axis():
+    with pytest.raises(ValueError, match=r"weights .*\(5,\).*\(1, 1, 5\)"):
+        nbo.nanmean(CUBE, axis=0, weights=np.ones(5))
 
 
 @pytest.mark.parametrize("axis", [0, (2, 0)], ids=str)

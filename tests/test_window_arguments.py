@@ -24,6 +24,9 @@ def test_dtypes(turn):
     row, kinds = list(TABLE.values())[turn], ["f4", "i8", "f2", "u1", BF16, "?", ">f8"]
     for dtype in (kinds[turn % 7], kinds[(turn + 3) % 7]):
         arrays = [sample((23,), dtype, seed, gaps=0.2) for seed in range(row.arrays)]
+        if dtype == "i8":
+            # Extremes refuse integers that their float results would round.
+            arrays = [array >> 11 << 11 for array in arrays]
         row.check(*arrays, **options_of(row))
 
 
@@ -136,7 +139,7 @@ def test_a_fill_without_gaps_is_still_a_copy():
         (lambda: nbo.move_sum(X, 2, axis=1), ValueError, "out of bounds"),
         (lambda: nbo.move_sum(1.0, 1), ValueError, "at least one axis"),
         (lambda: nbo.move_sum(["a"], 1), TypeError, "dtype <U1"),
-        (lambda: nbo.move_sum(np.ma.array(X), 1), TypeError, "MaskedArray"),
+        (lambda: nbo.move_sum(np.eye(2).view(np.matrix), 1), TypeError, "matrix"),
         (lambda: nbo.move_max(X + 1j, 1), TypeError, "complex128"),
         (lambda: nbo.move_var(X, 2, ddof=0.5), TypeError, "ddof must be an integer"),
         (lambda: nbo.move_cov(X, X[:2], 2), ValueError, "broadcast"),

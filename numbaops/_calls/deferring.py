@@ -8,7 +8,7 @@ import numpy as np
 from numbaops._calls import roles
 from numbaops._calls.fallback import unknown_to_numpy
 from numbaops._calls.functions import Function
-from numbaops._calls.intake import is_convertible, is_masked, unit_of
+from numbaops._calls.intake import converts_to_masked, is_convertible, is_masked, unit_of
 
 # NumPy's functions hand over to a method of their own name if ndarray has one, apart from these.
 _IN_PLACE = {"sort", "partition"}
@@ -48,7 +48,8 @@ def decides(data: Any, op: Function) -> bool:
         hooks = [op.name, "__array_wrap__"]
     else:
         return False
-    return any(hasattr(type(data), hook) for hook in hooks)
+    # NumPy would convert an object whose `__array__` is masked, and so lose the mask.
+    return any(hasattr(type(data), hook) for hook in hooks) and not converts_to_masked(data)
 
 
 def in_class_of(data: Any, op: Function, result: Any) -> Any:

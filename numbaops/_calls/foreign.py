@@ -92,8 +92,9 @@ class _Arguments(dict[str, Any]):
 
     def call(self) -> Any:
         """Call the public function with these."""
-        required, given = self.split()
-        return registered(type(self._op))[self._op.name].function(*required, **given)
+        (data, *rest), given = self.split()
+        given |= zip(self._required[1:], rest, strict=True)
+        return registered(type(self._op))[self._op.name].function(data, **given)
 
 
 def _has_units(foreign: Mapping[str, Any], names: Sequence[str]) -> bool:

@@ -37,13 +37,14 @@ class PairReduction(Reduction):
     ) -> Request:
         first, second, *_ = self.defaults
         a, b = values_of(first, a), values_of(second, b)
+        a, b = weighting.paired((first, second), a, b, axis)
         shape, kinds = self.joint_shape(a, b), [spec_of(x).dtype for x in (a, b)]
         if any(dtype.kind == "c" for dtype in kinds):
             raise TypeError(f"{self.name} takes real numbers or times, not complex numbers")
         axes = arguments.axes_of(self.reference, axis, len(shape))
         dtype = dtypes.promote(*[dtypes.INT64 if x.kind in "mM" else x for x in kinds])
         if weights is not None:
-            weights = weighting.aligned(values_of("weights", weights), shape, axis)
+            weights = weighting.aligned("weights", values_of("weights", weights), shape, axis)
             dtype = weighting.widened(dtype, spec_of(weights).dtype)
         dtype = dtypes.native(dtype) if dtypes.is_inexact(dtype) else dtypes.FLOAT64
         keepdims = keepdims is not NO_VALUE and bool(keepdims)
@@ -58,8 +59,8 @@ class PairReduction(Reduction):
         except ValueError:
             raise ValueError(
                 f"{first} of shape {shapes[0]} and {second} of shape {shapes[1]} could not be "
-                "broadcast together. A coordinate needs a length of 1 on the axes after its own, "
-                "as in time[:, None, None]"
+                "broadcast together. Give a coordinate's axis as axis=, or give it a length of 1 "
+                "on the axes after its own, as in time[:, None, None]"
             ) from None
 
     def leader(self, a: Any, second: Any) -> Any:

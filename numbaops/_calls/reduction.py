@@ -77,7 +77,7 @@ class Reduction(Function):
                 raise ValueError("mean and weights can't be provided simultaneously.")
             options["has_mean"] = True
         if weights is not None:
-            second = weighting.aligned(operand(weights), shape, axis)
+            second = weighting.aligned("weights", operand(weights), shape, axis)
             source = weighting.widened(source, spec_of(second).dtype) if dtype is None else source
         result = arguments.result_dtype(self.reference, source, dtype, out)
         keepdims = keepdims is not NO_VALUE and bool(keepdims)

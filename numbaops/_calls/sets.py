@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numbaops._calls import sets_by_numpy
 from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.functions import Function, Request
-from numbaops._calls.intake import ids, operand_or_text
+from numbaops._calls.intake import comparable, ids, operand_or_text
 from numbaops._core import dtypes, keys, layout
 from numbaops._core.dispatch import NoKernel, handler_of, spec_of
 from numbaops._core.op import Spec
@@ -24,6 +24,12 @@ def sought(element: Any, test_elements: Any) -> tuple[Any, Any]:
     if type(element) is type(test_elements) is np.ndarray:
         return element, test_elements
     element, tests = ids(element, not handler_of(test_elements)), ids(test_elements)
+    if (
+        type(element) is np.ndarray is type(tests)
+        and element.dtype.hasobject != tests.dtype.hasobject
+    ):
+        # As objects, times in nanoseconds are integers, and would match no datetime.
+        element, tests = comparable(element=element, test_elements=tests)
     is_boxed = tests is not test_elements and tests.dtype == object
     if is_boxed and handler_of(element) and all(type(x) is int for x in tests.flat):
         if (dtype := dtypes.native(spec_of(element).dtype)).kind not in "iu":

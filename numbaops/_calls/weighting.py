@@ -1,4 +1,4 @@
-"""Reading `weights`, which either broadcast or, as in `np.average`, lie along the reduced axes."""
+"""Weights and second arrays, which lie along the reduced axes as in `np.average`, or broadcast."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from numbaops._calls import alerts, arguments
+from numbaops._calls import arguments
 from numbaops._calls.tasks import Task, Types
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, spec_of
@@ -17,28 +17,35 @@ from numbaops._core.reducers.gathering import gathering
 _Sources = tuple[int | None, ...]
 
 
-def aligned(weights: Any, shape: Shape, axis: Any) -> Any:
-    """`weights` as they broadcast against `shape`. Broadcasting wins if both readings fit."""
-    own = spec_of(weights).shape
+def aligned(name: str, array: Any, shape: Shape, axis: Any) -> Any:
+    """The argument `name` as it broadcasts against `shape`.
+
+    With one dimension for each of `axis`, it lies along those, as weights do in `np.average`. Only
+    the number of its dimensions decides that, and never lengths that happen to be equal.
+    """
+    own = spec_of(array).shape
     if axis is None or not 0 < len(own) < len(shape):
-        return weights
+        return array
     axes = normalize_axis_tuple(axis, len(shape))
-    lengths = tuple(shape[k] for k in axes)
     if len(own) != len(axes) or axes == tuple(range(len(shape) - len(own), len(shape))):
-        return weights
-    sources = tuple(axes.index(k) if k in axes else None for k in range(len(shape)))
-    if not arguments.broadcasts(own, shape):
-        fits = all(n == m or None in (n, m) for n, m in zip(own, lengths, strict=True))
-        return apply(ARRANGE, (weights,), {"sources": sources}) if fits else weights
-    if own == lengths and None not in own and not _are_all_equal(weights):
-        along = tuple(1 if k is None else own[k] for k in sources)
-        alerts.warn(
-            f"weights of shape {own} are broadcast along the last axes, where np.average would lay "
-            f"them along axis {axis}. To say which is meant, give them the shape "
-            f"{(1,) * (len(shape) - len(own)) + own} for the former, or {along} for the latter",
-            UserWarning,
+        return array
+    lengths = tuple(shape[k] for k in axes)
+    if not all(n in (1, m, None) or m in (1, None) for n, m in zip(own, lengths, strict=True)):
+        raise ValueError(
+            f"{name} of shape {own} must lie along axis {axis} of the shape {shape}, and doesn't "
+            f"fit. To broadcast it along the last axes instead, give it the shape "
+            f"{(1,) * (len(shape) - len(own)) + own}"
         )
-    return weights
+    sources = tuple(axes.index(k) if k in axes else None for k in range(len(shape)))
+    return apply(ARRANGE, (array,), {"sources": sources})
+
+
+def paired(names: Sequence[str], a: Any, b: Any, axis: Any) -> tuple[Any, Any]:
+    """Two arrays of a statistic, of which the one with fewer dimensions is `aligned`."""
+    first, second = spec_of(a).shape, spec_of(b).shape
+    if len(first) == len(second):
+        return a, b
+    return aligned(names[0], a, second, axis), aligned(names[1], b, first, axis)
 
 
 def widened(source: np.dtype, weights: np.dtype) -> np.dtype:
@@ -72,11 +79,6 @@ def statistic(
     inner = gathering(tuple(map(dtypes.native, sources)), weights, types.masked)
     settings = arguments.scalar(ddof, dtypes.FLOAT64), arguments.scalar(min_count, dtypes.INT64)
     return Task(types.make(kind, inner=inner, **fields), settings)
-
-
-def _are_all_equal(weights: Any) -> bool:
-    """Only values on the host can be looked at without waiting or computing."""
-    return isinstance(weights, np.ndarray) and bool((weights == weights.ravel()[:1]).all())
 
 
 def _picked(per_axis: Sequence[Any], sources: _Sources, otherwise: int) -> tuple[Any, ...]:

@@ -122,7 +122,7 @@ def nanmin(
         initial: A value that competes too, and stands in for an empty slice.
         where: A mask of the values to include.
         min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
-            integer result float64.
+            integer result float64, and one of 2**53 or more raises `ValueError`.
 
     Example:
         >>> nbo.nanmin([np.nan, 5, 2])
@@ -154,7 +154,7 @@ def nanmax(
         initial: A value that competes too, and stands in for an empty slice.
         where: A mask of the values to include.
         min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
-            integer result float64.
+            integer result float64, and one of 2**53 or more raises `ValueError`.
 
     Example:
         >>> nbo.nanmax([np.nan, 5, 2])

@@ -138,7 +138,7 @@ def nanquantile(
         weights: For "inverted_cdf", each value's weight: in the shape of `a`, or along `axis`.
         interpolation: The old name of `method`, if the installed NumPy still takes it.
         min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
-            integer result float64.
+            integer result float64, and one of 2**53 or more raises `ValueError`.
 
     Example:
         >>> nbo.nanquantile([1, np.nan, 9], 0.5, method="inverted_cdf", weights=[1, 3, 2])
@@ -211,7 +211,7 @@ def nanpercentile(
         weights: For "inverted_cdf", each value's weight: in the shape of `a`, or along `axis`.
         interpolation: The old name of `method`, if the installed NumPy still takes it.
         min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
-            integer result float64.
+            integer result float64, and one of 2**53 or more raises `ValueError`.
 
     Example:
         >>> nbo.nanpercentile([[10, np.nan, 30], [1, 2, 3]], 75, axis=1)

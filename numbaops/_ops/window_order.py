@@ -8,8 +8,8 @@ from numbaops._calls.windows.moving import WindowFold, WindowOrder
 from numbaops._gradients import windows as gradients
 from numbaops._ops import typed_windows as typed
 
-MIN = WindowFold("move_min", binding.best(largest=False), gradients.MINIMUM)
-MAX = WindowFold("move_max", binding.best(largest=True), gradients.MAXIMUM)
+MIN = WindowFold("move_min", binding.best(largest=False), gradients.MINIMUM, picks=True)
+MAX = WindowFold("move_max", binding.best(largest=True), gradients.MAXIMUM, picks=True)
 ARGMIN = WindowFold("move_argmin", binding.place(largest=False))
 ARGMAX = WindowFold("move_argmax", binding.place(largest=True))
 MEDIAN = WindowOrder("move_median", gradients.lacking)

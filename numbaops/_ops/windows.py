@@ -153,7 +153,8 @@ def move_cov(
 
     Args:
         a: The values. NaN is a gap, and an infinity is a value.
-        b: The other values, which broadcast against `a`.
+        b: The other values. If either array has one dimension, it lies along `axis`. Otherwise
+            the two broadcast together.
         window: How many places a window has.
         min_count: The fewest values that give a result other than NaN. The default is `window`.
         axis: The axis to move along.
@@ -181,7 +182,8 @@ def move_corr(
 
     Args:
         a: The values. NaN is a gap, and an infinity is a value.
-        b: The other values, which broadcast against `a`.
+        b: The other values. If either array has one dimension, it lies along `axis`. Otherwise
+            the two broadcast together.
         window: How many places a window has.
         min_count: The fewest values that give a result other than NaN. The default is `window`.
         axis: The axis to move along.

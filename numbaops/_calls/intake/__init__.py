@@ -15,7 +15,13 @@ from numbaops._calls.intake.kinds import (
     operand_or_text,
 )
 from numbaops._calls.intake.literals import ids
-from numbaops._calls.intake.reading import array_of, read, refuse_order, values_of
+from numbaops._calls.intake.reading import (
+    array_of,
+    converts_to_masked,
+    read,
+    refuse_order,
+    values_of,
+)
 from numbaops._calls.intake.units import refuse_quantity, unit_of
 
 __all__ = [
@@ -24,6 +30,7 @@ __all__ = [
     "alike",
     "array_of",
     "comparable",
+    "converts_to_masked",
     "ids",
     "is_convertible",
     "is_foreign",

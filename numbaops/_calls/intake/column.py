@@ -8,9 +8,6 @@ import numpy as np
 from numbaops._core import dtypes, keys
 from numbaops._core.reducers.base import missing
 
-# From here on, neighbouring integers become the same float64.
-FLOAT_LIMIT = 2**53
-
 
 class Axis(NamedTuple):
     """How an object labels one of its axes."""
@@ -130,7 +127,7 @@ def any_or_none(gaps: np.ndarray) -> np.ndarray | None:
 
 def exceeds_floats(values: np.ndarray, where: Any = True) -> bool:
     """Whether `values` are integers, and some are too large for float64 to tell apart."""
-    if values.dtype.kind not in "iu" or values.itemsize < 8:
+    if not dtypes.may_round(values.dtype, dtypes.FLOAT64):
         return False
     least, most = values.min(initial=0, where=where), values.max(initial=0, where=where)
-    return max(-int(least), int(most)) >= FLOAT_LIMIT
+    return max(-int(least), int(most)) >= dtypes.EXACT_BELOW

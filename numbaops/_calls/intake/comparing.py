@@ -8,14 +8,19 @@ import numpy as np
 
 from numbaops._calls.intake import units
 from numbaops._calls.intake.column import Column
+from numbaops._calls.intake.literals import of_times
 from numbaops._calls.intake.reading import read
+from numbaops._calls.objects import equals_itself
+from numbaops._core.dispatch import spec_of
+
+_TIMES = datetime.date, datetime.timedelta
 
 
 def alike(columns: Mapping[str, Column]) -> dict[str, Column]:
     """The named columns in one unit, and with their times in UTC if any has a zone."""
     found = units.in_one_unit(columns)
-    if any(x.values.dtype.kind == "M" for x in found.values() if type(x.values) is np.ndarray):
-        found = {name: _as_instants(column) for name, column in found.items()}
+    if any(spec_of(x.values).dtype.kind in "mM" for x in found.values()):
+        found = {name: _as_times(column) for name, column in found.items()}
     zones = {bool(x.zone): name for name, x in found.items() if x.zone is not None}
     if len(zones) > 1:
         raise TypeError(
@@ -33,26 +38,33 @@ def comparable(**arguments: Any) -> list[Any]:
     return [column.with_nan(name) for name, column in columns.items()]
 
 
-def _as_instants(column: Column) -> Column:
-    """Objects that are all datetimes with a zone become datetime64. Others stay as they are."""
+def _as_times(column: Column) -> Column:
+    """Objects that are all dates, or all durations, as NumPy's times. Others stay as they are."""
     values = column.values
     if type(values) is not np.ndarray or values.dtype != object:
         return column
     present = np.ones(values.shape, bool) if column.gaps is None else ~column.gaps
-    times = values[present].tolist()
-    if not times or not all(isinstance(time, datetime.datetime) for time in times):
+    present[present] = [x is not None and equals_itself(x) for x in values[present].tolist()]
+    items = values[present].tolist()
+    if not items or not any(all(isinstance(x, kind) for x in items) for kind in _TIMES):
         return column
-    # pandas' NaT is a datetime without a zone, and differs from itself.
-    if any(time.tzinfo is None and time == time for time in times):
-        return column._replace(zone="")
-    found = np.array([_in_utc(time) for time in times])
-    instants = np.zeros(values.shape, found.dtype)
-    instants[present] = found
-    return column._replace(values=instants, zone=datetime.UTC)
+    zoned = {getattr(item, "tzinfo", None) is not None for item in items}
+    if len(zoned) > 1:
+        raise TypeError(
+            "times with a zone and times without one can't be compared: give all a zone"
+        )
+    found = of_times([_in_numpy(item) for item in items])
+    whole = np.full(values.shape, "NaT", found.dtype)
+    whole[present] = found
+    return column._replace(values=whole, zone=datetime.UTC if zoned.pop() else "")
 
 
-def _in_utc(time: datetime.datetime) -> np.datetime64:
-    # pandas' own type would lose its nanoseconds.
+def _in_numpy(time: Any) -> np.datetime64 | np.timedelta64:
+    # pandas' own types would lose their nanoseconds.
     if hasattr(time, "asm8"):
         return time.asm8
-    return np.datetime64(time.astimezone(datetime.UTC).replace(tzinfo=None))
+    if isinstance(time, datetime.timedelta):
+        return np.timedelta64(time)
+    if getattr(time, "tzinfo", None) is not None:
+        time = time.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(time)

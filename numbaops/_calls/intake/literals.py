@@ -1,13 +1,13 @@
 """Python's own collections as arrays."""
 
-from collections.abc import Iterator, Mapping, Set, ValuesView
+import functools
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from typing import Any
 
 import numpy as np
 
-from numbaops._calls.intake.column import FLOAT_LIMIT
 from numbaops._calls.intake.kinds import is_foreign
-from numbaops._core import dtypes
+from numbaops._core import dtypes, times
 from numbaops._core.dispatch import host_array
 
 _COLLECTIONS = Set, Mapping, ValuesView, Iterator
@@ -32,7 +32,9 @@ def ids(values: Any, objects: bool = True) -> Any:
     if not isinstance(values, list | tuple | range) or is_foreign(values):
         return values
     array = host_array(values)
-    if array.dtype != dtypes.FLOAT64 or not np.count_nonzero(abs(array) >= float(FLOAT_LIMIT)):
+    if array.dtype.kind in "mM" and array.ndim == 1 and len({*map(_dtype_of, values)}) > 1:
+        return of_times(values)
+    if array.dtype != dtypes.FLOAT64 or not np.count_nonzero(abs(array) >= dtypes.EXACT_BELOW):
         return array
     items = np.array(values, object).ravel().tolist()
     numbers = [int(item) for item in items if isinstance(item, int | np.integer)]
@@ -48,3 +50,18 @@ def ids(values: Any, objects: bool = True) -> Any:
                 "float64 array: pass an array of integers, or of floats if rounding does no harm"
             )
     return array
+
+
+def of_times(items: Sequence[Any]) -> np.ndarray:
+    """Times in the finest of their units. Raises if one is beyond its range, where NumPy wraps."""
+    kinds = [_dtype_of(item) for item in items]
+    dtype = functools.reduce(times.common, [kind for kind in {*kinds} if kind.kind in "mM"])
+    result = np.empty(len(items), dtype)
+    for kind in {*kinds}:
+        places = [k for k, own in enumerate(kinds) if own == kind]
+        result[places] = times.converted("a list", np.array([items[k] for k in places]), dtype)
+    return result
+
+
+def _dtype_of(item: Any) -> np.dtype:
+    return item.dtype if isinstance(item, np.generic) else np.asarray(item).dtype

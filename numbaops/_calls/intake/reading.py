@@ -6,7 +6,7 @@ import numpy as np
 
 from numbaops._calls.intake import tables, units
 from numbaops._calls.intake.column import Axis, Column, any_or_none
-from numbaops._calls.intake.kinds import is_convertible, is_foreign, is_sparse
+from numbaops._calls.intake.kinds import is_convertible, is_foreign, is_masked, is_sparse
 from numbaops._calls.intake.literals import ids
 from numbaops._core.dispatch import NoKernel, handler_of, host_array, operand
 
@@ -32,14 +32,13 @@ def read(name: str, value: Any, exact: bool = True) -> Column:
             f"{name} is a sparse {type(value).__name__}: pass {name}.toarray(), or {name}.data "
             "for the stored values alone"
         )
-    for kind in type(value).__mro__:
-        library = kind.__module__.partition(".")[0]
-        if library in tables.READERS:
-            return tables.READERS[library](value)
-        if library == "xarray":
-            return _from_xarray(name, value)
-        if library == "pint":
-            return units.attached(read(name, value.magnitude), value)
+    library = _library_of(value)
+    if library == "xarray":
+        return _from_xarray(name, value)
+    if library == "pint":
+        return units.attached(read(name, value.magnitude), value)
+    if library:
+        return tables.READERS[library](value)
     return units.attached(_from_array(name, value), value)
 
 
@@ -68,6 +67,11 @@ def values_of(name: str, value: Any, exact: bool = False) -> Any:
         raise TypeError(f"no kernel takes {cause} as {name}: convert the array") from None
 
 
+def converts_to_masked(value: Any) -> bool:
+    """Whether the `__array__` of `value` gives a masked array. No table or labelled array's does."""
+    return not (_library_of(value) or is_sparse(value)) and is_masked(np.asanyarray(value))
+
+
 def refuse_order(name: str, column: Column) -> None:
     """Raise if `column` is ordered otherwise than by its values."""
     if column.categories is not None:
@@ -75,6 +79,12 @@ def refuse_order(name: str, column: Column) -> None:
             f"{name} is an ordered categorical, whose order this function can't keep: pass its "
             f"codes, or np.asarray({name}) to order it by its values"
         )
+
+
+def _library_of(value: object) -> str | None:
+    """The package of the class of `value`, or of one of its bases, if it has a reader here."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return next((x for x in packages if x in tables.READERS or x in ("xarray", "pint")), None)
 
 
 def _from_xarray(name: str, value: Any) -> Column:

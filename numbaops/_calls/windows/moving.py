@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls import weighting, widening
 from numbaops._calls.backends import cpu, cuda
 from numbaops._calls.functions import Function, Request
 from numbaops._calls.windows import arguments, tiling
@@ -18,8 +19,9 @@ from numbaops._calls.windows.binding import Bind
 from numbaops._core import dtypes, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
+from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
-from numbaops._core.quantiles import MEDIAN, METHODS, Method
+from numbaops._core.quantiles import DISCRETE, MEDIAN, METHODS, Method
 from numbaops._core.windows import Order, Span
 
 REAL = "biuf"
@@ -50,6 +52,13 @@ def span_of(window: int, center: bool, length: int) -> Span:
     return Span(min(window - 1 - after, length), min(after, length))
 
 
+def _is_rounded(value: Any) -> Any:
+    """Whether float64 lacks a 64-bit integer. Each of its two parts is exact in that type."""
+    low = value & value.dtype.type(2**11 - 1)
+    upper, lower = (value - low).astype(np.float64), low.astype(np.float64)
+    return (upper + lower) - upper != lower
+
+
 class Windowed(Along):
     """It takes `arrays` of these `kinds` of dtype. `counts` makes it need no value, in float64."""
 
@@ -72,17 +81,19 @@ class Windowed(Along):
     ) -> Request:
         given = zip(self._arrays, required, strict=False)
         arrays = tuple(arguments.operand_of(self.name, *pair, self._kinds) for pair in given)
-        specs, (window, *rest) = list(map(spec_of, arrays)), required[len(arrays) :]
+        window, *rest = required[len(arrays) :]
         if (window := arguments.integer("window", window)) < 1:
             raise ValueError(f"window must be at least 1, and is {window}")
         if min_count is not None:
             min_count = arguments.integer("min_count", min_count)
             if not 1 <= min_count <= window:
                 raise ValueError(f"min_count must be from 1 to window ({window}), not {min_count}")
-        axis = arguments.axis_of(self.name, axis, max(len(spec.shape) for spec in specs))
+        axis = arguments.axis_of(self.name, axis, max(len(spec_of(x).shape) for x in arrays))
+        if len(arrays) == 2:
+            arrays = weighting.paired(self._arrays, *arrays, axis)
         params = {"window": window, "min_count": min_count, "axis": axis, "center": bool(center)}
         params |= self.own_params(*rest, **own)
-        self.infer(*specs, **params)
+        self.infer(*map(spec_of, arrays), **params)
         return Request(arrays, params)
 
     def own_params(self, **own: Any) -> dict[str, Any]:
@@ -104,20 +115,34 @@ class Windowed(Along):
         """The result's."""
         return dtypes.FLOAT64 if self._counts else arguments.floating(*[x.dtype for x in arrays])
 
+    def require_exact(self, backend: Backend, a: Any) -> None:
+        """Raise if a float result would turn some integer of `a` into another one."""
+        if not (a.size and dtypes.may_round(a.dtype, dtypes.FLOAT64)):
+            return
+        if all(abs(end) <= dtypes.EXACT_BELOW for end in backend.extremes(a).tolist()):
+            return
+        if backend.extremes(backend.evaluate(Formula(_is_rounded, dtypes.BOOL), a)).any():
+            advice = "subtract an offset first, or find the values' places with move_argmax"
+            raise widening.rounding_error(f"the NaN in the result of {self.name}", advice)
+
     def least(self, window: int, min_count: int | None) -> int:
         """How many values a window needs for a result."""
         return min_count or (0 if self._counts else window)
 
 
 class WindowFold(Windowed):
-    """The fold that `bind` gives, over each window."""
+    """The fold that `bind` gives, over each window. If it `picks`, a result is a value of it."""
 
-    def __init__(self, name: str, bind: Bind, *gradients: Rule, **options: Any) -> None:
+    def __init__(
+        self, name: str, bind: Bind, *gradients: Rule, picks: bool = False, **options: Any
+    ) -> None:
         super().__init__(name, gradients, **options)
-        self._bind = functools.lru_cache(bind)
+        self._bind, self._picks = functools.lru_cache(bind), picks
 
     def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
         window, axis, center = params["window"], params["axis"], params["center"]
+        if self._picks:
+            self.require_exact(backend, arrays[0])
         length = layout.broadcast_shapes(*[array.shape for array in arrays])[axis]
         span, sources = span_of(window, center, length), [dtypes.native(x.dtype) for x in arrays]
         fold = self._bind(tuple(sources), self.dtype(*arrays), span.size)
@@ -149,6 +174,8 @@ class WindowOrder(Windowed):
         order = Order(method, self.dtype(a))
         if not a.size:
             return backend.empty_like(a, dtype=order.result, order="K", shape=None)
+        if params.get("method") in DISCRETE:
+            self.require_exact(backend, a)
         span = span_of(window, params["center"], a.shape[axis])
         q, least = params.get("q", 0.5), self.least(window, params["min_count"])
         return backend.moving_order(a, order, axis=axis, span=span, q=q, min_count=least)
