@@ -66,7 +66,7 @@ CALLS = {
     "sort": lambda c: (nbo.sort(c), nbo.partition(c, range(6)), nbo.lexsort((-X, c))),
     "ranks": nbo.nanrankdata,
     "quantiles": lambda c: (nbo.median(c), nbo.nanquantile(c, [0.2, 0.7])),
-    "labels": lambda c: (*nbo.reduce_by(X, c, "sum"), nbo.Labels((c, c)).codes),
+    "labels": lambda c: (nbo.reduce_by(X, c, "sum").values, nbo.Labels((c, c)).codes),
     "values by label": lambda c: nbo.reduce_by(c, [0, 0, 1, 1, 1, 1], "nansum"),
     "weights": lambda c: nbo.nanmean(X, weights=c),
     "bins": lambda c: (nbo.searchsorted([15, 35], c), nbo.histogram(c, [0, 25, 50])[0]),
@@ -102,17 +102,17 @@ def test_nulls_never_merge_ids(kind):
     for call in (
         nbo.unique,
         nbo.sort,
-        nbo.Labels,
         lambda c: nbo.searchsorted([1], c),
         lambda c: nbo.isin(c, [2**60]),
         lambda c: nbo.isin([2**60], c),
-        lambda c: nbo.index_in(([1], [1]), (X[:3], c)),
     ):
         with pytest.raises(ValueError, match="nulls"):
             call(column)
     assert nbo.nanmedian(column) == 2.0**60
     assert_array_equal(nbo.nanrankdata(column), [1, nan, 2])
     assert nbo.lexsort([column]).tolist() == [0, 2, 1]
+    assert nbo.Labels(column).groups.tolist() == [2**60, 2**60 + 1]
+    assert nbo.index_in([2**60 + 1], column).tolist() == [2]
     assert int(nbo.nanmax(column)) == 2**60 + 1
     assert nbo.ffill(column).tolist() == [2**60, 2**60, 2**60 + 1]
     assert nbo.unique(NULLABLE[kind]([2**60 + 1, 2**60])).tolist() == [2**60, 2**60 + 1]

@@ -144,7 +144,7 @@ def test_other_ways_to_hold_the_values():
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
-        (lambda: nbo.nanlinregress(DAYS[:, 0], Y, 0), ValueError, r"x of shape \(70,\) and y of"),
+        (lambda: nbo.nanlinregress(DAYS[:, 0], Y), ValueError, r"x of shape \(70,\) and y of"),
         (lambda: nbo.nancov(X, Y, 2), np.exceptions.AxisError, "axis 2"),
         (lambda: nbo.nancov(X, Y * 1j), TypeError, "complex"),
         (lambda: nbo.nancorr(["a"], [1]), TypeError, "<U1 as a"),

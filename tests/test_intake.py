@@ -12,6 +12,7 @@ import pandas as pd
 import pint
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import scipy.sparse
 import xarray as xr
@@ -22,6 +23,7 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
+from numbaops import autograd
 from numbaops._calls import roles
 
 pytestmark = pytest.mark.draft_kernels
@@ -449,3 +451,28 @@ def test_a_sparse_matrix_is_refused_unless_it_has_the_method(name):
     else:
         with pytest.raises(TypeError, match="toarray"):
             run(name, matrix)
+
+
+def test_what_only_converts_refuses_a_mask():
+    with pytest.raises(TypeError, match="masked values"):
+        autograd.Tensor(OTHER) + Wrapper()
+
+
+def test_a_mask_beside_a_unit():
+    for x in (Quantity(HIDDEN, "km"), Masked(HIDDEN.data * u.km, GAPS)):
+        assert in_metres(nbo.median(x)) == 2500
+        assert_array_equal(in_metres(nbo.ffill(x)), nbo.ffill(WITH_NAN) * 1000)
+    with pytest.raises(ValueError, match="masked or null values in weights"):
+        nbo.histogram(OTHER * u.m, weights=HIDDEN)
+
+
+def test_nested_nulls_round_no_id():
+    ids = [2**60 + 1, None]
+    for column in (pl.Series([ids], dtype=pl.Array(pl.Int64, 2)), pc.run_end_encode(pa.array(ids))):
+        with pytest.raises(ValueError, match="would be rounded"):
+            nbo.unique(column)
+
+
+def test_a_dataset_is_refused():
+    with pytest.raises(TypeError, match="one of its variables"):
+        nbo.nanmean(xr.Dataset({"a": ("x", OTHER)}))

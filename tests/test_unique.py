@@ -290,7 +290,7 @@ class TestFallback:
         masked = np.ma.array([3, 9, 8, 3, 3, 1], mask=[0, 1, 1, 0, 0, 0])
         assert nbo.unique(masked).tolist() == [1, 3, None]
         assert nbo.unique(masked, sorted=False).tolist() == [3, None, 1]
-        assert nbo.unique_consecutive(masked).tolist() == [3, None, 3, 1]
+        assert nbo.unique_consecutive(masked).tolist() == [3, None, None, 3, 1]
         assert nbo.unique(pd.Series([3, 1, 3]), sorted=False).tolist() == [3, 1]
 
     def test_consecutive(self):

@@ -21,6 +21,8 @@ REARRANGING = frozenset({"sort", "partition", "unique", "unique_consecutive"})
 SELECTING = (
     REARRANGING | _with_nan_twins("min", "max") | {"ffill", "bfill", "push", "move_min", "move_max"}
 )
+# These work as well on codes that are ordered as the values are.
+BY_ORDER = LOCATING | SELECTING
 QUANTILES = _with_nan_twins("median", "quantile", "percentile")
 # The result lies between values of the data, and so has their unit.
 AVERAGING = QUANTILES | {
@@ -40,7 +42,7 @@ BINNING = frozenset({"bincount", "histogram", "histogram2d"})
 # These depend on the order of the values, but can't work on the codes of categories.
 ORDERING_VALUES = QUANTILES | {"searchsorted", "digitize", "move_median", "move_quantile"}
 # These tell ids apart, so not even the integers of a list may be rounded.
-EXACT = LOCATING | SELECTING | {*COMPARED, "interpolate"}
+EXACT = BY_ORDER | {*COMPARED, "interpolate"}
 # Rounding a large integer to float64 changes these no more than rounding their result does.
 APPROXIMATE = (AVERAGING - EXACT) | COUNTING_GAPS | PREDICATES | CREATING | {*NEUTRAL}
 # The result has no unit.

@@ -76,7 +76,7 @@ def operand(value: Any) -> Any:
 
 
 def host_array(value: Any) -> np.ndarray:
-    """`np.asarray`, which CuPy's and torch's GPU arrays refuse, but Numba's would let copy them."""
+    """`np.asarray`, unless that would drop a mask or copy one of Numba's GPU arrays."""
     first = value
     for _ in range(_MOST_DIMENSIONS):
         if type(first) not in (list, tuple) or not first:
@@ -87,7 +87,14 @@ def host_array(value: Any) -> np.ndarray:
             "a GPU array can't stand in a list, or for a number, since that would copy it to the "
             "host: move it with numbaops.to_host if that is meant"
         )
-    return np.asarray(value)
+    if type(array := np.asanyarray(value)) is np.ndarray:
+        return array
+    if np.ma.is_masked(array):
+        raise TypeError(
+            f"this {type(value).__name__} has masked values, which can't be honoured here: give "
+            "them NaN or another value first, with np.ma.filled"
+        )
+    return np.asarray(array)
 
 
 def require_kernel(dtype: np.dtype) -> None:

@@ -29,8 +29,9 @@ def is_foreign(value: Any, depth: int = 0) -> bool:
     return is_array and not isinstance(value, np.generic) and not handler_of(value)
 
 
-def is_masked(value: object) -> bool:
-    """Whether `value` is an array of NumPy's or astropy's masked kinds."""
+def is_masked(value: Any) -> bool:
+    """Whether `value` is an array of NumPy's or astropy's masked kinds, or wraps one in a unit."""
+    value = value.magnitude if hasattr(type(value), "magnitude") else value
     return isinstance(value, np.ma.MaskedArray) or hasattr(type(value), "unmasked")
 
 

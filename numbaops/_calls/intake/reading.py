@@ -88,6 +88,8 @@ def _library_of(value: object) -> str | None:
 
 
 def _from_xarray(name: str, value: Any) -> Column:
+    if not hasattr(type(value), "data"):
+        raise TypeError(f"{name} can't be a {type(value).__name__}: pass one of its variables")
     indexes = getattr(value, "indexes", {})
     column = read(name, value.compute().data if value.chunks else value.data)
     axes = tuple(Axis(dim, indexes.get(dim)) for dim in value.dims)

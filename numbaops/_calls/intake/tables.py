@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.intake.column import Axis, Column, any_or_none, exceeds_floats
-from numbaops._core import dtypes
+from numbaops._core import dtypes, times
 
 
 def from_pandas(value: Any) -> Column:
@@ -54,10 +54,10 @@ def _pandas_array(value: Any) -> Column:
     return column
 
 
-def _as_timestamps(zone: object, times: Any) -> Any:
+def _as_timestamps(zone: object, instants: Any) -> Any:
     """Times in UTC as the objects that NumPy makes of a zoned column of pandas."""
-    index = sys.modules["pandas"].DatetimeIndex(np.ravel(times), tz="UTC").tz_convert(zone)
-    return np.asarray(index).reshape(np.shape(times))[()]
+    index = sys.modules["pandas"].DatetimeIndex(np.ravel(instants), tz="UTC").tz_convert(zone)
+    return np.asarray(index).reshape(np.shape(instants))[()]
 
 
 def from_polars(value: Any) -> Column:
@@ -74,7 +74,8 @@ def from_polars(value: Any) -> Column:
     values = np.asarray(value)
     zone = (dtype.time_zone or "") if isinstance(dtype, polars.Datetime) else None
     # A column of fixed-size arrays has two axes, and NaN for its nulls already.
-    return Column(values, gaps if values.ndim == 1 else None, zone=zone)
+    gaps = gaps if values.ndim == 1 else None
+    return Column(values, gaps, zone=zone, is_rounded=_is_rounded(values, dtype))
 
 
 def from_arrow(value: Any) -> Column:
@@ -93,7 +94,16 @@ def from_arrow(value: Any) -> Column:
     if gaps is not None and (arrow.types.is_integer(kind) or arrow.types.is_boolean(kind)):
         value = value.fill_null(arrow.scalar(0).cast(kind))
     zone = (kind.tz or "") if arrow.types.is_timestamp(kind) else None
-    return Column(np.asarray(value), gaps, zone=zone)
+    values = np.asarray(value)
+    return Column(values, gaps, zone=zone, is_rounded=_is_rounded(values, kind))
+
+
+def _is_rounded(values: np.ndarray, declared: object) -> bool:
+    """Whether a nested or run-length encoded column lost digits of its integers for its nulls."""
+    name = str(declared).lower()
+    if values.dtype != dtypes.FLOAT64 or "int" not in name or "double" in name:
+        return False
+    return bool((abs(values) >= dtypes.EXACT_BELOW).any())
 
 
 def _categorical(
@@ -134,8 +144,13 @@ def stacked(columns: Sequence[Column]) -> Column:
                 "pass the columns one by one"
             )
     families = {"f" if x.values.dtype.kind in "biuc" else x.values.dtype.kind for x in columns}
-    dtype = dtypes.promote(*{x.values.dtype for x in columns}) if len(families) == 1 else object
-    values = np.stack([x.values.astype(dtype, copy=False) for x in columns])
+    kinds = {x.values.dtype for x in columns}
+    if families in ({"m"}, {"M"}):
+        unit = functools.reduce(times.common, kinds)
+        values = np.stack([times.converted("a column", x.values, unit) for x in columns])
+    else:
+        dtype = dtypes.promote(*kinds) if len(families) == 1 else object
+        values = np.stack([x.values.astype(dtype, copy=False) for x in columns])
     gaps = None
     if any(x.gaps is not None for x in columns):
         nothing = np.zeros(first.values.shape, bool)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls import roles
-from numbaops._calls.fallback import unknown_to_numpy
+from numbaops._calls.foreign.arguments import Arguments
 from numbaops._calls.functions import Function
-from numbaops._calls.intake import converts_to_masked, is_convertible, is_masked, unit_of
+from numbaops._calls.intake import converts_to_masked, is_convertible, is_masked, read, unit_of
 
 # NumPy's functions hand over to a method of their own name if ndarray has one, apart from these.
 _IN_PLACE = {"sort", "partition"}
@@ -22,20 +22,36 @@ _DROPPING_CLASS = roles.BINNING | {*roles.COMPARED, "lexsort"}
 _TAKING_UNITS = {*roles.COMPARED, "unique", "lexsort"}
 
 
-def has_twin(op: Function, given: Mapping[str, Any]) -> bool:
-    """Whether NumPy has a function that takes this call."""
-    return hasattr(np, op.name) and unknown_to_numpy(op, given) is None
+def overriding(arguments: Arguments) -> str | None:
+    """The name of an argument that has its own version of NumPy's twin, and must be left to it."""
+    function, foreign = arguments.op.name, arguments.foreign
+    names = [name for name, x in foreign.items() if arguments.has_twin and _overrides(x, function)]
+    if not names:
+        return None
+    # But for histograms, NumPy doesn't ask a quantity that isn't the data, and drops its unit.
+    is_asked = arguments.first in names or function in roles.BINNING
+    if not is_asked and any(unit_of(foreign[name]) is not None for name in names):
+        return None
+    for name in foreign.keys() - names:
+        if read(name, foreign[name]).gaps is not None:
+            raise arguments.unwanted_gaps(name)
+    return names[0]
 
 
-def overrides(value: Any, op: Function) -> bool:
-    """Whether a foreign array without a mask has its own version of NumPy's twin of `op`."""
+def _overrides(value: Any, function: str) -> bool:
     if is_convertible(value) or is_masked(value):
         return False
-    return unit_of(value) is None or op.name not in _TAKING_UNITS
+    return unit_of(value) is None or function not in _TAKING_UNITS
 
 
-def decides(data: Any, op: Function) -> bool:
-    """Whether NumPy's twin of `op` would do more than convert its foreign first argument."""
+def data_decides(arguments: Arguments) -> bool:
+    """Whether NumPy's twin would do more than convert the first argument, as by calling a method."""
+    op, data = arguments.op, arguments.foreign.get(arguments.first)
+    if data is None or not arguments.has_twin:
+        return False
+    # Its method would know nothing of the other argument's unit, zone or mask.
+    if op.name in roles.COMPARED and len(arguments.foreign) > 1:
+        return False
     if is_masked(data) or not is_convertible(data):
         return False
     method = getattr(np.ndarray, op.name, None)
