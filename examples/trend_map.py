@@ -27,7 +27,7 @@ def observations(months: int = 480, columns: int = 72) -> tuple[np.ndarray, ...]
 
 def trends(years: np.ndarray, cube: np.ndarray) -> Any:
     """A line for each pixel that has ten years' worth of months."""
-    return nbo.nanlinregress(years[:, None, None], cube, axis=0, min_count=120)
+    return nbo.nanlinregress(years, cube, axis=0, min_count=120)
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ def test_further_arrays_are_known_by_their_layout(monkeypatch):
 
 
 def test_plans_hold_no_arrays():
-    arrays = [X.copy(), X > 0, X[0].copy(), np.empty(7)]
+    arrays = [X.copy(), X > 0, X[:1].copy(), np.empty(7)]
     nbo.nanmean(arrays[0], 0, where=arrays[1], weights=arrays[2], out=arrays[3])
     nbo.sum(arrays[0], 0, where=arrays[1], out=arrays[3]), nbo.isin(arrays[0], arrays[2])
     for function in (nbo.sum, nbo.cumsum, nbo.isnan, nbo.ones_like, nbo.empty_like, nbo.unique):

@@ -57,6 +57,8 @@ def test_members_are_not_unpacked_or_spelled_out():
 def test_integers_that_share_no_dtype_where_objects_cannot_go():
     da = pytest.importorskip("dask.array")
     same(nbo.unique([[-1, TOP], [-1, TOP]], axis=0), [[-1, TOP]], "f8")
+    with pytest.raises(ValueError, match="would be rounded"):
+        nbo.unique([[-1, TOP], [-1, TOP + 1]], axis=0)
     for values, dtype in [([-1, TOP - 1], "i8"), ([TOP, TOP + 1], "u8"), ([TOP, 5], "f8")]:
         lazy = da.from_array(np.array(values, dtype))
         same(nbo.isin(lazy, [-1, TOP]).compute(), [True, False], bool)

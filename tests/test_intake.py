@@ -174,6 +174,7 @@ def test_gaps_in_other_arguments(masks):
     for x in (*masks.values(), *NULLABLE.values()):
         for function in (nbo.nansum, nbo.nanmean, nbo.nanstd, partial(nbo.nancov, b=OTHER**2)):
             assert function(OTHER, weights=x) == function(OTHER, weights=WITH_NAN)
+        assert_array_equal(nbo.to_host(x), WITH_NAN)
         assert nbo.nancorr(OTHER, x) == nbo.nancorr(OTHER, WITH_NAN)
         assert_array_equal(nbo.move_cov(OTHER, x, 3, 2), nbo.move_cov(OTHER, WITH_NAN, 3, 2))
         assert nbo.isin([99, 0, 4], x).tolist() == [False, False, True]
@@ -182,14 +183,14 @@ def test_gaps_in_other_arguments(masks):
         assert nbo.bincount([0] * 8, x) == [17]
         assert nbo.quantile(OTHER, 0.9, weights=x, method="inverted_cdf") == 8
         for call in (
-            partial(nbo.searchsorted, x, 2),
+            partial(nbo.searchsorted, x, pl.Series([2])),
             partial(nbo.digitize, OTHER, x),
             partial(nbo.histogram, OTHER, x),
             partial(nbo.percentile, OTHER, x),
             partial(nbo.full_like, OTHER, x),
             partial(nbo.interpolate, OTHER, x=x),
         ):
-            with pytest.raises(ValueError, match=r"masked or null|NAs present"):
+            with pytest.raises(ValueError, match="masked or null"):
                 call()
     assert nbo.sum(OTHER[:3], where=np.ma.array([True] * 3, mask=[0, 1, 0])) == 3
     assert nbo.sum(OTHER[:3], where=pl.Series([True, None, True])) == 3
@@ -399,16 +400,16 @@ def test_ordered_categories_keep_their_order(name):
     enum = pl.Series(ordered(SIZES)[2]).cast(pl.Enum(SIZES))
     cases = [(x, kinds) for kinds in (SIZES, [30, 20, 10]) for x in ordered(kinds)]
     for column, categories in [*cases, (enum, SIZES)]:
+        if name in roles.ORDERING_VALUES:
+            with pytest.raises(TypeError, match="ordered categorical"):
+                run(name, column)
+            continue
         try:
             with nbo.strict():
                 got = run(name, column)
         except nbo.FallbackError:
             # The column's own method has the last word.
             assert name in roles.MASK_AWARE | {"argpartition"}
-            continue
-        except TypeError as error:
-            assert name in roles.ORDERING_VALUES
-            assert "ordered categorical" in str(error)
             continue
         if name in roles.SELECTING:
             got = np.reshape(

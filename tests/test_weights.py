@@ -58,6 +58,9 @@ def test_other_shapes_broadcast():
     assert nbo.nanmean(SQUARE, axis=0, weights=[[3], [1]]).tolist() == [1.5, 2.5]
     assert nbo.nanmean(SQUARE, axis=1, weights=[3, 1]).tolist() == [1.25, 3.25]
     assert nbo.nanmean(SQUARE, axis=0, weights=[2, 2]).tolist() == [2, 3]
+    cube, rows = sample((3, 3, 3), "f8"), np.array([[3.0], [1], [7]])
+    want = nbo.nansum(cube, (0, 1), weights=rows[None])
+    np.testing.assert_array_equal(nbo.nansum(cube, (0, 1), weights=rows), want)
     assert nbo.nanmean(SQUARE, weights=[3, 1]) == 2.25
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from numbaops._calls.arguments import ArrayLike
 from numbaops._calls.backends import cuda
+from numbaops._calls.intake import array_of, is_foreign
 from numbaops._core import dtypes, tensors
 from numbaops._core.dispatch import Handler, register
 from numbaops._core.op import Op
@@ -100,7 +101,8 @@ def to_host(a: ArrayLike, /) -> np.ndarray:
     """The values of a GPU array as a NumPy array. This waits for the work queued on its stream.
 
     Args:
-        a: Any array. One that is on the host already is not copied.
+        a: Any array. One that is on the host already is not copied, unless it has
+            masked or null values, which become NaN.
 
     Example:
         >>> nbo.to_host([1, 2])
@@ -110,6 +112,8 @@ def to_host(a: ArrayLike, /) -> np.ndarray:
         tensors.spec(a)
     if is_on_gpu(a):
         return cuda.to_host(a)
+    if is_foreign(a):
+        return array_of("a", a)
     return tensors.to_numpy(a) if tensors.is_tensor(a) else np.asarray(a)
 
 

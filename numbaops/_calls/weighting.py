@@ -20,8 +20,8 @@ _Sources = tuple[int | None, ...]
 def aligned(name: str, array: Any, shape: Shape, axis: Any) -> Any:
     """The argument `name` as it broadcasts against `shape`.
 
-    With one dimension for each of `axis`, it lies along those, as weights do in `np.average`. Only
-    the number of its dimensions decides that, and never lengths that happen to be equal.
+    With one dimension for each of `axis`, it lies along those, as weights do in `np.average`, unless
+    a length of 1 shows that it is meant to broadcast. Lengths that happen to be equal play no part.
     """
     own = spec_of(array).shape
     if axis is None or not 0 < len(own) < len(shape):
@@ -30,7 +30,10 @@ def aligned(name: str, array: Any, shape: Shape, axis: Any) -> Any:
     if len(own) != len(axes) or axes == tuple(range(len(shape) - len(own), len(shape))):
         return array
     lengths = tuple(shape[k] for k in axes)
-    if not all(n in (1, m, None) or m in (1, None) for n, m in zip(own, lengths, strict=True)):
+    pairs = [*zip(own, lengths, strict=True)]
+    if any(n == 1 != m for n, m in pairs):
+        return array
+    if not all(n in (m, None) or m in (1, None) for n, m in pairs):
         raise ValueError(
             f"{name} of shape {own} must lie along axis {axis} of the shape {shape}, and doesn't "
             f"fit. To broadcast it along the last axes instead, give it the shape "

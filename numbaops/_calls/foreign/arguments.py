@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from numbaops._calls.fallback import fall_back, unknown_to_numpy
 from numbaops._calls.functions import Function, registered
 from numbaops._calls.intake import is_foreign
 from numbaops._core.dispatch import NoKernel
-
-import numpy as np
 
 # These arguments can be sequences of arrays, each with a dtype and a length of its own.
 _SEQUENCES = {("lexsort", "keys"), ("histogram2d", "bins")}

@@ -1,6 +1,5 @@
 """When another library's object decides what NumPy's function makes of it, so that we defer too."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,7 @@ def _overrides(value: Any, function: str) -> bool:
 
 
 def data_decides(arguments: Arguments) -> bool:
-    """Whether NumPy's twin would do more than convert the first argument, as by calling a method."""
+    """Whether NumPy's twin would do more than convert the first argument, as by its method."""
     op, data = arguments.op, arguments.foreign.get(arguments.first)
     if data is None or not arguments.has_twin:
         return False

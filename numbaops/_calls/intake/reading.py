@@ -68,7 +68,7 @@ def values_of(name: str, value: Any, exact: bool = False) -> Any:
 
 
 def converts_to_masked(value: Any) -> bool:
-    """Whether the `__array__` of `value` gives a masked array. No table or labelled array's does."""
+    """Whether the `__array__` of `value` gives a masked array, as that of no table does."""
     return not (_library_of(value) or is_sparse(value)) and is_masked(np.asanyarray(value))
 
 
