@@ -51,7 +51,7 @@ def test_rows(row):
 
 def test_options_and_second_operands():
     x, mask = sample(SHAPE, "f8", gaps=0.1), sample(SHAPE, bool, seed=1)
-    lazy, weights = da.from_array(x, CHUNKS), np.arange(SHAPE[1]) + 1.0
+    lazy, weights = da.from_array(x, CHUNKS), np.arange(SHAPE[0]) + 1.0
     for name, kwargs in [
         ("nansum", {"initial": 5, "min_count": 20, "keepdims": True}),
         ("nanmean", {"weights": weights, "where": mask}),

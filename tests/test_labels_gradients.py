@@ -30,7 +30,7 @@ def test_reductions(func, options):
 def test_weights_and_axes_that_are_apart():
     x, labels = X.reshape(3, 2, 4), scattered((3, 4), 2)
     assert autograd.gradcheck(
-        lambda x, w: nbo.reduce_by(x, labels, "nanmean", (0, 2), weights=w).values, x, x[0] + 1
+        lambda x, w: nbo.reduce_by(x, labels, "nanmean", (0, 2), weights=w).values, x, x[:1] + 1
     )
     assert autograd.gradcheck(lambda x: nbo.reduce_by(x, labels, "median", (0, 2)).values, x)
 

@@ -44,9 +44,9 @@ def aligned(name: str, array: Any, shape: Shape, axis: Any) -> Any:
 
 
 def paired(names: Sequence[str], a: Any, b: Any, axis: Any) -> tuple[Any, Any]:
-    """Two arrays of a statistic, of which the one with fewer dimensions is `aligned`."""
+    """Two arrays of a statistic, of which one with a single dimension lies along `axis`."""
     first, second = spec_of(a).shape, spec_of(b).shape
-    if len(first) == len(second):
+    if len(first) == len(second) or 1 not in (len(first), len(second)):
         return a, b
     return aligned(names[0], a, second, axis), aligned(names[1], b, first, axis)
 

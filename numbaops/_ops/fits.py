@@ -52,8 +52,8 @@ def nancov(
 
     Args:
         a: Real numbers, or times, which count in their own unit. NaN and NaT are gaps.
-        b: The same. If either has a dimension for each of `axis` and no others, it lies along
-            those. Otherwise the two broadcast together.
+        b: The same. If either has one dimension, it lies along a single `axis`. Otherwise the
+            two broadcast together.
         axis: The axis or axes to reduce. The default is all of them.
         ddof: Is taken from the number of pairs before dividing by it. A slice with no more pairs
             than this gives NaN.
@@ -86,8 +86,8 @@ def nancorr(
 
     Args:
         a: Real numbers, or times. NaN and NaT are gaps.
-        b: The same. If either has a dimension for each of `axis` and no others, it lies along
-            those. Otherwise the two broadcast together.
+        b: The same. If either has one dimension, it lies along a single `axis`. Otherwise the
+            two broadcast together.
         axis: The axis or axes to reduce. The default is all of them.
         keepdims: Keep the reduced axes, with length 1.
         weights: As `nanmean` reads them. A pair with a weight of NaN or 0 is left out.
@@ -114,8 +114,8 @@ def nanlinregress(
 
     Args:
         x: Real numbers, or times, which count in their own unit. NaN and NaT are gaps.
-        y: The same. If either has a dimension for each of `axis` and no others, it lies along
-            those. Otherwise the two broadcast together.
+        y: The same. If either has one dimension, it lies along a single `axis`. Otherwise the
+            two broadcast together.
         axis: The axis or axes to reduce. The default is all of them.
         keepdims: Keep the reduced axes, with length 1.
         weights: Those of the squared residuals, as `nanmean` reads them. A point with a weight of
