@@ -131,7 +131,7 @@ def test_both_arrays_broadcast_and_any_axes_are_reduced():
     for axis in (None, (0, 2), -1, ()):
         check("nancov", x, y, axis, ddof=0)
     assert nbo.nancov(x, y, (0, 2), keepdims=True).shape == (1, 5, 1)
-    assert_array_equal(nbo.nancov(np.ones((0, 2)), np.ones(2), 0), [nan, nan])
+    assert_array_equal(nbo.nancov(np.ones((0, 2)), np.ones((1, 2)), 0), [nan, nan])
 
 
 def test_other_ways_to_hold_the_values():

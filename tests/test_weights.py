@@ -41,6 +41,7 @@ def test_equal_lengths_change_nothing():
     [
         *(nbo.nancov, nbo.nancorr, nbo.nanlinregress),
         *(partial(nbo.move_cov, window=2), partial(nbo.move_corr, window=2)),
+        lambda a, b, axis: nbo.reduce_by(a, [0, 0, 0], "nancov", axis, b=b).values,
     ],
 )
 def test_a_second_array_of_one_dimension_lies_along_the_axis(function, last):

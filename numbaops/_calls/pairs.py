@@ -74,12 +74,12 @@ class PairReduction(Reduction):
         return self.result(*result) if type(result) is tuple else result
 
 
-def spanned(op: Op, a: Any, options: dict[str, Any]) -> Spec:
-    """The spec of `a`, in the shape that it has beside any second array among `op`'s options."""
+def spanned(op: Op, a: Any, options: dict[str, Any], axis: Any) -> tuple[Any, Spec]:
+    """`a`, and its spec in the shape that it has beside any second array among `op`'s options."""
     if not isinstance(op, PairReduction):
-        return spec_of(a)
-    _, name, *_ = op.defaults
+        return a, spec_of(a)
+    first, name, *_ = op.defaults
     if name not in options:
         raise TypeError(f"{op.name} needs its second array, as {name}=")
-    options[name] = values_of(name, options[name])
-    return Spec(op.joint_shape(a, options[name]), spec_of(a).dtype)
+    a, options[name] = weighting.paired((first, name), a, values_of(name, options[name]), axis)
+    return a, Spec(op.joint_shape(a, options[name]), spec_of(a).dtype)

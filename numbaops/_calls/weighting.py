@@ -20,8 +20,8 @@ _Sources = tuple[int | None, ...]
 def aligned(name: str, array: Any, shape: Shape, axis: Any) -> Any:
     """The argument `name` as it broadcasts against `shape`.
 
-    With one dimension for each of `axis`, it lies along those, as weights do in `np.average`, unless
-    a length of 1 shows that it is meant to broadcast. Lengths that happen to be equal play no part.
+    With one dimension for each of `axis`, it lies along those, as weights do in `np.average`,
+    unless a length of 1 shows that it is meant to broadcast. Equal lengths play no part in that.
     """
     own = spec_of(array).shape
     if axis is None or not 0 < len(own) < len(shape):

@@ -226,7 +226,7 @@ def reduce_by(
     _chosen(func, known)
     given = read_values("a", a, func, options, fill_value)
     func, a, options, entry = given.func, given.array, given.options, known[given.func]
-    spec = spanned(entry.op, a, options) if func in plain else spec_of(a)
+    a, spec = spanned(entry.op, a, options, axis) if func in plain else (a, spec_of(a))
     axes = arguments.axes_of(axis, len(spec.shape))
     held = _labels_of(labels, groups, given)._held
     codes, coding = held.along(given.axes_among(axes, len(spec.shape)))

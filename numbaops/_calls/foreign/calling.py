@@ -88,8 +88,9 @@ def _finished(arguments: Arguments, columns: Mapping[str, Column], result: Any) 
     op, first = arguments.op, arguments.first
     if op.name in ("searchsorted", "digitize"):
         sought = columns[roles.COMPARED[op.name][0]]
-        is_masked = sought.is_masked and sought.gaps is not None
-        return np.ma.MaskedArray(result, sought.gaps, copy=True)[()] if is_masked else result
+        if sought.is_masked and sought.gaps is not None:
+            return np.ma.MaskedArray(result, sought.gaps, copy=True)[()]
+        return result
     if first in columns and op.name in roles.SELECTING | roles.AVERAGING:
         keeps_mask = columns[first].is_masked and op.name in roles.REARRANGING
         result = columns[first].restored(first, result, keeps_mask)

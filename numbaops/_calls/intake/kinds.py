@@ -24,7 +24,8 @@ def is_foreign(value: Any, depth: int = 0) -> bool:
     if kind is list or kind is tuple:
         if not value or type(value[0]) in _SCALARS or depth == _MOST_DIMENSIONS:
             return False
-        return any(is_foreign(item, depth + 1) for item in value)
+        is_plain = _PLAIN.issuperset(map(type, value))
+        return not is_plain and any(is_foreign(item, depth + 1) for item in value)
     is_array = hasattr(kind, "__array__") or is_sparse(value)
     return is_array and not isinstance(value, np.generic) and not handler_of(value)
 

@@ -10,6 +10,7 @@ from numbaops._calls.intake.kinds import is_foreign
 from numbaops._core import dtypes, times
 from numbaops._core.dispatch import host_array
 
+_LIMIT = np.array(float(dtypes.EXACT_BELOW))
 _COLLECTIONS = Set, Mapping, ValuesView, Iterator
 # Scalars of one family share an array without changing their meaning.
 _FAMILIES = (int, float, complex, np.number, np.bool), str, bytes, np.datetime64
@@ -34,7 +35,7 @@ def ids(values: Any, objects: bool = True) -> Any:
     array = host_array(values)
     if array.dtype.kind in "mM" and array.ndim == 1 and len({*map(_dtype_of, values)}) > 1:
         return of_times(values)
-    if array.dtype != dtypes.FLOAT64 or not np.count_nonzero(abs(array) >= dtypes.EXACT_BELOW):
+    if array.dtype != dtypes.FLOAT64 or not np.count_nonzero(abs(array) >= _LIMIT):
         return array
     items = np.array(values, object).ravel().tolist()
     numbers = [int(item) for item in items if isinstance(item, int | np.integer)]

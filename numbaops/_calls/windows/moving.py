@@ -25,6 +25,8 @@ from numbaops._core.quantiles import DISCRETE, MEDIAN, METHODS, Method
 from numbaops._core.windows import Order, Span
 
 REAL = "biuf"
+# Up to this many integers, NumPy finds their extremes in less time than a kernel takes to start.
+_FEW = 1 << 14
 
 
 class Along(Function):
@@ -119,7 +121,9 @@ class Windowed(Along):
         """Raise if a float result would turn some integer of `a` into another one."""
         if not (a.size and dtypes.may_round(a.dtype, dtypes.FLOAT64)):
             return
-        if all(abs(end) <= dtypes.EXACT_BELOW for end in backend.extremes(a).tolist()):
+        is_small = backend is cpu and a.size <= _FEW
+        least, most = (a.min(), a.max()) if is_small else backend.extremes(a)
+        if max(-int(least), int(most)) <= dtypes.EXACT_BELOW:
             return
         if backend.extremes(backend.evaluate(Formula(_is_rounded, dtypes.BOOL), a)).any():
             advice = "subtract an offset first, or find the values' places with move_argmax"
