@@ -257,6 +257,7 @@ def test_indexes_that_disagree_are_refused():
         lambda: nbo.reduce_by(v, nbo.Labels(k[::-1]), "sum"),
         lambda: nbo.reduce_by(v, k, "nansum", weights=v[::-1]),
         lambda: nbo.reduce_by(frame, k, "sum", axis=1),
+        lambda: nbo.reduce_by(v, k[::-1], "nancov", 0, b=np.eye(2)),
         lambda: nbo.scan_by(v, k[::-1], "cumsum"),
         lambda: nbo.Labels((k, k[::-1])),
         lambda: nbo.index_in((k, v[::-1]), (k, v)),
@@ -282,3 +283,18 @@ def test_gaps_in_times_are_skipped():
     assert_array_equal(nbo.scan_by(hidden, labels, "cumsum"), np.array([1, "NaT", 4], "m8[s]"))
     filled = nbo.reduce_by(nulls, labels, "nanmax", groups=[1], fill_value=pd.NaT)
     assert np.isnat(filled.values).all()
+
+
+def test_pythons_times_match_nanoseconds():
+    days = pd.date_range("2024-01-01", periods=2, unit="ns")
+    for keys in [days[1]], [days[1].to_pydatetime()], [days[1].date()]:
+        assert nbo.index_in(days.values, keys).tolist() == [-1, 0]
+        assert nbo.Labels(days.values, keys).codes.tolist() == [-1, 0]
+
+
+def test_one_dimensional_operands_lie_along_the_axis():
+    square, labels, line = np.arange(9.0).reshape(3, 3), [0, 0, 0], np.array([3.0, 1, 1])
+    means = nbo.reduce_by(square, labels, "nanmean", 0, weights=line).values
+    assert_allclose(means, [[1.8, 2.8, 3.8]])
+    for a, b in (square, line), (line, square):
+        assert_allclose(nbo.reduce_by(a, labels, "nancov", 0, b=b).values, [[-3, -3, -3]])

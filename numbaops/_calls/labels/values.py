@@ -45,8 +45,11 @@ class Values(NamedTuple):
         return Column(self.array, axes=self.axes).is_table()
 
     def axes_among(self, reduced: Sequence[int], ndim: int) -> list[Axis]:
-        """How the `reduced` axes are labelled, if all `ndim` axes of the call are."""
-        return [self.axes[k] for k in reduced] if len(self.axes) == ndim else []
+        """How the `reduced` axes among the call's `ndim` are labelled, if they are."""
+        if len(self.axes) == ndim:
+            return [self.axes[k] for k in reduced]
+        # A series beside a plain array of more dimensions lies along the one reduced axis.
+        return [*self.axes] if len(self.axes) == len(reduced) == 1 else []
 
     def finished(self, result: Any) -> Any:
         """The user's result, from that of the plain call."""
