@@ -254,6 +254,12 @@ def test_nulls_of_every_type(make):
         assert nbo.nancount(nbo.ffill(column) if value == 7 else make([value] * 4)) == 4
 
 
+def test_objects_beside_nulls_need_no_order():
+    column = pd.Series(["b", None, 1, "b"])
+    assert nbo.ffill(column).tolist() == ["b", "b", 1, "b"]
+    assert nbo.unique(column, sorted=False, return_counts=True)[1].tolist() == [2, 1, 1]
+
+
 def test_columns_of_nothing_but_nulls():
     for column in (pa.array([None] * 2), pl.Series([None] * 2), pd.Categorical([None] * 2)):
         assert nbo.nancount(column) == 0
@@ -309,6 +315,7 @@ def test_indexes_must_agree():
         partial(nbo.move_cov, window=2),
         lambda a, b: nbo.nanmean(a, weights=b),
         lambda a, b: nbo.lexsort((a, b)),
+        lambda a, b: nbo.nanmean([a, b], axis=0),
         lambda a, b: nbo.nancov(a.to_frame(), b, axis=0),
     ):
         call(series, series * 2)

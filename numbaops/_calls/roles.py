@@ -17,10 +17,10 @@ LOCATING = _with_nan_twins("argmin", "argmax", "rankdata") | {
     *("argsort", "argpartition", "lexsort", "move_argmin", "move_argmax", "move_rank"),
 }
 REARRANGING = frozenset({"sort", "partition", "unique", "unique_consecutive"})
+# These select values without comparing their sizes.
+IGNORING_ORDER = frozenset({"ffill", "bfill", "push", "unique_consecutive"})
 # The first result consists of values of the data, which are chosen by their order or their gaps.
-SELECTING = (
-    REARRANGING | _with_nan_twins("min", "max") | {"ffill", "bfill", "push", "move_min", "move_max"}
-)
+SELECTING = REARRANGING | IGNORING_ORDER | _with_nan_twins("min", "max") | {"move_min", "move_max"}
 # These work as well on codes that are ordered as the values are.
 BY_ORDER = LOCATING | SELECTING
 QUANTILES = _with_nan_twins("median", "quantile", "percentile")

@@ -61,7 +61,8 @@ def as_codes_or_values(arguments: Arguments, name: str, column: Column) -> Colum
         return column
     keeps_dtype = column.is_masked and function in roles.REARRANGING
     needs_codes = keeps_dtype or not dtypes.has_kernel(dtype) or column.would_round()
-    return column.encoded() if needs_codes else column
+    ordered = function not in roles.IGNORING_ORDER and arguments.get("sorted", True)
+    return column.encoded(ordered) if needs_codes else column
 
 
 def plain(arguments: Arguments, name: str, column: Column) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numbaops._calls.objects import first_seen
 from numbaops._core import dtypes, keys
 from numbaops._core.reducers.base import missing
 
@@ -57,13 +58,18 @@ class Column(NamedTuple):
         codes = self.values if self.gaps is None else np.where(self.gaps, 0, self.values)
         return self._replace(values=self.categories[codes], categories=None)
 
-    def encoded(self) -> "Column":
-        """The column as codes that are ordered as its values are."""
+    def encoded(self, ordered: bool = True) -> "Column":
+        """The column as codes, which are ordered as its values are unless that is of no use."""
         if self.categories is not None:
             return self
         present = np.ones(self.values.shape, bool) if self.gaps is None else ~self.gaps
         codes = np.zeros(self.values.shape, np.intp)
-        categories, codes[present] = np.unique(self.values[present], return_inverse=True)
+        values = self.values[present]
+        if ordered or values.dtype != object:
+            categories, codes[present] = np.unique(values, return_inverse=True)
+        else:
+            firsts, codes[present] = first_seen(values)
+            categories = values[firsts]
         return self._replace(values=codes, categories=categories)
 
     def would_round(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.intake import tables, units
+from numbaops._calls.intake.axes import aligned
 from numbaops._calls.intake.column import Axis, Column, any_or_none
 from numbaops._calls.intake.kinds import is_convertible, is_foreign, is_masked, is_sparse
 from numbaops._calls.intake.literals import ids
@@ -26,7 +27,7 @@ def read(name: str, value: Any, exact: bool = True) -> Column:
     if isinstance(value, list | tuple):
         items = {f"{name}[{k}]": read(name, item, exact) for k, item in enumerate(value)}
         hosted = {k: x._replace(values=host_array(x.values)) for k, x in items.items()}
-        return tables.stacked([*units.in_one_unit(hosted).values()])
+        return tables.stacked([*units.in_one_unit(aligned(hosted)).values()])
     if is_sparse(value):
         raise TypeError(
             f"{name} is a sparse {type(value).__name__}: pass {name}.toarray(), or {name}.data "
