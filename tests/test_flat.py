@@ -294,3 +294,11 @@ def test_a_weight_that_is_negative_by_rounding_leaves_a_deviation(dtype, place):
 
 def test_a_truly_negative_weight_can_still_make_a_variance_negative(place):
     close(nbo.nanvar(place(np.array([1.0, 2])), weights=place(np.array([-1.0, 2]))), -2)
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f8", "c16", "i1"])
+def test_windows_along_rows_equal_those_down_columns(dtype):
+    """Rows reach the kernel by transposing, and columns by plain loads."""
+    parts = np.random.default_rng(0).integers(0, 100, (2, 35, 45))
+    x = (parts[0] + 1j * parts[1] if dtype == "c16" else parts[0]).astype(dtype)
+    same(nbo.move_mean(x, 3, 1, axis=1), nbo.move_mean(x.T.copy(), 3, 1, axis=0).T)

@@ -1,6 +1,6 @@
 """Moving traced values between memory and SIMD registers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,6 +101,21 @@ class Vectors(Emitter):
         return [
             Traced(half, value.dtype, *[self._pick(p, span) for p in value.parts]) for span in spans
         ]
+
+    def transposed(self, square: Sequence[Traced]) -> list[Traced]:
+        """From a value per lane, the values whose lane `k` comes from the one at `k`."""
+        rows, lanes = [value.parts for value in square], range(self.lanes)
+        # Each round swaps the off-diagonal blocks of one size.
+        for size in [self.lanes >> k for k in range(1, self.lanes.bit_length())]:
+            near = [lane + (self.lanes - size if lane & size else 0) for lane in lanes]
+            picks = [_constants(_INT32, [lane + shift for lane in near]) for shift in (0, size)]
+            for k in [k for k in lanes if not k & size]:
+                pairs = list(zip(rows[k], rows[k + size], strict=True))
+                rows[k], rows[k + size] = (
+                    tuple(self.builder.shuffle_vector(*pair, pick) for pair in pairs)
+                    for pick in picks
+                )
+        return [Traced(self, square[0].dtype, *parts) for parts in rows]
 
     def load(self, access: Access, address: Any, stride: Any, count: Any = None) -> Traced:
         """The items `stride` bytes apart from `address` on."""

@@ -4,8 +4,7 @@ Each takes `(address, place, lanes, memory, words)`. `address` is that of the fi
 value, which lies at `place` along its slice and may be outside the array. `words` is a `Move`.
 """
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,13 +46,19 @@ def _load(source: Access, dtype: np.dtype, pad: bytes, *words: Any) -> None:
     def whole(at: Any, stride: Any, row: Rows) -> None:
         row[0] = cast(row.emitter.load(source, at.parts[0], stride.parts[0]), dtype)
 
+    def square(places: Sequence[Any], rows: Rows) -> None:
+        emitter, along = rows.emitter, source._replace(step=1)
+        lanes = [cast(emitter.load(along, at.parts[0], WORD(0)), dtype) for at in places]
+        for k, value in enumerate(emitter.transposed(lanes)):
+            rows[k] = value
+
     def single(at: Any, exists: Any, slot: Any) -> None:
         one, place = at.emitter, (Access(dtype, 1), slot.parts[0], WORD(0))
         one.store(np.frombuffer(pad, dtype)[0], *place)
         with only_if(exists):
             one.store(cast(one.load(source, at.parts[0], WORD(0)), dtype), *place)
 
-    _walk(whole, single, dtype, *words)
+    _walk(whole, square, single, source, dtype, *words)
 
 
 def _store(target: Access, *words: Any) -> None:
@@ -63,17 +68,25 @@ def _store(target: Access, *words: Any) -> None:
     def whole(at: Any, stride: Any, row: Rows) -> None:
         row.emitter.store(row[0], target, at.parts[0], stride.parts[0])
 
+    def square(places: Sequence[Any], rows: Rows) -> None:
+        emitter, along = rows.emitter, target._replace(step=1)
+        lanes = emitter.transposed([rows[k] for k in range(LANES)])
+        for at, value in zip(places, lanes, strict=True):
+            emitter.store(value, along, at.parts[0], WORD(0))
+
     def single(at: Any, exists: Any, slot: Any) -> None:
         with only_if(exists):
             value = at.emitter.load(target, slot.parts[0], WORD(0))
             at.emitter.store(value, target, at.parts[0], WORD(0))
 
-    _walk(whole, single, dtype, *words)
+    _walk(whole, square, single, target, dtype, *words)
 
 
 def _walk(
     whole: Callable[..., None],
+    square: Callable[..., None],
     single: Callable[..., None],
+    access: Access,
     dtype: np.dtype,
     address: Any,
     place: Any,
@@ -81,7 +94,10 @@ def _walk(
     memory: Any,
     words: Any,
 ) -> None:
-    """Whole vectors go where every lane exists, and single values elsewhere."""
+    """Whole vectors go where every lane exists, and single values elsewhere.
+
+    If it is each lane's own values that are neighbours in memory, squares of them are transposed.
+    """
     found, emitter = words_at(words), Vectors(address.emitter.builder)
     move, row_bytes = Move(*[next(found) for _ in Move._fields]), LANES * dtype.itemsize
     groups, shift = (lanes + LANES - 1) >> LANES.bit_length() - 1, LANES.bit_length() - 1
@@ -97,6 +113,13 @@ def _walk(
         emit_prefetch(emitter.builder, coming.parts[0], 2)
         whole(at, move.lane_stride, Rows(memory + group * move.pitch + row * row_bytes, dtype))
 
+    def squares(k: Any) -> None:
+        row = first + k * LANES
+        places = [address + row * move.row_stride + n * move.lane_stride for n in range(LANES)]
+        for at in places:
+            emit_prefetch(emitter.builder, (at + move.ahead).parts[0], 2)
+        square(places, Rows(memory + row * row_bytes, dtype))
+
     def values(lane: Any) -> None:
         skipped = np.where(lane >> shift < filled, inner, 0)
         start = memory + (lane >> shift) * move.pitch + (lane & LANES - 1) * dtype.itemsize
@@ -110,7 +133,11 @@ def _walk(
         repeat(move.rows - skipped, one)
 
     with only_if(filled == 1):
-        repeat(inner, functools.partial(vectors, emitter.lift(0)))
+        done: Any = emitter.lift(0)
+        if access.dtype is not None and access.step is None:
+            done = np.where(move.row_stride == access.dtype.itemsize, inner & -LANES, 0)
+            repeat(done >> shift, squares)
+        repeat(inner - done, lambda k: vectors(emitter.lift(0), done + k))
     with only_if(filled > 1):
         repeat(inner, lambda k: repeat(filled, lambda group: vectors(group, k)))
     with only_if((inner < move.rows) | (filled < groups)):
