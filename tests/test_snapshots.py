@@ -13,16 +13,16 @@ from numbaops.autograd import Tensor, grad
 
 pytestmark = pytest.mark.draft_kernels
 
-VALUES = np.array([1.0, 2, 4, 8, 16, 64])
+VALUES = 1.5 ** np.arange(24)
 # Each has an operand, and a call on a tensor and that operand.
 CALLS = {
-    "where": (np.arange(6) < 2, lambda x, mask: nbo.sum(x, where=mask)),
-    "weights": (np.arange(6.0), lambda x, weights: nbo.nanmean(x, weights=weights)),
-    "values": (np.arange(6.0), lambda x, values: nbo.nanmean(values, weights=x)),
-    "labels": (np.arange(6) // 4, lambda x, labels: nbo.reduce_by(x, labels, "mean").values[0]),
-    "codes": (np.arange(6) // 4, lambda x, codes: nbo.bincount(codes, x)[0]),
+    "where": (np.arange(24) < 2, lambda x, mask: nbo.sum(x, where=mask)),
+    "weights": (np.arange(24.0), lambda x, weights: nbo.nanmean(x, weights=weights)),
+    "values": (np.arange(24.0), lambda x, values: nbo.nanmean(values, weights=x)),
+    "labels": (np.arange(24) // 16, lambda x, labels: nbo.reduce_by(x, labels, "mean").values[0]),
+    "codes": (np.arange(24) // 16, lambda x, codes: nbo.bincount(codes, x)[0]),
     "q": (np.array([0.1, 0.8]), lambda x, q: nbo.quantile(x, q)[0]),
-    "bins": (np.array([0.0, 3, 5]), lambda x, e: nbo.histogram(np.arange(6), e, weights=x)[0][0]),
+    "bins": (np.array([0.0, 3, 5]), lambda x, e: nbo.histogram(np.arange(24), e, weights=x)[0][0]),
 }
 
 
@@ -61,7 +61,7 @@ def test_a_tensors_own_array_and_an_index_change():
     loss = nbo.sum(x.reshape(-1) ** 2) + nbo.sum(x[index])
     data[:], index[:] = 0, 0
     loss.backward()
-    assert_array_equal(x.grad, 2 * VALUES + [0, 1, 1, 0, 0, 0])
+    assert_array_equal(x.grad, 2 * VALUES + np.isin(np.arange(24), [1, 2]))
 
 
 VIEWS = {

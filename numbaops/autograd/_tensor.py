@@ -257,7 +257,7 @@ def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) ->
         # The op runs on the copies too, since its result may be a view of one.
         if sources and not is_private:
             data[position] = snapshots.of(data[position])
-    params = snapshots.of(params) if sources else params
+    params = snapshots.of(params) if sources and params else params
     result = apply(op, data, params)
     call = Call(op, data, params, sources) if sources else None
     if type(result) in (tuple, list):
