@@ -320,6 +320,11 @@ def test_chunks_unlike_their_meta_give_xarrays_answer(name, chunk, dtype):
     assert got == (pytest.approx(want) if name in ("mean", "std") else want)
 
 
+def test_a_covariance_reads_floats_that_are_declared_as_integers():
+    x = _hidden(np.array([1.5, 7.75]), "i8")
+    check(lambda: xr.cov(x, x), "corr")
+
+
 def test_masked_chunks_are_gaps_in_windows_and_groups(grouper):
     hidden, loaded = _hidden(MASKED, "f8"), _hidden(MASKED.filled(np.nan), "f8").compute()
     for call in (

@@ -30,7 +30,9 @@ def _converted(dtype: np.dtype, masked_as_nan: bool, chunk: Any) -> np.ndarray:
             "type in `meta`, or convert the chunks, as dask.array.ma.filled(x, np.nan) does"
         )
     chunk = np.asarray(chunk)
-    return chunk if chunk.dtype == dtype else _cast(chunk, dtype)
+    # dask often declares too narrow a width for strings, and their kernels take any.
+    is_text = chunk.dtype.kind == dtype.kind and dtype.kind in "SU"
+    return chunk if is_text or chunk.dtype == dtype else _cast(chunk, dtype)
 
 
 def _cast(chunk: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -43,11 +43,12 @@ def screen_holder(holder: Any, min_size: int) -> str | None:
     return screen(getattr(holder, "_obj" if hasattr(holder, "_obj") else "obj", None), min_size)
 
 
-def taken(subject: Any, dtypes: Collection[np.dtype] = REALS) -> Any:
+def taken(subject: Any, dtypes: Collection[np.dtype] = REALS, *, as_floats: bool = False) -> Any:
     """The NumPy or dask array that `subject` is or holds. Raises `Declined`.
 
     A lazy array's chunks may turn out to be masked or of another dtype, when it is too late to
     decline. Only floats have room for what such a chunk could hold, with NaN for a masked value.
+    So lazy integers are declined, unless the caller would do its work on them `as_floats` anyway.
     """
     if subject.dtype not in dtypes:
         raise Declined(f"dtype {subject.dtype}")
@@ -61,7 +62,9 @@ def taken(subject: Any, dtypes: Collection[np.dtype] = REALS) -> Any:
     if not is_lazy(array):
         return array
     if array.dtype not in FLOATS:
-        raise Declined(f"lazy values of dtype {array.dtype}")
+        if not as_floats:
+            raise Declined(f"lazy values of dtype {array.dtype}")
+        array = array.astype(np.float64)
     return as_declared(array, masked_as_nan=True)
 
 

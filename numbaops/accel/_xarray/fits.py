@@ -68,7 +68,7 @@ class _Operands:
             raise Declined("the weights have other dimensions")
         given = [*arrays] if weights is None else [*arrays, weights]
         self.arrays = xr.align(*given, join="inner", copy=False)
-        self.data = [taken(array.variable.set_dims(self.dims)) for array in self.arrays]
+        self.data = [taken(x.variable.set_dims(self.dims), as_floats=True) for x in self.arrays]
         self.axis = tuple(map(self.dims.index, self.reduced))
 
     def firsts(self) -> list[xr.DataArray]:
@@ -150,7 +150,7 @@ def _prepare_polyfit(theirs: FunctionType) -> Callable[..., Any]:
 
 def _least_squares(lhs: np.ndarray, rhs: Any, rcond: float, skipna: bool) -> tuple[Any, None]:
     """The coefficients, and no residuals. `lhs` has the coordinate and a constant."""
-    x, rhs = lhs[:, 0], taken(rhs)
+    x, rhs = lhs[:, 0], taken(rhs, as_floats=True)
     if not np.ptp(x) > _WELL_CONDITIONED * rcond * np.abs(x).max():
         raise Declined("the coordinate is nearly constant, or has gaps")
     if not is_lazy(rhs):
