@@ -115,8 +115,8 @@ def nanmean(
         out: An array to write the result to.
         keepdims: Keep the reduced axes, with length 1.
         where: A mask of the values to include.
-        weights: They broadcast against `a`. If they can't, they lie along `axis`, as in
-            `numpy.average`. A NaN weight skips its value.
+        weights: With one dimension for each of `axis`, they lie along those, as in
+            `numpy.average`. Other shapes broadcast against `a`. A NaN weight skips its value.
         min_count: A slice with fewer values gives NaN, without a warning.
 
     Example:

@@ -99,8 +99,8 @@ def nansum(
         keepdims: Keep the reduced axes, with length 1.
         initial: A value to start from.
         where: A mask of the values to include.
-        weights: They broadcast against `a`. If they can't, they lie along `axis`, as in
-            `numpy.average`. A NaN weight skips its value.
+        weights: With one dimension for each of `axis`, they lie along those, as in
+            `numpy.average`. Other shapes broadcast against `a`. A NaN weight skips its value.
         min_count: A slice with fewer values gives NaN. Above 0, that makes an integer result
             float64.
 
