@@ -214,6 +214,14 @@ def test_large_ids_that_round_to_one_float_do_not_match_each_other(both_ways):
     assert not nbo.isin(2**60 + np.arange(3), np.arange(40.0)).any()
 
 
+@pytest.mark.parametrize("name", ["bincount", "lexsort"])
+def test_numpy_gets_a_copy_where_it_trusts_two_passes_to_agree(name, monkeypatch):
+    x, given = BYTES[0] if name == "bincount" else BYTES, []
+    monkeypatch.setattr(routes, name, lambda a, *options: given.append(a) or a)
+    assert by_route(name, (x,), {})
+    assert not np.shares_memory(given[0], x)
+
+
 def test_routes_open_again(monkeypatch):
     monkeypatch.setitem(routes.active, "sort", ROUTES["sort"])
     with routes.closed():

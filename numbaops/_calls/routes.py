@@ -172,6 +172,14 @@ def _sorted(a: ndarray, axis: Any, *how: Any) -> Any:
     return routed.sort(a, axis)
 
 
+def _safe_to_argsort(a: ndarray) -> ndarray:
+    """A copy of narrow integers, which another thread can't change between a radix sort's passes.
+
+    NumPy counts the digits and then scatters without checking, so a change could corrupt memory.
+    """
+    return a.copy() if a.itemsize <= 2 else a
+
+
 def _ordered(a: ndarray, axis: Any, kind: Any, order: Any, stable: Any, descending: Any) -> Any:
     length = length_of(a, axis)
     if not (
@@ -186,7 +194,7 @@ def _ordered(a: ndarray, axis: Any, kind: Any, order: Any, stable: Any, descendi
     is_small = a.size <= (_ORDERED_NARROW if a.itemsize <= 2 and length > _LONG else most)
     # NumPy's merge sort takes a run that is in order as it is.
     if is_small or (length > _SHORT and routed.seems_in_order(a, axis)):
-        return a.argsort(axis, "stable")
+        return _safe_to_argsort(a).argsort(axis, "stable")
     return None
 
 
@@ -198,7 +206,9 @@ def _ordered_by_keys(keys: Any, axis: Any) -> Any:
             return None
         if key.dtype not in _REALS and not is_text(key.dtype):
             return None
-    return lexsort(keys, axis) if type(keys) is not ndarray or keys.ndim > 1 else None
+    if type(keys) is ndarray:
+        return lexsort(_safe_to_argsort(keys), axis) if keys.ndim > 1 else None
+    return lexsort([*map(_safe_to_argsort, keys)], axis)
 
 
 def _median(skip_nan: bool, a: ndarray, axis: Any, out: Any, *options: Any) -> Any:
@@ -292,7 +302,9 @@ def _digitized(x: ndarray, bins: Any, right: Any) -> Any:
 
 def _tallied(x: ndarray, weights: Any, least: Any) -> Any:
     if weights is None and x.size <= _TALLIED and x.dtype in _INTEGERS and type(least) is int:
-        return bincount(x, None, least)
+        # NumPy finds the maximum and then counts without checking, so it would write outside its
+        # result if another thread raised a value in between.
+        return bincount(x.copy(), None, least)
     return None
 
 
