@@ -1,14 +1,12 @@
 """Ids and times come out as they went in, or the call raises. They are never rounded or wrapped."""
 
-import dask.array as da
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import numbaops as nbo
 from numbaops._core import times
+from tests.strategies import given, st
 
 pytestmark = pytest.mark.draft_kernels
 
@@ -18,20 +16,23 @@ ROUNDED = r"2\*\*53 or more would be rounded"
 FAR = np.array(["1500", "2020", "2024", "9999", "NaT"], "M8[us]")
 
 
+def lazy(x):
+    return pytest.importorskip("dask.array").from_array(x, chunks=2)
+
+
 @pytest.fixture(params=["cpu", "dask", pytest.param("cuda", marks=pytest.mark.cuda)])
 def put(request):
     """Puts an array where each back end wants it. `got` brings a result back."""
-    lazy = lambda x: da.from_array(x, chunks=2)  # noqa: E731
     return {"cpu": np.asarray, "dask": lazy, "cuda": nbo.to_device}[request.param]
 
 
 @pytest.fixture(params=["cpu", "dask"])
 def on_host(request):
-    return np.asarray if request.param == "cpu" else lambda x: da.from_array(x, chunks=2)
+    return np.asarray if request.param == "cpu" else lazy
 
 
 def got(result):
-    is_lazy = isinstance(result, da.Array)
+    is_lazy = hasattr(result, "dask")
     return result.compute(scheduler="synchronous") if is_lazy else nbo.to_host(result)
 
 
