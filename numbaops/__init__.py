@@ -3,9 +3,10 @@
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from numbaops import _dask, _njit, _torch  # noqa: F401 (they register themselves)
+from numbaops import _dask, _torch  # noqa: F401 (they register themselves)
 from numbaops._calls.devices import to_device, to_host
 from numbaops._calls.fallback import FallbackError, strict
+from numbaops._core.imports import when_imported as _when_imported
 from numbaops._cpu.threads import control as _control  # noqa: F401 (likewise)
 from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
 from numbaops._ops.bins import bincount, digitize, histogram, histogram2d, searchsorted
@@ -172,6 +173,8 @@ __all__ = [
     "var",
     "zeros_like",
 ]
+
+_when_imported("numba", lambda: _importlib.import_module("numbaops._njit"))
 
 if _TYPE_CHECKING:
     from numbaops import accel as accel

@@ -17,6 +17,7 @@ import numbaops as nbo
 from numbaops import _precompiling
 from numbaops._calls.devices import cuda_status
 from numbaops._core import cache
+from numbaops._cpu.compile import background
 
 _SECONDS_PER_CONTENDER = 0.15
 _BAR_WIDTH = 30
@@ -138,6 +139,8 @@ def main(arguments: Sequence[str] = ()) -> int:
         help=f"default: {' '.join(map(str, _precompiling.DTYPES))}",
     )
     options = parser.parse_args(arguments)
+    # Both commands need the optimised kernels.
+    background.enabled = False
     if not options.command:
         return report()
     return precompile(options.names, options.dtype or _precompiling.DTYPES)

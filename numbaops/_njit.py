@@ -1,4 +1,7 @@
-"""The whole-array reductions and quantiles inside users' own `@njit` functions."""
+"""The whole-array reductions and quantiles inside users' own `@njit` functions.
+
+It is imported whenever Numba is, so it leaves the kernels' modules until an overload is compiled.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,9 +18,6 @@ from numbaops._calls.quantiles import Median, Quantile
 from numbaops._calls.reduction import Reduction
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._core.reducers.moments import Variance
-from numbaops._cpu.folds import inline
-from numbaops._cpu.order import finishing
-from numbaops._cpu.order import inline as order
 
 # Stated, because an overload otherwise inherits its first caller's, and fastmath can't see NaNs.
 _OPTIONS = {"fastmath": False, "error_model": "numpy"}
@@ -34,6 +34,8 @@ def _require_whole(name: str, a: Any, axis: Any) -> None:
 
 def _register_reduction(op: Reduction, function: Callable[..., Any]) -> None:
     def implement(a: Any, axis: Any = None, ddof: Any = None) -> Callable[..., Any]:
+        from numbaops._cpu.folds import inline
+
         _require_whole(op.name, a, axis)
         given_ddof = _is_given(ddof)
         task = op.default_task(as_dtype(a.dtype))
@@ -46,11 +48,13 @@ def _register_reduction(op: Reduction, function: Callable[..., Any]) -> None:
 
 
 def _finder(op: Quantile, method: Method, a: Any, axis: Any) -> Callable[..., Any]:
+    from numbaops._cpu.order import finishing, inline
+
     _require_whole(op.name, a, axis)
     if (source := as_dtype(a.dtype)).kind == "c":
         raise TypingError(f"in compiled code, {op.name} takes no complex numbers")
     quantile = finishing.Quantile(method, source, op.default_dtype(source), op.skip_nan)
-    return order.whole_array(quantile)
+    return inline.whole_array(quantile)
 
 
 def _register_median(op: Median, function: Callable[..., Any]) -> None:

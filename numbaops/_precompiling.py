@@ -18,6 +18,7 @@ import numpy as np
 
 import numbaops as nbo
 from numbaops._calls import routes
+from numbaops._cpu.compile import background
 
 DTYPES = tuple(map(np.dtype, ("float64", "float32", "int64", "uint16", "uint8", "bool")))
 
@@ -76,8 +77,7 @@ def run(jobs: Sequence[tuple[str, np.dtype]]) -> Iterator[tuple[str, bool]]:
     workers = ProcessPoolExecutor(
         min(nbo.get_num_threads(), len(jobs), _MOST_WORKERS),
         multiprocessing.get_context("spawn"),
-        initializer=nbo.set_num_threads,
-        initargs=(_THREADS,),
+        initializer=_prepare_worker,
     )
     try:
         names = {workers.submit(rehearse, *job): job[0] for job in jobs}
@@ -85,6 +85,11 @@ def run(jobs: Sequence[tuple[str, np.dtype]]) -> Iterator[tuple[str, bool]]:
             yield names[ended], ended.result()
     finally:
         workers.shutdown(cancel_futures=True)
+
+
+def _prepare_worker() -> None:
+    background.enabled = False
+    nbo.set_num_threads(_THREADS)
 
 
 def rehearse(name: str, dtype: np.dtype) -> bool:

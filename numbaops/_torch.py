@@ -9,7 +9,7 @@ from typing import Any
 from numbaops import _ops
 from numbaops._core import snapshots, tensors
 from numbaops._core.dispatch import Handler, apply, register, spec_of
-from numbaops._core.imports import ImportWatch
+from numbaops._core.imports import when_imported
 from numbaops._core.op import Op, Spec, Step
 from numbaops._gradients import backward
 
@@ -131,10 +131,7 @@ def _hide_from_dynamo() -> None:
             dynamo.eval_frame.set_code_exec_strategy(function.__code__, strategy(skip, skip))
 
 
-if sys.modules.get("torch._dynamo"):
-    _hide_from_dynamo()
-else:
-    sys.meta_path.insert(0, ImportWatch("torch._dynamo", _hide_from_dynamo))
+when_imported("torch._dynamo", _hide_from_dynamo)
 
 register(
     Handler(

@@ -29,7 +29,6 @@ DRAFTED = {
     "test_fits_wrappers",
     "test_graph",
     "test_ids",
-    "test_keys",
     "test_labels",
     "test_labels_dask",
     "test_labels_gradients",
@@ -38,7 +37,6 @@ DRAFTED = {
     "test_paddle",
     "test_paddle_state",
     "test_portable",
-    "test_text",
     "test_torch",
     "test_torch_graph",
     "test_training",
@@ -93,7 +91,7 @@ def drafts(wanted=True):
 
 @pytest.fixture(autouse=True, scope="module")
 def optimisation(request):
-    """Modules marked `draft_kernels` run unoptimised kernels, which compile three times as fast.
+    """Modules marked `draft_kernels` run unoptimised kernels, which compile six times as fast.
 
     The mark suits tests of what surrounds the kernels, and not of their own numbers or loads.
     """

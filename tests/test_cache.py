@@ -91,28 +91,32 @@ def let_days_pass(folder, days):
     cache._prune.cache_clear()
 
 
+OWN, USED, LEFT = (digit * 16 for digit in "123")
+
+
 def test_only_other_editions_are_dropped_and_only_after_thirty_days_without_use(folder):
-    kernels = [(edition, key) for edition in ("own", "used", "left") for key in "ab"]
-    for kernel in kernels:
-        cache.write(*kernel, b"code")
+    files = [cache.file_for(edition, key) for edition in (OWN, USED, LEFT) for key in (b"a", b"b")]
+    files[-1] = files[-1].with_suffix(cache.REQUEST)
+    for file in files:
+        cache.write(file, b"code")
     let_days_pass(folder, 29)
-    cache.write("own", "c", b"code")
+    cache.write(cache.file_for(OWN, b"c"), b"code")
     assert len(os.listdir(folder)) == 7
-    cache.read("used", "a")
+    cache.read(cache.file_for(USED, b"a"))
     let_days_pass(folder, 2)
-    cache.write("own", "d", b"code")
-    assert [cache.read(*kernel) for kernel in kernels] == [b"code"] * 4 + [None] * 2
+    cache.write(cache.file_for(OWN, b"d"), b"code")
+    assert [*map(cache.read, files)] == [b"code"] * 4 + [None] * 2
 
 
-def test_pruning_takes_abandoned_drafts_and_no_file_of_anybody_else(folder):
-    others = {"notes.txt", "my.kernel", f"{'0' * 40}.kernel.bak"}
-    abandoned, busy = (cache._path("own", "a").with_suffix(f".{digit * 32}") for digit in "01")
+def test_pruning_takes_abandoned_writes_and_no_file_of_anybody_else(folder):
+    others, own = {"notes.txt", "my.kernel", f"{'0' * 40}.kernel.bak"}, cache.file_for(OWN, b"a")
+    abandoned, busy = (own.with_suffix(f".{digit * 32}") for digit in "01")
     for name in (*others, abandoned):
         (folder / name).touch()
     let_days_pass(folder, 31)
     busy.touch()
-    cache.write("own", "a", b"code")
-    assert set(os.listdir(folder)) == others | {busy.name, cache._path("own", "a").name}
+    cache.write(own, b"code")
+    assert set(os.listdir(folder)) == others | {busy.name, own.name}
 
 
 def test_a_process_outlives_the_pruning_of_its_kernels(tmp_path):
@@ -121,7 +125,7 @@ def test_a_process_outlives_the_pruning_of_its_kernels(tmp_path):
         nbo.sum(x)
         for file in cache.directory().iterdir():
             os.utime(file, (0, 0))
-        cache.write("another version", "a", b"code")
+        cache.write(cache.file_for("0" * 16, b"a"), b"code")
         print(len(os.listdir(cache.directory())), nbo.sum(x), nbo.max(x))
     """
     assert run(code, NUMBAOPS_CACHE_DIR=tmp_path) == "1 1000000.0 1.0"

@@ -13,14 +13,11 @@ from numba import njit
 from numba.core.callconv import CPUCallConv
 from numba.core.compiler import run_frontend
 from numba.core.registry import cpu_target
-from numba.types import int64
 
-import numbaops as nbo
-from numbaops._core import interrupts, names
+from numbaops._core import interrupts
 from numbaops._cpu.compile import jit, lowering, pipeline, target, templates, translation
 from numbaops._cpu.compile.intrinsics import WORD
-from numbaops.autograd import grad
-from tests.conftest import drafts
+from numbaops._cpu.compile.typesystem import words
 from tests.processes import INTERRUPTING, linux, run
 
 # The modules that use Numba's private API.
@@ -128,7 +125,7 @@ def test_numba_has_every_attribute_that_we_read():
         return templates.Completed(lambda: lambda value: twice(less(value)), (), Steps())
 
     function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
-    assert [function(jit.address(b, int64(int64)))(4) for b in (plain, completed)] == [3, 6]
+    assert [function(jit.address(b, words(1)))(4) for b in (plain, completed)] == [3, 6]
 
 
 @jit.helper
@@ -173,7 +170,7 @@ def control(a, b):
 @pytest.mark.parametrize("pair", [(9, -7), (4, 0), (4, 5), (-6, 6), (3, 3)])
 def test_kernels_branch_and_loop_as_python_does(pair):
     function = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)
-    assert function(jit.address(build_control, int64(int64, int64)))(*pair) == control(*pair)
+    assert function(jit.address(build_control, words(2)))(*pair) == control(*pair)
 
 
 def build_control():
@@ -182,61 +179,25 @@ def build_control():
 
 def test_kernels_compute_as_numba_does_and_leave_its_own_functions_working():
     function = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)
-    before = function(jit.address(lambda: arithmetic, int64(int64, int64)))
+    before = function(jit.address(lambda: arithmetic, words(2)))
     theirs = njit(arithmetic)
     want = [theirs(*pair) for pair in [(9, -7), (4, 5)]]
-    after = function(jit.address(lambda: arithmetic, int64(int64, int64)))
+    after = function(jit.address(lambda: arithmetic, words(2)))
     assert [before(9, -7), before(4, 5)] == [after(9, -7), after(4, 5)] == want
 
 
 def test_a_division_by_zero_gives_infinity_whatever_was_compiled_before(tmp_path):
     # Numba compiles a power's own division with Python's rules.
     code = """
-        import ctypes, numba
-        from numbaops._cpu.compile import jit
-        function = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, ctypes.c_int64)
-        for kernel in (lambda a, b: a**b, lambda a, b: a / float(b)):
-            print(function(jit.address(lambda: kernel, numba.f8(numba.f8, numba.i8)))(2, 0))
+        import ctypes
+        from numbaops._cpu.compile import jit, typesystem
+        function = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)
+        for kernel in (lambda a, b: float(a)**b == 1, lambda a, b: a / float(b) == np.inf):
+            print(function(jit.address(lambda: kernel, typesystem.words(2)))(2, 0))
     """
-    assert run(code, NUMBAOPS_CACHE_DIR=tmp_path).split() == ["1.0", "inf"]
+    assert run(code, NUMBAOPS_CACHE_DIR=tmp_path).split() == ["1", "1"]
 
 
 def test_compiling_loads_no_more_of_numba_than_kernels_use(tmp_path):
     code = "nbo.sum(x), nbo.unique(x[:9]); print('numba.np.linalg' in sys.modules)"
     assert run(code, NUMBAOPS_CACHE_DIR=tmp_path) == "False"
-
-
-def everyday_calls():
-    x = np.random.default_rng(0).random((30, 40))
-    folds = nbo.nanvar(x, axis=0), nbo.argmax(x), nbo.cumsum(x), nbo.sum(x, where=x > 0.5)
-    others = nbo.isnan(x), nbo.ones_like(x), grad(nbo.nanmean)(x), nbo.unique(x)
-    return [result.tobytes() for result in (*folds, *others)]
-
-
-def test_drafts_give_the_same_bits_and_never_stand_in_for_optimised_kernels(monkeypatch):
-    makers, stored = [], jit._stored
-
-    def recorded(make, build, signature, recipe):
-        makers.append((make, names.name_of((build, recipe))))
-        return stored(make, build, signature, recipe)
-
-    monkeypatch.setattr(jit, "_addresses", {})
-    monkeypatch.setattr(jit, "_stored", recorded)
-    with drafts():
-        drafted = everyday_calls()
-    assert everyday_calls() == drafted
-    quick, full = ({n for m, n in makers if m is make} for make in (jit._draft, jit._object_code))
-    assert quick
-    assert quick <= full
-
-
-def test_drafts_have_their_own_files(tmp_path):
-    code = """
-        from numbaops._core import plans
-        from numbaops._cpu.compile import jit
-        for jit.drafting in (False, True):
-            plans.forget()
-            nbo.isnan(x)
-            print(len(os.listdir(os.environ["NUMBAOPS_CACHE_DIR"])))
-    """
-    assert run(code, NUMBAOPS_CACHE_DIR=tmp_path).split() == ["4", "5"]

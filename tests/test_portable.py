@@ -2,7 +2,7 @@
 
 import pytest
 
-from numbaops._cpu.compile import jit, pipeline
+from numbaops._cpu.compile import processor
 from tests import portable
 
 
@@ -22,5 +22,7 @@ def test_the_short_suite(name):
     ],
 )
 def test_which_processors_widen_halves(triple, features, want, monkeypatch):
-    monkeypatch.setattr(pipeline, "processor", lambda: (triple, "generic", features))
-    assert jit.widens_halves() == want
+    monkeypatch.setattr(
+        processor, "current", lambda: processor.Processor(triple, "generic", features)
+    )
+    assert processor.widens_halves() == want

@@ -14,24 +14,29 @@ import os
 import re
 import sys
 import time
-import uuid
 import zipimport
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import llvmlite
-import numba
 import numpy as np
 
 from numbaops._core import names
 from numbaops._version import __version__
 
+# The name of an entry point, and the machine code that defines it.
+Code = tuple[str, bytes]
+
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # Another edition's files are dropped once none of them has been used for so long.
 _KEPT_SECONDS = 30 * 24 * 60 * 60
-# The folder may hold other files too. A draft's suffix is random.
-_OURS = re.compile(r"(?P<edition>[0-9a-f]{16})[0-9a-f]{24}\.(kernel|(?P<draft>[0-9a-f]{32}))")
+# The suffix of a file that asks the background compiler for something.
+REQUEST = ".request"
+# The folder may hold other files too. One that is still being written has a random suffix.
+_OURS = re.compile(
+    r"(?P<edition>[0-9a-f]{16})[0-9a-f]{24}\.(kernel|request|(?P<unfinished>[0-9a-f]{32}))"
+)
+_EDITION_DIGITS = 16
 
 
 def directory() -> Path:
@@ -44,57 +49,77 @@ def directory() -> Path:
     return Path(platformdirs.user_cache_dir("numbaops", appauthor=False))
 
 
-def stored(target: Any, recipe: Any, make: Callable[[], tuple[str, bytes]]) -> tuple[str, bytes]:
-    """The entry point's name and the code that `make` gives, kept if `recipe` has a name.
+def locate(target: object, recipe: object) -> Path:
+    """The file for the kernel that `recipe` describes. Raises `Nameless`.
 
     The repr of `target` tells the processors, or the compilers, that need code of their own.
     """
-    versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
+    versions = (sys.version, llvmlite.__version__, np.__version__)
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
-    environment = repr((target, versions, settings))
+    edition = hashlib.sha256(_SOURCE_HASH + repr((target, versions, settings)).encode())
+    return file_for(edition.hexdigest()[:_EDITION_DIGITS], names.name_of(recipe).encode())
+
+
+def file_for(edition: str, key: bytes) -> Path:
+    """The file of that edition for a kernel with this `key`."""
+    return directory() / f"{edition}{hashlib.sha256(key).hexdigest()[:24]}.kernel"
+
+
+def edition_of(file: Path) -> str:
+    """The edition to which a file belongs."""
+    return file.name[:_EDITION_DIGITS]
+
+
+def stored(target: object, recipe: object, make: Callable[[], Code]) -> Code:
+    """The code that `make` gives, which is kept if `recipe` has a name."""
     try:
-        key = names.name_of(recipe)
+        file = locate(target, recipe)
     except names.Nameless:
         return make()
-    payload = read(environment, key)
-    if payload is None:
-        entry, code = make()
-        payload = entry.encode() + b"\0" + code
-        write(environment, key, payload)
+    if not (code := fetch(file)):
+        code = make()
+        write(file, code[0].encode() + b"\0" + code[1])
+    return code
+
+
+def fetch(file: Path) -> Code | None:
+    """The code that is stored in `file`, if any."""
+    if (payload := read(file)) is None:
+        return None
     name, _, code = payload.partition(b"\0")
     return name.decode(), code
 
 
-def read(environment: str, key: str) -> bytes | None:
-    """What `write` stored under these names, unless it is missing or damaged."""
-    path = _path(environment, key)
+def read(file: Path) -> bytes | None:
+    """What `write` stored in `file`, unless it is missing or damaged."""
     try:
-        content = path.read_bytes()
+        content = file.read_bytes()
     except OSError:
         return None
     with contextlib.suppress(OSError):
-        os.utime(path)
+        os.utime(file)
     checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-    return payload if checksum == _checksum(path, payload) else None
+    return payload if checksum == _checksum(file, payload) else None
 
 
-def write(environment: str, key: str, payload: bytes) -> None:
-    """Store `payload` if the folder allows it."""
-    path = _path(environment, key)
-    _prune(path.parent, _edition(environment))
-    draft = path.with_suffix(f".{uuid.uuid4().hex}")
+def write(file: Path, payload: bytes) -> bool:
+    """Store `payload` if the folder allows it, and tell whether it did."""
+    _prune(file.parent, edition_of(file))
+    unfinished = file.with_suffix(f".{os.urandom(16).hex()}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(_checksum(path, payload) + payload)
-        draft.replace(path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        unfinished.write_bytes(_checksum(file, payload) + payload)
+        unfinished.replace(file)
     except OSError:
         with contextlib.suppress(OSError):
-            draft.unlink()
+            unfinished.unlink()
+        return False
+    return True
 
 
 @functools.cache
 def _prune(folder: Path, own: str) -> None:
-    """Once in a process: drop the other editions that have gone unused, and abandoned drafts.
+    """Once in a process: drop the other editions that have gone unused, and abandoned writes.
 
     Whoever still runs their code has it in memory, and at worst compiles a missing kernel again.
     """
@@ -102,7 +127,7 @@ def _prune(folder: Path, own: str) -> None:
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if (match := _OURS.fullmatch(entry.name)) and (
-                group := match["draft"] or match["edition"]
+                group := match["unfinished"] or match["edition"]
             ) != own:
                 groups.setdefault(group, []).append(entry)
     limit = time.time() - _KEPT_SECONDS
@@ -112,15 +137,6 @@ def _prune(folder: Path, own: str) -> None:
             if all(file.stat().st_mtime < limit for file in files):
                 for file in files:
                     os.unlink(file)
-
-
-def _edition(environment: str) -> str:
-    return hashlib.sha256(_SOURCE_HASH + environment.encode()).hexdigest()[:16]
-
-
-def _path(environment: str, key: str) -> Path:
-    kernel = hashlib.sha256(key.encode()).hexdigest()[:24]
-    return directory() / f"{_edition(environment)}{kernel}.kernel"
 
 
 def _checksum(path: Path, payload: bytes) -> bytes:

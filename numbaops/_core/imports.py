@@ -9,7 +9,7 @@ from typing import Any
 class ImportWatch:
     """On `sys.meta_path`, calls `then` as soon as the package `name` has been imported."""
 
-    def __init__(self, name: str, then: Callable[[], None]) -> None:
+    def __init__(self, name: str, then: Callable[[], object]) -> None:
         self._name, self._then, self._is_searching = name, then, False
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
@@ -27,6 +27,14 @@ class ImportWatch:
     def _loaded(self) -> None:
         if self in sys.meta_path:
             self._then()
+
+
+def when_imported(name: str, then: Callable[[], object]) -> None:
+    """Call `then` now if the package `name` has been imported, or else as soon as it is."""
+    if sys.modules.get(name):
+        then()
+    else:
+        sys.meta_path.insert(0, ImportWatch(name, then))
 
 
 class _Watched:

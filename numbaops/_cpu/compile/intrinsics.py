@@ -1,15 +1,17 @@
 """Machine operations that Numba lacks, behind plain names. Addresses are int64."""
 
+import functools
 import platform
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-WORD = ir.IntType(64)
+from numbaops._core.dtypes import FLOAT64
+from numbaops._cpu.compile.typesystem import INT64, Type, pointer_type
+
+BYTE, WORD = ir.IntType(8), ir.IntType(64)
 WORD_BYTES = 8
 # NumPy's ABI fixes an array's first fields: `data`, `nd`, `dimensions`.
 _DATA_OFFSET = object.__basicsize__
@@ -17,10 +19,37 @@ SHAPE_OFFSET = _DATA_OFFSET + 2 * WORD_BYTES
 CACHE_LINE = 64
 
 
+class Declaration(NamedTuple):
+    """An intrinsic for operands of some types, which are first cast to the `parameters`."""
+
+    result: Type
+    parameters: tuple[Type, ...]
+    # `(builder, *operands)` to the result. None stands for an int64 of zero.
+    emit: Callable[..., ir.Value | None]
+
+
+class Intrinsic:
+    """A function that only kernels can call. `declare` takes the types of a call's operands."""
+
+    def __init__(self, declare: Callable[..., Declaration]) -> None:
+        self.declare = declare
+
+    def __call__(self, *operands: Any) -> Any:
+        raise TypeError("an intrinsic can only be called from compiled code")
+
+    @functools.cached_property
+    def _numba_type_(self) -> object:
+        """Numba looks for this attribute on a global that it doesn't know."""
+        from numbaops._cpu.compile import pipeline
+
+        return pipeline.intrinsic_type(self.declare)
+
+
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     """Emit a call to the C function or LLVM intrinsic `name`."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, arguments)
 
 
 def pointer(builder: Any, address: Any, kind: Any = WORD) -> Any:
@@ -38,28 +67,20 @@ def array_data(builder: Any, arguments: Any, position: int) -> Any:
     return read_word(builder, read_word(builder, arguments, position * WORD_BYTES), _DATA_OFFSET)
 
 
-def operation(result: Any, emit: Callable[..., Any]) -> Any:
+def operation(result: Type, emit: Callable[..., Any]) -> Intrinsic:
     """The intrinsic that `emit(builder, *operands)` writes. Numbers reach it in 64 bits."""
-
-    def declare(typing: Any, *operands: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return emit(builder, *cgutils.unpack_tuple(builder, arguments[0])) or WORD(0)
-
-        kinds = [_in_64_bits(kind) for kind in operands]
-        return result(types.StarArgTuple(kinds)), generate
-
-    return intrinsic(declare)
+    return Intrinsic(lambda *kinds: Declaration(result, tuple(map(_in_64_bits, kinds)), emit))
 
 
-def _in_64_bits(kind: Any) -> Any:
-    if isinstance(kind, types.Integer | types.Float):
-        return types.int64 if isinstance(kind, types.Integer) else types.float64
+def _in_64_bits(kind: Type) -> Type:
+    if isinstance(kind, np.dtype) and kind.kind in "iuf":
+        return FLOAT64 if kind.kind == "f" else INT64
     return kind
 
 
-def on_words(emit: Callable[..., Any]) -> Any:
+def on_words(emit: Callable[..., Any]) -> Intrinsic:
     """An intrinsic that gives an int64, which is zero if `emit` returns nothing."""
-    return operation(types.int64, emit)
+    return operation(INT64, emit)
 
 
 @on_words
@@ -113,7 +134,7 @@ def pause(builder: Any) -> None:
 def emit_prefetch(builder: Any, address: Any, level: int = 1) -> None:
     """Start to load the line at `address`, which need not be valid, into that level of cache."""
     read, keep, data = (ir.IntType(32)(flag) for flag in (0, 4 - level, 1))
-    target = pointer(builder, address, ir.IntType(8))
+    target = pointer(builder, address, BYTE)
     call(builder, "llvm.prefetch.p0", ir.VoidType(), target, read, keep, data)
 
 
@@ -138,17 +159,21 @@ def c_function(name: str) -> Any:
     return on_words(lambda builder, *arguments: call(builder, name, WORD, *arguments))
 
 
-def _allocate(builder: Any, size: int) -> Any:
-    block = cgutils.alloca_once(builder, ir.IntType(8), size)
-    block.align = CACHE_LINE
-    return block
+def allocate(builder: ir.IRBuilder, element: ir.Type, count: int) -> ir.Value:
+    """Emit `count` elements in the function's stack frame, aligned to a cache line."""
+    block = builder.block
+    builder.position_at_start(builder.function.entry_basic_block)
+    memory = builder.alloca(element, count)
+    builder.position_at_end(block)
+    memory.align = CACHE_LINE
+    return memory
 
 
-def stack_memory(size: int) -> Any:
+def stack_memory(size: int) -> Intrinsic:
     """An intrinsic that gives the address of `size` bytes in its caller's stack frame."""
-    return on_words(lambda builder: builder.ptrtoint(_allocate(builder, size), WORD))
+    return on_words(lambda builder: builder.ptrtoint(allocate(builder, BYTE, size), WORD))
 
 
-def stack_pointer(size: int) -> Any:
+def stack_pointer(size: int) -> Intrinsic:
     """`stack_memory` as a pointer, whose contents the optimiser can move into registers."""
-    return operation(types.voidptr, lambda builder: _allocate(builder, size))
+    return operation(pointer_type(np.uint8), lambda builder: allocate(builder, BYTE, size))

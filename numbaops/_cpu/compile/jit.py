@@ -1,46 +1,58 @@
-"""Recipes to addresses of machine code, which is compiled once and then read from the cache."""
+"""From a kernel's recipe to the address of its machine code.
 
+A kernel that isn't in the disk cache is asked of the background compiler. Meanwhile the caller gets
+a draft, or `NotCompiled` if it has said that it can do without. If there is no background compiler,
+the kernel is compiled here, and the caller waits.
+"""
+
+import contextlib
+import ctypes
 import functools
-import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from numbaops._core import cache, interrupts
-from numbaops._cpu.compile import pipeline, templates
+from numbaops._core import cache, interrupts, names
+from numbaops._core.cache import Code
+from numbaops._cpu.compile import background, processor, templates
+from numbaops._cpu.compile.helpers import helper
+from numbaops._cpu.compile.typesystem import Signature, Unsupported
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_Build = Callable[..., Any]
-_Maker = Callable[[Any, Any], tuple[str, bytes]]
-_Recipe = tuple[Hashable, ...]
+__all__ = ["NotCompiled", "address", "helper"]
 
-# For tests: complete templates without optimising them. Plans hold addresses, so whoever changes
-# this must forget the plans.
+# For tests: use only drafts. Plans hold addresses, so whoever changes this must forget the plans.
 drafting = False
+# Set by a caller that has another way to its result, and so wants `NotCompiled` and not a draft.
+has_alternative = ContextVar("numbaops.has_alternative", default=False)
+
+# A draft's stack frame can take 100 KB, where that of an optimised kernel takes under 16.
+_DRAFT_STACK_BYTES = 512 << 10
+# Zero for the system's default. `threading.stack_size()` would reset the size as it reads it.
+_thread_stack_bytes = ctypes.PYFUNCTYPE(ctypes.c_size_t)(
+    ("PyThread_get_stacksize", ctypes.pythonapi)
+)
 
 _addresses: dict[Hashable, int] = {}
 _spent = threading.local()
 
-# A child forked while another thread compiles would wait for this lock forever.
-if sys.platform != "win32":
-    os.register_at_fork(
-        before=pipeline.lock.acquire,
-        after_in_parent=pipeline.lock.release,
-        after_in_child=pipeline.lock.release,
-    )
+
+class NotCompiled(Exception):
+    """Tells a caller that `has_alternative` that a kernel is still being compiled."""
 
 
-def helper(function: _Function) -> _Function:
-    """Make `function` callable from kernels, which get a copy of it inlined."""
-    pipeline.register_helper(function)
-    return function
+class _Kernel(NamedTuple):
+    """`build(*recipe)` is a function with this signature, or a completed template of one."""
+
+    build: Callable[..., Any]
+    signature: Signature
+    recipe: tuple[Hashable, ...]
 
 
-def address(build: _Build, signature: Any, *recipe: Hashable) -> int:
+def address(build: Callable[..., Any], signature: Signature, *recipe: Hashable) -> int:
     """The C entry point of `build(*recipe)`, a function or completed template, made on first use.
 
     Equal recipes must give the same code. It is kept on disk if `names` can name the recipe.
@@ -48,13 +60,11 @@ def address(build: _Build, signature: Any, *recipe: Hashable) -> int:
     key = (build, recipe, drafting)
     if key not in _addresses:
         start = time.perf_counter() - seconds_spent()
-        # In this order, so that no child is forked with Ctrl-C held back.
-        with pipeline.lock, interrupts.deferred():
-            if key not in _addresses:
-                draft = drafting and isinstance(build(*recipe), templates.Completed)
-                make = _draft if draft else _object_code
-                _addresses[key] = _load(*_stored(make, build, signature, recipe))
-        _spent.seconds = time.perf_counter() - start
+        try:
+            kernel = _Kernel(build, signature, recipe)
+            _addresses.setdefault(key, _load(*_draft(kernel))[0] if drafting else _obtain(kernel))
+        finally:
+            _spent.seconds = time.perf_counter() - start
     return _addresses[key]
 
 
@@ -63,51 +73,87 @@ def seconds_spent() -> float:
     return getattr(_spent, "seconds", 0.0)
 
 
-def has_feature(name: str) -> bool:
-    """Whether kernels are compiled for a processor with this LLVM feature."""
-    return f"+{name}" in pipeline.processor()[2].split(",")
+def _obtain(kernel: _Kernel) -> int:
+    try:
+        file = cache.locate(processor.current(), (_compile, kernel.build, kernel.recipe))
+    except names.Nameless:
+        return _load(*_compile(kernel))[0]
+    if code := cache.fetch(file):
+        return _load(*code)[0]
+    if background.request(file, _optimised, kernel):
+        if has_alternative.get():
+            raise NotCompiled
+        # Drafts know less of Python than Numba does, and need the package's source files.
+        with contextlib.suppress(Unsupported):
+            if not 0 < _thread_stack_bytes() < _DRAFT_STACK_BYTES:
+                entry, slot = _load(*_draft(kernel))
+                background.when_done(file, functools.partial(_replace, kernel, slot))
+                return entry
+    return _load(*_optimised(kernel))[0]
 
 
-def widens_halves() -> bool:
-    """Whether the processor converts float16. Every 64-bit ARM does, whatever LLVM reports."""
-    return pipeline.processor()[0].startswith(("aarch64", "arm64")) or has_feature("f16c")
+def _replace(kernel: _Kernel, slot: int, code: Code | None) -> None:
+    """Have a draft pass its calls on, from its next one. Without `code`, that is compiled here."""
+    ctypes.c_int64.from_address(slot).value = _load(*(code or _optimised(kernel)))[0]
 
 
-def _stored(make: _Maker, build: _Build, signature: Any, recipe: _Recipe) -> tuple[str, bytes]:
-    target = pipeline.processor()
-    return cache.stored(target, (make, build, recipe), lambda: make(build(*recipe), signature))
+def _stored(make: Callable[[_Kernel], Code], kernel: _Kernel) -> Code:
+    name = make, kernel.build, kernel.recipe
+    return cache.stored(processor.current(), name, functools.partial(make, kernel))
 
 
-def _object_code(kernel: Any, signature: Any) -> tuple[str, bytes]:
-    if not isinstance(kernel, templates.Completed):
-        entry, module = pipeline.module(kernel, signature)
-        return entry, templates.whole(module, entry, pipeline.machine())
-    entry, template = _template(kernel.build, signature, kernel.recipe)
-    return entry, templates.complete(template, entry, kernel.steps, pipeline.machine())
+def _optimised(kernel: _Kernel) -> Code:
+    return _stored(_compile, kernel)
 
 
-def _draft(kernel: templates.Completed, signature: Any) -> tuple[str, bytes]:
-    entry, template = _template(kernel.build, signature, kernel.recipe)
-    return entry, templates.draft(template, entry, kernel.steps, pipeline.processor())
+def _draft(kernel: _Kernel) -> Code:
+    return _stored(_compile_draft, kernel)
+
+
+def _compile(kernel: _Kernel) -> Code:
+    with interrupts.deferred():
+        from numbaops._cpu.compile import pipeline
+
+    # In this order, so that no child is forked with Ctrl-C held back.
+    with pipeline.lock, background.lock, interrupts.deferred():
+        source = kernel.build(*kernel.recipe)
+        if not isinstance(source, templates.Completed):
+            entry, module = pipeline.module(source, kernel.signature)
+            return entry, templates.whole(module, entry)
+        entry, template = _template(kernel._replace(build=source.build, recipe=source.recipe))
+        return entry, templates.complete(template, entry, source.steps)
 
 
 @functools.cache
-def _template(build: _Build, signature: Any, recipe: _Recipe) -> tuple[str, bytes]:
-    return _stored(_bitcode, build, signature, recipe)
+def _template(driver: _Kernel) -> Code:
+    return _stored(_compile_template, driver)
 
 
-def _bitcode(function: Callable[..., Any], signature: Any) -> tuple[str, bytes]:
-    entry, module = pipeline.module(function, signature)
-    return entry, templates.prepare(module, entry, pipeline.machine())
+def _compile_template(driver: _Kernel) -> Code:
+    from numbaops._cpu.compile import pipeline
+
+    entry, module = pipeline.module(driver.build(*driver.recipe), driver.signature)
+    return entry, templates.prepare(module, entry)
 
 
-def _load(name: str, code: bytes) -> int:
-    # An engine each: Numba numbers its symbols per process, so two cached kernels can share names.
-    machine = llvm.Target.from_triple(pipeline.processor()[0]).create_target_machine(jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    entry: int = engine.get_function_address(name)
-    # Never freed: the workers may still be inside this code while the interpreter shuts down.
-    engine.detach()
-    return entry
+def _compile_draft(kernel: _Kernel) -> Code:
+    from numbaops._cpu.compile.draft import assembly
+
+    with background.lock:
+        return assembly.object_code(kernel.build(*kernel.recipe), kernel.signature)
+
+
+def _load(name: str, code: bytes) -> tuple[int, int]:
+    """The address of the entry point and, in a draft, that of the slot for its replacement's."""
+    with background.lock:
+        # An engine each, since two kernels can have symbols of the same name.
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), processor.code_generator(0))
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        # Never freed: the workers may still be inside this code while the interpreter shuts down.
+        addresses = (
+            engine.get_function_address(name),
+            engine.get_global_value_address(templates.SLOT),
+        )
+        engine.detach()
+        return addresses

@@ -4,15 +4,19 @@ A template is Numba code that calls `step` functions, which it leaves undefined.
 inlining them takes less time than a pass through Numba, and gives the same machine code.
 """
 
+import functools
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 from llvmlite import ir
 
+from numbaops._cpu.compile import processor
 from numbaops._cpu.compile.intrinsics import WORD, c_function, on_words
 
-_PREFIX = "step."
+STEP_PREFIX = "step."
+# The global in which a draft looks for the address of its replacement.
+SLOT = "replacement"
 
 
 class Completed(NamedTuple):
@@ -25,7 +29,7 @@ class Completed(NamedTuple):
 
 def step(name: str) -> Any:
     """The intrinsic that calls the step `name`, which gives a word."""
-    return c_function(_PREFIX + name)
+    return c_function(STEP_PREFIX + name)
 
 
 def one_step() -> Callable[..., int]:
@@ -43,12 +47,12 @@ def inlined(steps: Any) -> Callable[[str], Any]:
     return lambda name: on_words(getattr(steps, name))
 
 
-def whole(module: Any, entry: str, machine: Any) -> bytes:
+def whole(module: Any, entry: str) -> bytes:
     """The object code of a kernel that has no steps, and leaves its loops to the vectoriser."""
-    return machine.emit_object(_optimised(module, entry, machine, level=3))
+    return _optimised(module, entry, level=3)
 
 
-def prepare(module: Any, entry: str, machine: Any) -> bytes:
+def prepare(module: Any, entry: str) -> bytes:
     """The bitcode of a template: the function `entry`, tidied up but not yet grown for speed."""
     _hide_all_but(entry, module)
     passes = llvm.create_new_module_pass_manager()
@@ -57,20 +61,13 @@ def prepare(module: Any, entry: str, machine: Any) -> bytes:
     passes.add_simplify_cfg_pass()
     passes.add_instruction_combine_pass()
     passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    passes.run(module, llvm.create_pass_builder(_machine(), llvm.create_pipeline_tuning_options()))
     return module.as_bitcode()
 
 
-def complete(template: bytes, entry: str, steps: Any, machine: Any) -> bytes:
+def complete(template: bytes, entry: str, steps: Any) -> bytes:
     """The object code of a prepared template, with these steps."""
-    return machine.emit_object(_optimised(_linked(template, steps), entry, machine, level=2))
-
-
-def draft(template: bytes, entry: str, steps: Any, processor: tuple[str, str, str]) -> bytes:
-    """As `complete`, with the same results, but quick to compile and slow to run."""
-    triple, name, features = processor
-    machine = llvm.Target.from_triple(triple).create_target_machine(name, features, 0, jit=True)
-    return machine.emit_object(_optimised(_linked(template, steps), entry, machine, level=0))
+    return _optimised(_linked(template, steps), entry, level=2)
 
 
 def _linked(template: bytes, steps: Any) -> Any:
@@ -85,26 +82,37 @@ def _hide_all_but(entry: str, module: Any) -> None:
             function.linkage = llvm.Linkage.internal
 
 
-def _optimised(module: Any, entry: str, machine: Any, level: int) -> Any:
+def _optimised(module: Any, entry: str, level: int) -> bytes:
     _hide_all_but(entry, module)
     options = llvm.create_pipeline_tuning_options(speed_level=level)
     # Steps are vector code already, several registers wide.
     options.loop_vectorization = options.loop_unrolling = level == 3
     options.slp_vectorization = False
-    passes = llvm.create_pass_builder(machine, options)
+    passes = llvm.create_pass_builder(_machine(), options)
     passes.getModulePassManager().run(module, passes)
-    return module
+    # A process that loads this code may never import Numba, which defines such symbols.
+    assert not any(x.name.startswith(("numba_", "NRT_")) for x in module.functions)
+    return _machine().emit_object(module)
+
+
+@functools.cache
+def _machine() -> llvm.TargetMachine:
+    return processor.code_generator(3)
 
 
 def _definitions(template: Any, steps: Any) -> Any:
     module = ir.Module()
     module.triple, module.data_layout = template.triple, template.data_layout
     for declared in template.functions:
-        if declared.name.startswith(_PREFIX):
+        if declared.name.startswith(STEP_PREFIX):
             kind = declared.global_value_type.as_ir(module.context)
-            function = ir.Function(module, kind, declared.name)
-            function.attributes.add("alwaysinline")
-            builder = ir.IRBuilder(function.append_basic_block())
-            emit = getattr(steps, declared.name.removeprefix(_PREFIX))
-            builder.ret(emit(builder, *function.args) or WORD(0))
+            define_step(ir.Function(module, kind, declared.name), steps)
     return module
+
+
+def define_step(function: ir.Function, steps: Any) -> None:
+    """Give a step that a template has declared its body, by the method of that name in `steps`."""
+    function.attributes.add("alwaysinline")
+    builder = ir.IRBuilder(function.append_basic_block())
+    emit = getattr(steps, function.name.removeprefix(STEP_PREFIX))
+    builder.ret(emit(builder, *function.args) or WORD(0))

@@ -9,11 +9,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
 
 from numbaops._core.layout import Loop
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import jit, typesystem
 from numbaops._cpu.compile.intrinsics import (
     CACHE_LINE,
     WORD,
@@ -203,18 +201,18 @@ def whole_width(box: Any) -> int:
 @functools.cache
 def cursors(operands: int) -> tuple[Any, Any]:
     """The intrinsics `words_at(address)` and `advance`, for tuples of a word per operand."""
-    kind = types.UniTuple(types.int64, operands)
+    kind = typesystem.words(operands)
 
     def words_at(builder: Any, address: Any) -> Any:
         words = [read_word(builder, address, k * WORD_BYTES) for k in range(operands)]
-        return cgutils.pack_array(builder, words)
+        return typesystem.pack(builder, words)
 
     def advance(builder: Any, cursor: Any, strides: Any, steps: Any) -> Any:
         pairs = zip(
-            *[cgutils.unpack_tuple(builder, words) for words in (cursor, strides)], strict=True
+            *[typesystem.unpack(builder, words) for words in (cursor, strides)], strict=True
         )
         moved = [builder.add(address, builder.mul(stride, steps)) for address, stride in pairs]
-        return cgutils.pack_array(builder, moved)
+        return typesystem.pack(builder, moved)
 
     return operation(kind, words_at), operation(kind, advance)
 
@@ -232,9 +230,9 @@ def walker(is_array: tuple[bool, ...]) -> Walker:
             array_data(builder, arguments, next(positions)) if real else WORD(0)
             for real in is_array
         ]
-        return cgutils.pack_array(builder, words)
+        return typesystem.pack(builder, words)
 
-    origins = operation(types.UniTuple(types.int64, operands), emit_origins)
+    origins = operation(typesystem.words(operands), emit_origins)
 
     @jit.helper
     def enter(arguments: int, chunk: int, sizes: int) -> Any:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numba
 import numpy as np
 from numba.core import cgutils
 
@@ -13,7 +12,7 @@ from numbaops._core.fold import Fold
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._core.trace import Traced
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import jit, pipeline  # noqa: F401 (It shows Numba our helpers.)
 from numbaops._cpu.compile.intrinsics import WORD, operation
 from numbaops._cpu.compile.templates import inlined
 from numbaops._cpu.folds.drivers import run_folder
@@ -102,4 +101,4 @@ def _outcome(
         parts = emitter.lift(conclude(fields, *known)[0]).parts
         return cgutils.make_anonymous_struct(builder, parts) if len(parts) > 1 else parts[0]
 
-    return operation(numba.from_dtype(dtype), emit)
+    return operation(dtype, emit)

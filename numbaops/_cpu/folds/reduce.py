@@ -12,7 +12,7 @@ from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold
 from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.plans import planner
 from numbaops._core.stages import Merged, Partial
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import processor
 from numbaops._cpu.folds import boxes, drivers, shallow
 from numbaops._cpu.folds.steps import Accesses, is_heavy, rows_of, state_bytes
 from numbaops._cpu.threads import pool, workers
@@ -263,7 +263,7 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
         or any(step not in (-1, 0, 1) for step in steps)
     ):
         return 16
-    is_wide = loop.reduced or jit.has_feature("avx512f")
+    is_wide = loop.reduced or processor.has_feature("avx512f")
     room, fewest = (_BLOCK_BYTES, 16) if is_wide else (_NARROW_BLOCK_BYTES, 8)
     return next((n for n in (64, 32, 16) if n * state_bytes(fold.start()) <= room), fewest)
 

@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 
 from numbaops._core import dtypes
 from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold, State, select
 from numbaops._core.formulas import Formula
 from numbaops._core.trace import Traced
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import processor
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, emit_prefetch, stack_pointer
+from numbaops._cpu.compile.typesystem import unpack
 from numbaops._cpu.folds.boxes import ROWS
 from numbaops._cpu.folds.vectors import Access, Vectors
 
@@ -54,7 +54,11 @@ class _Multiplying(Vectors):
     def add_floats(self, left: Any, right: Any) -> Any:
         factors = right.operands if getattr(right, "opname", None) == "fmul" else [None]
         are_narrow = all(getattr(factor, "opname", None) == "fpext" for factor in factors)
-        if are_narrow and right.type == self.register(dtypes.FLOAT64) and jit.has_feature("fma"):
+        if (
+            are_narrow
+            and right.type == self.register(dtypes.FLOAT64)
+            and processor.has_feature("fma")
+        ):
             return self.math("fma", dtypes.FLOAT64, *factors, left)
         return self.builder.fadd(left, right)
 
@@ -116,7 +120,7 @@ class _Steps:
                     emit_prefetch(builder, builder.add(at, builder.add(distance, WORD(offset))), 2)
 
     def _places(self, builder: Any, cursor: Any, lane: Any) -> list[Any]:
-        addresses, strides = (cgutils.unpack_tuple(builder, words) for words in (cursor, lane))
+        addresses, strides = (unpack(builder, words) for words in (cursor, lane))
         return list(zip(self.accesses, addresses, strides, strict=True))
 
 

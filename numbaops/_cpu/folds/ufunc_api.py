@@ -7,18 +7,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numba.types import int64
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 from numbaops._core.formulas import Formula
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import jit, typesystem
 from numbaops._cpu.folds import loops
 from numbaops._cpu.threads.pool import immortal, python_api
 
 # Places in the API's table, which are part of NumPy's ABI.
 _CLEAR_FLAGS, _FROM_FUNCTIONS_AND_SIGNATURE = 27, 31
 _NO_IDENTITY = -1
-_LOOP = int64(int64, int64, int64, int64)
+_LOOP = typesystem.words(4)
 
 # Gets its own row of `relay` data, and then the addresses of the pointers, lengths and strides.
 _Callback = Callable[[Any, int, int, int], None]

@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from numbaops._core import dtypes
 from numbaops._core.trace import Emitter, Traced, element_type
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import processor
 from numbaops._cpu.compile.intrinsics import WORD, pointer
 
 _INT32, _DOUBLE = ir.IntType(32), ir.DoubleType()
@@ -30,13 +30,13 @@ class Vectors(Emitter):
     """
 
     def widen_float16(self, value: Traced) -> Traced:
-        if not jit.widens_halves():
+        if not processor.widens_halves():
             return super().widen_float16(value)
         half = self.builder.bitcast(value.parts[0], self.spread(ir.HalfType()))
         return Traced(self, np.float32, self.builder.fpext(half, self.register(dtypes.FLOAT32)))
 
     def add_floats(self, left: Any, right: Any) -> Any:
-        if getattr(right, "opname", None) != "fpext" or not jit.has_feature("fma"):
+        if getattr(right, "opname", None) != "fpext" or not processor.has_feature("fma"):
             return super().add_floats(left, right)
         # Widening and adding compete for the same units on AMD's cores, while the multipliers idle.
         # The fence hides the 1, and the result has the same bits.

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba.types import int64
 
 from numbaops._core import keys
 from numbaops._core.plans import planner
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import missing
 from numbaops._core.trace import Traced
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import jit, typesystem
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES
 from numbaops._cpu.compile.templates import Completed, one_step
 from numbaops._cpu.folds.vectors import Access, Vectors
@@ -87,7 +86,7 @@ class Finishing(Locating):
 @planner
 def address(steps: type, recipe: Hashable) -> int:
     """The step `steps(recipe).run`, such as one of those, as a C function of five words."""
-    return jit.address(_completed, int64(*[int64] * 5), steps, recipe)
+    return jit.address(_completed, typesystem.words(5), steps, recipe)
 
 
 def _completed(steps: type, recipe: Hashable) -> Completed:

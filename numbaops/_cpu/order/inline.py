@@ -8,14 +8,15 @@ from numba.extending import register_jitable
 
 from numbaops._core import keys
 from numbaops._core.reducers.base import missing
-from numbaops._cpu.compile import jit, native
+from numbaops._cpu.compile import jit, native, pipeline  # noqa: F401 (It shows Numba our helpers.)
 from numbaops._cpu.compile.intrinsics import on_words, operation, pointer
 from numbaops._cpu.compile.native import advance, only_if
+from numbaops._cpu.compile.typesystem import pointer_type
 from numbaops._cpu.order.finishing import Finishing, Locating, Quantile
 from numbaops._cpu.order.partitioning import settle
 
 _settle = jit.helper(settle)
-_words_at = operation(native.pointer_type(np.uint64), pointer)
+_words_at = operation(pointer_type(np.uint64), pointer)
 _ranks_block, _q_block = native.on_stack(np.int64, 2), native.on_stack(np.float64, 1)
 
 

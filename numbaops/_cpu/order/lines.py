@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numba.types import int64
 
 from numbaops._core import layout
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
 from numbaops._core.plans import planner
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import jit, typesystem
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, call_address
 from numbaops._cpu.compile.native import address_of, advance
 from numbaops._cpu.compile.templates import Completed
@@ -182,7 +181,7 @@ def put_back(
 def writer(formula: Formula, dtype: np.dtype, dense: bool) -> int:
     """The C function `(words, count, address, stride)` that writes `formula` of uint64s."""
     accesses = Access(np.dtype(np.uint64), 1), Access(dtype, 1 if dense else None)
-    return jit.address(_completed, int64(*[int64] * 4), formula, accesses, 16 if dense else 1)
+    return jit.address(_completed, typesystem.words(4), formula, accesses, 16 if dense else 1)
 
 
 def _completed(formula: Formula, accesses: Any, lanes: int) -> Completed:

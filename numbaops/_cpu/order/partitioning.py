@@ -1,11 +1,10 @@
 """One thread's selection of several ranks at once, by partitions that take no branches."""
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
-from numba import types
 
+from numbaops._core.plans import planner
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import call_address
 from numbaops._cpu.compile.native import (
@@ -16,8 +15,8 @@ from numbaops._cpu.compile.native import (
     count_below,
     on_stack,
     only_if,
-    pointer_type,
 )
+from numbaops._cpu.compile.typesystem import INT64, pointer_type
 from numbaops._cpu.pointers.launch import Key, Pointer, given
 from numbaops._cpu.pointers.source import key_range
 
@@ -123,11 +122,11 @@ def _build() -> Callable[..., int]:
     return settle
 
 
-@functools.cache
+@planner
 def address() -> int:
     """The `selector` that `select` needs. Kernels share its code."""
     words, ranks = pointer_type(np.uint64), pointer_type(np.int64)
-    return jit.address(_build, types.int64(words, types.int64, words, ranks, types.int64))
+    return jit.address(_build, (words, INT64, words, ranks, INT64))
 
 
 @jit.helper

@@ -1,14 +1,15 @@
 """Kernels over pointers, and how their work is split between threads."""
 
+import importlib
 from collections.abc import Callable, Hashable, Sequence
 from typing import Annotated, Any
 
 import numpy as np
-from numba import types
 
 from numbaops._core import names
 from numbaops._cpu.compile import jit, native
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, data_of, load
+from numbaops._cpu.compile.typesystem import INT64, UINT64
 from numbaops._cpu.threads import pool, workers
 
 # To the elements of a contiguous array. It is null if the array is empty, which means "not wanted".
@@ -65,10 +66,13 @@ class Kernel(names.Closure):
         super().__init__(function, recipe)
         operands = list(function.__annotations__.values())[3:-1]
         self._arrays = operands.count(Pointer)
-        self.scalars = tuple(
-            types.uint64 if kind == Key else types.int64 for kind in operands[self._arrays :]
-        )
-        self._entries: dict[tuple[np.dtype, ...], int] = {}
+        self.scalars = tuple(UINT64 if kind == Key else INT64 for kind in operands[self._arrays :])
+        self._entries: dict[tuple[tuple[np.dtype, ...], bool], int] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """One made by a factory is pickled as the call of that, whose arguments are its recipe."""
+        name, is_product, _ = self.function.__qualname__.partition(".")
+        return _unpickled, (self.function.__module__, name, self.recipe if is_product else None)
 
     def __call__(self, bounds: Bounds, *operands: Any) -> int:
         arrays = operands[: self._arrays]
@@ -79,12 +83,17 @@ class Kernel(names.Closure):
     ) -> np.ndarray:
         """The words with which the pool's launcher runs this kernel on arrays of these dtypes."""
         kinds = tuple([array.dtype for array in arrays])
-        entry = self._entries.get(kinds)
+        entry = self._entries.get(key := (kinds, jit.drafting))
         if entry is None:
-            entry = self._entries[kinds] = pool.header(1, 0, _entry, self, kinds)[0]
+            entry = self._entries[key] = pool.header(1, 0, _entry, self, kinds)[0]
         chunks = len(bounds) - 1
         fed = max(chunks, 1 + (bounds[-1] >= _MIN_CHUNK))
         return np.array((entry, chunks, fed, *scalars, *bounds), np.uint64)
+
+
+def _unpickled(module: str, name: str, recipe: tuple[Hashable, ...] | None) -> Kernel:
+    found = getattr(importlib.import_module(module), name)
+    return found if recipe is None else found(*recipe)
 
 
 def _entry(kernel: Kernel, kinds: tuple[np.dtype, ...]) -> Callable[..., int]:

@@ -11,13 +11,13 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from numbaops._core import dtypes, keys, layout
 from numbaops._core.plans import planner
 from numbaops._cpu.compile import jit, native
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, call_address, data_of, prefetch
 from numbaops._cpu.compile.native import address_of, advance
+from numbaops._cpu.compile.typesystem import INT64, pointer_type
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
 
 # Keys are read this many at a time: enough to hide the call, few enough that a processor can have
@@ -155,11 +155,11 @@ def _plain(dtype: np.dtype) -> np.dtype:
     return np.dtype("m8[s]") if dtype.kind in "mM" else dtypes.native(dtype)
 
 
-@functools.cache
+@planner
 def _reader_address(stored: np.dtype, compared: np.dtype, build: Callable[..., Any]) -> int:
-    words = native.pointer_type(np.int64)
-    where = types.int64 if build is _reader else words
-    signature = types.int64(words, where, types.int64, native.pointer_type(np.uint64))
+    words = pointer_type(np.int64)
+    where = INT64 if build is _reader else words
+    signature = words, where, INT64, pointer_type(np.uint64)
     recipe = _plain(stored), _plain(compared), not stored.isnative
     return jit.address(build, signature, *recipe)
 

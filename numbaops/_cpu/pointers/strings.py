@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 
 from numbaops._cpu.compile import intrinsics, jit
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, WORD_BYTES, prefetch
 from numbaops._cpu.compile.native import address_of
+from numbaops._cpu.compile.typesystem import UINT64
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
 from numbaops._cpu.pointers.source import (
     BLOCK,
@@ -86,7 +86,7 @@ def _unaligned(kind: Any) -> Any:
     def emit(builder: Any, address: Any) -> Any:
         return builder.zext(builder.load(intrinsics.pointer(builder, address, kind), align=1), WORD)
 
-    return intrinsics.operation(types.uint64, emit)
+    return intrinsics.operation(UINT64, emit)
 
 
 def _emit_folded_product(builder: Any, left: Any, right: Any) -> Any:
@@ -97,7 +97,7 @@ def _emit_folded_product(builder: Any, left: Any, right: Any) -> Any:
 
 _load_byte, _load_word = _unaligned(ir.IntType(8)), _unaligned(WORD)
 # With only the low half of a product, changes to the high bits of two words would often cancel.
-_folded_product = intrinsics.operation(types.uint64, _emit_folded_product)
+_folded_product = intrinsics.operation(UINT64, _emit_folded_product)
 
 
 @jit.helper

@@ -5,12 +5,11 @@ their own range. Crowded bins are dealt again, which takes at least four bits of
 time, so no input takes more than 16 passes. What disorder is left is local, and cheap to mend.
 """
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
-from numba import types
 
+from numbaops._core.plans import planner
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import call_address
 from numbaops._cpu.compile.native import (
@@ -19,8 +18,8 @@ from numbaops._cpu.compile.native import (
     as_halves,
     bit_length,
     fetch,
-    pointer_type,
 )
+from numbaops._cpu.compile.typesystem import INT64, pointer_type
 from numbaops._cpu.pointers.launch import Bounds, Pointer, given, running_total, signed
 from numbaops._cpu.pointers.source import key_range
 
@@ -161,11 +160,11 @@ def _build_sort() -> Callable[..., int]:
     return _sort
 
 
-@functools.cache
+@planner
 def address() -> int:
     """The address of the code behind `sort`. Kernels share it, as it takes long to compile."""
     words = pointer_type(np.uint64)
-    return jit.address(_build_sort, types.int64(words, types.int64, words, words))
+    return jit.address(_build_sort, (words, INT64, words, words))
 
 
 @jit.helper

@@ -1,8 +1,6 @@
 """The pool as threadpoolctl sees it. Importing that would change the environment, so we wait."""
 
-import sys
-
-from numbaops._core.imports import ImportWatch
+from numbaops._core.imports import when_imported
 from numbaops._cpu.threads import pool
 from numbaops._version import __version__
 
@@ -31,7 +29,4 @@ def _register() -> None:
     threadpoolctl.register(Controller)
 
 
-if sys.modules.get("threadpoolctl"):
-    _register()
-else:
-    sys.meta_path.insert(0, ImportWatch("threadpoolctl", _register))
+when_imported("threadpoolctl", _register)

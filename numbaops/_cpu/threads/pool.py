@@ -11,10 +11,9 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
-from numba.types import int64
 
 from numbaops._core import plans
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import background, jit, typesystem
 from numbaops._cpu.threads import cores, workers
 
 MAX_THREADS = 1024
@@ -115,15 +114,21 @@ def alone() -> Iterator[None]:
         _set_thread_local(_alone_key, 0)
 
 
-@functools.cache
 def launcher() -> Callable[..., int]:
     """The built-in `launch(words, *arrays) -> flags`, where `words` starts with a `header`.
 
     It takes arrays of any type and layout in about 50 ns; Numba's dispatcher would compile again
     for each, and take ten times as long.
     """
-    _memory[_WORKER_ENTRY] = jit.address(workers.worker, int64(int64))
-    entry = jit.address(workers.launcher, int64(int64, int64, int64))
+    if background.orphans:
+        background.adopt_orphans()
+    return _launcher()
+
+
+@functools.cache
+def _launcher() -> Callable[..., int]:
+    _memory[_WORKER_ENTRY] = jit.address(workers.worker, typesystem.words(1))
+    entry = jit.address(workers.launcher, typesystem.words(3))
     name = immortal(ctypes.create_string_buffer(b"launch"))
     method = immortal((ctypes.c_void_p * 4)(ctypes.addressof(name), entry, _METH_FASTCALL, None))
     pointer, value = ctypes.c_void_p, ctypes.py_object
@@ -137,6 +142,6 @@ def header(
 
     It has `size` elements, each of which takes `cost` times as long as one of a sum.
     """
-    kernel = jit.address(build, int64(int64, int64, int64, int64), *recipe)
+    kernel = jit.address(build, typesystem.words(4), *recipe)
     calls = size // _ELEMENTS_PER_CALL
     return [kernel, chunks, math.isqrt(calls * cost) if calls >= 4 else 1]

@@ -6,11 +6,10 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.types import int64
 
 from numbaops._core import dtypes, looping
 from numbaops._core.trace import Traced
-from numbaops._cpu.compile import jit
+from numbaops._cpu.compile import jit, typesystem
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES
 from numbaops._cpu.compile.templates import Completed, one_step
 from numbaops._cpu.folds.vectors import Access, Vectors
@@ -21,7 +20,7 @@ LANES = 8
 
 def address(emit: Callable[..., Any], *recipe: Hashable) -> int:
     """The C function of five words that `emit(*recipe, *words)` writes, given traced int64s."""
-    return jit.address(_completed, int64(*[int64] * 5), emit, recipe)
+    return jit.address(_completed, typesystem.words(5), emit, recipe)
 
 
 class _Steps(NamedTuple):

@@ -15,6 +15,7 @@ try:
     with interrupts.deferred(), warnings.catch_warnings():
         # numba-cuda makes a timedelta without a unit, which NumPy 2.5 deprecates.
         warnings.filterwarnings("ignore", category=DeprecationWarning, module=r"numba\.cuda")
+        import numba
         from numba import config, cuda
 
     if not config.ENABLE_CUDASIM:
@@ -91,8 +92,8 @@ def machine_code(kernel: Any, nesting: tuple[Any, ...]) -> tuple[str, bytes]:
 
 
 def versions() -> tuple[Any, ...]:
-    """Those of numba-cuda and of NVIDIA's compiler. This raises if the latter doesn't load."""
-    return _VERSION, tuple(cuda.cudadrv.nvvm.NVVM().get_version())
+    """Those of Numba, numba-cuda and NVIDIA's compiler. This raises if the latter doesn't load."""
+    return numba.__version__, _VERSION, tuple(cuda.cudadrv.nvvm.NVVM().get_version())
 
 
 def _type_of(nesting: tuple[Any, ...] | None) -> Any:

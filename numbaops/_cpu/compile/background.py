@@ -1,0 +1,160 @@
+"""Asking another process to compile, so that the program doesn't wait.
+
+A request is a file in the cache folder, so any process can add one, and what one run leaves undone
+the next takes up. A lock file admits one compiling process per folder and machine. While requests
+are open, a thread here starts that process if there is none, and collects the results.
+"""
+
+import atexit
+import contextlib
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numbaops._core import cache, plans
+
+# Takes the name of an entry point and its code, or None if it has to compile them itself.
+_Callback = Callable[[cache.Code | None], None]
+
+_POLL_SECONDS = 0.05
+
+# Whether to use a background compiler. It is cleared for good if that fails.
+enabled = os.environ.get("NUMBAOPS_BACKGROUND_COMPILE", "1").strip() != "0"
+# Guards this module's state and our use of LLVM, which neither a fork nor the exit may interrupt.
+lock = threading.RLock()
+# The callbacks of kernels that the background compiler failed to deliver.
+orphans: list[_Callback] = []
+
+# By the file of each kernel that is awaited: its pickled request, and what to call with it.
+_awaited: dict[Path, tuple[bytes, list[_Callback]]] = {}
+_is_watching = False
+# Whether we have started a compiler that has yet to deliver a kernel.
+_is_on_trial = False
+
+
+def request(file: Path, function: Callable[..., object], *arguments: Any) -> bool:
+    """Have `function(*arguments)` store a kernel in `file`. False if nobody else will call it."""
+    with lock:
+        if enabled and file not in _awaited:
+            _awaited[file] = pickle.dumps((function, arguments)), []
+            _attempt(_post, file)
+            _attempt(_keep_compiler_running)
+            _attempt(_watch)
+        return enabled
+
+
+def suggest(function: Callable[..., object], *arguments: Any) -> None:
+    """Have the compiler also call `function`, which fills the cache. Nobody waits for that."""
+    content = pickle.dumps((function, arguments))
+    if awaited := next(iter([*_awaited]), None):
+        cache.write(
+            cache.file_for(cache.edition_of(awaited), content).with_suffix(cache.REQUEST), content
+        )
+
+
+def when_done(file: Path, callback: _Callback) -> None:
+    """Call back with the kernel that was requested for `file`, from another thread."""
+    with lock:
+        if file in _awaited:
+            return _awaited[file][1].append(callback)
+    callback(cache.fetch(file))
+
+
+def adopt_orphans() -> None:
+    """Compile here what the background compiler failed to."""
+    with contextlib.suppress(IndexError):
+        while True:
+            orphans.pop()(None)
+
+
+def _attempt(step: Callable[..., None], *arguments: Any) -> None:
+    """Take a step towards a result. If the system refuses it, stop using a background compiler."""
+    global enabled
+    try:
+        if enabled:
+            step(*arguments)
+    # The latter is for a thread that can't start.
+    except (OSError, RuntimeError):
+        enabled = False
+        orphans.extend(callback for _, callbacks in _awaited.values() for callback in callbacks)
+        _awaited.clear()
+        # A call that makes its plan again asks for the pool's launcher, which adopts the orphans.
+        plans.forget()
+
+
+def _post(file: Path) -> None:
+    if not cache.write(file.with_suffix(cache.REQUEST), _awaited[file][0]):
+        raise OSError("the cache can't be written")
+
+
+def _keep_compiler_running() -> None:
+    global _is_on_trial
+    from numbaops._cpu.compile import spawning
+
+    with spawning.vacancy(cache.directory()) as lock_file:
+        # The last compiler may have delivered just before it left.
+        if lock_file and _collect():
+            if _is_on_trial:
+                raise OSError("the compiler ended without delivering anything")
+            for file in _awaited:
+                _post(file)
+            spawning.start(lock_file, cache.edition_of(next(iter(_awaited))))
+            _is_on_trial = True
+
+
+def _collect() -> bool:
+    """Pass on the kernels that have arrived, and tell whether any are still awaited."""
+    global _is_on_trial
+    for file in [*_awaited]:
+        if code := cache.fetch(file):
+            _is_on_trial = False
+            for callback in _awaited.pop(file)[1]:
+                callback(code)
+    return bool(_awaited)
+
+
+def _watch() -> None:
+    global _is_watching
+    if _awaited and not _is_watching:
+        threading.Thread(target=_poll, name="numbaops-kernels", daemon=True).start()
+        _is_watching = True
+
+
+def _poll() -> None:
+    global _is_watching
+    while True:
+        time.sleep(_POLL_SECONDS)
+        with lock:
+            if _collect():
+                _attempt(_keep_compiler_running)
+            if not _awaited:
+                _is_watching = False
+                return
+
+
+@atexit.register
+def _stop_watching() -> None:
+    """LLVM must not be in use by that thread while the process tears it down."""
+    global enabled
+    if _is_watching and lock.acquire(timeout=1):
+        enabled = False
+        _awaited.clear()
+        lock.release()
+
+
+def _resume_in_child() -> None:
+    global _is_watching
+    _is_watching = False
+    _attempt(_watch)
+    lock.release()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=_resume_in_child
+    )
