@@ -4,27 +4,16 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from numbaops import _dask, _torch  # noqa: F401 (they register themselves)
+from numbaops._calls.common.fallback import FallbackError, strict
 from numbaops._calls.devices import to_device, to_host
-from numbaops._calls.fallback import FallbackError, strict
 from numbaops._core.imports import when_imported as _when_imported
-from numbaops._cpu.threads import control as _control  # noqa: F401 (likewise)
+from numbaops._cpu.threads import threadpoolctl_hook as _control  # noqa: F401 (likewise)
 from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
 from numbaops._ops.bins import bincount, digitize, histogram, histogram2d, searchsorted
-from numbaops._ops.creation import empty_like, full_like, ones_like, zeros_like
-from numbaops._ops.exponential import (
-    move_exp_nanmean,
-    move_exp_nanstd,
-    move_exp_nansum,
-    move_exp_nanvar,
-)
-from numbaops._ops.extremes import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
-from numbaops._ops.fills import bfill, ffill, interpolate, push
-from numbaops._ops.fits import nancorr, nancov, nanlinregress
+from numbaops._ops.elementwise.creation import empty_like, full_like, ones_like, zeros_like
+from numbaops._ops.elementwise.predicates import isfinite, isinf, isnan, signbit
 from numbaops._ops.labels import Labels, reduce_by, scan_by
-from numbaops._ops.logic import all, allnan, any, anynan, count_nonzero, nancount
-from numbaops._ops.moments import mean, nanmean, nanstd, nanvar, std, var
-from numbaops._ops.predicates import isfinite, isinf, isnan, signbit
-from numbaops._ops.quantiles import (
+from numbaops._ops.order.quantiles import (
     median,
     nanmedian,
     nanpercentile,
@@ -32,7 +21,30 @@ from numbaops._ops.quantiles import (
     percentile,
     quantile,
 )
-from numbaops._ops.robust import nanmad, sigma_clip, sigma_clipped_stats
+from numbaops._ops.order.robust import nanmad, sigma_clip, sigma_clipped_stats
+from numbaops._ops.order.sorting import (
+    argpartition,
+    argsort,
+    lexsort,
+    nanrankdata,
+    partition,
+    rankdata,
+    sort,
+)
+from numbaops._ops.reductions.extremes import (
+    argmax,
+    argmin,
+    max,
+    min,
+    nanargmax,
+    nanargmin,
+    nanmax,
+    nanmin,
+)
+from numbaops._ops.reductions.fits import nancorr, nancov, nanlinregress
+from numbaops._ops.reductions.logic import all, allnan, any, anynan, count_nonzero, nancount
+from numbaops._ops.reductions.moments import mean, nanmean, nanstd, nanvar, std, var
+from numbaops._ops.reductions.sums import nanprod, nansum, prod, sum
 from numbaops._ops.scans import cumsum, nancumsum
 from numbaops._ops.sets import (
     index_in,
@@ -44,26 +56,14 @@ from numbaops._ops.sets import (
     unique_inverse,
     unique_values,
 )
-from numbaops._ops.sorting import (
-    argpartition,
-    argsort,
-    lexsort,
-    nanrankdata,
-    partition,
-    rankdata,
-    sort,
+from numbaops._ops.windows.ewm import (
+    move_exp_nanmean,
+    move_exp_nanstd,
+    move_exp_nansum,
+    move_exp_nanvar,
 )
-from numbaops._ops.totals import nanprod, nansum, prod, sum
-from numbaops._ops.window_order import (
-    move_argmax,
-    move_argmin,
-    move_max,
-    move_median,
-    move_min,
-    move_quantile,
-    move_rank,
-)
-from numbaops._ops.windows import (
+from numbaops._ops.windows.fills import bfill, ffill, interpolate, push
+from numbaops._ops.windows.moving import (
     move_corr,
     move_count,
     move_cov,
@@ -71,6 +71,15 @@ from numbaops._ops.windows import (
     move_std,
     move_sum,
     move_var,
+)
+from numbaops._ops.windows.order import (
+    move_argmax,
+    move_argmin,
+    move_max,
+    move_median,
+    move_min,
+    move_quantile,
+    move_rank,
 )
 from numbaops._version import __version__ as __version__
 

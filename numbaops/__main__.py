@@ -14,7 +14,7 @@ import numba
 import numpy as np
 
 import numbaops as nbo
-from numbaops import _precompiling
+from numbaops import _precompile
 from numbaops._calls.devices import cuda_status
 from numbaops._core import cache
 from numbaops._cpu.compile import background
@@ -86,10 +86,10 @@ def precompile(names: Sequence[str], kinds: Sequence[np.dtype]) -> int:
     except OSError as error:
         print(f"can't write to the kernel cache in {folder}: {error}", file=sys.stderr)
         return 1
-    jobs = [(name, dtype) for dtype in kinds for name in names or _precompiling.functions()]
+    jobs = [(name, dtype) for dtype in kinds for name in names or _precompile.functions()]
     start, compiled = time.perf_counter(), set()
     _show_progress(0, len(jobs))
-    for done, (name, accepted) in enumerate(_precompiling.run(jobs), 1):
+    for done, (name, accepted) in enumerate(_precompile.run(jobs), 1):
         compiled |= {name} if accepted else set()
         _show_progress(done, len(jobs))
     count = f"{len(compiled)} function{'s' * (len(compiled) != 1)}"
@@ -108,7 +108,7 @@ def _show_progress(done: int, total: int) -> None:
 
 
 def _function(name: str) -> str:
-    if name not in _precompiling.functions():
+    if name not in _precompile.functions():
         raise argparse.ArgumentTypeError(f"numbaops has no function {name!r} with kernels")
     return name
 
@@ -136,14 +136,14 @@ def main(arguments: Sequence[str] = ()) -> int:
         nargs="+",
         action="extend",
         type=_dtype,
-        help=f"default: {' '.join(map(str, _precompiling.DTYPES))}",
+        help=f"default: {' '.join(map(str, _precompile.DTYPES))}",
     )
     options = parser.parse_args(arguments)
     # Both commands need the optimised kernels.
     background.enabled = False
     if not options.command:
         return report()
-    return precompile(options.names, options.dtype or _precompiling.DTYPES)
+    return precompile(options.names, options.dtype or _precompile.DTYPES)
 
 
 if __name__ == "__main__":

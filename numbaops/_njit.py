@@ -13,9 +13,9 @@ from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
 from numbaops import _ops  # noqa: F401 (it fills the registry)
-from numbaops._calls.functions import registered
-from numbaops._calls.quantiles import Median, Quantile
-from numbaops._calls.reduction import Reduction
+from numbaops._calls.common.functions import registered
+from numbaops._calls.order.quantiles import Median, Quantile
+from numbaops._calls.reductions.reduction import Reduction
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._core.reducers.moments import Variance
 
@@ -34,7 +34,7 @@ def _require_whole(name: str, a: Any, axis: Any) -> None:
 
 def _register_reduction(op: Reduction, function: Callable[..., Any]) -> None:
     def implement(a: Any, axis: Any = None, ddof: Any = None) -> Callable[..., Any]:
-        from numbaops._cpu.folds import inline
+        from numbaops._cpu.reductions import njit
 
         _require_whole(op.name, a, axis)
         given_ddof = _is_given(ddof)
@@ -42,19 +42,19 @@ def _register_reduction(op: Reduction, function: Callable[..., Any]) -> None:
         if given_ddof and not isinstance(task.reducer, Variance):
             raise TypingError(f"{op.name} takes no ddof")
         error = f"{op.name} of an array without values" if op.needs_values else None
-        return inline.whole_array(task.reducer, None if given_ddof else task.settings, a, error)
+        return njit.whole_array(task.reducer, None if given_ddof else task.settings, a, error)
 
     overload(function, jit_options=_OPTIONS)(implement)
 
 
 def _finder(op: Quantile, method: Method, a: Any, axis: Any) -> Callable[..., Any]:
-    from numbaops._cpu.order import finishing, inline
+    from numbaops._cpu.order import interpolate, njit
 
     _require_whole(op.name, a, axis)
     if (source := as_dtype(a.dtype)).kind == "c":
         raise TypingError(f"in compiled code, {op.name} takes no complex numbers")
-    quantile = finishing.Quantile(method, source, op.default_dtype(source), op.skip_nan)
-    return inline.whole_array(quantile)
+    quantile = interpolate.Quantile(method, source, op.default_dtype(source), op.skip_nan)
+    return njit.whole_array(quantile)
 
 
 def _register_median(op: Median, function: Callable[..., Any]) -> None:

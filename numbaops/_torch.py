@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from numbaops import _ops
-from numbaops._core import snapshots, tensors
+from numbaops._core import snapshots, torch_tensors
 from numbaops._core.dispatch import Handler, apply, register, spec_of
 from numbaops._core.imports import when_imported
 from numbaops._core.op import Op, Spec, Step
@@ -15,7 +15,7 @@ from numbaops._gradients import backward
 
 
 def _requires_grad(value: Any) -> bool:
-    return tensors.is_tensor(value) and value.requires_grad
+    return torch_tensors.is_tensor(value) and value.requires_grad
 
 
 def _detached(values: Sequence[Any]) -> tuple[Any, ...]:
@@ -23,8 +23,8 @@ def _detached(values: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _spec(tensor: Any) -> Spec:
-    tensors.refuse_tangent(tensor)
-    return tensors.spec(tensor.detach())
+    torch_tensors.refuse_tangent(tensor)
+    return torch_tensors.spec(tensor.detach())
 
 
 def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
@@ -56,9 +56,12 @@ def _forward(record: Any, op: Op, params: dict[str, Any], *arrays: Any) -> Any:
         raise TypeError(f"gradients can't pass through a complex {op.name}: detach() the tensor")
     record.set_materialize_grads(False)
     record.mark_non_differentiable(*results[op.differentiable :])
-    record.save_for_backward(*[x if tensors.is_tensor(x) else None for x in arrays])
+    record.save_for_backward(*[x if torch_tensors.is_tensor(x) else None for x in arrays])
     # torch notices a change to a saved tensor, but not to a NumPy array.
-    record.call = op, *snapshots.of((params, [None if tensors.is_tensor(x) else x for x in arrays]))
+    record.call = (
+        op,
+        *snapshots.of((params, [None if torch_tensors.is_tensor(x) else x for x in arrays])),
+    )
     # Saved as the inputs are, a result could not be added to in place, as losses often are.
     record.results = [(x.detach(), x._version) for x in results[: op.differentiable]]
     return result
@@ -107,8 +110,7 @@ def _step() -> Any:
 def _entry_points() -> Iterator[Callable[..., Any]]:
     """The functions through which a program reaches our kernels."""
     yield from (apply, _backward)
-    for family in _ops.__all__:
-        module = getattr(_ops, family)
+    for module in _ops.MODULES:
         for value in vars(module).values():
             for member in vars(value).values() if inspect.isclass(value) else [value]:
                 function = member.func if isinstance(member, functools.cached_property) else member

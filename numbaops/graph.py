@@ -7,14 +7,8 @@ from typing import Any, NoReturn, Self, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from numbaops._calls.arguments import ArrayLike
-from numbaops._core import dtypes
-from numbaops._core.dispatch import register, spec_of
-from numbaops._core.op import Op, Shape, Spec
-from numbaops._gradients import backward
-from numbaops._ops.creation import full_like
-from numbaops._tracing import backpropagation
-from numbaops._tracing.arithmetic import (
+from numbaops._autodiff import backpropagation
+from numbaops._autodiff.arithmetic import (
     abs,
     array_of,
     exp,
@@ -29,8 +23,9 @@ from numbaops._tracing.arithmetic import (
     tanh,
     where,
 )
-from numbaops._tracing.conditioning import astype, clip, dtype_of, nan_to_num
-from numbaops._tracing.expression import (
+from numbaops._autodiff.clip_cast import astype, clip, dtype_of, nan_to_num
+from numbaops._autodiff.concatenate import concatenate, stack
+from numbaops._autodiff.expression import (
     Call,
     Expression,
     data_of,
@@ -38,8 +33,13 @@ from numbaops._tracing.expression import (
     refuse_output,
     sources_of,
 )
-from numbaops._tracing.joining import concatenate, stack
-from numbaops._tracing.shaping import reshape, transpose
+from numbaops._autodiff.reshape import reshape, transpose
+from numbaops._calls.common.arguments import ArrayLike
+from numbaops._core import dtypes
+from numbaops._core.dispatch import register, spec_of
+from numbaops._core.op import Op, Shape, Spec
+from numbaops._gradients import backward
+from numbaops._ops.elementwise.creation import full_like
 
 __all__ = [
     "Symbol",

@@ -12,16 +12,16 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from numbaops._calls import arguments as _arguments
-from numbaops._calls.functions import registered as _registered
-from numbaops._calls.predicate import Predicate as _Predicate
-from numbaops._calls.quantiles import Median as _Median
-from numbaops._calls.quantiles import Quantile as _Quantile
-from numbaops._calls.reduction import Reduction as _Reduction
-from numbaops._calls.scanning import Scan as _Scan
-from numbaops._calls.sorting import Ranking as _Ranking
-from numbaops._calls.sorting import Sorting as _Sorting
-from numbaops._cpu.folds import ufunc_api as _api
+from numbaops._calls.common import arguments as _arguments
+from numbaops._calls.common.functions import registered as _registered
+from numbaops._calls.elementwise.predicates import Predicate as _Predicate
+from numbaops._calls.order.quantiles import Median as _Median
+from numbaops._calls.order.quantiles import Quantile as _Quantile
+from numbaops._calls.order.sorting import Ranking as _Ranking
+from numbaops._calls.order.sorting import Sorting as _Sorting
+from numbaops._calls.reductions.reduction import Reduction as _Reduction
+from numbaops._calls.scans import Scan as _Scan
+from numbaops._cpu.elementwise import ufunc_api as _api
 
 _OPS = _registered(_Predicate, _Reduction, _Scan, _Median, _Quantile, _Sorting, _Ranking)
 # NumPy takes the first loop that the input casts to safely. No time with a unit casts to any.

@@ -5,47 +5,13 @@ from unittest import mock
 import pytest
 
 import numbaops as nbo
-from numbaops._calls import routes
 from numbaops._calls.devices import cuda_status
-from numbaops._core import cache, names, plans
+from numbaops._calls.routes import rules
+from numbaops._core import cache, plans, recipe_names
+from numbaops._cpu import scans
 from numbaops._cpu.compile import jit
-from numbaops._cpu.folds import scan
-from tests import strategies  # noqa: F401 (It seeds every property test.)
-from tests.routing import ROUTES
-
-# These test what surrounds the kernels, on small arrays, so their time would go to optimising.
-# A suite that checks a kernel's own numbers or loads doesn't belong here.
-DRAFTED = {
-    "test_accel",
-    "test_accel_xarray",
-    "test_autograd",
-    "test_calls",
-    "test_columns",
-    "test_dask",
-    "test_dask_order",
-    "test_dask_windows",
-    "test_docs",
-    "test_fits",
-    "test_fits_wrappers",
-    "test_graph",
-    "test_ids",
-    "test_labels",
-    "test_labels_dask",
-    "test_labels_gradients",
-    "test_masked",
-    "test_order_gradients",
-    "test_paddle",
-    "test_paddle_state",
-    "test_portable",
-    "test_torch",
-    "test_torch_graph",
-    "test_training",
-    "test_types",
-    "test_weights",
-    "test_window_arguments",
-    "test_window_gradients",
-    "test_ufuncs",
-}
+from tests.support import strategies  # noqa: F401 (It seeds every property test.)
+from tests.support.route_comparison import ROUTES
 
 
 @pytest.fixture(autouse=True)
@@ -61,15 +27,15 @@ def kernels_only():
 
     For the same reason, scans are cut into segments as soon as they can be.
     """
-    with routes.closed(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scan, "_FEWEST_CUT", 0)
+    with rules.closed(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scans, "_FEWEST_CUT", 0)
         yield
 
 
 @pytest.fixture(params=["kernels", "routes"])
 def both_ways(request):
     """Runs a test with the routes to NumPy closed, and again with them open as users have them."""
-    with mock.patch.dict(routes.active, ROUTES if request.param == "routes" else {}):
+    with mock.patch.dict(rules.active, ROUTES if request.param == "routes" else {}):
         yield
 
 
@@ -96,15 +62,15 @@ def optimisation(request):
     The mark suits tests of what surrounds the kernels, and not of their own numbers or loads.
     """
     marked = request.node.get_closest_marker("draft_kernels") is not None
-    with drafts(marked or request.module.__name__.removeprefix("tests.") in DRAFTED):
+    with drafts(marked):
         yield
 
 
 def name_of(recipe):
     """One of ours without a name would work, and be compiled again in every process."""
     try:
-        return names.name_of(recipe)
-    except names.Nameless as error:
+        return recipe_names.name_of(recipe)
+    except recipe_names.Nameless as error:
         if not error.args[0].__module__.startswith(("tests.", "__main__")):
             pytest.fail(f"{error} has no name")
         raise
@@ -112,7 +78,9 @@ def name_of(recipe):
 
 @pytest.fixture(autouse=True)
 def our_recipes_have_names(monkeypatch):
-    monkeypatch.setattr(cache, "names", SimpleNamespace(name_of=name_of, Nameless=names.Nameless))
+    monkeypatch.setattr(
+        cache, "names", SimpleNamespace(name_of=name_of, Nameless=recipe_names.Nameless)
+    )
 
 
 def pytest_runtest_setup(item):

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import numbaops as nbo
-from numbaops._calls import routes
+from numbaops._calls.routes import rules
 
 _rng = np.random.default_rng(0)
 WIDE = 280 + 10 * _rng.random((60, 3000))
@@ -120,7 +120,7 @@ def check(name):
 
 def main():
     warnings.simplefilter("error")
-    with routes.closed():
+    with rules.closed():
         for name in CASES:
             print(f"{name}: {check(name)}", flush=True)
     gil = "on" if getattr(sys, "_is_gil_enabled", lambda: True)() else "off"

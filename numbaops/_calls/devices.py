@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.arguments import ArrayLike
-from numbaops._calls.backends import cuda
+from numbaops._calls.common.arguments import ArrayLike
+from numbaops._calls.common.backends import cuda
 from numbaops._calls.intake import array_of, is_foreign
-from numbaops._core import dtypes, tensors
+from numbaops._core import dtypes, torch_tensors
 from numbaops._core.dispatch import Handler, register
 from numbaops._core.op import Op
 
@@ -21,7 +21,7 @@ gpu_types: set[type] = set()
 
 def is_on_gpu(value: Any) -> bool:
     """Whether `value` is an array in a GPU's memory."""
-    if tensors.is_tensor(value):
+    if torch_tensors.is_tensor(value):
         return value.is_cuda
     if isinstance(value, type | np.ndarray | np.generic):
         return False
@@ -39,8 +39,8 @@ def _apply_on_gpu(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: 
     if out is not None and not is_on_gpu(out):
         raise _mixed_devices(op, "out")
     operands = [x if x is None or is_on_gpu(x) else _by_value(op, x) for x in arrays]
-    if tensors.is_tensor(out):
-        tensors.claim(out)
+    if torch_tensors.is_tensor(out):
+        torch_tensors.claim(out)
     if operands and is_on_gpu(operands[0]):
         gpu_types.add(type(operands[0]))
     return cuda.apply(op, operands, params, out)
@@ -60,13 +60,17 @@ def _mixed_devices(op: Op, culprit: str) -> ValueError:
 
 
 def _apply_on_tensors(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
-    plain = [to_host(x) if tensors.is_tensor(x) else x for x in arrays]
+    plain = [to_host(x) if torch_tensors.is_tensor(x) else x for x in arrays]
     if out is None:
         result = op.cpu(*plain, **params)
         several = isinstance(result, tuple)
-        return tuple(map(tensors.from_numpy, result)) if several else tensors.from_numpy(result)
-    if tensors.is_tensor(out):
-        tensors.claim(out)
+        return (
+            tuple(map(torch_tensors.from_numpy, result))
+            if several
+            else torch_tensors.from_numpy(result)
+        )
+    if torch_tensors.is_tensor(out):
+        torch_tensors.claim(out)
     op.cpu(*plain, **params, out=to_host(out))
     return out
 
@@ -108,13 +112,13 @@ def to_host(a: ArrayLike, /) -> np.ndarray:
         >>> nbo.to_host([1, 2])
         array([1, 2])
     """
-    if tensors.is_tensor(a):
-        tensors.spec(a)
+    if torch_tensors.is_tensor(a):
+        torch_tensors.spec(a)
     if is_on_gpu(a):
         return cuda.to_host(a)
     if is_foreign(a):
         return array_of("a", a)
-    return tensors.to_numpy(a) if tensors.is_tensor(a) else np.asarray(a)
+    return torch_tensors.to_numpy(a) if torch_tensors.is_tensor(a) else np.asarray(a)
 
 
 def cuda_status() -> str:
@@ -129,8 +133,8 @@ def cuda_status() -> str:
 register(
     Handler(
         10,
-        tensors.is_tensor,
-        tensors.spec,
+        torch_tensors.is_tensor,
+        torch_tensors.spec,
         _apply_on_tensors,
         no_fallback="with a torch tensor: pass `tensor.numpy()`, to have NumPy compute it",
     )

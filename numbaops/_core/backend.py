@@ -6,10 +6,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from numbaops._core.bins import Binning
-from numbaops._core.coded import Coded
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
+from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.order import Ordering
 from numbaops._core.windows import Windowing

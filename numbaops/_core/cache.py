@@ -21,7 +21,7 @@ from pathlib import Path
 import llvmlite
 import numpy as np
 
-from numbaops._core import names
+from numbaops._core import recipe_names
 from numbaops._version import __version__
 
 # The name of an entry point, and the machine code that defines it.
@@ -57,7 +57,7 @@ def locate(target: object, recipe: object) -> Path:
     versions = (sys.version, llvmlite.__version__, np.__version__)
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
     edition = hashlib.sha256(_SOURCE_HASH + repr((target, versions, settings)).encode())
-    return file_for(edition.hexdigest()[:_EDITION_DIGITS], names.name_of(recipe).encode())
+    return file_for(edition.hexdigest()[:_EDITION_DIGITS], recipe_names.name_of(recipe).encode())
 
 
 def file_for(edition: str, key: bytes) -> Path:
@@ -74,7 +74,7 @@ def stored(target: object, recipe: object, make: Callable[[], Code]) -> Code:
     """The code that `make` gives, which is kept if `recipe` has a name."""
     try:
         file = locate(target, recipe)
-    except names.Nameless:
+    except recipe_names.Nameless:
         return make()
     if not (code := fetch(file)):
         code = make()

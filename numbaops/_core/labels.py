@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.coded import Coded
 from numbaops._core.fold import State, select
 from numbaops._core.formulas import Formula
+from numbaops._core.group_codes import Coded
 from numbaops._core.stages import Adaptor
 
 # The combination of labels of which one has no group. It sorts last, as NaN does.

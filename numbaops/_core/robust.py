@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.ascending import Ascending, bisect, unit_for
 from numbaops._core.fold import State
-from numbaops._core.looping import repeat
+from numbaops._core.loops import repeat
 from numbaops._core.quantiles import MEDIAN
+from numbaops._core.sorted_slice import Ascending, bisect, unit_for
 
 # The standard deviation of a normal distribution whose median absolute deviation is 1.
 _NORMAL_SCALE = 1.482602218505602

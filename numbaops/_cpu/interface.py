@@ -6,8 +6,7 @@ import numpy as np
 from numpy import empty_like as _numpy_empty_like
 from numpy import flip
 
-from numbaops._cpu.along import take_along, unstack
-from numbaops._cpu.bins.counting import (
+from numbaops._cpu.bins.histogram import (
     bin_codes,
     bin_counts,
     bin_values,
@@ -15,29 +14,30 @@ from numbaops._cpu.bins.counting import (
     code_span,
     extremes,
 )
-from numbaops._cpu.bins.searching import search
-from numbaops._cpu.folds.elementwise import evaluate
-from numbaops._cpu.folds.elementwise import plan as formula_plan
-from numbaops._cpu.folds.reduce import plan as fold_plan
-from numbaops._cpu.folds.reduce import results
-from numbaops._cpu.folds.scan import accumulate
-from numbaops._cpu.folds.scan import plan as scan_plan
-from numbaops._cpu.grouping.factorizing import factorize
-from numbaops._cpu.grouping.lexical import order_of_rows
-from numbaops._cpu.labels.distinct import distinct_by
-from numbaops._cpu.labels.lining import dense_range, line_up
+from numbaops._cpu.bins.searchsorted import search
+from numbaops._cpu.elementwise.evaluate import evaluate
+from numbaops._cpu.elementwise.evaluate import plan as formula_plan
+from numbaops._cpu.factorize.factors import factorize
+from numbaops._cpu.factorize.lexsort import order_of_rows
+from numbaops._cpu.labels.group_index import dense_range, line_up
+from numbaops._cpu.labels.nunique import distinct_by
 from numbaops._cpu.labels.quantiles import quantiles_by
 from numbaops._cpu.labels.reduce import results_by
 from numbaops._cpu.order.quantiles import quantiles
-from numbaops._cpu.order.ranking import ranks
-from numbaops._cpu.order.robust import robust
+from numbaops._cpu.order.ranks import ranks
+from numbaops._cpu.order.robust.dispatch import robust
 from numbaops._cpu.order.sorts import order_along, sort_along
-from numbaops._cpu.sets.distinct import unique, unique_consecutive, unique_plan
-from numbaops._cpu.sets.indexing import index_in, index_of, locate
-from numbaops._cpu.sets.membership import isin
+from numbaops._cpu.order.take_along import take_along, unstack
+from numbaops._cpu.reductions.reduce import plan as fold_plan
+from numbaops._cpu.reductions.reduce import results
+from numbaops._cpu.scans import accumulate
+from numbaops._cpu.scans import plan as scan_plan
+from numbaops._cpu.sets.index_in import index_in, index_of, locate
+from numbaops._cpu.sets.isin import isin
+from numbaops._cpu.sets.unique import unique, unique_consecutive, unique_plan
 from numbaops._cpu.sorting.stable import argsort, sort
+from numbaops._cpu.windows.driver import tile_for, tiled
 from numbaops._cpu.windows.order import moving_order
-from numbaops._cpu.windows.tiles import tile_for, tiled
 
 __all__ = [
     "accumulate",

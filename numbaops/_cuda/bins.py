@@ -9,14 +9,16 @@ import numpy as np
 from numbaops._core import bins, dtypes, keys, times
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._cuda import columns
-from numbaops._cuda.bisection import counting_before
+from numbaops._cuda.binary_search import counting_before
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
-from numbaops._cuda.folds import elementwise, operands, reduce
-from numbaops._cuda.folds.operands import Launch
+from numbaops._cuda.elementwise import evaluate
+from numbaops._cuda.reductions import reduce
+from numbaops._cuda.simt import operands
+from numbaops._cuda.simt.operands import Launch
 
 # Up to this many bins, a block counts in shared memory, where contention costs less.
 SHARED_BINS = 4096
@@ -53,7 +55,7 @@ def search(
     table, values_in_order = _comparable(table, values)
     if sorter is not None and sorter.size and values.size:
         # The places that are read must be those that were checked, whatever the caller does.
-        sorter = elementwise.copy(sorter, order="C")
+        sorter = evaluate.copy(sorter, order="C")
         bins.require_places(extremes(sorter), table.size)
         table = columns.take(table, columns.items(sorter))
     out = arrays.empty(values.shape, np.intp)
@@ -98,7 +100,7 @@ def bin_values(table: View, codes: View, /) -> View:
     """The elements of `table` at `codes` in C order, and zero for a code beyond them."""
     out = arrays.empty(codes.shape, table.dtype)
     if not table.size:
-        return elementwise.copy(np.zeros((), table.dtype), out)
+        return evaluate.copy(np.zeros((), table.dtype), out)
     columns.for_each(_pick, out.size, columns.items(table), columns.items(codes), out, table.size)
     return out
 
@@ -118,7 +120,7 @@ def _comparable(table: View, values: Operand) -> tuple[View, View]:
 
 
 def _counts(codes: View, shape: tuple[int, ...]) -> View:
-    counts = elementwise.copy(np.zeros((), np.intp), arrays.empty(shape, np.intp))
+    counts = evaluate.copy(np.zeros((), np.intp), arrays.empty(shape, np.intp))
     if counts.size:
         dense, blocks = columns.items(codes), -(-codes.size // (BLOCK * _CODES_PER_THREAD))
         kernel = _tallying(codes.dtype, counts.size <= SHARED_BINS)

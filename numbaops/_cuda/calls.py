@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._core import dtypes, layout, tensors
+from numbaops._core import dtypes, layout, torch_tensors
 from numbaops._core.op import Op
 from numbaops._cuda.device import arrays, driver, libraries
 from numbaops._cuda.device.arrays import Queue, View
 from numbaops._cuda.device.libraries import Export
-from numbaops._cuda.folds import elementwise
-from numbaops._cuda.folds.operands import PACK_BYTES
+from numbaops._cuda.elementwise import evaluate
+from numbaops._cuda.simt.operands import PACK_BYTES
 
 
 def apply(op: Op, operands: Sequence[Any], params: dict[str, Any], out: Any) -> Any:
@@ -34,10 +34,10 @@ def apply(op: Op, operands: Sequence[Any], params: dict[str, Any], out: Any) -> 
 
 def survey(array: Any) -> tuple[Hashable, Export] | None:
     """All that a plan depends on, and the export, if it is a known library's plain GPU array."""
-    if tensors.is_tensor(array):
+    if torch_tensors.is_tensor(array):
         if array.requires_grad or not array.is_cuda:
             return None
-        tensors.spec(array)
+        torch_tensors.spec(array)
     elif not libraries.is_known(array):
         return None
     export = libraries.export(array)
@@ -88,7 +88,7 @@ def to_host(array: Any) -> np.ndarray:
     order = layout.memory_order(view.shape, view.strides)
     dense = view.strides == layout.dense_strides(view.shape, view.dtype.itemsize, order)
     with _entered(queue):
-        return arrays.download(view if dense else elementwise.copy(view))
+        return arrays.download(view if dense else evaluate.copy(view))
 
 
 @contextlib.contextmanager
@@ -134,4 +134,4 @@ def _check_output(export: Export) -> None:
 
 
 def _own_array(result: View) -> Any:
-    return (elementwise.copy(result) if isinstance(result.owner, View) else result).owner
+    return (evaluate.copy(result) if isinstance(result.owner, View) else result).owner

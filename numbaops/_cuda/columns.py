@@ -10,8 +10,8 @@ from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays, driver
 from numbaops._cuda.device.arrays import Operand, View
-from numbaops._cuda.folds import elementwise
-from numbaops._cuda.folds.operands import Launch
+from numbaops._cuda.elementwise import evaluate
+from numbaops._cuda.simt.operands import Launch
 
 # Up to this many items, positions are held in 32 bits, which halves the traffic that they cause.
 NARROW_UP_TO = np.iinfo(np.int32).max
@@ -94,7 +94,7 @@ def items(array: Operand, axis: int | None = None, dtype: np.dtype | None = None
         array = array.part(to_front(array.shape, axis), to_front(array.strides, axis))
         shape = array.shape[0], math.prod(array.shape[1:])
     if not (isinstance(array, View) and array.dtype == dtype and array.is_in_c_order()):
-        array = elementwise.copy(array, arrays.empty(array.shape, dtype))
+        array = evaluate.copy(array, arrays.empty(array.shape, dtype))
     return array.part(shape, arrays.c_strides(shape, dtype.itemsize))
 
 

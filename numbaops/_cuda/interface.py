@@ -4,7 +4,6 @@
 from numbaops._cuda.device.driver import device_names, require_gpu
 
 # isort: split
-from numbaops._cuda.along import take_along, unstack
 from numbaops._cuda.bins import (
     bin_codes,
     bin_counts,
@@ -16,28 +15,29 @@ from numbaops._cuda.bins import (
     search,
     send,
 )
-from numbaops._cuda.borrowing import borrow, scatter, take
 from numbaops._cuda.calls import apply, replay, survey, to_device, to_host
 from numbaops._cuda.columns import listed
-from numbaops._cuda.creation import empty_like
 from numbaops._cuda.device.arrays import download
 from numbaops._cuda.device.libraries import spec
-from numbaops._cuda.folds.elementwise import evaluate
-from numbaops._cuda.folds.reduce import plan as fold_plan
-from numbaops._cuda.folds.reduce import reduce, results
-from numbaops._cuda.folds.scan import accumulate, scan
-from numbaops._cuda.grouping import factorize
+from numbaops._cuda.elementwise.creation import empty_like
+from numbaops._cuda.elementwise.evaluate import evaluate
+from numbaops._cuda.factorize import factorize
+from numbaops._cuda.gather import merged, pick, put
 from numbaops._cuda.labels import line_up, results_by
+from numbaops._cuda.library_ops import borrow, scatter, take
 from numbaops._cuda.order.quantiles import quantiles
-from numbaops._cuda.order.ranking import ranks
+from numbaops._cuda.order.ranks import ranks
 from numbaops._cuda.order.robust import robust
 from numbaops._cuda.order.sorts import order_along, sort_along
-from numbaops._cuda.picking import merged, pick, put
-from numbaops._cuda.rearranging import flip, place, reshape, suffix_sums, transpose
+from numbaops._cuda.order.take_along import take_along, unstack
+from numbaops._cuda.reductions.reduce import plan as fold_plan
+from numbaops._cuda.reductions.reduce import reduce, results
+from numbaops._cuda.reshape import flip, place, reshape, suffix_sums, transpose
+from numbaops._cuda.scans import accumulate, scan
 from numbaops._cuda.sets import index_in, index_of, isin, locate, unique, unique_consecutive
-from numbaops._cuda.sorting import argsort, sort
+from numbaops._cuda.sorting.radix import argsort, sort
+from numbaops._cuda.windows.driver import tile_for, tiled
 from numbaops._cuda.windows.order import moving_order
-from numbaops._cuda.windows.tiles import tile_for, tiled
 
 __all__ = [
     "accumulate",

@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, labels
-from numbaops._core.careful import careful
-from numbaops._core.coded import Coded
 from numbaops._core.fold import EMPTY, Fold
 from numbaops._core.formulas import Formula
+from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
+from numbaops._core.overflow_retry import careful
 from numbaops._core.reducers.extremes import Extreme
-from numbaops._cuda import columns, picking
+from numbaops._cuda import columns, gather, scans
 from numbaops._cuda.columns import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
-from numbaops._cuda.folds import elementwise, reduce, scan
-from numbaops._cuda.sorting import sort
+from numbaops._cuda.elementwise import evaluate
+from numbaops._cuda.reductions import reduce
+from numbaops._cuda.sorting.radix import sort
 
 _RUNNING_MAX = Extreme(dtypes.INT64, dtypes.INT64)
 
@@ -30,12 +31,12 @@ def line_up(coded: Coded) -> tuple[View, View]:
     """The members' positions and the groups' bounds. The first call waits for the device."""
     if "line_up" not in coded.memo:
         size, count = coded.codes.size, coded.count
-        numbers = columns.items(elementwise.evaluate(*labels.numbering(coded, count), order="C"))
+        numbers = columns.items(evaluate.evaluate(*labels.numbering(coded, count), order="C"))
         numbers, order = sort(numbers, columns.positions(size))
         ends = _filled([count + 1], np.int64(0))
         for_each(_mark_end, size, numbers, ends, size - 1, count)
         # A group without members ends where the one before it does.
-        edges = scan.scan(_RUNNING_MAX, ends, 0)
+        edges = scans.scan(_RUNNING_MAX, ends, 0)
         members = int(arrays.download(edges.part((), (), 8 * count)))
         order = columns.items(order.part([members], order.strides), dtype=dtypes.INT64)
         coded.memo["line_up"] = order, edges
@@ -68,11 +69,11 @@ def results_by(
         lined = [_gathered(array, shape, axes, order) for array in inputs]
         lined += [_along(x, len(after)) for x in [order] * fold.indexed + [heads]]
         prefixes = [arrays.empty(lined[0].shape, blank.dtype) for blank in blanks]
-        scan.accumulate(labels.Restarting(fold), lined, settings, (axis,), prefixes)
-        found = [picking.pick(prefix, lasts, axis) for prefix in prefixes]
+        scans.accumulate(labels.Restarting(fold), lined, settings, (axis,), prefixes)
+        found = [gather.pick(prefix, lasts, axis) for prefix in prefixes]
         for result, blank in zip(found, blanks, strict=True):
             operands = result, _along(vacant, len(after)), np.array(1, np.int8), np.asarray(blank)
-            elementwise.evaluate(Formula(labels.if_member, result.dtype), *operands, out=result)
+            evaluate.evaluate(Formula(labels.if_member, result.dtype), *operands, out=result)
     else:
         found = [_filled(grouped, blank) for blank in blanks]
     every = tuple(range(len(grouped)))
@@ -81,7 +82,7 @@ def results_by(
 
 
 def _filled(shape: Sequence[int], value: Any) -> View:
-    return elementwise.copy(np.asarray(value), arrays.empty(shape, value.dtype))
+    return evaluate.copy(np.asarray(value), arrays.empty(shape, value.dtype))
 
 
 def _along(line: View, after: int) -> View:
@@ -92,7 +93,7 @@ def _along(line: View, after: int) -> View:
 def _gathered(array: Operand, shape: tuple[int, ...], axes: Axes, order: View) -> Operand:
     if not isinstance(array, View):
         return array
-    return picking.pick(picking.merged(array, shape, axes), order, axes[0])
+    return gather.pick(gather.merged(array, shape, axes), order, axes[0])
 
 
 def _mark_end(at: Any, numbers: Column, ends: Column, last: Any, count: Any) -> None:

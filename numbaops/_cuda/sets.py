@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._core import dtypes, factors, keys
-from numbaops._cuda import columns, grouping
-from numbaops._cuda.bisection import counting_before
+from numbaops._cuda import columns, factorize
+from numbaops._cuda.binary_search import counting_before
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
-from numbaops._cuda.folds import elementwise
-from numbaops._cuda.folds.operands import Launch
-from numbaops._cuda.sorting import sort
+from numbaops._cuda.elementwise import evaluate
+from numbaops._cuda.simt.operands import Launch
+from numbaops._cuda.sorting.radix import sort
 
-unique = functools.partial(factors.unique, grouping.factorize)
-unique_consecutive = functools.partial(factors.unique_consecutive, grouping.find_runs)
+unique = functools.partial(factors.unique, factorize.factorize)
+unique_consecutive = functools.partial(factors.unique_consecutive, factorize.find_runs)
 
 
 class Index(NamedTuple):
@@ -35,7 +35,7 @@ def isin(element: Operand, test_elements: Operand, *, invert: bool) -> View:
     """Whether each element equals some test element; or, with `invert`, none."""
     result = arrays.empty(element.shape, dtypes.BOOL)
     if not (element.size and test_elements.size):
-        return elementwise.copy(np.array(invert), result)
+        return evaluate.copy(np.array(invert), result)
     dtype, ceiling = keys.common(element.dtype, test_elements.dtype)
     (members,) = sort(columns.items(test_elements, dtype=dtype), waits=False)
     counts = element.size, members.size, int(invert)
@@ -64,7 +64,7 @@ def locate(values: Operand, index: Index | None, /) -> View:
     """`index_in`, given the index of the members."""
     result = arrays.empty(values.shape, np.intp)
     if index is None or not values.size:
-        return elementwise.copy(np.array(-1), result)
+        return evaluate.copy(np.array(-1), result)
     members, origins, ceiling = index
     kernel = _searching(members.dtype, ceiling, origins.dtype)
     Launch(kernel, values.size, (values.size, members.size, 0))(

@@ -8,17 +8,24 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from numbaops._calls.edges import SPACED, Division
-from numbaops._calls.histograms import Counting, Divisions, Histogram, by_bin, coded_by, summing
-from numbaops._calls.searching import INTP, specs_of
+from numbaops._calls.bins.edges import SPACED, Division
+from numbaops._calls.bins.histograms import (
+    Counting,
+    Divisions,
+    Histogram,
+    by_bin,
+    coded_by,
+    summing,
+)
+from numbaops._calls.bins.search import INTP, specs_of
 from numbaops._core import bins
-from numbaops._core.coded import Coded
 from numbaops._core.fold import Fold
+from numbaops._core.group_codes import Coded
 from numbaops._core.op import Op, Spec
-from numbaops._core.reducers.totals import Sum
+from numbaops._core.reducers.sums import Sum
 from numbaops._core.stages import Partial
 from numbaops._cpu import interface as cpu
-from numbaops._dask.folds import Part, attempt, together
+from numbaops._dask.reductions import Part, attempt, together
 from numbaops._dask.tasks import Graph, Key, key_of, require_known
 
 

@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from numbaops._calls.backends import cpu
+from numbaops._calls.common.backends import cpu
+from numbaops._calls.labels.broadcast import GroupedScan
 from numbaops._calls.labels.coding import Coding, compacted, grouped_shape, spread_shape
 from numbaops._calls.labels.encoding import ENCODE
-from numbaops._calls.labels.reducing import Grouped, GroupedFold, completed
-from numbaops._calls.labels.spreading import GroupedScan
-from numbaops._calls.tasks import Task, inputs
+from numbaops._calls.labels.reduce import Grouped, GroupedFold, completed
+from numbaops._calls.reductions.tasks import Task, inputs
 from numbaops._core import layout
-from numbaops._core.coded import Coded
 from numbaops._core.dispatch import spec_of
 from numbaops._core.fold import SUSPECT, Fold
+from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.op import Op
 from numbaops._core.reducers.extremes import Peak
 from numbaops._core.stages import Merged, Partial, Shifted
-from numbaops._dask.folds import arrays_of, attempt, check_blocks, leader
-from numbaops._dask.order import rechunked
+from numbaops._dask.order.per_slice import rechunked
+from numbaops._dask.reductions import arrays_of, attempt, check_blocks, leader
 from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
 
 

@@ -6,45 +6,47 @@ from typing import Any
 
 import dask.array as da
 
-from numbaops._calls import edges, weighting
-from numbaops._calls.creating import Blank, Filled
-from numbaops._calls.histograms import Counting, Histogram, JointHistogram
-from numbaops._calls.joining import Joining
-from numbaops._calls.labels import encoding, reducing, spreading
-from numbaops._calls.pairs import PairReduction
-from numbaops._calls.predicate import Predicate
-from numbaops._calls.quantiles import Median, Quantile
-from numbaops._calls.reduction import Reduction
-from numbaops._calls.robust import Clipped, ClippedSummary, Deviation
-from numbaops._calls.scanning import Scan
-from numbaops._calls.searching import Digitizing, Searching
-from numbaops._calls.sets import Distinct, Membership
-from numbaops._calls.sorting import Partitioning, Ranking, Sorting
+from numbaops._calls.bins import edges
+from numbaops._calls.bins.histograms import Counting, Histogram, JointHistogram
+from numbaops._calls.bins.search import Digitizing, Searching
+from numbaops._calls.elementwise.creation import Blank, Filled
+from numbaops._calls.elementwise.predicates import Predicate
+from numbaops._calls.labels import broadcast, encoding, reduce
+from numbaops._calls.order.quantiles import Median, Quantile
+from numbaops._calls.order.robust import Clipped, ClippedSummary, Deviation
+from numbaops._calls.order.sorting import Partitioning, Ranking, Sorting
+from numbaops._calls.reductions import weights
+from numbaops._calls.reductions.pairs import PairReduction
+from numbaops._calls.reductions.reduction import Reduction
+from numbaops._calls.scans import Scan
+from numbaops._calls.sets.index_in import Joining
+from numbaops._calls.sets.unique import Distinct, Membership
 from numbaops._calls.windows.moving import WindowFold, WindowOrder
-from numbaops._calls.windows.running import Exponential, Filling, Interpolation
+from numbaops._calls.windows.scans import Exponential, Filling, Interpolation
 from numbaops._core.dispatch import handler_of
 from numbaops._core.op import Op
-from numbaops._dask import bins, blockwise, folds, labels, order, scans, sets, windows
+from numbaops._dask import bins, elementwise, labels, reductions, scans, sets, windows
 from numbaops._dask.chunks import as_declared
+from numbaops._dask.order import per_slice
 
 # By op, or by its kind. Each rule takes the op, and then its arrays and parameters.
 _RULES: dict[Any, Callable[..., Any]] = {
-    Reduction: folds.reduced,
-    PairReduction: folds.reduced,
+    Reduction: reductions.reduced,
+    PairReduction: reductions.reduced,
     Scan: scans.scanned,
     WindowFold: windows.moved,
     WindowOrder: windows.moved,
     Exponential: windows.scanned,
     Filling: windows.scanned,
     Interpolation: windows.scanned,
-    Median: order.quantiles,
-    Quantile: order.quantiles,
-    Sorting: order.ordered,
-    Partitioning: order.ordered,
-    Ranking: order.ordered,
-    Deviation: order.summarised,
-    ClippedSummary: order.summarised,
-    Clipped: order.clipped,
+    Median: per_slice.quantiles,
+    Quantile: per_slice.quantiles,
+    Sorting: per_slice.ordered,
+    Partitioning: per_slice.ordered,
+    Ranking: per_slice.ordered,
+    Deviation: per_slice.summarised,
+    ClippedSummary: per_slice.summarised,
+    Clipped: per_slice.clipped,
     Searching: bins.searched,
     Digitizing: bins.digitized,
     Counting: bins.counted,
@@ -52,18 +54,18 @@ _RULES: dict[Any, Callable[..., Any]] = {
     JointHistogram: bins.histogram,
     edges.SPACED: bins.spaced,
     encoding.ENCODE: labels.encoded,
-    reducing.GroupedFold: labels.reduced,
-    reducing.GroupedQuantile: labels.gathered,
-    reducing.GroupedDistinct: labels.gathered,
-    spreading.GroupedScan: labels.gathered,
-    spreading.Expansion: labels.expanded,
-    Predicate: blockwise.tested,
-    Blank: blockwise.created,
-    Filled: blockwise.created,
+    reduce.GroupedFold: labels.reduced,
+    reduce.GroupedQuantile: labels.gathered,
+    reduce.GroupedDistinct: labels.gathered,
+    broadcast.GroupedScan: labels.gathered,
+    broadcast.Expansion: labels.expanded,
+    Predicate: elementwise.tested,
+    Blank: elementwise.created,
+    Filled: elementwise.created,
     Distinct: lambda op, *arrays, **params: sets.unique(*arrays, **params),
     Membership: lambda op, *arrays, **params: sets.isin(*arrays, **params),
     Joining: sets.joined,
-    weighting.ARRANGE: lambda op, *arrays, **params: weighting.arrange(*arrays, **params),
+    weights.ARRANGE: lambda op, *arrays, **params: weights.arrange(*arrays, **params),
 }
 
 

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from numbaops._calls.scanning import Scan
-from numbaops._calls.tasks import Task
+from numbaops._calls.reductions.tasks import Task
+from numbaops._calls.scans import Scan
 from numbaops._core import layout
 from numbaops._core.fold import SUSPECT, Fold
 from numbaops._core.stages import After, Partial
-from numbaops._cpu.folds.scan import in_one_piece
-from numbaops._dask.folds import Part, attempt, merged, peak_of, placed
+from numbaops._cpu.scans import in_one_piece
+from numbaops._dask.reductions import Part, attempt, merged, peak_of, placed
 from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
 
 

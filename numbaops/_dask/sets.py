@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from numbaops._calls import joining
+from numbaops._calls.sets import index_in
 from numbaops._core import dtypes
 from numbaops._core.dispatch import spec_of
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.op import Spec
 from numbaops._cpu import interface as cpu
-from numbaops._cpu.sets import membership
+from numbaops._cpu.sets import isin as membership
 from numbaops._dask.tasks import Graph, Key, groups, key_of, require_known
 from numbaops._ops.sets import UNIQUE
 
@@ -99,10 +99,10 @@ def isin(element: Any, test_elements: Any, *, invert: bool) -> Any:
     return graph.array("result", keys, element.chunks, dtypes.BOOL)
 
 
-def joined(op: joining.Joining, *arrays: Any) -> Any:
+def joined(op: index_in.Joining, *arrays: Any) -> Any:
     """`index_in`. One task builds the table of all the keys, and every block is looked up in it."""
     dtype = op.infer(*map(spec_of, arrays)).dtype
-    values, keys = joining.halves([da.asarray(x) for x in arrays])
+    values, keys = index_in.halves([da.asarray(x) for x in arrays])
     leader = next((x for x in arrays[: len(values)] if isinstance(x, da.Array)), values[0])
     if len(values) > 1:
         require_known(op.name, [n for column in values for n in column.shape])
@@ -121,12 +121,12 @@ def joined(op: joining.Joining, *arrays: Any) -> Any:
     return graph.array("result", blocks, leader.chunks, dtype)
 
 
-def _index(kinds: Sequence[np.dtype], size: int, *keys: np.ndarray) -> joining.Table:
-    return joining.tabulate(cpu, kinds, size, *keys)
+def _index(kinds: Sequence[np.dtype], size: int, *keys: np.ndarray) -> index_in.Table:
+    return index_in.tabulate(cpu, kinds, size, *keys)
 
 
-def _look_up(table: joining.Table, *values: np.ndarray) -> np.ndarray:
-    return joining.look_up(cpu, table, *values)
+def _look_up(table: index_in.Table, *values: np.ndarray) -> np.ndarray:
+    return index_in.look_up(cpu, table, *values)
 
 
 def _block_size(array: Any) -> int:

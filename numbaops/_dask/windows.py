@@ -8,9 +8,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from numbaops._calls.tasks import Task
+from numbaops._calls.reductions.tasks import Task
 from numbaops._calls.windows.moving import Windowed, span_of
-from numbaops._calls.windows.running import Running
+from numbaops._calls.windows.scans import Running
 from numbaops._core import dtypes
 from numbaops._dask import scans
 from numbaops._dask.tasks import Graph, key_of, require_known

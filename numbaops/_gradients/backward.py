@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.backends import cpu, cuda, on_both
+from numbaops._calls.common.backends import cpu, cuda, on_both
 from numbaops._core import dtypes, formulas, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import apply, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Rule, Spec, Step
-from numbaops._core.reducers.totals import Sum
+from numbaops._core.reducers.sums import Sum
 
 # Below this size NumPy's temporaries stay in the cache, and a kernel would not repay its compiling.
 _KERNEL_SIZE = 1 << 16

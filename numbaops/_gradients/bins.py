@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from numbaops._calls import histograms
-from numbaops._calls.backends import on_both
-from numbaops._calls.histograms import Divisions, Histogram
+from numbaops._calls.bins import histograms
+from numbaops._calls.bins.histograms import Divisions, Histogram
+from numbaops._calls.common.backends import on_both
 from numbaops._core import bins, dtypes
 from numbaops._core.backend import Backend
 from numbaops._core.formulas import Formula

@@ -4,25 +4,27 @@ from typing import Any, cast
 
 import numpy as np
 
-from numbaops._calls.backends import cpu, on_both
-from numbaops._calls.labels import extras, moving
+from numbaops._calls.common.backends import cpu, on_both
+from numbaops._calls.labels import gather, group_reductions
 from numbaops._calls.labels.batches import Batch, mapped
+from numbaops._calls.labels.broadcast import expanded
 from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
-from numbaops._calls.labels.probing import Probe
-from numbaops._calls.labels.reducing import Grouped
-from numbaops._calls.labels.spreading import expanded
-from numbaops._calls.tasks import covering, inputs
+from numbaops._calls.labels.probe import Probe
+from numbaops._calls.labels.reduce import Grouped
+from numbaops._calls.reductions.tasks import covering, inputs
 from numbaops._core import derivatives, dtypes
 from numbaops._core.backend import Backend
-from numbaops._core.coded import Coded
 from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
+from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Rule, Spec, Step
-from numbaops._core.reducers import slopes
-from numbaops._core.reducers.members import EndPlace, EndSlopes
-from numbaops._core.reducers.totals import Sum
-from numbaops._gradients import backward, folds, order, running
+from numbaops._core.reducers import gradients
+from numbaops._core.reducers.groups import EndPlace, EndSlopes
+from numbaops._core.reducers.sums import Sum
+from numbaops._gradients import backward, reductions
+from numbaops._gradients.order import quantiles
+from numbaops._gradients.windows import scans
 
 _TRUE = np.ones((), bool)
 
@@ -52,7 +54,7 @@ def _spread_back(
     fold, coded = formula.constants[0], _coded(backend, coding, codes, a, axis)
     if isinstance(fold, EndSlopes):
         shape = spread_shape([1] * len(upstream.shape), axis, codes.shape)
-        seconds = [moving.sent(backend, np.arange(codes.size).reshape(shape))]
+        seconds = [gather.sent(backend, np.arange(codes.size).reshape(shape))]
     scalars = tuple(np.array(setting, np.float64) for setting in settings)
     _, *shared = backend.results_by(fold, inputs(a, where, *seconds), scalars, axis, coded)
     # An element without a group gets zero from upstream, which silences whatever else it gets.
@@ -62,7 +64,9 @@ def _spread_back(
     return backend.evaluate(formula, a, upstream, mask, varies, *seconds, *coefficients)
 
 
-SPREAD = Op("reduction_by_gradient", folds.SPREAD.infer, *on_both(_spread_back), backward.final(5))
+SPREAD = Op(
+    "reduction_by_gradient", reductions.SPREAD.infer, *on_both(_spread_back), backward.final(5)
+)
 
 
 def _plain_params(step: Step) -> dict[str, Any]:
@@ -86,7 +90,7 @@ def _end_rule(step: Step) -> Any:
     )
     fold = EndSlopes(EndPlace(end.source, dtypes.INT64, end.skip_nan, last=end.last))
     params = {name: step.params[name] for name in ("axis", "coding")}
-    formula = Formula(slopes.element_gradient, end.source, (fold, 0))
+    formula = Formula(gradients.element_gradient, end.source, (fold, 0))
     return backward.call(
         SPREAD, step.upstream, *step.arrays, formula=formula, settings=(), **params
     )
@@ -97,10 +101,10 @@ def _to_neighbours(
 ) -> Any:
     axes, zero = params["axis"], _zero(a.dtype)
     coded = _coded(backend, params.pop("coding"), codes, a, axes)
-    kernel = order.TO_NEIGHBOURS.cpu if backend is cpu else order.TO_NEIGHBOURS.cuda
+    kernel = quantiles.TO_NEIGHBOURS.cpu if backend is cpu else quantiles.TO_NEIGHBOURS.cuda
 
     def gradient(batch: Batch) -> Any:
-        own = moving.pick(upstream, batch.groups, params["q"].ndim + axes[0])
+        own = gather.pick(upstream, batch.groups, params["q"].ndim + axes[0])
         return kernel(own, *batch.arrays, **params | {"axis": (axes[0] + 1,)})
 
     return mapped(backend, gradient, [a, weights], axes, coded, zero.dtype, zero)
@@ -119,7 +123,7 @@ def _suffix_sums(
     backend: Backend, upstream: Any, a: Any, codes: Any, *, axis: Axes, coding: Coding
 ) -> Any:
     coded, zero = _coded(backend, coding, codes, upstream, axis), _zero(a.dtype)
-    kernel = folds.SUFFIX_SUMS.cpu if backend is cpu else folds.SUFFIX_SUMS.cuda
+    kernel = reductions.SUFFIX_SUMS.cpu if backend is cpu else reductions.SUFFIX_SUMS.cuda
 
     def gradient(batch: Batch) -> Any:
         return kernel(*batch.arrays, Spec(batch.arrays[0].shape, zero.dtype), axis=axis[0] + 1)
@@ -132,7 +136,7 @@ SUFFIX_SUMS = Op("suffix_sums_by", backward.like_second, *on_both(_suffix_sums),
 
 def _scan_rule(step: Step) -> Any:
     plain, params = cast(Grouped, step.op).plain, {x: step.params[x] for x in ("axis", "coding")}
-    if plain.gradients is not folds.SCAN:
+    if plain.gradients is not reductions.SCAN:
         raise NotImplementedError(f"{plain.name} has no gradient by label")
     sums = backward.call(SUFFIX_SUMS, step.upstream, *step.arrays, **params)
     if not plain.skips:
@@ -143,7 +147,7 @@ def _scan_rule(step: Step) -> Any:
 def _within(backend: Backend, *arrays: Any, axis: Axes, coding: Coding, **params: Any) -> Any:
     upstream, a, *others, codes = arrays
     coded, zero = _coded(backend, coding, codes, a, axis), _zero(a.dtype)
-    kernel = running.BACK.cpu if backend is cpu else running.BACK.cuda
+    kernel = scans.BACK.cpu if backend is cpu else scans.BACK.cuda
 
     def gradient(batch: Batch) -> Any:
         return kernel(*batch.arrays, **params, axis=axis[0] + 1)
@@ -177,7 +181,7 @@ def _expansion_rule(step: Step) -> Any:
 
 def of_fold(plain: Op) -> tuple[Rule | None, ...]:
     """The rules of a reduction by label, in each array in which the plain one has a rule."""
-    if plain.name in extras.ENDS:
+    if plain.name in group_reductions.ENDS:
         return (_end_rule,)
     return tuple(rule and _fold_rule for rule in plain.gradients)
 

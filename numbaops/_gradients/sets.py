@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.backends import cuda
-from numbaops._calls.scanning import Scan
-from numbaops._calls.tasks import Task
+from numbaops._calls.common.backends import cuda
+from numbaops._calls.reductions.tasks import Task
+from numbaops._calls.scans import Scan
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply
 from numbaops._core.op import Op, Step
-from numbaops._core.reducers.totals import Sum
+from numbaops._core.reducers.sums import Sum
 from numbaops._gradients import backward
 
 

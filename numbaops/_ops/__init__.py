@@ -1,43 +1,12 @@
 """The public functions, a module per family. Importing this package registers them all."""
 
-from numbaops._ops import (
-    bins,
-    creation,
-    exponential,
-    extremes,
-    fills,
-    fits,
-    labels,
-    logic,
-    moments,
-    predicates,
-    quantiles,
-    robust,
-    scans,
-    sets,
-    sorting,
-    totals,
-    window_order,
-    windows,
-)
+from numbaops._ops import bins, labels, scans, sets
+from numbaops._ops.elementwise import creation, predicates
+from numbaops._ops.order import quantiles, robust, sorting
+from numbaops._ops.reductions import extremes, fits, logic, moments, sums
+from numbaops._ops.windows import ewm, fills, moving, order
 
-__all__ = [
-    "bins",
-    "creation",
-    "exponential",
-    "extremes",
-    "fills",
-    "fits",
-    "labels",
-    "logic",
-    "moments",
-    "predicates",
-    "quantiles",
-    "robust",
-    "scans",
-    "sets",
-    "sorting",
-    "totals",
-    "window_order",
-    "windows",
-]
+MODULES = (
+    *(bins, labels, scans, sets, creation, predicates, quantiles, robust, sorting),
+    *(extremes, fits, logic, moments, sums, ewm, fills, moving, order),
+)

@@ -5,14 +5,14 @@ from typing import Any, Literal, SupportsIndex
 import numpy as np
 from numpy import bincount as _numpy_bincount
 
-from numbaops._calls.arguments import ArrayLike, Result
-from numbaops._calls.functions import public
-from numbaops._calls.histograms import Counting, Histogram, JointHistogram
-from numbaops._calls.path import call
-from numbaops._calls.searching import Digitizing, Searching, exact
+from numbaops._calls.bins.histograms import Counting, Histogram, JointHistogram
+from numbaops._calls.bins.search import Digitizing, Searching, exact
+from numbaops._calls.common.arguments import ArrayLike, Result
+from numbaops._calls.common.functions import public
+from numbaops._calls.entry import call
 from numbaops._core.dispatch import host_array
 from numbaops._gradients import bins as gradients
-from numbaops._ops import typed_bins as typed
+from numbaops._ops.overloads import bins as typed
 
 
 def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:

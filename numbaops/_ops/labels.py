@@ -9,24 +9,24 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from numbaops._calls.arguments import ArrayLike, AxisLike, Result, on_host, result_dtype
-from numbaops._calls.backends import cpu
+from numbaops._calls.common.arguments import ArrayLike, AxisLike, Result, on_host, result_dtype
+from numbaops._calls.common.backends import cpu
+from numbaops._calls.common.functions import registered
 from numbaops._calls.devices import to_host
-from numbaops._calls.functions import registered
-from numbaops._calls.labels import arguments, columns, encoding, extras
+from numbaops._calls.labels import arguments, columns, encoding, group_reductions
+from numbaops._calls.labels.broadcast import Expansion, GroupedScan
 from numbaops._calls.labels.coding import check_fit, filler, gap_for
-from numbaops._calls.labels.reducing import Grouped, GroupedDistinct, GroupedFold, GroupedQuantile
-from numbaops._calls.labels.spreading import Expansion, GroupedScan
+from numbaops._calls.labels.reduce import Grouped, GroupedDistinct, GroupedFold, GroupedQuantile
 from numbaops._calls.labels.values import Values, read_values
-from numbaops._calls.pairs import PairReduction, spanned
-from numbaops._calls.quantiles import Median, Quantile
-from numbaops._calls.reduction import Reduction
-from numbaops._calls.scanning import Scan
-from numbaops._calls.windows.running import Exponential, Filling, Interpolation, Running
+from numbaops._calls.order.quantiles import Median, Quantile
+from numbaops._calls.reductions.pairs import PairReduction, spanned
+from numbaops._calls.reductions.reduction import Reduction
+from numbaops._calls.scans import Scan
+from numbaops._calls.windows.scans import Exponential, Filling, Interpolation, Running
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, handler_of, spec_of
 from numbaops._gradients import labels as gradients
-from numbaops._ops import extremes
+from numbaops._ops.reductions import extremes
 
 _Values = TypeVar("_Values", covariant=True)
 
@@ -222,7 +222,7 @@ def reduce_by(
         ReduceByResult(values=array([2., 2.]), groups=array([3, 7]))
     """
     plain = registered(Reduction, PairReduction, Median, Quantile)
-    known: dict[str, Any] = plain | extras.FOLDS | {"nunique": NUNIQUE}
+    known: dict[str, Any] = plain | group_reductions.FOLDS | {"nunique": NUNIQUE}
     _chosen(func, known)
     given = read_values("a", a, func, options, fill_value)
     func, a, options, entry = given.func, given.array, given.options, known[given.func]

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from numbaops._calls.arguments import ArrayLike, Result
-from numbaops._calls.functions import public
-from numbaops._calls.path import call
-from numbaops._calls.scanning import Scan
-from numbaops._calls.tasks import Task, Types
-from numbaops._core.reducers.totals import Sum
-from numbaops._gradients import folds as gradients
-from numbaops._ops import typed
+from numbaops._calls.common.arguments import ArrayLike, Result
+from numbaops._calls.common.functions import public
+from numbaops._calls.entry import call
+from numbaops._calls.reductions.tasks import Task, Types
+from numbaops._calls.scans import Scan
+from numbaops._core.reducers.sums import Sum
+from numbaops._gradients import reductions as gradients
+from numbaops._ops.overloads import common
 
 
 def _bind(types: Types) -> Task:
@@ -23,7 +23,7 @@ CUMSUM = Scan(np.cumsum, _bind, gradients=gradients.SCAN)
 NANCUMSUM = Scan(np.nancumsum, _bind, skips="fc", gradients=gradients.SCAN)
 
 
-@typed.running
+@common.running
 @public(CUMSUM)
 def cumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
@@ -44,7 +44,7 @@ def cumsum(
     return call(CUMSUM, a, axis, dtype, out)
 
 
-@typed.running
+@common.running
 @public(NANCUMSUM)
 def nancumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from numbaops._calls import joining, sets_by_numpy
-from numbaops._calls.arguments import ArrayLike, Result
-from numbaops._calls.functions import public
+from numbaops._calls.common.arguments import ArrayLike, Result
+from numbaops._calls.common.functions import public
+from numbaops._calls.entry import call
 from numbaops._calls.intake import ids
-from numbaops._calls.path import call
-from numbaops._calls.sets import Distinct, Membership, Runs, sought
+from numbaops._calls.sets import fallback
+from numbaops._calls.sets import index_in as joining
+from numbaops._calls.sets.unique import Distinct, Membership, Runs, sought
 from numbaops._gradients import sets as gradients
-from numbaops._ops import typed
+from numbaops._ops.overloads import common
 
 if TYPE_CHECKING:
     from numpy.lib._arraysetops_impl import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
@@ -25,13 +26,13 @@ else:
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Columns = NDArray[Any] | tuple[NDArray[Any], ...]
 
-UNIQUE = Distinct(sets_by_numpy.unique, gradients.OF_VALUES)
-UNIQUE_CONSECUTIVE = Runs(sets_by_numpy.unique_consecutive, gradients.OF_RUNS)
-ISIN = Membership(sets_by_numpy.isin)
+UNIQUE = Distinct(fallback.unique, gradients.OF_VALUES)
+UNIQUE_CONSECUTIVE = Runs(fallback.unique_consecutive, gradients.OF_RUNS)
+ISIN = Membership(fallback.isin)
 INDEX_IN = joining.Joining(joining.index_in)
 
 
-@typed.distinct
+@common.distinct
 @public(UNIQUE)
 def unique(
     ar: ArrayLike,
@@ -123,7 +124,7 @@ def unique_inverse(x: ArrayLike) -> "UniqueInverseResult[Any]":
     return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
 
 
-@typed.distinct
+@common.distinct
 def unique_values(x: ArrayLike) -> Result:
     """The sorted distinct values.
 
@@ -137,7 +138,7 @@ def unique_values(x: ArrayLike) -> Result:
     return unique(x, equal_nan=False)
 
 
-@typed.distinct
+@common.distinct
 @public(UNIQUE_CONSECUTIVE)
 def unique_consecutive(
     a: ArrayLike,
@@ -163,7 +164,7 @@ def unique_consecutive(
     return call(UNIQUE_CONSECUTIVE, ids(a, axis is None), return_inverse, return_counts, axis)
 
 
-@typed.membership
+@common.membership
 @public(ISIN)
 def isin(
     element: ArrayLike,

@@ -8,7 +8,7 @@ import contextlib as _contextlib
 from collections.abc import Iterator as _Iterator
 from typing import Any as _Any
 
-from numbaops._calls.arguments import count_of as _count_of
+from numbaops._calls.common.arguments import count_of as _count_of
 from numbaops.accel import _switch
 
 __all__ = ["enabled", "install", "uninstall"]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops import _ops
-from numbaops._calls.fallback import FallbackError, forbidden
+from numbaops._calls.common.fallback import FallbackError, forbidden
 from numbaops.accel import _patching, _profile
 from numbaops.accel._patching import Unexpected
 
@@ -52,7 +52,7 @@ class Target(NamedTuple):
 @functools.cache
 def ours(name: str) -> Callable[..., Any]:
     """The public function of this name."""
-    families = (vars(getattr(_ops, family)) for family in _ops.__all__)
+    families = map(vars, _ops.MODULES)
     return next(x[name] for x in families if inspect.isfunction(x.get(name)))
 
 

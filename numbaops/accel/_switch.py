@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from types import CodeType, FunctionType
 from typing import Any
 
-from numbaops._calls.alerts import warn
+from numbaops._calls.common.warning import warn
 from numbaops._core.imports import ImportWatch
 from numbaops.accel import _gates, _numpy, _patching
 from numbaops.accel._gates import Target

@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 
-from numbaops._calls.backends import cpu
+from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes
 from numbaops._core.reducers.extremes import Peak
-from numbaops._ops import extremes, logic
+from numbaops._ops.reductions import extremes, logic
 from numbaops.accel._gates import Declined
 
 

@@ -1,6 +1,6 @@
 """Reverse-mode gradients of the `numbaops` functions, and of enough arithmetic to write a model."""
 
-from numbaops._tracing.arithmetic import (
+from numbaops._autodiff.arithmetic import (
     abs,
     exp,
     expm1,
@@ -14,9 +14,9 @@ from numbaops._tracing.arithmetic import (
     tanh,
     where,
 )
-from numbaops._tracing.conditioning import astype, clip, nan_to_num
-from numbaops._tracing.joining import concatenate, stack
-from numbaops._tracing.shaping import reshape, transpose
+from numbaops._autodiff.clip_cast import astype, clip, nan_to_num
+from numbaops._autodiff.concatenate import concatenate, stack
+from numbaops._autodiff.reshape import reshape, transpose
 from numbaops.autograd._functions import grad, gradcheck, value_and_grad
 from numbaops.autograd._tensor import Tensor, no_grad
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from numbaops._calls.arguments import ArrayLike
+from numbaops._autodiff import backpropagation, pytrees
+from numbaops._calls.common.arguments import ArrayLike
 from numbaops._calls.devices import is_on_gpu, to_device, to_host
 from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
-from numbaops._ops.creation import full_like
-from numbaops._tracing import backpropagation, trees
+from numbaops._ops.elementwise.creation import full_like
 from numbaops.autograd._tensor import Tensor, enclosing, no_grad, recording
 
 # A function can bend within the first step: `log` near zero, or `std` of data far from it.
@@ -61,7 +61,7 @@ def value_and_grad(
 
 def _on_each_array(function: Callable[[Any, str], Any], argument: Any, position: int) -> Any:
     """The argument with `function(array, name)` in place of each of its arrays."""
-    return trees.mapped(function, argument, f"argument {position}", trees.is_literal)
+    return pytrees.mapped(function, argument, f"argument {position}", pytrees.is_literal)
 
 
 def _result(

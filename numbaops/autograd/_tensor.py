@@ -12,16 +12,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from numbaops._calls.alerts import warn
-from numbaops._calls.arguments import ArrayLike
-from numbaops._calls.devices import to_host
-from numbaops._core import derivatives, dtypes, snapshots
-from numbaops._core.dispatch import apply, register, setting, spec_of
-from numbaops._core.op import Op
-from numbaops._gradients import backward
-from numbaops._tracing import backpropagation
-from numbaops._tracing.arithmetic import array_of
-from numbaops._tracing.expression import (
+from numbaops._autodiff import backpropagation
+from numbaops._autodiff.arithmetic import array_of
+from numbaops._autodiff.expression import (
     Call,
     Expression,
     Kind,
@@ -30,6 +23,13 @@ from numbaops._tracing.expression import (
     refuse_output,
     sources_of,
 )
+from numbaops._calls.common.arguments import ArrayLike
+from numbaops._calls.common.warning import warn
+from numbaops._calls.devices import to_host
+from numbaops._core import derivatives, dtypes, snapshots
+from numbaops._core.dispatch import apply, register, setting, spec_of
+from numbaops._core.op import Op
+from numbaops._gradients import backward
 
 recording = ContextVar("numbaops.autograd.recording", default=True)
 # The arguments of the gradient functions that are running.

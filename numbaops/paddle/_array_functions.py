@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._ops import creation
+from numbaops._ops.elementwise import creation
 from numbaops.paddle import _functions
 from numbaops.paddle._tensors import to_tensor
 from numbaops.paddle._types import dtype_of

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from numbaops._autodiff import arithmetic, reshape
+from numbaops._autodiff.expression import Expression, Kind
 from numbaops._core import dtypes
-from numbaops._ops import predicates, sets, totals
-from numbaops._tracing import arithmetic, shaping
-from numbaops._tracing.expression import Expression, Kind
+from numbaops._ops import sets
+from numbaops._ops.elementwise import predicates
+from numbaops._ops.reductions import sums
 from numbaops.paddle._types import dtype_of
 
 _UNIQUE_TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
@@ -45,7 +47,7 @@ def sum(
     name: str | None = None,
 ) -> Kind:
     """Sum over `axis`. None or an empty list means every axis. Integers and bools give int64."""
-    return _total(totals.sum, x, axis, dtype, keepdim)
+    return _total(sums.sum, x, axis, dtype, keepdim)
 
 
 def nansum(
@@ -56,7 +58,7 @@ def nansum(
     name: str | None = None,
 ) -> Kind:
     """As `sum`, counting NaN as zero."""
-    return _total(totals.nansum, x, axis, dtype, keepdim)
+    return _total(sums.nansum, x, axis, dtype, keepdim)
 
 
 def signbit(x: Kind, name: str | None = None) -> Kind:
@@ -117,7 +119,7 @@ def unique(
     found = sets.unique(x, axis=axis, index_dtype=dtype, **flags)
     results = list(found) if isinstance(found, tuple) else [found]
     if is_empty:
-        results[0] = shaping.reshape_like(results[0], x)
+        results[0] = reshape.reshape_like(results[0], x)
     if return_inverse and results[1 + return_index].ndim != 1:
-        results[1 + return_index] = shaping.reshape(results[1 + return_index], -1)
+        results[1 + return_index] = reshape.reshape(results[1 + return_index], -1)
     return tuple(results) if len(results) > 1 else results[0]

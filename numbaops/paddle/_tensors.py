@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from numbaops import autograd, graph
+from numbaops._autodiff import backpropagation
+from numbaops._autodiff.expression import Expression, by_numpy
 from numbaops._calls.devices import to_host
 from numbaops._core import dtypes
-from numbaops._ops.creation import ones_like
-from numbaops._tracing import backpropagation
-from numbaops._tracing.expression import Expression, by_numpy
+from numbaops._ops.elementwise.creation import ones_like
 from numbaops.autograd._tensor import recording
 from numbaops.paddle import _functions
 from numbaops.paddle._context import PlaceLike, place_of, put

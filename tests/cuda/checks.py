@@ -3,7 +3,7 @@
 import numpy as np
 
 import numbaops as nbo
-from tests.table import BF16, sample
+from tests.support.op_table import BF16, sample
 
 
 def is_on_gpu(result):

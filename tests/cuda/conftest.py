@@ -9,7 +9,7 @@ from numbaops._core import plans
 
 @pytest.fixture
 def tune(monkeypatch):
-    """Sets a constant of the back end for one test: `tune("folds.teams.BUSY_THREADS", 32)`."""
+    """Sets a constant of the back end for one test: `tune("simt.teams.BUSY_THREADS", 32)`."""
 
     def set_constant(name, value):
         monkeypatch.setattr(f"numbaops._cuda.{name}", value)
@@ -22,9 +22,9 @@ def tune(monkeypatch):
 @pytest.fixture
 def small_device(tune):
     """Has small arrays planned as large ones are: in parts, and with teams cut down."""
-    tune("folds.teams.BUSY_THREADS", 1024)
-    tune("folds.reduce.STEPS_PER_PART", 1)
-    tune("folds.scan.RUNS_PER_PART", 1)
+    tune("simt.teams.BUSY_THREADS", 1024)
+    tune("reductions.reduce.STEPS_PER_PART", 1)
+    tune("scans.RUNS_PER_PART", 1)
 
 
 @pytest.fixture

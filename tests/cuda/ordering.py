@@ -5,7 +5,7 @@ import numpy as np
 import numbaops as nbo
 from tests.cuda.checks import assert_same_bits, comparable
 from tests.cuda.holding import hold
-from tests.table import is_inexact
+from tests.support.op_table import is_inexact
 
 
 def check_sorted(x, axis, functions=(nbo.sort, nbo.argsort)):

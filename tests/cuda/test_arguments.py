@@ -8,7 +8,7 @@ import pytest
 import numbaops as nbo
 from tests.cuda.checks import assert_same_bits, check
 from tests.cuda.holding import hold
-from tests.table import BF16, FLOATS, ROWS, TABLE, sample
+from tests.support.op_table import BF16, FLOATS, ROWS, TABLE, sample
 
 pytestmark = pytest.mark.cuda
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import numbaops as nbo
-from tests.bins import around, check, check_each_function, check_weights
+from tests.support.bin_cases import around, check, check_each_function, check_weights
 
 pytestmark = pytest.mark.cuda
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import numbaops as nbo
 from numbaops.autograd import Tensor
-from tests.test_autograd_ops import positive
+from tests.autodiff.test_ops import positive
 
 pytestmark = pytest.mark.cuda
 

@@ -18,26 +18,26 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from numbaops._calls.backends import cuda as cuda_back_end
-from numbaops._core import names
+from numbaops._autodiff import matmul
+from numbaops._calls.common.backends import cuda as cuda_back_end
+from numbaops._core import recipe_names
 from numbaops._core.dispatch import apply
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op
 from numbaops._core.reducers.extremes import Position
-from numbaops._tracing import matmul
 from numbaops.autograd import Tensor
-from tests import bins, fits, robust, windows
-from tests import test_engine as engine
-from tests import test_gradients as gradients
+from tests.autodiff.test_ops import check_gpu_arithmetic_and_shaping
 from tests.conftest import name_of
 from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
 from tests.cuda.holding import Exported, hold
 from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
 from tests.cuda.test_windows import check as check_window
-from tests.labels import assert_close
-from tests.table import BF16, ROWS, TABLE, sample
-from tests.tables import check_index_in, check_lexsort
-from tests.test_autograd_ops import check_gpu_arithmetic_and_shaping
+from tests.reductions import test_custom_reducers as engine
+from tests.reductions import test_gradients as gradients
+from tests.support import bin_cases, exact_fits, robust_table, window_table
+from tests.support.key_cases import check_index_in, check_lexsort
+from tests.support.label_oracle import assert_close
+from tests.support.op_table import BF16, ROWS, TABLE, sample
 
 if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1":
     pytest.skip("the simulator has no compiler", allow_module_level=True)
@@ -57,7 +57,7 @@ PACKED_LOAD = r"ld\.global(\.nc)?\.(v4\.[a-z]32|v2\.[a-z]64)"
 
 @functools.cache
 def compiled(kernel, nesting):
-    with contextlib.suppress(names.Nameless):
+    with contextlib.suppress(recipe_names.Nameless):
         name_of(kernel.recipe)
     return compiler.specialise(kernel, nesting)
 
@@ -305,9 +305,9 @@ def test_long_slices_by_radix():
 
 
 def test_robust_statistics_of_short_and_long_slices(monkeypatch):
-    robust.STATS.check(robust.observed((9, 5), "f4"), 0, hold, stdfunc="mad_std")
+    robust_table.STATS.check(robust_table.observed((9, 5), "f4"), 0, hold, stdfunc="mad_std")
     monkeypatch.setattr("numbaops._cuda.order.tiles.fits", lambda *_: False)
-    robust.STATS.check(robust.observed((2, 90), "f4"), 1, hold)
+    robust_table.STATS.check(robust_table.observed((2, 90), "f4"), 1, hold)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "m8[s]"])
@@ -344,7 +344,7 @@ def test_by_label(machine):
 
 def test_the_largest_state_of_a_fit():
     x, y, weights = (sample((2, 40), "f8", seed, gaps=0.1) for seed in (1, 2, 3))
-    fits.check("nanlinregress", x, y * 1e200, 1, abs(weights), place=nbo.to_device)
+    exact_fits.check("nanlinregress", x, y * 1e200, 1, abs(weights), place=nbo.to_device)
 
 
 def test_gradient_of_unique():
@@ -382,8 +382,8 @@ def test_positions_and_addresses_have_64_bits(machine):
 
 
 def test_bins(machine):
-    bins.check_each_function(nbo.to_device)
-    bins.check("bincount", np.array([5000, 3, 5000]), place=nbo.to_device)
+    bin_cases.check_each_function(nbo.to_device)
+    bin_cases.check("bincount", np.array([5000, 3, 5000]), place=nbo.to_device)
     atomics = re.findall(r"\b(?:atom|red)\.\S+", "".join(machine.ptx))
     assert atomics
     assert all(re.search(r"\.[us](32|64)$", atomic) for atomic in atomics)
@@ -402,7 +402,7 @@ def test_bins(machine):
     ],
 )
 def test_windows_and_fills(name, dtype, options):
-    row = windows.TABLE[name]
+    row = window_table.TABLE[name]
     check_window(row, *[sample((70,), dtype, k, gaps=0.1) for k in range(row.arrays)], **options)
 
 

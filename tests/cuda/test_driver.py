@@ -12,7 +12,7 @@ import numbaops as nbo
 from numbaops._calls.devices import cuda_status
 from tests.cuda.checks import assert_same_bits
 from tests.cuda.holding import Exported
-from tests.table import BF16, sample
+from tests.support.op_table import BF16, sample
 
 if "tests.cuda.host_driver" not in sys.modules:
     pytest.skip("needs the plugin tests.cuda.host_driver", allow_module_level=True)

@@ -5,8 +5,8 @@ import pytest
 
 import numbaops as nbo
 from numbaops import autograd
-from tests.fits import check
-from tests.table import sample
+from tests.support.exact_fits import check
+from tests.support.op_table import sample
 
 pytestmark = pytest.mark.cuda
 

@@ -8,7 +8,7 @@ import pytest
 import numbaops as nbo
 from tests.cuda.checks import assert_same_bits, check, check_unique
 from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
-from tests.table import TABLE, sample
+from tests.support.op_table import TABLE, sample
 
 if sys.modules.keys() & {"tests.cuda.warp_simulator", "tests.cuda.host_driver"}:
     pytest.skip("needs a GPU", allow_module_level=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.processes import INTERRUPTING
+from tests.support.processes import INTERRUPTING
 
 ATTEMPT = """
 import sys

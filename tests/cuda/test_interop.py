@@ -11,7 +11,7 @@ import pytest
 import numbaops as nbo
 from tests.cuda.checks import assert_same_bits
 from tests.cuda.holding import Exported, hold
-from tests.table import BF16, NUMBERS, ROWS, sample
+from tests.support.op_table import BF16, NUMBERS, ROWS, sample
 
 if "tests.cuda.warp_simulator" not in sys.modules:
     pytest.skip("needs the plugin tests.cuda.warp_simulator", allow_module_level=True)

@@ -6,7 +6,7 @@ import pytest
 import numbaops as nbo
 from tests.cuda.checks import assert_same_bits, repeating
 from tests.cuda.holding import hold
-from tests.tables import check_index_in, check_lexsort
+from tests.support.key_cases import check_index_in, check_lexsort
 
 pytestmark = pytest.mark.cuda
 

@@ -8,8 +8,8 @@ import pytest
 
 import numbaops as nbo
 from numbaops import autograd
-from tests.labels import assert_close
-from tests.table import sample
+from tests.support.label_oracle import assert_close
+from tests.support.op_table import sample
 
 pytestmark = pytest.mark.cuda
 

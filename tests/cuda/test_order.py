@@ -7,7 +7,7 @@ import numbaops as nbo
 from tests.cuda.checks import assert_same_bits, repeating
 from tests.cuda.holding import hold
 from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
-from tests.table import EVERY, LAYOUTS, sample
+from tests.support.op_table import EVERY, LAYOUTS, sample
 
 pytestmark = pytest.mark.cuda
 

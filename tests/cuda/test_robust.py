@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 import numbaops as nbo
 from tests.cuda.holding import hold
-from tests.robust import OPTIONS, TABLE, Row, observed
-from tests.table import BF16, LAYOUTS
+from tests.support.op_table import BF16, LAYOUTS
+from tests.support.robust_table import OPTIONS, TABLE, Row, observed
 
 pytestmark = pytest.mark.cuda
 
@@ -19,15 +19,15 @@ _, _, STATS = ROWS = [Row(name, getattr(nbo, name)) for name in TABLE]
 def sort_by_numpy(monkeypatch):
     """Has all slices count as long. The radix sort is slow to simulate, and has its own tests."""
     from numbaops._cuda.device import arrays
-    from numbaops._cuda.folds import elementwise
+    from numbaops._cuda.elementwise import evaluate
 
     def sort(rows, waits):
-        held = nbo.to_device(np.sort(arrays.download(elementwise.copy(rows, order="C"))))
+        held = nbo.to_device(np.sort(arrays.download(evaluate.copy(rows, order="C"))))
         address = held.__cuda_array_interface__["data"][0]
         return (arrays.View(address, held.shape, held.strides, held.dtype, held),)
 
     monkeypatch.setattr("numbaops._cuda.order.tiles.fits", lambda *_: False)
-    monkeypatch.setattr("numbaops._cuda.sorting.sort", sort)
+    monkeypatch.setattr("numbaops._cuda.sorting.radix.sort", sort)
 
 
 @pytest.fixture(params=["tiling", "concluding"])

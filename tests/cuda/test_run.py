@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.processes import linux
+from tests.support.processes import linux
 
 
 @linux

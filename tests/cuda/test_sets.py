@@ -6,7 +6,7 @@ import pytest
 import numbaops as nbo
 from tests.cuda.checks import assert_same_bits, check_unique, comparable, repeating
 from tests.cuda.holding import hold
-from tests.table import BF16, EVERY, sample
+from tests.support.op_table import BF16, EVERY, sample
 
 pytestmark = pytest.mark.cuda
 

@@ -6,7 +6,7 @@ import pytest
 import numbaops as nbo
 from tests.cuda.checks import assert_same_bits, check
 from tests.cuda.holding import hold
-from tests.table import LAYOUTS, ROWS, TABLE
+from tests.support.op_table import LAYOUTS, ROWS, TABLE
 
 pytestmark = pytest.mark.cuda
 

@@ -4,8 +4,8 @@ import pytest
 
 import numbaops as nbo
 from tests.cuda.holding import hold
-from tests.table import sample
-from tests.windows import RUNNING, TABLE, WINDOWS, hostile
+from tests.support.op_table import sample
+from tests.support.window_table import RUNNING, TABLE, WINDOWS, hostile
 
 pytestmark = pytest.mark.cuda
 

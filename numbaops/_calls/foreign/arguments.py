@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.fallback import fall_back, unknown_to_numpy
-from numbaops._calls.functions import Function, registered
+from numbaops._calls.common.fallback import fall_back, unknown_to_numpy
+from numbaops._calls.common.functions import Function, registered
 from numbaops._calls.intake import is_foreign
 from numbaops._core.dispatch import NoKernel
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls import masked, roles
-from numbaops._calls.fallback import fall_back
-from numbaops._calls.foreign import deferring, preparing
+from numbaops._calls.common.fallback import fall_back
+from numbaops._calls.common.functions import Function
+from numbaops._calls.foreign import deferring, masked, preparing, roles
 from numbaops._calls.foreign.arguments import Arguments
-from numbaops._calls.functions import Function
 from numbaops._calls.intake import Column, is_foreign
 from numbaops._core.dispatch import NoKernel
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls import roles
+from numbaops._calls.common.functions import Function
+from numbaops._calls.foreign import roles
 from numbaops._calls.foreign.arguments import Arguments
-from numbaops._calls.functions import Function
 from numbaops._calls.intake import converts_to_masked, is_convertible, is_masked, read, unit_of
 
 # NumPy's functions hand over to a method of their own name if ndarray has one, apart from these.

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls import intake, roles
+from numbaops._calls import intake
+from numbaops._calls.foreign import roles
 from numbaops._calls.foreign.arguments import Arguments
 from numbaops._calls.intake import Column
 from numbaops._calls.windows.moving import Along

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls.objects import first_seen
+from numbaops._calls.common.object_keys import first_seen
 from numbaops._core import dtypes, keys
 from numbaops._core.reducers.base import missing
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls.common.object_keys import equals_itself
 from numbaops._calls.intake import units
 from numbaops._calls.intake.column import Column
 from numbaops._calls.intake.literals import of_times
 from numbaops._calls.intake.reading import read
-from numbaops._calls.objects import equals_itself
 from numbaops._core.dispatch import spec_of
 
 _TIMES = datetime.date, datetime.timedelta

@@ -5,13 +5,13 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from numbaops._calls import weighting
-from numbaops._calls.functions import Function
-from numbaops._calls.labels import extras
+from numbaops._calls.common.functions import Function
+from numbaops._calls.labels import group_reductions
 from numbaops._calls.labels.coding import Coding
-from numbaops._calls.labels.probing import Asked, Probe
-from numbaops._calls.labels.reducing import unsized
-from numbaops._calls.reduction import Reduction
+from numbaops._calls.labels.probe import Asked, Probe
+from numbaops._calls.labels.reduce import unsized
+from numbaops._calls.reductions import weights
+from numbaops._calls.reductions.reduction import Reduction
 from numbaops._core import dtypes, times
 from numbaops._core.dispatch import apply
 from numbaops._core.layout import Axes
@@ -32,7 +32,7 @@ def ascending(codes: Any, coding: Coding, axes: Axes) -> tuple[Any, Coding, Axes
     """Labels that lie along `axes`, as they lie along the same axes in ascending order."""
     if (ordered := tuple(sorted(axes))) == axes:
         return codes, coding, axes
-    turned = apply(weighting.ARRANGE, (codes,), {"sources": tuple(map(axes.index, ordered))})
+    turned = apply(weights.ARRANGE, (codes,), {"sources": tuple(map(axes.index, ordered))})
     return turned, coding._replace(memo=None), ordered
 
 
@@ -52,5 +52,5 @@ def asked(
     probed = Spec(a.shape, times.as_duration(a.dtype)) if is_date else a
     _, arrays, params = function(Probe(unsized(probed, axes)), axis=axis, **options)
     if a.dtype.kind in "mM" and type(op) is Reduction:
-        op = extras.for_times(op)
+        op = group_reductions.for_times(op)
     return Asked(op, arrays, params | {"dtype": dtypes.native(a.dtype)} if is_date else params)

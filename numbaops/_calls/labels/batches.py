@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls.backends import cpu
-from numbaops._calls.labels import moving
+from numbaops._calls.common.backends import cpu
+from numbaops._calls.labels import gather
 from numbaops._core import dtypes
 from numbaops._core.backend import Backend
-from numbaops._core.coded import Coded
 from numbaops._core.formulas import Formula
+from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 
 # The most elements in a batch of several groups. More means fewer calls, and more memory.
@@ -35,18 +35,18 @@ def batches(backend: Backend, arrays: Sequence[Any], axes: Axes, coded: Coded) -
     if not math.prod(shape):
         return
     order, edges = backend.line_up(coded)
-    edges = moving.fetched(edges)
-    lines = [x if x is None or not x.shape else moving.merged(x, shape, axes) for x in arrays]
+    edges = gather.fetched(edges)
+    lines = [x if x is None or not x.shape else gather.merged(x, shape, axes) for x in arrays]
     width = math.prod(n for k, n in enumerate(shape) if k not in axes)
     room = (CPU_BATCH if backend is cpu else GPU_BATCH) // width
     for groups, size in _by_size(np.diff(edges), room):
         steps = edges[groups, None], np.arange(size)
         at = backend.evaluate(
-            Formula(np.add, dtypes.INT64), *[moving.sent(backend, x) for x in steps]
+            Formula(np.add, dtypes.INT64), *[gather.sent(backend, x) for x in steps]
         )
-        members = moving.pick(order, at)
+        members = gather.pick(order, at)
         gathered = [x if x is None or not x.shape else _gather(x, members, axes[0]) for x in lines]
-        yield Batch(moving.sent(backend, groups), members, gathered)
+        yield Batch(gather.sent(backend, groups), members, gathered)
 
 
 def mapped(
@@ -62,11 +62,11 @@ def mapped(
     shape, first = arrays[0].shape, axes[0]
     after = [n for k, n in enumerate(shape) if k > first and k not in axes]
     whole = (*shape[:first], *[shape[k] for k in axes], *after)
-    out = moving.filled(backend, arrays[0], whole, dtype, otherwise)
-    flat = moving.merged(out, whole, tuple(range(first, first + len(axes))))
+    out = gather.filled(backend, arrays[0], whole, dtype, otherwise)
+    flat = gather.merged(out, whole, tuple(range(first, first + len(axes))))
     for batch in batches(backend, arrays, axes, coded):
-        moving.put(flat, batch.members, first, function(batch))
-    return moving.parted(out, axes)
+        gather.put(flat, batch.members, first, function(batch))
+    return gather.parted(out, axes)
 
 
 def _by_size(sizes: np.ndarray, room: int) -> Iterator[tuple[np.ndarray, int]]:
@@ -86,4 +86,4 @@ def _gather(line: Any, members: Any, axis: int) -> Any:
         if last - first + 1 == members.size and (np.diff(members.ravel()) == 1).all():
             run = line[(slice(None),) * axis + (slice(first, last + 1),)]
             return run.reshape(*line.shape[:axis], *members.shape, *line.shape[axis + 1 :])
-    return moving.pick(line, members, axis)
+    return gather.pick(line, members, axis)

@@ -4,16 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls.labels import encoding, moving
-from numbaops._calls.quantiles import may_equal
+from numbaops._calls.labels import encoding, gather
+from numbaops._calls.order.quantiles import may_equal
 from numbaops._core import dtypes, keys, times
 from numbaops._core.backend import Backend
-from numbaops._core.coded import Coded
+from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.op import Shape
 from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.extremes import Extreme
-from numbaops._core.reducers.members import Size
+from numbaops._core.reducers.groups import Size
 
 
 class Coding(NamedTuple):
@@ -32,7 +32,7 @@ class Coding(NamedTuple):
         if (count := self.length) is None:
             fold, every = Extreme(codes.dtype, codes.dtype), tuple(range(len(codes.shape)))
             (top,) = backend.results(fold, [codes], [np.array(-1, codes.dtype)], every)
-            count = int(moving.fetched(top)) + 1
+            count = int(gather.fetched(top)) + 1
         return Coded(codes, count, self.offset, {} if self.memo is None else self.memo)
 
 
@@ -64,7 +64,7 @@ def sizes(backend: Backend, coded: Coded) -> np.ndarray:
         fold = Size(dtypes.native(coded.codes.dtype), dtypes.INT64)
         every = tuple(range(len(coded.codes.shape)))
         _, found = backend.results_by(fold, [coded.codes], (), every, coded)
-        coded.memo["sizes"] = moving.fetched(found)
+        coded.memo["sizes"] = gather.fetched(found)
     return coded.memo["sizes"]
 
 

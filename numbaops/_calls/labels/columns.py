@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls import arguments, intake
+from numbaops._calls import intake
+from numbaops._calls.bins.search import require_one_shape
+from numbaops._calls.common import arguments
 from numbaops._calls.devices import is_on_gpu, to_host
 from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis
 from numbaops._calls.labels import encoding
 from numbaops._calls.labels.coding import Coding
-from numbaops._calls.searching import require_one_shape
 from numbaops._core.dispatch import apply, handler_of, spec_of
 
 

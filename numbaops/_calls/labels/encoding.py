@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls import objects
-from numbaops._calls.backends import cpu, on_both
-from numbaops._calls.functions import registered
-from numbaops._calls.labels import moving
-from numbaops._calls.searching import require_one_shape
-from numbaops._calls.sets import Distinct
+from numbaops._calls.bins.search import require_one_shape
+from numbaops._calls.common import object_keys
+from numbaops._calls.common.backends import cpu, on_both
+from numbaops._calls.common.functions import registered
+from numbaops._calls.labels import gather
+from numbaops._calls.sets.unique import Distinct
 from numbaops._core import dtypes, formulas, keys, labels, times
 from numbaops._core.backend import Backend
-from numbaops._core.coded import Coded
 from numbaops._core.factors import Wanted
 from numbaops._core.formulas import Formula
+from numbaops._core.group_codes import Coded
 from numbaops._core.op import Op, Spec
 
 Columns = tuple[np.ndarray, ...]
@@ -41,7 +41,7 @@ def numbers(backend: Backend, coded: Coded, otherwise: int = -1) -> Any:
 def renumbered(backend: Backend, coded: Coded, table: np.ndarray) -> Any:
     """The entry of the host's `table` for each element's group, or -1 if it has none."""
     table = np.append(table, -1).astype(labels.code_dtype(int(table.max(initial=0))))
-    return moving.pick(moving.sent(backend, table), numbers(backend, coded, coded.count))
+    return gather.pick(gather.sent(backend, table), numbers(backend, coded, coded.count))
 
 
 def check_groups(groups: Columns) -> None:
@@ -75,7 +75,7 @@ def _run(backend: Backend, *columns: Any, groups: Columns | None) -> tuple[Any, 
     _infer(*columns, groups=groups)
     codes, found = _encode(backend, columns)
     if groups is not None:
-        table = _matched(tuple(map(moving.fetched, found)), groups)
+        table = _matched(tuple(map(gather.fetched, found)), groups)
         codes, found = renumbered(backend, Coded(codes, len(table)), table), []
     if max([x.shape[0] for x in groups or found]) > np.iinfo(_CODES).max:
         raise ValueError(f"there are more groups than {_CODES} can number")
@@ -98,15 +98,15 @@ def _encode(backend: Backend, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
         key = backend.evaluate(Formula(labels.combined, dtypes.INT64), codes, minor, *settings)
         codes, pairs = _of_column(backend, key, labels.UNMATCHED)
         majors, minors = (
-            moving.sent(backend, x) for x in divmod(moving.fetched(pairs), count or 1)
+            gather.sent(backend, x) for x in divmod(gather.fetched(pairs), count or 1)
         )
-        found = [*[moving.pick(x, majors) for x in found], moving.pick(distinct, minors)]
+        found = [*[gather.pick(x, majors) for x in found], gather.pick(distinct, minors)]
     return codes, found
 
 
 def _of_column(backend: Backend, column: Any, gap: int | None = None) -> tuple[Any, Any]:
     """The codes, and the distinct values apart from NaN, NaT and a `gap` that sorts last."""
-    if not objects.have_kernels(column.dtype):
+    if not object_keys.have_kernels(column.dtype):
         return _by_numpy(column)
     if gap is None and (found := dense(column)):
         return numbers(backend, found[0]), found[1]
@@ -114,9 +114,9 @@ def _of_column(backend: Backend, column: Any, gap: int | None = None) -> tuple[A
     values, _, codes, _ = backend.factorize(column, wanted)
     count = values.shape[0]
     if count and (gap is not None or keys.has_nan(column.dtype)):
-        (last,) = moving.fetched(moving.stretch(values, count - 1, count))
+        (last,) = gather.fetched(gather.stretch(values, count - 1, count))
         if last != last or (gap is not None and last == gap):
-            return numbers(backend, Coded(codes, count - 1)), moving.stretch(values, 0, count - 1)
+            return numbers(backend, Coded(codes, count - 1)), gather.stretch(values, 0, count - 1)
     return codes, values
 
 
@@ -125,7 +125,7 @@ def _by_numpy(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if column.dtype.kind != "O":
         return _by_sorting(column)
     try:
-        chosen, ranks = objects.first_seen(column)
+        chosen, ranks = object_keys.first_seen(column)
     except TypeError:
         return _by_sorting(column)
     codes, values = _by_sorting(column.ravel()[chosen])
@@ -146,7 +146,7 @@ def _by_sorting(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _is_present(label: Any) -> bool:
-    return label is not None and objects.equals_itself(label)
+    return label is not None and object_keys.equals_itself(label)
 
 
 def _matched(found: Columns, groups: Columns) -> np.ndarray:
@@ -189,7 +189,7 @@ def _alike(own: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     if given.dtype.kind == "O":
         own = own.astype(object)
     converted, exact = _as_labels(given, own.dtype)
-    if objects.have_kernels(own.dtype):
+    if object_keys.have_kernels(own.dtype):
         # A dask block holds few of the groups, and only those need numbering.
         exact &= cpu.isin(converted, own, invert=False)
     return own, converted, exact

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls import intake, roles
+from numbaops._calls import intake
+from numbaops._calls.foreign import roles
 from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis
-from numbaops._calls.labels.extras import ENDS
+from numbaops._calls.labels.group_reductions import ENDS
 from numbaops._core.reducers.base import missing
 
 # The results of these are some of the values. "expand" stands for `Labels.expand`.

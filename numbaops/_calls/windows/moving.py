@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls import weighting, widening
-from numbaops._calls.backends import cpu, cuda
-from numbaops._calls.functions import Function, Request
+from numbaops._calls.common import exact_casts
+from numbaops._calls.common.backends import cpu, cuda
+from numbaops._calls.common.functions import Function, Request
+from numbaops._calls.reductions import weights
 from numbaops._calls.windows import arguments, tiling
-from numbaops._calls.windows.binding import Bind
+from numbaops._calls.windows.reducers import Bind
 from numbaops._core import dtypes, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
@@ -92,7 +93,7 @@ class Windowed(Along):
                 raise ValueError(f"min_count must be from 1 to window ({window}), not {min_count}")
         axis = arguments.axis_of(self.name, axis, max(len(spec_of(x).shape) for x in arrays))
         if len(arrays) == 2:
-            arrays = weighting.paired(self._arrays, *arrays, axis)
+            arrays = weights.paired(self._arrays, *arrays, axis)
         params = {"window": window, "min_count": min_count, "axis": axis, "center": bool(center)}
         params |= self.own_params(*rest, **own)
         self.infer(*map(spec_of, arrays), **params)
@@ -127,7 +128,7 @@ class Windowed(Along):
             return
         if backend.extremes(backend.evaluate(Formula(_is_rounded, dtypes.BOOL), a)).any():
             advice = "subtract an offset first, or find the values' places with move_argmax"
-            raise widening.rounding_error(f"the NaN in the result of {self.name}", advice)
+            raise exact_casts.rounding_error(f"the NaN in the result of {self.name}", advice)
 
     def least(self, window: int, min_count: int | None) -> int:
         """How many values a window needs for a result."""

@@ -8,11 +8,11 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from numbaops._calls.backends import cpu
+from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes, layout
 from numbaops._core.backend import Backend
-from numbaops._core.careful import careful
 from numbaops._core.fold import DOUBTFUL, Fold, State
+from numbaops._core.overflow_retry import careful
 from numbaops._core.plans import planner
 from numbaops._core.reducers.windows import Moving
 from numbaops._core.stages import Partial, of_states

@@ -5,7 +5,7 @@ from typing import Any
 
 from numbaops._core import dtypes
 from numbaops._core.fold import State
-from numbaops._core.reducers.totals import AtLeast
+from numbaops._core.reducers.sums import AtLeast
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,12 +12,12 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.fold import Fold, State
 from numbaops._core.formulas import cast
-from numbaops._core.reducers import pairs
+from numbaops._core.reducers import comoment_state
 from numbaops._core.reducers.base import Reducer, is_double, power_of_two, times_power_of_two
-from numbaops._core.reducers.gathering import Gathering, Summary
-from numbaops._core.reducers.pairs import Moments, crossed
-from numbaops._core.reducers.rescaling import Rescaling
-from numbaops._core.reducers.slopes import Slopes
+from numbaops._core.reducers.comoment_state import Moments, crossed
+from numbaops._core.reducers.comoments import Gathering, Summary
+from numbaops._core.reducers.gradients import Slopes
+from numbaops._core.reducers.scaled_comoments import Rescaling
 from numbaops._core.stages import Adaptor
 
 _ZERO = np.float64(0)
@@ -118,14 +118,14 @@ class WeightedVariance(Statistic):
 @dataclass(frozen=True, kw_only=True)
 class Covariance(Statistic):
     def estimates(self, moments: Moments, ddof: Any) -> list[Estimate]:
-        freedom, value = moments.weight - ddof, pairs.covariance(moments.state, ddof)
+        freedom, value = moments.weight - ddof, comoment_state.covariance(moments.state, ddof)
         return [Estimate(value, freedom > 0, (1, 1), (_ZERO, 1 / freedom, _ZERO))]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Correlation(Statistic):
     def estimates(self, moments: Moments, ddof: Any) -> list[Estimate]:
-        (xx, _, yy), value = moments.products, pairs.correlation(moments.state)
+        (xx, _, yy), value = moments.products, comoment_state.correlation(moments.state)
         rates = -0.5 * value / xx, 1 / (np.sqrt(xx) * np.sqrt(yy)), -0.5 * value / yy
         return [Estimate(value, (xx != 0) & (yy != 0), (0, 0), rates)]
 
@@ -213,7 +213,7 @@ class StatisticSlopes(Slopes):
 
         values = take(len(way.sources))
         weight = np.float64(1) if way.weights is None else next(given).astype(np.float64)
-        parts = [pairs.exactly(column) for column in way.columns(values)]
+        parts = [comoment_state.exactly(column) for column in way.columns(values)]
         (*units, weight_unit), origins, offsets = take(len(parts) + 1), *map(take, [len(parts)] * 2)
         (exponent, total), rates = take(2), list(given)
         deviations = [

@@ -7,7 +7,7 @@ import numpy as np
 
 from numbaops._core.fold import State
 from numbaops._core.reducers.base import Joint, Reducer
-from numbaops._core.reducers.totals import COUNT
+from numbaops._core.reducers.sums import COUNT
 
 Test = Literal["nonzero", "zero", "missing", "present"]
 

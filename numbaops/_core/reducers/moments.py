@@ -19,8 +19,8 @@ from numbaops._core.reducers.base import (
     scaled,
 )
 from numbaops._core.reducers.bounds import Bounds
-from numbaops._core.reducers.pairs import exactly
-from numbaops._core.reducers.totals import COUNT, Sum
+from numbaops._core.reducers.comoment_state import exactly
+from numbaops._core.reducers.sums import COUNT, Sum
 
 _SMALLEST_NORMAL = 2.0**-1022
 # A sum of squares or products below this may have lost digits to underflow.

@@ -24,11 +24,11 @@ from numbaops._core.reducers.base import (
     scaled,
 )
 from numbaops._core.reducers.bounds import Bounds
+from numbaops._core.reducers.comoments import Unscaled
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._core.reducers.fits import Statistic
-from numbaops._core.reducers.gathering import Unscaled
 from numbaops._core.reducers.moments import FAINT, Variance
-from numbaops._core.reducers.totals import Sum
+from numbaops._core.reducers.sums import Sum
 from numbaops._core.stages import Adaptor
 
 

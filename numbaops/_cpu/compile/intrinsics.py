@@ -40,7 +40,7 @@ class Intrinsic:
     @functools.cached_property
     def _numba_type_(self) -> object:
         """Numba looks for this attribute on a global that it doesn't know."""
-        from numbaops._cpu.compile import pipeline
+        from numbaops._cpu.compile.numba import pipeline
 
         return pipeline.intrinsic_type(self.declare)
 

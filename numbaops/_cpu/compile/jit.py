@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from numbaops._core import cache, interrupts, names
+from numbaops._core import cache, interrupts, recipe_names
 from numbaops._core.cache import Code
 from numbaops._cpu.compile import background, processor, templates
 from numbaops._cpu.compile.helpers import helper
@@ -76,7 +76,7 @@ def seconds_spent() -> float:
 def _obtain(kernel: _Kernel) -> int:
     try:
         file = cache.locate(processor.current(), (_compile, kernel.build, kernel.recipe))
-    except names.Nameless:
+    except recipe_names.Nameless:
         return _load(*_compile(kernel))[0]
     if code := cache.fetch(file):
         return _load(*code)[0]
@@ -112,7 +112,7 @@ def _draft(kernel: _Kernel) -> Code:
 
 def _compile(kernel: _Kernel) -> Code:
     with interrupts.deferred():
-        from numbaops._cpu.compile import pipeline
+        from numbaops._cpu.compile.numba import pipeline
 
     # In this order, so that no child is forked with Ctrl-C held back.
     with pipeline.lock, background.lock, interrupts.deferred():
@@ -130,7 +130,7 @@ def _template(driver: _Kernel) -> Code:
 
 
 def _compile_template(driver: _Kernel) -> Code:
-    from numbaops._cpu.compile import pipeline
+    from numbaops._cpu.compile.numba import pipeline
 
     entry, module = pipeline.module(driver.build(*driver.recipe), driver.signature)
     return entry, templates.prepare(module, entry)

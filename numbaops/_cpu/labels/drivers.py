@@ -17,12 +17,12 @@ from numbaops._cpu.compile.intrinsics import (
     stack_memory,
     store,
 )
-from numbaops._cpu.compile.native import lowest_bit
+from numbaops._cpu.compile.pointer_intrinsics import lowest_bit
 from numbaops._cpu.compile.templates import Completed, step
-from numbaops._cpu.folds.boxes import KEPT, REDUCED, sizes_memory, walker, whole_width
-from numbaops._cpu.folds.drivers import run_folder
-from numbaops._cpu.folds.steps import Accesses, registers
 from numbaops._cpu.labels.steps import HAS_STATE, SIFTED, LabelSteps
+from numbaops._cpu.simd.boxes import KEPT, REDUCED, sizes_memory, walker, whole_width
+from numbaops._cpu.simd.drivers import run_folder
+from numbaops._cpu.simd.steps import Accesses, registers
 from numbaops._cpu.threads.workers import Kernel
 
 # The words that start `scattered`'s scratch. A flag per table follows, and then the tables.

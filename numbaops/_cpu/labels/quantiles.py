@@ -3,12 +3,12 @@
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.coded import Coded
+from numbaops._core.group_codes import Coded
 from numbaops._core.quantiles import Method
-from numbaops._cpu.labels import lining
-from numbaops._cpu.order import selection
-from numbaops._cpu.order.finishing import Quantile
-from numbaops._cpu.pointers.source import Source
+from numbaops._cpu.labels import group_index
+from numbaops._cpu.order.interpolate import Quantile
+from numbaops._cpu.order.select import per_slice
+from numbaops._cpu.pointers.key_source import Source
 
 
 def quantiles_by(
@@ -28,7 +28,7 @@ def quantiles_by(
     table = np.empty((q.size, coded.count), dtype)
     if not table.size:
         return 0, table
-    keys, edges = lining.deal(coded, Source(values))
-    return selection.of_stretches(
+    keys, edges = group_index.deal(coded, Source(values))
+    return per_slice.of_stretches(
         quantile, keys, edges, np.ascontiguousarray(q, np.float64), table
     ), table

@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, layout
-from numbaops._core.careful import careful
-from numbaops._core.coded import Coded
 from numbaops._core.fold import DOUBTFUL, Fold
+from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes, Layout, Loop
+from numbaops._core.overflow_retry import careful
 from numbaops._core.plans import planner
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES
-from numbaops._cpu.folds import boxes, reduce
-from numbaops._cpu.folds.reduce import Job
-from numbaops._cpu.folds.steps import state_bytes
-from numbaops._cpu.folds.vectors import Access
-from numbaops._cpu.labels import drivers, lining
+from numbaops._cpu.labels import drivers, group_index
 from numbaops._cpu.labels.steps import entry_bytes
 from numbaops._cpu.pointers.launch import affordable_threads
+from numbaops._cpu.reductions import reduce
+from numbaops._cpu.reductions.reduce import Job
+from numbaops._cpu.simd import boxes
+from numbaops._cpu.simd.steps import state_bytes
+from numbaops._cpu.simd.vectors import Access
 from numbaops._cpu.threads import pool
 
 Arrays = Sequence[np.ndarray]
@@ -51,8 +52,10 @@ def results_by(
     first, found = work.loops[0], None
     if work.slices >= _SLICES_TO_LIST and work.depth:
         if not first.reduced and first.length >= _SLICES_TO_LIST:
-            found = _by_rows(work)(inputs, lining.line_up(coded)[::-1], settings)
-        elif first.reduced and (runs := lining.line_up_runs(coded, first.length, _SHORTEST_RUN)):
+            found = _by_rows(work)(inputs, group_index.line_up(coded)[::-1], settings)
+        elif first.reduced and (
+            runs := group_index.line_up_runs(coded, first.length, _SHORTEST_RUN)
+        ):
             found = _by_runs(work)(inputs, runs[::-1], settings)
     found = found or _scattered(work)(inputs, [coded.codes], settings)
     if found[0] & DOUBTFUL and fold.spares():

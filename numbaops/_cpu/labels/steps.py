@@ -6,8 +6,8 @@ import numpy as np
 
 from numbaops._core.fold import Fold
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES
-from numbaops._cpu.folds.steps import Accesses, FoldSteps, state_bytes
-from numbaops._cpu.folds.vectors import Access, Vectors
+from numbaops._cpu.simd.steps import Accesses, FoldSteps, state_bytes
+from numbaops._cpu.simd.vectors import Access, Vectors
 
 _TALLY = Access(np.dtype(np.uint16), 0)
 # A tally counts a block's elements. This bit of it says that the group has a state too.

@@ -13,13 +13,15 @@ from numbaops._core.layout import Axes, Layout
 from numbaops._core.plans import planner
 from numbaops._core.quantiles import Method
 from numbaops._cpu.compile.intrinsics import call_address
-from numbaops._cpu.compile.native import address_of, advance, pointer_to
-from numbaops._cpu.folds.elementwise import evaluate
-from numbaops._cpu.order import coding, finishing, lines, long, rows, selection, short
-from numbaops._cpu.order.finishing import Quantile
-from numbaops._cpu.order.lines import LENGTH, SLICES, Lines
+from numbaops._cpu.compile.pointer_intrinsics import address_of, advance, pointer_to
+from numbaops._cpu.elementwise.evaluate import evaluate
+from numbaops._cpu.order import complex_ranks, interpolate, slice_buffers
+from numbaops._cpu.order.interpolate import Quantile
+from numbaops._cpu.order.network import driver, steps
+from numbaops._cpu.order.select import parallel, per_slice
+from numbaops._cpu.order.slice_buffers import LENGTH, SLICES, Lines
+from numbaops._cpu.pointers.key_source import Source, read
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer
-from numbaops._cpu.pointers.source import Source, read
 from numbaops._cpu.sorting import radix
 
 _as_floats = pointer_to(np.float64)
@@ -53,10 +55,10 @@ def quantiles(
     if weights is not None:
         spread = np.broadcast_to(weights, array.shape).transpose(order)
         flags = _weighted(quantile, moved, len(axes), q, spread, table)
-    elif lines.are_long(array.size // table.shape[1], table.shape[1]):
+    elif slice_buffers.are_long(array.size // table.shape[1], table.shape[1]):
         flags = _one_by_one(quantile, moved, len(axes), q, table)
     else:
-        flags = selection.of_lines(quantile, moved, len(axes), q, table)
+        flags = per_slice.of_lines(quantile, moved, len(axes), q, table)
     return flags, result
 
 
@@ -71,15 +73,15 @@ def _plan(
     places = layout.dense_strides(kept_shape, itemsize, order)
     gap, length = math.prod(kept_shape) * itemsize, math.prod(shape[axis] for axis in axes)
     by_network = None
-    if not weighted and length <= short.LONGEST and gap and levels.size:
+    if not weighted and length <= driver.LONGEST and gap and levels.size:
         counts = np.arange(1.0, length + 1)[0 if quantile.skip_nan else -1 :, None]
         wanted = frozenset(np.ravel(quantile.method.locate(counts, levels)[:2]).tolist())
         out = tuple(0 if k in axes else x for k, x in enumerate(places)), levels.size, gap
-        by_network = short.plan(rows.QuantileRows, quantile, array, axes, out, wanted)
+        by_network = driver.plan(steps.QuantileRows, quantile, array, axes, out, wanted)
     return (
-        [*lines.axes_last(order, axes)[: len(kept)], *axes]
+        [*slice_buffers.axes_last(order, axes)[: len(kept)], *axes]
         if weighted
-        else lines.axes_last(order, axes),
+        else slice_buffers.axes_last(order, axes),
         (levels.size, *[shape[axis] for axis in kept]),
         (gap, *[places[axis] for axis in kept]),
         by_network,
@@ -89,10 +91,10 @@ def _plan(
 def _one_by_one(
     quantile: Quantile, array: np.ndarray, depth: int, q: np.ndarray, table: np.ndarray
 ) -> int:
-    flags, formula = 0, Formula(finishing.of_keys, quantile.result, (quantile,))
+    flags, formula = 0, Formula(interpolate.of_keys, quantile.result, (quantile,))
     for number, index in enumerate(np.ndindex(array.shape[: array.ndim - depth])):
         values = array[index]
-        count, pairs = long.find(values, q, quantile)
+        count, pairs = parallel.find(values, q, quantile)
         share = quantile.method.locate(np.float64(count), q)[2]
         evaluate(
             formula, *pairs, share, np.array(count), np.array(values.size), out=table[:, number]
@@ -114,10 +116,10 @@ def _weighted(
         Lines(array, depth, radix.room(length, ordered=True)),
         Source(weights, dtypes.FLOAT64),
     )
-    formula = Formula(finishing.decoded, quantile.result, (quantile.source,))
+    formula = Formula(interpolate.decoded, quantile.result, (quantile.source,))
     arrays = *job.arrays, masses.words, q, table.view(np.uint8)
     scalars = q.size, table.itemsize, keys.ceiling(quantile.source), quantile.skip_nan
-    code = radix.address(), lines.writer(formula, quantile.result, dense=False)
+    code = radix.address(), slice_buffers.writer(formula, quantile.result, dense=False)
     return _weigh(job.bounds, *arrays, *scalars, radix.room(length, ordered=True), *code)
 
 
@@ -141,11 +143,11 @@ def _weigh(
     writer: int,
 ) -> int:
     """Take the first value at which the running share of the weights reaches `q`, as NumPy does."""
-    order, length, flags = lines.own(shape, scratch, chunk), shape[LENGTH], 0
+    order, length, flags = slice_buffers.own(shape, scratch, chunk), shape[LENGTH], 0
     spare, group, sign = advance(order, length), advance(order, room), np.uint64(1 << 63)
     sums = _as_floats(advance(spare, length))
-    for at in range(start, stop, lines.pace(shape)):
-        first, size = lines.read_group(shape, source, at, group)
+    for at in range(start, stop, slice_buffers.pace(shape)):
+        first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):
             line, count, total = advance(group, k * length), 0, 0.0
             radix.sort(sorter, line, length, order, spare)
@@ -179,7 +181,7 @@ def _of_complex(
     skip_nan: bool,
     dtype: np.dtype,
 ) -> tuple[int, np.ndarray]:
-    codes, distinct = coding.codes_with_gaps(array)
+    codes, distinct = complex_ranks.codes_with_gaps(array)
     options: dict[str, Any] = {"axes": axes, "skip_nan": skip_nan, "dtype": dtypes.FLOAT64}
     flags, low = quantiles(codes, q, weights, method=Method(method.name, "lower"), **options)
     _, high = quantiles(codes, q, weights, method=Method(method.name, "upper"), **options)

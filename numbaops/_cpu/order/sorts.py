@@ -8,12 +8,14 @@ from numbaops._core import dtypes, formulas, layout
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
-from numbaops._cpu.compile.native import advance, only_if
-from numbaops._cpu.order import coding, finishing, lines, partitioning, restoring, rows, short
-from numbaops._cpu.order.lines import LENGTH, Slices
+from numbaops._cpu.compile.pointer_intrinsics import advance, only_if
+from numbaops._cpu.order import complex_ranks, interpolate, slice_buffers, zero_nan_order
+from numbaops._cpu.order.network import driver, steps
+from numbaops._cpu.order.select import quickselect
+from numbaops._cpu.order.slice_buffers import LENGTH, Slices
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given
 from numbaops._cpu.sorting import radix, stable
-from numbaops._cpu.threads import paging
+from numbaops._cpu.threads import prefault
 
 _NO_Q = np.empty(0)
 # With a partition at more than one place in this many, sorting is quicker.
@@ -35,7 +37,7 @@ def sort_along(array: np.ndarray, axis: int | None, kth: Kth = None) -> np.ndarr
 def order_along(array: np.ndarray, axis: int | None, kth: Kth = None) -> np.ndarray:
     """Where in its slice each value that `sort_along` could give came from."""
     if array.dtype.kind == "c" and array.size:
-        array = coding.codes(array)[0]
+        array = complex_ranks.codes(array)[0]
     return _arranged(array, axis, kth, positions=True)
 
 
@@ -44,7 +46,7 @@ def _arranged(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) ->
     if not array.size:
         return job.result
     if job.inner > 1:
-        paging.populate(job.result)
+        prefault.populate(job.result)
     if kth is not None and len(kth) > job.length // _SPARSE + 2:
         kth = None
     if axis is not None and (
@@ -56,19 +58,19 @@ def _arranged(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) ->
         return job.result
     else:
         _by_lines(job, kth, positions)
-        lost_bits = not positions and restoring.is_needed(array)
+        lost_bits = not positions and zero_nan_order.is_needed(array)
     if lost_bits:
-        restoring.restore(job)
+        zero_nan_order.restore(job)
     return job.result
 
 
 @planner
-def _plan(array: Layout, axis: int, strides: tuple[int, ...], positions: bool) -> short.Run | None:
+def _plan(array: Layout, axis: int, strides: tuple[int, ...], positions: bool) -> driver.Run | None:
     if positions and array.dtype.itemsize > 4:
         return None
     kept = tuple(0 if k == axis else stride for k, stride in enumerate(strides))
     out = kept, array.shape[axis], strides[axis]
-    return short.plan(rows.OrderRows if positions else rows.Rows, None, array, (axis,), out)
+    return driver.plan(steps.OrderRows if positions else steps.Rows, None, array, (axis,), out)
 
 
 def _by_lines(job: Slices, kth: Kth, positions: bool) -> None:
@@ -78,11 +80,11 @@ def _by_lines(job: Slices, kth: Kth, positions: bool) -> None:
     if positions:
         formula = Formula(_low_half if packs else formulas.same, dtypes.INT64)
     else:
-        formula = Formula(finishing.decoded, native, (native,))
+        formula = Formula(interpolate.decoded, native, (native,))
     if kth is None:
         ranks, room, code = NO_INDICES, radix.room(job.length, rides), radix.address()
     else:
-        ranks, room, code = np.array(kth, np.int64), job.length * rides, partitioning.address()
+        ranks, room, code = np.array(kth, np.int64), job.length * rides, quickselect.address()
     work, scalars = job.lines(room), (ranks.size, packs, rides, room, code, job.writer(formula))
     _arrange(work.bounds, *work.arrays, job.memory, ranks, *scalars)
 
@@ -112,10 +114,10 @@ def _arrange(
 
     A position that is wanted `packs` into one word with its key, or else `rides` beside it.
     """
-    own, length = lines.own(shape, scratch, chunk), shape[LENGTH]
+    own, length = slice_buffers.own(shape, scratch, chunk), shape[LENGTH]
     order, group = only_if(rides, own), advance(own, room)
-    for at in range(start, stop, lines.pace(shape)):
-        first, size = lines.read_group(shape, source, at, group)
+    for at in range(start, stop, slice_buffers.pace(shape)):
+        first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):
             line = advance(group, k * length)
             for i in range(length * packs):
@@ -123,10 +125,10 @@ def _arrange(
             if given(ranks):
                 for i in range(length * rides):
                     order[i] = i
-                partitioning.select(code, line, length, order, ranks, wanted)
+                quickselect.select(code, line, length, order, ranks, wanted)
             else:
                 radix.sort(code, line, length, order, advance(own, length * rides))
             for i in range(length * rides):
                 line[i] = order[i]
-        lines.put_back(shape, writer, group, first, size, out)
+        slice_buffers.put_back(shape, writer, group, first, size, out)
     return 0

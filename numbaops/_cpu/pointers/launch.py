@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from numbaops._core import names
-from numbaops._cpu.compile import jit, native
+from numbaops._core import recipe_names
+from numbaops._cpu.compile import jit, pointer_intrinsics
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, data_of, load
 from numbaops._cpu.compile.typesystem import INT64, UINT64
 from numbaops._cpu.threads import pool, workers
@@ -55,7 +55,7 @@ def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:
     return [size * chunk // chunks for chunk in range(chunks + 1)]
 
 
-class Kernel(names.Closure):
+class Kernel(recipe_names.Closure):
     """Decorates `function(chunk, start, stop, *pointers, *scalars) -> flags`.
 
     Calling it with `(bounds, *arrays, *scalars)` runs each chunk on the pool, and returns the flags
@@ -97,7 +97,7 @@ def _unpickled(module: str, name: str, recipe: tuple[Hashable, ...] | None) -> K
 
 
 def _entry(kernel: Kernel, kinds: tuple[np.dtype, ...]) -> Callable[..., int]:
-    unpack = native.unpack_operands(kinds, kernel.scalars, workers.HEADER_WORDS)
+    unpack = pointer_intrinsics.unpack_operands(kinds, kernel.scalars, workers.HEADER_WORDS)
     first_bound = workers.HEADER_WORDS + len(kernel.scalars)
     function = jit.helper(kernel.function)
 
@@ -111,14 +111,14 @@ def _entry(kernel: Kernel, kinds: tuple[np.dtype, ...]) -> Callable[..., int]:
 @jit.helper
 def given(pointer: Pointer) -> bool:
     """Whether `pointer` isn't null."""
-    return native.address_of(pointer) != 0
+    return pointer_intrinsics.address_of(pointer) != 0
 
 
 def aligned_lines(count: int) -> np.ndarray:
     """`count` cache lines of zeroed keys."""
-    room = np.zeros((count + 1) * native.LINE_KEYS, np.uint64)
+    room = np.zeros((count + 1) * pointer_intrinsics.LINE_KEYS, np.uint64)
     start = -room.ctypes.data % CACHE_LINE // room.itemsize
-    return room[start : start + count * native.LINE_KEYS]
+    return room[start : start + count * pointer_intrinsics.LINE_KEYS]
 
 
 def narrowest_index(size: int) -> np.dtype:
@@ -167,9 +167,9 @@ def _run_down(
     keeps: int,
 ) -> int:
     """Add each column to its total. If it `keeps` them, each size becomes the total before it."""
-    own = native.advance(totals, start)
+    own = pointer_intrinsics.advance(totals, start)
     for row in range(rows):
-        counts = native.advance(sizes, row * bins + start)
+        counts = pointer_intrinsics.advance(sizes, row * bins + start)
         for k in range(stop - start):
             before = own[k]
             own[k] = before + counts[k]

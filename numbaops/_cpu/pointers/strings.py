@@ -13,10 +13,9 @@ from llvmlite import ir
 
 from numbaops._cpu.compile import intrinsics, jit
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, WORD_BYTES, prefetch
-from numbaops._cpu.compile.native import address_of
+from numbaops._cpu.compile.pointer_intrinsics import address_of
 from numbaops._cpu.compile.typesystem import UINT64
-from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
-from numbaops._cpu.pointers.source import (
+from numbaops._cpu.pointers.key_source import (
     BLOCK,
     Addresses,
     index_block,
@@ -25,6 +24,7 @@ from numbaops._cpu.pointers.source import (
     read,
     write,
 )
+from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
 
 # Among a billion distinct strings, two share a fingerprint under one seed in 40.
 _ATTEMPTS = 16

@@ -11,7 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from numbaops._cpu.compile import jit
-from numbaops._cpu.compile.native import LINE_KEYS, advance, bit_length, count_below, fetch
+from numbaops._cpu.compile.pointer_intrinsics import (
+    LINE_KEYS,
+    advance,
+    bit_length,
+    count_below,
+    fetch,
+)
+from numbaops._cpu.pointers.key_source import (
+    BLOCK,
+    LARGEST_KEY,
+    Source,
+    index_block,
+    key_block,
+    read,
+)
 from numbaops._cpu.pointers.launch import (
     NO_KEYS,
     Bounds,
@@ -23,7 +37,6 @@ from numbaops._cpu.pointers.launch import (
     running_total,
     signed,
 )
-from numbaops._cpu.pointers.source import BLOCK, LARGEST_KEY, Source, index_block, key_block, read
 from numbaops._cpu.sorting import sampling
 
 # Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.

@@ -12,7 +12,7 @@ import numpy as np
 from numbaops._core.plans import planner
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import call_address
-from numbaops._cpu.compile.native import (
+from numbaops._cpu.compile.pointer_intrinsics import (
     address_of,
     advance,
     as_halves,
@@ -20,8 +20,8 @@ from numbaops._cpu.compile.native import (
     fetch,
 )
 from numbaops._cpu.compile.typesystem import INT64, pointer_type
+from numbaops._cpu.pointers.key_source import key_range
 from numbaops._cpu.pointers.launch import Bounds, Pointer, given, running_total, signed
-from numbaops._cpu.pointers.source import key_range
 
 # Counters take half of a word. So must a position, for two rounds to cover a key.
 _MOST_KEYS = 1 << 32

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from numbaops._cpu.compile.native import advance
-from numbaops._cpu.pointers import mixing
+from numbaops._cpu.compile.pointer_intrinsics import advance
+from numbaops._cpu.pointers import hashing
+from numbaops._cpu.pointers.key_source import Source, read
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
-from numbaops._cpu.pointers.source import Source, read
 
 # A batch of keys is a cache miss, and costs as much as this many elements in a row.
 _ELEMENTS_PER_BATCH = 128
@@ -19,7 +19,7 @@ def draw(source: Source, count: int, batch: int = BATCH) -> np.ndarray:
     batches = max(1, min(count, source.size) // batch)
     sample = np.empty(batches * batch, np.uint64)
     bounds = split(batches, weight=_ELEMENTS_PER_BATCH)
-    _draw(bounds, source.words, sample, batch, source.size // batches, mixing.SEED)
+    _draw(bounds, source.words, sample, batch, source.size // batches, hashing.SEED)
     return sample
 
 
@@ -36,7 +36,7 @@ def _draw(
 ) -> int:
     for i in range(start, stop):
         # At random, so that no period of the input hides keys; but no element is drawn twice.
-        chance = signed(mixing.mix(np.uint64(i), seed) >> np.uint64(16))
+        chance = signed(hashing.mix(np.uint64(i), seed) >> np.uint64(16))
         position = i * length + chance % (length // batch) * batch
         read(source, position, batch, advance(sample, i * batch))
     return 0

@@ -3,7 +3,17 @@
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cpu.compile.native import advance, fetch
+from numbaops._cpu.compile.pointer_intrinsics import advance, fetch
+from numbaops._cpu.pointers.gather import take
+from numbaops._cpu.pointers.key_source import (
+    BLOCK,
+    Source,
+    decode,
+    key_block,
+    keys_of,
+    modified,
+    read,
+)
 from numbaops._cpu.pointers.launch import (
     NO_INDICES,
     Kernel,
@@ -14,9 +24,7 @@ from numbaops._cpu.pointers.launch import (
     running_total,
     split,
 )
-from numbaops._cpu.pointers.moving import take
-from numbaops._cpu.pointers.source import BLOCK, Source, decode, key_block, keys_of, modified, read
-from numbaops._cpu.sorting import dealing, radix
+from numbaops._cpu.sorting import bucket_scatter, radix
 
 
 def sort(values: np.ndarray, /, *riders: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -51,12 +59,12 @@ def argsort(values: np.ndarray, /) -> np.ndarray:
 def sort_keys(source: Source, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
     """The keys in ascending order and, if `ordered`, where each came from."""
     size = source.size
-    if size > dealing.PAYS_ABOVE:
+    if size > bucket_scatter.PAYS_ABOVE:
         order = indices(size, ordered)
-        dealt = dealing.deal(source, order)[0]
+        dealt = bucket_scatter.deal(source, order)[0]
     else:
         order = np.arange(size, dtype=np.int64) if ordered else NO_INDICES
-        dealt = dealing.Dealt(keys_of(source), np.array([0, size]), np.array([size]), [0, 1])
+        dealt = bucket_scatter.Dealt(keys_of(source), np.array([0, size]), np.array([size]), [0, 1])
     ascending, edges, unsorted, tasks = dealt
     scratch, shares = radix.share_scratch(unsorted, tasks, ordered)
     _sort_buckets(tasks, ascending, edges, unsorted, scratch, shares, order, radix.address())
@@ -93,7 +101,7 @@ def _sort_buckets(
         count = unsorted[bucket]
         if not count:
             continue
-        order = dealing.sort_bucket(sorter, stored, count, own_scratch, ordered)
+        order = bucket_scatter.sort_bucket(sorter, stored, count, own_scratch, ordered)
         if ordered:
             for i in range(count):
                 order[i] = fetch(origins, order[i])

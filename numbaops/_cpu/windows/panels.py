@@ -14,12 +14,12 @@ import numpy as np
 from numbaops._core import layout
 from numbaops._core.layout import Layout, Loop
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, call_address, data_of
-from numbaops._cpu.compile.native import address_of, advance
-from numbaops._cpu.folds.vectors import Access
+from numbaops._cpu.compile.pointer_intrinsics import address_of, advance
 from numbaops._cpu.pointers.launch import Kernel, Pointer, split
-from numbaops._cpu.windows import movers
-from numbaops._cpu.windows.movers import Move
-from numbaops._cpu.windows.routines import LANES
+from numbaops._cpu.simd.vectors import Access
+from numbaops._cpu.windows import panel_copy
+from numbaops._cpu.windows.emitted_loops import LANES
+from numbaops._cpu.windows.panel_copy import Move
 
 # A panel takes this much of each row of neighbouring slices. More suits memory, and less the cache.
 _ROW_BYTES = 512
@@ -120,7 +120,11 @@ def plan(
         steps[lane] = width * across, width * lane_places
         dtype = None if k is None else arrays[k].dtype
         access = Access(dtype, 1 if dtype and across == dtype.itemsize else None)
-        mover = movers.loader(access, buffer.pad) if number < len(inputs) else movers.storer(access)
+        mover = (
+            panel_copy.loader(access, buffer.pad)
+            if number < len(inputs)
+            else panel_copy.storer(access)
+        )
         ahead = next((step for (step, _), n in zip(steps, lengths, strict=True) if n > 1), 0)
         for first, rows in buffer.bands:
             move = Move(rows, down, across, lane_places, buffer.length, pitch, ahead)

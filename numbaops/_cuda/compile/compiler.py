@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._core import interrupts, names
+from numbaops._core import interrupts, recipe_names
 
 try:
     with interrupts.deferred(), warnings.catch_warnings():
@@ -63,7 +63,7 @@ def factory(make: Callable[..., Any]) -> Callable[..., Any]:
     @functools.cache
     def made(*parts: Hashable) -> Any:
         kernel = make(*parts)
-        kernel.recipe = names.Closure(make, parts)
+        kernel.recipe = recipe_names.Closure(make, parts)
         return kernel
 
     return made

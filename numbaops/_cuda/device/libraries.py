@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._core import tensors
+from numbaops._core import torch_tensors
 from numbaops._core.layout import Strides
 from numbaops._core.op import Spec
 from numbaops._cuda.device import dlpack, driver
@@ -31,8 +31,8 @@ class Export(NamedTuple):
 
 def spec(array: Any) -> Spec:
     """The shape and dtype of a GPU array."""
-    if tensors.is_tensor(array):
-        return tensors.spec(array)
+    if torch_tensors.is_tensor(array):
+        return torch_tensors.spec(array)
     known = array if is_known(array) else export(array).view
     return Spec(tuple(known.shape), known.dtype)
 
@@ -43,11 +43,11 @@ def export(array: Any) -> Export:
     if _is_numba(array):
         view, stream = _own_view(array, array.device_ctypes_pointer.value or 0), array.stream
         return Export(view, numba_queue(driver.device_of(view.address), int(stream), stream))
-    if tensors.is_tensor(array):
+    if torch_tensors.is_tensor(array):
         stream = sys.modules["torch"].cuda.current_stream(array.device).cuda_stream
         allocate = functools.partial(_torch_empty, array.device)
         return Export(
-            _torch_view(tensors.resolved(array)), Queue(array.device.index, stream, allocate)
+            _torch_view(torch_tensors.resolved(array)), Queue(array.device.index, stream, allocate)
         )
     if is_cupy(array):
         stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
@@ -93,7 +93,7 @@ def numba_queue(device: int, stream: int = DEFAULT_STREAM, bound: Any = DEFAULT_
 
 def is_known(array: Any) -> bool:
     """Whether a GPU array is torch's, CuPy's or Numba's, whose export has no side effect."""
-    return _is_numba(array) or tensors.is_tensor(array) or is_cupy(array)
+    return _is_numba(array) or torch_tensors.is_tensor(array) or is_cupy(array)
 
 
 def is_cupy(array: Any) -> bool:
@@ -124,13 +124,13 @@ def _own_view(array: Any, address: int) -> View:
 
 def _torch_view(tensor: Any) -> View:
     """torch's interface names no stream, and its DLPack export takes several times as long."""
-    dtype = tensors.numpy_dtype(tensor.dtype)
+    dtype = torch_tensors.numpy_dtype(tensor.dtype)
     strides = tuple([step * dtype.itemsize for step in tensor.stride()])
     return View(tensor.data_ptr(), tuple(tensor.shape), strides, dtype, tensor)
 
 
 def _torch_empty(device: Any, shape: tuple[int, ...], dtype: np.dtype, strides: Strides) -> View:
-    steps, own = [stride // dtype.itemsize for stride in strides], tensors.torch_dtype(dtype)
+    steps, own = [stride // dtype.itemsize for stride in strides], torch_tensors.torch_dtype(dtype)
     tensor = sys.modules["torch"].empty_strided(shape, steps, dtype=own, device=device)
     return View(tensor.data_ptr(), shape, strides, dtype, tensor)
 

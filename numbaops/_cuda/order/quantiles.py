@@ -11,17 +11,19 @@ from numbaops._core.fold import EMPTY, SUSPECT
 from numbaops._core.layout import Axes
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import missing
-from numbaops._core.reducers.totals import Sum
-from numbaops._cuda import columns, sorting
+from numbaops._core.reducers.sums import Sum
+from numbaops._cuda import columns, scans
 from numbaops._cuda.columns import Column, for_each
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
-from numbaops._cuda.folds import operands, reduce, scan
-from numbaops._cuda.folds.operands import Launch
 from numbaops._cuda.order import slices, sorts, tiles
-from numbaops._cuda.rearranging import transpose
+from numbaops._cuda.reductions import reduce
+from numbaops._cuda.reshape import transpose
+from numbaops._cuda.simt import operands
+from numbaops._cuda.simt.operands import Launch
+from numbaops._cuda.sorting import radix
 
 
 def quantiles(
@@ -51,7 +53,7 @@ def quantiles(
     if tiles.fits(reading, rows):
         tiles.run(reading, rows, [transpose(result, axes=(*range(1, len(kept) + 1), 0))], points)
     else:
-        _read_all(reading, points, result, *sorting.sort(rows, waits=False))
+        _read_all(reading, points, result, *radix.sort(rows, waits=False))
     return 0, result
 
 
@@ -110,7 +112,7 @@ def _weighted(reading: _Quantile, rows: View, weights: View, points: View, resul
     length, sums = rows.shape[-1], arrays.empty(rows.shape, dtypes.FLOAT64)
     count, skip_nan = rows.size // length, int(reading.skip_nan)
     for_each(_follow, rows.size, columns.items(weights), values, origins, sums, length, skip_nan)
-    sums = scan.scan(Sum(sums.dtype, sums.dtype), sums, len(rows.shape) - 1)
+    sums = scans.scan(Sum(sums.dtype, sums.dtype), sums, len(rows.shape) - 1)
     _read_all(reading, points, result, values, sums)
 
     faults = arrays.empty((2, count), dtypes.BOOL)

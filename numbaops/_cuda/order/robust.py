@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, layout
-from numbaops._core.ascending import NODE_BITS, Ascending, SumTree
 from numbaops._core.layout import Axes
 from numbaops._core.robust import Statistic
-from numbaops._cuda import columns, sorting
+from numbaops._core.sorted_slice import NODE_BITS, Ascending, SumTree
+from numbaops._cuda import columns
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
-from numbaops._cuda.folds.operands import Launch
 from numbaops._cuda.order import slices, tiles
+from numbaops._cuda.simt.operands import Launch
+from numbaops._cuda.sorting import radix
 
 _FLOAT_BYTES = dtypes.FLOAT64.itemsize
 
@@ -39,7 +40,7 @@ def robust(
         tiles.run(reading, rows, [slices.along(result, axes) for result in results], *given)
         return 0, results
 
-    (values,), length = sorting.sort(rows, waits=False), rows.shape[-1]
+    (values,), length = radix.sort(rows, waits=False), rows.shape[-1]
     count = rows.size // length
     sums = arrays.empty((count, SumTree.words(length) + 1), dtypes.FLOAT64)
     for shift in range(NODE_BITS, length.bit_length(), NODE_BITS) if statistic.needs_sums else ():

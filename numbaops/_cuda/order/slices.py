@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from numbaops._core import layout
-from numbaops._cuda.creation import empty_like
 from numbaops._cuda.device.arrays import Operand, View
-from numbaops._cuda.folds import elementwise
-from numbaops._cuda.rearranging import reshape, transpose
+from numbaops._cuda.elementwise import evaluate
+from numbaops._cuda.elementwise.creation import empty_like
+from numbaops._cuda.reshape import reshape, transpose
 
 
 def along(array: View, axes: Sequence[int]) -> View:
@@ -31,7 +31,7 @@ def along_one(array: View, axis: int | None) -> View:
 
 def on_device(operand: Operand) -> View:
     """The operand, which is a host scalar if only the weights or `out` are on the GPU."""
-    return operand if isinstance(operand, View) else elementwise.copy(operand)
+    return operand if isinstance(operand, View) else evaluate.copy(operand)
 
 
 def new_result(array: View, axis: int | None, dtype: np.dtype) -> View:
@@ -44,7 +44,7 @@ def as_result(rows: View, array: View, axis: int | None, dtype: np.dtype) -> Vie
     if axis in (None, len(array.shape) - 1) and rows.dtype == dtype:
         return rows
     result = new_result(array, axis, dtype)
-    elementwise.copy(rows, along_one(result, axis))
+    evaluate.copy(rows, along_one(result, axis))
     return result
 
 

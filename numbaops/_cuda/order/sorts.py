@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cuda import columns, sorting
+from numbaops._cuda import columns
 from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.order import slices, tiles
+from numbaops._cuda.sorting import radix
 
 _INTP = np.dtype(np.intp)
 
@@ -62,10 +63,10 @@ def _listed(listing: _Listing, array: View, axis: int | None, dtype: np.dtype) -
 
 def _by_radix(listing: _Listing, rows: View) -> tuple[View, ...]:
     if not listing.origins:
-        return sorting.sort(rows, waits=False)
+        return radix.sort(rows, waits=False)
     origins = _new_origins(rows)
     columns.for_each(_number, rows.size, origins, rows.shape[-1])
-    return sorting.sort(rows, origins, waits=False)
+    return radix.sort(rows, origins, waits=False)
 
 
 def _new_origins(rows: View) -> View:

@@ -22,11 +22,11 @@ from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
 from numbaops._cuda.device.arrays import View
-from numbaops._cuda.folds import operands, teams
-from numbaops._cuda.folds.operands import WARP, Cursor, Launch
-from numbaops._cuda.folds.teams import Seating
 from numbaops._cuda.order import network
 from numbaops._cuda.order.network import Entry
+from numbaops._cuda.simt import operands, teams
+from numbaops._cuda.simt.operands import WARP, Cursor, Launch
+from numbaops._cuda.simt.teams import Seating
 
 # A thread's entries. More of them save visits, and take registers and time to compile.
 MOST_PER_THREAD = 32

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.reducers.totals import Sum
+from numbaops._core.reducers.sums import Sum
 from numbaops._core.windows import Order, Span
-from numbaops._cuda import columns
+from numbaops._cuda import columns, scans
 from numbaops._cuda.columns import Column, for_each
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
-from numbaops._cuda.folds import scan
-from numbaops._cuda.order import ranking, slices, sorts
+from numbaops._cuda.order import ranks as ranking
+from numbaops._cuda.order import slices, sorts
 
 
 def moving_order(
@@ -32,7 +32,7 @@ def moving_order(
     codes, flags = arrays.empty([size], kind), arrays.empty([size], dtypes.BOOL)
     ranks = columns.items(ranking.ranks(rows, last, ties="min", skip_nan=True))
     for_each(_encode, size, ranks, codes, flags, length)
-    present = scan.scan(Sum(dtypes.BOOL, kind), flags, 0)
+    present = scans.scan(Sum(dtypes.BOOL, kind), flags, 0)
     settings = np.array([q, min_count], np.float64).view(np.int64).tolist()
     where: tuple[Any, ...] = present, length, *span, *settings
 
@@ -41,7 +41,7 @@ def moving_order(
     for_each(_Start(order), size, codes, *where, *searches)
     for bit in reversed(range(length.bit_length())):
         for_each(_flag_zeros, size, codes, flags, bit)
-        zeros, parted = scan.scan(Sum(dtypes.BOOL, kind), flags, 0), arrays.empty([size], kind)
+        zeros, parted = scans.scan(Sum(dtypes.BOOL, kind), flags, 0), arrays.empty([size], kind)
         for_each(_Descend(order), size, codes, parted, zeros, bit, size, *searches)
         codes = parted
     found = arrays.empty(rows.shape, order.result)

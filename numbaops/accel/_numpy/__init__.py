@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from numbaops._calls import alerts
-from numbaops._calls.arguments import NO_VALUE
+from numbaops._calls.common import warning
+from numbaops._calls.common.arguments import NO_VALUE
 from numbaops._core import dtypes
 from numbaops.accel._gates import SMALL, Declined, Target, ours, raising_float_errors
 from numbaops.accel._numpy import miniatures
@@ -68,7 +68,7 @@ def _attempt(name: str, theirs: FunctionType) -> Callable[..., Any]:
         out = given.get("out")
         if out is not None and any(_overlaps(out, x) for key, x in given.items() if key != "out"):
             raise Declined("out overlaps the input")
-        with raising_float_errors(), alerts.withheld() as withheld:
+        with raising_float_errors(), warning.withheld() as withheld:
             found = answer(name, given)
         if out is None:
             found = miniatures.arranged_as_numpys(found, name, theirs, given)

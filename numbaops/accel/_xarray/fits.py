@@ -155,7 +155,7 @@ def _least_squares(lhs: np.ndarray, rhs: Any, rcond: float, skipna: bool) -> tup
         raise Declined("the coordinate is nearly constant, or has gaps")
     if not is_lazy(rhs):
         return lines.fitted(rhs, lhs), None
-    from numbaops._dask.order import rechunked
+    from numbaops._dask.order.per_slice import rechunked
 
     rhs = rechunked(rhs, (0,))
     chunks, meta = ((2,), *rhs.chunks[1:]), np.empty((0,) * rhs.ndim)

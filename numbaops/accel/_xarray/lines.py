@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from numbaops._ops.fits import nanlinregress
+from numbaops._ops.reductions.fits import nanlinregress
 
 
 def fitted(rhs: np.ndarray, lhs: np.ndarray) -> np.ndarray:

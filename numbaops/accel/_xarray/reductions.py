@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.alerts import ALL_NAN
+from numbaops._calls.common.warning import ALL_NAN
 from numbaops.accel._gates import Declined, Target, ours, raising_float_errors, taking
 from numbaops.accel._numpy import guards
 from numbaops.accel._xarray.data import (

@@ -1,0 +1,1 @@
+"""Arguments and plans of histograms and searches."""

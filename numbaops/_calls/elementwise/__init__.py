@@ -1,0 +1,1 @@
+"""Arguments and plans of the predicates and the `*_like` functions."""

@@ -1,0 +1,84 @@
+"""The ops that give a value per element: its group's, or that of a scan within its group.
+
+Their arrays are the values and the codes. The parameter `gap` is the 0-d result for an element
+without a group, or None if it is known that there is no such element.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.common.backends import cpu
+from numbaops._calls.common.exact_casts import BY_NO_GROUP, storable
+from numbaops._calls.labels import encoding, gather
+from numbaops._calls.labels.batches import Batch, mapped
+from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
+from numbaops._calls.labels.reduce import Grouped
+from numbaops._calls.order.quantiles import may_equal
+from numbaops._core import dtypes, labels
+from numbaops._core.backend import Backend
+from numbaops._core.formulas import Formula
+from numbaops._core.group_codes import Coded
+from numbaops._core.layout import Axes
+from numbaops._core.op import Spec
+
+
+def expanded(backend: Backend, values: Any, coded: Coded, axes: Axes, gap: Any) -> Any:
+    """Each element's entry in `values`, whose axis of groups gives way to the labelled `axes`."""
+    if not coded.count:
+        shape = spread_shape(values.shape, axes, coded.codes.shape)
+        return gather.filled(backend, values, shape, (values if gap is None else gap).dtype, gap)
+    if gap is not None:
+        values = storable(backend, values, gap.dtype, BY_NO_GROUP)
+    found = gather.pick(values, encoding.numbers(backend, coded, 0), axes[0])
+    if gap is not None:
+        after = (1,) * (len(values.shape) - axes[0] - 1)
+        numbers = encoding.numbers(backend, coded, coded.count)
+        operands = found, backend.reshape(numbers, numbers.shape + after), np.array(coded.count)
+        out = found if found.dtype == gap.dtype else None
+        found = backend.evaluate(Formula(labels.if_member, gap.dtype), *operands, gap, out=out)
+    return gather.parted(found, axes)
+
+
+class Expansion(Grouped):
+    """Gives each element its group's value. It has no plain op."""
+
+    def infer(self, values: Any, codes: Any, *, coding: Coding, gap: Any, axis: Axes) -> Spec:
+        if not may_equal((length := values.shape[axis[0]],), (coding.length,)):
+            raise ValueError(
+                f"values has {length} entries along axis {axis[0]}, "
+                f"but there are {coding.length} groups"
+            )
+        dtype = values.dtype if gap is None else gap.dtype
+        return Spec(spread_shape(values.shape, axis, codes.shape), dtype)
+
+    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+        values, codes = arrays
+        coded = params.pop("coding").of(backend, codes)
+        self.infer(values, codes, coding=Coding(coded.count), **params)
+        return expanded(backend, values, coded, params["axis"], params["gap"])
+
+
+class GroupedScan(Grouped):
+    """Of a scan or a fill, whose arrays and parameters it has. But `axis` is a tuple of one."""
+
+    def infer(self, *arrays: Any, coding: Coding, gap: Any, **params: Any) -> Spec:
+        a, *others, codes = arrays
+        check_fit(codes.shape, a.shape, params["axis"])
+        dtype = self.plain.infer(a, *others, **params | {"axis": params["axis"][0]}).dtype
+        return Spec(a.shape, dtypes.native(dtype) if gap is None else gap.dtype)
+
+    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+        (*own, codes), dtype = arrays, self.infer(*arrays, **params).dtype
+        coded, gap, axes = (
+            params.pop("coding").of(backend, codes),
+            params.pop("gap"),
+            params["axis"],
+        )
+        kernel = self.plain.cpu if backend is cpu else self.plain.cuda
+
+        def scan(batch: Batch) -> Any:
+            found = kernel(*batch.arrays, **params | {"axis": axes[0] + 1})
+            return storable(backend, found, dtype, BY_NO_GROUP)
+
+        return mapped(backend, scan, own, axes, coded, dtype, gap)

@@ -1,0 +1,82 @@
+"""Moving items along an axis. Each function takes NumPy's arrays, or views of device memory."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.common.backends import cpu, cuda
+from numbaops._core import formulas
+from numbaops._core.backend import Backend
+from numbaops._core.formulas import Formula
+from numbaops._core.layout import Axes
+from numbaops._cpu.pointers.gather import take
+
+
+def merged(array: Any, shape: tuple[int, ...], axes: Axes) -> Any:
+    """`array` with its `axes` broadcast as in `shape`, and made one where the first was."""
+    if not isinstance(array, np.ndarray):
+        return cuda.merged(array, shape, axes)
+    own, first = (1,) * (len(shape) - array.ndim) + array.shape, axes[0]
+    wanted = tuple(shape[k] if k in axes else n for k, n in enumerate(own))
+    # A broadcast view can't be written.
+    array = array if array.shape == wanted else np.broadcast_to(array, wanted)
+    array = np.moveaxis(array, axes, range(first, first + len(axes)))
+    depth = math.prod(shape[k] for k in axes)
+    return array.reshape(*array.shape[:first], depth, *array.shape[first + len(axes) :])
+
+
+def parted(array: Any, axes: Axes) -> Any:
+    """A view in which the neighbouring axes from `axes[0]` on have moved to `axes`."""
+    others = iter([*range(axes[0]), *range(axes[0] + len(axes), len(array.shape))])
+    order = [
+        axes[0] + axes.index(k) if k in axes else next(others) for k in range(len(array.shape))
+    ]
+    if isinstance(array, np.ndarray):
+        return array.transpose(order)
+    return array if order == sorted(order) else cuda.transpose(array, axes=tuple(order))
+
+
+def pick(array: Any, places: Any, axis: int = 0) -> Any:
+    """As `np.take`. The places must exist."""
+    if not isinstance(array, np.ndarray):
+        return cuda.pick(array, places, axis)
+    # `np.take` would first copy the whole of an array that isn't dense.
+    if axis or array.dtype.hasobject or array.dtype.kind == "T":
+        return array[(slice(None),) * axis + (places,)]
+    found = take(array, places.reshape(-1).astype(np.intp, copy=False))
+    return found.reshape(places.shape + array.shape[1:])
+
+
+def put(out: Any, places: Any, axis: int, values: Any) -> None:
+    """Convert `values` into the distinct places of a dense `out` from which `pick` would read."""
+    if isinstance(out, np.ndarray):
+        out[(slice(None),) * axis + (places,)] = values
+    else:
+        cuda.put(out, places, axis, values)
+
+
+def stretch(line: Any, start: int, stop: int) -> Any:
+    """`line[start:stop]` of a 1-d array."""
+    if isinstance(line, np.ndarray):
+        return line[start:stop]
+    return line.part([stop - start], line.strides, start * line.strides[0])
+
+
+def fetched(array: Any) -> np.ndarray:
+    """A dense array on the host, for keeping the books. On a GPU this waits."""
+    return array if isinstance(array, np.ndarray) else cuda.download(array)
+
+
+def sent(backend: Backend, numbers: np.ndarray) -> Any:
+    """Integers from the host, where `backend` can read them."""
+    if backend is cpu:
+        return numbers
+    line = cuda.listed(numbers.astype(np.int64).ravel())
+    return line.part(numbers.shape, np.empty(numbers.shape, np.int64).strides)
+
+
+def filled(backend: Backend, like: Any, shape: Any, dtype: np.dtype, value: Any = None) -> Any:
+    """A new dense array beside `like`. It is uninitialised unless there is a 0-d `value`."""
+    out = backend.empty_like(like, dtype=dtype, order="C", shape=shape)
+    return out if value is None else backend.evaluate(Formula(formulas.same, dtype), value, out=out)

@@ -1,0 +1,1 @@
+"""Arguments and plans of quantiles, sorts, ranks and robust statistics."""

@@ -1,0 +1,224 @@
+"""What every reduction does around its reducer: arguments, inference, kernels and warnings.
+
+A reduction's arrays are `(a, where, second)`; the last is `weights` or `mean`. Its parameters are
+`axis` (a sorted tuple), `keepdims`, `dtype` (the result's), those options that were given, and
+`has_mean` if `mean` was.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.common import arguments, warning
+from numbaops._calls.common.arguments import NO_VALUE
+from numbaops._calls.common.backends import cpu, cuda
+from numbaops._calls.common.functions import Function, Request, converts_quietly
+from numbaops._calls.reductions import weights as weighting
+from numbaops._calls.reductions.tasks import Task, Types, inputs, packed
+from numbaops._core import dtypes, layout
+from numbaops._core.dispatch import NoKernel, operand, spec_of
+from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.layout import Axes
+from numbaops._core.op import Rule, Spec
+from numbaops._core.overflow_watch import watched
+from numbaops._core.plans import planner
+
+
+class Reduction(Function):
+    """The op that computes NumPy's `reference` with the task that `bind(types, **options)` gives.
+
+    Args:
+        skips: The kinds of dtype in which it skips NaN or NaT.
+        needs_values: Whether a slice without values is an error, unless `initial`, `default` or
+            `min_count` gives it a result.
+        floats_only: Whether NumPy is left to compute it in a `dtype` that loses fractions or
+            imaginary parts.
+    """
+
+    accepts_by_layout = converts_literals = plans_on_gpu = True
+
+    def __init__(
+        self,
+        reference: Callable[..., Any],
+        bind: Callable[..., Task],
+        *,
+        skips: str = "",
+        needs_values: bool = False,
+        floats_only: bool = False,
+        gradients: tuple[Rule | None, ...] = (),
+    ) -> None:
+        super().__init__(reference, gradients)
+        self.bind, self.skips = bind, skips
+        self.needs_values, self.floats_only = needs_values, floats_only
+
+    def accept(
+        self,
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: Any = False,
+        where: Any = True,
+        weights: Any = None,
+        mean: Any = NO_VALUE,
+        **options: Any,
+    ) -> Request:
+        a, mask = operand(a), arguments.mask_of(where)
+        out = arguments.output_of(arguments.only_output(out))
+        second = None if mean is NO_VALUE else operand(mean)
+        shape, source = spec_of(a)
+        kinds = "c" if source.kind == "c" else "fc"
+        if self.floats_only and dtype is not None and dtypes.kind(np.dtype(dtype)) not in kinds:
+            raise NoKernel(f"{source} values in dtype {np.dtype(dtype)}")
+        axes = arguments.axes_of(self.reference, axis, len(shape))
+        if second is not None:
+            if weights is not None:
+                raise ValueError("mean and weights can't be provided simultaneously.")
+            options["has_mean"] = True
+        if weights is not None:
+            second = weighting.aligned("weights", operand(weights), shape, axis)
+            source = weighting.widened(source, spec_of(second).dtype) if dtype is None else source
+        result = arguments.result_dtype(self.reference, source, dtype, out)
+        keepdims = keepdims is not NO_VALUE and bool(keepdims)
+        if (initial := options.get("initial")) is not None:
+            options["initial"] = arguments.scalar(initial, result)[()]
+        if out is not None:
+            self._check_output(
+                out, shape, axis, layout.reduced_shape(shape, axes, keepdims), keepdims
+            )
+        casts_complex = source.kind == "c" and dtype is not None
+        is_quiet = initial is None or converts_quietly(initial, options["initial"])
+        repeatable = weights is None and is_quiet and not casts_complex
+        params = {"axis": axes, "keepdims": keepdims, "dtype": result, **options}
+        return Request((a, mask, second), params, out, repeatable)
+
+    def leader(self, a: Any, second: Any) -> Any:
+        """The array or spec `a`, in the shape to which all the others must broadcast."""
+        return a
+
+    def infer(self, a: Spec, where: Spec | None, *others: Spec | None, **params: Any) -> Any:
+        a = self.leader(a, others[0])
+        kinds = self.task(a, where, *others, **params).reducer.kinds
+        shape = layout.reduced_shape(a.shape, params["axis"], params["keepdims"])
+        return packed([Spec(shape, dtype) for dtype in kinds])
+
+    def plan(self, a: Any, where: Any, *others: Any, **params: Any) -> Callable[..., Any]:
+        a = self.leader(a, others[0])
+        task = self.task(a, where, *others, **params)
+        axes, keepdims, settings = params["axis"], params["keepdims"], task.settings
+        layouts = tuple(map(layout.of, inputs(a, where, *others)))
+        kinds = tuple([setting.dtype for setting in settings])
+        fold = watched(task.reducer) if all(map(np.isfinite, settings)) else task.reducer
+        kernel, is_lone = (
+            cpu.fold_plan(fold, layouts, kinds, axes, keepdims),
+            len(layouts) == 1,
+        )
+        seen = tuple(map(layout.of, inputs(a, where)))
+        peak: Any = None
+
+        def peaks(arrays: tuple[Any, ...]) -> np.ndarray:
+            nonlocal peak
+            peak = peak or cpu.fold_plan(task.peak(), seen, (), axes, keepdims)
+            return peak(*arrays)[1]
+
+        def run(a: np.ndarray, where: Any = None, *others: Any, out: Any = None) -> Any:
+            flags, result = (
+                kernel(a, *settings) if is_lone else kernel(*inputs(a, where, *others), *settings)
+            )
+            if flags == SUSPECT and fold is not task.reducer:
+                warning.overflow("reduce")
+            elif flags & (EMPTY | SUSPECT):
+                task.report(flags, result, functools.partial(peaks, tuple(inputs(a, where))))
+            if out is None:
+                return result if result.ndim else result[()]
+            np.copyto(out, result, casting="unsafe")
+            return out
+
+        def run_to_several(*arrays: Any) -> tuple[Any, ...]:
+            _, *results = kernel(*inputs(*arrays), *settings)
+            return tuple([result if result.ndim else result[()] for result in results])
+
+        return run if len(task.reducer.kinds) == 1 else run_to_several
+
+    def cuda(self, a: Any, where: Any, *others: Any, out: Any = None, **params: Any) -> Any:
+        a = self.leader(a, others[0])
+        task = self.task(a, where, *others, **params)
+        work = task.reducer, inputs(a, where, *others), task.settings, params["axis"]
+        if len(task.reducer.kinds) > 1:
+            return tuple(cuda.results(*work, params["keepdims"]))
+        flags, result = cuda.reduce(
+            *work,
+            params["keepdims"],
+            out=out,
+            # Flags cost a synchronisation, which only an error is worth.
+            checked=task.may_raise,
+        )
+        task.report_empty(flags)
+        return result
+
+    def plan_on_gpu(self, a: Any, *others: Any, **params: Any) -> Callable[[Any], Any] | None:
+        task = self.task(a, *others, **params)
+        if len(task.reducer.kinds) > 1 or task.may_raise:
+            return None
+        run = cuda.fold_plan(task.reducer, [a], task.settings, params["axis"], params["keepdims"])
+        return lambda view: run(view)[0]
+
+    def task(
+        self,
+        a: Any,
+        where: Any,
+        second: Any,
+        third: Any = None,
+        *,
+        axis: Axes,
+        keepdims: bool,
+        dtype: np.dtype,
+        **options: Any,
+    ) -> Task:
+        """Check a call on arrays or specs, of which `a` is the `leader`, and choose its reducer."""
+        named = "mean" if "has_mean" in options else "weights"
+        for name, array in (("where", where), (named, second), ("weights", third)):
+            if array is not None:
+                arguments.check_broadcast(name, array.shape, a.shape)
+        if self.lacks_stand_in(options):
+            self._check_values(a.shape, axis, where is not None, options)
+        skip_nan = dtypes.kind(a.dtype) in self.skips
+        kinds = [None if x is None else dtypes.native(x.dtype) for x in (second, third)]
+        types = Types(dtypes.native(a.dtype), dtype, skip_nan, where is not None, *kinds)
+        given = {name: x for name, x in options.items() if x is not None}
+        # The cache would take an `initial` of -0.0 for 0.0.
+        bits = given["initial"].tobytes() if "initial" in given else None
+        return _bound(self, types, bits, **given)
+
+    def lacks_stand_in(self, options: Mapping[str, Any]) -> bool:
+        """Whether a slice of length zero has no result, under these options."""
+        identity = None if self.needs_values and not options.get("min_count") else 0
+        return options.get("initial", options.get("default", identity)) is None
+
+    def default_task(self, source: np.dtype) -> Task:
+        """The task of a call with nothing but an array of `source`."""
+        dtype = arguments.result_dtype(self.reference, source, None, None)
+        return self.task(Spec((), source), None, None, axis=(), keepdims=False, dtype=dtype)
+
+    def _check_values(
+        self, shape: Any, axes: Axes, masked: bool, options: Mapping[str, Any]
+    ) -> None:
+        """Have NumPy raise its error if a slice is, or with a mask may be, without values."""
+        if masked:
+            self.reference(np.ones(1), where=np.ones(1, bool), initial=None)
+        if any(shape[axis] == 0 for axis in axes):
+            self.reference(np.ones(0), **({"initial": None} if "initial" in options else {}))
+
+    def _check_output(self, out: Any, shape: Any, axis: Any, wanted: Any, keepdims: Any) -> None:
+        if (ndim := len(spec_of(out).shape)) != len(wanted):
+            # NumPy's own error names the ufunc, and callers match on that.
+            wrong = np.empty((1,) * ndim, self.default_task(dtypes.FLOAT64).reducer.result)
+            self.reference(np.ones((1,) * len(shape)), axis=axis, out=wrong, keepdims=keepdims)
+        arguments.check_output_shape(out, wanted)
+
+
+@planner
+def _bound(op: Reduction, types: Types, bits: bytes | None, **options: Any) -> Task:
+    return op.bind(types, **options)

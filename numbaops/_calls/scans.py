@@ -1,0 +1,98 @@
+"""What every scan does around its reducer.
+
+A scan's parameters are `axis` (None, or not negative) and the result's `dtype`.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.common import arguments
+from numbaops._calls.common.backends import cpu, cuda
+from numbaops._calls.common.functions import Function, Request
+from numbaops._calls.reductions.tasks import Task, Types
+from numbaops._core import dtypes, layout
+from numbaops._core.dispatch import operand, spec_of
+from numbaops._core.layout import Layout
+from numbaops._core.op import Rule, Spec
+from numbaops._core.plans import planner
+
+
+class Scan(Function):
+    """The op that gives, for every prefix, the result of the task that `bind(types)` gives.
+
+    It skips NaN in the kinds of dtype in `skips`.
+    """
+
+    accepts_by_layout = converts_literals = True
+
+    def __init__(
+        self,
+        reference: Callable[..., Any],
+        bind: Callable[[Types], Task],
+        *,
+        skips: str = "",
+        gradients: tuple[Rule | None, ...] = (),
+    ) -> None:
+        super().__init__(reference, gradients)
+        self.bind, self.skips = bind, skips
+
+    def accept(self, a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Request:
+        a, out = operand(a), arguments.output_of(out)
+        spec = spec_of(a)
+        axes = arguments.axes_of(self.reference, axis, len(spec.shape))
+        params: dict[str, Any] = {
+            "axis": axes[0] if axes and axis is not None else None,
+            "dtype": arguments.result_dtype(self.reference, spec.dtype, dtype, out),
+        }
+        arguments.check_output_shape(out, self.infer(spec, **params).shape)
+        return Request((a,), params, out, repeatable=spec.dtype.kind != "c" or dtype is None)
+
+    def infer(self, a: Spec, *, axis: int | None, dtype: np.dtype) -> Spec:
+        return Spec(layout.flat_shape(a.shape) if axis is None else a.shape, dtype)
+
+    def plan(self, a: Any, *, axis: int | None, dtype: np.dtype) -> Callable[..., Any]:
+        return _plan(self, layout.of(a), axis, dtype)
+
+    def cuda(self, a: Any, *, axis: int | None, dtype: np.dtype, out: Any = None) -> Any:
+        task = self.task(a.dtype, dtype)
+        return cuda.scan(task.reducer.finest(), a, axis, task.settings, out=out)
+
+    def task(self, source: np.dtype, dtype: np.dtype) -> Task:
+        """The task from `source` to `dtype`."""
+        skip_nan = dtypes.kind(source) in self.skips
+        return self.bind(Types(dtypes.native(source), dtype, skip_nan, False, None))
+
+
+@planner
+def _plan(op: Scan, array: Layout, axis: int | None, dtype: np.dtype) -> Callable[..., Any]:
+    task, shape = op.task(array.dtype, dtype), array.shape
+    fold, settings, dtype = task.reducer, task.settings, task.reducer.result
+    axes = tuple(range(len(shape))) if axis is None else (axis,)
+    order = layout.result_order("C" if axis is None else "K", shape, array.strides)
+    strides = layout.dense_strides(shape, dtype.itemsize, order)
+    fresh: Any = (math.prod(shape), dtype) if axis is None else (shape, dtype, None, 0, strides)
+    kinds = tuple(map(layout.of, settings))
+
+    @functools.lru_cache(maxsize=4)
+    def kernel(strides: tuple[int, ...]) -> Callable[..., int]:
+        return cpu.scan_plan(fold, (array,), kinds, (Layout(shape, strides, dtype),), axes, True)
+
+    def run(a: np.ndarray, out: Any = None) -> np.ndarray:
+        is_direct = out is not None and out.dtype == dtype and not np.may_share_memory(a, out)
+        result = out if is_direct else np.ndarray(*fresh)
+        spread = result if result.ndim == len(shape) else result.reshape(shape)
+        if flags := kernel(spread.strides)(a, *settings, spread):
+            peak = task.peak()
+            task.report(
+                flags, spread, lambda: cpu.results(peak, [a], (), axes, True)[0], "accumulate"
+            )
+        if out is None or is_direct:
+            return result
+        np.copyto(out, result, casting="unsafe")
+        return out
+
+    return run

@@ -1,0 +1,1 @@
+"""Arguments and plans of the set routines and joins."""

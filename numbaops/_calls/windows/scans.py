@@ -1,0 +1,219 @@
+"""The ops that are made of scans: fills, and exponential windows.
+
+Each is written against a `Scanner`, so that dask runs the same steps as the back ends.
+"""
+
+import functools
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from numbaops._calls.common.backends import cpu
+from numbaops._calls.common.functions import Request
+from numbaops._calls.order.quantiles import may_equal
+from numbaops._calls.reductions import weights
+from numbaops._calls.windows import arguments
+from numbaops._calls.windows.moving import REAL, Along
+from numbaops._core import dtypes, formulas, keys
+from numbaops._core.backend import Backend
+from numbaops._core.dispatch import apply, spec_of
+from numbaops._core.fold import Fold
+from numbaops._core.formulas import Formula
+from numbaops._core.op import Rule, Spec
+from numbaops._core.reducers.ewm import Decaying
+from numbaops._core.reducers.fills import Between, Latest, Neighbour, Recent
+
+_ANY = "biufcmM"
+
+
+class Scanner(Protocol):
+    """Gives a new array for each result of a scan along one axis, from its end if `backwards`."""
+
+    def __call__(
+        self, fold: Fold, *inputs: Any, settings: Sequence[float] = (), backwards: bool = False
+    ) -> Sequence[Any]: ...
+
+
+def scanner(backend: Backend, axis: int) -> Scanner:
+    """That of a back end. The inputs have the first one's number of axes, or none."""
+
+    def scan(
+        fold: Fold, *inputs: Any, settings: Sequence[float] = (), backwards: bool = False
+    ) -> Sequence[Any]:
+        outputs = [
+            backend.empty_like(inputs[0], dtype=dtype, order="K", shape=None)
+            for dtype in fold.result_dtypes(*[dtypes.FLOAT64] * len(settings))
+        ]
+        read, written = (
+            [backend.flip(x, axis) if backwards and x.shape else x for x in group]
+            for group in (inputs, outputs)
+        )
+        if inputs[0].size:
+            scalars = [np.array(setting, np.float64) for setting in settings]
+            backend.accumulate(fold, read, scalars, (axis,), written)
+        return outputs
+
+    return scan
+
+
+class Running(Along):
+    """An op whose result comes from `scanned`. Its `axis` isn't negative."""
+
+    @abstractmethod
+    def scanned(self, scan: Scanner, *arrays: Any, **params: Any) -> Any:
+        """The result, or the first array itself if that has the right values."""
+
+    def infer(self, a: Any, *others: Any, **params: Any) -> Spec:
+        return Spec(a.shape, dtypes.native(a.dtype))
+
+    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+        a = arrays[0]
+        found = self.scanned(scanner(backend, params["axis"]), *arrays, **params)
+        if found is not a:
+            return found
+        return backend.evaluate(Formula(formulas.same, dtypes.native(a.dtype)), a)
+
+
+class Filling(Running):
+    """Fills gaps from the value before them or, if `backwards`, after. The parameter is `limit`."""
+
+    def __init__(self, name: str, *gradients: Rule, backwards: bool = False) -> None:
+        super().__init__(name, gradients)
+        self.backwards = backwards
+
+    def accept(self, a: Any, axis: Any = -1, **given: Any) -> Request:
+        a, limit = arguments.operand_of(self.name, "a", a, _ANY), None
+        for name, value in given.items():
+            if (limit := arguments.integer(name, value)) < 0:
+                raise ValueError(f"{name} must not be negative, and is {limit}")
+        axis = arguments.axis_of(self.name, axis, len(spec_of(a).shape))
+        return Request((a,), {"axis": axis, "limit": limit})
+
+    def scanned(self, scan: Scanner, *arrays: Any, **params: Any) -> Any:
+        (a,), limit = arrays, params["limit"]
+        if not keys.has_nan(dtype := dtypes.native(a.dtype)):
+            return a
+        fold, settings = (Latest, ()) if limit is None else (Recent, (limit,))
+        return scan(fold(dtype, dtype), a, settings=settings, backwards=self.backwards)[0]
+
+
+class Interpolation(Running):
+    """Its arrays are the values and `x`, which is None or has as many axes."""
+
+    def accept(self, a: Any, x: Any = None, max_gap: Any = None, axis: Any = -1) -> Request:
+        a = arguments.operand_of(self.name, "a", a, _ANY)
+        ndim = len(spec_of(a).shape)
+        axis, unit = arguments.axis_of(self.name, axis, ndim), dtypes.INT64
+        if x is not None:
+            x = arguments.operand_of(self.name, "x", x, "iufmM")
+            shape, unit = spec_of(x)
+            if len(shape) == 1 < ndim:
+                sources = tuple(0 if k == axis else None for k in range(ndim))
+                x = apply(weights.ARRANGE, (x,), {"sources": sources})
+            self.infer(spec_of(a), spec_of(x), axis=axis)
+        return Request((a, x), {"axis": axis, "max_gap": _width(max_gap, unit)})
+
+    def infer(self, a: Any, *others: Any, **params: Any) -> Spec:
+        for x in [x for x in others if x is not None]:
+            fits = [
+                may_equal((own,), (n,)) or (own == 1 and k != params["axis"])
+                for k, (own, n) in enumerate(zip(x.shape, a.shape, strict=False))
+            ]
+            if len(x.shape) != len(a.shape) or not all(fits):
+                raise ValueError(
+                    f"x of shape {x.shape} doesn't give a coordinate for each place along axis "
+                    f"{params['axis']} of the shape {a.shape}"
+                )
+        return super().infer(a)
+
+    def scanned(self, scan: Scanner, *arrays: Any, shares: bool = False, **params: Any) -> Any:
+        a, *x = (array for array in arrays if array is not None)
+        if x and isinstance(x[0], np.ndarray):
+            _check_monotonic(x[0], params["axis"])
+        if not keys.has_nan(dtype := dtypes.native(a.dtype)):
+            return a
+        coordinate = dtypes.native(x[0].dtype) if x else None
+        ahead = scan(Neighbour(dtype, dtype, coordinate=coordinate), a, *x, backwards=True)
+        fold = Between(dtype, dtype, coordinate=coordinate, shares=shares)
+        return scan(fold, a, *ahead, *x, settings=(params["max_gap"],))[0]
+
+
+def _check_monotonic(x: np.ndarray, axis: int) -> None:
+    line = np.moveaxis(x, axis, -1)
+    earlier, later = line[..., :-1], line[..., 1:]
+    in_order = (earlier < later).all(axis=-1) | (earlier > later).all(axis=-1)
+    if not (in_order.all() and cpu.evaluate(Formula(np.isfinite, dtypes.BOOL), x).all()):
+        raise ValueError("x must rise or fall strictly along the axis, and be finite")
+
+
+def _width(max_gap: Any, unit: np.dtype) -> float:
+    """`max_gap` in the units of the coordinate."""
+    if max_gap is None:
+        return math.inf
+    if unit.kind not in "mM":
+        width = arguments.number("max_gap", max_gap)
+    elif isinstance(max_gap, int | float | np.floating) or np.asarray(max_gap).dtype.kind in "iu":
+        raise TypeError(f"max_gap must be a timedelta, since x has dtype {unit}")
+    else:
+        # pandas' own type would lose its nanoseconds, and a common unit could overflow.
+        gap = np.timedelta64(getattr(max_gap, "asm8", max_gap))
+        own, tick = np.ones((), gap.dtype), np.ones((), unit.str.replace("M8", "m8"))
+        count = float(gap / own)
+        width = count * float(own / tick) if own >= tick else count / float(tick / own)
+    if not width >= 0:
+        raise ValueError(f"max_gap must not be negative, and is {max_gap}")
+    return width
+
+
+class Exponential(Running):
+    """The scan `make(source, result, **flags)`. The parameters are `alpha` and `min_weight`."""
+
+    def __init__(self, name: str, make: Callable[..., Decaying], *gradients: Rule) -> None:
+        super().__init__(name, gradients)
+        self._make = make
+
+    def accept(self, a: Any, alpha: Any, min_weight: Any = 0, axis: Any = -1) -> Request:
+        a = arguments.operand_of(self.name, "a", a, REAL)
+        if not 0 < (alpha := arguments.number("alpha", alpha)) <= 1:
+            raise ValueError(f"alpha must be above 0 and at most 1, and is {alpha}")
+        if not (min_weight := arguments.number("min_weight", min_weight)) >= 0:
+            raise ValueError(f"min_weight must not be negative, and is {min_weight}")
+        axis = arguments.axis_of(self.name, axis, len(spec_of(a).shape))
+        return Request((a,), {"axis": axis, "alpha": alpha, "min_weight": min_weight})
+
+    def infer(self, a: Any, *others: Any, **params: Any) -> Spec:
+        return Spec(a.shape, arguments.floating(a.dtype))
+
+    def scanned(self, scan: Scanner, *arrays: Any, **params: Any) -> Any:
+        (a,), alpha = arrays, params["alpha"]
+        make = functools.partial(self._make, dtypes.native(a.dtype), self.infer(a).dtype)
+        return decayed(scan, make, a, alpha=alpha, min_weight=params["min_weight"])[0]
+
+
+def decayed(
+    scan: Scanner,
+    make: Callable[..., Decaying],
+    a: Any,
+    *others: Any,
+    alpha: float,
+    min_weight: float = 0,
+    backwards: bool = False,
+) -> Sequence[Any]:
+    """The results of the scan `make(**flags)`."""
+    # No array is long enough for a weight of 2**-64 to add up to 1.
+    weight = 2.0 ** max(math.frexp(alpha)[1] - 2, -64)
+    inputs, settings = (
+        (np.array(1 - alpha), np.array(weight)),
+        (weight, min_weight / alpha * weight),
+    )
+    return scan(
+        make(forgets=alpha == 1, limited=min_weight > 0),
+        a,
+        *inputs,
+        *others,
+        settings=settings,
+        backwards=backwards,
+    )

@@ -1,0 +1,40 @@
+"""What a few keys tell about the rest. Nothing here is trusted for more than speed."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from numbaops._core.factors import Wanted
+from numbaops._cpu.factorize import in_cache
+from numbaops._cpu.pointers.key_source import Source
+from numbaops._cpu.sorting import sampling
+
+# A survey takes this times the root of the size. At the point where hashing stops paying, it then
+# sees some 36 keys twice, whatever the size.
+_SAMPLES_PER_ROOT = 3
+
+
+class Survey(NamedTuple):
+    """Guesses about a source."""
+
+    is_sorted: bool
+    # The keys cover at least `span` values, from `low` up.
+    low: int
+    span: int
+    distinct: int
+
+
+def survey(source: Source, effort: int = 1) -> Survey:
+    """Guess from a sample, whose size is in proportion to `effort`."""
+    sample = sampling.draw(source, effort * _SAMPLES_PER_ROOT * math.isqrt(source.size))
+    found = in_cache.group(Source(sample), Wanted(counts=True))
+    once, twice = int(np.count_nonzero(found.counts == 1)), int(np.count_nonzero(found.counts == 2))
+    # Chao's estimator: the keys seen once or twice tell how many weren't seen at all.
+    unseen = once * (once - 1) // (2 * twice + 2)
+    return Survey(
+        is_sorted=not np.count_nonzero(sample[sampling.BATCH :] < sample[: -sampling.BATCH]),
+        low=int(found.keys[0]),
+        span=int(found.keys[-1]) - int(found.keys[0]) + 1,
+        distinct=min(found.keys.size + unseen, source.size),
+    )

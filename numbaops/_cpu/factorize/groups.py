@@ -1,0 +1,85 @@
+"""What every method finds: the groups of equal keys. Also, merging groups into larger ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from numbaops._core.factors import Wanted
+from numbaops._cpu.compile.pointer_intrinsics import advance, fetch
+from numbaops._cpu.pointers.gather import take
+from numbaops._cpu.pointers.launch import NO_INDICES, Bounds, Kernel, Pointer, split
+
+
+class Groups(NamedTuple):
+    """Groups of the elements of an input that isn't empty. An array that wasn't wanted is empty."""
+
+    # Per group, its key: as uint64, or as uint32 if the input has four-byte items.
+    keys: np.ndarray
+    # Per group, the position of its first element.
+    first: np.ndarray
+    # Per element, the number of its group.
+    codes: np.ndarray
+    # Per group, how many elements it has.
+    counts: np.ndarray
+
+
+def new_codes(wanted: Wanted, size: int) -> np.ndarray:
+    """Room for the codes of `size` elements, if they are wanted."""
+    return np.empty(size, wanted.index_dtype) if wanted.codes else NO_INDICES
+
+
+def for_merge(wanted: Wanted) -> Wanted:
+    """What `merge` needs to know about the groups of groups."""
+    return Wanted(first=wanted.first, codes=wanted.codes or wanted.counts)
+
+
+class Parts(NamedTuple):
+    """Stretches of the input that were grouped apart, each numbering its groups from zero."""
+
+    bounds: Bounds
+    # Per part, how many groups the parts before it have.
+    bases: np.ndarray
+
+
+def merge(fine: Groups, coarse: Groups, parts: Parts | None = None) -> Groups:
+    """The groups of elements, given that `coarse` groups the groups `fine`, which this uses up."""
+    total = max(coarse.keys.size, coarse.first.size)
+    codes, counts = renumber(fine, coarse.codes, total, parts)
+    first = take(fine.first, coarse.first) if fine.first.size else NO_INDICES
+    return Groups(coarse.keys, first, codes, counts)
+
+
+def renumber(
+    groups: Groups, numbers: np.ndarray, total: int, parts: Parts | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The codes, changed in place, and the counts, with the groups renumbered below `total`."""
+    codes, counts = groups.codes, groups.counts
+    if codes.size:
+        bounds = parts.bounds if parts else split(codes.size)
+        bases = parts.bases if parts else np.zeros(len(bounds), np.int64)
+        _renumber(bounds, codes, numbers, bases)
+    if counts.size:
+        # Threads may share the work only if no two groups get the same number.
+        bounds = split(counts.size, None if counts.size == total else 1)
+        counts = np.zeros(total, np.int64)
+        _add_up(bounds, groups.counts, numbers, counts)
+    return codes, counts
+
+
+@Kernel
+def _renumber(
+    chunk: int, start: int, stop: int, codes: Pointer, numbers: Pointer, bases: Pointer
+) -> int:
+    own = advance(numbers, bases[chunk])
+    for i in range(start, stop):
+        codes[i] = fetch(own, codes[i])
+    return 0
+
+
+@Kernel
+def _add_up(
+    chunk: int, start: int, stop: int, counts: Pointer, numbers: Pointer, totals: Pointer
+) -> int:
+    for i in range(start, stop):
+        totals[numbers[i]] += counts[i]
+    return 0

@@ -1,1 +1,0 @@
-"""Kernels with regular access, for any reducer or formula: SIMD lanes over strided boxes."""

@@ -1,0 +1,1 @@
+"""Sorting networks, which take short slices side by side in SIMD lanes."""

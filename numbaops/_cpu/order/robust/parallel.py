@@ -1,0 +1,127 @@
+"""Robust statistics of one long slice, by all threads, with no copy of it and no pass per round.
+
+One pass counts and sums the values in buckets. A rehearsal, in which each bucket's mean stands in
+for its values, shows which few buckets the medians and the bounds fall in. A second pass collects
+those. If the statistic then needs no other, it was exact; otherwise those are collected too.
+
+The rounds run in Python, and clipping may take one for every few values. So a survey gives up once
+it has taken about as long as sorting the slice would.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from numbaops._core.fold import State
+from numbaops._core.robust import Statistic
+from numbaops._core.sorted_slice import Ascending, Sums, moved, terms, unit_for
+from numbaops._cpu.order.robust.bucket_sums import Census
+from numbaops._cpu.pointers.launch import running_total
+
+# Held values are summed by this many, whose temporaries stay in the cache.
+_PIECE = 1 << 13
+# Work is counted in values that a pass reads. A round costs as much as reading this many.
+_ROUND_WORK = 1 << 15
+# A survey may work as much as this many passes, and always for this many rounds.
+_MOST_PASSES, _FEWEST_ROUNDS = 16, 256
+
+
+class _TooLong(Exception):
+    """A survey has used up the work that it may do."""
+
+
+@np.errstate(all="ignore")
+def of(statistic: Statistic, values: np.ndarray, settings: np.ndarray) -> State | None:
+    """What `statistic.of` gives for all of `values`, or None if they had better be sorted."""
+    survey = _Survey(values)
+    try:
+        while True:
+            found = statistic.of(survey, *settings)
+            if not survey.collect():
+                return found
+    except _TooLong:
+        return None
+
+
+class _Survey(Ascending):
+    """It notes each bucket of which it could give only an estimate."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        super().__init__(np.int64(values.size))
+        self._census = Census(values)
+        self._work_left = max(_MOST_PASSES * values.size, _FEWEST_ROUNDS * _ROUND_WORK)
+        self._tops, bottoms = self._census.tops, np.roll(self._census.tops, 1)
+        is_outer = self._tops == np.finfo(np.float64).max
+        self._origins = np.where(is_outer & np.isfinite(bottoms), bottoms, self._tops)
+        self._units = unit_for(bottoms, self._tops)
+        self._counts, self._sums = self._census.add_up(self._origins, self._units)
+        self._edges = running_total(self._counts)
+
+        has_one_value = ~(np.nextafter(bottoms, np.inf) < self._tops)
+        means = self._origins + self._sums[0] / self._counts / self._units
+        self._stand_ins = np.where(has_one_value, self._tops, np.clip(means, bottoms, self._tops))
+        self._is_exact = has_one_value | (self._counts == 0)
+        self._is_held, self._is_needed = np.zeros((2, self._tops.size), bool)
+        self._held, self._held_edges = np.empty(0), np.zeros_like(self._edges)
+
+    def collect(self) -> bool:
+        """Hold the values of the buckets that were estimated, and say whether there were any."""
+        missed = self._is_needed & ~self._is_exact
+        if not missed.any():
+            return False
+        self._spend(self.length)
+        # Exact values may move a bound into the next bucket.
+        chosen = (missed | np.roll(missed, 1) | np.roll(missed, -1)) & ~self._is_exact
+        self._held = self._census.gather(chosen, self._held)
+        self._held.sort()
+        self._is_held |= chosen
+        self._is_exact |= chosen
+        self._held_edges = running_total(self._counts * self._is_held)
+        return True
+
+    def held(self, place: Any) -> Any:
+        self._is_needed[self._home(place)] = True
+        return self.probe(place)
+
+    def probe(self, place: Any) -> Any:
+        place = self.clamped(place)
+        home = self._home(place)
+        return self._held[self._in_held(place)] if self._is_held[home] else self._stand_ins[home]
+
+    def present(self) -> Any:
+        return self._edges[-2]
+
+    def within(self, low: Any, high: Any) -> tuple[Any, Any]:
+        # Each round asks this once.
+        self._spend(_ROUND_WORK)
+        return self._place_of(low, "left"), self._place_of(high, "right")
+
+    def sums(self, first: Any, last: Any, origin: Any, unit: Any) -> Sums:
+        values = self._held[self._in_held(first) : self._in_held(last)]
+        self._spend(values.size)
+        is_inside = (self._edges[:-1] >= first) & (self._edges[1:] <= last) & (self._counts > 0)
+        whole = moved(self._sums, self._counts, (self._origins, self._units), (origin, unit))
+        parts = [[x[is_inside & ~self._is_held].sum() for x in whole]]
+        for at in range(0, values.size, _PIECE):
+            parts.append([x.sum() for x in terms(values[at : at + _PIECE], origin, unit)])
+        return tuple(np.sum(parts, axis=0))
+
+    def _spend(self, work: int) -> None:
+        self._work_left -= work
+        if self._work_left < 0:
+            raise _TooLong
+
+    def _home(self, place: Any) -> Any:
+        return self._edges[:-1].searchsorted(place, "right") - 1
+
+    def _in_held(self, place: Any) -> Any:
+        """How many held values come before a place."""
+        home = self._home(place)
+        return self._held_edges[home] + (place - self._edges[home]) * self._is_held[home]
+
+    def _place_of(self, bound: Any, side: Any) -> Any:
+        home = self._tops.searchsorted(bound)
+        self._is_needed[home] = True
+        if self._is_held[home]:
+            return self._edges[home] + self._held.searchsorted(bound, side) - self._held_edges[home]
+        return self._edges[home + self._stand_ins[home : home + 1].searchsorted(bound, side)]

@@ -1,0 +1,1 @@
+"""Selection: the values at given ranks, without a full sort."""

@@ -1,0 +1,167 @@
+"""One pass over an array that counts its values against some brackets, and keeps those within."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import dtypes, keys, layout
+from numbaops._core.layout import Layout
+from numbaops._core.plans import planner
+from numbaops._cpu.compile.intrinsics import (
+    CACHE_LINE,
+    WORD,
+    WORD_BYTES,
+    atomic_add,
+    emit_prefetch,
+    load,
+    stack_memory,
+    store,
+)
+from numbaops._cpu.compile.pointer_intrinsics import count_bits, lowest_bit
+from numbaops._cpu.compile.templates import Completed, step
+from numbaops._cpu.order.interpolate import decoded
+from numbaops._cpu.simd import boxes
+from numbaops._cpu.simd.boxes import KEPT, sizes_memory, walker
+from numbaops._cpu.simd.vectors import Access, Vectors
+from numbaops._cpu.threads import pool, workers
+
+# Each bracket costs comparisons on every value. With more, other methods are quicker.
+MOST_BRACKETS = 6
+# A lane for each bit of a word.
+_LANES = 64
+# A thread hands in the keys that it keeps by this many, since each time costs an atomic addition.
+_HANDED_IN = 256
+# Values are prefetched this many bytes ahead.
+_AHEAD_BYTES = 2 << 10
+
+# The words of a job's tallies. Each bracket's two counts follow the count of gaps.
+_BRACKETS, _ROOM, _FILLED, _GAPS = range(0, 4 * WORD_BYTES, WORD_BYTES)
+_KEY = Access(np.dtype(np.uint64), 0)
+
+_block_memory = stack_memory(_LANES * WORD_BYTES)
+_held_memory = stack_memory((_HANDED_IN + _LANES) * WORD_BYTES)
+_counts_memory = stack_memory((1 + 2 * MOST_BRACKETS) * WORD_BYTES)
+_take, _below, _above, _keep = map(step, ("take", "below", "above", "keep"))
+
+
+def sift(values: np.ndarray, pairs: np.ndarray, room: int) -> tuple[int, np.ndarray, Any]:
+    """The number of gaps; each bracket's counts below it and within it; and the keys within.
+
+    A bracket is a pair of the keys of values that aren't gaps. If the two are equal, its keys are
+    not kept. In place of more keys than there is `room` for, this gives None.
+    """
+    tallies, kept = np.zeros(4 + pairs.size, np.int64), np.empty(room, np.uint64)
+    tallies[:2] = len(pairs), room
+    pool.launcher()(_plan(layout.of(values)), values, pairs, tallies, kept)
+    filled, gaps = tallies[2:4].tolist()
+    return gaps, tallies[4:].reshape(-1, 2), kept[:filled] if filled <= room else None
+
+
+@planner
+def _plan(array: Layout) -> np.ndarray:
+    shape, strides, dtype = array
+    nowhere = (0,) * len(shape)
+    loops = layout.loops(shape, [strides, *[nowhere] * 3], (), layout.memory_order(shape, strides))
+    lane = min(range(len(loops)), key=lambda k: boxes.lane_cost(loops[k], [dtype]))
+    extents = boxes.cut(loops, lane, dtype.itemsize, depth=1)
+    chunks, source = (
+        math.prod(boxes.box_counts(loops, extents)),
+        boxes.access(dtype, loops[lane].strides[0]),
+    )
+    header = pool.header(chunks, math.prod(shape), _completed, source)
+    return np.array(header + boxes.table(loops, extents, lane), np.int64)
+
+
+class _Steps:
+    """A `block` has the values of one step as they are, since keys would cost more to compare."""
+
+    def __init__(self, source: Access) -> None:
+        self._source, self._dtype = source, dtypes.native(np.dtype(source.dtype))
+        self._own = Access(self._dtype, 1)
+
+    def take(self, builder: Any, block: Any, at: Any, stride: Any, count: Any) -> Any:
+        """Fill the block, and give a bit for each gap."""
+        emitter = Vectors(builder, _LANES)
+        step = self._source.step or 0
+        for offset in range(0, abs(step) * _LANES * self._dtype.itemsize, CACHE_LINE):
+            emit_prefetch(builder, builder.add(at, WORD(step * _AHEAD_BYTES + offset)), 2)
+
+        def emit(limit: Any) -> Any:
+            values = emitter.load(self._source, at, stride, limit)
+            emitter.store(values, self._own, block, WORD(0))
+            return self._bits(emitter, np.isnan(values))
+
+        return emitter.whole_or_part(count, emit)
+
+    def below(self, builder: Any, block: Any, key: Any) -> Any:
+        """A bit for each value below the one whose key is at the address `key`."""
+        return self._compared(builder, np.less, block, key)
+
+    def above(self, builder: Any, block: Any, key: Any) -> Any:
+        """A bit for each value above it."""
+        return self._compared(builder, np.greater, block, key)
+
+    def keep(self, builder: Any, block: Any, lane: Any, target: Any) -> None:
+        """Write the key of one lane."""
+        emitter, offset = Vectors(builder), builder.mul(lane, WORD(self._dtype.itemsize))
+        (key,) = keys.encode(emitter.load(self._own, builder.add(block, offset), WORD(0)))
+        emitter.store(key, _KEY, target, WORD(0))
+
+    def _compared(self, builder: Any, comparison: np.ufunc, block: Any, key: Any) -> Any:
+        emitter = Vectors(builder, _LANES)
+        bound = emitter.spread_value(
+            decoded(Vectors(builder).load(_KEY, key, WORD(0)), self._dtype)
+        )
+        return self._bits(emitter, comparison(emitter.load(self._own, block, WORD(0)), bound))
+
+    def _bits(self, emitter: Vectors, condition: Any) -> Any:
+        return emitter.builder.bitcast(condition.parts[0], WORD)
+
+
+def _completed(source: Access) -> Completed:
+    return Completed(_driver, (), _Steps(source))
+
+
+def _driver() -> workers.Kernel:
+    enter, measure, seek, _ = walker((True,) * 4)
+
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
+        box, corner, _ = enter(arguments, chunk, sizes_memory())
+        length, lane, runs = measure(box, KEPT)
+        _, pairs, tallies, kept = corner
+        block, held, counts, found = _block_memory(), _held_memory(), _counts_memory(), 0
+        pair_bytes = 2 * WORD_BYTES * load(tallies + _BRACKETS)
+        for offset in range(0, WORD_BYTES + pair_bytes, WORD_BYTES):
+            store(counts + offset, 0)
+        for run in range(runs):
+            start = seek(box, KEPT, corner, run)[0]
+            for first in range(0, length, _LANES):
+                left, hits = length - first, 0
+                exist = -1 if left >= _LANES else (1 << left) - 1
+                gaps = _take(block, start + first * lane[0], lane[0], min(left, _LANES)) & exist
+                store(counts, load(counts) + count_bits(gaps))
+                for offset in range(0, pair_bytes, 2 * WORD_BYTES):
+                    low, high, own = (
+                        pairs + offset,
+                        pairs + offset + WORD_BYTES,
+                        counts + offset + WORD_BYTES,
+                    )
+                    below = _below(block, low) & exist
+                    within = exist & ~(gaps | below | _above(block, high))
+                    store(own, load(own) + count_bits(below))
+                    store(own + WORD_BYTES, load(own + WORD_BYTES) + count_bits(within))
+                    hits |= 0 if load(low) == load(high) else within
+                while hits:
+                    _keep(block, lowest_bit(hits), held + found * WORD_BYTES)
+                    found, hits = found + 1, hits & hits - 1
+                if found >= _HANDED_IN or (left <= _LANES and run == runs - 1):
+                    place = atomic_add(tallies + _FILLED, found)
+                    for i in range(min(found, load(tallies + _ROOM) - place)):
+                        store(kept + (place + i) * WORD_BYTES, load(held + i * WORD_BYTES))
+                    found = 0
+        for offset in range(0, WORD_BYTES + pair_bytes, WORD_BYTES):
+            atomic_add(tallies + _GAPS + offset, load(counts + offset))
+        return 0
+
+    return kernel

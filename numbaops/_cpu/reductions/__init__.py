@@ -1,0 +1,1 @@
+"""Reductions of NumPy arrays, with any reducer."""

@@ -1,0 +1,118 @@
+"""`index_in`: a table from each key to where it first occurs, in which values are looked up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from numbaops._core import dtypes, keys
+from numbaops._core.factors import Wanted
+from numbaops._cpu.factorize import by_hash, cardinality, direct_table
+from numbaops._cpu.factorize.factors import factorize
+from numbaops._cpu.pointers import strings
+from numbaops._cpu.pointers.gather import take_flat
+from numbaops._cpu.pointers.key_source import Source, keys_of
+from numbaops._cpu.sets import complex_search, hashtable_probe, table_choice
+
+# An entry of a direct table, unless there are billions of keys.
+_ENTRY_BYTES = 4
+
+
+class Index(NamedTuple):
+    """Keys, ready for any number of look-ups, in this process or after pickling."""
+
+    # What both sides are cast to, and the key above which nothing matches.
+    dtype: np.dtype
+    ceiling: int
+    # A position per key `within` a range, or per entry of `numbered` after a leading -1.
+    positions: np.ndarray
+    within: direct_table.Range | None = None
+    # A hash table, or the sorted keys of complex numbers.
+    numbered: by_hash.KeySet | np.ndarray | None = None
+
+
+class TextIndex(NamedTuple):
+    """Strings, and an index of their fingerprints, of which only equal strings share one."""
+
+    strings: np.ndarray
+    seed: bytes
+    fingerprints: Index
+
+
+def index_in(values: np.ndarray, members: np.ndarray, /) -> np.ndarray:
+    """The flat position among `members` of each value's first occurrence, or -1."""
+    if members.size <= table_choice.lopsided_above(values.size):
+        return locate(values, index_of(members, values.dtype, values.size))
+    kept = np.flatnonzero(index_in(members, values) >= 0)
+    found = locate(values, index_of(take_flat(members, kept), values.dtype, values.size))
+    return np.append(kept, -1)[found.reshape(-1)].reshape(values.shape)
+
+
+def index_of(members: np.ndarray, dtype: np.dtype, size: int, /) -> Index | TextIndex | None:
+    """The index that suits about `size` values of `dtype`, or None if there are no members."""
+    if not members.size:
+        return None
+    if dtypes.is_text(dtype):
+        return _of_text(members, dtype, size)
+    return _of_numbers(members, dtype, size)
+
+
+def locate(values: np.ndarray, index: Index | TextIndex | None, /) -> np.ndarray:
+    """`index_in`, given the index of the members."""
+    if index is None or not values.size:
+        return np.full(values.shape, -1, np.intp)
+    if isinstance(index, TextIndex):
+        return _find_text(values, index).reshape(values.shape)
+    return _find(values, index, np.empty(values.size, np.intp)).reshape(values.shape)
+
+
+def _of_numbers(members: np.ndarray, dtype: np.dtype, size: int) -> Index:
+    dtype, ceiling = keys.common(dtype, members.dtype)
+    if dtype.kind == "c":
+        distinct, first, _, _ = factorize(members.astype(dtype, copy=False), Wanted(first=True))
+        return Index(dtype, ceiling, np.append(-1, first), None, keys_of(Source(distinct)))
+    source = Source(table_choice.in_unit(members, dtype), dtype)
+    within = table_choice.direct_range(source, size, _ENTRY_BYTES)
+    if within and (tallied := direct_table.tally(source, Wanted(first=True), within)):
+        marks, first, _ = tallied
+        first[marks == 0] = first[table_choice.unmatched(within, ceiling)] = -1
+        return Index(dtype, ceiling, first, within)
+    expected = source.size
+    if source.size > table_choice.SURVEY_ABOVE:
+        expected = cardinality.survey(source).distinct
+    numbered, positions = hashtable_probe.build(source, expected)
+    return Index(dtype, ceiling, positions, None, numbered)
+
+
+def _find(values: np.ndarray, index: Index, out: np.ndarray) -> np.ndarray:
+    """`out` is flat, and may be the memory of `values`."""
+    dtype, ceiling, positions, within, numbered = index
+    source = Source(table_choice.in_unit(values, dtype), dtype)
+    if isinstance(numbered, by_hash.KeySet):
+        hashtable_probe.look_up(numbered, positions, source, ceiling, out)
+    elif numbered is not None:
+        complex_search.look_up(numbered, positions, source, ceiling, out)
+    elif within:
+        direct_table.look_up(source, positions, within, out)
+    return out
+
+
+def _of_text(members: np.ndarray, dtype: np.dtype, size: int) -> TextIndex:
+    dense = np.ascontiguousarray(members, _in_order_of(dtype, members.dtype)).reshape(-1)
+    for seed in strings.seeds():
+        hashes = strings.fingerprints(dense, seed)
+        index = _of_numbers(hashes, hashes.dtype, size)
+        if strings.confirm(dense, dense, _find(hashes, index, hashes.view(np.intp))):
+            break
+    return TextIndex(dense, seed, index)
+
+
+def _find_text(values: np.ndarray, index: TextIndex) -> np.ndarray:
+    values = values.astype(_in_order_of(index.strings.dtype, values.dtype), copy=False)
+    hashes = strings.fingerprints(values, index.seed)
+    found = _find(hashes, index.fingerprints, hashes.view(np.intp))
+    strings.confirm(values, index.strings, found)
+    return found
+
+
+def _in_order_of(model: np.dtype, dtype: np.dtype) -> np.dtype:
+    return dtype if dtype.isnative == model.isnative else dtype.newbyteorder()

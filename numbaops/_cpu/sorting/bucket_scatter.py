@@ -1,0 +1,116 @@
+"""Deals keys into buckets that fit in cache, which threads then sort apart from each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from numbaops._cpu.compile import jit
+from numbaops._cpu.compile.intrinsics import CACHE_LINE, prefetch
+from numbaops._cpu.compile.pointer_intrinsics import address_of, advance, only_if
+from numbaops._cpu.pointers.key_source import BLOCK, Source, key_block, read
+from numbaops._cpu.pointers.launch import (
+    NO_INDICES,
+    Bounds,
+    Kernel,
+    Pointer,
+    given,
+    split,
+    to_cursors,
+)
+from numbaops._cpu.sorting import buckets, radix
+from numbaops._cpu.threads import prefault
+
+# Up to this many keys, one thread sorts them before several have agreed on buckets.
+PAYS_ABOVE = 3 << 14
+# Each task has scratch for one bucket, so this trades the threads at work against memory.
+_BUCKETS_PER_TASK = 12
+
+
+class Dealt(NamedTuple):
+    """Keys, bucket by bucket. Within a bucket they have the input's order."""
+
+    # As uint64, or as uint32 if the input has four-byte items.
+    keys: np.ndarray
+    # Bucket i runs from edges[i] to edges[i + 1].
+    edges: np.ndarray
+    # Per bucket, its size; or zero, if it has room for only one key and so needs no sorting.
+    unsorted: np.ndarray
+    # The buckets that each task is to sort.
+    tasks: list[int]
+
+
+class Route(NamedTuple):
+    """What it takes to walk the input again, and find where each of its keys was dealt."""
+
+    bounds: Bounds
+    # Per key, its bucket.
+    homes: np.ndarray
+    # Per chunk and bucket, where the first of those keys went. The first chunk has the last row.
+    cursors: np.ndarray
+
+
+def deal(source: Source, origins: np.ndarray = NO_INDICES) -> tuple[Dealt, Route]:
+    """Deal the keys. Unless `origins` is empty, write there where each dealt key came from."""
+    size, bounds = source.size, split(source.size)
+    homes, cursors, limits = buckets.classify(source, bounds)
+    bucket_count = limits.size + 1
+
+    # Equal keys stay in the input's order.
+    edges = to_cursors(cursors)
+    keys = np.empty(size, np.uint32 if source.array.itemsize == 4 else np.uint64)
+    prefault.populate(keys)
+    prefault.populate(origins)
+    _deal(bounds, source.words, homes, cursors, keys, origins, bucket_count)
+    # Each chunk's cursors have come to where the next one's started.
+    cursors[-1] = edges[:-1]
+
+    unsorted = edges[1:] - edges[:-1]
+    unsorted[1:-1] *= limits[1:] - limits[:-1] > 1
+    unsorted[0] *= limits[0] > 0
+    most = min(len(cursors), 2 + bucket_count // _BUCKETS_PER_TASK)
+    tasks = radix.share_out(edges, split(size, most))
+    return Dealt(keys, edges, unsorted, tasks), Route(bounds, homes, cursors)
+
+
+@jit.helper
+def sort_bucket(
+    sorter: int, stored: Pointer, count: int, scratch: Pointer, ordered: bool
+) -> Pointer:
+    """Sort `count` keys, at least one, in place. `scratch` needs their `radix.room`.
+
+    It then starts with a copy of them. Return where each came from if `ordered`, or else null.
+    """
+    for i in range(count):
+        scratch[i] = stored[i]
+    order = only_if(ordered, advance(scratch, count))
+    radix.sort(sorter, scratch, count, order, advance(scratch, count + count * ordered))
+    for i in range(count):
+        stored[i] = scratch[i]
+    return order
+
+
+@Kernel
+def _deal(
+    chunk: int,
+    start: int,
+    stop: int,
+    source: Pointer,
+    homes: Pointer,
+    all_cursors: Pointer,
+    dealt: Pointer,
+    origins: Pointer,
+    bucket_count: int,
+) -> int:
+    block, cursors = key_block(), advance(all_cursors, chunk * bucket_count)
+    for at in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - at)
+        read(source, at, count, block)
+        for i in range(count):
+            bucket = homes[at + i]
+            position = cursors[bucket]
+            cursors[bucket], dealt[position] = position + 1, block[i]
+            prefetch(address_of(advance(dealt, position)) + CACHE_LINE)
+            if given(origins):
+                origins[position] = at + i
+                prefetch(address_of(advance(origins, position)) + CACHE_LINE)
+    return 0

@@ -1,0 +1,1 @@
+"""Formulas on GPU arrays, and new arrays."""

@@ -1,1 +1,0 @@
-"""Kernels with regular access, for any reducer or formula: teams of threads over packs."""

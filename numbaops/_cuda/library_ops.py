@@ -1,0 +1,66 @@
+"""Matrix products and indexing on a GPU, which are left to the array's own library."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import torch_tensors
+from numbaops._core.group_codes import Coded
+from numbaops._core.reducers.sums import Sum
+from numbaops._cuda import columns, labels
+from numbaops._cuda.columns import Column
+from numbaops._cuda.device import arrays, libraries
+from numbaops._cuda.device.arrays import View
+from numbaops._cuda.elementwise import evaluate
+
+
+def borrow(name: str, function: Callable[..., Any], *operands: Any, **params: Any) -> View:
+    """`function` of the operands, with each view replaced by the library's own array."""
+    owners = [x.owner for x in operands if isinstance(x, View)]
+    if not (all(map(torch_tensors.is_tensor, owners)) or all(map(libraries.is_cupy, owners))):
+        kinds = " and ".join(sorted({type(owner).__name__ for owner in owners}))
+        raise TypeError(
+            f"{name} on a GPU needs arrays that are all CuPy's or all torch's, not {kinds}"
+        )
+    result = function(*[x.owner if isinstance(x, View) else x for x in operands], **params)
+    return libraries.export(result).view
+
+
+def take(array: View, key: tuple[Any, ...]) -> View:
+    """`array[key]`."""
+    return borrow("indexing", _take, array, *key)
+
+
+def scatter(values: View, like: View, key: tuple[Any, ...]) -> View:
+    """Zeros like `like`, with `values` added where `like[key]` would read, in a fixed order."""
+    positions = columns.positions(*like.shape)
+    places, flat, dtype = columns.items(take(positions, key)), columns.items(values), values.dtype
+    if any(isinstance(entry, View) and entry.dtype.kind != "b" for entry in key):
+        # The libraries would add the values of a repeated place by float atomics.
+        _, sums = labels.results_by(Sum(dtype, dtype), [flat], (), (0,), Coded(places, like.size))
+        return sums.part(like.shape, arrays.c_strides(like.shape, dtype.itemsize))
+    result = evaluate.copy(np.zeros((), dtype), arrays.empty(like.shape, dtype))
+    columns.for_each(_put, flat.size, flat, places, result)
+    return result
+
+
+def _put(at: Any, values: Column, places: Column, out: Column) -> None:
+    out.put(places.get(at), values.get(at))
+
+
+def _take(array: Any, *key: Any) -> Any:
+    entries = [entry.item() if isinstance(entry, np.ndarray) else entry for entry in key]
+    return array[_for_torch(entries) if torch_tensors.is_tensor(array) else tuple(entries)]
+
+
+def _for_torch(key: list[Any]) -> tuple[Any, ...]:
+    """torch reads uint8 as a mask, and applies integers before arrays where NumPy joins them."""
+    joins = any(torch_tensors.is_tensor(entry) and entry.ndim for entry in key)
+
+    def translate(entry: Any) -> Any:
+        if torch_tensors.is_tensor(entry) and torch_tensors.numpy_dtype(entry.dtype).kind != "b":
+            return entry.long().reshape(entry.shape or (1,) * joins)
+        return [entry] if joins and type(entry) is int else entry
+
+    return tuple(map(translate, key))

@@ -1,0 +1,1 @@
+"""Reductions of GPU arrays, with any reducer."""

@@ -1,0 +1,72 @@
+"""Moving the elements of GPU arrays about, for tensors, graphs and their gradients."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from numbaops._core.reducers.sums import Sum
+from numbaops._cuda import scans
+from numbaops._cuda.columns import Column, for_each
+from numbaops._cuda.compile import instructions
+from numbaops._cuda.device import arrays
+from numbaops._cuda.device.arrays import View
+from numbaops._cuda.elementwise import evaluate
+
+
+def _dense(array: View, shape: tuple[int, ...]) -> View:
+    """An array that is in C order, in another shape."""
+    return array.part(shape, arrays.c_strides(shape, array.dtype.itemsize))
+
+
+def reshape(array: View, shape: tuple[int, ...]) -> View:
+    """The elements in C order: a view if only axes of length 1 differ, and otherwise a copy."""
+    own = [(n, stride) for n, stride in zip(array.shape, array.strides, strict=True) if n != 1]
+    if [n for n, _ in own] == [n for n in shape if n != 1]:
+        return array.part(shape, [0 if n == 1 else own.pop(0)[1] for n in shape])
+    result = arrays.empty(shape, array.dtype)
+    evaluate.copy(array, _dense(result, array.shape))
+    return result
+
+
+def transpose(array: View, *, axes: tuple[int, ...]) -> View:
+    """A view with the axes in that order."""
+    return array.part([array.shape[k] for k in axes], [array.strides[k] for k in axes])
+
+
+def flip(array: View, axis: int, /) -> View:
+    """A view that runs the other way along `axis`."""
+    strides = [-stride if k == axis else stride for k, stride in enumerate(array.strides)]
+    return array.part(array.shape, strides, max(array.shape[axis] - 1, 0) * array.strides[axis])
+
+
+def suffix_sums(values: View, like: View, *, axis: int | None) -> View:
+    """The running sum from the far end of `axis`, in the shape and dtype of `like`."""
+    result, along = arrays.empty(like.shape, like.dtype), axis or 0
+    out = flip(_dense(result, values.shape), along)
+    scans.scan(Sum(values.dtype, like.dtype), flip(values, along), along, out=out)
+    return result
+
+
+def place(values: View, like: View, places: View, axis: int | None) -> View:
+    """Zeros like `like`, with the items of `values` at the distinct `places` along `axis`."""
+    result = evaluate.copy(np.zeros((), like.dtype), arrays.empty(like.shape, like.dtype))
+    length = like.size if axis is None else like.shape[axis]
+    inner = 1 if axis is None else math.prod(like.shape[axis + 1 :])
+    dense = [evaluate.copy(x, order="C") for x in (values, places)]
+    for_each(_move, values.size, *dense, result, inner, places.size, length)
+    return result
+
+
+def _move(
+    position: Any,
+    values: Column,
+    places: Column,
+    result: Column,
+    inner: Any,
+    count: Any,
+    length: Any,
+) -> None:
+    item, within = instructions.divide(position, inner)
+    outer, number = instructions.divide(item, count)
+    result.put((outer * length + places.get(number)) * inner + within, values.get(position))

@@ -1,0 +1,180 @@
+"""Reductions of dask arrays. What passes between tasks is the reducers' wide state."""
+
+import functools
+import itertools
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from numbaops._calls.common.arguments import broadcasts
+from numbaops._calls.reductions.reduction import Reduction
+from numbaops._calls.reductions.tasks import Task, inputs, packed
+from numbaops._core import layout
+from numbaops._core.dispatch import spec_of
+from numbaops._core.fold import DOUBTFUL, SUSPECT, Fold
+from numbaops._core.layout import Axes
+from numbaops._core.overflow_retry import Careful
+from numbaops._core.stages import Merged, Partial, Shifted
+from numbaops._cpu.reductions.reduce import reduce
+from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
+
+_State = Sequence[np.ndarray]
+
+
+class Part(NamedTuple):
+    """What is known of some blocks."""
+
+    # With the reduced axes kept, at length 1. After a doubt, it is that of the `Careful` fold.
+    state: _State
+    is_careful: bool
+    # The largest magnitude in those blocks whose state is suspect.
+    peak: Any
+    # How many elements of each slice they hold.
+    depth: int
+
+
+def leader(op: Reduction, a: Any, second: Any) -> Any:
+    """`Reduction.leader` as a dask array. It is cut as the larger of the two that is lazy."""
+    shape = op.leader(spec_of(a), second if second is None else spec_of(second)).shape
+    if isinstance(a, da.Array) and spec_of(a).shape == shape:
+        return a
+    require_known(op.name, [math.nan if n is None else n for n in shape])
+    chunks: list[Any] = ["auto"] * len(shape)
+    for array in sorted([x for x in (a, second) if isinstance(x, da.Array)], key=lambda x: x.size):
+        for k in range(-array.ndim, 0):
+            chunks[k] = array.chunks[k] if array.shape[k] == shape[k] else chunks[k]
+    cuts = da.core.normalize_chunks(tuple(chunks) if all(shape) else -1, shape, dtype=a.dtype)
+    return da.broadcast_to(aligned(a, cuts), shape, cuts)
+
+
+def arrays_of(graph: Graph, blocks: dict[Block, Key], chunks: Any, kinds: Sequence[Any]) -> Any:
+    """The dask array of these blocks or, if each is a tuple of several `kinds`, one for each."""
+    if len(kinds) == 1:
+        return graph.array("result", blocks, chunks, kinds[0])
+    results = []
+    for number, dtype in enumerate(kinds):
+        pick = operator.itemgetter(number)
+        own = {place: graph.add("pick", pick, key) for place, key in blocks.items()}
+        results.append(graph.array(f"result{number}", own, chunks, dtype))
+    return tuple(results)
+
+
+def check_blocks(a: np.ndarray, *others: Any) -> None:
+    """Chunks of unknown size may turn out not to match."""
+    for block in others:
+        if block is not None and not broadcasts(block.shape, a.shape):
+            raise ValueError(
+                f"chunks of shapes {a.shape} and {block.shape} don't match: "
+                "call compute_chunk_sizes() on the arrays first"
+            )
+
+
+def reduced(op: Reduction, a: Any, *others: Any, **params: Any) -> Any:
+    """A state per block, merged in a tree and then finished."""
+    axes, keepdims, a = params["axis"], params["keepdims"], leader(op, a, others[1])
+    task = op.task(*[x if x is None else spec_of(x) for x in (a, *others)], **params)
+    if not task.reducer.commutes and len(axes) > 1:
+        # Blocks must follow each other as their elements do.
+        a = a.rechunk(dict.fromkeys(axes[1:], -1))
+    arrays = [a, *[aligned(x, a.chunks) for x in others]]
+    graph = Graph(op.name, arrays, params)
+    whole, terms = None, {}
+    if task.reducer.indexed:
+        require_known(op.name, [a.shape[axis] for axis in axes])
+        whole = tuple(a.shape[k] if k in axes else 1 for k in range(a.ndim))
+        steps = layout.index_strides(whole, axes)
+        terms = {
+            k: [steps[k] * x for x in itertools.accumulate(a.chunks[k], initial=0)] for k in axes
+        }
+
+    slices: dict[Block, list[Key]] = defaultdict(list)
+    for block in np.ndindex(a.numblocks):
+        first = sum(term[block[k]] for k, term in terms.items())
+        start = functools.partial(_start, task, axes, first, whole)
+        place = tuple(
+            0 if k in axes else i for k, i in enumerate(block) if keepdims or k not in axes
+        )
+        slices[place].append(graph.add("chunk", start, *[key_of(x, block) for x in arrays]))
+
+    merge = functools.partial(merged, task.reducer)
+    finish = functools.partial(_finish, task, axes, keepdims, op.lacks_stand_in(params))
+    results = {
+        place: graph.add("finish", finish, *graph.merged(merge, parts))
+        for place, parts in slices.items()
+    }
+    chunks = [
+        (1,) if cuts == 1 else cuts for cuts in layout.reduced_shape(a.chunks, axes, keepdims)
+    ]
+    return arrays_of(graph, results, tuple(chunks), task.reducer.kinds)
+
+
+def attempt(fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any) -> tuple[int, _State, bool]:
+    """The flags and results of `run(fold, *states)`, and whether that took the `Careful` fold."""
+    if not any(part.is_careful for part in parts):
+        flags, *found = run(fold, *[part.state for part in parts])
+        if not (flags & DOUBTFUL and fold.spares()):
+            return flags, found, False
+    careful = Careful(fold)
+    states = [x.state if x.is_careful else careful.adopted(tuple(x.state)) for x in parts]
+    flags, *found = run(careful, *states)
+    return flags, found, True
+
+
+def peak_of(task: Task, flags: int, arrays: Sequence[np.ndarray], axes: Axes) -> Any:
+    return reduce(task.peak(), arrays, (), axes, True)[1] if flags & SUSPECT else 0.0
+
+
+def _start(
+    task: Task,
+    axes: Axes,
+    first: int,
+    whole: tuple[int, ...] | None,
+    a: np.ndarray,
+    where: Any = None,
+    *others: Any,
+) -> Part:
+    """Reduce a block, which starts at the index `first` of slices in the shape `whole`."""
+    check_blocks(a, where, *others)
+
+    def run(fold: Fold) -> Sequence[Any]:
+        stage, arrays = placed(fold, first, inputs(a, where, *others))
+        return reduce(Partial(stage), arrays, (), axes, True, whole)
+
+    flags, state, is_careful = attempt(task.reducer, run)
+    depth = math.prod(a.shape[axis] for axis in axes)
+    return Part(state, is_careful, peak_of(task, flags, inputs(a, where), axes), depth)
+
+
+def placed(fold: Fold, first: int, arrays: list[np.ndarray]) -> tuple[Fold, list[np.ndarray]]:
+    return (Shifted(fold), [*arrays, np.array(first)]) if fold.indexed else (fold, arrays)
+
+
+def together(fold: Fold, settings: Any, parts: Sequence[Part]) -> tuple[int, Part]:
+    """Merge parts, to their results if there are `settings`, and otherwise to a state."""
+
+    def merge(fold: Fold, *states: _State) -> Sequence[Any]:
+        fields = [np.stack([x.squeeze() for x in field]) for field in zip(*states, strict=True)]
+        stage = Merged(Partial(fold) if settings is None else fold)
+        flags, *found = reduce(stage, fields, settings or (), (0,), keepdims=False)
+        return flags, *[x.reshape(states[0][0].shape) for x in found]
+
+    flags, found, is_careful = attempt(fold, merge, *parts)
+    peak = functools.reduce(np.maximum, [part.peak for part in parts])
+    return flags, Part(found, is_careful, peak, sum(part.depth for part in parts))
+
+
+def merged(fold: Fold, *parts: Part) -> Part:
+    return together(fold, None, parts)[1]
+
+
+def _finish(task: Task, axes: Axes, keepdims: bool, needs_values: bool, *parts: Part) -> Any:
+    flags, (results, _, peak, depth) = together(task.reducer, task.settings, parts)
+    if needs_values and depth == 0:
+        raise ValueError("zero-size array to a reduction operation which has no identity")
+    task.report(flags, results[0], lambda: np.asarray(peak))
+    return packed([result if keepdims else result.squeeze(axes)[()] for result in results])

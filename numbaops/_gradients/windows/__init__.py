@@ -1,0 +1,1 @@
+"""The gradient rules of windows and fills."""

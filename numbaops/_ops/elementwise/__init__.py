@@ -1,0 +1,1 @@
+"""Predicates, and new arrays like another."""

@@ -1,0 +1,1 @@
+"""Quantiles, sorts, ranks and robust statistics."""

@@ -1,0 +1,1 @@
+"""Reductions over axes, of one array or of a pair."""

@@ -1,0 +1,258 @@
+"""Minima and maxima, and where they are."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.common.arguments import NO_VALUE, ArrayLike, AxisLike, Result, count_of, scalar
+from numbaops._calls.common.functions import public
+from numbaops._calls.common.warning import ALL_NAN
+from numbaops._calls.entry import call
+from numbaops._calls.reductions.reduction import Reduction
+from numbaops._calls.reductions.tasks import Task, Types, at_least
+from numbaops._core import dtypes
+from numbaops._core.reducers.extremes import Extreme, Position
+from numbaops._gradients import reductions as gradients
+from numbaops._ops.overloads import common
+
+
+def _bind_value(largest: bool, types: Types, initial: Any = None, min_count: int = 0) -> Task:
+    settings = () if initial is None else (scalar(initial, types.result),)
+    reducer = types.make(Extreme, largest=largest)
+    if min_count:
+        return at_least(types, reducer, settings, min_count)
+    return Task(reducer, settings, RuntimeWarning(ALL_NAN))
+
+
+def _bind_position(largest: bool, types: Types, default: int | None = None) -> Task:
+    reducer = types.make(Position, largest=largest)
+    if default is not None:
+        return Task(reducer, (scalar(default, dtypes.INT64),))
+    return Task(reducer, (), ValueError(ALL_NAN) if types.skip_nan else None)
+
+
+_least, _most = (functools.partial(_bind_value, largest) for largest in (False, True))
+_at_least, _at_most = (functools.partial(_bind_position, largest) for largest in (False, True))
+
+MIN = Reduction(np.min, _least, needs_values=True, gradients=gradients.MINIMUM)
+MAX = Reduction(np.max, _most, needs_values=True, gradients=gradients.MAXIMUM)
+NANMIN = Reduction(np.nanmin, _least, needs_values=True, skips="fcmM", gradients=gradients.MINIMUM)
+NANMAX = Reduction(np.nanmax, _most, needs_values=True, skips="fcmM", gradients=gradients.MAXIMUM)
+ARGMIN = Reduction(np.argmin, _at_least, needs_values=True)
+ARGMAX = Reduction(np.argmax, _at_most, needs_values=True)
+NANARGMIN = Reduction(np.nanargmin, _at_least, needs_values=True, skips="fc")
+NANARGMAX = Reduction(np.nanargmax, _at_most, needs_values=True, skips="fc")
+
+
+@common.choice
+@public(MIN)
+def min(
+    a: ArrayLike,
+    axis: AxisLike = None,
+    out: Any = None,
+    keepdims: bool = NO_VALUE,
+    initial: Any = NO_VALUE,
+    where: ArrayLike = NO_VALUE,
+) -> Result:
+    """The smallest value over `axis`, or NaN if there is one, as `numpy.min` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value that competes too, and stands in for an empty slice.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.min([[4, 1], [2, 3]], axis=0)
+        array([2, 1])
+    """
+    return call(MIN, a, axis, out, keepdims, initial, where)
+
+
+@common.choice
+@public(MAX)
+def max(
+    a: ArrayLike,
+    axis: AxisLike = None,
+    out: Any = None,
+    keepdims: bool = NO_VALUE,
+    initial: Any = NO_VALUE,
+    where: ArrayLike = NO_VALUE,
+) -> Result:
+    """The largest value over `axis`, or NaN if there is one, as `numpy.max` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value that competes too, and stands in for an empty slice.
+        where: A mask of the values to include.
+
+    Example:
+        >>> nbo.max([[4, 1], [2, 3]], axis=1)
+        array([4, 3])
+    """
+    return call(MAX, a, axis, out, keepdims, initial, where)
+
+
+@common.choice
+@public(NANMIN)
+def nanmin(
+    a: ArrayLike,
+    axis: AxisLike = None,
+    out: Any = None,
+    keepdims: bool = NO_VALUE,
+    initial: Any = NO_VALUE,
+    where: ArrayLike = NO_VALUE,
+    *,
+    min_count: int = 0,
+) -> Result:
+    """The smallest value over `axis`, skipping NaN and NaT, as `numpy.nanmin` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value that competes too, and stands in for an empty slice.
+        where: A mask of the values to include.
+        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
+            integer result float64, and one of 2**53 or more raises `ValueError`.
+
+    Example:
+        >>> nbo.nanmin([np.nan, 5, 2])
+        np.float64(2.0)
+    """
+    min_count = count_of("min_count", min_count)
+    return call(NANMIN, a, axis, out, keepdims, initial, where, min_count)
+
+
+@common.choice
+@public(NANMAX)
+def nanmax(
+    a: ArrayLike,
+    axis: AxisLike = None,
+    out: Any = None,
+    keepdims: bool = NO_VALUE,
+    initial: Any = NO_VALUE,
+    where: ArrayLike = NO_VALUE,
+    *,
+    min_count: int = 0,
+) -> Result:
+    """The largest value over `axis`, skipping NaN and NaT, as `numpy.nanmax` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis or axes to reduce. The default is all of them.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        initial: A value that competes too, and stands in for an empty slice.
+        where: A mask of the values to include.
+        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
+            integer result float64, and one of 2**53 or more raises `ValueError`.
+
+    Example:
+        >>> nbo.nanmax([np.nan, 5, 2])
+        np.float64(5.0)
+    """
+    min_count = count_of("min_count", min_count)
+    return call(NANMAX, a, axis, out, keepdims, initial, where, min_count)
+
+
+@common.count
+@public(ARGMIN)
+def argmin(
+    a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = NO_VALUE
+) -> Result:
+    """The first index of the smallest value, or of a NaN, as `numpy.argmin` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis to search. With None, the index is into the flattened array.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+
+    Example:
+        >>> nbo.argmin([3, 1, 1])
+        np.int64(1)
+    """
+    return call(ARGMIN, a, axis, out, keepdims)
+
+
+@common.count
+@public(ARGMAX)
+def argmax(
+    a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = NO_VALUE
+) -> Result:
+    """The first index of the largest value, or of a NaN, as `numpy.argmax` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis to search. With None, the index is into the flattened array.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+
+    Example:
+        >>> nbo.argmax([[1, 9], [7, 2]], axis=1)
+        array([1, 0])
+    """
+    return call(ARGMAX, a, axis, out, keepdims)
+
+
+@common.count
+@public(NANARGMIN)
+def nanargmin(
+    a: ArrayLike,
+    axis: int | None = None,
+    out: Any = None,
+    *,
+    keepdims: bool = NO_VALUE,
+    default: int | None = None,
+) -> Result:
+    """The first index of the smallest value that isn't NaN, as `numpy.nanargmin` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis to search. With None, the index is into the flattened array.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        default: The index for a slice that has only NaNs. With None, that raises ValueError.
+
+    Example:
+        >>> nbo.nanargmin([np.nan, 5, 2])
+        np.int64(2)
+    """
+    default = default if default is None else operator.index(default)
+    return call(NANARGMIN, a, axis, out, keepdims, default)
+
+
+@common.count
+@public(NANARGMAX)
+def nanargmax(
+    a: ArrayLike,
+    axis: int | None = None,
+    out: Any = None,
+    *,
+    keepdims: bool = NO_VALUE,
+    default: int | None = None,
+) -> Result:
+    """The first index of the largest value that isn't NaN, as `numpy.nanargmax` gives it.
+
+    Args:
+        a: The values.
+        axis: The axis to search. With None, the index is into the flattened array.
+        out: An array to write the result to.
+        keepdims: Keep the reduced axes, with length 1.
+        default: The index for a slice that has only NaNs. With None, that raises ValueError.
+
+    Example:
+        >>> nbo.nanargmax([[np.nan, np.nan], [7, 2]], axis=1, default=-1)
+        array([-1,  0])
+    """
+    default = default if default is None else operator.index(default)
+    return call(NANARGMAX, a, axis, out, keepdims, default)

@@ -1,0 +1,1 @@
+"""Moving windows, exponential windows and fills."""

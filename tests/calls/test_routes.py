@@ -1,0 +1,229 @@
+"""Each route to NumPy gives what its kernel gives, and leaves alone what it can't."""
+
+import inspect
+import itertools
+
+import numpy as np
+import pytest
+
+import numbaops as nbo
+from numbaops._calls.routes import rules
+from tests.support.route_comparison import ROUTES, by_route, check_route
+
+pytestmark = pytest.mark.draft_kernels
+
+RNG = np.random.default_rng(5)
+NANS = np.array([0x7FF8 << 48, 0xFFF8 << 48, (0x7FF8 << 48) + 9], np.uint64).view(np.float64)
+PLAIN = RNG.standard_normal((6, 90)).round(1) + 0.0
+ODD = np.where(RNG.random(PLAIN.shape) < 0.3, RNG.choice([*NANS, -0.0, 0.0], PLAIN.shape), PLAIN)
+GAPS = np.where(PLAIN > 1, np.nan, PLAIN)
+FLOATS = [PLAIN, ODD, GAPS, ODD.T, ODD[::-1, ::2], ODD[0, :9], ODD.astype("f4"), ODD[:1]]
+IDS = RNG.integers(0, 40, (6, 90))
+BYTES, TRUTHS = IDS.astype("u1"), IDS > 38
+TIMES = np.where(IDS[0] > 35, np.datetime64("NaT", "s"), IDS[0].astype("M8[s]"))
+TEXT = IDS.astype("U2")
+EDGES = np.array([-1, -0.5, 0, 0, 0.3, 1, 1])
+EXTREMES = [[1.7e308, 1.6e308], [-np.inf, np.inf], [np.inf, 1], [-0.0, -0.0], [-5e-324, 0]]
+
+
+def calls(arrays, *options):
+    return [((x,), each) for x in arrays for each in options or [{}]]
+
+
+def pairs(*arguments, **options):
+    return [(each, options) for each in arguments]
+
+
+AXES = {"axis": None}, {"axis": -1}, {"axis": 0}
+ALONG = {}, {"axis": 1}, {"axis": 0, "keepdims": True}
+LIKE = calls([ODD.T, IDS.tolist()], {}, {"dtype": "f4", "order": "C"}, {"shape": (2, 3)})
+TESTS = [
+    *calls([ODD, ODD.T, np.array(-np.inf), -IDS], {}),
+    *calls([ODD], {"where": IDS > 9}, {"where": IDS > 9, "out": TRUTHS}, {"out": TRUTHS}),
+]
+SORTS = calls([*FLOATS, BYTES, TIMES], *AXES)
+MEDIANS = [
+    *calls([PLAIN, ODD[:, 1:], BYTES, np.sort(BYTES, None), IDS + 2**60], {}, {"keepdims": True}),
+    *calls(np.array(EXTREMES)),
+    *calls([IDS, BYTES[:, 1:]], {"axis": 1}),
+]
+CASES = {
+    "empty_like": LIKE,
+    "zeros_like": LIKE,
+    "ones_like": LIKE,
+    "full_like": pairs((ODD.T, -0.0), (IDS, 2.7), (IDS, np.nan), (BYTES, 300)),
+    **dict.fromkeys(["signbit", "isnan", "isinf", "isfinite"], TESTS),
+    "count_nonzero": calls([ODD, TRUTHS, ODD[:0]]),
+    **dict.fromkeys(["any", "all", "min", "max", "nanmin", "nanmax"], calls([TRUTHS], *ALONG)),
+    **dict.fromkeys(["argmin", "argmax"], calls([ODD, ODD.T, TRUTHS], *ALONG)),
+    **dict.fromkeys(["nanargmin", "nanargmax"], calls([BYTES], *ALONG)),
+    "sort": SORTS,
+    "argsort": SORTS,
+    "lexsort": calls([(ODD[0], IDS[0] // 9), [TEXT[0], TRUTHS[0]], IDS // 9, (IDS[0], IDS[0, 1:])]),
+    "median": MEDIANS + calls([GAPS[:, :40], GAPS[:2].astype("f4")], {"axis": 1}),
+    "nanmedian": MEDIANS,
+    "unique": calls(
+        [ODD, ODD[0, :30], IDS, IDS[0, :9], TEXT], {}, {"return_counts": True}, {"equal_nan": False}
+    ),
+    "isin": [
+        *pairs((ODD.T, ODD[0, :9]), (ODD, ODD[0]), (IDS, IDS[0, :20]), (IDS, 7), (TIMES, TIMES)),
+        *pairs((TEXT, TEXT[0, :9]), (IDS + 2**60, PLAIN[0]), (PLAIN, IDS + 2**60)),
+        *pairs((ODD, ODD[0, :9]), (IDS, IDS[0, :20] * 10**9), (ODD[0, 0, ...], 0.0), invert=True),
+    ],
+    "searchsorted": [
+        *pairs((EDGES, ODD), (EDGES, 0.0), (np.sort(TIMES), TIMES)),
+        *pairs((np.sort(ODD[0]), ODD), (EDGES, IDS), side="right"),
+        *pairs((ODD[0], ODD), sorter=np.argsort(ODD[0])),
+    ],
+    "digitize": [
+        *pairs((ODD, EDGES), (ODD, EDGES[::-1]), (0.3, EDGES[::-1])),
+        *pairs((ODD, EDGES), (ODD, EDGES[::-1]), (ODD, EDGES[2:4]), right=True),
+    ],
+    "bincount": calls([IDS[0], IDS[0].tolist(), -IDS[0], IDS], {}, {"minlength": 50}),
+    "histogram": [
+        *calls([PLAIN, IDS, ODD], {}, {"bins": EDGES}, {"range": (-1, 1), "density": True}),
+        *calls([PLAIN], {"bins": "auto"}, {"weights": 10.0**IDS}),
+        *calls([ODD], {"bins": EDGES, "weights": 10.0**IDS}),
+    ],
+    "histogram2d": pairs((PLAIN[0], PLAIN[1]), (ODD[0], PLAIN[1], [EDGES, 3])),
+}
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_a_route_equals_its_kernel(name):
+    for k, (arguments, options) in enumerate(CASES[name]):
+        assert check_route(name, arguments, options), k
+
+
+# Values for each optional parameter of a function that has a route. A function among them is given
+# the first argument.
+OPTIONS = {
+    "assume_unique": [True],
+    "axis": [None, 0, -1, (0,), 2],
+    "bins": [3, 0, EDGES, EDGES[::-1], "sturges"],
+    "casting": ["no", "unsafe"],
+    "default": [-1, 0.5],
+    "density": [True],
+    "descending": [True, False],
+    "device": ["cpu", "gpu"],
+    "dtype": ["f4", bool],
+    "equal_nan": [False],
+    "index_dtype": ["i4"],
+    "initial": [True, False],
+    "invert": [True],
+    "keepdims": [True, False, 1],
+    "kind": ["stable", "quicksort", "sort", "table"],
+    "min_count": [1, 1000, -1, 0.0, None],
+    "minlength": [50, -1, 2.0],
+    "order": ["C", "F", "x"],
+    "out": [np.ones((), bool), np.ones((), np.intp), np.ones(()), lambda x: np.ones(x.shape, bool)],
+    "overwrite_input": [True],
+    "range": [(-1, 1), (1, -1), [(-1, 1), (0, 2)]],
+    "return_counts": [True],
+    "return_index": [True],
+    "return_inverse": [True],
+    "right": [True],
+    "shape": [(2, 3), -1],
+    "side": ["right", "middle"],
+    "signature": ["d->?"],
+    "sorted": [False],
+    "sorter": [
+        lambda x: np.argsort(x),
+        lambda x: np.argsort(x)[1:],
+        lambda x: np.argsort(x).astype("i4"),
+    ],
+    "stable": [True, False],
+    "subok": [False],
+    "weights": [lambda x: np.arange(x.size).reshape(x.shape) / 7, lambda x: np.ones(x.shape, int)],
+    "where": [False, lambda x: np.arange(x.size).reshape(x.shape) % 3 == 0],
+}
+# The required arguments with which those are tried, where they aren't one array of floats.
+REQUIRED = {
+    "full_like": [(ODD.T, 2.5)],
+    "count_nonzero": [(IDS,)],
+    **{name: [(TRUTHS,), (~TRUTHS,)] for name in ["any", "all", "min", "max", "nanmin", "nanmax"]},
+    **{name: [(BYTES,)] for name in ["nanargmin", "nanargmax"]},
+    "lexsort": [((IDS // 9, ODD),)],
+    "median": [(PLAIN,), (IDS,)],
+    "nanmedian": [(GAPS,), (IDS,)],
+    "unique": [(ODD,), (IDS,), (IDS[0, :9],), (TEXT,)],
+    "isin": [(ODD, ODD[0, :9]), (ODD, ODD[0]), (IDS, IDS[0, :20]), (TEXT, TEXT[0, :9])],
+    "searchsorted": [(EDGES, ODD)],
+    "digitize": [(ODD, EDGES)],
+    "bincount": [(IDS[0],)],
+    "histogram": [(PLAIN,)],
+    "histogram2d": [(PLAIN[0], PLAIN[1])],
+}
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_a_route_honours_or_declines_each_pair_of_options(name):
+    parameters = inspect.signature(getattr(nbo, name)).parameters.values()
+    optional = [x.name for x in parameters if x.default is not x.empty]
+    choices = [(key, value) for key in optional for value in OPTIONS[key]]
+    for arguments in REQUIRED.get(name, [(ODD.T,)]):
+        assert check_route(name, arguments, {})
+        for pair in itertools.combinations_with_replacement(choices, 2):
+            if pair[0] is pair[1] or pair[0][0] != pair[1][0]:
+                options = {k: x(arguments[0]) if inspect.isfunction(x) else x for k, x in pair}
+                check_route(name, arguments, options)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "options"),
+    [
+        ("zeros_like", [np.array(["a"])], {}),
+        ("ones_like", [PLAIN], {"dtype": object}),
+        ("isnan", [np.ones(2, np.longdouble)], {}),
+        ("isnan", [PLAIN], {"out": np.ma.array(TRUTHS)}),
+        ("any", [TRUTHS], {"where": TRUTHS}),
+        ("argmax", [PLAIN], {"axis": True}),
+        ("nanargmax", [ODD], {}),
+        ("sort", [PLAIN], {"descending": True}),
+        ("sort", [PLAIN], {"kind": "stable", "stable": True}),
+        ("argsort", [np.array([1, None])], {}),
+        ("median", [PLAIN[:0]], {}),
+        ("unique", [IDS], {"sorted": False}),
+        ("isin", [IDS, IDS.astype("u8")], {}),
+        ("searchsorted", [np.arange(3, dtype="u8"), IDS], {}),
+        ("digitize", [PLAIN, np.array([0, np.nan, 1])], {}),
+        ("histogram", [PLAIN, [0, np.nan, 1]], {}),
+        ("histogram", [IDS, np.array([0, 2**60])], {}),
+    ],
+)
+def test_where_numpy_would_differ_the_route_declines(name, arguments, options):
+    assert by_route(name, arguments, options) is None
+
+
+@pytest.mark.parametrize("name", ["argsort", "searchsorted"])
+def test_a_large_array_takes_the_route_only_if_it_is_in_order(name):
+    ascending = np.arange(20_000.0)
+    trending = ascending + RNG.normal(0, 9, ascending.size)
+    for x, expected in ((ascending, True), (ascending[::-1], True), (trending, False)):
+        arguments = (x,) if name == "argsort" else (ascending[::99], x)
+        assert check_route(name, arguments, {}) == expected
+
+
+@pytest.mark.parametrize("name", ["sort", "argsort"])
+def test_slices_of_one_element_take_the_route_at_any_size(name):
+    x = np.resize(ODD, (100_000, 1))
+    assert check_route(name, (x,), {})
+
+
+def test_large_ids_that_round_to_one_float_do_not_match_each_other(both_ways):
+    assert not nbo.isin(2**60 + np.arange(3), np.arange(40.0)).any()
+
+
+@pytest.mark.parametrize("name", ["bincount", "lexsort"])
+def test_numpy_gets_a_copy_where_it_trusts_two_passes_to_agree(name, monkeypatch):
+    x, given = BYTES[0] if name == "bincount" else BYTES, []
+    monkeypatch.setattr(rules, name, lambda a, *options: given.append(a) or a)
+    assert by_route(name, (x,), {})
+    assert not np.shares_memory(given[0], x)
+
+
+def test_routes_open_again(monkeypatch):
+    monkeypatch.setitem(rules.active, "sort", ROUTES["sort"])
+    with rules.closed():
+        assert not rules.active
+    assert rules.active == {"sort": ROUTES["sort"]}

@@ -1,0 +1,9 @@
+"""No kernel trusts that two passes over the caller's array agree."""
+
+from tests.support import racing_writes
+from tests.support.processes import run
+
+
+def test_an_input_that_changes_between_two_kernels_kills_nothing():
+    done = run("from tests import rewriting; rewriting.main()", NUMBAOPS_NUM_THREADS=2)
+    assert done.splitlines() == list(racing_writes.CALLS)

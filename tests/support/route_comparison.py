@@ -1,0 +1,75 @@
+"""Running one call by its route to NumPy and by its kernel, to compare the two."""
+
+import copy
+import warnings
+from unittest import mock
+
+import numpy as np
+
+import numbaops as nbo
+from numbaops._calls.routes import rules
+
+# `conftest` imports this module before it closes the routes.
+ROUTES = dict(rules.active)
+
+
+def bits(value):
+    """All that can be seen of an array or a scalar, or of each in a sequence."""
+    if isinstance(value, tuple | list):
+        return [*map(bits, value)]
+    if not isinstance(value, np.ndarray | np.generic):
+        return value
+    return type(value), value.dtype, value.shape, value.tobytes()
+
+
+def outcome(name, arguments, options):
+    """The result's bits or the error's type, the warnings, and what is left in `out`."""
+    inputs = [*arguments, *(x for key, x in options.items() if key != "out")]
+    before, options = bits(inputs), dict(options)
+    if "out" in options:
+        options["out"] = copy.copy(options["out"])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            result = getattr(nbo, name)(*arguments, **options)
+        except (ValueError, TypeError, OverflowError, nbo.FallbackError) as error:
+            result = type(error)
+    is_unchanged = bits(inputs) == before
+    assert is_unchanged, f"{name} modified its input"
+    if name == "empty_like" and isinstance(result, np.ndarray):
+        result[...] = 0
+    return bits(result), [str(x.message) for x in caught], bits(options.get("out"))
+
+
+class Declined(BaseException):
+    """Ends a call that its route has declined, before any kernel is compiled for it."""
+
+
+def by_route(name, arguments, options):
+    """The `outcome` that the route gives, or None if it leaves the call to the kernel."""
+    reached = []
+
+    def route(*given):
+        reached.append(name)
+        if (result := ROUTES[name](*given)) is None:
+            raise Declined
+        return result
+
+    with mock.patch.dict(rules.active, {name: route}):
+        try:
+            found = outcome(name, arguments, options)
+        except Declined:
+            return None
+    return found if reached else None
+
+
+def check_route(name, arguments, options):
+    """Whether the route answers the call. If it does, the kernel's outcome must be the same."""
+    assert not rules.active
+    if (routed := by_route(name, arguments, options)) is None:
+        return False
+    direct = outcome(name, arguments, options)
+    assert routed == direct, (
+        f"{name}, {options}: {routed!s:.300} by route, {direct!s:.300} by kernel"
+    )
+    return True
