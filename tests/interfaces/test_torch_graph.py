@@ -118,7 +118,7 @@ def test_what_cannot_be_differentiated_raises():
 
 
 def test_the_manuals_recipe_for_a_target_with_gaps():
-    page = (Path(__file__).parents[2] / "docs/autograd.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/guide/autograd.md").read_text("utf-8")
     names = {"nbo": nbo}
     exec(re.search(r"```python\n(import torch\n.*?)```", page, re.DOTALL)[1], names)
     w, y = names["w"], names["y"]

@@ -15,12 +15,12 @@ pytestmark = pytest.mark.draft_kernels
 ROOT = Path(__file__).parents[2]
 PAGES = [
     path
-    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     if ">>>" in path.read_text("utf-8")
 ]
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_examples(page):
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert attempted
