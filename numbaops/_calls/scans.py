@@ -59,7 +59,7 @@ class Scan(Function):
 
     def cuda(self, a: Any, *, axis: int | None, dtype: np.dtype, out: Any = None) -> Any:
         task = self.task(a.dtype, dtype)
-        return cuda.scan(task.reducer.finest(), a, axis, task.settings, out=out)
+        return cuda.scan(task.reducer.most_accurate(), a, axis, task.settings, out=out)
 
     def task(self, source: np.dtype, dtype: np.dtype) -> Task:
         """The task from `source` to `dtype`."""

@@ -20,8 +20,8 @@ from numbaops._core.plans import planner
 
 State = tuple[Any, ...]
 
-# A driver returns these bits, or-ed over all slices, for `Fold.alerts` and `Fold.doubts`.
-EMPTY, SUSPECT, DOUBTFUL = 1, 2, 4
+# A driver returns these bits, or-ed over all slices: see `warning_flags` and `out_of_range`.
+EMPTY, FLOAT_ERROR, OUT_OF_RANGE = 1, 2, 4
 # The sign of the NaNs that this processor makes. On x86 it differs from `np.nan`'s.
 _FRESH_NAN_IS_NEGATIVE = bool(np.signbit(math.inf - math.inf))
 
@@ -67,7 +67,7 @@ class Fold(ABC):
     def results(self, state: State, *settings: Any) -> State:
         """A value for each output array. Settings are run-time scalars, such as `initial`."""
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
         """Whether the slice had too few values, and whether it may have made an inf or a NaN."""
         return False, False
 
@@ -75,28 +75,28 @@ class Fold(ABC):
         """Whether no further element can change the result; None if that never happens."""
         return None
 
-    def doubts(self, state: State, *settings: Any) -> Any:
-        """Whether a step may have overflowed or underflowed, so that a spare is needed."""
+    def out_of_range(self, state: State, *settings: Any) -> Any:
+        """Whether a step may have overflowed or underflowed, so that a variant is needed."""
         return False
 
-    def spares(self) -> tuple["Fold", ...]:
+    def scaled_variants(self) -> tuple["Fold", ...]:
         """The same fold, computing in other units. The last is for overflow."""
         return ()
 
-    def steadied(self, steady: tuple[bool, ...]) -> "Fold":
+    def for_constant_inputs(self, steady: tuple[bool, ...]) -> "Fold":
         """A fold with the same states, for blocks in which the `steady` inputs don't change."""
         return self
 
-    def rising(self, greatest: int) -> "Fold":
+    def for_increasing_index(self, greatest: int) -> "Fold":
         """Likewise, for blocks in which the index only rises, and to no more than `greatest`."""
         return self
 
-    def stand_in(self) -> "Fold | None":
-        """A spare that suits any data, and so needs no other beside it, if there is one."""
+    def self_scaling(self) -> "Fold | None":
+        """A variant that suits any data, and so needs no other beside it, if there is one."""
         return None
 
-    def converted(self, state: State) -> State:
-        """A state of the fold whose spare this is, in this one's units."""
+    def rescaled(self, state: State) -> State:
+        """A state of the fold whose variant this is, in this one's units."""
         return state
 
     def identity(self) -> State:
@@ -121,14 +121,14 @@ def _result_dtypes(fold: Fold, *settings: np.dtype) -> tuple[np.dtype, ...]:
     return tuple(result.dtype for result in results)
 
 
-def is_suspect(result: Any) -> Any:
+def may_be_float_error(result: Any) -> Any:
     """Whether `result` may come from an overflow or an invalid operation.
 
-    A NaN passed on from the data usually tells itself apart by its sign, which spares a second
+    A NaN passed on from the data usually tells itself apart by its sign, which saves a second
     look at arrays that merely have gaps.
     """
     if result.dtype.kind == "c":
-        return is_suspect(result.real) | is_suspect(result.imag)
+        return may_be_float_error(result.real) | may_be_float_error(result.imag)
     if not dtypes.is_inexact(result.dtype):
         return False
     return np.isinf(result) | (np.isnan(result) & (np.signbit(result) == _FRESH_NAN_IS_NEGATIVE))
@@ -139,7 +139,7 @@ def select(condition: Any, chosen: State, otherwise: State) -> State:
     return tuple(np.where(condition, *pair) for pair in zip(chosen, otherwise, strict=True))
 
 
-class SideBySide(Fold):
+class FoldTuple(Fold):
     """Several folds, whose blocks and states lie end to end."""
 
     @abstractmethod
@@ -164,13 +164,13 @@ class SideBySide(Fold):
         pairs = zip(self.parts(), self.states(earlier), self.states(later), strict=True)
         return tuple(field for part, *pair in pairs for field in part.merge(*pair))
 
-    def doubts(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Any) -> Any:
         pairs = zip(self.parts(), self.states(state), strict=True)
-        return functools.reduce(operator.or_, [part.doubts(own) for part, own in pairs])
+        return functools.reduce(operator.or_, [part.out_of_range(own) for part, own in pairs])
 
-    def converted(self, state: State) -> State:
+    def rescaled(self, state: State) -> State:
         pairs = zip(self.parts(), self.states(state), strict=True)
-        return tuple(field for part, own in pairs for field in part.converted(own))
+        return tuple(field for part, own in pairs for field in part.rescaled(own))
 
     def states(self, state: State) -> list[State]:
         """The state of each part."""
@@ -182,7 +182,7 @@ class SideBySide(Fold):
 
 
 @functools.cache
-def _widths(fold: SideBySide) -> tuple[list[int], list[int]]:
+def _widths(fold: FoldTuple) -> tuple[list[int], list[int]]:
     parts = fold.parts()
     return [len(part.start()) for part in parts], [len(part.identity()) for part in parts]
 

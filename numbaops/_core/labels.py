@@ -70,11 +70,11 @@ class Restarting(Adaptor):
     def results(self, state: State, *settings: Any) -> State:
         return self.inner.results(state[1:], *settings)
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return self.inner.alerts(state[1:], *settings)
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return self.inner.warning_flags(state[1:], *settings)
 
     def decided(self, state: State) -> Any:
         return None
 
-    def doubts(self, state: State, *settings: Any) -> Any:
-        return self.inner.doubts(state[1:], *settings)
+    def out_of_range(self, state: State, *settings: Any) -> Any:
+        return self.inner.out_of_range(state[1:], *settings)

@@ -49,7 +49,7 @@ class Ordering(Protocol):
         NaN or NaT if it holds one or, with `skip_nan`, nothing else. The latter is flagged `EMPTY`.
 
         `weights` are real, aren't negative, broadcast to the array, and go with "inverted_cdf".
-        `SUSPECT` says that those of some slice with values add up to zero, NaN or infinity. A GPU
+        `FLOAT_ERROR` means those of some slice with values add up to zero, NaN or infinity. A GPU
         gives flags only if there are weights, since it has to wait for them.
         """
 

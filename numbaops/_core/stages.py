@@ -5,12 +5,12 @@ import operator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from numbaops._core.fold import Fold, State, is_suspect
+from numbaops._core.fold import Fold, State, may_be_float_error
 
 
 @dataclass(frozen=True)
 class Adaptor(Fold):
-    """Does what `inner` does, but has no spares: their states would not fit the other stages."""
+    """Does what `inner` does, but has no variants: their states would not fit the other stages."""
 
     inner: Fold
 
@@ -41,31 +41,31 @@ class Adaptor(Fold):
     def results(self, state: State, *settings: Any) -> State:
         return self.inner.results(state, *settings)
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return self.inner.alerts(state, *settings)
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return self.inner.warning_flags(state, *settings)
 
     def decided(self, state: State) -> Any:
         return self.inner.decided(state)
 
-    def doubts(self, state: State, *settings: Any) -> Any:
-        return self.inner.doubts(state, *settings)
+    def out_of_range(self, state: State, *settings: Any) -> Any:
+        return self.inner.out_of_range(state, *settings)
 
 
 @dataclass(frozen=True)
 class Partial(Adaptor):
     """Stops short of finishing: it takes no settings, and has an output per field of the state."""
 
-    def steadied(self, steady: tuple[bool, ...]) -> Fold:
-        return replace(self, inner=self.inner.steadied(steady))
+    def for_constant_inputs(self, steady: tuple[bool, ...]) -> Fold:
+        return replace(self, inner=self.inner.for_constant_inputs(steady))
 
-    def rising(self, greatest: int) -> Fold:
-        return replace(self, inner=self.inner.rising(greatest))
+    def for_increasing_index(self, greatest: int) -> Fold:
+        return replace(self, inner=self.inner.for_increasing_index(greatest))
 
     def results(self, state: State, *settings: Any) -> State:
         return state
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return False, functools.reduce(operator.or_, map(is_suspect, state))
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return False, functools.reduce(operator.or_, map(may_be_float_error, state))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Stepwise(Adaptor):
 
 
 @dataclass(frozen=True)
-class Merged(Stepwise):
+class FromStates(Stepwise):
     """Takes up what `Partial` wrote, with an input per field."""
 
     indexed = False
@@ -95,7 +95,7 @@ class Merged(Stepwise):
 
 
 @dataclass(frozen=True)
-class Shifted(Adaptor):
+class WithIndexOffset(Adaptor):
     """An indexed fold over a part of a slice. One more input is the index of the part's start."""
 
     def absorb(self, block: State, *operands: Any) -> State:
@@ -104,7 +104,7 @@ class Shifted(Adaptor):
 
 
 @dataclass(frozen=True)
-class After(Adaptor):
+class WithCarry(Adaptor):
     """A fold over a part of a slice. The state of all before that part leads its settings."""
 
     def _whole(self, state: State, settings: State) -> tuple[Any, ...]:
@@ -113,11 +113,11 @@ class After(Adaptor):
     def results(self, state: State, *settings: Any) -> State:
         return self.inner.results(*self._whole(state, settings))
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return self.inner.alerts(*self._whole(state, settings))
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return self.inner.warning_flags(*self._whole(state, settings))
 
-    def doubts(self, state: State, *settings: Any) -> Any:
-        return self.inner.doubts(*self._whole(state, settings))
+    def out_of_range(self, state: State, *settings: Any) -> Any:
+        return self.inner.out_of_range(*self._whole(state, settings))
 
 
 def stepwise(fold: Fold) -> Fold:
@@ -127,4 +127,4 @@ def stepwise(fold: Fold) -> Fold:
 
 def of_states(fold: Fold) -> Fold:
     """The fold from states to states, which is its own."""
-    return fold if isinstance(fold, Merged) else Merged(Partial(fold))
+    return fold if isinstance(fold, FromStates) else FromStates(Partial(fold))

@@ -84,7 +84,7 @@ class Windowing(Protocol):
         length: int,
         tiling: Tiling,
     ) -> int:
-        """Write the results of a fold that commutes, and give the flag `DOUBTFUL` or 0.
+        """Write the results of a fold that commutes, and give the flag `OUT_OF_RANGE` or 0.
 
         The inputs broadcast to the outputs, but have `length` places along `axis`. Each is read in
         the type of its pad, which stands for all beyond its ends. `carry` is empty, or has a state

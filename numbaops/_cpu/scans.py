@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from numbaops._core import layout
-from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold
+from numbaops._core.fold import EMPTY, FLOAT_ERROR, OUT_OF_RANGE, Fold
 from numbaops._core.layout import Axes, Layout, Loop
-from numbaops._core.overflow_retry import careful
+from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
-from numbaops._core.stages import Merged, Partial, Shifted, Stepwise
+from numbaops._core.stages import FromStates, Partial, Stepwise, WithIndexOffset
 from numbaops._cpu.reductions.reduce import reduce, widest_box
 from numbaops._cpu.simd import boxes, drivers
 from numbaops._cpu.threads import pool, prefault
@@ -76,9 +76,11 @@ def plan(
             flags = _in_segments(fold, *operands, segments, seamless)
         if flags is None:
             flags = launch(words, *arrays)
-        if flags & DOUBTFUL and fold.spares():
+        if flags & OUT_OF_RANGE and fold.scaled_variants():
             # Alerts tell of the last prefixes, but an earlier one may now have overflowed alone.
-            return SUSPECT | plan(careful(fold), inputs, settings, outputs, axes, seamless)(*arrays)
+            return FLOAT_ERROR | plan(
+                overflow_safe(fold), inputs, settings, outputs, axes, seamless
+            )(*arrays)
         return flags & ~EMPTY
 
     return run
@@ -125,20 +127,20 @@ def _in_segments(
     bodies, rests = _cut([np.broadcast_to(x, shape).squeeze() for x in inputs], axis, segments)
     out_bodies, out_rests = _cut([x.squeeze() for x in outputs], axis, segments)
     if fold.indexed:
-        fold, depth = Shifted(fold), math.prod(bodies[0].shape[k] for k in inner)
+        fold, depth = WithIndexOffset(fold), math.prod(bodies[0].shape[k] for k in inner)
         bodies.append(depth * np.arange(segments).reshape(-1, *[1] * (len(shown) - axis)))
         rests.append(np.array(depth * segments))
 
     _, *totals = reduce(Partial(Stepwise(fold)), bodies, (), inner, keepdims=True)
     ends = [np.empty_like(total) for total in totals]
-    in_one_piece(Merged(Partial(fold)), totals, (), (axis,), ends)
+    in_one_piece(FromStates(Partial(fold)), totals, (), (axis,), ends)
     starts = [np.roll(end, 1, axis) for end in ends]
     for start, nothing in zip(starts, fold.identity(), strict=True):
         start.swapaxes(0, axis)[0] = nothing
     flags = in_one_piece(fold, bodies, settings, inner, out_bodies, starts)
     if seamless:
         last = tuple(slice(-1, None) if k in inner else slice(None) for k in range(len(shown) + 1))
-        _, *assumed = reduce(Merged(fold), ends, settings, inner, keepdims=True)
+        _, *assumed = reduce(FromStates(fold), ends, settings, inner, keepdims=True)
         pairs = zip(assumed, out_bodies, strict=True)
         if not all(np.array_equal(x, out[last], equal_nan=True) for x, out in pairs):
             return None

@@ -14,7 +14,7 @@ from numbaops._core.fold import EMPTY, Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
-from numbaops._core.overflow_retry import careful
+from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._cuda import columns, gather, scans
 from numbaops._cuda.columns import Column, for_each
@@ -56,7 +56,7 @@ def results_by(
 
     Only if `checked` does this wait for the device, and flag `EMPTY`.
     """
-    fold = reduce.Checked(careful(fold)) if checked else careful(fold)
+    fold = reduce.Checked(overflow_safe(fold)) if checked else overflow_safe(fold)
     with np.errstate(all="ignore"):
         blanks = fold.results(fold.identity(), *[setting[()] for setting in settings])
     (order, edges), axis, shape = line_up(coded), axes[0], inputs[0].shape

@@ -14,7 +14,7 @@ import numpy as np
 from numbaops._core import dtypes, layout
 from numbaops._core.fold import Fold, State
 from numbaops._core.layout import Axes, Loop
-from numbaops._core.overflow_retry import careful
+from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
 from numbaops._core.stages import Partial, of_states, stepwise
 from numbaops._cuda.compile import instructions
@@ -80,7 +80,7 @@ def _plan(
     written: tuple[Described, ...],
     axes: Axes,
 ) -> Callable[..., None]:
-    fold, shape = careful(fold), read[0][0].shape
+    fold, shape = overflow_safe(fold), read[0][0].shape
     strides = [layout.broadcast_strides(array, len(shape)) for array, _ in read + written]
     order = layout.in_sequence(layout.memory_order(shape, *strides), axes)
     inputs, outputs = ([place for _, place in group] for group in (read, written))

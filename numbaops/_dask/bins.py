@@ -160,8 +160,10 @@ def _counts(counts: Any) -> Part:
 
 
 def _weighed(fold: Fold, weights: np.ndarray, coded: Coded) -> Part:
-    _, state, is_careful = attempt(fold, lambda own: by_bin(cpu, Partial(own), weights, (), coded))
-    return Part(state, is_careful, 0.0, 0)
+    _, state, is_overflow_safe = attempt(
+        fold, lambda own: by_bin(cpu, Partial(own), weights, (), coded)
+    )
+    return Part(state, is_overflow_safe, 0.0, 0)
 
 
 def _search(op: Op, right: bool, *arrays: Any) -> Part:

@@ -17,12 +17,12 @@ from numbaops._calls.labels.reduce import Grouped, GroupedFold, completed
 from numbaops._calls.reductions.tasks import Task, inputs
 from numbaops._core import layout
 from numbaops._core.dispatch import spec_of
-from numbaops._core.fold import SUSPECT, Fold
+from numbaops._core.fold import FLOAT_ERROR, Fold
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.op import Op
-from numbaops._core.reducers.extremes import Peak
-from numbaops._core.stages import Merged, Partial, Shifted
+from numbaops._core.reducers.extremes import MaxMagnitude
+from numbaops._core.stages import FromStates, Partial, WithIndexOffset
 from numbaops._dask.order.per_slice import rechunked
 from numbaops._dask.reductions import arrays_of, attempt, check_blocks, leader
 from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
@@ -33,7 +33,7 @@ class _Part(NamedTuple):
 
     groups: np.ndarray
     state: Sequence[np.ndarray]
-    is_careful: bool
+    is_overflow_safe: bool
     # The largest magnitude in those blocks whose state is suspect, or None if there are none.
     peak: np.ndarray | None
 
@@ -118,12 +118,14 @@ def _start(
         arrays.append(shift.reshape([n if k in axes else 1 for k, n in enumerate(a.shape)]))
 
     def run(fold: Fold) -> Sequence[Any]:
-        stage = Partial(Shifted(fold) if fold.indexed else fold)
+        stage = Partial(WithIndexOffset(fold) if fold.indexed else fold)
         return cpu.results_by(stage, arrays, (), axes, coded)
 
-    flags, state, is_careful = attempt(task.reducer, run)
+    flags, state, is_overflow_safe = attempt(task.reducer, run)
     peak = task.peak(), inputs(a, where), (), axes, coded
-    return _Part(groups, state, is_careful, cpu.results_by(*peak)[1] if flags & SUSPECT else None)
+    return _Part(
+        groups, state, is_overflow_safe, cpu.results_by(*peak)[1] if flags & FLOAT_ERROR else None
+    )
 
 
 def _shift(corner: Sequence[int], shape: tuple[int, ...], whole: tuple[int, ...]) -> np.ndarray:
@@ -141,7 +143,7 @@ def _together(
 
     def merge(fold: Fold, *states: Sequence[np.ndarray]) -> Sequence[Any]:
         fields = [np.concatenate(field, axis) for field in zip(*states, strict=True)]
-        stage = Merged(Partial(fold) if settings is None else fold)
+        stage = FromStates(Partial(fold) if settings is None else fold)
         return cpu.results_by(stage, fields, settings or (), (axis,), coded)
 
     return attempt(fold, merge, *parts)
@@ -149,15 +151,15 @@ def _together(
 
 def _peak(axis: int, coded: Coded, parts: Sequence[_Part]) -> np.ndarray:
     peaks = [np.zeros(x.state[0].shape) if x.peak is None else x.peak for x in parts]
-    fold = Peak(peaks[0].dtype, peaks[0].dtype)
+    fold = MaxMagnitude(peaks[0].dtype, peaks[0].dtype)
     return cpu.results_by(fold, [np.concatenate(peaks, axis)], (), (axis,), coded)[1]
 
 
 def _merge(fold: Fold, axis: int, *parts: _Part) -> _Part:
     groups, codes = np.unique(np.concatenate([x.groups for x in parts]), return_inverse=True)
     coded, is_suspect = Coded(codes, len(groups)), any(x.peak is not None for x in parts)
-    _, state, is_careful = _together(fold, None, axis, coded, parts)
-    return _Part(groups, state, is_careful, _peak(axis, coded, parts) if is_suspect else None)
+    _, state, is_overflow_safe = _together(fold, None, axis, coded, parts)
+    return _Part(groups, state, is_overflow_safe, _peak(axis, coded, parts) if is_suspect else None)
 
 
 def _finish(task: Task, axis: int, count: int, fill: Any, refuser: Any, *parts: _Part) -> Any:

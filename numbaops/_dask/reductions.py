@@ -16,10 +16,10 @@ from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.reductions.tasks import Task, inputs, packed
 from numbaops._core import layout
 from numbaops._core.dispatch import spec_of
-from numbaops._core.fold import DOUBTFUL, SUSPECT, Fold
+from numbaops._core.fold import FLOAT_ERROR, OUT_OF_RANGE, Fold
 from numbaops._core.layout import Axes
-from numbaops._core.overflow_retry import Careful
-from numbaops._core.stages import Merged, Partial, Shifted
+from numbaops._core.overflow_retry import OverflowSafe
+from numbaops._core.stages import FromStates, Partial, WithIndexOffset
 from numbaops._cpu.reductions.reduce import reduce
 from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
 
@@ -29,9 +29,9 @@ _State = Sequence[np.ndarray]
 class Part(NamedTuple):
     """What is known of some blocks."""
 
-    # With the reduced axes kept, at length 1. After a doubt, it is that of the `Careful` fold.
+    # With the reduced axes kept, at length 1. After a doubt, it is that of the `OverflowSafe` fold.
     state: _State
-    is_careful: bool
+    is_overflow_safe: bool
     # The largest magnitude in those blocks whose state is suspect.
     peak: Any
     # How many elements of each slice they hold.
@@ -110,23 +110,25 @@ def reduced(op: Reduction, a: Any, *others: Any, **params: Any) -> Any:
     chunks = [
         (1,) if cuts == 1 else cuts for cuts in layout.reduced_shape(a.chunks, axes, keepdims)
     ]
-    return arrays_of(graph, results, tuple(chunks), task.reducer.kinds)
+    return arrays_of(graph, results, tuple(chunks), task.reducer.output_dtypes)
 
 
 def attempt(fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any) -> tuple[int, _State, bool]:
-    """The flags and results of `run(fold, *states)`, and whether that took the `Careful` fold."""
-    if not any(part.is_careful for part in parts):
+    """The flags and results of `run(fold, *states)`, and whether that took `OverflowSafe`."""
+    if not any(part.is_overflow_safe for part in parts):
         flags, *found = run(fold, *[part.state for part in parts])
-        if not (flags & DOUBTFUL and fold.spares()):
+        if not (flags & OUT_OF_RANGE and fold.scaled_variants()):
             return flags, found, False
-    careful = Careful(fold)
-    states = [x.state if x.is_careful else careful.adopted(tuple(x.state)) for x in parts]
-    flags, *found = run(careful, *states)
+    overflow_safe = OverflowSafe(fold)
+    states = [
+        x.state if x.is_overflow_safe else overflow_safe.from_plain(tuple(x.state)) for x in parts
+    ]
+    flags, *found = run(overflow_safe, *states)
     return flags, found, True
 
 
 def peak_of(task: Task, flags: int, arrays: Sequence[np.ndarray], axes: Axes) -> Any:
-    return reduce(task.peak(), arrays, (), axes, True)[1] if flags & SUSPECT else 0.0
+    return reduce(task.peak(), arrays, (), axes, True)[1] if flags & FLOAT_ERROR else 0.0
 
 
 def _start(
@@ -145,13 +147,13 @@ def _start(
         stage, arrays = placed(fold, first, inputs(a, where, *others))
         return reduce(Partial(stage), arrays, (), axes, True, whole)
 
-    flags, state, is_careful = attempt(task.reducer, run)
+    flags, state, is_overflow_safe = attempt(task.reducer, run)
     depth = math.prod(a.shape[axis] for axis in axes)
-    return Part(state, is_careful, peak_of(task, flags, inputs(a, where), axes), depth)
+    return Part(state, is_overflow_safe, peak_of(task, flags, inputs(a, where), axes), depth)
 
 
 def placed(fold: Fold, first: int, arrays: list[np.ndarray]) -> tuple[Fold, list[np.ndarray]]:
-    return (Shifted(fold), [*arrays, np.array(first)]) if fold.indexed else (fold, arrays)
+    return (WithIndexOffset(fold), [*arrays, np.array(first)]) if fold.indexed else (fold, arrays)
 
 
 def together(fold: Fold, settings: Any, parts: Sequence[Part]) -> tuple[int, Part]:
@@ -159,13 +161,13 @@ def together(fold: Fold, settings: Any, parts: Sequence[Part]) -> tuple[int, Par
 
     def merge(fold: Fold, *states: _State) -> Sequence[Any]:
         fields = [np.stack([x.squeeze() for x in field]) for field in zip(*states, strict=True)]
-        stage = Merged(Partial(fold) if settings is None else fold)
+        stage = FromStates(Partial(fold) if settings is None else fold)
         flags, *found = reduce(stage, fields, settings or (), (0,), keepdims=False)
         return flags, *[x.reshape(states[0][0].shape) for x in found]
 
-    flags, found, is_careful = attempt(fold, merge, *parts)
+    flags, found, is_overflow_safe = attempt(fold, merge, *parts)
     peak = functools.reduce(np.maximum, [part.peak for part in parts])
-    return flags, Part(found, is_careful, peak, sum(part.depth for part in parts))
+    return flags, Part(found, is_overflow_safe, peak, sum(part.depth for part in parts))
 
 
 def merged(fold: Fold, *parts: Part) -> Part:

@@ -17,8 +17,8 @@ import numpy as np
 from numbaops._calls.reductions.tasks import Task
 from numbaops._calls.scans import Scan
 from numbaops._core import layout
-from numbaops._core.fold import SUSPECT, Fold
-from numbaops._core.stages import After, Partial
+from numbaops._core.fold import FLOAT_ERROR, Fold
+from numbaops._core.stages import Partial, WithCarry
 from numbaops._cpu.scans import in_one_piece
 from numbaops._dask.reductions import Part, attempt, merged, peak_of, placed
 from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
@@ -90,9 +90,9 @@ def _total(how: Pass, first: int, *arrays: np.ndarray) -> Part:
         spread = [np.broadcast_to(field, a.shape) for field in state]
         return _run(how, Partial(fold), first, arrays, (), spread), *state
 
-    flags, state, is_careful = attempt(how.task.reducer, last_state)
+    flags, state, is_overflow_safe = attempt(how.task.reducer, last_state)
     peak = peak_of(how.task, flags * how.reports, [a], axes)
-    return Part(state, is_careful, peak, a.shape[how.axis])
+    return Part(state, is_overflow_safe, peak, a.shape[how.axis])
 
 
 def _scan(how: Pass, first: int, before: Part | None, *arrays: np.ndarray) -> list[np.ndarray]:
@@ -101,11 +101,11 @@ def _scan(how: Pass, first: int, before: Part | None, *arrays: np.ndarray) -> li
     results = [np.empty_like(a, dtype) for dtype in kinds]
 
     def run(fold: Fold, *carry: Sequence[np.ndarray]) -> Sequence[Any]:
-        stage, state = (After(fold), carry[0]) if carry else (fold, ())
+        stage, state = (WithCarry(fold), carry[0]) if carry else (fold, ())
         return (_run(how, stage, first, arrays, [*state, *task.settings], results),)
 
-    flags, _, is_careful = attempt(task.reducer, run, *[before] if before else [])
-    if how.reports and (flags := flags | SUSPECT * is_careful):
+    flags, _, is_overflow_safe = attempt(task.reducer, run, *[before] if before else [])
+    if how.reports and (flags := flags | FLOAT_ERROR * is_overflow_safe):
         peak = np.maximum(peak_of(task, flags, [a], (how.axis,)), before.peak if before else 0)
         task.report(flags, results[0], lambda: np.asarray(peak), "accumulate")
     return results

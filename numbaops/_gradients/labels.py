@@ -20,7 +20,7 @@ from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.reducers import gradients
-from numbaops._core.reducers.groups import EndPlace, EndSlopes
+from numbaops._core.reducers.groups import FirstOrLastGradient, FirstOrLastIndex
 from numbaops._core.reducers.sums import Sum
 from numbaops._gradients import backward, reductions
 from numbaops._gradients.order import quantiles
@@ -52,7 +52,7 @@ def _spread_back(
 ) -> Any:
     a, (*seconds, codes) = covering(a, others[0]), [x for x in others if x is not None]
     fold, coded = formula.constants[0], _coded(backend, coding, codes, a, axis)
-    if isinstance(fold, EndSlopes):
+    if isinstance(fold, FirstOrLastGradient):
         shape = spread_shape([1] * len(upstream.shape), axis, codes.shape)
         seconds = [gather.sent(backend, np.arange(codes.size).reshape(shape))]
     scalars = tuple(np.array(setting, np.float64) for setting in settings)
@@ -88,7 +88,9 @@ def _end_rule(step: Step) -> Any:
     end = (
         cast(Any, step.op).plain.default_task(dtypes.native(spec_of(step.arrays[0]).dtype)).reducer
     )
-    fold = EndSlopes(EndPlace(end.source, dtypes.INT64, end.skip_nan, last=end.last))
+    fold = FirstOrLastGradient(
+        FirstOrLastIndex(end.source, dtypes.INT64, end.skip_nan, last=end.last)
+    )
     params = {name: step.params[name] for name in ("axis", "coding")}
     formula = Formula(gradients.element_gradient, end.source, (fold, 0))
     return backward.call(

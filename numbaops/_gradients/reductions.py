@@ -17,8 +17,8 @@ from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.plans import planner
 from numbaops._core.reducers import gradients
-from numbaops._core.reducers.fits import StatisticSlopes
-from numbaops._core.reducers.gradients import Slopes
+from numbaops._core.reducers.fits import StatisticGradient
+from numbaops._core.reducers.gradients import ReductionGradient
 from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
 from numbaops._core.reducers.sums import Sum
 from numbaops._gradients import backward
@@ -42,7 +42,7 @@ def _spread_back(
 ) -> Any:
     fold, a = formula.constants[0], covering(a, others[0])
     # A plain sum has nothing to learn from its slices.
-    if type(fold) in (gradients.SumSlopes, gradients.WeightedSumSlopes) and not any(settings):
+    if type(fold) in (gradients.SumGradient, gradients.WeightedSumGradient) and not any(settings):
         varies, coefficients = _TRUE, []
     else:
         scalars = tuple(np.array(setting, np.float64) for setting in settings)
@@ -57,7 +57,7 @@ def _spread_back(
 
 SPREAD = Op("reduction_gradient", _infer, *on_both(_spread_back), backward.final(5))
 
-_Bound = tuple[Slopes, tuple[float, ...]]
+_Bound = tuple[ReductionGradient, tuple[float, ...]]
 # From a call's types and parameters to its slopes, and their settings. The parameters include the
 # `op`, the `place` of the input among the reducer's, and the `number` of the result.
 _Bind = Callable[[Types, dict[str, Any]], _Bound]
@@ -91,39 +91,39 @@ def _reduction_rules(bind: _Bind, others: int = 1) -> tuple[Rule | None, ...]:
 def _statistic(types: Types, params: dict[str, Any]) -> _Bound:
     options = {name: params[name] for name in ("ddof", "min_count") if name in params}
     reducer, settings, _ = params["op"].bind(types, **options)
-    fold = StatisticSlopes(reducer, params["number"], params["place"])
+    fold = StatisticGradient(reducer, params["number"], params["place"])
     return fold, tuple(map(float, settings))
 
 
 def _sum(types: Types, params: dict[str, Any]) -> _Bound:
-    kind = gradients.SumSlopes if types.second is None else gradients.WeightedSumSlopes
-    return kind(types.make(gradients.Tally)), (params.get("min_count", 0),)
+    kind = gradients.SumGradient if types.second is None else gradients.WeightedSumGradient
+    return kind(types.make(gradients.ValidCount)), (params.get("min_count", 0),)
 
 
 def _mean(types: Types, params: dict[str, Any]) -> _Bound:
     settings = (params.get("min_count", 0),)
     if types.second is None:
-        return gradients.MeanSlopes(types.make(gradients.Tally)), settings
-    return gradients.WeightedMeanSlopes(cast(WeightedMean, types.make(WeightedMean))), settings
+        return gradients.MeanGradient(types.make(gradients.ValidCount)), settings
+    return gradients.WeightedMeanGradient(cast(WeightedMean, types.make(WeightedMean))), settings
 
 
 def _spread(root: bool, types: Types, params: dict[str, Any]) -> _Bound:
     if types.second is not None and "has_mean" not in params:
         return _statistic(types, params)
     reducer: Any = types.make(Variance if types.second is None else VarianceAbout, root=root)
-    return gradients.SpreadSlopes(reducer), (params.get("ddof", 0), params.get("min_count", 0))
+    return gradients.VarianceGradient(reducer), (params.get("ddof", 0), params.get("min_count", 0))
 
 
 def _product(types: Types, params: dict[str, Any]) -> _Bound:
     initial = params.get("initial")
     settings = params.get("min_count", 0), 1.0 if initial is None else float(initial)
-    return gradients.ProductSlopes(types.make(gradients.Factors)), settings
+    return gradients.ProductGradient(types.make(gradients.Factors)), settings
 
 
 def _extreme(largest: bool, types: Types, params: dict[str, Any]) -> _Bound:
     initial = params.get("initial")
     absent = initial is None or (types.skip_nan and initial != initial)
-    fold = gradients.ExtremeSlopes(types.make(gradients.Ties, largest=largest))
+    fold = gradients.ExtremeGradient(types.make(gradients.Ties, largest=largest))
     rivals = [] if absent else [float(params["initial"])]
     return fold, (params.get("min_count", 0), *rivals)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes
-from numbaops._core.reducers.extremes import Peak
+from numbaops._core.reducers.extremes import MaxMagnitude
 from numbaops._ops.reductions import extremes, logic
 from numbaops.accel._gates import Declined
 
@@ -14,7 +14,7 @@ from numbaops.accel._gates import Declined
 def largest_magnitude(a: np.ndarray, *, skip_nan: bool = True) -> float:
     """The largest absolute value, found in one pass."""
     source = dtypes.native(a.dtype)
-    reducer = Peak(source, dtypes.FLOAT64, skip_nan and source.kind in "fc", False)
+    reducer = MaxMagnitude(source, dtypes.FLOAT64, skip_nan and source.kind in "fc", False)
     return float(cpu.results(reducer, [a], (), tuple(range(a.ndim)))[0].item())
 
 

@@ -24,7 +24,7 @@ from numbaops._core import recipe_names
 from numbaops._core.dispatch import apply
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op
-from numbaops._core.reducers.extremes import Position
+from numbaops._core.reducers.extremes import ArgExtreme
 from numbaops.autograd import Tensor
 from tests.autodiff.test_ops import check_gpu_arithmetic_and_shaping
 from tests.conftest import name_of
@@ -191,7 +191,7 @@ def test_a_fold_that_does_not_commute(machine):
 @pytest.mark.usefixtures("small_device")
 def test_a_scan_with_an_index_and_a_setting(machine):
     x = np.arange(700, dtype="u8") * sample((700,), "?") + 1
-    got = engine.scanned(Position(x.dtype, np.dtype("i8")), (nbo.to_device(x),), (0,), -1)
+    got = engine.scanned(ArgExtreme(x.dtype, np.dtype("i8")), (nbo.to_device(x),), (0,), -1)
     np.testing.assert_array_equal(got, engine.running_argmax(x, 0))
     assert len(machine.ptx) > 1
 

@@ -7,7 +7,7 @@ from numbaops._core import plans
 from numbaops._core.fold import EMPTY
 from numbaops._core.group_codes import Coded
 from numbaops._core.quantiles import Method
-from numbaops._core.reducers.extremes import Position
+from numbaops._core.reducers.extremes import ArgExtreme
 from numbaops._core.reducers.moments import Variance, WeightedMean
 from numbaops._core.reducers.sums import Sum
 from numbaops._cpu import interface as cpu
@@ -72,7 +72,7 @@ def group_by_group(fold, inputs, settings, axes, coded):
 def test_members_arrive_in_c_order_with_their_index(case):
     shape, hold, axes, coded = case
     x = hold(sample(shape, U8))
-    for fold, settings in [(Digest(U8, U8), ()), (Position(U8, I8), (np.array(-1),))]:
+    for fold, settings in [(Digest(U8, U8), ()), (ArgExtreme(U8, I8), (np.array(-1),))]:
         _, got = cpu.results_by(fold, [x], settings, axes, coded)
         np.testing.assert_array_equal(got, group_by_group(fold, [x], settings, axes, coded))
 

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._cpu import interface as cpu
 from numbaops._cpu.order.network import comparators
@@ -232,7 +232,7 @@ def test_weights(skip_nan):
     assert flags == 0
     np.testing.assert_array_equal(got, function(x, Q, 0, method="inverted_cdf", weights=weights))
     weights[:, 2, 3] = 0
-    assert cpu.quantiles(x, Q, weights, axes=(0,), **options)[0] == SUSPECT
+    assert cpu.quantiles(x, Q, weights, axes=(0,), **options)[0] == FLOAT_ERROR
 
 
 @pytest.mark.parametrize("layout", ["reversed", "cropped", "every-seventh"])

@@ -15,7 +15,7 @@ from numbaops._core import dtypes
 from numbaops._core.dispatch import apply
 from numbaops._core.op import Op
 from numbaops._core.reducers.base import Reducer
-from numbaops._core.reducers.extremes import Position
+from numbaops._core.reducers.extremes import ArgExtreme
 from numbaops._core.reducers.moments import Variance, WeightedMean
 from numbaops._cpu.reductions import njit
 from tests.support.op_table import LAYOUTS, sample
@@ -64,7 +64,7 @@ class First(Reducer):
 DIGEST = Reduction(np.sum, lambda types: Task(types.make(Digest)))
 FIRST = Reduction(np.sum, lambda types: Task(types.make(First)))
 DIGESTS = Scan(np.cumsum, lambda types: Task(types.make(Digest)))
-POSITIONS = Scan(np.cumsum, lambda types: Task(types.make(Position)))
+POSITIONS = Scan(np.cumsum, lambda types: Task(types.make(ArgExtreme)))
 
 
 def reduced(op, x, axes, dtype=U8):
@@ -171,7 +171,7 @@ def check_scans(shape, axis, place):
 
     rising = np.arange(x.size, dtype=U8).reshape(shape) * mask + 1
     want = running_argmax(rising.ravel(), 0) if axis is None else running_argmax(rising, axis)
-    got = scanned(Position(U8, dtypes.INT64), (place(rising),), axes)
+    got = scanned(ArgExtreme(U8, dtypes.INT64), (place(rising),), axes)
     np.testing.assert_array_equal(got, want.reshape(shape))
 
 

@@ -10,7 +10,7 @@ from numpy import inf, nan
 
 import numbaops as nbo
 from numbaops import autograd
-from numbaops._core.overflow_retry import Careful
+from numbaops._core.overflow_retry import OverflowSafe
 from numbaops._core.reducers.moments import Mean, Variance
 from numbaops._core.reducers.sums import Sum
 from tests.support.op_table import BF16
@@ -66,7 +66,7 @@ def test_a_result_in_range_is_right(name, x, options, want, place):
 def test_the_sign_of_a_fresh_nan_decides_nothing(fold, settings, want, negative, monkeypatch):
     """A GPU's need not be the host's."""
     monkeypatch.setattr("numbaops._core.fold._FRESH_NAN_IS_NEGATIVE", negative)
-    fold, x = Careful(fold), np.array([BIG, BIG, -BIG, -BIG])
+    fold, x = OverflowSafe(fold), np.array([BIG, BIG, -BIG, -BIG])
     with np.errstate(all="ignore"):
         for cut in range(4):
             blocks = [

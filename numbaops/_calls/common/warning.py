@@ -13,7 +13,7 @@ from numpy import count_nonzero
 
 from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
-from numbaops._core.fold import is_suspect
+from numbaops._core.fold import may_be_float_error
 
 ALL_NAN = "All-NaN slice encountered"
 
@@ -58,7 +58,9 @@ def report_float_errors(result: np.ndarray, peak: np.ndarray, method: str) -> No
     if dtypes.is_inexact(result.dtype):
         overflowed = bool(count_nonzero(np.isinf(result) & np.isfinite(peak)))
         gaps = np.isnan(result)
-        invalid = count_nonzero(gaps) and (gaps & is_suspect(result) & ~np.isnan(peak)).any()
+        invalid = (
+            count_nonzero(gaps) and (gaps & may_be_float_error(result) & ~np.isnan(peak)).any()
+        )
     else:
         overflowed, invalid = False, not (peak < 2.0**63).all()
     if overflowed:

@@ -61,7 +61,7 @@ def _stand_in(a: Any) -> Any:
 def _folded(reducer: Reducer, a: Any, settings: Any, axes: Axes, keepdims: bool) -> Any:
     """The flags and the result of `reducer` over what isn't masked."""
     arrays, has_mask = [np.asarray(a.data)], a.mask is not np.ma.nomask
-    fold = replace(reducer, masked=has_mask, hides=has_mask)
+    fold = replace(reducer, masked=has_mask, inverts_mask=has_mask)
     arrays += [a.mask] * has_mask
     kinds = tuple([setting.dtype for setting in settings])
     run = cpu.fold_plan(fold, tuple(map(layout.of, arrays)), kinds, axes, keepdims)

@@ -11,13 +11,13 @@ from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.reductions.tasks import Task, Types
 from numbaops._calls.reductions.weights import check_real
 from numbaops._core import dtypes, keys
-from numbaops._core.reducers.groups import End, Size
+from numbaops._core.reducers.groups import FirstOrLast, Size
 from numbaops._core.reducers.moments import TimeMean
 
 
 def _bind_end(name: str, types: Types) -> Task:
     error = None if keys.has_nan(types.source) else ValueError(no_members(name))
-    return Task(types.make(End, result=types.source, last=name.endswith("last")), (), error)
+    return Task(types.make(FirstOrLast, result=types.source, last=name.endswith("last")), (), error)
 
 
 def _end(name: str) -> Reduction:

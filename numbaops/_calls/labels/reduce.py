@@ -69,7 +69,7 @@ class GroupedFold(Grouped):
     def infer(self, *arrays: Any, coding: Coding, fill: Any, **params: Any) -> Any:
         a, where, *others, codes = arrays
         a, axes = self.plain.leader(a, others[0]), params["axis"]
-        kinds = self.task(a, where, *others, **params).reducer.kinds
+        kinds = self.task(a, where, *others, **params).reducer.output_dtypes
         fills = zip(kinds, _fills(kinds, fill), strict=True)
         return packed([_spec(a, codes, axes, coding.length, *pair) for pair in fills])
 

@@ -23,7 +23,7 @@ from numbaops._calls.reductions.min_count import blank_below, check_picks, count
 from numbaops._calls.reductions.tasks import with_room_for_nan
 from numbaops._core import dtypes, formulas, layout
 from numbaops._core.dispatch import NoKernel, apply, operand, spec_of
-from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
 from numbaops._core.op import Rule, Shape, Spec
@@ -129,7 +129,7 @@ class Quantile(Function):
 
     def report(self, flags: int, min_count: int = 0) -> None:
         """Warn or raise for a kernel's flags."""
-        if flags & SUSPECT:
+        if flags & FLOAT_ERROR:
             raise ValueError("Weights included NaN, inf or were all zero.")
         if flags & EMPTY and not min_count:
             warning.warn(warning.ALL_NAN)

@@ -19,10 +19,10 @@ from numbaops._calls.reductions import weights as weighting
 from numbaops._calls.reductions.tasks import Task, Types, inputs, packed
 from numbaops._core import dtypes, layout
 from numbaops._core.dispatch import NoKernel, operand, spec_of
-from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.layout import Axes
 from numbaops._core.op import Rule, Spec
-from numbaops._core.overflow_watch import watched
+from numbaops._core.overflow_watch import with_overflow_check
 from numbaops._core.plans import planner
 
 
@@ -100,7 +100,7 @@ class Reduction(Function):
 
     def infer(self, a: Spec, where: Spec | None, *others: Spec | None, **params: Any) -> Any:
         a = self.leader(a, others[0])
-        kinds = self.task(a, where, *others, **params).reducer.kinds
+        kinds = self.task(a, where, *others, **params).reducer.output_dtypes
         shape = layout.reduced_shape(a.shape, params["axis"], params["keepdims"])
         return packed([Spec(shape, dtype) for dtype in kinds])
 
@@ -110,7 +110,9 @@ class Reduction(Function):
         axes, keepdims, settings = params["axis"], params["keepdims"], task.settings
         layouts = tuple(map(layout.of, inputs(a, where, *others)))
         kinds = tuple([setting.dtype for setting in settings])
-        fold = watched(task.reducer) if all(map(np.isfinite, settings)) else task.reducer
+        fold = (
+            with_overflow_check(task.reducer) if all(map(np.isfinite, settings)) else task.reducer
+        )
         kernel, is_lone = (
             cpu.fold_plan(fold, layouts, kinds, axes, keepdims),
             len(layouts) == 1,
@@ -127,9 +129,9 @@ class Reduction(Function):
             flags, result = (
                 kernel(a, *settings) if is_lone else kernel(*inputs(a, where, *others), *settings)
             )
-            if flags == SUSPECT and fold is not task.reducer:
+            if flags == FLOAT_ERROR and fold is not task.reducer:
                 warning.overflow("reduce")
-            elif flags & (EMPTY | SUSPECT):
+            elif flags & (EMPTY | FLOAT_ERROR):
                 task.report(flags, result, functools.partial(peaks, tuple(inputs(a, where))))
             if out is None:
                 return result if result.ndim else result[()]
@@ -140,13 +142,13 @@ class Reduction(Function):
             _, *results = kernel(*inputs(*arrays), *settings)
             return tuple([result if result.ndim else result[()] for result in results])
 
-        return run if len(task.reducer.kinds) == 1 else run_to_several
+        return run if len(task.reducer.output_dtypes) == 1 else run_to_several
 
     def cuda(self, a: Any, where: Any, *others: Any, out: Any = None, **params: Any) -> Any:
         a = self.leader(a, others[0])
         task = self.task(a, where, *others, **params)
         work = task.reducer, inputs(a, where, *others), task.settings, params["axis"]
-        if len(task.reducer.kinds) > 1:
+        if len(task.reducer.output_dtypes) > 1:
             return tuple(cuda.results(*work, params["keepdims"]))
         flags, result = cuda.reduce(
             *work,
@@ -160,7 +162,7 @@ class Reduction(Function):
 
     def plan_on_gpu(self, a: Any, *others: Any, **params: Any) -> Callable[[Any], Any] | None:
         task = self.task(a, *others, **params)
-        if len(task.reducer.kinds) > 1 or task.may_raise:
+        if len(task.reducer.output_dtypes) > 1 or task.may_raise:
             return None
         run = cuda.fold_plan(task.reducer, [a], task.settings, params["axis"], params["keepdims"])
         return lambda view: run(view)[0]

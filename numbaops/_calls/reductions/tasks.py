@@ -9,13 +9,13 @@ from numbaops._calls.common import exact_casts, warning
 from numbaops._calls.common.arguments import scalar
 from numbaops._calls.common.backends import cuda
 from numbaops._core import dtypes, formulas, layout
-from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
 from numbaops._core.reducers.base import Reducer
-from numbaops._core.reducers.exact import ExactAtLeast
-from numbaops._core.reducers.extremes import Peak
-from numbaops._core.reducers.sums import AtLeast
+from numbaops._core.reducers.exact import ExactMinCount
+from numbaops._core.reducers.extremes import MaxMagnitude
+from numbaops._core.reducers.sums import MinCount
 
 
 class Types(NamedTuple):
@@ -47,9 +47,11 @@ class Task(NamedTuple):
         """Whether a slice with too few values is an error."""
         return not isinstance(self.if_empty, Warning | None)
 
-    def peak(self) -> Peak:
+    def peak(self) -> MaxMagnitude:
         """The reducer that explains a suspect result. It takes the array and the mask."""
-        return Peak(self.reducer.source, dtypes.FLOAT64, self.reducer.skip_nan, self.reducer.masked)
+        return MaxMagnitude(
+            self.reducer.source, dtypes.FLOAT64, self.reducer.skip_nan, self.reducer.masked
+        )
 
     def report_empty(self, flags: int) -> None:
         """Warn or raise if a kernel's `flags` tell of a slice with too few values."""
@@ -64,7 +66,7 @@ class Task(NamedTuple):
         """Warn or raise for a kernel's `flags`. `peak` is called only if they call for it."""
         self.report_empty(flags)
         if (
-            flags & SUSPECT
+            flags & FLOAT_ERROR
             and all(map(np.isfinite, self.settings))
             and warning.wants_float_errors()
         ):
@@ -81,8 +83,8 @@ def at_least(types: Types, inner: Reducer, settings: tuple[np.ndarray, ...], cou
     result, settings = with_room_for_nan(types.result), (*settings, scalar(count, dtypes.INT64))
     if dtypes.may_round(types.result, result):
         error = exact_casts.rounding_error(*exact_casts.BY_MIN_COUNT)
-        return Task(types.make(ExactAtLeast, result=result, inner=inner), settings, error)
-    return Task(types.make(AtLeast, result=result, inner=inner), settings)
+        return Task(types.make(ExactMinCount, result=result, inner=inner), settings, error)
+    return Task(types.make(MinCount, result=result, inner=inner), settings)
 
 
 def packed(results: Sequence[Any]) -> Any:

@@ -11,7 +11,7 @@ from numbaops._calls.reductions.tasks import Task, Types
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, spec_of
 from numbaops._core.op import Op, Shape, Spec, Step
-from numbaops._core.reducers.comoments import gathering
+from numbaops._core.reducers.comoments import comoments_for
 from numbaops._core.reducers.fits import Statistic
 
 _Sources = tuple[int | None, ...]
@@ -79,7 +79,7 @@ def statistic(
     """The task of a statistic of the co-moments of `sources`, with any `weights`."""
     if weights is not None:
         check_real(weights)
-    inner = gathering(tuple(map(dtypes.native, sources)), weights, types.masked)
+    inner = comoments_for(tuple(map(dtypes.native, sources)), weights, types.masked)
     settings = arguments.scalar(ddof, dtypes.FLOAT64), arguments.scalar(min_count, dtypes.INT64)
     return Task(types.make(kind, inner=inner, **fields), settings)
 

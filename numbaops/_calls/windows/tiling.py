@@ -11,8 +11,8 @@ from typing import Any
 from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes, layout
 from numbaops._core.backend import Backend
-from numbaops._core.fold import DOUBTFUL, Fold, State
-from numbaops._core.overflow_retry import careful
+from numbaops._core.fold import OUT_OF_RANGE, Fold, State
+from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
 from numbaops._core.reducers.windows import Moving
 from numbaops._core.stages import Partial, of_states
@@ -36,9 +36,12 @@ def moved(
         return outputs
     slices = _Slices(backend, outputs[0], axis)
     # A GPU would have to be waited for to tell of its doubts.
-    for guard in (_as_it_is, careful) if backend is cpu else (careful,):
-        folds = guard(fold), guard(fold.finest())
-        if not slices.run(*folds, inputs, pads, shape[axis], span, settings, outputs) & DOUBTFUL:
+    for guard in (_as_it_is, overflow_safe) if backend is cpu else (overflow_safe,):
+        folds = guard(fold), guard(fold.most_accurate())
+        if (
+            not slices.run(*folds, inputs, pads, shape[axis], span, settings, outputs)
+            & OUT_OF_RANGE
+        ):
             break
     return outputs
 

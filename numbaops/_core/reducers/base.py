@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import Fold, SideBySide, State, is_suspect, select
+from numbaops._core.fold import Fold, FoldTuple, State, may_be_float_error, select
 from numbaops._core.formulas import cast, paired
 
 
@@ -23,10 +23,10 @@ class Reducer(Fold):
     skip_nan: bool = False
     masked: bool = False
     # Whether the mask is true at what to leave out, as that of a masked array is.
-    hides: bool = field(default=False, kw_only=True)
+    inverts_mask: bool = field(default=False, kw_only=True)
 
     @property
-    def kinds(self) -> tuple[np.dtype, ...]:
+    def output_dtypes(self) -> tuple[np.dtype, ...]:
         """The dtype of each result."""
         return (self.result,)
 
@@ -38,7 +38,7 @@ class Reducer(Fold):
     def finish(self, state: State, *settings: Any) -> Any:
         """The result, in any type that converts to `result`."""
 
-    def finest(self) -> "Reducer":
+    def most_accurate(self) -> "Reducer":
         """The variant whose results depend least on how the elements were grouped."""
         return self
 
@@ -49,7 +49,7 @@ class Reducer(Fold):
     def absorb(self, block: State, *operands: Any) -> State:
         value, *more = operands
         valid = more.pop(-2 if self.indexed else -1) if self.masked else True
-        valid = ~valid if self.hides else valid
+        valid = ~valid if self.inverts_mask else valid
         if self.skip_nan:
             valid = valid & ~np.isnan(value)
         if valid is True:
@@ -63,14 +63,14 @@ class Reducer(Fold):
     def results(self, state: State, *settings: Any) -> State:
         return (cast(self.finish(state, *settings), self.result),)
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
         truncates = dtypes.is_inexact(self.source) and self.result.kind in "iu"
-        suspect = truncates or is_suspect(self.results(state, *settings)[0])
+        suspect = truncates or may_be_float_error(self.results(state, *settings)[0])
         return self.is_empty(state, *settings), suspect
 
 
 @dataclass(frozen=True)
-class Joint(Reducer, SideBySide):
+class Joint(Reducer, FoldTuple):
     """Several reducers side by side, on values that `feed` derives from each element."""
 
     @abstractmethod

@@ -27,7 +27,7 @@ class Bounds(Reducer):
     commutes = True
 
     def start(self) -> State:
-        # These are finite because `Careful` takes an infinite field for an overflow.
+        # These are finite because `OverflowSafe` takes an infinite field for an overflow.
         largest = np.finfo(self.result).max
         largest = paired(largest, largest) if self.result.kind == "c" else largest
         return largest, -largest

@@ -36,18 +36,18 @@ class Moments(NamedTuple):
         return self.weight, *self.origins, *self.offsets, *self.products
 
 
-def crossed(columns: Sequence[Any], others: Sequence[Any]) -> list[tuple[Any, Any]]:
+def factor_pairs(columns: Sequence[Any], others: Sequence[Any]) -> list[tuple[Any, Any]]:
     """The two factors of each product, from an item per column in each argument."""
     places = itertools.combinations_with_replacement(range(len(columns)), 2)
     return [(columns[first], others[second]) for first, second in places]
 
 
-def nothing(columns: int = 2) -> State:
+def empty_state(columns: int = 2) -> State:
     """The state of no values."""
     return (np.float64(0),) * 4 * columns
 
 
-def exactly(value: Any) -> tuple[Any, Any]:
+def split_float64(value: Any) -> tuple[Any, Any]:
     """A number, or a time's ticks, as two float64 whose sum it is."""
     if value.dtype.kind in "mM":
         value = value.view(np.int64)
@@ -60,10 +60,12 @@ def exactly(value: Any) -> tuple[Any, Any]:
 
 def single(values: Sequence[Any], weight: Any, present: Any) -> State:
     """The state of one value per column, or that of none unless they are `present`."""
-    origins, offsets = zip(*map(exactly, values), strict=True)
+    origins, offsets = zip(*map(split_float64, values), strict=True)
     zeros = [offset - offset for offset in offsets]
-    products = [first + second for first, second in crossed(zeros, zeros)]
-    return select(present, Moments(weight, origins, offsets, products).state, nothing(len(values)))
+    products = [first + second for first, second in factor_pairs(zeros, zeros)]
+    return select(
+        present, Moments(weight, origins, offsets, products).state, empty_state(len(values))
+    )
 
 
 def of_pair(x: Any, y: Any) -> State:
@@ -81,7 +83,7 @@ def merge(earlier: State, later: State) -> State:
     gaps = [(theirs - ours) + (far - near) for ours, near, theirs, far in means]
     shifts = [gap * share for gap in gaps]
     offsets = [offset + shift for offset, shift in zip(first.offsets, shifts, strict=True)]
-    between = [x * y for x, y in crossed(gaps, [shift * first.weight for shift in shifts])]
+    between = [x * y for x, y in factor_pairs(gaps, [shift * first.weight for shift in shifts])]
     terms = zip(first.products, second.products, between, strict=True)
     return weight, *origins, *offsets, *[ours + theirs + more for ours, theirs, more in terms]
 

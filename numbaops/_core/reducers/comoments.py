@@ -13,7 +13,7 @@ from numbaops._core import dtypes
 from numbaops._core.fold import Fold, State, select
 from numbaops._core.reducers import comoment_state
 from numbaops._core.reducers.base import difference, is_double, is_long_integer, magnitude
-from numbaops._core.reducers.comoment_state import Moments, crossed
+from numbaops._core.reducers.comoment_state import Moments, factor_pairs
 
 # With values and weights no larger than this, nor smaller than its inverse, no step leaves range.
 _SAFE = 2.0**250
@@ -51,7 +51,7 @@ class Summary(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Gathering(Fold):
+class Comoments(Fold):
     """Its inputs are the one or two `sources`, any `weights`, and then the mask if it is `masked`.
 
     A complex source is two columns. An element with a gap, or a weight of zero, is left out.
@@ -97,7 +97,7 @@ class Gathering(Fold):
 
 
 @dataclass(frozen=True)
-class Unscaled(Gathering):
+class UnscaledComoments(Comoments):
     """Computes in the data's own units, and merges each element as a state of its own.
 
     After the co-moments, a state keeps books: with weights, the count and the sum of their
@@ -126,10 +126,10 @@ class Unscaled(Gathering):
             comoment_state.merge_weighted(earlier[:width], later[:width]), books, False
         )
 
-    def steadied(self, steady: tuple[bool, ...]) -> "Unscaled":
+    def for_constant_inputs(self, steady: tuple[bool, ...]) -> "UnscaledComoments":
         if self.weights is None or not steady[len(self.sources)]:
             return self
-        return OneWeight(self.sources, self.weights, self.masked)
+        return ConstantWeightComoments(self.sources, self.weights, self.masked)
 
     def summary(self, state: State) -> Summary:
         if self.weights is None:
@@ -142,7 +142,7 @@ class Unscaled(Gathering):
         weights = np.float64(1) if self.weights is None else next(books)
         return [*[next(books) if is_double(x) else np.float64(1) for x in self.sources], weights]
 
-    def doubts(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Any) -> Any:
         # No unit would help zeros or an infinite value. The weights' magnitude is a sum.
         *peaks, weights = self.sizes(state)
         sizes = [weights, *[np.where(peak == np.inf, 1.0, peak) for peak in peaks]]
@@ -166,7 +166,7 @@ class Unscaled(Gathering):
 
 
 @dataclass(frozen=True)
-class FromFirst(Unscaled):
+class ShiftedComoments(UnscaledComoments):
     """A block sums deviations from its first values, in place of offsets, and their products."""
 
     @property
@@ -205,7 +205,7 @@ class FromFirst(Unscaled):
         weight = weight.astype(np.float64)
         means = [total / np.where(weight == 0, 1.0, weight) for total in totals]
         products = list(map(operator.sub, raw, _products(totals, means)))
-        origins, rests = zip(*map(comoment_state.exactly, firsts), strict=True)
+        origins, rests = zip(*map(comoment_state.split_float64, firsts), strict=True)
         moments = Moments(weight, origins, list(map(operator.add, rests, means)), products).state
         books = tuple(entry.astype(np.float64) for entry in block[self.width :])
         if self.weights is None:
@@ -217,7 +217,7 @@ class FromFirst(Unscaled):
 
 
 @dataclass(frozen=True)
-class FromZero(Unscaled):
+class RawComoments(UnscaledComoments):
     """For two unweighted sources that fit in float32: a block sums values and their products.
 
     Those products are exact in float64. So are the sums, if the values are close enough together
@@ -253,14 +253,14 @@ class FromZero(Unscaled):
 
 
 @dataclass(frozen=True)
-class OneWeight(Unscaled):
+class ConstantWeightComoments(UnscaledComoments):
     """For weights that don't change within a block: it is an unweighted one, and that weight."""
 
     weights: np.dtype = dtypes.FLOAT64
 
     @property
-    def _plain(self) -> Unscaled:
-        return gathering(self.sources, None, False)
+    def _plain(self) -> UnscaledComoments:
+        return comoments_for(self.sources, None, False)
 
     @property
     def block_steps(self) -> int:  # type: ignore[override]
@@ -280,16 +280,20 @@ class OneWeight(Unscaled):
         return *moments.state, count, abs(moments.weight), *state[self.width :]
 
 
-def gathering(sources: tuple[np.dtype, ...], weights: np.dtype | None, masked: bool) -> Unscaled:
+def comoments_for(
+    sources: tuple[np.dtype, ...], weights: np.dtype | None, masked: bool
+) -> UnscaledComoments:
     """The quickest way that is as accurate as the sources are."""
     if weights is not None:
-        return (FromFirst if _are_rough(sources) else Unscaled)(sources, weights, masked)
+        return (ShiftedComoments if _are_rough(sources) else UnscaledComoments)(
+            sources, weights, masked
+        )
     is_exact = len(sources) == 2 and all(map(_is_narrow, sources))
-    return (FromZero if is_exact else FromFirst)(sources, None, masked)
+    return (RawComoments if is_exact else ShiftedComoments)(sources, None, masked)
 
 
 def _are_rough(sources: Sequence[np.dtype]) -> bool:
-    """Whether they have been rounded to float32's precision or less, which leaves bits to spare."""
+    """Whether they have been rounded to float32's precision or less, leaving spare bits."""
     return all(map(_is_narrow, sources)) and any(map(dtypes.is_inexact, sources))
 
 
@@ -310,4 +314,4 @@ def _held(dtype: np.dtype) -> np.dtype:
 
 
 def _products(columns: Sequence[Any], others: Sequence[Any]) -> list[Any]:
-    return [first * second for first, second in crossed(columns, others)]
+    return [first * second for first, second in factor_pairs(columns, others)]

@@ -89,7 +89,7 @@ class Decaying(Reducer):
         enough = (weight > 0) & (weight * since >= settings[1]) if self.limited else weight > 0
         return (cast(np.where(enough, self.finish(state, *settings), np.nan), self.result),)
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
         return False, False
 
 
@@ -154,7 +154,7 @@ class DecayingSpread(Decaying):
 
     root: bool = False
     # Values are multiplied by this power of two.
-    unit: float = 1
+    scale: float = 1
 
     @property
     def _value_dtype(self) -> np.dtype:
@@ -162,7 +162,7 @@ class DecayingSpread(Decaying):
 
     def sums(self, value: Any, weight: Any, *more: Any) -> State:
         # An infinity has no deviation from itself.
-        return scaled(value, self.unit), difference(value, value), np.float64(0), np.float64(0)
+        return scaled(value, self.scale), difference(value, value), np.float64(0), np.float64(0)
 
     def joined(self, factor: Any, earlier: State, later: State) -> State:
         is_gone, both = factor <= _FLOOR, (earlier[0] > 0) & (later[0] > 0)
@@ -178,24 +178,24 @@ class DecayingSpread(Decaying):
         alone = select(later[0] > 0, later[1:], earlier[1:])
         return select(both, (later[1], later[2] - shift, squares, products), alone)
 
-    def doubts(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Any) -> Any:
         return is_double(self.source) and ~(state[5] < np.inf)
 
-    def spares(self) -> tuple["DecayingSpread", ...]:
-        # A scan keeps to a spare for good, so the first leaves digits for ordinary values.
+    def scaled_variants(self) -> tuple["DecayingSpread", ...]:
+        # A scan keeps to a variant for good, so the first leaves digits for ordinary values.
         units = (2.0**-260, 2.0**-520) if is_double(self.source) else ()
-        return tuple(replace(self, unit=unit) for unit in units)
+        return tuple(replace(self, scale=unit) for unit in units)
 
-    def converted(self, state: State) -> State:
+    def rescaled(self, state: State) -> State:
         *own, origin, offset, squares, products = state
-        changed = [scaled(x, self.unit) for x in (origin, offset, scaled(squares, self.unit))]
+        changed = [scaled(x, self.scale) for x in (origin, offset, scaled(squares, self.scale))]
         return *own, *changed, products
 
     def finish(self, state: State, *settings: Any) -> Any:
         _, _, weight, _, _, squares, products = state
         variance = np.where(products > 0, squares / products * weight, np.nan)
-        found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.unit)
-        return scaled(found, 1 / self.unit)
+        found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.scale)
+        return scaled(found, 1 / self.scale)
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ class SpreadTerms(DecayingSpread):
     def results(self, state: State, *settings: Any) -> State:
         _, _, weight, _, offset, _, products = state
         slope = settings[0] / products * weight
-        return *super().results(state, *settings), scaled(-offset, 1 / self.unit), slope
+        return *super().results(state, *settings), scaled(-offset, 1 / self.scale), slope
 
 
 @dataclass(frozen=True)

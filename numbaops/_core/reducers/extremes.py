@@ -9,7 +9,7 @@ from numbaops._core import dtypes
 from numbaops._core.fold import State, select
 from numbaops._core.reducers.base import Reducer, magnitude, missing
 
-NOWHERE = np.iinfo(np.int64).max
+NO_INDEX = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class _Ranking(Reducer):
             bound = -np.inf if self.largest else np.inf
             return dtype.type(complex(bound, bound) if dtype.kind == "c" else bound)
         if dtype.kind in "mM":
-            return np.array(-NOWHERE if self.largest else NOWHERE).view(dtype)[()]
+            return np.array(-NO_INDEX if self.largest else NO_INDEX).view(dtype)[()]
         if dtype.kind == "b":
             return np.bool(not self.largest)
         return dtype.type(np.iinfo(dtype).min if self.largest else np.iinfo(dtype).max)
@@ -34,7 +34,7 @@ class _Ranking(Reducer):
         """Whether `value` is strictly better. With a NaN on either side it is not."""
         return value > best if self.largest else value < best
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
         # Choosing a value can't overflow.
         return self.is_empty(state, *settings), False
 
@@ -71,19 +71,19 @@ class Extreme(_Ranking):
 
 
 @dataclass(frozen=True)
-class Position(_Ranking):
+class ArgExtreme(_Ranking):
     """The first index of the best value, or of a NaN not skipped. Any setting is `default`."""
 
     indexed = True
 
     def start(self) -> State:
-        return self.worst(), np.int64(NOWHERE)
+        return self.worst(), np.int64(NO_INDEX)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
         return self.merge(block, (value.astype(block[0].dtype), more[0]))
 
     def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
-        if not self.hides:
+        if not self.inverts_mask:
             return super().step_where(valid, block, value, *more)
         # `np.ma` fills with the worst value, which can tie.
         return self.step(block, np.where(valid, value.astype(block[0].dtype), self.worst()), *more)
@@ -98,21 +98,21 @@ class Position(_Ranking):
         return select(better | (tied & (index < best_index)), later, earlier)
 
     def finish(self, state: State, *settings: Any) -> Any:
-        return np.where(state[1] == NOWHERE, settings[0], state[1]) if settings else state[1]
+        return np.where(state[1] == NO_INDEX, settings[0], state[1]) if settings else state[1]
 
     def is_empty(self, state: State, *settings: Any) -> Any:
-        return not settings and state[1] == NOWHERE
+        return not settings and state[1] == NO_INDEX
 
-    def rising(self, greatest: int) -> "Position":
+    def for_increasing_index(self, greatest: int) -> "ArgExtreme":
         if self.source.kind not in "iuf" and not dtypes.is_half(self.source):
             return self
         is_narrow = self.source.itemsize <= 4 and greatest < np.iinfo(np.int32).max
         place = np.dtype(np.int32 if is_narrow else np.int64)
-        return EarliestPosition(**vars(self), place=place)
+        return OrderedArgExtreme(**vars(self), place=place)
 
 
 @dataclass(frozen=True)
-class EarliestPosition(Position):
+class OrderedArgExtreme(ArgExtreme):
     """In a block, the first of equal values has the least index, which is kept as `place`."""
 
     place: np.dtype = dtypes.INT64
@@ -129,11 +129,11 @@ class EarliestPosition(Position):
         return select(better | (index < 0), (value, more[0].astype(self.place)), block)
 
     def widen(self, block: State) -> State:
-        return block[0], np.where(block[1] < 0, NOWHERE, block[1].astype(np.int64))
+        return block[0], np.where(block[1] < 0, NO_INDEX, block[1].astype(np.int64))
 
 
 @dataclass(frozen=True)
-class Peak(Reducer):
+class MaxMagnitude(Reducer):
     """The largest magnitude: it tells whether an inf or NaN in a result was in the data already."""
 
     commutes = True

@@ -33,7 +33,7 @@ class Latest(Reducer):
     def finish(self, state: State, *settings: Any) -> Any:
         return state[0]
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
         return False, False
 
 
@@ -161,5 +161,5 @@ class Gathered(Reducer):
     def finish(self, state: State, *settings: Any) -> Any:
         return state[1]
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
         return False, False

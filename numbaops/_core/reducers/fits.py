@@ -14,10 +14,10 @@ from numbaops._core.fold import Fold, State
 from numbaops._core.formulas import cast
 from numbaops._core.reducers import comoment_state
 from numbaops._core.reducers.base import Reducer, is_double, power_of_two, times_power_of_two
-from numbaops._core.reducers.comoment_state import Moments, crossed
-from numbaops._core.reducers.comoments import Gathering, Summary
-from numbaops._core.reducers.gradients import Slopes
-from numbaops._core.reducers.scaled_comoments import Rescaling
+from numbaops._core.reducers.comoment_state import Moments, factor_pairs
+from numbaops._core.reducers.comoments import Comoments, Summary
+from numbaops._core.reducers.gradients import ReductionGradient
+from numbaops._core.reducers.scaled_comoments import ScaledComoments
 from numbaops._core.stages import Adaptor
 
 _ZERO = np.float64(0)
@@ -45,7 +45,7 @@ class Estimate(NamedTuple):
 class Statistic(Adaptor, Reducer):
     """Estimates from what `inner` gathers. The settings are `ddof` and `min_count`."""
 
-    inner: Gathering
+    inner: Comoments
 
     @abstractmethod
     def estimates(self, moments: Moments, ddof: Any) -> list[Estimate]:
@@ -73,22 +73,22 @@ class Statistic(Adaptor, Reducer):
         is_finite = functools.reduce(operator.and_, map(np.isfinite, squares))
         return (count >= min_count) & (count > 0) & ~np.isnan(summary.factor) & is_finite
 
-    def spares(self) -> tuple["Statistic", ...]:
+    def scaled_variants(self) -> tuple["Statistic", ...]:
         own = self.inner
         may_stray = own.weights is not None or any(map(is_double, own.sources))
-        if isinstance(own, Rescaling) or not may_stray:
+        if isinstance(own, ScaledComoments) or not may_stray:
             return ()
-        return (replace(self, inner=Rescaling(own.sources, own.weights, own.masked)),)
+        return (replace(self, inner=ScaledComoments(own.sources, own.weights, own.masked)),)
 
-    def steadied(self, steady: tuple[bool, ...]) -> Fold:
-        inner: Any = self.inner.steadied(steady)
+    def for_constant_inputs(self, steady: tuple[bool, ...]) -> Fold:
+        inner: Any = self.inner.for_constant_inputs(steady)
         return replace(self, inner=inner)
 
-    def stand_in(self) -> Fold | None:
-        return next(iter(self.spares()), None)
+    def self_scaling(self) -> Fold | None:
+        return next(iter(self.scaled_variants()), None)
 
-    def converted(self, state: State) -> State:
-        return self.inner.converted(state)
+    def rescaled(self, state: State) -> State:
+        return self.inner.rescaled(state)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,8 +111,8 @@ class WeightedVariance(Statistic):
         count = summary.moments.weight
         return ((count <= ddof) | np.isnan(summary.factor)) & (count >= min_count)
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return Reducer.alerts(self, state, *settings)
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return Reducer.warning_flags(self, state, *settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,11 +131,11 @@ class Correlation(Statistic):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Line(Correlation):
+class LinearFit(Correlation):
     """The slope, the intercept, the correlation, the slope's standard error, and the count."""
 
     @property
-    def kinds(self) -> tuple[np.dtype, ...]:
+    def output_dtypes(self) -> tuple[np.dtype, ...]:
         return *[self.result] * 4, np.dtype(np.intp)
 
     def estimates(self, moments: Moments, ddof: Any) -> list[Estimate]:
@@ -162,7 +162,7 @@ class Line(Correlation):
 
 
 @dataclass(frozen=True)
-class StatisticSlopes(Slopes):
+class StatisticGradient(ReductionGradient):
     """Of the estimate with this `number`, in the input at `place`: a source, or the weights.
 
     That gradient is a polynomial in an element's deviations, and the coefficients end with its own.
@@ -172,11 +172,11 @@ class StatisticSlopes(Slopes):
     number: int = 0
     place: int = 0
 
-    def stand_in(self) -> Fold | None:
-        return next(iter(self.spares()), None)
+    def self_scaling(self) -> Fold | None:
+        return next(iter(self.scaled_variants()), None)
 
-    def converted(self, state: State) -> State:
-        return self.inner.converted(state)
+    def rescaled(self, state: State) -> State:
+        return self.inner.rescaled(state)
 
     def results(self, state: State, *settings: Any) -> State:
         summary, (ddof, min_count) = self.inner.inner.summary(state), settings
@@ -213,7 +213,7 @@ class StatisticSlopes(Slopes):
 
         values = take(len(way.sources))
         weight = np.float64(1) if way.weights is None else next(given).astype(np.float64)
-        parts = [comoment_state.exactly(column) for column in way.columns(values)]
+        parts = [comoment_state.split_float64(column) for column in way.columns(values)]
         (*units, weight_unit), origins, offsets = take(len(parts) + 1), *map(take, [len(parts)] * 2)
         (exponent, total), rates = take(2), list(given)
         deviations = [
@@ -222,7 +222,7 @@ class StatisticSlopes(Slopes):
                 parts, units, origins, offsets, strict=True
             )
         ]
-        monomials = deviations + [x * y for x, y in crossed(deviations, deviations)]
+        monomials = deviations + [x * y for x, y in factor_pairs(deviations, deviations)]
         for rate, monomial in zip(rates, monomials, strict=False):
             total = total + rate * monomial
         absent = functools.reduce(operator.or_, map(np.isnan, (*values, weight)))

@@ -20,14 +20,14 @@ _PRODUCT = Product(dtypes.FLOAT64, dtypes.FLOAT64)
 
 
 @dataclass(frozen=True)
-class Slopes(Partial):
+class ReductionGradient(Partial):
     """Its results are whether a slice's result depends on the data, and then its coefficients."""
 
     inner: Reducer
 
-    def spares(self) -> tuple["Slopes", ...]:
-        spares: Any = self.inner.spares()
-        return tuple(replace(self, inner=spare) for spare in spares)
+    def scaled_variants(self) -> tuple["ReductionGradient", ...]:
+        variants: Any = self.inner.scaled_variants()
+        return tuple(replace(self, inner=variant) for variant in variants)
 
     @abstractmethod
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
@@ -38,7 +38,7 @@ class Slopes(Partial):
 
 
 def element_gradient(value: Any, upstream: Any, mask: Any, varies: Any, *rest: Any) -> Any:
-    """`rest` ends with the `Slopes`, and with which of their gradients to give."""
+    """`rest` ends with the `ReductionGradient`, and with which of their gradients to give."""
     *more, slopes, which = rest
     valid = mask & varies & (upstream != 0)
     if slopes.inner.skip_nan:
@@ -51,7 +51,7 @@ def _wide(*values: Any) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class Tally(Joint):
+class ValidCount(Joint):
     """How many values a slice has. Any second operand is a weight, whose NaN skips its value."""
 
     def parts(self) -> tuple[Reducer, ...]:
@@ -65,8 +65,8 @@ class Tally(Joint):
 
 
 @dataclass(frozen=True)
-class SumSlopes(Slopes):
-    """Of a `Tally`. The setting is `min_count`."""
+class SumGradient(ReductionGradient):
+    """Of a `ValidCount`. The setting is `min_count`."""
 
     def results(self, state: State, *settings: Any) -> State:
         return (self.inner.finish(state) >= settings[0],)
@@ -76,14 +76,14 @@ class SumSlopes(Slopes):
 
 
 @dataclass(frozen=True)
-class WeightedSumSlopes(SumSlopes):
+class WeightedSumGradient(SumGradient):
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
         value, weight = _wide(value, *more)
         return tuple(np.where(np.isnan(weight), 0, upstream * other) for other in (weight, value))
 
 
 @dataclass(frozen=True)
-class MeanSlopes(SumSlopes):
+class MeanGradient(SumGradient):
     def results(self, state: State, *settings: Any) -> State:
         return *super().results(state, *settings), 1 / self.inner.finish(state).astype(np.float64)
 
@@ -92,14 +92,17 @@ class MeanSlopes(SumSlopes):
 
 
 @dataclass(frozen=True)
-class WeightedMeanSlopes(Slopes):
+class WeightedMeanGradient(ReductionGradient):
     """The setting is `min_count`."""
 
     inner: WeightedMean
 
     def results(self, state: State, *settings: Any) -> State:
         count, total, weight = self.inner.ratio(state)
-        mean, unit = scaled(total / weight, 1 / self.inner.unit), np.float64(self.inner.weight_unit)
+        mean, unit = (
+            scaled(total / weight, 1 / self.inner.scale),
+            np.float64(self.inner.weight_scale),
+        )
         return (count >= settings[0]) & (weight != 0), mean, weight, unit
 
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
@@ -109,7 +112,7 @@ class WeightedMeanSlopes(Slopes):
 
 
 @dataclass(frozen=True)
-class SpreadSlopes(Slopes):
+class VarianceGradient(ReductionGradient):
     """Of a variance or its root. The settings are `ddof` and `min_count`."""
 
     inner: Variance | VarianceAbout
@@ -121,10 +124,10 @@ class SpreadSlopes(Slopes):
             varies = (freedom > 0) & (squares != 0)
             scale = 1 / (np.sqrt(freedom) * np.sqrt(squares))
         else:
-            varies, scale = freedom > 0, scaled(2 / freedom, 1 / self.inner.unit)
+            varies, scale = freedom > 0, scaled(2 / freedom, 1 / self.inner.scale)
         # The mean stays in its two parts, so that deviations are exact far from zero.
         centre = state[1:3] if isinstance(self.inner, Variance) else ()
-        return varies & (state[0] >= settings[1]), *centre, scale, np.float64(self.inner.unit)
+        return varies & (state[0] >= settings[1]), *centre, scale, np.float64(self.inner.scale)
 
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
         value, *centre, scale, unit = _wide(value, *more)
@@ -164,7 +167,7 @@ class Ties(Reducer):
 
 
 @dataclass(frozen=True)
-class ExtremeSlopes(Slopes):
+class ExtremeGradient(ReductionGradient):
     """Of `Ties`, which share evenly. The settings are `min_count` and any `initial`, a rival."""
 
     def results(self, state: State, *settings: Any) -> State:
@@ -203,7 +206,7 @@ class Factors(Joint):
 
 
 @dataclass(frozen=True)
-class ProductSlopes(Slopes):
+class ProductGradient(ReductionGradient):
     """Of `Factors`: the product of the others. The settings are `min_count` and `initial`."""
 
     def results(self, state: State, *settings: Any) -> State:

@@ -8,7 +8,7 @@ import numpy as np
 from numbaops._core import dtypes, keys
 from numbaops._core.fold import State, select
 from numbaops._core.reducers.base import Reducer, missing
-from numbaops._core.reducers.gradients import Slopes, Tally
+from numbaops._core.reducers.gradients import ReductionGradient, ValidCount
 
 
 def _blank(source: np.dtype) -> Any:
@@ -18,15 +18,15 @@ def _blank(source: np.dtype) -> Any:
 
 
 @dataclass(frozen=True)
-class Size(Tally):
+class Size(ValidCount):
     """How many members there are, whatever their values."""
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
         return False, False
 
 
 @dataclass(frozen=True)
-class End(Reducer):
+class FirstOrLast(Reducer):
     """The first value or the `last`. Without one it is NaN, if the type has that."""
 
     last: bool = False
@@ -43,12 +43,12 @@ class End(Reducer):
     def finish(self, state: State, *settings: Any) -> Any:
         return state[1]
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
         return ~state[0], False
 
 
 @dataclass(frozen=True)
-class EndPlace(End):
+class FirstOrLastIndex(FirstOrLast):
     """The second operand, which is an int64 position, at that value."""
 
     def start(self) -> State:
@@ -59,8 +59,8 @@ class EndPlace(End):
 
 
 @dataclass(frozen=True)
-class EndSlopes(Slopes):
-    """Of an `EndPlace`: the element there gets the whole gradient."""
+class FirstOrLastGradient(ReductionGradient):
+    """Of an `FirstOrLastIndex`: the element there gets the whole gradient."""
 
     def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
         position, chosen = more

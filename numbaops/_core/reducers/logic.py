@@ -66,5 +66,5 @@ class Count(Joint):
     def finish(self, state: State, *settings: Any) -> Any:
         return state[0]
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
         return False, False

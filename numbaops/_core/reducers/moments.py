@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import State, is_suspect, select
+from numbaops._core.fold import State, may_be_float_error, select
 from numbaops._core.formulas import cast
 from numbaops._core.reducers.base import (
     Joint,
@@ -19,12 +19,12 @@ from numbaops._core.reducers.base import (
     scaled,
 )
 from numbaops._core.reducers.bounds import Bounds
-from numbaops._core.reducers.comoment_state import exactly
+from numbaops._core.reducers.comoment_state import split_float64
 from numbaops._core.reducers.sums import COUNT, Sum
 
 _SMALLEST_NORMAL = 2.0**-1022
 # A sum of squares or products below this may have lost digits to underflow.
-FAINT = 2.0**-900
+UNDERFLOW_LIMIT = 2.0**-900
 # In this unit the least deviation has a square, and in its inverse the greatest.
 _MAGNIFIED = 2.0**600
 
@@ -42,11 +42,11 @@ class Mean(Joint):
     """A sum over a count. The setting is `min_count`; above 0, an empty slice is no surprise."""
 
     # Values are multiplied by this power of two, and the mean is divided by it.
-    unit: float = 1
+    scale: float = 1
 
     @property
     def _sum(self) -> Sum:
-        return Sum(self.source, self.result, unit=self.unit)
+        return Sum(self.source, self.result, scale=self.scale)
 
     @property
     def _bounds(self) -> tuple[Bounds, ...]:
@@ -59,8 +59,8 @@ class Mean(Joint):
     def parts(self) -> tuple[Reducer, ...]:
         return COUNT, self._sum, *self._bounds
 
-    def spares(self) -> tuple["Mean", ...]:
-        return tuple(replace(self, unit=spare.unit) for spare in self._sum.spares())
+    def scaled_variants(self) -> tuple["Mean", ...]:
+        return tuple(replace(self, scale=variant.scale) for variant in self._sum.scaled_variants())
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
         """The first of `more` is whether the value is valid. If not, it feeds each part nothing."""
@@ -85,7 +85,7 @@ class Mean(Joint):
         mean = (total.astype(dtypes.widest(total.dtype)) + 0.0) / weight
         # Where NumPy divides zero by zero, and warns of it, so do we.
         undefined = (count < settings[0]) | ((weight == 0) & self.skip_nan)
-        mean = scaled(mean, 1 / self.unit)
+        mean = scaled(mean, 1 / self.scale)
         return np.where(undefined, np.nan, self._clamped(state, mean) if self._bounds else mean)
 
     def _clamped(self, state: State, mean: Any) -> Any:
@@ -105,7 +105,7 @@ class WeightedMean(Mean):
     """
 
     # Weights are multiplied by this power of two, which cancels.
-    weight_unit: float = 1
+    weight_scale: float = 1
 
     @property
     def _bounds(self) -> tuple[Bounds, ...]:
@@ -121,35 +121,35 @@ class WeightedMean(Mean):
         valid = more[0] & ~np.isnan(more[1])
         weight = np.where(valid, more[1].astype(np.float64), 0.0)
         wide = np.where(valid, cast(value, dtypes.widest(self.result)), 0)
-        share = scaled(weight, self.weight_unit)
+        share = scaled(weight, self.weight_scale)
         bounded = (self._bounds[0].entry(weight != 0, value), weight) if self._bounds else ()
-        return valid, scaled(wide, self.unit) * share, share, *bounded
+        return valid, scaled(wide, self.scale) * share, share, *bounded
 
     def _clamped(self, state: State, mean: Any) -> Any:
         *_, (least, greatest), (lightest, heaviest) = self.states(state)
         applies = (lightest >= 0) | (heaviest <= 0) | (least == greatest)
         return np.where(applies, self._bounds[0].finish((least, greatest), mean), mean)
 
-    def doubts(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Any) -> Any:
         _, total, weight = self.ratio(state)
         # A total of zero is common, and under ordinary weights hides no more than a subnormal.
-        faint = np.where(total == 0, abs(weight) < 2.0**-30, magnitude(total) < FAINT)
-        if self.weight_unit != 1:
-            return super().doubts(state) | (weight == 0)
-        return super().doubts(state) | (faint & (weight != 0))
+        faint = np.where(total == 0, abs(weight) < 2.0**-30, magnitude(total) < UNDERFLOW_LIMIT)
+        if self.weight_scale != 1:
+            return super().out_of_range(state) | (weight == 0)
+        return super().out_of_range(state) | (faint & (weight != 0))
 
-    def spares(self) -> tuple["Mean", ...]:
+    def scaled_variants(self) -> tuple["Mean", ...]:
         if not (is_double(self.source) or is_double(self.result)):
             return ()
         # The first gives any product digits. The second holds the greatest, which has a weight of
         # at least 1.
         units = (2.0**550, 2.0**550), (2.0**-100, 2.0**-1000)
-        return tuple(replace(self, unit=unit, weight_unit=other) for unit, other in units)
+        return tuple(replace(self, scale=unit, weight_scale=other) for unit, other in units)
 
-    def converted(self, state: State) -> State:
+    def rescaled(self, state: State) -> State:
         count, total, weight, *bounds = self.states(state)
-        total = tuple(scaled(field, self.unit) for field in total)
-        sums = [scaled(field, self.weight_unit) for field in total + weight]
+        total = tuple(scaled(field, self.scale) for field in total)
+        sums = [scaled(field, self.weight_scale) for field in total + weight]
         return *count, *sums, *[field for part in bounds for field in part]
 
     def ratio(self, state: State) -> tuple[Any, Any, Any]:
@@ -200,7 +200,7 @@ class _Spread(Reducer):
 
     root: bool = False
     # Values are multiplied by this power of two.
-    unit: float = 1
+    scale: float = 1
 
     @property
     def _can_overflow(self) -> bool:
@@ -216,21 +216,23 @@ class _Spread(Reducer):
         raise NotImplementedError
 
     def _traceable(self, square: Any, deviation: Any) -> Any:
-        """`square`, but never zero unless `deviation` is, so that `doubts` sees an underflow."""
+        """`square`, but zero only if `deviation` is, so that an underflow can be seen."""
         if not self._can_underflow:
             return square
         size = magnitude(deviation)
         floor = np.where(size < _SMALLEST_NORMAL, size, _SMALLEST_NORMAL)
         return np.where(floor > square, floor, square)
 
-    def doubts(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Any) -> Any:
         squares = self.squares(state)
-        faint = self._can_underflow and self.unit == 1 and (squares > 0) & (squares < FAINT)
-        return self._can_overflow and is_suspect(squares) | faint
+        faint = (
+            self._can_underflow and self.scale == 1 and (squares > 0) & (squares < UNDERFLOW_LIMIT)
+        )
+        return self._can_overflow and may_be_float_error(squares) | faint
 
-    def spares(self) -> tuple["_Spread", ...]:
+    def scaled_variants(self) -> tuple["_Spread", ...]:
         units = [_MAGNIFIED] * self._can_underflow + [1 / _MAGNIFIED] * self._can_overflow
-        return tuple(replace(self, unit=unit) for unit in units)
+        return tuple(replace(self, scale=unit) for unit in units)
 
     def finish(self, state: State, *settings: Any) -> Any:
         variance = self.squares(state) / np.maximum(state[0] - settings[0], 0.0)
@@ -239,7 +241,7 @@ class _Spread(Reducer):
         for min_count in settings[1:]:
             variance = np.where(state[0] < min_count, np.nan, variance)
         return scaled(
-            np.sqrt(variance) if self.root else scaled(variance, 1 / self.unit), 1 / self.unit
+            np.sqrt(variance) if self.root else scaled(variance, 1 / self.scale), 1 / self.scale
         )
 
     def is_empty(self, state: State, *settings: Any) -> Any:
@@ -273,7 +275,7 @@ class Variance(_Spread):
     def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
         count, origin, total, squares = block
         # In place of a value that is left out, the origin deviates by nothing.
-        value = np.where(valid, scaled(value.astype(origin.dtype), self.unit), origin)
+        value = np.where(valid, scaled(value.astype(origin.dtype), self.scale), origin)
         origin = np.where(count == 0, value, origin)
         deviation = difference(value, origin)
         square = self._traceable(_inner(deviation, deviation), deviation)
@@ -293,9 +295,11 @@ class Variance(_Spread):
         both = count, earlier[1], earlier[2] + shift, squares
         return select(earlier[0] == 0, later, select(later[0] == 0, earlier, both))
 
-    def converted(self, state: State) -> State:
+    def rescaled(self, state: State) -> State:
         count, origin, offset, squares = state
-        return count, *[scaled(x, self.unit) for x in (origin, offset, scaled(squares, self.unit))]
+        return count, *[
+            scaled(x, self.scale) for x in (origin, offset, scaled(squares, self.scale))
+        ]
 
     def squares(self, state: State) -> Any:
         # An infinite value makes the mean infinite, and its own deviation NaN.
@@ -316,20 +320,22 @@ class VarianceAbout(_Spread, Joint):
     def _deviation(self, value: Any, mean: Any) -> Any:
         """In `unit`. The low bits of 64-bit integers are subtracted apart from the high ones."""
         (high, low), (mean_high, mean_low) = (
-            exactly(x) if is_long_integer(x.dtype) else (x.astype(dtypes.widest(x.dtype)), 0.0)
+            split_float64(x)
+            if is_long_integer(x.dtype)
+            else (x.astype(dtypes.widest(x.dtype)), 0.0)
             for x in (value, mean)
         )
-        deviation = scaled(high, self.unit) - scaled(mean_high, self.unit)
+        deviation = scaled(high, self.scale) - scaled(mean_high, self.scale)
         if is_long_integer(value.dtype) or is_long_integer(mean.dtype):
-            return deviation + scaled(low - mean_low, self.unit)
+            return deviation + scaled(low - mean_low, self.scale)
         return deviation
 
     @property
     def _can_overflow(self) -> bool:
         return is_double(self.source) or is_double(self.result)
 
-    def converted(self, state: State) -> State:
-        return state[0], *[scaled(scaled(field, self.unit), self.unit) for field in state[1:]]
+    def rescaled(self, state: State) -> State:
+        return state[0], *[scaled(scaled(field, self.scale), self.scale) for field in state[1:]]
 
     def squares(self, state: State) -> Any:
         return self.totals(state)[1] + 0.0

@@ -1,4 +1,4 @@
-"""Co-moments of values and weights of any size and sign: the spare of the quicker ways."""
+"""Co-moments of values and weights of any size and sign: the variant of the quicker ways."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ import numpy as np
 from numbaops._core.fold import State, select
 from numbaops._core.reducers import comoment_state
 from numbaops._core.reducers.base import exponent_of, magnitude, power_of_two
-from numbaops._core.reducers.comoment_state import Moments, crossed
-from numbaops._core.reducers.comoments import Gathering, Summary, Unscaled
+from numbaops._core.reducers.comoment_state import Moments, factor_pairs
+from numbaops._core.reducers.comoments import Comoments, Summary, UnscaledComoments
 
 _LEAST = np.int64(-1022)
 
 
 @dataclass(frozen=True)
-class Rescaling(Gathering):
+class ScaledComoments(Comoments):
     """Each source, and the weights, are in units of the greatest so far.
 
     A state has the count, the exponents of those units, and the co-moments. With weights it has
@@ -57,8 +57,8 @@ class Rescaling(Gathering):
             count, positive - negative, comoment_state.merge_weighted(*sides), exponents
         )
 
-    def converted(self, state: State) -> State:
-        plain = Unscaled(self.sources, self.weights)
+    def rescaled(self, state: State) -> State:
+        plain = UnscaledComoments(self.sources, self.weights)
         count = plain.summary(state).moments.weight
         sizes = np.broadcast_arrays(count, *plain.sizes(state))[1:]
         return self._placed(count, sizes, state[: self.width])
@@ -69,7 +69,7 @@ class Rescaling(Gathering):
         own = self._times(moments, [power_of_two(-exponent) for exponent in exponents])
         if self.weights is None:
             return count, *exponents, *own
-        empty, is_negative = comoment_state.nothing(self.width // 4), own[0] < 0
+        empty, is_negative = comoment_state.empty_state(self.width // 4), own[0] < 0
         return count, *exponents, *select(is_negative, empty + own, own + empty)
 
     def _opened(self, state: State) -> tuple[Any, State, list[State]]:
@@ -82,5 +82,5 @@ class Rescaling(Gathering):
         (weight, origins, offsets, products), (*own, last) = Moments.of(state), factors
         own = self.per_column(own)
         means = [x * factor for x, factor in zip((*origins, *offsets), own * 2, strict=True)]
-        steps = zip(products, crossed(own, own), strict=True)
+        steps = zip(products, factor_pairs(own, own), strict=True)
         return weight * last, *means, *[product * a * b * last for product, (a, b) in steps]

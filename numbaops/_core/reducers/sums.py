@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import State, is_suspect, select
+from numbaops._core.fold import State, may_be_float_error, select
 from numbaops._core.formulas import cast
 from numbaops._core.reducers.base import (
     Joint,
@@ -33,7 +33,7 @@ class Sum(Reducer):
     """Blocks add in the narrowest type that is safe. A float64 total carries its rounding error."""
 
     # Values are multiplied by this power of two, and the total is divided by it.
-    unit: float = 1
+    scale: float = 1
     # Whether a total of any narrower float carries its rounding error too.
     precise: bool = False
 
@@ -74,7 +74,7 @@ class Sum(Reducer):
         return (-zero if zero.dtype.kind in "fc" and not self.skip_nan else zero,)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
-        return (block[0] + scaled(cast(value, self._block_dtype), self.unit),)
+        return (block[0] + scaled(cast(value, self._block_dtype), self.scale),)
 
     def widen(self, block: State) -> State:
         wide = dtypes.widest(self.result) if dtypes.is_inexact(self.result) else self.result
@@ -90,25 +90,25 @@ class Sum(Reducer):
         error = (earlier[0] - (total - taken)) + (later[0] - taken)
         return total, earlier[1] + (later[1] + error)
 
-    def finest(self) -> "Sum":
+    def most_accurate(self) -> "Sum":
         return replace(self, precise=True)
 
-    def doubts(self, state: State, *settings: Any) -> Any:
-        return self._can_overflow and is_suspect(state[0])
+    def out_of_range(self, state: State, *settings: Any) -> Any:
+        return self._can_overflow and may_be_float_error(state[0])
 
-    def spares(self) -> tuple["Sum", ...]:
-        return (replace(self, unit=_ROOMY),) if self._can_overflow else ()
+    def scaled_variants(self) -> tuple["Sum", ...]:
+        return (replace(self, scale=_ROOMY),) if self._can_overflow else ()
 
-    def converted(self, state: State) -> State:
-        return tuple(scaled(field, self.unit) for field in state)
+    def rescaled(self, state: State) -> State:
+        return tuple(scaled(field, self.scale) for field in state)
 
     def finish(self, state: State, *settings: Any) -> Any:
-        return scaled(self.total(state, *settings), 1 / self.unit)
+        return scaled(self.total(state, *settings), 1 / self.scale)
 
     def total(self, state: State, *settings: Any) -> Any:
         """The sum, times `unit`."""
         for initial in settings:
-            start = scaled(initial.astype(state[0].dtype), self.unit)
+            start = scaled(initial.astype(state[0].dtype), self.scale)
             state = self.merge((start, *self.identity()[1:]), state)
         if not self._compensated:
             return state[0]
@@ -171,7 +171,7 @@ class WeightedSum(Joint):
 
     weights: np.dtype
     # Values and weights are each multiplied by this power of two.
-    unit: float = 1
+    scale: float = 1
 
     @property
     def _sum(self) -> Sum:
@@ -185,26 +185,28 @@ class WeightedSum(Joint):
 
     def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
         wide = self._sum.source
-        weight = scaled(more[0].astype(dtypes.real(wide)), self.unit)
-        return (scaled(value.astype(wide), self.unit) * weight,)
+        weight = scaled(more[0].astype(dtypes.real(wide)), self.scale)
+        return (scaled(value.astype(wide), self.scale) * weight,)
 
     def step(self, block: State, value: Any, *more: Any) -> State:
         return select(np.isnan(more[0]), block, super().step(block, value, *more))
 
-    def spares(self) -> tuple["WeightedSum", ...]:
+    def scaled_variants(self) -> tuple["WeightedSum", ...]:
         is_wide = is_double(self.source) or is_double(self.weights)
-        return (replace(self, unit=_ROOMY_FACTOR),) if is_wide and self._sum.spares() else ()
+        return (
+            (replace(self, scale=_ROOMY_FACTOR),) if is_wide and self._sum.scaled_variants() else ()
+        )
 
-    def converted(self, state: State) -> State:
-        return tuple(scaled(scaled(field, self.unit), self.unit) for field in state)
+    def rescaled(self, state: State) -> State:
+        return tuple(scaled(scaled(field, self.scale), self.scale) for field in state)
 
     def finish(self, state: State, *settings: Any) -> Any:
-        initials = self.converted(tuple(initial.astype(state[0].dtype) for initial in settings))
-        return scaled(scaled(self._sum.finish(state, *initials), 1 / self.unit), 1 / self.unit)
+        initials = self.rescaled(tuple(initial.astype(state[0].dtype) for initial in settings))
+        return scaled(scaled(self._sum.finish(state, *initials), 1 / self.scale), 1 / self.scale)
 
 
 @dataclass(frozen=True, kw_only=True)
-class AtLeast(Joint):
+class MinCount(Joint):
     """`inner`, or NaN where fewer values were present than the last setting, `min_count`.
 
     Any second operand is a weight, whose NaN skips its value.
@@ -223,9 +225,9 @@ class AtLeast(Joint):
         counts = ~np.isnan(more[0]) if more else np.True_
         return *COUNT.step(count, counts), *self.inner.step(own, value, *more)
 
-    def spares(self) -> tuple["AtLeast", ...]:
-        spares: Any = self.inner.spares()
-        return tuple(replace(self, inner=spare) for spare in spares)
+    def scaled_variants(self) -> tuple["MinCount", ...]:
+        variants: Any = self.inner.scaled_variants()
+        return tuple(replace(self, inner=variant) for variant in variants)
 
     def finish(self, state: State, *settings: Any) -> Any:
         *own_settings, min_count = settings
@@ -233,5 +235,5 @@ class AtLeast(Joint):
         result = cast(self.inner.results(own, *own_settings)[0], self.result)
         return np.where(count < min_count, missing(self.result), result)
 
-    def alerts(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return False, self.inner.alerts(self.states(state)[1], *settings[:-1])[1]
+    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+        return False, self.inner.warning_flags(self.states(state)[1], *settings[:-1])[1]

@@ -10,7 +10,7 @@ from numbaops._core.quantiles import Method
 
 
 @dataclass(frozen=True)
-class QuantileSlopes(Fold):
+class QuantileGradient(Fold):
     """The slope of a quantile in each copy of its lower value, and of its upper one.
 
     Its inputs are the array and those two values. The setting is `q`.

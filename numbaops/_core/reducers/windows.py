@@ -24,10 +24,10 @@ from numbaops._core.reducers.base import (
     scaled,
 )
 from numbaops._core.reducers.bounds import Bounds
-from numbaops._core.reducers.comoments import Unscaled
+from numbaops._core.reducers.comoments import UnscaledComoments
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._core.reducers.fits import Statistic
-from numbaops._core.reducers.moments import FAINT, Variance
+from numbaops._core.reducers.moments import UNDERFLOW_LIMIT, Variance
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.stages import Adaptor
 
@@ -78,7 +78,7 @@ class Total(Count):
 
     mean: bool = False
     # Values are multiplied by this power of two, and the result is divided by it.
-    unit: float = 1
+    scale: float = 1
 
     def start(self) -> State:
         return dtypes.real(self.source).type(0), dtypes.widest(self.source).type(0)
@@ -87,19 +87,22 @@ class Total(Count):
         return self.step_where(np.True_, block, value)
 
     def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
-        value = scaled(np.where(valid, value, 0).astype(block[1].dtype), self.unit)
+        value = scaled(np.where(valid, value, 0).astype(block[1].dtype), self.scale)
         return block[0] + _one_if(valid, block[0].dtype), block[1] + value
 
-    def doubts(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Any) -> Any:
         return is_double(self.source) and ~np.isfinite(state[1])
 
-    def spares(self) -> tuple["Total", ...]:
-        units = [spare.unit for spare in Sum(self.source, dtypes.widest(self.source)).spares()]
-        return tuple(replace(self, unit=unit) for unit in units)
+    def scaled_variants(self) -> tuple["Total", ...]:
+        units = [
+            variant.scale
+            for variant in Sum(self.source, dtypes.widest(self.source)).scaled_variants()
+        ]
+        return tuple(replace(self, scale=unit) for unit in units)
 
     def finish(self, state: State, *settings: Any) -> Any:
         count, total, *_ = state
-        return scaled(total / count if self.mean else total, 1 / self.unit)
+        return scaled(total / count if self.mean else total, 1 / self.scale)
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,7 @@ class Spread(Moving, Variance):
     def absorb(self, block: State, *operands: Any) -> State:
         return self.step_where(~np.isnan(operands[-1]), block, operands[0])
 
-    def finest(self) -> "Spread":
+    def most_accurate(self) -> "Spread":
         return replace(self, recentres=True)
 
     def widen(self, block: State) -> State:
@@ -178,9 +181,11 @@ class Spread(Moving, Variance):
         centred = self._traceable(squares - shift * (total + left), squares)
         return count, centre, left, centred
 
-    def doubts(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Any) -> Any:
         count, _, _, squares = state
-        faint = self._can_underflow and self.unit == 1 and (squares > 0) & (squares < FAINT)
+        faint = (
+            self._can_underflow and self.scale == 1 and (squares > 0) & (squares < UNDERFLOW_LIMIT)
+        )
         return self._can_overflow and ~(count * squares < np.inf) | faint
 
     def results(self, state: State, *settings: Any) -> State:
@@ -193,8 +198,8 @@ class Spread(Moving, Variance):
         # Only squares that have underflowed can leave it negative.
         spread = np.where(spread < 0, 0.0, spread) if self._can_overflow else spread
         variance = spread / (count * (count - ddof))
-        found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.unit)
-        return scaled(found, 1 / self.unit)
+        found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.scale)
+        return scaled(found, 1 / self.scale)
 
 
 @dataclass(frozen=True)
@@ -279,7 +284,7 @@ class Paired(Adaptor, Moving):
     def of(cls, kind: Callable[..., Statistic], sources: Any, result: np.dtype) -> "Paired":
         """That of a `kind` of statistic."""
         # Integers have no gap to pad with, so the places tell what lies beyond the ends.
-        gathering = Unscaled(sources, masked=any(x.kind in "iu" for x in sources))
+        gathering = UnscaledComoments(sources, masked=any(x.kind in "iu" for x in sources))
         return cls(sources[0], result, inner=kind(sources[0], result, inner=gathering))
 
     @property
@@ -302,8 +307,8 @@ class Paired(Adaptor, Moving):
     def finish(self, state: State, *settings: Any) -> Any:
         return self.results(state, *settings)[0]
 
-    def spares(self) -> tuple["Paired", ...]:
-        return tuple(replace(self, inner=spare) for spare in self.inner.spares())
+    def scaled_variants(self) -> tuple["Paired", ...]:
+        return tuple(replace(self, inner=variant) for variant in self.inner.scaled_variants())
 
-    def stand_in(self) -> Fold | None:
-        return next(iter(self.spares()), None)
+    def self_scaling(self) -> Fold | None:
+        return next(iter(self.scaled_variants()), None)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, layout
-from numbaops._core.fold import DOUBTFUL, Fold
+from numbaops._core.fold import OUT_OF_RANGE, Fold
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes, Layout, Loop
-from numbaops._core.overflow_retry import careful
+from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES
 from numbaops._cpu.labels import drivers, group_index
@@ -58,8 +58,8 @@ def results_by(
         ):
             found = _by_runs(work)(inputs, runs[::-1], settings)
     found = found or _scattered(work)(inputs, [coded.codes], settings)
-    if found[0] & DOUBTFUL and fold.spares():
-        return results_by(careful(fold), inputs, settings, axes, coded)
+    if found[0] & OUT_OF_RANGE and fold.scaled_variants():
+        return results_by(overflow_safe(fold), inputs, settings, axes, coded)
     return found
 
 

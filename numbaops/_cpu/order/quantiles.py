@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, keys, layout
-from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes, Layout
 from numbaops._core.plans import planner
@@ -159,7 +159,7 @@ def _weigh(
             counted = count if skip_nan else length
             for i in range(counted):
                 sums[i] = total = total + _as_floats(spare)[order[i]]
-            flags |= EMPTY if not counted else 0 if 0 < total < np.inf else SUSPECT
+            flags |= EMPTY if not counted else 0 if 0 < total < np.inf else FLOAT_ERROR
             for j in range(levels):
                 low, high = 0, counted - 1
                 while low < high:

@@ -8,7 +8,7 @@ from numba.core import cgutils
 
 from numbaops._core import dtypes
 from numbaops._core.fold import Fold
-from numbaops._core.overflow_retry import careful
+from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._core.trace import Traced
@@ -33,15 +33,15 @@ def whole_array(
     array without values.
     """
     first = _folder(reducer, reducer, settings, kind)
-    has_spares = bool(reducer.spares())
-    again = _folder(careful(reducer), reducer, settings, kind) if has_spares else first
+    has_variants = bool(reducer.scaled_variants())
+    again = _folder(overflow_safe(reducer), reducer, settings, kind) if has_variants else first
     raises, needs_values = error is not None, isinstance(reducer, Extreme)
 
     def reduce(a: Any, axis: Any = None, ddof: Any = None) -> Any:
-        result, is_empty, doubts = first(a, ddof)
+        result, is_empty, out_of_range = first(a, ddof)
         if raises and (a.size == 0 if needs_values else is_empty):
             raise ValueError(error)
-        if has_spares and doubts:
+        if has_variants and out_of_range:
             return again(a, ddof)[0]
         return result
 
@@ -57,8 +57,8 @@ def _folder(fold: Fold, reducer: Reducer, settings: Sequence[np.ndarray] | None,
     steps = FoldSteps(fold, (inputs, (), (), ()), _LANES if fold.commutes else 1, collapse=True)
     reset, fold_run = inlined(steps)("reset"), run_folder(operands, inlined(steps))
     result = _outcome(steps, settings, fold.results, reducer.result)
-    is_empty = _outcome(steps, settings, fold.alerts, dtypes.BOOL)
-    doubts = _outcome(steps, (), lambda state: (fold.doubts(state),), dtypes.BOOL)
+    is_empty = _outcome(steps, settings, fold.warning_flags, dtypes.BOOL)
+    out_of_range = _outcome(steps, (), lambda state: (fold.out_of_range(state),), dtypes.BOOL)
     itemsize, ahead = reducer.source.itemsize, (4096, 0)[:operands]
 
     def contiguous(state: Any, a: Any) -> None:
@@ -80,7 +80,7 @@ def _folder(fold: Fold, reducer: Reducer, settings: Sequence[np.ndarray] | None,
         state = registers()
         reset(state)
         gather(state, a)
-        return result(state, ddof), is_empty(state, ddof), doubts(state, ddof)
+        return result(state, ddof), is_empty(state, ddof), out_of_range(state, ddof)
 
     return run
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._core import layout
-from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold
+from numbaops._core.fold import EMPTY, FLOAT_ERROR, OUT_OF_RANGE, Fold
 from numbaops._core.layout import Axes, Layout, Loop
-from numbaops._core.overflow_retry import careful
+from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
-from numbaops._core.stages import Merged, Partial
+from numbaops._core.stages import FromStates, Partial
 from numbaops._cpu.compile import processor
 from numbaops._cpu.reductions import short_slices
 from numbaops._cpu.simd import boxes, drivers
@@ -53,7 +53,7 @@ def reduce(
     flags, *results = plan(fold, tuple(map(layout.of, arrays)), kinds, axes, keepdims, whole)(
         *arrays, *settings
     )
-    return flags & (EMPTY | SUSPECT | DOUBTFUL), *results
+    return flags & (EMPTY | FLOAT_ERROR | OUT_OF_RANGE), *results
 
 
 def results(
@@ -107,11 +107,11 @@ def plan(
 
     def again_if_in_doubt(*arrays: np.ndarray) -> tuple[Any, ...]:
         found = run(*arrays)
-        if found[0] & DOUBTFUL:
-            return plan(careful(fold), inputs, settings, axes, keepdims, whole)(*arrays)
+        if found[0] & OUT_OF_RANGE:
+            return plan(overflow_safe(fold), inputs, settings, axes, keepdims, whole)(*arrays)
         return found
 
-    return again_if_in_doubt if fold.spares() else run
+    return again_if_in_doubt if fold.scaled_variants() else run
 
 
 class Job(NamedTuple):
@@ -142,7 +142,7 @@ class Job(NamedTuple):
         sizes = [dtype.itemsize for dtype in self.fields]
         columns = Loop(self.slices, (*sizes, 1), False)
         rows = Loop(parts, (*[size * self.slices for size in sizes], 0), True)
-        return Job(Merged(self.fold), [columns, rows], self.fields, self.settings)
+        return Job(FromStates(self.fold), [columns, rows], self.fields, self.settings)
 
 
 def staged(job: Job, outputs: list[_Output]) -> Plan:
@@ -231,11 +231,14 @@ def _choose(job: Job) -> tuple[int, list[int]]:
 
     # Merging is a small part of any work, so one kernel does it: a lane per slice, however few.
     lane = min(
-        range(len(loops)), key=lambda k: (isinstance(fold, Merged) and loops[k].reduced, cost(k))
+        range(len(loops)),
+        key=lambda k: (isinstance(fold, FromStates) and loops[k].reduced, cost(k)),
     )
     itemsize = sum(dtype.itemsize for dtype in kinds if dtype is not None)
     state_size = state_bytes(fold.identity())
-    part = depth + 1 if isinstance(fold, Merged) else _PART_RATIO * max(state_size // itemsize, 2)
+    part = (
+        depth + 1 if isinstance(fold, FromStates) else _PART_RATIO * max(state_size // itemsize, 2)
+    )
     widest = None if loops[lane].reduced else widest_box(fold)
     extents = boxes.cut(loops, lane, itemsize, part, widest)
     if not fold.commutes:
@@ -260,7 +263,7 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
     ]
     if (
         loop.length < 128
-        or isinstance(fold, Merged)
+        or isinstance(fold, FromStates)
         or any(step not in (-1, 0, 1) for step in steps)
     ):
         return 16
@@ -278,11 +281,15 @@ def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int])
     """One launch's words."""
     # A block stays within one run of the first reduced loop that the driver takes.
     run = next((loop for loop in (job.loops[lane], *job.loops) if loop.reduced), None)
-    fold = job.fold.steadied(tuple(not stride for stride in run.strides)) if run else job.fold
+    fold = (
+        job.fold.for_constant_inputs(tuple(not stride for stride in run.strides))
+        if run
+        else job.fold
+    )
     if fold.indexed:
         at = job.kinds.index(None)
         spans = [(loop.length - 1) * loop.strides[at] for loop in job.loops]
-        fold = fold.rising(sum(spans) + sum(job.offsets[at : at + 1]))
+        fold = fold.for_increasing_index(sum(spans) + sum(job.offsets[at : at + 1]))
     lanes = lane_count(fold, job.loops[lane], job.kinds)
     size = math.prod(loop.length for loop in job.loops)
     operands, chunks, table = boxed(job, outputs, lane, extents)

@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 
 from numbaops._core import dtypes
-from numbaops._core.fold import DOUBTFUL, EMPTY, SUSPECT, Fold, State, select
+from numbaops._core.fold import EMPTY, FLOAT_ERROR, OUT_OF_RANGE, Fold, State, select
 from numbaops._core.formulas import Formula
 from numbaops._core.trace import Traced
 from numbaops._cpu.compile import processor
@@ -258,10 +258,13 @@ class FoldSteps(_Steps):
             results = self._fold.results(fields, *settings)
             for result, place in zip(results, places[self._outputs], strict=True):
                 emitter.store(result, *place, mask=exist)
-            answers = *self._fold.alerts(fields, *settings), self._fold.doubts(fields, *settings)
+            answers = (
+                *self._fold.warning_flags(fields, *settings),
+                self._fold.out_of_range(fields, *settings),
+            )
             flags = [
                 builder.select(emitter.any(answer & exist), WORD(flag), WORD(0))
-                for answer, flag in zip(answers, (EMPTY, SUSPECT, DOUBTFUL), strict=True)
+                for answer, flag in zip(answers, (EMPTY, FLOAT_ERROR, OUT_OF_RANGE), strict=True)
             ]
             return functools.reduce(builder.or_, flags)
 

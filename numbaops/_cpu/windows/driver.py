@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, layout
-from numbaops._core.fold import DOUBTFUL, Fold, State
+from numbaops._core.fold import OUT_OF_RANGE, Fold, State
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
 from numbaops._core.trace import Traced
@@ -135,7 +135,7 @@ def _tiles(
             state = fold.merge(tuple(rows[j] for rows in suffixes), fold.widen(block))
             given = *settings, *[rows[row] for rows in places]
             write(outputs, row, fold.results(state, *given))
-            doubt = Traced(flags.emitter, np.bool, emitter.any(fold.doubts(state, *given)))
+            doubt = Traced(flags.emitter, np.bool, emitter.any(fold.out_of_range(state, *given)))
             return flags | doubt, *block
 
         if has_core:
@@ -145,4 +145,4 @@ def _tiles(
         return repeat(size, prefix, flags, *start)[:1]
 
     (doubt,) = repeat(tiles, tile, memory.emitter.lift(False))
-    return np.where(doubt, DOUBTFUL, 0)
+    return np.where(doubt, OUT_OF_RANGE, 0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, keys
-from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.layout import Axes
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import missing
@@ -118,7 +118,7 @@ def _weighted(reading: _Quantile, rows: View, weights: View, points: View, resul
     faults = arrays.empty((2, count), dtypes.BOOL)
     for_each(_judge, count, values, sums, faults, count, length, skip_nan)
     (found,) = reduce.results(reduce.ANY, [faults], (), (1,))
-    return int(arrays.download(found) @ [EMPTY, SUSPECT])
+    return int(arrays.download(found) @ [EMPTY, FLOAT_ERROR])
 
 
 def _read_all(reading: _Quantile, points: View, result: View, *ordered: View) -> None:

@@ -16,10 +16,10 @@ import numpy as np
 from numbaops._core import dtypes, layout
 from numbaops._core.fold import EMPTY, Fold, State
 from numbaops._core.layout import Axes, Loop
-from numbaops._core.overflow_retry import careful
+from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
 from numbaops._core.reducers.logic import Exists
-from numbaops._core.stages import Merged, Partial
+from numbaops._core.stages import FromStates, Partial
 from numbaops._cuda.compile.compiler import BLOCK, STATE_BYTES
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
@@ -44,7 +44,7 @@ class Checked(Partial):
     """Has one more result: whether the slice had too few values."""
 
     def results(self, state: State, *settings: Any) -> State:
-        empty = np.False_ | self.inner.alerts(state, *settings)[0]
+        empty = np.False_ | self.inner.warning_flags(state, *settings)[0]
         return *self.inner.results(state, *settings), empty
 
 
@@ -100,7 +100,7 @@ def _plan(
     axes: Axes,
     keepdims: bool,
 ) -> Callable[..., list[View]]:
-    fold = careful(fold)
+    fold = overflow_safe(fold)
     shape, inputs = described[0][0].shape, [place for _, place in described]
     strides = [layout.broadcast_strides(array, len(shape)) for array, _ in described]
     order = layout.memory_order(shape, *strides)
@@ -134,7 +134,7 @@ def _plan(
     sizes = tuple(field.dtype.itemsize for field in fields)
     merging = [Loop(slices, sizes, False), Loop(parts, tuple(slices * x for x in sizes), True)]
     first = plan_pass(Partial(fold), inputs, (), loops, span)
-    second = plan_pass(Merged(fold), fields, settings, merging[slices == 1 :], parts)
+    second = plan_pass(FromStates(fold), fields, settings, merging[slices == 1 :], parts)
     # Each field of the states has a stretch of one allocation.
     stretches = [-(-parts * slices * size // _STRETCH_BYTES) * _STRETCH_BYTES for size in sizes]
     *starts, total = itertools.accumulate(stretches, initial=0)
@@ -157,7 +157,7 @@ def _count(loops: Sequence[Loop], reduced: bool) -> int:
 def _packing(fold: Fold, inputs: Sequence[Placed], loops: Sequence[Loop]) -> tuple[bool, int, int]:
     """Whether packs lie across slices, their width, and how many make a step."""
     across = bool(loops) and not loops[0].reduced
-    if not loops or isinstance(fold, Merged):
+    if not loops or isinstance(fold, FromStates):
         return across, 1, operands.packs_per_step(inputs, 1)
     ragged = not across and sum(loop.reduced for loop in loops) == 1
     ragged = ragged and loops[0].length > _EVENLY_PACKED_UP_TO

@@ -9,7 +9,7 @@ import numpy as np
 from numbaops._core import dtypes, layout
 from numbaops._core.fold import Fold, State, select
 from numbaops._core.formulas import cast
-from numbaops._core.stages import Merged
+from numbaops._core.stages import FromStates
 from numbaops._core.windows import Tiling
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory, holding
@@ -99,7 +99,7 @@ def _tiling(
         behind = [element(cursor, down, tile * step + early + j, length) for j in range(size - 1)]
         ahead: Any = (element(cursor, down, tile * step + late + j, length) for j in range(size))
         # No load could pass a store, so all come first, unless they are of whole states.
-        ahead = ahead if isinstance(fold, Merged) else list(ahead)
+        ahead = ahead if isinstance(fold, FromStates) else list(ahead)
         suffixes, block = [core], tuple(map(instructions.constant, fold.start()))
         for values in behind[::-1]:
             suffixes.append(teams.include(fold, suffixes[-1], [[values]]))

@@ -53,7 +53,7 @@ def to_neighbours(
         lows, highs = values(Method(method.name, "lower")), values(Method(method.name, "upper"))
     else:
         lows = highs = values(method)
-    total, fold = _ZERO, tie_gradients.QuantileSlopes(method)
+    total, fold = _ZERO, tie_gradients.QuantileGradient(method)
     for k, (own, low, high) in enumerate(zip(per_point(upstream), lows, highs, strict=True)):
         slopes = backend.results(fold, [a, low, high], [np.array(points[k])], axis, True)
         formula = Formula(

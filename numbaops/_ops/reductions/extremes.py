@@ -13,7 +13,7 @@ from numbaops._calls.entry import call
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.reductions.tasks import Task, Types, at_least
 from numbaops._core import dtypes
-from numbaops._core.reducers.extremes import Extreme, Position
+from numbaops._core.reducers.extremes import ArgExtreme, Extreme
 from numbaops._gradients import reductions as gradients
 from numbaops._ops.overloads import common
 
@@ -27,7 +27,7 @@ def _bind_value(largest: bool, types: Types, initial: Any = None, min_count: int
 
 
 def _bind_position(largest: bool, types: Types, default: int | None = None) -> Task:
-    reducer = types.make(Position, largest=largest)
+    reducer = types.make(ArgExtreme, largest=largest)
     if default is not None:
         return Task(reducer, (scalar(default, dtypes.INT64),))
     return Task(reducer, (), ValueError(ALL_NAN) if types.skip_nan else None)

@@ -9,7 +9,7 @@ from numbaops._calls.entry import call
 from numbaops._calls.reductions.pairs import PairReduction
 from numbaops._calls.reductions.tasks import Task, Types
 from numbaops._calls.reductions.weights import statistic
-from numbaops._core.reducers.fits import Correlation, Covariance, Line, Statistic
+from numbaops._core.reducers.fits import Correlation, Covariance, LinearFit, Statistic
 from numbaops._gradients import reductions as gradients
 
 
@@ -34,7 +34,7 @@ def _op(name: str, kind: type[Statistic], result: Any = None) -> PairReduction:
 
 NANCOV = _op("nancov", Covariance)
 NANCORR = _op("nancorr", Correlation)
-NANLINREGRESS = _op("nanlinregress", Line, LinregressResult)
+NANLINREGRESS = _op("nanlinregress", LinearFit, LinregressResult)
 
 
 @public(NANCOV)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, keys
-from numbaops._core.fold import EMPTY, SUSPECT
+from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.reducers.base import missing
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, emit_prefetch
 from numbaops._cpu.order.interpolate import Quantile
@@ -26,7 +26,7 @@ _INDEX_BITS = 16
 class Rows:
     """Gives each slice in ascending order.
 
-    Zeros get either sign, and NaNs become NumPy's own. Where that loses bits, it flags `SUSPECT`.
+    Zeros get either sign, and NaNs become NumPy's own. Lost bits set `FLOAT_ERROR`.
     """
 
     _keeps_bits = True
@@ -81,7 +81,7 @@ class Rows:
             held = self._held(value, emitter.spread_word(row))
             emitter.store(held, self._row, _row_at(builder, memory, row), WORD(0))
             if self._keeps_bits and dtypes.kind(self._dtype) == "f":
-                return builder.select(emitter.any(is_irregular(value)), WORD(SUSPECT), WORD(0))
+                return builder.select(emitter.any(is_irregular(value)), WORD(FLOAT_ERROR), WORD(0))
             return None
 
         return emitter.whole_or_part(count, emit)
