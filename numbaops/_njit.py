@@ -18,6 +18,7 @@ from numbaops._calls.order.quantiles import Median, Quantile
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._core.reducers.moments import Variance
+from numbaops._cpu import interface as cpu
 
 # Stated, because an overload otherwise inherits its first caller's, and fastmath can't see NaNs.
 _OPTIONS = {"fastmath": False, "error_model": "numpy"}
@@ -34,27 +35,22 @@ def _require_whole(name: str, a: Any, axis: Any) -> None:
 
 def _register_reduction(op: Reduction, function: Callable[..., Any]) -> None:
     def implement(a: Any, axis: Any = None, ddof: Any = None) -> Callable[..., Any]:
-        from numbaops._cpu.reductions import njit
-
         _require_whole(op.name, a, axis)
         given_ddof = _is_given(ddof)
         task = op.default_task(as_dtype(a.dtype))
         if given_ddof and not isinstance(task.reducer, Variance):
             raise TypingError(f"{op.name} takes no ddof")
         error = f"{op.name} of an array without values" if op.needs_values else None
-        return njit.whole_array(task.reducer, None if given_ddof else task.settings, a, error)
+        return cpu.njit_reduction(task.reducer, None if given_ddof else task.settings, a, error)
 
     overload(function, jit_options=_OPTIONS)(implement)
 
 
 def _finder(op: Quantile, method: Method, a: Any, axis: Any) -> Callable[..., Any]:
-    from numbaops._cpu.order import interpolate, njit
-
     _require_whole(op.name, a, axis)
     if (source := as_dtype(a.dtype)).kind == "c":
         raise TypingError(f"in compiled code, {op.name} takes no complex numbers")
-    quantile = interpolate.Quantile(method, source, op.default_dtype(source), op.skip_nan)
-    return njit.whole_array(quantile)
+    return cpu.njit_quantile(method, source, op.default_dtype(source), op.skip_nan)
 
 
 def _register_median(op: Median, function: Callable[..., Any]) -> None:

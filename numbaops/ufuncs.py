@@ -21,7 +21,7 @@ from numbaops._calls.order.sorting import Ranking as _Ranking
 from numbaops._calls.order.sorting import Sorting as _Sorting
 from numbaops._calls.reductions.reduction import Reduction as _Reduction
 from numbaops._calls.scans import Scan as _Scan
-from numbaops._cpu.elementwise import ufunc_api as _api
+from numbaops._cpu import interface as _cpu
 
 _OPS = _registered(_Predicate, _Reduction, _Scan, _Median, _Quantile, _Sorting, _Ranking)
 # NumPy takes the first loop that the input casts to safely. No time with a unit casts to any.
@@ -38,12 +38,12 @@ def _make(op: _Any, function: _Callable[..., _Any]) -> _np.ufunc:
             pairs.append((source, _arguments.result_dtype(reference, source, None, None)))
     doc = f"`numbaops.{op.name}` as a ufunc."
     if type(op) is _Predicate:
-        return _api.elementwise(op.name, doc, op.formula, [source for source, _ in pairs])
+        return _cpu.elementwise_ufunc(op.name, doc, op.formula, [source for source, _ in pairs])
 
     if takes_q:
         kinds = [(source, _np.dtype(float), result) for source, result in pairs]
         run = _functools.partial(_at_each_q, function)
-        return _api.generalised(op.name, doc, "(n),()->()", run, kinds)
+        return _cpu.generalised_ufunc(op.name, doc, "(n),()->()", run, kinds)
 
     def on_rows(rows: _np.ndarray, out: _np.ndarray) -> None:
         if type(op) is _Scan:
@@ -52,7 +52,7 @@ def _make(op: _Any, function: _Callable[..., _Any]) -> _np.ufunc:
             out[...] = function(rows, 1)
 
     signature = "(n)->(n)" if type(op) in (_Scan, _Sorting, _Ranking) else "(n)->()"
-    return _api.generalised(op.name, doc, signature, on_rows, pairs)
+    return _cpu.generalised_ufunc(op.name, doc, signature, on_rows, pairs)
 
 
 def _at_each_q(function: _Callable[..., _Any], rows: _Any, q: _Any, out: _Any) -> None:

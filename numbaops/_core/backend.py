@@ -1,6 +1,6 @@
 """What the CPU and CUDA back ends both offer, so that code above them is written once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,12 +11,26 @@ from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
+from numbaops._core.op import Op
 from numbaops._core.order import Ordering
+from numbaops._core.quantiles import Method
 from numbaops._core.windows import Windowing
 
 
 class Backend(Binning, Ordering, Windowing, Protocol):
     """The module `interface` of a back end. Arrays are NumPy's, or views of device memory."""
+
+    def kernel_of(self, op: Op, /) -> Callable[..., Any]:
+        """The op's function for this back end."""
+
+    def is_synchronous(self) -> bool:
+        """Whether a kernel has finished when its call returns, so that its flags cost no wait."""
+
+    def batch_elements(self) -> int:
+        """The most elements to gather into a temporary array for one call of a kernel."""
+
+    def send_indices(self, host: np.ndarray, /) -> Any:
+        """Integers of any shape on the back end's device, where they may be the array itself."""
 
     def evaluate(
         self,
@@ -56,11 +70,13 @@ class Backend(Binning, Ordering, Windowing, Protocol):
         settings: Sequence[np.ndarray],
         axes: Axes,
         coded: Coded,
+        *,
+        checked: bool = False,
     ) -> tuple[Any, ...]:
         """The flags, and then each result of `fold`, with an axis of groups where `axes[0]` stood.
 
         `axes` is sorted, and isn't empty. An index counts among all those axes. A group without
-        members is as an empty slice. A GPU gives no flags unless it is asked to wait for them.
+        members is as an empty slice. A GPU waits to flag `EMPTY`, but only if `checked`.
         """
 
     def line_up(self, coded: Coded) -> tuple[Any, Any]:
@@ -117,3 +133,28 @@ class Backend(Binning, Ordering, Windowing, Protocol):
         self, prototype: Any, /, *, dtype: np.dtype, order: str, shape: tuple[int, ...] | None
     ) -> Any:
         """An uninitialised array, laid out as `np.empty_like` would."""
+
+    # The rest are shortcuts for common cases. Each gives None if the back end has none for these
+    # arrays, and the caller then takes the general way.
+
+    def order_of_rows(self, columns: Sequence[Any], /) -> Any | None:
+        """The stable order of 1-d columns of one length, of which the first weighs most."""
+
+    def distinct_by(self, values: Any, coded: Coded, /) -> Any | None:
+        """How many distinct real values each group of one slice has, apart from NaN and NaT."""
+
+    def quantiles_by(
+        self,
+        values: Any,
+        q: np.ndarray,
+        coded: Coded,
+        /,
+        *,
+        method: Method,
+        skip_nan: bool,
+        dtype: np.dtype,
+    ) -> tuple[int, Any] | None:
+        """The flags, and for each `q` a row of the quantiles of the groups of one real slice."""
+
+    def weighted_sums(self, weights: Any, coded: Coded, /) -> Any | None:
+        """The total weight of each group, as float64."""

@@ -1,9 +1,49 @@
-"""Acting on another library as soon as the program imports it, without importing it."""
+"""Putting imports off: ours until a name is used, and hooks until another library is imported."""
 
+import functools
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from types import CodeType, ModuleType
 from typing import Any
+
+
+def on_first_use() -> Callable[[str], object]:
+    """A `__getattr__` for the calling module, which imports each name when it is first used.
+
+    The module writes those as `from ... import` statements under `if TYPE_CHECKING`. So editors,
+    type checkers and bundlers see ordinary imports, and there is no second list to keep in step.
+    """
+    frame = sys._getframe(1)
+    code, namespace = frame.f_code, frame.f_globals
+
+    def __getattr__(name: str) -> object:
+        if name not in (origins := _imports_in(code)):
+            raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
+        module, original = origins[name]
+        if module == namespace["__name__"]:
+            return importlib.import_module(f"{module}.{original}")
+        value = getattr(__import__(module, fromlist=[original]), original)
+        return namespace.setdefault(name, value)
+
+    return __getattr__
+
+
+@functools.cache
+def _imports_in(code: CodeType) -> dict[str, tuple[str, str]]:
+    """For each name that `code` binds with `from ... import`: the module, and its name there."""
+    import dis
+
+    origins, module, original = {}, "", ""
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "IMPORT_NAME":
+            module = instruction.argval
+        elif instruction.opname == "IMPORT_FROM":
+            original = instruction.argval
+        elif instruction.opname == "STORE_NAME" and original:
+            origins[instruction.argval], original = (module, original), ""
+    return origins
 
 
 class ImportWatch:
@@ -12,7 +52,9 @@ class ImportWatch:
     def __init__(self, name: str, then: Callable[[], object]) -> None:
         self._name, self._then, self._is_searching = name, then, False
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name != self._name or self._is_searching:
             return None
         self._is_searching = True
@@ -21,7 +63,7 @@ class ImportWatch:
         finally:
             self._is_searching = False
         if spec is not None and spec.loader is not None:
-            spec.loader = _Watched(spec.loader, self._loaded)
+            spec.loader = _WatchedLoader(spec.loader, self._loaded)
         return spec
 
     def _loaded(self) -> None:
@@ -37,13 +79,13 @@ def when_imported(name: str, then: Callable[[], object]) -> None:
         sys.meta_path.insert(0, ImportWatch(name, then))
 
 
-class _Watched:
+class _WatchedLoader:
     """Stands in for a loader until its module runs."""
 
     def __init__(self, loader: Any, then: Callable[[], None]) -> None:
         self._loader, self._then = loader, then
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
     def exec_module(self, module: Any) -> None:

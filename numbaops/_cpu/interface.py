@@ -1,90 +1,82 @@
-"""The CPU back end as a `Backend`, and its kernels that have twins of the same names for CUDA."""
+"""The CPU back end as a `Backend`, and all else that the layers above call in it.
 
-from typing import Any
+A kernel's module is imported when its name is first used.
+"""
+
+# ruff: noqa: F401
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import empty_like as _numpy_empty_like
 from numpy import flip
 
-from numbaops._cpu.bins.histogram import (
-    bin_codes,
-    bin_counts,
-    bin_values,
-    code_counts,
-    code_span,
-    extremes,
-)
-from numbaops._cpu.bins.searchsorted import search
-from numbaops._cpu.elementwise.evaluate import evaluate
-from numbaops._cpu.elementwise.evaluate import plan as formula_plan
-from numbaops._cpu.factorize.factors import factorize
-from numbaops._cpu.factorize.lexsort import order_of_rows
-from numbaops._cpu.labels.group_index import dense_range, line_up
-from numbaops._cpu.labels.nunique import distinct_by
-from numbaops._cpu.labels.quantiles import quantiles_by
-from numbaops._cpu.labels.reduce import results_by
-from numbaops._cpu.order.quantiles import quantiles
-from numbaops._cpu.order.ranks import ranks
-from numbaops._cpu.order.robust.dispatch import robust
-from numbaops._cpu.order.sorts import order_along, sort_along
-from numbaops._cpu.order.take_along import take_along, unstack
-from numbaops._cpu.reductions.reduce import plan as fold_plan
-from numbaops._cpu.reductions.reduce import results
-from numbaops._cpu.scans import accumulate
-from numbaops._cpu.scans import plan as scan_plan
-from numbaops._cpu.sets.index_in import index_in, index_of, locate
-from numbaops._cpu.sets.isin import isin
-from numbaops._cpu.sets.unique import unique, unique_consecutive, unique_plan
-from numbaops._cpu.sorting.stable import argsort, sort
-from numbaops._cpu.windows.driver import tile_for, tiled
-from numbaops._cpu.windows.order import moving_order
+from numbaops._core.imports import on_first_use
+from numbaops._core.op import Op
 
-__all__ = [
-    "accumulate",
-    "argsort",
-    "bin_codes",
-    "bin_counts",
-    "bin_values",
-    "code_counts",
-    "code_span",
-    "dense_range",
-    "distinct_by",
-    "empty_like",
-    "evaluate",
-    "extremes",
-    "factorize",
-    "fetch",
-    "flip",
-    "fold_plan",
-    "formula_plan",
-    "index_in",
-    "index_of",
-    "isin",
-    "line_up",
-    "locate",
-    "moving_order",
-    "order_along",
-    "order_of_rows",
-    "quantiles",
-    "quantiles_by",
-    "ranks",
-    "reshape",
-    "results",
-    "results_by",
-    "robust",
-    "scan_plan",
-    "search",
-    "send",
-    "sort",
-    "sort_along",
-    "take_along",
-    "tile_for",
-    "tiled",
-    "unique",
-    "unique_consecutive",
-    "unique_plan",
-    "unstack",
-]
+if TYPE_CHECKING:
+    from numbaops._cpu.bins.histogram import (
+        bin_codes,
+        bin_counts,
+        bin_values,
+        code_counts,
+        code_span,
+        code_weights,
+        extremes,
+        weighted_sums,
+    )
+    from numbaops._cpu.bins.searchsorted import search
+    from numbaops._cpu.bins.weighted_bincount import sums as weighted_bincount
+    from numbaops._cpu.elementwise.evaluate import evaluate
+    from numbaops._cpu.elementwise.evaluate import plan as formula_plan
+    from numbaops._cpu.elementwise.ufunc_api import elementwise as elementwise_ufunc
+    from numbaops._cpu.elementwise.ufunc_api import generalised as generalised_ufunc
+    from numbaops._cpu.factorize.factors import factorize
+    from numbaops._cpu.factorize.lexsort import order_of_rows
+    from numbaops._cpu.labels.group_index import dense_range, line_up
+    from numbaops._cpu.labels.nunique import distinct_by
+    from numbaops._cpu.labels.quantiles import quantiles_by
+    from numbaops._cpu.labels.reduce import results_by
+    from numbaops._cpu.order.njit import whole_array as njit_quantile
+    from numbaops._cpu.order.quantiles import quantiles
+    from numbaops._cpu.order.ranks import ranks
+    from numbaops._cpu.order.robust.dispatch import robust
+    from numbaops._cpu.order.sorts import order_along, sort_along
+    from numbaops._cpu.order.take_along import take_along, unstack
+    from numbaops._cpu.order.zero_nan_bits import plan as zero_nan_plan
+    from numbaops._cpu.pointers.gather import take
+    from numbaops._cpu.reductions.njit import whole_array as njit_reduction
+    from numbaops._cpu.reductions.reduce import plan as fold_plan
+    from numbaops._cpu.reductions.reduce import reduce, results
+    from numbaops._cpu.scans import accumulate
+    from numbaops._cpu.scans import in_one_piece as scan_in_one_piece
+    from numbaops._cpu.scans import plan as scan_plan
+    from numbaops._cpu.sets.index_in import index_in, index_of, locate
+    from numbaops._cpu.sets.isin import isin
+    from numbaops._cpu.sets.isin import look_up as isin_look_up
+    from numbaops._cpu.sets.isin import tabulate as isin_table
+    from numbaops._cpu.sets.unique import unique, unique_consecutive, unique_plan
+    from numbaops._cpu.sorting.stable import argsort, sort
+    from numbaops._cpu.windows.driver import tile_for, tiled
+    from numbaops._cpu.windows.order import moving_order
+else:
+    __getattr__ = on_first_use()
+
+
+def kernel_of(op: Op, /) -> Callable[..., Any]:
+    """The op's function for this back end."""
+    return op.cpu
+
+
+def is_synchronous() -> bool:
+    """A kernel has finished when its call returns."""
+    return True
+
+
+def batch_elements() -> int:
+    """Larger batches mean fewer calls and more memory."""
+    return 1 << 21
 
 
 def fetch(array: np.ndarray, /) -> np.ndarray:
@@ -92,7 +84,7 @@ def fetch(array: np.ndarray, /) -> np.ndarray:
     return array
 
 
-send = fetch
+send = send_indices = fetch
 
 
 def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:

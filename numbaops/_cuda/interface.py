@@ -1,5 +1,14 @@
 """The CUDA back end as a `Backend`, and all else that the layers above call in it."""
 
+# ruff: noqa: F401
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numbaops._core.op import Op
+
 # This comes first, since it says what is missing where the others would merely fail.
 from numbaops._cuda.device.driver import device_names, require_gpu
 
@@ -17,7 +26,7 @@ from numbaops._cuda.bins import (
 )
 from numbaops._cuda.calls import apply, replay, survey, to_device, to_host
 from numbaops._cuda.columns import listed
-from numbaops._cuda.device.arrays import download
+from numbaops._cuda.device.arrays import View, download
 from numbaops._cuda.device.libraries import spec
 from numbaops._cuda.elementwise.creation import empty_like
 from numbaops._cuda.elementwise.evaluate import evaluate
@@ -39,63 +48,30 @@ from numbaops._cuda.sorting.radix import argsort, sort
 from numbaops._cuda.windows.driver import tile_for, tiled
 from numbaops._cuda.windows.order import moving_order
 
-__all__ = [
-    "accumulate",
-    "apply",
-    "argsort",
-    "bin_codes",
-    "bin_counts",
-    "bin_values",
-    "borrow",
-    "code_counts",
-    "code_span",
-    "device_names",
-    "download",
-    "empty_like",
-    "evaluate",
-    "extremes",
-    "factorize",
-    "fetch",
-    "flip",
-    "fold_plan",
-    "index_in",
-    "index_of",
-    "isin",
-    "line_up",
-    "listed",
-    "locate",
-    "merged",
-    "moving_order",
-    "order_along",
-    "pick",
-    "place",
-    "put",
-    "quantiles",
-    "ranks",
-    "reduce",
-    "replay",
-    "require_gpu",
-    "reshape",
-    "results",
-    "results_by",
-    "robust",
-    "scan",
-    "scatter",
-    "search",
-    "send",
-    "sort",
-    "sort_along",
-    "spec",
-    "suffix_sums",
-    "survey",
-    "take",
-    "take_along",
-    "tile_for",
-    "tiled",
-    "to_device",
-    "to_host",
-    "transpose",
-    "unique",
-    "unique_consecutive",
-    "unstack",
-]
+
+def kernel_of(op: Op, /) -> Callable[..., Any]:
+    """The op's function for this back end."""
+    return op.cuda
+
+
+def is_synchronous() -> bool:
+    """Kernels are queued on a stream."""
+    return False
+
+
+def batch_elements() -> int:
+    """Larger batches mean fewer launches and more memory."""
+    return 1 << 26
+
+
+def send_indices(host: np.ndarray, /) -> View:
+    """Integers of any shape on the device, as int64."""
+    dense = np.array(host, np.int64, order="C")
+    return listed(dense.ravel()).part(dense.shape, dense.strides)
+
+
+def _no_shortcut(*arrays: object, **params: object) -> None:
+    """The general kernels serve these cases too."""
+
+
+distinct_by = order_of_rows = quantiles_by = weighted_sums = _no_shortcut

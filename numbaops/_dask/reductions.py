@@ -20,7 +20,7 @@ from numbaops._core.fold import FLOAT_ERROR, OUT_OF_RANGE, Fold
 from numbaops._core.layout import Axes
 from numbaops._core.overflow_retry import OverflowSafe
 from numbaops._core.stages import FromStates, Partial, WithIndexOffset
-from numbaops._cpu.reductions.reduce import reduce
+from numbaops._cpu import interface as cpu
 from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
 
 _State = Sequence[np.ndarray]
@@ -128,7 +128,7 @@ def attempt(fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any) -> tuple
 
 
 def peak_of(task: Task, flags: int, arrays: Sequence[np.ndarray], axes: Axes) -> Any:
-    return reduce(task.peak(), arrays, (), axes, True)[1] if flags & FLOAT_ERROR else 0.0
+    return cpu.reduce(task.peak(), arrays, (), axes, True)[1] if flags & FLOAT_ERROR else 0.0
 
 
 def _start(
@@ -145,7 +145,7 @@ def _start(
 
     def run(fold: Fold) -> Sequence[Any]:
         stage, arrays = placed(fold, first, inputs(a, where, *others))
-        return reduce(Partial(stage), arrays, (), axes, True, whole)
+        return cpu.reduce(Partial(stage), arrays, (), axes, True, whole)
 
     flags, state, is_overflow_safe = attempt(task.reducer, run)
     depth = math.prod(a.shape[axis] for axis in axes)
@@ -162,7 +162,7 @@ def together(fold: Fold, settings: Any, parts: Sequence[Part]) -> tuple[int, Par
     def merge(fold: Fold, *states: _State) -> Sequence[Any]:
         fields = [np.stack([x.squeeze() for x in field]) for field in zip(*states, strict=True)]
         stage = FromStates(Partial(fold) if settings is None else fold)
-        flags, *found = reduce(stage, fields, settings or (), (0,), keepdims=False)
+        flags, *found = cpu.reduce(stage, fields, settings or (), (0,), keepdims=False)
         return flags, *[x.reshape(states[0][0].shape) for x in found]
 
     flags, found, is_overflow_safe = attempt(fold, merge, *parts)

@@ -19,7 +19,7 @@ from numbaops._calls.scans import Scan
 from numbaops._core import layout
 from numbaops._core.fold import FLOAT_ERROR, Fold
 from numbaops._core.stages import Partial, WithCarry
-from numbaops._cpu.scans import in_one_piece
+from numbaops._cpu import interface as cpu
 from numbaops._dask.reductions import Part, attempt, merged, peak_of, placed
 from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
 
@@ -77,7 +77,7 @@ def _run(how: Pass, fold: Fold, first: int, arrays: Any, settings: Any, outputs:
             [np.flip(x, how.axis) if x.ndim else x for x in group] for group in (arrays, outputs)
         )
     stage, arrays = placed(fold, first, list(arrays))
-    return in_one_piece(stage, arrays, settings, (how.axis,), outputs)
+    return cpu.scan_in_one_piece(stage, arrays, settings, (how.axis,), outputs)
 
 
 def _total(how: Pass, first: int, *arrays: np.ndarray) -> Part:

@@ -18,7 +18,6 @@ from numbaops._core.dispatch import spec_of
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.op import Spec
 from numbaops._cpu import interface as cpu
-from numbaops._cpu.sets import isin as membership
 from numbaops._dask.tasks import Graph, Key, groups, key_of, require_known
 from numbaops._ops.sets import UNIQUE
 
@@ -89,11 +88,11 @@ def isin(element: Any, test_elements: Any, *, invert: bool) -> Any:
         (members,) = unique(members, **_VALUES_ONLY)
     graph = Graph("isin", [element, members], {"invert": invert})
     tabulate = functools.partial(
-        membership.tabulate, element_dtype=element.dtype, size=_block_size(element), invert=invert
+        cpu.isin_table, element_dtype=element.dtype, size=_block_size(element), invert=invert
     )
     table = graph.add("table", tabulate, key_of(members, (0,) * members.ndim))
     keys = {
-        block: graph.add("chunk", membership.look_up, key_of(element, block), table)
+        block: graph.add("chunk", cpu.isin_look_up, key_of(element, block), table)
         for block in np.ndindex(element.numblocks)
     }
     return graph.array("result", keys, element.chunks, dtypes.BOOL)

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from numbaops._calls.common.backends import cpu, on_both
+from numbaops._calls.common.backends import on_both
 from numbaops._calls.labels import gather, group_reductions
 from numbaops._calls.labels.batches import Batch, mapped
 from numbaops._calls.labels.broadcast import expanded
@@ -54,7 +54,7 @@ def _spread_back(
     fold, coded = formula.constants[0], _coded(backend, coding, codes, a, axis)
     if isinstance(fold, FirstOrLastGradient):
         shape = spread_shape([1] * len(upstream.shape), axis, codes.shape)
-        seconds = [gather.sent(backend, np.arange(codes.size).reshape(shape))]
+        seconds = [backend.send_indices(np.arange(codes.size).reshape(shape))]
     scalars = tuple(np.array(setting, np.float64) for setting in settings)
     _, *shared = backend.results_by(fold, inputs(a, where, *seconds), scalars, axis, coded)
     # An element without a group gets zero from upstream, which silences whatever else it gets.
@@ -103,7 +103,7 @@ def _to_neighbours(
 ) -> Any:
     axes, zero = params["axis"], _zero(a.dtype)
     coded = _coded(backend, params.pop("coding"), codes, a, axes)
-    kernel = quantiles.TO_NEIGHBOURS.cpu if backend is cpu else quantiles.TO_NEIGHBOURS.cuda
+    kernel = backend.kernel_of(quantiles.TO_NEIGHBOURS)
 
     def gradient(batch: Batch) -> Any:
         own = gather.pick(upstream, batch.groups, params["q"].ndim + axes[0])
@@ -125,7 +125,7 @@ def _suffix_sums(
     backend: Backend, upstream: Any, a: Any, codes: Any, *, axis: Axes, coding: Coding
 ) -> Any:
     coded, zero = _coded(backend, coding, codes, upstream, axis), _zero(a.dtype)
-    kernel = reductions.SUFFIX_SUMS.cpu if backend is cpu else reductions.SUFFIX_SUMS.cuda
+    kernel = backend.kernel_of(reductions.SUFFIX_SUMS)
 
     def gradient(batch: Batch) -> Any:
         return kernel(*batch.arrays, Spec(batch.arrays[0].shape, zero.dtype), axis=axis[0] + 1)
@@ -149,7 +149,7 @@ def _scan_rule(step: Step) -> Any:
 def _within(backend: Backend, *arrays: Any, axis: Axes, coding: Coding, **params: Any) -> Any:
     upstream, a, *others, codes = arrays
     coded, zero = _coded(backend, coding, codes, a, axis), _zero(a.dtype)
-    kernel = scans.BACK.cpu if backend is cpu else scans.BACK.cuda
+    kernel = backend.kernel_of(scans.BACK)
 
     def gradient(batch: Batch) -> Any:
         return kernel(*batch.arrays, **params, axis=axis[0] + 1)

@@ -83,7 +83,7 @@ def test_weights_may_lie_along_the_axis():
 @quietly
 @pytest.mark.parametrize("labels", [np.arange(14) // 2, np.arange(14) % 7, IDS])
 def test_batches_of_any_size(labels, monkeypatch):
-    monkeypatch.setattr(batches, "CPU_BATCH", 36)
+    monkeypatch.setattr(batches.cpu, "batch_elements", lambda: 36)
     check(X, labels, "nanmedian", (1,))
 
 
@@ -301,7 +301,7 @@ def test_many_groups_take_a_call_per_size_and_little_memory(monkeypatch):
 
     nbo.reduce_by(x, labels, "median", 0)
     monkeypatch.setattr(batches.cpu, "quantiles", counted)
-    monkeypatch.setattr(batches, "CPU_BATCH", 200_000)
+    monkeypatch.setattr(batches.cpu, "batch_elements", lambda: 200_000)
     tracemalloc.start()
     try:
         values = nbo.reduce_by(x, labels, "median", 0).values

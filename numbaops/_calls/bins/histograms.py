@@ -22,7 +22,6 @@ from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.op import Spec
 from numbaops._core.reducers.sums import Sum
-from numbaops._cpu.bins import histogram, weighted_bincount
 
 Divisions = tuple[Division, ...]
 
@@ -42,10 +41,8 @@ def summing(weights: np.dtype, result: np.dtype) -> tuple[Sum, tuple[np.ndarray]
 
 def sums(backend: Backend, weights: Any, coded: Coded, dtype: np.dtype) -> Any:
     """The total weight of each bin, in a row."""
-    is_plain = backend is cpu and dtype == dtypes.FLOAT64
-    is_plain = is_plain and weighted_bincount.takes(coded.codes, weights, coded.count)
-    if is_plain and (found := weighted_bincount.sums(coded.codes, weights, coded.count)):
-        return found[0]
+    if dtype == dtypes.FLOAT64 and (totals := backend.weighted_sums(weights, coded)) is not None:
+        return totals
     fold, settings = summing(weights.dtype, dtype)
     return by_bin(backend, fold, weights, settings, coded)[1]
 
@@ -100,21 +97,23 @@ class Counting(OnBackend):
             return general
 
         def run(x: np.ndarray, weights: np.ndarray) -> Any:
-            totals = histogram.code_weights(x, weights, least)
-            return general(x, weights) if totals is None else totals
+            totals = cpu.code_weights(x, weights, least)
+            if totals is not None:
+                return totals
+            coded = self.coded(cpu, x, least)
+            if not bins.is_sparse(coded.count, x.size):
+                return sums(cpu, weights, coded, dtypes.FLOAT64)
+            present, _, codes, _ = cpu.factorize(coded.codes, Wanted(codes=True))
+            totals = np.zeros(coded.count)
+            totals[present] = sums(cpu, weights, Coded(codes, len(present)), dtypes.FLOAT64)
+            return totals
 
         return run
 
     def run(self, backend: Backend, x: Any, weights: Any = None, *, least: int) -> Any:
         if weights is None or self.infer(x, weights, least=least).dtype == INTP:
             return backend.code_counts(x, least)
-        coded = self.coded(backend, x, least)
-        if backend is not cpu or not bins.is_sparse(coded.count, x.size):
-            return sums(backend, weights, coded, dtypes.FLOAT64)
-        present, _, codes, _ = cpu.factorize(coded.codes, Wanted(codes=True))
-        totals = np.zeros(coded.count)
-        totals[present] = sums(cpu, weights, Coded(codes, len(present)), dtypes.FLOAT64)
-        return totals
+        return sums(backend, weights, self.coded(backend, x, least), dtypes.FLOAT64)
 
     def coded(self, backend: Backend, x: Any, least: int) -> Coded:
         """The bins as groups."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._calls.common.arguments import scalar_if_0d
 from numbaops._calls.common.backends import cpu, cuda
 from numbaops._calls.common.fallback import refuse_dask
 from numbaops._calls.common.functions import Function, Request
@@ -98,7 +99,7 @@ class Searching(OnBackend):
 
     def run(self, backend: Backend, table: Any, values: Any, sorter: Any, *, right: bool) -> Any:
         self.infer(table, values, sorter, right=right)
-        return _scalar_if_0d(backend.search(table, values, right=right, sorter=sorter))
+        return scalar_if_0d(backend.search(table, values, right=right, sorter=sorter))
 
 
 class Digitizing(OnBackend):
@@ -122,7 +123,7 @@ class Digitizing(OnBackend):
         edges = edges if given is None else backend.fetch(given)
         falls = _falls(edges)
         table = backend.send(edges[::-1] if falls else edges)
-        return _scalar_if_0d(backend.search(table, x, right=not right, back=falls))
+        return scalar_if_0d(backend.search(table, x, right=not right, back=falls))
 
 
 def _falls(edges: np.ndarray) -> bool:
@@ -133,7 +134,3 @@ def _falls(edges: np.ndarray) -> bool:
     if (ranks[:-1] >= ranks[1:]).all():
         return True
     raise ValueError("bins must be monotonically increasing or decreasing")
-
-
-def _scalar_if_0d(result: Any) -> Any:
-    return result[()] if isinstance(result, np.ndarray) and not result.ndim else result

@@ -148,6 +148,11 @@ def scalar(value: Any, dtype: np.dtype) -> np.ndarray:
     return holder
 
 
+def scalar_if_0d(result: Any) -> Any:
+    """A result as NumPy returns it, which is a scalar if it has no axes. A GPU's stays there."""
+    return result[()] if isinstance(result, np.ndarray) and not result.ndim else result
+
+
 def on_host(name: str, value: Any) -> Any:
     """The argument `name`, whose values are checked before any work, where NumPy can read it."""
     if not (handler := handler_of(value)):

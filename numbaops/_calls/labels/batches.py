@@ -15,9 +15,6 @@ from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 
-# The most elements in a batch of several groups. More means fewer calls, and more memory.
-CPU_BATCH, GPU_BATCH = 1 << 21, 1 << 26
-
 
 class Batch(NamedTuple):
     """Some groups of one size. Its arrays are on the back end's device."""
@@ -38,15 +35,15 @@ def batches(backend: Backend, arrays: Sequence[Any], axes: Axes, coded: Coded) -
     edges = gather.fetched(edges)
     lines = [x if x is None or not x.shape else gather.merged(x, shape, axes) for x in arrays]
     width = math.prod(n for k, n in enumerate(shape) if k not in axes)
-    room = (CPU_BATCH if backend is cpu else GPU_BATCH) // width
+    room = backend.batch_elements() // width
     for groups, size in _by_size(np.diff(edges), room):
         steps = edges[groups, None], np.arange(size)
         at = backend.evaluate(
-            Formula(np.add, dtypes.INT64), *[gather.sent(backend, x) for x in steps]
+            Formula(np.add, dtypes.INT64), *[backend.send_indices(x) for x in steps]
         )
         members = gather.pick(order, at)
         gathered = [x if x is None or not x.shape else _gather(x, members, axes[0]) for x in lines]
-        yield Batch(gather.sent(backend, groups), members, gathered)
+        yield Batch(backend.send_indices(groups), members, gathered)
 
 
 def mapped(

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.exact_casts import BY_NO_GROUP, storable
 from numbaops._calls.labels import encoding, gather
 from numbaops._calls.labels.batches import Batch, mapped
@@ -75,7 +74,7 @@ class GroupedScan(Grouped):
             params.pop("gap"),
             params["axis"],
         )
-        kernel = self.plain.cpu if backend is cpu else self.plain.cuda
+        kernel = backend.kernel_of(self.plain)
 
         def scan(batch: Batch) -> Any:
             found = kernel(*batch.arrays, **params | {"axis": axes[0] + 1})

@@ -41,7 +41,7 @@ def numbers(backend: Backend, coded: Coded, otherwise: int = -1) -> Any:
 def renumbered(backend: Backend, coded: Coded, table: np.ndarray) -> Any:
     """The entry of the host's `table` for each element's group, or -1 if it has none."""
     table = np.append(table, -1).astype(labels.code_dtype(int(table.max(initial=0))))
-    return gather.pick(gather.sent(backend, table), numbers(backend, coded, coded.count))
+    return gather.pick(backend.send_indices(table), numbers(backend, coded, coded.count))
 
 
 def check_groups(groups: Columns) -> None:
@@ -98,7 +98,7 @@ def _encode(backend: Backend, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
         key = backend.evaluate(Formula(labels.combined, dtypes.INT64), codes, minor, *settings)
         codes, pairs = _of_column(backend, key, labels.UNMATCHED)
         majors, minors = (
-            gather.sent(backend, x) for x in divmod(gather.fetched(pairs), count or 1)
+            backend.send_indices(x) for x in divmod(gather.fetched(pairs), count or 1)
         )
         found = [*[gather.pick(x, majors) for x in found], gather.pick(distinct, minors)]
     return codes, found

@@ -10,7 +10,6 @@ from numbaops._core import formulas
 from numbaops._core.backend import Backend
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
-from numbaops._cpu.pointers.gather import take
 
 
 def merged(array: Any, shape: tuple[int, ...], axes: Axes) -> Any:
@@ -44,7 +43,7 @@ def pick(array: Any, places: Any, axis: int = 0) -> Any:
     # `np.take` would first copy the whole of an array that isn't dense.
     if axis or array.dtype.hasobject or array.dtype.kind == "T":
         return array[(slice(None),) * axis + (places,)]
-    found = take(array, places.reshape(-1).astype(np.intp, copy=False))
+    found = cpu.take(array, places.reshape(-1).astype(np.intp, copy=False))
     return found.reshape(places.shape + array.shape[1:])
 
 
@@ -66,14 +65,6 @@ def stretch(line: Any, start: int, stop: int) -> Any:
 def fetched(array: Any) -> np.ndarray:
     """A dense array on the host, for keeping the books. On a GPU this waits."""
     return array if isinstance(array, np.ndarray) else cuda.download(array)
-
-
-def sent(backend: Backend, numbers: np.ndarray) -> Any:
-    """Integers from the host, where `backend` can read them."""
-    if backend is cpu:
-        return numbers
-    line = cuda.listed(numbers.astype(np.int64).ravel())
-    return line.part(numbers.shape, np.empty(numbers.shape, np.int64).strides)
 
 
 def filled(backend: Backend, like: Any, shape: Any, dtype: np.dtype, value: Any = None) -> Any:

@@ -80,20 +80,14 @@ class GroupedFold(Grouped):
         task = self.task(a, where, *others, **params)
         operands = task.reducer, inputs(a, where, *others), task.settings, axes
 
-        def on_cpu(coded: Coded) -> Any:
-            flags, *results = cpu.results_by(*operands, coded)
+        def compute(coded: Coded) -> Any:
+            # On a GPU, flags cost a synchronisation, which only an error is worth.
+            flags, *results = backend.results_by(*operands, coded, checked=task.may_raise)
             peak = task.peak(), inputs(a, where), (), axes, coded
-            task.report(flags, results[0], lambda: cpu.results_by(*peak)[1])
+            task.report(flags, results[0], lambda: backend.results_by(*peak)[1])
             return results
 
-        def on_gpu(coded: Coded) -> Any:
-            # Flags cost a synchronisation, which only an error is worth.
-            checked = task.may_raise
-            flags, *results = cuda.results_by(*operands, coded, checked=checked)
-            task.report_empty(flags)
-            return results
-
-        compute, coded = on_cpu if backend is cpu else on_gpu, coding.of(backend, codes)
+        coded = coding.of(backend, codes)
         needs_members = self.plain.lacks_stand_in(params) and not coding.occupied
         return completed(backend, compute, coded, axes[0], fill, needs_members and self.plain.name)
 
@@ -127,7 +121,7 @@ def completed(
         shape = grouped_shape(found.shape, (axis,), coded.count)
         out = gather.filled(backend, found, shape, fill.dtype, fill)
         found = storable(backend, found, fill.dtype, BY_FILL_VALUE)
-        gather.put(out, gather.sent(backend, present), axis, found)
+        gather.put(out, backend.send_indices(present), axis, found)
         return out
 
     results = compute(compact)
@@ -168,14 +162,14 @@ class GroupedQuantile(Grouped):
             "dtype": params["dtype"],
         }
         is_lone = len(axes) == len(a.shape) and weights is None and a.dtype.kind != "c"
-        if backend is cpu and is_lone and is_full:
-            flags, found = cpu.quantiles_by(a, q.ravel(), coded, **how)
+        if is_lone and is_full and (direct := backend.quantiles_by(a, q.ravel(), coded, **how)):
+            flags, found = direct
             self.plain.report(flags, min_count)
             if min_count:
-                check_picks(cpu, found, a.dtype, params["method"])
-                counts = cpu.results_by(counter(a.dtype), [a], (), axes, coded)[1]
-                blank_below(cpu, found, counts, min_count)
-            found = storable(cpu, found, dtype, BY_FILL_VALUE)
+                check_picks(backend, found, a.dtype, params["method"])
+                counts = backend.results_by(counter(a.dtype), [a], (), axes, coded)[1]
+                blank_below(backend, found, counts, min_count)
+            found = storable(backend, found, dtype, BY_FILL_VALUE)
             return found.astype(dtype, copy=False).reshape(shape)
 
         flags, axis = 0, axes[0] + 1
@@ -210,8 +204,9 @@ class GroupedDistinct(Grouped):
         (a, codes), axes, fill = arrays, params["axis"], params["fill"]
         coded, source = params["coding"].of(backend, codes), dtypes.native(a.dtype)
         shape, dtype = self.infer(a, codes, coding=Coding(coded.count), fill=fill, axis=axes)
-        if backend is cpu and len(axes) == len(a.shape) and fill is None and source.kind != "c":
-            return cpu.distinct_by(a, coded)
+        is_lone = len(axes) == len(a.shape) and fill is None and source.kind != "c"
+        if is_lone and (counts := backend.distinct_by(a, coded)) is not None:
+            return counts
         fold, along = RunCount(source, np.dtype(np.intp), keys.has_nan(source)), axes[0] + 1
         out = gather.filled(backend, a, shape, dtype, np.zeros((), dtype) if fill is None else fill)
         for groups, _, (values,) in batches(backend, [a], axes, coded):

@@ -62,9 +62,7 @@ class Robust(Function):
         found = list(_results(backend, a, **params))
         for k in params["statistic"].locations if origins is not None else ():
             found[k] = backend.evaluate(Formula(np.add, dtypes.FLOAT64), found[k], origins)
-        found = [backend.reshape(x, shape) for x in found]
-        if backend is cpu and not shape:
-            found = [x[()] for x in found]
+        found = [arguments.scalar_if_0d(backend.reshape(x, shape)) for x in found]
         return found[0] if len(found) == 1 else tuple(found)
 
     def _read(self, a: Any, axis: Any) -> tuple[Any, Axes, np.dtype]:

@@ -154,8 +154,9 @@ class Lexsorting(OnBackend):
     def run(self, backend: Backend, *keys: Any, axis: int, stacked: bool) -> Any:
         shape = self.infer(*keys, axis=axis, stacked=stacked).shape
         least, *others = map(_as_numbers, backend.unstack(keys[0]) if stacked else keys)
-        if backend is cpu and others and len(shape) == 1:
-            return cpu.order_of_rows([*others[::-1], least])
+        is_table = others and len(shape) == 1
+        if is_table and (order := backend.order_of_rows([*others[::-1], least])) is not None:
+            return order
         order = backend.order_along(least, axis)
         for key in others:
             moves = backend.order_along(backend.take_along(key, order, axis), axis)

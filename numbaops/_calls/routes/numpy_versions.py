@@ -10,8 +10,7 @@ import numpy as np
 from numpy import count_nonzero, empty, maximum, ndarray, not_equal, subtract
 
 from numbaops._core.dtypes import BOOL
-from numbaops._cpu.bins import weighted_bincount
-from numbaops._cpu.order import zero_nan_bits
+from numbaops._cpu import interface as cpu
 
 # For about so many values, a stable sort of floats costs less than mending, comparisons less than
 # radix passes, and Python's set less than a sort.
@@ -81,7 +80,7 @@ def weighed(a: ndarray, edges: ndarray, weights: ndarray) -> Any:
         return None
     codes = edges.searchsorted(a, "right") - 1
     codes[a == edges[-1]] = edges.size - 2
-    found = weighted_bincount.sums(codes, weights, edges.size - 1)
+    found = cpu.weighted_bincount(codes, weights, edges.size - 1)
     return found and (found[0], edges)
 
 
@@ -94,7 +93,7 @@ def sort(a: ndarray, axis: int | None) -> ndarray:
         result.sort(along, "stable")
     else:
         result.sort(along)
-        zero_nan_bits.plan(a.shape, a.strides, a.dtype, axis)(result, a)
+        cpu.zero_nan_plan(a.shape, a.strides, a.dtype, axis)(result, a)
     return result
 
 

@@ -26,8 +26,6 @@ from numbaops._core.quantiles import DISCRETE, MEDIAN, METHODS, Method
 from numbaops._core.windows import Order, Span
 
 REAL = "biuf"
-# Up to this many integers, NumPy finds their extremes in less time than a kernel takes to start.
-_FEW = 1 << 14
 
 
 class Along(Function):
@@ -122,8 +120,7 @@ class Windowed(Along):
         """Raise if a float result would turn some integer of `a` into another one."""
         if not (a.size and dtypes.may_round(a.dtype, dtypes.FLOAT64)):
             return
-        is_small = backend is cpu and a.size <= _FEW
-        least, most = (a.min(), a.max()) if is_small else backend.extremes(a)
+        least, most = backend.extremes(a)
         if max(-int(least), int(most)) <= dtypes.EXACT_BELOW:
             return
         if backend.extremes(backend.evaluate(Formula(_is_rounded, dtypes.BOOL), a)).any():

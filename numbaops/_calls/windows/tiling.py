@@ -8,7 +8,6 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes, layout
 from numbaops._core.backend import Backend
 from numbaops._core.fold import OUT_OF_RANGE, Fold, State
@@ -36,7 +35,7 @@ def moved(
         return outputs
     slices = _Slices(backend, outputs[0], axis)
     # A GPU would have to be waited for to tell of its doubts.
-    for guard in (_as_it_is, overflow_safe) if backend is cpu else (overflow_safe,):
+    for guard in (_as_it_is, overflow_safe) if backend.is_synchronous() else (overflow_safe,):
         folds = guard(fold), guard(fold.most_accurate())
         if (
             not slices.run(*folds, inputs, pads, shape[axis], span, settings, outputs)

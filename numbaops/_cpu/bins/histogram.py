@@ -7,6 +7,7 @@ import numpy as np
 
 from numbaops._core import bins, dtypes, keys, layout
 from numbaops._core.factors import Wanted
+from numbaops._core.group_codes import Coded
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._cpu.bins import edge_search, weighted_bincount
 from numbaops._cpu.compile.pointer_intrinsics import LINE_KEYS, advance
@@ -32,10 +33,14 @@ _SAMPLED = 256
 _LEAST_GUESS = 2048
 # A chunk gets a table of its own for every so many elements per bin.
 _ELEMENTS_PER_ENTRY = 4
+# Up to this many integers, NumPy finds their extremes in less time than a kernel takes to start.
+_FEW_INTEGERS = 1 << 14
 
 
 def extremes(array: np.ndarray, /) -> np.ndarray:
     """The least and the greatest of some real values. A NaN is the greatest."""
+    if array.size <= _FEW_INTEGERS and array.dtype.kind in "iu":
+        return np.array([array.min(), array.max()])
     low, span = direct_table.range_of(Source(_in_memory_order([array])[0]))
     dtype = dtypes.native(array.dtype)
     return keys.decode(np.array([low, low + span - 1], keys.key_dtype(dtype)), dtype)
@@ -92,6 +97,14 @@ def code_weights(codes: np.ndarray, weights: np.ndarray, least: int, /) -> np.nd
     totals, greatest = found
     length = max(greatest + 1, least)
     return None if length > room else totals if length == room else totals[:length].copy()
+
+
+def weighted_sums(weights: np.ndarray, coded: Coded, /) -> np.ndarray | None:
+    """The total weight of each group as float64, or None if that needs a fold by label."""
+    if not weighted_bincount.takes(coded.codes, weights, coded.count):
+        return None
+    found = weighted_bincount.sums(coded.codes, weights, coded.count)
+    return None if found is None else found[0]
 
 
 def _guess(codes: np.ndarray) -> int:

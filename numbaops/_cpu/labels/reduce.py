@@ -42,7 +42,7 @@ _NEAR_BYTES = 256 << 10
 
 
 def results_by(
-    fold: Fold, inputs: Arrays, settings: Arrays, axes: Axes, coded: Coded
+    fold: Fold, inputs: Arrays, settings: Arrays, axes: Axes, coded: Coded, *, checked: bool = True
 ) -> tuple[Any, ...]:
     """The flags, and then the results of `fold`, with an axis of groups where `axes` began."""
     layouts, kinds = tuple(map(layout.of, inputs)), tuple([x.dtype for x in settings])

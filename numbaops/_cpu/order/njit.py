@@ -7,6 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from numbaops._core import keys
+from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import missing
 from numbaops._cpu.compile import jit, pointer_intrinsics
 from numbaops._cpu.compile.intrinsics import on_words, operation, pointer
@@ -24,9 +25,11 @@ _ranks_block, _q_block = (
 )
 
 
-def whole_array(quantile: Quantile) -> Callable[..., Any]:
+def whole_array(
+    method: Method, source: np.dtype, result: np.dtype, skip_nan: bool
+) -> Callable[..., Any]:
     """The helper `(a, q)`, which selects in a buffer of keys on its caller's thread."""
-    source, result, skip_nan = quantile.source, quantile.result, quantile.skip_nan
+    quantile = Quantile(method, source, result, skip_nan)
     encode, itemsize = pointer_intrinsics.encoder(source, source, swapped=False), source.itemsize
     locate, finish = (on_words(steps(quantile).run) for steps in (Locating, Finishing))
     ceiling, nothing = np.uint64(keys.ceiling(source)), missing(result)
