@@ -79,7 +79,7 @@ def name_of(recipe):
 @pytest.fixture(autouse=True)
 def our_recipes_have_names(monkeypatch):
     monkeypatch.setattr(
-        cache, "names", SimpleNamespace(name_of=name_of, Nameless=recipe_names.Nameless)
+        cache, "recipe_names", SimpleNamespace(name_of=name_of, Nameless=recipe_names.Nameless)
     )
 
 
