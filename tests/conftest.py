@@ -85,7 +85,7 @@ def our_recipes_have_names(monkeypatch):
 
 def pytest_runtest_setup(item):
     # A stand-in for the GPU that doesn't work must fail its tests, not skip them.
-    stand_ins = "tests.cuda.warp_simulator", "tests.cuda.host_side"
+    stand_ins = "tests.cuda.plugins.warp_simulator", "tests.cuda.plugins.cpu_as_gpu"
     if any(map(item.config.pluginmanager.has_plugin, stand_ins)):
         return
     if item.get_closest_marker("cuda") and (status := cuda_status()).startswith("unavailable"):

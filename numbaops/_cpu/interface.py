@@ -44,7 +44,6 @@ if TYPE_CHECKING:
     from numbaops._cpu.order.robust.dispatch import robust
     from numbaops._cpu.order.sorts import order_along, sort_along
     from numbaops._cpu.order.take_along import take_along, unstack
-    from numbaops._cpu.order.zero_nan_bits import plan as zero_nan_plan
     from numbaops._cpu.pointers.gather import take
     from numbaops._cpu.reductions.njit import whole_array as njit_reduction
     from numbaops._cpu.reductions.reduce import plan as fold_plan
@@ -58,6 +57,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.sets.isin import tabulate as isin_table
     from numbaops._cpu.sets.unique import unique, unique_consecutive, unique_plan
     from numbaops._cpu.sorting.stable import argsort, sort
+    from numbaops._cpu.sorting.zero_nan_bits import plan as zero_nan_plan
     from numbaops._cpu.windows.driver import tile_for, tiled
     from numbaops._cpu.windows.order import moving_order
 else:

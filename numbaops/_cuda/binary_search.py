@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import bins
-from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.dense import Column
 
 
 @functools.cache

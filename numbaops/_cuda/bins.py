@@ -8,11 +8,11 @@ import numpy as np
 
 from numbaops._core import bins, dtypes, keys, times
 from numbaops._core.reducers.extremes import Extreme
-from numbaops._cuda import columns
+from numbaops._cuda import dense
 from numbaops._cuda.binary_search import counting_before
-from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.elementwise import evaluate
@@ -30,14 +30,14 @@ def fetch(array: Operand, /) -> np.ndarray:
     """A small array on the host. This waits for the queue."""
     if not isinstance(array, View):
         return array
-    return arrays.download(columns.items(array)).reshape(array.shape)
+    return arrays.download(dense.items(array)).reshape(array.shape)
 
 
 def send(host: np.ndarray, /) -> View:
     """A small 1-d host array on the device."""
     dtype, words = dtypes.native(host.dtype), np.zeros(-(-host.nbytes // 8), np.int64)
     words.view(dtype)[: host.size] = host
-    return columns.listed(words).part(host.shape, [dtype.itemsize], dtype=dtype)
+    return dense.listed(words).part(host.shape, [dtype.itemsize], dtype=dtype)
 
 
 def extremes(array: Operand, /) -> np.ndarray:
@@ -57,7 +57,7 @@ def search(
         # The places that are read must be those that were checked, whatever the caller does.
         sorter = evaluate.copy(sorter, order="C")
         bins.require_places(extremes(sorter), table.size)
-        table = columns.take(table, columns.items(sorter))
+        table = dense.take(table, dense.items(sorter))
     out = arrays.empty(values.shape, np.intp)
     counts = values.size, table.size, table.size * right, int(back)
     kernel = _searching(table.dtype, values_in_order.dtype)
@@ -101,7 +101,7 @@ def bin_values(table: View, codes: View, /) -> View:
     out = arrays.empty(codes.shape, table.dtype)
     if not table.size:
         return evaluate.copy(np.zeros((), table.dtype), out)
-    columns.for_each(_pick, out.size, columns.items(table), columns.items(codes), out, table.size)
+    dense.for_each(_pick, out.size, dense.items(table), dense.items(codes), out, table.size)
     return out
 
 
@@ -116,15 +116,17 @@ def _comparable(table: View, values: Operand) -> tuple[View, View]:
     """Both densely, and in one unit if they are times. Kernels convert numbers as they read."""
     dtype, _ = keys.common(table.dtype, values.dtype)
     unit = dtype if dtype.kind in "mM" else None
-    return columns.items(table, dtype=unit), columns.items(values, dtype=unit)
+    return dense.items(table, dtype=unit), dense.items(values, dtype=unit)
 
 
 def _counts(codes: View, shape: tuple[int, ...]) -> View:
     counts = evaluate.copy(np.zeros((), np.intp), arrays.empty(shape, np.intp))
     if counts.size:
-        dense, blocks = columns.items(codes), -(-codes.size // (BLOCK * _CODES_PER_THREAD))
+        contiguous, blocks = dense.items(codes), -(-codes.size // (BLOCK * _CODES_PER_THREAD))
         kernel = _tallying(codes.dtype, counts.size <= SHARED_BINS)
-        operands.run(kernel, blocks, BLOCK, dense.address, counts.address, codes.size, counts.size)
+        operands.run(
+            kernel, blocks, BLOCK, contiguous.address, counts.address, codes.size, counts.size
+        )
     return counts
 
 

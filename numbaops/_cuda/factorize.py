@@ -7,9 +7,9 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.reducers.sums import Sum
-from numbaops._cuda import columns, scans
-from numbaops._cuda.columns import Column, for_each, take
+from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
+from numbaops._cuda.dense import Column, for_each, take
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.sorting import merge
@@ -26,13 +26,13 @@ def factorize(
     sorted: bool = True,
 ) -> Factors:
     """The groups of equal elements, or of equal slices along `axis`. See `Backend.factorize`."""
-    items = columns.items(array, axis)
+    items = dense.items(array, axis)
     size = items.shape[0]
     if axis is not None:
         origins = _order_of_rows(items)
         ordered = take(items, origins)
     elif wanted.first or wanted.codes or not sorted:
-        ordered, origins = sort(items, columns.positions(size), equal_nan=equal_nan)
+        ordered, origins = sort(items, dense.positions(size), equal_nan=equal_nan)
     else:
         (ordered,) = sort(items, equal_nan=equal_nan)
     # The sort is stable, so each run starts with its first occurrence.
@@ -42,7 +42,7 @@ def factorize(
     if wanted.first or not sorted:
         first = take(origins, starts, arrays.empty([distinct], wanted.index_dtype))
     if not sorted:
-        first, runs = sort(first, columns.positions(distinct))
+        first, runs = sort(first, dense.positions(distinct))
         counts = counts and take(counts, runs)
     if wanted.values:
         values = _values(array, axis, *((ordered, starts) if sorted else (items, first)))
@@ -58,11 +58,11 @@ def factorize(
 
 def find_runs(array: View, wanted: Wanted, /, *, axis: int | None = None) -> Factors:
     """As `factorize`, but each run of equal neighbours is a group, and NaNs equal nothing."""
-    items, dtype = columns.items(array, axis), wanted.index_dtype
+    items, dtype = dense.items(array, axis), wanted.index_dtype
     size, codes = items.shape[0], None
     numbers, starts = _runs(items, equal_nan=False)
     values = _values(array, axis, items, starts) if wanted.values else None
-    first = columns.items(starts, dtype=dtype) if wanted.first else None
+    first = dense.items(starts, dtype=dtype) if wanted.first else None
     if wanted.codes:
         codes = _new_codes(array, axis, wanted)
         for_each(_count_from_zero, size, numbers, codes)
@@ -78,7 +78,7 @@ def _order_of_rows(rows: View) -> View:
     size, width = rows.shape
     if size <= merge.MOST_ROWS and width > 1:
         return merge.order_of_rows(rows)
-    order, values = columns.positions(size), arrays.empty([size], rows.dtype)
+    order, values = dense.positions(size), arrays.empty([size], rows.dtype)
     for column in reversed(range(width if size > 1 else 0)):
         for_each(_take_column, size, rows, order, values, width, column)
         _, order = sort(values, order)
@@ -88,7 +88,7 @@ def _order_of_rows(rows: View) -> View:
 def _runs(items: View, equal_nan: bool) -> tuple[View, View]:
     """For each item the number of its run, counted from 1, and for each run its first position."""
     size = items.shape[0]
-    heads, tally = arrays.empty([size], dtypes.BOOL), columns.position_dtype(size)
+    heads, tally = arrays.empty([size], dtypes.BOOL), dense.position_dtype(size)
     if len(items.shape) == 1:
         for_each(_flag_values, size, items, heads, int(equal_nan))
     else:
@@ -114,7 +114,7 @@ def _values(array: View, axis: int | None, items: View, chosen: View) -> View:
     if axis is None:
         return take(items, chosen)
     shape = (*array.shape[:axis], chosen.size, *array.shape[axis + 1 :])
-    own, *others = arrays.c_strides(columns.to_front(shape, axis), array.dtype.itemsize)
+    own, *others = arrays.c_strides(dense.to_front(shape, axis), array.dtype.itemsize)
     strides = (*others[:axis], own, *others[axis:])
     return take(items, chosen, arrays.empty(shape, array.dtype, strides))
 

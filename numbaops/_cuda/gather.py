@@ -5,9 +5,9 @@ from typing import Any
 
 from numbaops._core import layout
 from numbaops._core.layout import Axes
-from numbaops._cuda import columns
-from numbaops._cuda.columns import Column
+from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 
@@ -19,9 +19,9 @@ def merged(array: View, shape: tuple[int, ...], axes: Axes) -> View:
     before, after = range(axes[0]), [k for k in range(axes[0], len(shape)) if k not in axes]
     order = [*before, *axes, *after]
     lengths = [shape[k] if k in axes else own[k] for k in order]
-    dense = columns.items(array.part(lengths, [strides[k] for k in order]))
+    contiguous = dense.items(array.part(lengths, [strides[k] for k in order]))
     flat = [*own[: axes[0]], math.prod(shape[k] for k in axes), *[own[k] for k in after]]
-    return dense.part(flat, arrays.c_strides(flat, array.dtype.itemsize))
+    return contiguous.part(flat, arrays.c_strides(flat, array.dtype.itemsize))
 
 
 def pick(array: View, places: View, axis: int) -> View:
@@ -29,15 +29,15 @@ def pick(array: View, places: View, axis: int) -> View:
     before, after = array.shape[:axis], array.shape[axis + 1 :]
     out = arrays.empty((*before, *places.shape, *after), array.dtype)
     counts = math.prod(after), places.size, array.shape[axis]
-    columns.for_each(_read, out.size, columns.items(array), columns.items(places), out, *counts)
+    dense.for_each(_read, out.size, dense.items(array), dense.items(places), out, *counts)
     return out
 
 
 def put(out: View, places: View, axis: int, values: View) -> None:
     """Convert `values` into the distinct places of a dense `out` from which `pick` would read."""
     counts = math.prod(out.shape[axis + 1 :]), places.size, out.shape[axis]
-    dense = columns.items(values), columns.items(places)
-    columns.for_each(_write, values.size, *dense, out, *counts)
+    contiguous = dense.items(values), dense.items(places)
+    dense.for_each(_write, values.size, *contiguous, out, *counts)
 
 
 def _locate(position: Any, places: Column, inner: Any, count: Any, length: Any) -> Any:

@@ -24,8 +24,7 @@ from numbaops._cuda.bins import (
     search,
     send,
 )
-from numbaops._cuda.calls import apply, replay, survey, to_device, to_host
-from numbaops._cuda.columns import listed
+from numbaops._cuda.dense import listed
 from numbaops._cuda.device.arrays import View, download
 from numbaops._cuda.device.libraries import spec
 from numbaops._cuda.elementwise.creation import empty_like
@@ -42,6 +41,7 @@ from numbaops._cuda.order.take_along import take_along, unstack
 from numbaops._cuda.reductions.reduce import plan as fold_plan
 from numbaops._cuda.reductions.reduce import reduce, results
 from numbaops._cuda.reshape import flip, place, reshape, suffix_sums, transpose
+from numbaops._cuda.run_op import apply, replay, survey, to_device, to_host
 from numbaops._cuda.scans import accumulate, scan
 from numbaops._cuda.sets import index_in, index_of, isin, locate, unique, unique_consecutive
 from numbaops._cuda.sorting.radix import argsort, sort

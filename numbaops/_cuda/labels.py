@@ -16,8 +16,8 @@ from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.reducers.extremes import Extreme
-from numbaops._cuda import columns, gather, scans
-from numbaops._cuda.columns import Column, for_each
+from numbaops._cuda import dense, gather, scans
+from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.elementwise import evaluate
@@ -31,14 +31,14 @@ def line_up(coded: Coded) -> tuple[View, View]:
     """The members' positions and the groups' bounds. The first call waits for the device."""
     if "line_up" not in coded.memo:
         size, count = coded.codes.size, coded.count
-        numbers = columns.items(evaluate.evaluate(*labels.numbering(coded, count), order="C"))
-        numbers, order = sort(numbers, columns.positions(size))
+        numbers = dense.items(evaluate.evaluate(*labels.numbering(coded, count), order="C"))
+        numbers, order = sort(numbers, dense.positions(size))
         ends = _filled([count + 1], np.int64(0))
         for_each(_mark_end, size, numbers, ends, size - 1, count)
         # A group without members ends where the one before it does.
         edges = scans.scan(_RUNNING_MAX, ends, 0)
         members = int(arrays.download(edges.part((), (), 8 * count)))
-        order = columns.items(order.part([members], order.strides), dtype=dtypes.INT64)
+        order = dense.items(order.part([members], order.strides), dtype=dtypes.INT64)
         coded.memo["line_up"] = order, edges
     return coded.memo["line_up"]
 

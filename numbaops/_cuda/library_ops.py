@@ -8,8 +8,8 @@ import numpy as np
 from numbaops._core import torch_tensors
 from numbaops._core.group_codes import Coded
 from numbaops._core.reducers.sums import Sum
-from numbaops._cuda import columns, labels
-from numbaops._cuda.columns import Column
+from numbaops._cuda import dense, labels
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays, libraries
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.elementwise import evaluate
@@ -34,14 +34,14 @@ def take(array: View, key: tuple[Any, ...]) -> View:
 
 def scatter(values: View, like: View, key: tuple[Any, ...]) -> View:
     """Zeros like `like`, with `values` added where `like[key]` would read, in a fixed order."""
-    positions = columns.positions(*like.shape)
-    places, flat, dtype = columns.items(take(positions, key)), columns.items(values), values.dtype
+    positions = dense.positions(*like.shape)
+    places, flat, dtype = dense.items(take(positions, key)), dense.items(values), values.dtype
     if any(isinstance(entry, View) and entry.dtype.kind != "b" for entry in key):
         # The libraries would add the values of a repeated place by float atomics.
         _, sums = labels.results_by(Sum(dtype, dtype), [flat], (), (0,), Coded(places, like.size))
         return sums.part(like.shape, arrays.c_strides(like.shape, dtype.itemsize))
     result = evaluate.copy(np.zeros((), dtype), arrays.empty(like.shape, dtype))
-    columns.for_each(_put, flat.size, flat, places, result)
+    dense.for_each(_put, flat.size, flat, places, result)
     return result
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from numbaops._core.reducers.sums import Sum
 from numbaops._cuda import scans
-from numbaops._cuda.columns import Column, for_each
 from numbaops._cuda.compile import instructions
+from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.elementwise import evaluate

@@ -7,7 +7,6 @@ the parts are reduced, their states are scanned, and each part then starts from 
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,9 @@ from numbaops._core.layout import Axes, Loop
 from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
 from numbaops._core.stages import Partial, of_states, stepwise
+from numbaops._core.types import Value
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, factory, holding
+from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory, holding
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.elementwise import evaluate
@@ -27,9 +27,9 @@ from numbaops._cuda.simt import operands, teams
 from numbaops._cuda.simt.operands import WARP, Accesses, Cursor, Described, Launch, Placed
 from numbaops._cuda.simt.teams import Seating
 
-# A slice is cut only into parts that give each thread this many runs: fewer repay no second read.
+# A slice is split only if each thread still gets this many runs, which repays reading it twice.
 RUNS_PER_PART = 8
-# The packs in a thread's run. More saves shuffles, but along a row it spreads a warp's accesses.
+# A run is the packs that a thread scans alone. More saves shuffles, but coalesces worse in a row.
 _PACKS_ALONG, _PACKS_ACROSS = 2, 8
 # A run is loaded at once, and must fit in registers even if its elements are large states.
 _RUN_BYTES = 128
@@ -101,13 +101,13 @@ def _plan(
     size = width * sum(x.dtype.itemsize for x in inputs)
     packs = operands.power_below(min(packs, _RUN_BYTES // size))
     seating = Seating(min(WARP // spacing, operands.power_above(depth // (packs * width))), spacing)
-    # Parts end on whole packs of the reduction too, whatever its width.
+    # The reduction pass may use wider packs, and a part must hold a whole number of those too.
     unit = max(seating.size * packs * width, operands.PACK_BYTES)
     wanted = max(teams.BUSY_THREADS // (slices * seating.size), 1)
     span = unit * max(-(-depth // (wanted * unit)), RUNS_PER_PART)
     parts = -(-depth // span)
 
-    # The last pass has the inputs, the settings, the states that parts start from, the outputs.
+    # The last pass takes the inputs, the settings, each part's starting state, and the outputs.
     scalars = [Placed(dtype, "scalar") for dtype in settings]
     carries = [Placed(field.dtype) for field in fold.identity() if parts > 1]
     spread = operands.with_parts(loops, parts, scalars + carries, len(inputs))
@@ -116,7 +116,7 @@ def _plan(
     groups = [tuple(next(accesses) for _ in group) for group in (inputs, scalars, carries, outputs)]
     counts = slices, parts, min(span, depth), depth
     last = Launch(
-        _scanning(fold, *groups, width, packs),
+        _scan_kernel(fold, *groups, width, packs),
         seating.threads(slices * parts),
         (operands.nest(kept), operands.nest(along), counts, seating.exponents()),
     )
@@ -126,7 +126,9 @@ def _plan(
     unwritten = [loop._replace(strides=loop.strides[: len(inputs)]) for loop in loops]
     first = reduce.plan_pass(Partial(stepwise(fold)), inputs, (), unwritten, span)
 
-    def in_parts(given: Sequence[Any], values: Sequence[Any], results: Sequence[View]) -> None:
+    def in_parts(
+        given: Sequence[Operand | int], values: Sequence[Operand], results: Sequence[View]
+    ) -> None:
         states = [arrays.empty((parts, slices), carry.dtype) for carry in carries]
         first(*given, *states)
         accumulate(of_states(fold), states, (), (0,), states)
@@ -137,7 +139,7 @@ def _plan(
 
 
 @factory
-def _scanning(
+def _scan_kernel(
     fold: Fold,
     inputs: Accesses,
     settings: Accesses,
@@ -145,12 +147,12 @@ def _scanning(
     outputs: Accesses,
     width: int,
     packs: int,
-) -> Any:
-    """In each round, the members of a team take neighbouring runs of `packs` packs."""
+) -> Kernel:
+    """The scan kernel. In each round, a team's members take adjacent runs of `packs` packs."""
     run, is_cut = width * packs, bool(carries)
 
     def walk(
-        whole: bool, writes: bool, state: State, cursor: Cursor, loops: Any, first: Any
+        whole: bool, writes: bool, state: State, cursor: Cursor, loops: Words, first: Value
     ) -> State:
         lane, count = loops[0][1], width if whole else 1
         offsets = range(0, run if whole else 1, width)
@@ -182,7 +184,7 @@ def _scanning(
     merge = instructions.step(functools.partial(teams.merge, fold))
 
     @cuda.jit
-    def scanning(origin: Cursor, kept: Any, along: Any, counts: Any, seating: Any) -> None:
+    def scanning(origin: Cursor, kept: Words, along: Words, counts: Words, seating: Words) -> None:
         slices, parts, span, depth = counts
         size, spacing, lane = 1 << seating[0], 1 << seating[1], cuda.threadIdx.x % WARP
         thread = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x

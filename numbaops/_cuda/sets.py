@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._core import dtypes, factors, keys
-from numbaops._cuda import columns, factorize
+from numbaops._cuda import dense, factorize
 from numbaops._cuda.binary_search import counting_before
-from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.elementwise import evaluate
@@ -37,10 +37,10 @@ def isin(element: Operand, test_elements: Operand, *, invert: bool) -> View:
     if not (element.size and test_elements.size):
         return evaluate.copy(np.array(invert), result)
     dtype, ceiling = keys.common(element.dtype, test_elements.dtype)
-    (members,) = sort(columns.items(test_elements, dtype=dtype), waits=False)
+    (members,) = sort(dense.items(test_elements, dtype=dtype), waits=False)
     counts = element.size, members.size, int(invert)
     Launch(_searching(dtype, ceiling, None), element.size, counts)(
-        columns.items(element, dtype=dtype), members, 0, result
+        dense.items(element, dtype=dtype), members, 0, result
     )
     return result
 
@@ -55,8 +55,8 @@ def index_of(members: Operand, dtype: np.dtype, size: int, /) -> Index | None:
     if not members.size:
         return None
     dtype, ceiling = keys.common(dtype, members.dtype)
-    items = columns.items(members, dtype=dtype)
-    ordered, origins = sort(items, columns.positions(items.size), waits=False)
+    items = dense.items(members, dtype=dtype)
+    ordered, origins = sort(items, dense.positions(items.size), waits=False)
     return Index(ordered, origins, ceiling)
 
 
@@ -68,7 +68,7 @@ def locate(values: Operand, index: Index | None, /) -> View:
     members, origins, ceiling = index
     kernel = _searching(members.dtype, ceiling, origins.dtype)
     Launch(kernel, values.size, (values.size, members.size, 0))(
-        columns.items(values, dtype=members.dtype), members, origins, result
+        dense.items(values, dtype=members.dtype), members, origins, result
     )
     return result
 

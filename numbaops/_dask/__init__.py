@@ -1,18 +1,17 @@
 """Ops on dask arrays, lazily. dask itself is imported only once such an array arrives."""
 
-from typing import Any
-
 import numpy as np
 
 from numbaops._core.dispatch import Handler, NoKernel, register
 from numbaops._core.op import Op, Spec
+from numbaops._core.types import AnyArray, Params
 
 
-def _accepts(array: Any) -> bool:
+def _accepts(array: AnyArray) -> bool:
     return type(array).__module__.startswith("dask.array.")
 
 
-def _spec(array: Any) -> Spec:
+def _spec(array: AnyArray) -> Spec:
     if type(array).__module__.startswith("dask.array._array_expr"):
         raise TypeError(
             "numbaops doesn't take the arrays of dask's array-expression back end: set dask's "
@@ -23,7 +22,7 @@ def _spec(array: Any) -> Spec:
     return Spec(tuple(None if np.isnan(n) else int(n) for n in array.shape), array.dtype)
 
 
-def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
+def _apply(op: Op, arrays: tuple[AnyArray, ...], params: Params, out: AnyArray) -> AnyArray:
     from numbaops._dask import rules
 
     if out is not None:

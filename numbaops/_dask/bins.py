@@ -1,7 +1,6 @@
 """Searches and histograms of dask arrays. The blocks' counts and states merge in a tree."""
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,16 +20,19 @@ from numbaops._calls.bins.search import INTP, specs_of
 from numbaops._core import bins
 from numbaops._core.fold import Fold
 from numbaops._core.group_codes import Coded
-from numbaops._core.op import Op, Spec
+from numbaops._core.op import Op
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.stages import Partial
+from numbaops._core.types import AnyArray, Params
 from numbaops._cpu import interface as cpu
 from numbaops._dask.reductions import Part, attempt, together
-from numbaops._dask.tasks import Graph, Key, key_of, require_known
+from numbaops._dask.task_graph import Graph, Key, key_of, require_known
 
 
-def searched(op: Op, table: Any, values: Any, sorter: Any, *, right: bool) -> Any:
-    """The entries that precede a value are counted in each block of the table."""
+def searched(
+    op: Op, table: AnyArray, values: AnyArray, sorter: AnyArray, *, right: bool
+) -> da.Array:
+    """`searchsorted`. For each value, add up how many entries precede it in each table block."""
     table = da.asarray(table) if sorter is None else _whole(table)
     arrays = table, values, sorter = table, da.asarray(values), _whole(sorter)
     graph, results = Graph(op.name, arrays, {"right": right}), {}
@@ -51,8 +53,8 @@ def searched(op: Op, table: Any, values: Any, sorter: Any, *, right: bool) -> An
     return graph.array("result", results, values.chunks, INTP)
 
 
-def digitized(op: Op, x: Any, given: Any, **params: Any) -> Any:
-    """Every block meets all of the edges."""
+def digitized(op: Op, x: AnyArray, given: AnyArray, **params: Any) -> da.Array:
+    """`digitize`. Each block is searched in all of the edges."""
     arrays = x, given = da.asarray(x), _whole(given)
     graph, run = Graph(op.name, arrays, params), functools.partial(op.cpu, **params)
     results = {
@@ -62,9 +64,9 @@ def digitized(op: Op, x: Any, given: Any, **params: Any) -> Any:
     return graph.array("result", results, x.chunks, INTP)
 
 
-def counted(op: Counting, x: Any, weights: Any, *, least: int) -> Any:
-    """The result's length is unknown, since a value may lie beyond `minlength`."""
-    arrays = _cut_alike(op, x, weights)
+def counted(op: Counting, x: AnyArray, weights: AnyArray, *, least: int) -> da.Array:
+    """`bincount`. The result's length is unknown, since a value may exceed `minlength`."""
+    arrays = _chunked_alike(op, x, weights)
     spec = op.infer(*specs_of(arrays), least=least)
     graph = Graph(op.name, arrays, {"least": least})
     # NumPy ignores the weights of an empty array.
@@ -75,11 +77,13 @@ def counted(op: Counting, x: Any, weights: Any, *, least: int) -> Any:
         graph.add("chunk", run, *[key_of(array, block) for array in arrays])
         for block in np.ndindex(arrays[0].numblocks)
     ]
-    return _single(graph, "result", _total(graph, parts, fold, settings), spec)
+    return graph.single("result", _total(graph, parts, fold, settings), spec)
 
 
-def histogram(op: Histogram, *arrays: Any, divisions: Divisions, density: bool) -> tuple[Any, ...]:
-    """The edges must not depend on the sample."""
+def histogram(
+    op: Histogram, *arrays: AnyArray, divisions: Divisions, density: bool
+) -> tuple[Any, ...]:
+    """A histogram, whose edges must not depend on the sample."""
     givens = [_whole(given) for given in arrays[2::2]]
     if any(x is None and each.edges is None for x, each in zip(givens, divisions, strict=True)):
         raise ValueError(
@@ -88,7 +92,7 @@ def histogram(op: Histogram, *arrays: Any, divisions: Divisions, density: bool) 
         )
     params: dict[str, Any] = {"divisions": divisions, "density": density}
     result, *edge_specs = op.infer(*specs_of(arrays), **params)
-    x, weights, *y = _cut_alike(op, *arrays[:2], *arrays[3::2])
+    x, weights, *y = _chunked_alike(op, *arrays[:2], *arrays[3::2])
     graph = Graph(op.name, [x, weights, *y, *givens], params)
     edges = [
         graph.add("edges", functools.partial(_edges, division), key_of(given, (0,)))
@@ -103,48 +107,45 @@ def histogram(op: Histogram, *arrays: Any, divisions: Divisions, density: bool) 
     finish = functools.partial(_finish, op, op.amount_dtype(weights), density)
     keys = graph.add("finish", finish, _total(graph, parts, fold, settings), *edges), *edges
     outputs = enumerate(zip(keys, (result, *edge_specs), strict=True))
-    return tuple(_single(graph, f"result{k}", key, spec) for k, (key, spec) in outputs)
+    return tuple(graph.single(f"result{k}", key, spec) for k, (key, spec) in outputs)
 
 
-def spaced(op: Op, *ends: Any, **params: Any) -> Any:
+def spaced(op: Op, *ends: AnyArray, **params: Any) -> da.Array:
     """The edges between two numbers, in one task."""
     spec, arrays = op.infer(*specs_of(ends), **params), [da.asarray(end) for end in ends]
     graph, run = Graph(op.name, arrays, params), functools.partial(_between, params)
-    return _single(graph, "result", graph.add("edges", run, *[key_of(x, ()) for x in arrays]), spec)
+    return graph.single("result", graph.add("edges", run, *[key_of(x, ()) for x in arrays]), spec)
 
 
-def _whole(array: Any) -> Any:
+def _whole(array: AnyArray) -> AnyArray:
     return None if array is None else da.asarray(array).rechunk(-1)
 
 
-def _cut_alike(op: Op, *arrays: Any) -> list[Any]:
-    """Arrays of one shape, or None, in the chunks of the first that has any."""
+def _chunked_alike(op: Op, *arrays: AnyArray) -> list[Any]:
+    """Arrays of one shape, all chunked like the first lazy one. A None stays None."""
     lazy = [array for array in arrays if isinstance(array, da.Array)] or [da.asarray(arrays[0])]
     chunks = lazy[0].chunks
-    # Unknown chunks are taken to match, as they do after one mask. Each task checks that.
+    # Unknown chunk sizes are assumed to match, as they do after one mask. Each task checks that.
     if all(x is None or str(getattr(x, "chunks", None)) == str(chunks) for x in arrays):
         return list(arrays)
     require_known(op.name, [length for array in lazy for length in array.shape])
     return [x if x is None else da.asarray(x).rechunk(chunks) for x in arrays]
 
 
-def _single(graph: Graph, label: str, key: Key, spec: Spec) -> Any:
-    chunks = tuple((math.nan if length is None else length,) for length in spec.shape)
-    return graph.array(label, {(0,) * len(chunks): key}, chunks, spec.dtype)
-
-
-def _summing(weights: Any, dtype: np.dtype) -> tuple[Sum, Any]:
-    """The fold that adds up what the blocks give, and its settings. Counts are its state too."""
+def _summing(weights: AnyArray, dtype: np.dtype) -> tuple[Sum, Any]:
+    """The fold that adds up the blocks' results, and its settings. Plain counts are its state."""
     return summing(INTP, INTP) if weights is None else summing(weights.dtype, dtype)
 
 
-def _total(graph: Graph, parts: Sequence[Key], fold: Fold, settings: Any) -> Key:
+def _total(
+    graph: Graph, parts: Sequence[Key], fold: Fold, settings: Sequence[np.ndarray] | None
+) -> Key:
     last = graph.merged(functools.partial(_merge, fold, None), parts)
     return graph.add("total", functools.partial(_merge, fold, settings), *last)
 
 
-def _merge(fold: Fold, settings: Any, *parts: Part) -> Any:
-    """A part or, given `settings`, the totals. Those of `bincount` differ in length."""
+def _merge(fold: Fold, settings: Sequence[np.ndarray] | None, *parts: Part) -> Any:
+    """Merge parts into a part or, given `settings`, the totals. Shorter parts are padded."""
     shape = max(part.state[0].shape for part in parts)
 
     def padded(field: np.ndarray) -> np.ndarray:
@@ -155,30 +156,30 @@ def _merge(fold: Fold, settings: Any, *parts: Part) -> Any:
     return merged if settings is None else merged.state[0]
 
 
-def _counts(counts: Any) -> Part:
+def _counts(counts: AnyArray) -> Part:
     return Part([np.asarray(counts)], False, 0.0, 0)
 
 
-def _weighed(fold: Fold, weights: np.ndarray, coded: Coded) -> Part:
+def _weighted_part(fold: Fold, weights: np.ndarray, coded: Coded) -> Part:
     _, state, is_overflow_safe = attempt(
         fold, lambda own: by_bin(cpu, Partial(own), weights, (), coded)
     )
     return Part(state, is_overflow_safe, 0.0, 0)
 
 
-def _search(op: Op, right: bool, *arrays: Any) -> Part:
+def _search(op: Op, right: bool, *arrays: AnyArray) -> Part:
     return _counts(op.cpu(*arrays, right=right))
 
 
-def _count(op: Counting, fold: Fold, least: int, x: np.ndarray, weights: Any) -> Part:
+def _count(op: Counting, fold: Fold, least: int, x: np.ndarray, weights: AnyArray) -> Part:
     if weights is None:
         return _counts(op.run(cpu, x, least=least))
     op.infer(*specs_of((x, weights)), least=least)
-    return _weighed(fold, weights, op.coded(cpu, x, least))
+    return _weighted_part(fold, weights, op.coded(cpu, x, least))
 
 
-def _between(params: dict[str, Any], *ends: np.ndarray) -> np.ndarray:
-    """Tasks name this, since the op holds the back end's module, which can't be pickled."""
+def _between(params: Params, *ends: np.ndarray) -> np.ndarray:
+    """Tasks refer to this function, since the op holds a module and so can't be pickled."""
     return SPACED.cpu(*ends, **params)
 
 
@@ -186,14 +187,18 @@ def _edges(division: Division, given: np.ndarray | None) -> np.ndarray:
     return division.resolved(cpu, None, given).copy()
 
 
-def _bin(op: Histogram, fold: Fold, divisions: Divisions, weights: Any, *arrays: Any) -> Part:
+def _bin(
+    op: Histogram, fold: Fold, divisions: Divisions, weights: AnyArray, *arrays: AnyArray
+) -> Part:
     samples, edges = arrays[: len(divisions)], arrays[len(divisions) :]
     op.check_shapes(samples[0], weights, None, *samples[1:])
     cuts = [division.cuts(each) for division, each in zip(divisions, edges, strict=True)]
     if weights is None:
         return _counts(cpu.bin_counts(samples, cuts))
-    return _weighed(fold, weights, coded_by(cpu, samples, cuts))
+    return _weighted_part(fold, weights, coded_by(cpu, samples, cuts))
 
 
-def _finish(op: Histogram, dtype: np.dtype, density: bool, amounts: Any, *edges: Any) -> Any:
+def _finish(
+    op: Histogram, dtype: np.dtype, density: bool, amounts: AnyArray, *edges: AnyArray
+) -> np.ndarray:
     return op.finished(cpu, amounts.reshape(bins.shape_of(edges)), edges, dtype, density)

@@ -23,22 +23,23 @@ from numbaops._core.layout import Axes
 from numbaops._core.op import Op
 from numbaops._core.reducers.extremes import MaxMagnitude
 from numbaops._core.stages import FromStates, Partial, WithIndexOffset
+from numbaops._core.types import AnyArray, Argument
 from numbaops._dask.order.per_slice import rechunked
 from numbaops._dask.reductions import arrays_of, attempt, check_blocks, leader
-from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
+from numbaops._dask.task_graph import Block, Graph, Key, aligned, key_of, require_known
 
 
 class _Part(NamedTuple):
-    """What is known of some blocks. Its arrays have an entry for each of the `groups`."""
+    """The partial result of some blocks. Its arrays have an entry for each of the `groups`."""
 
     groups: np.ndarray
     state: Sequence[np.ndarray]
     is_overflow_safe: bool
-    # The largest magnitude in those blocks whose state is suspect, or None if there are none.
+    # The largest magnitude in the blocks that may have overflowed, or None if there are none.
     peak: np.ndarray | None
 
 
-def encoded(op: Op, *columns: Any, groups: Any) -> tuple[Any]:
+def encoded(op: Op, *columns: AnyArray, groups: Any) -> tuple[da.Array]:
     """The codes of each block."""
     if groups is None:
         raise ValueError("lazy labels need groups=, since their values aren't known yet")
@@ -59,21 +60,21 @@ def _codes(groups: Any, *columns: np.ndarray) -> np.ndarray:
 
 
 def _checked(op: Grouped, arrays: Sequence[Any], params: dict[str, Any]) -> list[np.dtype]:
-    """The results' dtypes. The memo leaves `params`, since it is of all the labels at once."""
+    """The results' dtypes. This drops the memo from `params`, since it describes all the blocks."""
     params["coding"] = params["coding"]._replace(memo=None)
     specs = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params)
     return [spec.dtype for spec in (specs if type(specs) is tuple else [specs])]
 
 
-def reduced(op: GroupedFold, *given: Any, **params: Any) -> Any:
-    """A state per block, merged in a tree and then finished."""
+def reduced(op: GroupedFold, *given: AnyArray, **params: Any) -> AnyArray:
+    """Reduce each block to a state, merge the states in a tree, and finish the last one."""
     kinds, axes, (a, *others, codes) = _checked(op, given, params), params["axis"], given
     a = leader(op.plain, a, others[1])
     require_known(op.name, [a.shape[k] for k in axes])
     own = {name: x for name, x in params.items() if name not in ("coding", "fill")}
     task = op.task(*[x if x is None else spec_of(x) for x in (a, *others)], **own)
     if not task.reducer.commutes:
-        # Blocks must follow each other as their elements do.
+        # The fold depends on order, so the blocks must be in the order of their elements.
         a = a.rechunk(dict.fromkeys(axes[1:], -1))
     arrays = [a, *[aligned(x, a.chunks) for x in others]]
     codes = da.asarray(codes).rechunk(tuple(a.chunks[k] for k in axes))
@@ -106,8 +107,8 @@ def _start(
     whole: tuple[int, ...],
     codes: np.ndarray,
     a: np.ndarray,
-    where: Any = None,
-    *others: Any,
+    where: np.ndarray | None = None,
+    *others: np.ndarray | None,
 ) -> _Part:
     """Reduce a block, whose labels start at `corner` among those of the shape `whole`."""
     check_blocks(a, where, *others)
@@ -137,9 +138,13 @@ def _shift(corner: Sequence[int], shape: tuple[int, ...], whole: tuple[int, ...]
 
 
 def _together(
-    fold: Fold, settings: Any, axis: int, coded: Coded, parts: Sequence[_Part]
+    fold: Fold,
+    settings: Sequence[np.ndarray] | None,
+    axis: int,
+    coded: Coded,
+    parts: Sequence[_Part],
 ) -> tuple[int, Sequence[np.ndarray], bool]:
-    """Merge parts, to their results if there are `settings`, and otherwise to a state."""
+    """Merge parts into final results if there are `settings`, and otherwise into a state."""
 
     def merge(fold: Fold, *states: Sequence[np.ndarray]) -> Sequence[Any]:
         fields = [np.concatenate(field, axis) for field in zip(*states, strict=True)]
@@ -162,7 +167,7 @@ def _merge(fold: Fold, axis: int, *parts: _Part) -> _Part:
     return _Part(groups, state, is_overflow_safe, _peak(axis, coded, parts) if is_suspect else None)
 
 
-def _finish(task: Task, axis: int, count: int, fill: Any, refuser: Any, *parts: _Part) -> Any:
+def _finish(task: Task, axis: int, count: int, fill: Argument, refuser: Any, *parts: _Part) -> Any:
     def compute(coded: Coded) -> Sequence[np.ndarray]:
         flags, results, _ = _together(task.reducer, task.settings, axis, coded, parts)
         task.report(flags, results[0], lambda: _peak(axis, coded, parts))
@@ -172,7 +177,7 @@ def _finish(task: Task, axis: int, count: int, fill: Any, refuser: Any, *parts: 
     return completed(cpu, compute, coded, axis, fill, refuser)
 
 
-def gathered(op: Grouped, *arrays: Any, **params: Any) -> Any:
+def gathered(op: Grouped, *arrays: AnyArray, **params: Any) -> da.Array:
     """An order statistic or a scan, for which each task is given the whole of the labelled axes."""
     (dtype,), axes, (a, *others, codes) = _checked(op, arrays, params), params["axis"], arrays
     require_known(op.name, [a.shape[k] for k in axes])
@@ -188,8 +193,8 @@ def gathered(op: Grouped, *arrays: Any, **params: Any) -> Any:
     return graph.array("result", keys, chunks, dtype)
 
 
-def expanded(op: Grouped, values: Any, codes: Any, **params: Any) -> Any:
-    """Each block of the labels is looked up in all the groups."""
+def expanded(op: Grouped, values: AnyArray, codes: AnyArray, **params: Any) -> da.Array:
+    """Broadcast the groups' values to their members, one block of labels at a time."""
     (dtype,), axes = _checked(op, [values, codes], params), params["axis"]
     values = da.asarray(values)
     require_known(op.name, values.shape)

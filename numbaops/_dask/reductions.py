@@ -1,9 +1,8 @@
-"""Reductions of dask arrays. What passes between tasks is the reducers' wide state."""
+"""Reductions of dask arrays. Tasks pass each other the reducers' states, at full precision."""
 
 import functools
 import itertools
 import math
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -20,26 +19,27 @@ from numbaops._core.fold import FLOAT_ERROR, OUT_OF_RANGE, Fold
 from numbaops._core.layout import Axes
 from numbaops._core.overflow_retry import OverflowSafe
 from numbaops._core.stages import FromStates, Partial, WithIndexOffset
+from numbaops._core.types import AnyArray
 from numbaops._cpu import interface as cpu
-from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
+from numbaops._dask.task_graph import Block, Chunks, Graph, Key, aligned, key_of, require_known
 
 _State = Sequence[np.ndarray]
 
 
 class Part(NamedTuple):
-    """What is known of some blocks."""
+    """The partial result of some blocks."""
 
-    # With the reduced axes kept, at length 1. After a doubt, it is that of the `OverflowSafe` fold.
+    # The reduced axes are kept at length 1. If `is_careful`, it is the overflow-safe fold's state.
     state: _State
     is_overflow_safe: bool
-    # The largest magnitude in those blocks whose state is suspect.
-    peak: Any
+    # The largest magnitude in the blocks that may have overflowed.
+    peak: np.ndarray | float
     # How many elements of each slice they hold.
     depth: int
 
 
-def leader(op: Reduction, a: Any, second: Any) -> Any:
-    """`Reduction.leader` as a dask array. It is cut as the larger of the two that is lazy."""
+def leader(op: Reduction, a: AnyArray, second: AnyArray) -> da.Array:
+    """`Reduction.leader` as a dask array, chunked like the larger of the lazy operands."""
     shape = op.leader(spec_of(a), second if second is None else spec_of(second)).shape
     if isinstance(a, da.Array) and spec_of(a).shape == shape:
         return a
@@ -52,20 +52,17 @@ def leader(op: Reduction, a: Any, second: Any) -> Any:
     return da.broadcast_to(aligned(a, cuts), shape, cuts)
 
 
-def arrays_of(graph: Graph, blocks: dict[Block, Key], chunks: Any, kinds: Sequence[Any]) -> Any:
+def arrays_of(
+    graph: Graph, blocks: dict[Block, Key], chunks: Chunks, kinds: Sequence[np.dtype]
+) -> AnyArray:
     """The dask array of these blocks or, if each is a tuple of several `kinds`, one for each."""
     if len(kinds) == 1:
         return graph.array("result", blocks, chunks, kinds[0])
-    results = []
-    for number, dtype in enumerate(kinds):
-        pick = operator.itemgetter(number)
-        own = {place: graph.add("pick", pick, key) for place, key in blocks.items()}
-        results.append(graph.array(f"result{number}", own, chunks, dtype))
-    return tuple(results)
+    return tuple(graph.arrays(blocks, chunks, kinds))
 
 
-def check_blocks(a: np.ndarray, *others: Any) -> None:
-    """Chunks of unknown size may turn out not to match."""
+def check_blocks(a: np.ndarray, *others: np.ndarray | None) -> None:
+    """Raise unless the blocks broadcast. With unknown chunk sizes, only a task can check that."""
     for block in others:
         if block is not None and not broadcasts(block.shape, a.shape):
             raise ValueError(
@@ -74,12 +71,12 @@ def check_blocks(a: np.ndarray, *others: Any) -> None:
             )
 
 
-def reduced(op: Reduction, a: Any, *others: Any, **params: Any) -> Any:
-    """A state per block, merged in a tree and then finished."""
+def reduced(op: Reduction, a: AnyArray, *others: AnyArray, **params: Any) -> AnyArray:
+    """Reduce each block to a state, merge the states in a tree, and finish the last one."""
     axes, keepdims, a = params["axis"], params["keepdims"], leader(op, a, others[1])
     task = op.task(*[x if x is None else spec_of(x) for x in (a, *others)], **params)
     if not task.reducer.commutes and len(axes) > 1:
-        # Blocks must follow each other as their elements do.
+        # The fold depends on order, so the blocks must be in the order of their elements.
         a = a.rechunk(dict.fromkeys(axes[1:], -1))
     arrays = [a, *[aligned(x, a.chunks) for x in others]]
     graph = Graph(op.name, arrays, params)
@@ -114,7 +111,7 @@ def reduced(op: Reduction, a: Any, *others: Any, **params: Any) -> Any:
 
 
 def attempt(fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any) -> tuple[int, _State, bool]:
-    """The flags and results of `run(fold, *states)`, and whether that took `OverflowSafe`."""
+    """The flags and results of `run(fold, *states)`, and whether it had to be overflow-safe."""
     if not any(part.is_overflow_safe for part in parts):
         flags, *found = run(fold, *[part.state for part in parts])
         if not (flags & OUT_OF_RANGE and fold.scaled_variants()):
@@ -127,7 +124,7 @@ def attempt(fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any) -> tuple
     return flags, found, True
 
 
-def peak_of(task: Task, flags: int, arrays: Sequence[np.ndarray], axes: Axes) -> Any:
+def peak_of(task: Task, flags: int, arrays: Sequence[np.ndarray], axes: Axes) -> np.ndarray | float:
     return cpu.reduce(task.peak(), arrays, (), axes, True)[1] if flags & FLOAT_ERROR else 0.0
 
 
@@ -137,10 +134,10 @@ def _start(
     first: int,
     whole: tuple[int, ...] | None,
     a: np.ndarray,
-    where: Any = None,
-    *others: Any,
+    where: np.ndarray | None = None,
+    *others: np.ndarray | None,
 ) -> Part:
-    """Reduce a block, which starts at the index `first` of slices in the shape `whole`."""
+    """Reduce a block that starts at the flat index `first` of slices whose shape is `whole`."""
     check_blocks(a, where, *others)
 
     def run(fold: Fold) -> Sequence[Any]:
@@ -156,8 +153,10 @@ def placed(fold: Fold, first: int, arrays: list[np.ndarray]) -> tuple[Fold, list
     return (WithIndexOffset(fold), [*arrays, np.array(first)]) if fold.indexed else (fold, arrays)
 
 
-def together(fold: Fold, settings: Any, parts: Sequence[Part]) -> tuple[int, Part]:
-    """Merge parts, to their results if there are `settings`, and otherwise to a state."""
+def together(
+    fold: Fold, settings: Sequence[np.ndarray] | None, parts: Sequence[Part]
+) -> tuple[int, Part]:
+    """Merge parts into final results if there are `settings`, and otherwise into a state."""
 
     def merge(fold: Fold, *states: _State) -> Sequence[Any]:
         fields = [np.stack([x.squeeze() for x in field]) for field in zip(*states, strict=True)]
@@ -174,7 +173,7 @@ def merged(fold: Fold, *parts: Part) -> Part:
     return together(fold, None, parts)[1]
 
 
-def _finish(task: Task, axes: Axes, keepdims: bool, needs_values: bool, *parts: Part) -> Any:
+def _finish(task: Task, axes: Axes, keepdims: bool, needs_values: bool, *parts: Part) -> AnyArray:
     flags, (results, _, peak, depth) = together(task.reducer, task.settings, parts)
     if needs_values and depth == 0:
         raise ValueError("zero-size array to a reduction operation which has no identity")

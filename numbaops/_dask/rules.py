@@ -1,8 +1,7 @@
-"""Which way each kind of op takes over a dask array."""
+"""The table that gives the dask rule for each op."""
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import dask.array as da
 
@@ -25,12 +24,13 @@ from numbaops._calls.windows.moving import WindowFold, WindowOrder
 from numbaops._calls.windows.scans import Exponential, Filling, Interpolation
 from numbaops._core.dispatch import handler_of
 from numbaops._core.op import Op
+from numbaops._core.types import AnyArray, Params
 from numbaops._dask import bins, elementwise, labels, reductions, scans, sets, windows
-from numbaops._dask.chunks import as_declared
+from numbaops._dask.chunk_checks import as_declared
 from numbaops._dask.order import per_slice
 
-# By op, or by its kind. Each rule takes the op, and then its arrays and parameters.
-_RULES: dict[Any, Callable[..., Any]] = {
+# The key is an op or its class. A rule takes the op, followed by its arrays and parameters.
+_RULES: dict[Op | type[Op], Callable[..., AnyArray]] = {
     Reduction: reductions.reduced,
     PairReduction: reductions.reduced,
     Scan: scans.scanned,
@@ -69,18 +69,18 @@ _RULES: dict[Any, Callable[..., Any]] = {
 }
 
 
-def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any]) -> Any:
+def apply(op: Op, arrays: tuple[AnyArray, ...], params: Params) -> AnyArray:
     """The lazy result of `op`."""
     for array in arrays:
         if not isinstance(array, da.Array) and handler_of(array):
             raise TypeError(f"{op.name} can't combine a dask array with a {type(array).__name__}")
     if not (rule := _RULES.get(op) or _RULES.get(type(op))):
         raise TypeError(f"{op.name} doesn't take dask arrays: call compute() first")
-    return rule(op, *map(_tidy, arrays), **params)
+    return rule(op, *map(_checked, arrays), **params)
 
 
-def _tidy(array: Any) -> Any:
-    """An operand as the rules expect it. Chunks are checked first, since joining hides faults."""
+def _checked(array: AnyArray) -> AnyArray:
+    """An operand with its chunks checked. Joining chunks first would hide a wrong dtype."""
     if not isinstance(array, da.Array):
         return array
     if array.size != 0 or math.prod(array.numblocks) == 1:

@@ -1,13 +1,12 @@
 """Scans of dask arrays.
 
-Each block is scanned on its own, and each state is merged with that of the blocks before. A block's
-total takes the same steps as its scan. So the next block goes on from the very state that gave the
-last result, and no seam shows.
+Each block is scanned alone, and each prefix is merged with the state of the earlier blocks. A
+block's total is computed by the same steps as its scan. So the next block continues from exactly
+the state that gave the last result, and results don't show where the blocks meet.
 """
 
 import functools
 import itertools
-import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,13 +18,16 @@ from numbaops._calls.scans import Scan
 from numbaops._core import layout
 from numbaops._core.fold import FLOAT_ERROR, Fold
 from numbaops._core.stages import Partial, WithCarry
+from numbaops._core.types import AnyArray
 from numbaops._cpu import interface as cpu
 from numbaops._dask.reductions import Part, attempt, merged, peak_of, placed
-from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
+from numbaops._dask.task_graph import Block, Graph, Key, aligned, key_of, require_known
+
+_Arrays = Sequence[np.ndarray]
 
 
 class Pass(NamedTuple):
-    """A scan along `axis`. One that `reports` tells of overflows, as NumPy would."""
+    """A scan along `axis`. If it `reports`, it warns of overflows as NumPy would."""
 
     task: Task
     axis: int
@@ -33,8 +35,8 @@ class Pass(NamedTuple):
     reports: bool = False
 
 
-def scanned(op: Scan, a: Any, *, axis: int | None, dtype: np.dtype) -> Any:
-    """The rule of a `Scan`."""
+def scanned(op: Scan, a: da.Array, *, axis: int | None, dtype: np.dtype) -> da.Array:
+    """A cumulative function along `axis`, or of the flattened array."""
     if axis is None:
         if a.ndim > 1:
             require_known(op.name, a.shape)
@@ -42,14 +44,12 @@ def scanned(op: Scan, a: Any, *, axis: int | None, dtype: np.dtype) -> Any:
     return prefixes(op.name, Pass(op.task(a.dtype, dtype), axis, reports=True), a)[0]
 
 
-def prefixes(name: str, how: Pass, a: Any, *others: Any) -> list[Any]:
+def prefixes(name: str, how: Pass, a: da.Array, *others: AnyArray) -> list[da.Array]:
     """A dask array for each result of a scan. The `others` broadcast to `a`."""
     (fold, settings, _), axis = how.task, how.axis
     arrays = [a, *[aligned(x, a.chunks) for x in others]]
-    graph, step = (
-        Graph(name, arrays, {"how": repr(how), "settings": settings}),
-        1 - 2 * how.backwards,
-    )
+    graph = Graph(name, arrays, {"how": repr(how), "settings": settings})
+    step = -1 if how.backwards else 1
     if fold.indexed:
         require_known(name, [a.shape[axis]])
     starts = list(itertools.accumulate(a.chunks[axis][::step], initial=0))[:-1][::step]
@@ -62,15 +62,12 @@ def prefixes(name: str, how: Pass, a: Any, *others: Any) -> list[Any]:
         results[block] = graph.add("scan", functools.partial(_scan, how, first), before, *keys)
         own = graph.add("chunk", functools.partial(_total, how, first), *keys)
         carries[line] = graph.add("merge", merge, before, own) if before else own
-    found = []
-    for k, dtype in enumerate(fold.result_dtypes(*[x.dtype for x in settings])):
-        pick = operator.itemgetter(k)
-        picked = {block: graph.add("pick", pick, key) for block, key in results.items()}
-        found.append(graph.array(f"result{k}", picked, a.chunks, dtype))
-    return found
+    return graph.arrays(results, a.chunks, fold.result_dtypes(*[x.dtype for x in settings]))
 
 
-def _run(how: Pass, fold: Fold, first: int, arrays: Any, settings: Any, outputs: Any) -> int:
+def _run(
+    how: Pass, fold: Fold, first: int, arrays: _Arrays, settings: _Arrays, outputs: _Arrays
+) -> int:
     """Scan a block that starts at the index `first`."""
     if how.backwards:
         arrays, outputs = (

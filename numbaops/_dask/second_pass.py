@@ -4,6 +4,7 @@
 and `delayed` shared between the passes. This is the one module that uses dask's private API.
 """
 
+from collections.abc import Hashable
 from typing import Any
 
 import dask.array as da
@@ -14,15 +15,15 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.utils import key_split
 
 
-def repeated(a: Any, after: Any) -> Any:
+def repeated(a: da.Array, after: da.Array) -> da.Array:
     """The values of `a`, from copies of its tasks that wait for the only chunk of `after`."""
     token, blocks = tokenize(a, after), list(flatten(a.__dask_keys__()))
     (signal,), layers = flatten(after.__dask_keys__()), a.dask.layers
     nodes = convert_legacy_graph(a.dask.cull(set(blocks)).to_dict())
     annotated = {key for x in layers.values() if x.annotations for key in x.get_output_keys()}
 
-    def is_copied(key: Any) -> bool:
-        """Data is there already. Annotations and a cluster's shuffles are tied to their keys."""
+    def is_copied(key: Hashable) -> bool:
+        """Literal data needs no copy, and annotated tasks and shuffles must keep their keys."""
         node = nodes.get(key)
         if node is None or isinstance(node, DataNode) or key in annotated:
             return False
@@ -57,5 +58,5 @@ def repeated(a: Any, after: Any) -> Any:
     return da.Array(graph, name, a.chunks, meta=a._meta)
 
 
-def _first(value: Any, signal: Any) -> Any:
+def _first(value: object, signal: object) -> object:
     return value

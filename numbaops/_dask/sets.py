@@ -1,7 +1,7 @@
 """Set routines on dask arrays.
 
-Each block is reduced to its distinct values, and those tables merge in a tree, so a worker holds
-no more than tables. For the inverse, each merge's renumbering is then passed back down the tree.
+Each block is reduced to a table of its distinct values, and the tables merge in a tree, so workers
+hold only tables. For the inverse, each merge's renumbering is passed back down the tree.
 """
 
 import functools
@@ -17,13 +17,14 @@ from numbaops._core import dtypes
 from numbaops._core.dispatch import spec_of
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.op import Spec
+from numbaops._core.types import AnyArray, Params
 from numbaops._cpu import interface as cpu
-from numbaops._dask.tasks import Graph, Key, groups, key_of, require_known
+from numbaops._dask.task_graph import Graph, Key, groups, key_of, require_known
 from numbaops._ops.sets import UNIQUE
 
 
 class _Table(NamedTuple):
-    """The distinct values of some neighbouring blocks. Fields that nobody asked for are None."""
+    """The distinct values of some adjacent blocks. Fields that weren't requested are None."""
 
     values: np.ndarray
     firsts: Any
@@ -39,7 +40,7 @@ class _Node(NamedTuple):
     children: Sequence["_Node"] = ()
 
 
-def unique(a: Any, **params: Any) -> tuple[Any, ...]:
+def unique(a: da.Array, **params: Any) -> tuple[da.Array, ...]:
     """The values, index and counts each have one block. The inverse has a block per input block."""
     specs = UNIQUE.infer(spec_of(a), **params)
     axis = params["axis"]
@@ -55,10 +56,9 @@ def unique(a: Any, **params: Any) -> tuple[Any, ...]:
             for group in groups(nodes)
         ]
 
-    def field(name: str, spec: Spec) -> Any:
+    def field(name: str, spec: Spec) -> da.Array:
         key = graph.add(name, functools.partial(_field, name, spec.dtype), nodes[0].table)
-        chunks = tuple((math.nan if length is None else length,) for length in spec.shape)
-        return graph.array(f"all-{name}", {(0,) * len(chunks): key}, chunks, spec.dtype)
+        return graph.single(f"all-{name}", key, spec)
 
     results = [field("values", specs[0])]
     if params["return_index"]:
@@ -79,7 +79,7 @@ def unique(a: Any, **params: Any) -> tuple[Any, ...]:
     return tuple(results)
 
 
-def isin(element: Any, test_elements: Any, *, invert: bool) -> Any:
+def isin(element: AnyArray, test_elements: AnyArray, *, invert: bool) -> da.Array:
     """Every block is looked up in one table of the test elements."""
     element = da.asarray(element)
     # With nothing to look up, the two need not even be comparable.
@@ -98,7 +98,7 @@ def isin(element: Any, test_elements: Any, *, invert: bool) -> Any:
     return graph.array("result", keys, element.chunks, dtypes.BOOL)
 
 
-def joined(op: index_in.Joining, *arrays: Any) -> Any:
+def joined(op: index_in.Joining, *arrays: AnyArray) -> da.Array:
     """`index_in`. One task builds the table of all the keys, and every block is looked up in it."""
     dtype = op.infer(*map(spec_of, arrays)).dtype
     values, keys = index_in.halves([da.asarray(x) for x in arrays])
@@ -128,12 +128,12 @@ def _look_up(table: index_in.Table, *values: np.ndarray) -> np.ndarray:
     return index_in.look_up(cpu, table, *values)
 
 
-def _block_size(array: Any) -> int:
+def _block_size(array: da.Array) -> int:
     """Every worker gets a copy of a table, so its size follows that of a block."""
     return int(np.nan_to_num(math.prod(array.chunksize)))
 
 
-_VALUES_ONLY: dict[str, Any] = {
+_VALUES_ONLY: Params = {
     "return_index": False,
     "return_inverse": False,
     "return_counts": False,
@@ -144,8 +144,8 @@ _VALUES_ONLY: dict[str, Any] = {
 }
 
 
-def _in_slabs(a: Any, axis: int) -> Any:
-    """`a` cut along `axis` alone, so that the order of the blocks is the order of the elements."""
+def _in_slabs(a: da.Array, axis: int) -> da.Array:
+    """`a` chunked only along `axis`, so that the blocks are in the order of the elements."""
     if math.prod(a.numblocks) == a.numblocks[axis]:
         return a
     others = math.prod(a.numblocks) // a.numblocks[axis]
@@ -153,18 +153,18 @@ def _in_slabs(a: Any, axis: int) -> Any:
     return a.rechunk({k: -1 for k in range(a.ndim) if k != axis} | thickness)
 
 
-def _find(params: dict[str, Any], array: np.ndarray, wanted: Wanted) -> Factors:
+def _find(params: Params, array: np.ndarray, wanted: Wanted) -> Factors:
     options = {name: params[name] for name in ("axis", "equal_nan", "sorted")}
     return cpu.factorize(array, wanted, **options)
 
 
-def _tabulate(params: dict[str, Any], block: np.ndarray) -> _Table:
+def _tabulate(params: Params, block: np.ndarray) -> _Table:
     found = _find(params, block, Wanted(params["return_index"], counts=params["return_counts"]))
     size = block.size if params["axis"] is None else block.shape[params["axis"]]
     return _Table(found.values, found.first, found.counts, size)
 
 
-def _merge(params: dict[str, Any], *tables: _Table) -> _Table:
+def _merge(params: Params, *tables: _Table) -> _Table:
     axis, size = params["axis"] or 0, sum(table.size for table in tables)
     extras = {name: params[name] for name in ("return_index", "return_inverse", "return_counts")}
     # Where the sizes of the chunks weren't known, only now can `index_dtype` be checked.
@@ -209,6 +209,6 @@ def _renumber(position: int, table: _Table, numbers: np.ndarray | None) -> np.nd
     return table.moves[position] if numbers is None else numbers[table.moves[position]]
 
 
-def _invert(params: dict[str, Any], block: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+def _invert(params: Params, block: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     codes = _find(params, block, Wanted(codes=True, values=False)).codes
     return numbers.astype(params["index_dtype"])[codes]

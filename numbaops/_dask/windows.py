@@ -13,7 +13,7 @@ from numbaops._calls.windows.moving import Windowed, span_of
 from numbaops._calls.windows.scans import Running
 from numbaops._core import dtypes
 from numbaops._dask import scans
-from numbaops._dask.tasks import Graph, key_of, require_known
+from numbaops._dask.task_graph import Graph, key_of, require_known
 
 
 def moved(op: Windowed, *arrays: Any, **params: Any) -> Any:

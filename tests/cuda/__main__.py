@@ -19,7 +19,7 @@ LOG = logging.getLogger(__name__)
 ROOT = Path(__file__).parents[2]
 # Other libraries warn of their versions on import, which must not end the run.
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "cuda"]
-PYTEST += ["-p", "tests.cuda.stage", "-o", "filterwarnings=error::RuntimeWarning"]
+PYTEST += ["-p", "tests.cuda.plugins.stage", "-o", "filterwarnings=error::RuntimeWarning"]
 # Each worker takes the best part of a gigabyte on the device.
 MOST_WORKERS = 12
 # Every kind of kernel, across warps, blocks and passes. Each entry holds words of a test's id.

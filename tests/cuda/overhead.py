@@ -9,14 +9,14 @@ import functools
 import sys
 import timeit
 
-from tests.cuda import host_driver  # isort: split
+from tests.cuda.plugins import fake_driver  # isort: split
 
 import numbaops as nbo
 from numbaops._cuda.compile.compiler import cuda
 
 
 def main(calls=2000):
-    host_driver.do_nothing()
+    fake_driver.do_nothing()
     table = cuda.device_array((4096, 4096), "f4")
     allocate = functools.partial(cuda.device_array, 4096, "f4")
     _report("Numba's device_array, for comparison", allocate, calls)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from tests.cuda.checks import assert_same_bits, check
-from tests.cuda.holding import hold
+from tests.cuda.support.compare import assert_same_bits, check
+from tests.cuda.support.device_arrays import hold
 from tests.support.op_table import BF16, FLOATS, ROWS, TABLE, sample
 
 pytestmark = pytest.mark.cuda

@@ -28,9 +28,9 @@ from numbaops._core.reducers.extremes import ArgExtreme
 from numbaops.autograd import Tensor
 from tests.autodiff.test_ops import check_gpu_arithmetic_and_shaping
 from tests.conftest import name_of
-from tests.cuda.checks import assert_same_bits, check, check_unique, comparable, repeating
-from tests.cuda.holding import Exported, hold
-from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
+from tests.cuda.support.compare import assert_same_bits, check, check_unique, comparable, repeating
+from tests.cuda.support.device_arrays import Exported, hold
+from tests.cuda.support.order_oracle import check_quantiles, check_ranks, check_sorted
 from tests.cuda.test_windows import check as check_window
 from tests.reductions import test_custom_reducers as engine
 from tests.reductions import test_gradients as gradients
@@ -47,8 +47,8 @@ pytest.importorskip("greenlet")
 from numbaops._cuda.compile import compiler
 from numbaops._cuda.compile.compiler import cuda
 from numbaops._cuda.device import driver
-from tests.cuda import replay
 from tests.cuda.simulated import driver as simulated
+from tests.cuda.support import ir_replay
 
 # Each way in which a value is loaded, widened or passed between threads.
 CLASSES = [np.dtype(x) for x in ("?", "i1", "u8", "m8[s]", "f2", BF16, "f4", "f8", "c16")]
@@ -98,7 +98,7 @@ def assembled(library):
         assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in re.findall(
             r"\d+ bytes stack frame.*loads", report.stderr
         ), report.stderr
-    return replay.Kernel(library)
+    return ir_replay.Kernel(library)
 
 
 @pytest.fixture(autouse=True)

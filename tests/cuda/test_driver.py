@@ -10,36 +10,36 @@ import pytest
 
 import numbaops as nbo
 from numbaops._calls.devices import cuda_status
-from tests.cuda.checks import assert_same_bits
-from tests.cuda.holding import Exported
+from tests.cuda.support.compare import assert_same_bits
+from tests.cuda.support.device_arrays import Exported
 from tests.support.op_table import BF16, sample
 
-if "tests.cuda.host_driver" not in sys.modules:
-    pytest.skip("needs the plugin tests.cuda.host_driver", allow_module_level=True)
+if "tests.cuda.plugins.fake_driver" not in sys.modules:
+    pytest.skip("needs the plugin tests.cuda.plugins.fake_driver", allow_module_level=True)
 
 from numbaops._cuda.compile import compiler
 from numbaops._cuda.compile.compiler import cuda
 from numbaops._cuda.device import driver
-from tests.cuda import host_driver
-from tests.cuda.host_driver import log
+from tests.cuda.plugins import fake_driver
+from tests.cuda.plugins.fake_driver import log
 
 X = np.arange(-20, 20, dtype="f4").reshape(5, 8)
 
 
 @pytest.fixture(autouse=True)
 def fresh_thread():
-    host_driver.thread.contexts.clear()
+    fake_driver.thread.contexts.clear()
     log.clear()
 
 
 def test_the_callers_context_is_left_as_it_was():
     assert cuda_status() == "stand-in, stand-in"
     held = nbo.to_device(X)
-    assert host_driver.thread.contexts == []
+    assert fake_driver.thread.contexts == []
     with cuda.gpus[0]:
-        before = list(host_driver.thread.contexts)
+        before = list(fake_driver.thread.contexts)
         assert_same_bits(nbo.sum(nbo.to_device(X, device=1), axis=0), X.sum(0))
-        assert host_driver.thread.contexts == before
+        assert fake_driver.thread.contexts == before
     assert [entry for entry in log if entry[0] == "launch"] == [("launch", 1, 0)]
     with cuda.gpus[1]:
         log.clear()
@@ -78,14 +78,14 @@ def test_numba_allocates_every_dtype_and_layout(dtype):
 def test_an_unknown_librarys_array_lives_until_the_device_is_done():
     array = Exported(cuda.to_device(X), stream=0x70)
     alive = weakref.ref(array)
-    host_driver.device_runs.clear()
+    fake_driver.device_runs.clear()
     try:
         result = nbo.sum(array, axis=0)
         del array
         gc.collect()
         assert alive() is not None
     finally:
-        host_driver.device_runs.set()
+        fake_driver.device_runs.set()
     driver._held().join()
     gc.collect()
     assert alive() is None
@@ -95,8 +95,8 @@ def test_an_unknown_librarys_array_lives_until_the_device_is_done():
 def test_a_thread_that_outlives_the_main_one_can_hold_an_array(python):
     script = """if True:
         import threading
-        from tests.cuda import host_driver
-        from tests.cuda.holding import hold, nbo, np
+        from tests.cuda.plugins import fake_driver
+        from tests.cuda.support.device_arrays import hold, nbo, np
 
         def late():
             threading.main_thread().join()
@@ -119,7 +119,7 @@ def test_a_kernel_is_kept_on_disk_for_its_kind_of_device(monkeypatch):
 
     monkeypatch.setattr(compiler, "specialise", None)
     assert_same_bits(as_in_a_new_process(), X.max(0))
-    monkeypatch.setitem(host_driver.COMPUTE_CAPABILITY, 75, 8)
+    monkeypatch.setitem(fake_driver.COMPUTE_CAPABILITY, 75, 8)
     with pytest.raises(TypeError, match="not callable"):
         as_in_a_new_process()
 
@@ -134,9 +134,9 @@ def test_a_missing_compiler_is_told_from_a_missing_gpu(monkeypatch):
 @pytest.mark.usefixtures("small_device")
 def test_numbas_scratch_is_kept_until_its_context_is_reset():
     def allocations():
-        held, before = nbo.to_device(np.ones(4200, "f4")), len(host_driver._allocations)
+        held, before = nbo.to_device(np.ones(4200, "f4")), len(fake_driver._allocations)
         assert nbo.to_host(nbo.sum(held)) == 4200
-        return len(host_driver._allocations) - before
+        return len(fake_driver._allocations) - before
 
     allocations()
     assert allocations() == 1

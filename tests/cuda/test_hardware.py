@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from tests.cuda.checks import assert_same_bits, check, check_unique
-from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
+from tests.cuda.support.compare import assert_same_bits, check, check_unique
+from tests.cuda.support.order_oracle import check_quantiles, check_ranks, check_sorted
 from tests.support.op_table import TABLE, sample
 
-if sys.modules.keys() & {"tests.cuda.warp_simulator", "tests.cuda.host_driver"}:
+if sys.modules.keys() & {"tests.cuda.plugins.warp_simulator", "tests.cuda.plugins.fake_driver"}:
     pytest.skip("needs a GPU", allow_module_level=True)
 
 pytestmark = pytest.mark.cuda

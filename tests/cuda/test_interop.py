@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from tests.cuda.checks import assert_same_bits
-from tests.cuda.holding import Exported, hold
+from tests.cuda.support.compare import assert_same_bits
+from tests.cuda.support.device_arrays import Exported, hold
 from tests.support.op_table import BF16, NUMBERS, ROWS, sample
 
-if "tests.cuda.warp_simulator" not in sys.modules:
-    pytest.skip("needs the plugin tests.cuda.warp_simulator", allow_module_level=True)
+if "tests.cuda.plugins.warp_simulator" not in sys.modules:
+    pytest.skip("needs the plugin tests.cuda.plugins.warp_simulator", allow_module_level=True)
 
 from numba import cuda
 
-from tests.cuda import stand_ins
 from tests.cuda.simulated import driver
-from tests.cuda.stand_ins import Packed
+from tests.cuda.support import fake_libraries
+from tests.cuda.support.fake_libraries import Packed
 
 pytestmark = pytest.mark.cuda
 
@@ -50,7 +50,7 @@ def log():
 
 @pytest.fixture
 def cupy(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", stand_ins.cupy_module(STREAMS))
+    monkeypatch.setitem(sys.modules, "cupy", fake_libraries.cupy_module(STREAMS))
     return sys.modules["cupy"]
 
 
@@ -61,7 +61,7 @@ def torch():
 
 @pytest.fixture
 def to_gpu(torch, monkeypatch):
-    return stand_ins.patch_torch(torch, monkeypatch, STREAMS)
+    return fake_libraries.patch_torch(torch, monkeypatch, STREAMS)
 
 
 def test_simulator_arrays_go_in_and_come_out_and_lack_what_real_ones_lack():
@@ -164,8 +164,8 @@ def test_an_interface_without_a_stream_or_strides(log):
     assert log()[0] == ("launch", 0, 0)
 
 
-@pytest.mark.parametrize("kind", [Packed, stand_ins.Unversioned, stand_ins.Terse])
-@pytest.mark.parametrize("memory", [stand_ins.CUDA, stand_ins.MANAGED])
+@pytest.mark.parametrize("kind", [Packed, fake_libraries.Unversioned, fake_libraries.Terse])
+@pytest.mark.parametrize("memory", [fake_libraries.CUDA, fake_libraries.MANAGED])
 def test_dlpack_is_asked_to_order_the_default_stream(kind, memory, log):
     array = kind(X, 1, memory)
     result = nbo.sum(array, axis=0)
@@ -184,7 +184,7 @@ def test_dlpack_names_every_number_and_any_strides(torch):
     with pytest.raises(TypeError, match="no GPU kernel takes DLPack's type"):
         nbo.sum(Packed(torch.zeros(3, dtype=torch.float8_e5m2)))
     with pytest.raises(BufferError, match=r"DLPack 2\."):
-        nbo.sum(stand_ins.Future(X))
+        nbo.sum(fake_libraries.Future(X))
 
 
 def test_a_capsule_is_released():
@@ -205,7 +205,7 @@ def test_only_what_is_exported_as_writable_can_be_out():
     address = held.__cuda_array_interface__["data"][0]
     interfaces = [{"data": (address, True)}, {"strides": (0,)}]
     refused = [Exported(held, shape=(4,), **interface) for interface in interfaces]
-    for out in (*refused, Packed(frozen), stand_ins.Unversioned(host)):
+    for out in (*refused, Packed(frozen), fake_libraries.Unversioned(host)):
         with pytest.raises(ValueError, match="read-only"):
             nbo.sum(held, axis=0, out=out)
 
@@ -286,5 +286,5 @@ def test_the_plugin_serves_a_test_outside_the_repository(tmp_path, python):
         "def test():\n"
         "    assert numbaops.sum(numba.cuda.to_device([1, 2])).copy_to_host() == 3\n"
     )
-    arguments = "-p", "tests.cuda.warp_simulator", os.fspath(tmp_path)
+    arguments = "-p", "tests.cuda.plugins.warp_simulator", os.fspath(tmp_path)
     assert "1 passed" in python("-m", "pytest", *arguments, NUMBA_ENABLE_CUDASIM="1")

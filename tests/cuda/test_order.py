@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from tests.cuda.checks import assert_same_bits, repeating
-from tests.cuda.holding import hold
-from tests.cuda.ordering import check_quantiles, check_ranks, check_sorted
+from tests.cuda.support.compare import assert_same_bits, repeating
+from tests.cuda.support.device_arrays import hold
+from tests.cuda.support.order_oracle import check_quantiles, check_ranks, check_sorted
 from tests.support.op_table import EVERY, LAYOUTS, sample
 
 pytestmark = pytest.mark.cuda

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import numbaops as nbo
-from tests.cuda.holding import hold
+from tests.cuda.support.device_arrays import hold
 from tests.support.op_table import BF16, LAYOUTS
 from tests.support.robust_table import OPTIONS, TABLE, Row, observed
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from tests.cuda.checks import assert_same_bits, check_unique, comparable, repeating
-from tests.cuda.holding import hold
+from tests.cuda.support.compare import assert_same_bits, check_unique, comparable, repeating
+from tests.cuda.support.device_arrays import hold
 from tests.support.op_table import BF16, EVERY, sample
 
 pytestmark = pytest.mark.cuda

@@ -3,7 +3,7 @@
 import pytest
 
 import numbaops as nbo
-from tests.cuda.holding import hold
+from tests.cuda.support.device_arrays import hold
 from tests.support.op_table import sample
 from tests.support.window_table import RUNNING, TABLE, WINDOWS, hostile
 

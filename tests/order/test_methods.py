@@ -5,11 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from numbaops._core import sorting_network
 from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._cpu import interface as cpu
-from numbaops._cpu.order.network import comparators
-from numbaops._cpu.order.select import parallel, quickselect
+from numbaops._cpu.order.select import long_slice, quickselect
 from tests.support.op_table import BF16, LAYOUTS, sample
 from tests.support.order_table import comparable
 
@@ -101,7 +101,7 @@ def test_networks_sort_every_sequence_of_bits(length):
     for wanted in (None, frozenset([length // 2])):
         rows = np.arange(1 << length) >> np.arange(length)[:, None] & 1
         want = np.sort(rows, axis=0)
-        for lower, upper in comparators.comparators(length, wanted):
+        for lower, upper in sorting_network.comparators(length, wanted):
             rows[[lower, upper]] = np.sort(rows[[lower, upper]], axis=0)
         places = list(wanted or range(length))
         assert (rows[places] == want[places]).all()
@@ -191,7 +191,7 @@ def test_input_that_defeats_every_sample_is_not_quadratic(monkeypatch):
 
 @pytest.mark.parametrize("dtype", ["f8", "f2", "i1"])
 def test_a_bracket_that_misses_costs_only_time(dtype, monkeypatch):
-    monkeypatch.setattr(parallel, "_DEVIATIONS", 0)
+    monkeypatch.setattr(long_slice, "_DEVIATIONS", 0)
     for seed in range(3):
         check_quantiles(sample((300_001,), dtype, seed, gaps=0.1), (0,))
     check_quantiles(sample((300_001,), dtype), (0,), np.linspace(0, 1, 30))

@@ -16,7 +16,7 @@ from examples import clipped_stack
 from numbaops._core import plans
 from numbaops._core.sorted_slice import NODE_BITS, SumTree
 from numbaops._cpu.order.network import driver
-from numbaops._cpu.order.robust import bucket_sums, dispatch, parallel
+from numbaops._cpu.order.robust import bucket_sums, dispatch, long_slice
 from tests.support.robust_table import CLIP, MAD, OPTIONS, READMITTED, READMITTING, STATS, observed
 
 quietly = pytest.mark.filterwarnings("ignore:All-NaN")
@@ -183,8 +183,8 @@ def test_a_round_reads_a_few_values_however_long_the_slice():
 
 def test_clipping_that_takes_a_round_for_every_few_values(monkeypatch):
     """An even spread reaches 1.73205 deviations each way, so each round drops only its ends."""
-    rounds, within = [], parallel._Survey.within
-    monkeypatch.setattr(parallel._Survey, "within", lambda *x: rounds.append(1) or within(*x))
+    rounds, within = [], long_slice._Survey.within
+    monkeypatch.setattr(long_slice._Survey, "within", lambda *x: rounds.append(1) or within(*x))
     size, sigma = 400_000, 1.732
     kept, count = size, 0
     while (left := 2 * math.floor(sigma * math.sqrt((kept**2 - 1) / 12) + 0.5)) < kept:

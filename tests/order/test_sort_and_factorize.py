@@ -14,7 +14,7 @@ from numbaops._core.factors import Factors, Wanted
 from numbaops._core.op import Op
 from numbaops._cpu.pointers import gather
 from numbaops._cpu.sorting import bucket_scatter, radix
-from tests.cuda.holding import hold
+from tests.cuda.support.device_arrays import hold
 from tests.support.op_table import BF16, EVERY, LAYOUTS
 from tests.support.set_cases import (
     PATTERNS,

@@ -18,7 +18,7 @@ from numbaops._cpu.elementwise.evaluate import evaluate
 from numbaops._cpu.order import complex_ranks, interpolate, slice_buffers
 from numbaops._cpu.order.interpolate import Quantile
 from numbaops._cpu.order.network import driver, steps
-from numbaops._cpu.order.select import parallel, per_slice
+from numbaops._cpu.order.select import long_slice, per_slice
 from numbaops._cpu.order.slice_buffers import LENGTH, SLICES, Lines
 from numbaops._cpu.pointers.key_source import Source, read
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer
@@ -94,7 +94,7 @@ def _one_by_one(
     flags, formula = 0, Formula(interpolate.of_keys, quantile.result, (quantile,))
     for number, index in enumerate(np.ndindex(array.shape[: array.ndim - depth])):
         values = array[index]
-        count, pairs = parallel.find(values, q, quantile)
+        count, pairs = long_slice.find(values, q, quantile)
         share = quantile.method.locate(np.float64(count), q)[2]
         evaluate(
             formula, *pairs, share, np.array(count), np.array(values.size), out=table[:, number]

@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import warnings
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -40,16 +40,11 @@ if not config.ENABLE_CUDASIM and not hasattr(np, "row_stack"):
     finally:
         del vars(np)["row_stack"]
 
-__all__ = [
-    "BLOCK",
-    "STATE_BYTES",
-    "cuda",
-    "factory",
-    "holding",
-    "machine_code",
-    "specialise",
-    "versions",
-]
+# A `@cuda.jit` function, and an array in a block's shared memory. numba-cuda exports no types.
+Kernel: TypeAlias = Any
+SharedArray: TypeAlias = Any
+# A kernel's argument: int64s, in tuples that may be nested to any depth.
+Words: TypeAlias = tuple[Any, ...]
 
 # The threads of a full block.
 BLOCK = 256
@@ -57,11 +52,11 @@ BLOCK = 256
 STATE_BYTES = 64
 
 
-def factory(make: Callable[..., Any]) -> Callable[..., Any]:
+def factory(make: Callable[..., Kernel]) -> Callable[..., Kernel]:
     """Decorates the maker of a kernel. Each is made once, and has a `recipe` for the disk cache."""
 
     @functools.cache
-    def made(*parts: Hashable) -> Any:
+    def made(*parts: Hashable) -> Kernel:
         kernel = make(*parts)
         kernel.recipe = recipe_names.Closure(make, parts)
         return kernel
@@ -69,14 +64,14 @@ def factory(make: Callable[..., Any]) -> Callable[..., Any]:
     return made
 
 
-def holding(kernel: Any, state_bytes: int) -> Any:
+def holding(kernel: Kernel, state_bytes: int) -> Kernel:
     """`kernel`, to be compiled for threads that each keep this much state."""
     kernel.resident_blocks = 1 if state_bytes > STATE_BYTES else 2
     return kernel
 
 
 @interrupts.deferred()
-def specialise(kernel: Any, nesting: tuple[Any, ...]) -> Any:
+def specialise(kernel: Kernel, nesting: tuple[Any, ...]) -> Any:
     """The code of a `@cuda.jit` kernel for the current device, and an int64 for each None."""
     # Left to aim for many blocks on a multiprocessor, the assembler spreads a step's loads out,
     # or spills, to save registers. Without link-time optimisation, the PTX is the code that runs.
@@ -85,7 +80,7 @@ def specialise(kernel: Any, nesting: tuple[Any, ...]) -> Any:
     return own.compile(tuple(map(_type_of, nesting))).library
 
 
-def machine_code(kernel: Any, nesting: tuple[Any, ...]) -> tuple[str, bytes]:
+def machine_code(kernel: Kernel, nesting: tuple[Any, ...]) -> tuple[str, bytes]:
     """The entry point's name and the cubin of what `specialise` gives."""
     library = specialise(kernel, nesting)
     return library.get_cufunc().name, bytes(library.get_cubin().code)

@@ -12,10 +12,10 @@ from numbaops._core.layout import Axes
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.sums import Sum
-from numbaops._cuda import columns, scans
-from numbaops._cuda.columns import Column, for_each
+from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
+from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.order import slices, sorts, tiles
@@ -40,7 +40,7 @@ def quantiles(
     array = slices.on_device(array)
     # The order within a slice doesn't matter, and in that of memory more axes merge.
     axes = tuple(sorted(axes, key=lambda axis: -abs(array.strides[axis])))
-    rows, points = slices.along(array, axes), columns.listed(q)
+    rows, points = slices.along(array, axes), dense.listed(q)
     *kept, length = rows.shape
     result = arrays.empty((q.size, *kept), dtype)
     skip_nan = skip_nan and keys.has_nan(array.dtype)
@@ -111,7 +111,7 @@ def _weighted(reading: _Quantile, rows: View, weights: View, points: View, resul
     values, origins = sorts.with_origins(rows)
     length, sums = rows.shape[-1], arrays.empty(rows.shape, dtypes.FLOAT64)
     count, skip_nan = rows.size // length, int(reading.skip_nan)
-    for_each(_follow, rows.size, columns.items(weights), values, origins, sums, length, skip_nan)
+    for_each(_follow, rows.size, dense.items(weights), values, origins, sums, length, skip_nan)
     sums = scans.scan(Sum(sums.dtype, sums.dtype), sums, len(rows.shape) - 1)
     _read_all(reading, points, result, values, sums)
 

@@ -8,9 +8,9 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.order import Ties
 from numbaops._core.reducers.sums import Sum
-from numbaops._cuda import columns, scans
-from numbaops._cuda.columns import Column, for_each
+from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
+from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.order import slices, sorts
@@ -30,7 +30,7 @@ def ranks(array: View, axis: int | None, *, ties: Ties, skip_nan: bool) -> View:
 def _runs(values: View) -> tuple[View, View]:
     """For each value the number of its run, from 1 and through all slices, and the runs' edges."""
     size = values.size
-    heads, tally = arrays.empty([size], dtypes.BOOL), columns.position_dtype(size)
+    heads, tally = arrays.empty([size], dtypes.BOOL), dense.position_dtype(size)
     for_each(_flag_heads, size, values, heads, values.shape[-1])
     numbers = scans.scan(Sum(dtypes.BOOL, tally), heads, 0)
     # Room for the most runs that there can be, since counting them would mean a wait.

@@ -14,10 +14,10 @@ from numbaops._core import dtypes, layout
 from numbaops._core.layout import Axes
 from numbaops._core.robust import Statistic
 from numbaops._core.sorted_slice import NODE_BITS, Ascending, SumTree
-from numbaops._cuda import columns
-from numbaops._cuda.columns import Column
+from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.order import slices, tiles
@@ -34,7 +34,7 @@ def robust(
     shape = layout.reduced_shape(array.shape, axes, keepdims=True)
     results = [arrays.empty(shape, statistic.dtype) for _ in range(statistic.results)]
     rows = slices.along(array, sorted(axes, key=lambda axis: -abs(array.strides[axis])))
-    reading, listed = _Reading(statistic), columns.listed(settings)
+    reading, listed = _Reading(statistic), dense.listed(settings)
     if tiles.fits(reading, rows):
         given = [listed.part((), (), k * _FLOAT_BYTES) for k in range(settings.size)]
         tiles.run(reading, rows, [slices.along(result, axes) for result in results], *given)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cuda import columns
-from numbaops._cuda.columns import Column
+from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.order import slices, tiles
@@ -65,12 +65,12 @@ def _by_radix(listing: _Listing, rows: View) -> tuple[View, ...]:
     if not listing.origins:
         return radix.sort(rows, waits=False)
     origins = _new_origins(rows)
-    columns.for_each(_number, rows.size, origins, rows.shape[-1])
+    dense.for_each(_number, rows.size, origins, rows.shape[-1])
     return radix.sort(rows, origins, waits=False)
 
 
 def _new_origins(rows: View) -> View:
-    return arrays.empty(rows.shape, columns.position_dtype(rows.shape[-1]))
+    return arrays.empty(rows.shape, dense.position_dtype(rows.shape[-1]))
 
 
 def _number(at: Any, origins: Column, length: Any) -> None:

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from numbaops._cuda import columns
-from numbaops._cuda.columns import Column
+from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 
@@ -13,8 +13,8 @@ from numbaops._cuda.device.arrays import View
 def take_along(array: View, places: View, axis: int, /) -> View:
     """Each slice's values at that slice's `places`, which have the array's shape."""
     out, inner = arrays.empty(array.shape, array.dtype), math.prod(array.shape[axis + 1 :])
-    dense = columns.items(array), columns.items(places)
-    columns.for_each(_take, out.size, *dense, out, inner, array.shape[axis])
+    contiguous = dense.items(array), dense.items(places)
+    dense.for_each(_take, out.size, *contiguous, out, inner, array.shape[axis])
     return out
 
 

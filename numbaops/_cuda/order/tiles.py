@@ -18,9 +18,9 @@ from numbaops._core import keys, layout
 from numbaops._core.fold import select
 from numbaops._core.layout import Layout, Loop
 from numbaops._core.plans import planner
-from numbaops._cuda.columns import Column
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.order import network
 from numbaops._cuda.order.network import Entry

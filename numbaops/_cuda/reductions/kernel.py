@@ -1,13 +1,13 @@
 """The kernel of one pass of a fold. `reduce.plan_pass` gives it its arguments."""
 
 import functools
-from typing import Any
 
 import numpy as np
 
-from numbaops._core.fold import Fold
+from numbaops._core.fold import Fold, State
+from numbaops._core.types import Value
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, factory, holding
+from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory, holding
 from numbaops._cuda.simt import operands, teams
 from numbaops._cuda.simt.operands import WARP, Accesses, Cursor
 
@@ -23,11 +23,11 @@ def kernel(
     rounds: int,
     is_short: bool,
     overlaps: bool,
-) -> Any:
-    """A thread has a state per slice: one for each element of a pack if `across`, or else one.
+) -> Kernel:
+    """The reduction kernel. If packs lie `across` slices, a thread has a state for each element.
 
-    A slice that `is_short` is exactly one round of one thread, so loops and teamwork compile away.
-    Members of a team take packs in turn if the fold commutes, and otherwise a stretch each.
+    A slice that `is_short` takes one thread one round, so the loops and merges compile away. If the
+    fold commutes, a team's members take packs in turn. Otherwise each takes a contiguous range.
     """
     slots, interleaves = width if across else 1, fold.commutes
     words = teams.PAIRS * slots * teams.state_bytes(fold) // 8
@@ -37,15 +37,15 @@ def kernel(
 
     def take(
         ways: Accesses,
-        states: Any,
+        states: tuple[State, ...],
         cursor: Cursor,
-        lane: Any,
-        loops: Any,
-        first: Any,
-        gap: Any,
-        end: Any,
-    ) -> Any:
-        # In place of a pack past the end the first is read again, so that no load awaits a branch.
+        lane: Words,
+        loops: Words,
+        first: Value,
+        gap: Value,
+        end: Value,
+    ) -> tuple[State, ...]:
+        # A pack past the end is replaced by the first one, so that no load waits for a branch.
         counted = [first + gap * k < end for k in range(1, rounds)]
         places = [np.where(flag, first + gap * k, first) for k, flag in enumerate(counted, 1)]
         cursors = [operands.seek(cursor, loops, place) for place in (first, *places)]
@@ -58,22 +58,26 @@ def kernel(
     )
 
     @instructions.step
-    def draw_back(cursor: Cursor, lane: Any, kept: Any, team: Any, overlap: Any) -> Cursor:
+    def overlap_last_pack(
+        cursor: Cursor, lane: Words, kept: Words, team: Value, overlap: Value
+    ) -> Cursor:
         is_last = instructions.divide(team + 1, kept[0][0])[1] == 0
         return operands.advance(cursor, lane, np.where(is_last, -overlap, 0))
 
     @instructions.step
-    def take_element(states: Any, cursor: Cursor, lane: Any, position: Any) -> Any:
+    def take_element(
+        states: tuple[State, ...], cursor: Cursor, lane: Words, position: Value
+    ) -> tuple[State, ...]:
         element = operands.load_all(at_edges, operands.advance(cursor, lane, position), lane, 1)
         return teams.include(fold, states[0], [element]), *states[1:]
 
     @instructions.step
-    def undecided(states: Any) -> Any:
+    def undecided(states: tuple[State, ...]) -> Value:
         decided = [fold.decided(state) for state in states]
         return np.True_ if decided[0] is None else ~functools.reduce(np.bitwise_and, decided)
 
     @instructions.step
-    def finish(states: Any, cursor: Cursor, lane: Any) -> None:
+    def finish(states: tuple[State, ...], cursor: Cursor, lane: Words) -> None:
         (scalars,) = operands.load_all(settings, cursor[len(inputs) :], lane, 1)
         operands.store_all(outputs, cursor, lane, [fold.results(x, *scalars) for x in states])
 
@@ -84,7 +88,7 @@ def kernel(
 
     @cuda.jit
     def folding(
-        origin: Cursor, lane: Any, kept: Any, reduced: Any, counts: Any, seating: Any
+        origin: Cursor, lane: Words, kept: Words, reduced: Words, counts: Words, seating: Words
     ) -> None:
         shared = cuda.shared.array(words, np.int64)
         slices, parts, part_packs, packs, leftover, overlap = counts
@@ -95,7 +99,7 @@ def kernel(
 
         if busy:
             if overlaps:
-                cursor = draw_back(cursor, lane, kept, team, overlap)
+                cursor = overlap_last_pack(cursor, lane, kept, team, overlap)
             part, pack, end, turn = 0, 0, rounds, size if interleaves else 1
             if not is_short:
                 part = teams.part_of(team, slices)
@@ -118,7 +122,7 @@ def kernel(
                 states = take_element(states, cursor, lane, packs * width + extra)
                 extra += turn
 
-        # Idle threads come along: a shuffle needs its whole warp, and a barrier its whole block.
+        # Idle threads take part too, since a shuffle needs the whole warp and a barrier the block.
         gap = spacing
         while gap < spacing * size:
             if gap < WARP:

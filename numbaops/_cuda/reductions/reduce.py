@@ -9,7 +9,6 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
 from numbaops._core.reducers.logic import Exists
 from numbaops._core.stages import FromStates, Partial
+from numbaops._core.types import Value
 from numbaops._cuda.compile.compiler import BLOCK, STATE_BYTES
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
@@ -29,21 +29,21 @@ from numbaops._cuda.simt import operands, teams
 from numbaops._cuda.simt.operands import WARP, Cursor, Described, Launch, Placed, origin
 from numbaops._cuda.simt.teams import Seating
 
-# A slice is cut only into parts that give each thread this many steps: fewer repay no second pass.
+# A slice is split only if each thread still gets this many steps, which repays the second pass.
 STEPS_PER_PART = 4
-# What packs leave over is loaded after them. Up to this length, narrower packs are quicker.
+# Leftover elements are loaded singly. Up to this length, narrower packs without any are quicker.
 _EVENLY_PACKED_UP_TO = 32
-# A field of the partial states starts on a line of the cache.
-_STRETCH_BYTES = 128
+# Each field of the partial states starts on a cache line.
+_CACHE_LINE = 128
 
 ANY = Exists(dtypes.BOOL, dtypes.BOOL, test="nonzero")
 
 
 @dataclass(frozen=True)
 class Checked(Partial):
-    """Has one more result: whether the slice had too few values."""
+    """A fold with one more result, which says whether the slice had too few values."""
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         empty = np.False_ | self.inner.warning_flags(state, *settings)[0]
         return *self.inner.results(state, *settings), empty
 
@@ -60,7 +60,7 @@ def reduce(
 ) -> tuple[int, View]:
     """The flags and the result of `fold` over `axes`. The inputs broadcast to the first.
 
-    Only if `checked` does this wait for the device, and flag `EMPTY`. `out` is then left unwritten.
+    With `checked`, this waits for the device and may flag `EMPTY`, in which case `out` isn't set.
     """
     result, *empty = results(Checked(fold) if checked else fold, inputs, settings, axes, keepdims)
     if checked and arrays.download(*results(ANY, empty, (), tuple(range(len(result.shape))))):
@@ -86,7 +86,7 @@ def plan(
     axes: Axes,
     keepdims: bool,
 ) -> Callable[..., list[View]]:
-    """`results` as a function of inputs like these."""
+    """A function that computes `results` for any inputs with the layout and alignment of these."""
     described = tuple([operands.describe(array) for array in inputs])
     run = _plan(fold, described, tuple([x.dtype for x in settings]), axes, keepdims)
     return functools.partial(run, origin(settings))
@@ -135,9 +135,9 @@ def _plan(
     merging = [Loop(slices, sizes, False), Loop(parts, tuple(slices * x for x in sizes), True)]
     first = plan_pass(Partial(fold), inputs, (), loops, span)
     second = plan_pass(FromStates(fold), fields, settings, merging[slices == 1 :], parts)
-    # Each field of the states has a stretch of one allocation.
-    stretches = [-(-parts * slices * size // _STRETCH_BYTES) * _STRETCH_BYTES for size in sizes]
-    *starts, total = itertools.accumulate(stretches, initial=0)
+    # The fields of the states share one allocation.
+    field_bytes = [-(-parts * slices * size // _CACHE_LINE) * _CACHE_LINE for size in sizes]
+    *starts, total = itertools.accumulate(field_bytes, initial=0)
 
     def in_two_passes(scalars: Cursor, *given: Operand) -> list[View]:
         scratch = arrays.scratch(total)
@@ -193,8 +193,8 @@ def plan_pass(
 ) -> Launch:
     """The launch that folds each `span` elements of each slice. `loops` have the inputs' strides.
 
-    It takes the inputs, the settings and the outputs, which have a row per part. Unless it covers
-    the slice, `span` is made of whole packs.
+    The launch takes the inputs, the settings and the outputs, which have a row for each part.
+    `span` must be a whole number of packs, unless it covers the slice.
     """
     across, width, rounds = _packing(fold, inputs, loops)
     scalars = [Placed(dtype, "scalar") for dtype in settings]

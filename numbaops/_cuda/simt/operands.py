@@ -1,44 +1,45 @@
-"""How kernels walk their operands: in packs of neighbouring elements, through a nest of loops.
+"""Addressing a kernel's operands: vector loads and stores, through a nest of loops.
 
-A *cursor* has the address of each operand; a scalar has its bits there instead. A `lane` has each
-operand's stride within a pack. The size of a pack depends on shapes and strides alone, so where an
-array starts changes the instructions that load it, but no result.
+A *pack* is the neighbouring elements that one vector instruction loads. A *cursor* holds the
+address of each operand, or the bits of a scalar. A `lane` holds each operand's stride within a
+pack. A pack's width depends only on shapes and strides, so alignment never changes a result.
 
-A *shifted* pack is cut from the two aligned ones that it straddles. So that those lie within the
-array, a kernel reaches the first pack and the last by `unshifted` accesses.
+A *shifted* pack is unaligned, and is cut from the two aligned packs that it straddles. Those may
+reach outside the array at its ends, so kernels use `unshifted` accesses there.
 """
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from numbaops._core import layout
 from numbaops._core.layout import Layout, Loop, Strides
+from numbaops._core.types import Value
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK
+from numbaops._cuda.compile.compiler import BLOCK, Words
 from numbaops._cuda.device import arrays, driver
 from numbaops._cuda.device.arrays import Operand, View
 
 WARP = 32
 # The widest load and store.
 PACK_BYTES = 16
-# A thread asks for this much before it uses any: more hides latency, and takes registers.
+# A thread loads this much before it uses any. More hides latency better, but takes registers.
 _BYTES_IN_FLIGHT = 64
-# The code of a step grows with these, and with it the time to compile.
+# These limit how far a step is unrolled, and so how long it takes to compile.
 _MOST_PACKS, _MOST_ELEMENTS = 8, 32
-# In a shorter row, too many packs are at an edge for shifting to gain.
+# In a shorter row, so many packs lie at an edge that shifted loads gain nothing.
 _SHIFTED_FROM = 32
 
-Cursor = tuple[Any, ...]
+Cursor = tuple[Value, ...]
 
 
 class Placed(NamedTuple):
     """All that a plan needs to know of an operand, apart from its strides."""
 
     dtype: np.dtype
-    # "index" stands for the element's own position, which is counted as an address is.
+    # An "index" operand is the element's own position, which advances as an address does.
     source: Literal["memory", "scalar", "index"] = "memory"
     # The address, modulo `PACK_BYTES`. That of a new array is 0.
     offset: int = 0
@@ -60,19 +61,19 @@ class Launch(NamedTuple):
 
     kernel: Callable[..., None]
     threads: int
-    arguments: tuple[Any, ...]
+    arguments: Words
 
     def __call__(self, *operands: Operand | int) -> None:
         self.at(origin(operands))
 
     def at(self, first: Cursor) -> None:
-        """Queue it, given the first cursor."""
+        """Queue the kernel, given the cursor at the first element."""
         kernel, threads, arguments = self
         block = BLOCK if threads >= BLOCK else max(WARP, power_above(threads))
         run(kernel, -(-threads // block), block, first, *arguments)
 
 
-def run(kernel: Callable[..., None], blocks: int, threads: int, *arguments: Any) -> None:
+def run(kernel: Callable[..., None], blocks: int, threads: int, *arguments: int | Words) -> None:
     """Queue `kernel`, unless there is no work."""
     if blocks:
         device, stream, _, _ = arrays.queue.get()
@@ -90,7 +91,7 @@ def power_below(count: int) -> int:
 
 
 def describe(operand: Operand) -> Described:
-    """An operand without its address."""
+    """The layout, dtype and alignment of an operand, on which plans depend."""
     if isinstance(operand, View):
         return layout.of(operand), Placed(operand.dtype, "memory", operand.address % PACK_BYTES)
     return layout.of(operand), Placed(operand.dtype.newbyteorder("="), "scalar")
@@ -103,7 +104,7 @@ def origin(operands: Sequence[Operand | int]) -> Cursor:
     )
 
 
-def _bits(scalar: Any) -> tuple[int, ...]:
+def _bits(scalar: np.ndarray) -> tuple[int, ...]:
     data = scalar.astype(scalar.dtype.newbyteorder("=")).tobytes().ljust(PACK_BYTES, b"\0")
     return tuple(np.frombuffer(data, np.int64).tolist())
 
@@ -128,9 +129,9 @@ def packs_per_step(inputs: Sequence[Placed], width: int) -> int:
 
 
 def accesses(operands: Sequence[Placed], loops: Sequence[Loop], width: int) -> Accesses:
-    """The way to each operand, when packs of `width` lie along the first of `loops`."""
+    """How to access each operand, when packs of `width` lie along the first of `loops`."""
 
-    def way(operand: Placed, lane: int, *outer: int) -> Any:
+    def way(operand: Placed, lane: int, *outer: int) -> Value:
         if operand.source != "memory":
             return operand.source
         if width == 1 or lane not in (0, operand.dtype.itemsize):
@@ -145,12 +146,12 @@ def accesses(operands: Sequence[Placed], loops: Sequence[Loop], width: int) -> A
 
 
 def unpacked(ways: Accesses) -> Accesses:
-    """The accesses for packs that may start anywhere."""
+    """The same accesses without vector loads, for packs that may have any alignment."""
     return tuple(x._replace(way="strided") if x.way == "packed" else x for x in ways)
 
 
 def shifted(ways: Accesses, loops: Sequence[Loop], width: int) -> Accesses:
-    """The first operands' accesses, with two loads for each unaligned pack of four or more."""
+    """The inputs' accesses, with shifted loads for unaligned packs of four or more elements."""
 
     def shifts(access: Access, lane: int, *outer: int) -> bool:
         is_full = access.way == "strided" and lane == access.dtype.itemsize == PACK_BYTES // width
@@ -163,14 +164,14 @@ def shifted(ways: Accesses, loops: Sequence[Loop], width: int) -> Accesses:
 
 
 def unshifted(ways: Accesses) -> Accesses:
-    """The accesses that read nothing beside a pack."""
+    """The same accesses without shifted loads, so that nothing outside a pack is read."""
     return tuple(x._replace(way="strided") if x.way == "shifted" else x for x in ways)
 
 
 def with_parts(loops: Sequence[Loop], parts: int, added: Sequence[Placed], at: int) -> list[Loop]:
-    """`loops` inside one over `parts`, with `added` operands before the one numbered `at`.
+    """`loops` and an outer loop over `parts`, with the `added` operands inserted at index `at`.
 
-    Those in memory have a dense row per part, with the slices in the order of the loops.
+    An added array has one dense row for each part, with the slices in the order of the loops.
     """
     sizes = [operand.dtype.itemsize * (operand.source == "memory") for operand in added]
     spread, row = [], 1
@@ -190,16 +191,16 @@ def nest(loops: Sequence[Loop], width: int = 1) -> tuple[tuple[int, Strides], ..
     )
 
 
-# The rest runs within the steps of kernels.
+# The functions below are traced into kernels.
 
 
-def advance(cursor: Cursor, strides: Sequence[Any], count: Any) -> Cursor:
+def advance(cursor: Cursor, strides: Sequence[Value], count: Value) -> Cursor:
     """The cursor, `count` strides further on."""
     pairs = zip(cursor, strides, strict=True)
     return tuple([at if isinstance(at, tuple) else at + stride * count for at, stride in pairs])
 
 
-def seek(cursor: Cursor, loops: Sequence[Any], position: Any) -> Cursor:
+def seek(cursor: Cursor, loops: Sequence[Words], position: Value) -> Cursor:
     """The cursor at a flat position in a `nest`."""
     for length, strides in loops[:-1]:
         position, within = instructions.divide(position, length)
@@ -207,7 +208,7 @@ def seek(cursor: Cursor, loops: Sequence[Any], position: Any) -> Cursor:
     return advance(cursor, loops[-1][1], position) if loops else cursor
 
 
-def load(access: Access, at: Any, stride: Any, width: int) -> tuple[Any, ...]:
+def load(access: Access, at: Value, stride: Value, width: int) -> tuple[Value, ...]:
     """The values of a pack."""
     if access.way == "scalar":
         return instructions.from_words(at, access.dtype) * width
@@ -222,7 +223,7 @@ def load(access: Access, at: Any, stride: Any, width: int) -> tuple[Any, ...]:
     return tuple([instructions.load(at + stride * k, access.dtype)[0] for k in range(width)])
 
 
-def _straddling(at: Any) -> list[Any]:
+def _straddling(at: Value) -> list[Value]:
     """The two words at an address of any alignment."""
     starts = at & -PACK_BYTES, (at + (PACK_BYTES - 1)) & -PACK_BYTES
     words = [x for start in starts for x in instructions.load(start, np.dtype(np.uint64), 2)]
@@ -231,13 +232,13 @@ def _straddling(at: Any) -> list[Any]:
     return [low >> bits | high << 1 << (63 - bits) for low, high in itertools.pairwise(words)]
 
 
-def load_all(inputs: Accesses, cursor: Cursor, lane: Sequence[Any], width: int) -> list[Any]:
+def load_all(inputs: Accesses, cursor: Cursor, lane: Sequence[Value], width: int) -> list[Value]:
     """For each element of a pack, its value in each of the first operands."""
     packs = [load(*place, width) for place in zip(inputs, cursor, lane, strict=False)]
     return list(zip(*packs, strict=True)) if packs else [()] * width
 
 
-def store(access: Access, at: Any, stride: Any, values: Sequence[Any]) -> None:
+def store(access: Access, at: Value, stride: Value, values: Sequence[Value]) -> None:
     """Write a pack."""
     if access.way == "packed":
         instructions.store(at, values)
@@ -246,7 +247,9 @@ def store(access: Access, at: Any, stride: Any, values: Sequence[Any]) -> None:
             instructions.store(at + stride * k, [value])
 
 
-def store_all(outputs: Accesses, cursor: Cursor, lane: Sequence[Any], rows: Sequence[Any]) -> None:
+def store_all(
+    outputs: Accesses, cursor: Cursor, lane: Sequence[Value], rows: Sequence[Value]
+) -> None:
     """Write, for each element of a pack, its value in each of the last operands."""
     last = slice(-len(outputs), None)
     for place in zip(outputs, cursor[last], lane[last], zip(*rows, strict=True), strict=True):

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import keys
-from numbaops._cuda import columns
-from numbaops._cuda.columns import Column
+from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.simt.operands import Launch
 
@@ -20,7 +20,7 @@ def order_of_rows(rows: View) -> View:
     """The positions of a dense array's rows in ascending order."""
     size, width = rows.shape
     # If the caller changes the rows meanwhile, a merge may miss places, which must hold positions.
-    order, merged = columns.positions(size), columns.positions(size)
+    order, merged = dense.positions(size), dense.positions(size)
     for level in range(max(size - 1, 0).bit_length()):
         Launch(_merging(rows.dtype, order.dtype), size, (size, width, level))(rows, order, merged)
         order, merged = merged, order

@@ -17,10 +17,10 @@ import numpy as np
 from numbaops._core import dtypes, keys
 from numbaops._core.fold import Fold, State
 from numbaops._core.reducers.sums import Sum
-from numbaops._cuda import columns, scans
-from numbaops._cuda.columns import Column
+from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
+from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.elementwise import evaluate
@@ -89,7 +89,7 @@ def sort(
     for key in passes if values.size > 1 else ():
         low, shifts = 0, range(0, 8 * dtypes.real(values.dtype).itemsize, _DIGIT_BITS)
         if waits:
-            found = reduce.results(_Survey(values.dtype, key), [columns.items(moved[0])], (), (0,))
+            found = reduce.results(_Survey(values.dtype, key), [dense.items(moved[0])], (), (0,))
             low, high, varying = (int(arrays.download(x)) for x in found)
             lowest_varying = max((varying & -varying).bit_length() - 1, 0)
             shifts = range(lowest_varying, (high - low).bit_length(), _DIGIT_BITS)
@@ -101,7 +101,7 @@ def sort(
 
 def argsort(values: View, /) -> View:
     """Where each value that `sort` gives came from."""
-    _, order = sort(values, columns.positions(values.size))
+    _, order = sort(values, dense.positions(values.size))
     return (
         order
         if order.dtype == np.intp
@@ -120,7 +120,7 @@ def _sort_by_digit(
     room = _TILE_BYTES // (BLOCK * sum(dtype.itemsize for dtype in kinds))
     each = operands.power_below(min(room, _MOST_PER_THREAD))
     each = _FEWEST_PER_THREAD if shape[-1] <= BLOCK * _FEWEST_PER_THREAD else each
-    tiles, tally = -(-shape[-1] // (BLOCK * each)), columns.position_dtype(size)
+    tiles, tally = -(-shape[-1] // (BLOCK * each)), dense.position_dtype(size)
     blocks, row = size // shape[-1] * tiles, (shape[-1], tiles)
     ends = None
     if blocks > 1:

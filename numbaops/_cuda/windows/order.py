@@ -13,9 +13,9 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.windows import Order, Span
-from numbaops._cuda import columns, scans
-from numbaops._cuda.columns import Column, for_each
+from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
+from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.order import ranks as ranking
@@ -27,10 +27,10 @@ def moving_order(
 ) -> View:
     """`order` of the values in each window."""
     rows, size, length = slices.along_one(array, axis), array.size, array.shape[axis]
-    kind, last = columns.position_dtype(size), len(array.shape) - 1
+    kind, last = dense.position_dtype(size), len(array.shape) - 1
     # Equal values share a rank, which is their first place in order. Gaps come last.
     codes, flags = arrays.empty([size], kind), arrays.empty([size], dtypes.BOOL)
-    ranks = columns.items(ranking.ranks(rows, last, ties="min", skip_nan=True))
+    ranks = dense.items(ranking.ranks(rows, last, ties="min", skip_nan=True))
     for_each(_encode, size, ranks, codes, flags, length)
     present = scans.scan(Sum(dtypes.BOOL, kind), flags, 0)
     settings = np.array([q, min_count], np.float64).view(np.int64).tolist()
@@ -45,7 +45,7 @@ def moving_order(
         for_each(_Descend(order), size, codes, parted, zeros, bit, size, *searches)
         codes = parted
     found = arrays.empty(rows.shape, order.result)
-    ascending = columns.items(sorts.sort_along(rows, last)) if order.method else ranks
+    ascending = dense.items(sorts.sort_along(rows, last)) if order.method else ranks
     for_each(_Finish(order), size, codes, ascending, found, *where, *searches)
     return slices.as_result(found, array, axis, order.result)
 

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,12 +17,14 @@ from numbaops._calls.order.robust import Robust
 from numbaops._core import layout
 from numbaops._core.dispatch import spec_of
 from numbaops._core.layout import Axes
+from numbaops._core.types import AnyArray
 from numbaops._dask.order import whole_quantile
-from numbaops._dask.tasks import Block, Graph, Key, aligned, key_of, require_known
+from numbaops._dask.reductions import arrays_of
+from numbaops._dask.task_graph import Block, Graph, Key, aligned, key_of, require_known
 
 
-def quantiles(op: Quantile, a: Any, weights: Any, **params: Any) -> Any:
-    """A single slice in several blocks is searched where it lies. Others are brought together."""
+def quantiles(op: Quantile, a: AnyArray, weights: AnyArray, **params: Any) -> da.Array:
+    """Quantiles. One slice in several blocks is searched in place; others are joined first."""
     a, axes, q = da.asarray(a), params["axis"], params["q"]
     if weights is not None:
         require_known(f"{op.name} with weights", (*a.shape, *weights.shape))
@@ -40,7 +41,7 @@ def quantiles(op: Quantile, a: Any, weights: Any, **params: Any) -> Any:
     return graph.array("result", keys, chunks, params["dtype"])
 
 
-def ordered(op: Function, a: Any, **params: Any) -> Any:
+def ordered(op: Function, a: AnyArray, **params: Any) -> da.Array:
     """A sort, partition or ranking, which has one block along its axis."""
     (shape, dtype), axis = op.infer(spec_of(a), **params), params["axis"]
     axes = tuple(range(a.ndim)) if axis is None else (axis,)
@@ -56,7 +57,7 @@ def ordered(op: Function, a: Any, **params: Any) -> Any:
     return graph.array("result", keys, tuple(chunks), dtype)
 
 
-def summarised(op: Robust, a: Any, **params: Any) -> Any:
+def summarised(op: Robust, a: AnyArray, **params: Any) -> AnyArray:
     """A robust statistic of each slice, or a tuple of several."""
     axes, keepdims, statistic = params["axis"], params["keepdims"], params["statistic"]
     a = rechunked(a, axes)
@@ -65,18 +66,10 @@ def summarised(op: Robust, a: Any, **params: Any) -> Any:
     for block, whole in _whole_slices(graph, a, axes):
         keys[_kept(block, axes, keepdims)] = graph.add("chunk", run, whole)
     chunks = _chunks(layout.reduced_shape(a.chunks, axes, keepdims))
-    if statistic.results == 1:
-        return graph.array("result", keys, chunks, statistic.dtype)
-
-    def result(number: int) -> Any:
-        pick = operator.itemgetter(number)
-        picked = {place: graph.add("pick", pick, key) for place, key in keys.items()}
-        return graph.array(f"result-{number}", picked, chunks, statistic.dtype)
-
-    return tuple(map(result, range(statistic.results)))
+    return arrays_of(graph, keys, chunks, [statistic.dtype] * statistic.results)
 
 
-def clipped(op: Robust, a: Any, **params: Any) -> Any:
+def clipped(op: Robust, a: AnyArray, **params: Any) -> da.Array:
     """A clipped array, which has one block along its axes."""
     axes = params["axis"]
     a = rechunked(a, axes)
@@ -91,12 +84,12 @@ def _kept(block: Block, axes: Axes, keepdims: bool) -> Block:
 
 
 def _chunks(lengths: Sequence[Any]) -> tuple[tuple[Any, ...], ...]:
-    """With one chunk along each axis that has only a length."""
+    """Chunks from a mix of chunk tuples and plain lengths, each of which becomes one chunk."""
     return tuple(cuts if type(cuts) is tuple else (cuts,) for cuts in lengths)
 
 
-def rechunked(a: Any, axes: Axes) -> Any:
-    """`a` in one block along those `axes` whose length is known, and cut finer along the others.
+def rechunked(a: AnyArray, axes: Axes) -> da.Array:
+    """`a` with one block along those `axes` whose length is known, and finer along the others.
 
     Whole slices then make a chunk no larger than it was, or than dask's option `array.chunk-size`.
     """
@@ -116,7 +109,7 @@ def rechunked(a: Any, axes: Axes) -> Any:
     return a.rechunk(cuts)
 
 
-def _whole_slices(graph: Graph, a: Any, axes: Axes) -> Iterator[tuple[Block, Key | None]]:
+def _whole_slices(graph: Graph, a: AnyArray, axes: Axes) -> Iterator[tuple[Block, Key | None]]:
     """The first block of each set of slices, and a key for all of them.
 
     dask can't rechunk along an axis of unknown length, so there the blocks are joined here.

@@ -10,6 +10,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import dask.array as da
 import numpy as np
 
 from numbaops._calls.order.quantiles import Quantile
@@ -19,26 +20,27 @@ from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import missing
+from numbaops._core.types import AnyArray
 from numbaops._cpu import interface as cpu
 from numbaops._dask.second_pass import repeated
-from numbaops._dask.tasks import FAN_IN, Graph, key_of
+from numbaops._dask.task_graph import FAN_IN, Graph, key_of
 
 # More makes the sketches smaller and the brackets wider. This balances the memory of the two.
 _COARSENESS = 8
 
 
 class _Sketch(NamedTuple):
-    """Some values in order, the least and the greatest among them."""
+    """A quantile sketch: a sorted sample that includes the least and the greatest value."""
 
     values: np.ndarray
-    # How many elements each stands for: itself, and some that are no greater.
+    # How many elements each value represents: itself, and some that are no greater.
     weights: np.ndarray
-    # At most this many more elements are below a value than the weights of those below it say.
+    # The most by which the weights can underestimate the number of elements below a value.
     slack: int
     blocks: int
 
 
-class _Catch(NamedTuple):
+class _Counts(NamedTuple):
     """What the second pass found in some blocks."""
 
     size: int
@@ -48,7 +50,7 @@ class _Catch(NamedTuple):
     inside: np.ndarray
 
 
-def selected(op: Quantile, a: Any, **params: Any) -> Any:
+def selected(op: Quantile, a: da.Array, **params: Any) -> da.Array:
     """The quantiles, as one block, of an array that is a single slice."""
     shape, dtype = op.infer(spec_of(a), None, **params)
     q, blocks = params["q"].ravel(), list(np.ndindex(a.numblocks))
@@ -59,15 +61,17 @@ def selected(op: Quantile, a: Any, **params: Any) -> Any:
     graph = Graph(op.name, [a], params)
     sketch = functools.partial(_sketch, grain)
     parts = [graph.add("sketch", sketch, key_of(a, block)) for block in blocks]
-    sketches = graph.merged(functools.partial(_thinned, grain), parts)
+    sketches = graph.merged(functools.partial(_compressed, grain), parts)
     key = graph.add("bracket", functools.partial(_brackets, params["method"], q), *sketches)
     brackets = graph.array("brackets", {(0, 0): key}, ((2,), (q.size,)), _comparable(a.dtype))
 
     again = repeated(a, after=brackets)
     graph, bounds = Graph(op.name, [again, brackets], params), key_of(brackets, (0, 0))
-    parts = [graph.add("catch", _catch, key_of(again, block), bounds) for block in blocks]
+    parts = [
+        graph.add("catch", _count_in_brackets, key_of(again, block), bounds) for block in blocks
+    ]
     finish = functools.partial(_finish, op, params, a.dtype, shape)
-    key = graph.add("finish", finish, bounds, *graph.merged(_pooled, parts))
+    key = graph.add("finish", finish, bounds, *graph.merged(_merged_counts, parts))
     return graph.array("result", {(0,) * len(shape): key}, tuple((n,) for n in shape), dtype)
 
 
@@ -81,11 +85,11 @@ def _present(block: np.ndarray) -> np.ndarray:
     return values[values == values]
 
 
-def _marks(count: int, grain: float) -> tuple[np.ndarray, int]:
+def _sample_ranks(count: int, grain: float) -> tuple[np.ndarray, int]:
     """Evenly spaced ranks from 1 to `count`, and the most that lie between two of them.
 
-    The spacing needs no sizes of other chunks. Over a level of the tree, it sums to no more than
-    it would if they were all alike.
+    The spacing doesn't depend on the sizes of other chunks. Its sum over one level of the tree is
+    greatest when all chunks are equal, which bounds the error.
     """
     gap = int(math.sqrt(count * grain))
     return np.minimum(np.arange(1, count + gap + 1, gap + 1), count), gap
@@ -93,7 +97,7 @@ def _marks(count: int, grain: float) -> tuple[np.ndarray, int]:
 
 def _sketch(grain: float, block: np.ndarray) -> _Sketch:
     values = cpu.sort_along(_present(block), 0)
-    marks, gap = _marks(values.size, grain)
+    marks, gap = _sample_ranks(values.size, grain)
     return _Sketch(values[marks - 1], np.diff(marks, prepend=0), gap, 1)
 
 
@@ -103,9 +107,9 @@ def _joined(sketches: Sequence[_Sketch]) -> _Sketch:
     return _Sketch(joined[order], np.concatenate(weights)[order], sum(slacks), sum(blocks))
 
 
-def _thinned(grain: float, *sketches: _Sketch) -> _Sketch:
+def _compressed(grain: float, *sketches: _Sketch) -> _Sketch:
     values, weights, slack, blocks = _joined(sketches)
-    marks, gap = _marks(int(weights.sum()), grain * blocks)
+    marks, gap = _sample_ranks(int(weights.sum()), grain * blocks)
     ends = weights.cumsum()
     kept = ends.searchsorted(marks)
     kept = kept[np.diff(kept, prepend=-1) > 0]
@@ -126,7 +130,7 @@ def _brackets(method: Method, q: np.ndarray, *sketches: _Sketch) -> np.ndarray:
     return values[ends.searchsorted([lower + 1 - slack, upper + 1])]
 
 
-def _catch(block: np.ndarray, brackets: np.ndarray) -> _Catch:
+def _count_in_brackets(block: np.ndarray, brackets: np.ndarray) -> _Counts:
     values = _present(block)
     # Only what lies within the outermost bounds is worth sorting.
     is_below = values < brackets.min()
@@ -135,25 +139,25 @@ def _catch(block: np.ndarray, brackets: np.ndarray) -> _Catch:
     is_inside = np.zeros(near.size, bool)
     for start, stop in places[1:3].T.tolist():
         is_inside[start:stop] = True
-    return _Catch(block.size, values.size, places + is_below.sum(), near[is_inside])
+    return _Counts(block.size, values.size, places + is_below.sum(), near[is_inside])
 
 
-def _pooled(*catches: _Catch) -> _Catch:
-    sizes, presents, counts, insides = zip(*catches, strict=True)
-    return _Catch(sum(sizes), sum(presents), np.sum(counts, axis=0), np.concatenate(insides))
+def _merged_counts(*parts: _Counts) -> _Counts:
+    sizes, presents, counts, insides = zip(*parts, strict=True)
+    return _Counts(sum(sizes), sum(presents), np.sum(counts, axis=0), np.concatenate(insides))
 
 
 def _finish(
     op: Quantile,
     params: dict[str, Any],
     source: np.dtype,
-    shape: Any,
+    shape: tuple[int, ...],
     brackets: np.ndarray,
-    *catches: _Catch,
-) -> Any:
-    size, present, (before, to_start, to_end, through), inside = _pooled(*catches)
+    *parts: _Counts,
+) -> AnyArray:
+    size, present, (before, to_start, to_end, through), inside = _merged_counts(*parts)
     if present < max(params.get("min_count", 0), 1) or (present < size and not op.skip_nan):
-        # One gap, or no element, has the same result and the same warning.
+        # A single NaN, or an empty array, gives the same result and the same warning.
         has_gaps = size and "min_count" not in params
         stand_in = np.full(1, missing(source)) if has_gaps else np.empty(0, source)
         return np.reshape(op.cpu(stand_in, None, **params | {"axis": (0,)}), shape)[()]
@@ -163,7 +167,7 @@ def _finish(
         raise RuntimeError(
             f"{op.name} computes each chunk twice, and they differed: persist() the array first"
         )
-    # The extra value gives every place something to read.
+    # The extra value keeps `take` valid when nothing lies inside the brackets.
     (start, end), inside = brackets, np.append(cpu.sort_along(inside, 0), brackets.max())
     first = inside[:-1].searchsorted(start, "right")
 

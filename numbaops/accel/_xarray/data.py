@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from numbaops._core.dispatch import handler_of
-from numbaops._dask.chunks import as_declared
+from numbaops._dask.chunk_checks import as_declared
 from numbaops.accel import _values
 from numbaops.accel._gates import SMALL, Declined
 

@@ -1,1 +1,1 @@
-"""The parts of a GPU that the simulator lacks. `tests.cuda.warp_simulator` installs them."""
+"""The parts of a GPU that the simulator lacks. The `warp_simulator` plugin installs them."""

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._core import layout
+from numbaops._core import layout, sorting_network
 from numbaops._core.layout import Axes, Layout, Strides
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, load, stack_memory
 from numbaops._cpu.compile.templates import Completed, step
-from numbaops._cpu.order.network import comparators
 from numbaops._cpu.order.network import steps as rows
 from numbaops._cpu.simd import boxes
 from numbaops._cpu.simd.boxes import KEPT, REDUCED, sizes_memory, walker
@@ -63,7 +62,7 @@ def plan(
     if length > longest * min(loops[lane].length / lanes, 1):
         return None
 
-    pairs = comparators.comparators(length, wanted) * CACHE_LINE
+    pairs = sorting_network.comparators(length, wanted) * CACHE_LINE
     # Putting the last pair in order twice does no harm.
     pairs = np.concatenate([pairs, pairs[len(pairs) - len(pairs) % 2 :]]).astype("<u2")
     table = np.array(

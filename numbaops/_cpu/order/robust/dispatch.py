@@ -21,7 +21,7 @@ from numbaops._cpu.compile.pointer_intrinsics import address_of, advance, only_i
 from numbaops._cpu.elementwise.evaluate import evaluate
 from numbaops._cpu.order import interpolate, slice_buffers
 from numbaops._cpu.order.network import driver, steps
-from numbaops._cpu.order.robust import parallel
+from numbaops._cpu.order.robust import long_slice
 from numbaops._cpu.order.slice_buffers import LENGTH, SLICES, Lines
 from numbaops._cpu.pointers.launch import Kernel, Pointer
 from numbaops._cpu.simd.vectors import Access, Vectors
@@ -75,7 +75,7 @@ def _one_by_one(
     flags, narrowed = 0, Formula(formulas.same, statistic.dtype)
     for number, index in enumerate(np.ndindex(slices)):
         results = np.empty((statistic.results, 1), statistic.dtype)
-        if found := parallel.of(wide, array[index], settings):
+        if found := long_slice.of(wide, array[index], settings):
             flags |= EMPTY if found[0] else 0
             evaluate(narrowed, np.array(found[1:]), out=results[:, 0])
         else:

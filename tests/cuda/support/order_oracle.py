@@ -3,8 +3,8 @@
 import numpy as np
 
 import numbaops as nbo
-from tests.cuda.checks import assert_same_bits, comparable
-from tests.cuda.holding import hold
+from tests.cuda.support.compare import assert_same_bits, comparable
+from tests.cuda.support.device_arrays import hold
 from tests.support.op_table import is_inexact
 
 

@@ -1,6 +1,6 @@
 """A pytest plugin that lets Numba's simulator run the production kernels.
 
-    NUMBA_ENABLE_CUDASIM=1 python -m pytest -p tests.cuda.warp_simulator
+    NUMBA_ENABLE_CUDASIM=1 python -m pytest -p tests.cuda.plugins.warp_simulator
 
 It adds warps, checked memory and a driver, and takes from the simulator's arrays what real ones
 lack. It can't see a race between blocks.
@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 if os.environ.get("NUMBA_ENABLE_CUDASIM") != "1":
-    raise pytest.UsageError("tests.cuda.warp_simulator needs NUMBA_ENABLE_CUDASIM=1")
+    raise pytest.UsageError("tests.cuda.plugins.warp_simulator needs NUMBA_ENABLE_CUDASIM=1")
 
 from numba.cuda.simulator import kernel, kernelapi
 from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,55 +12,61 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
+from numbaops._core.op import Spec
+from numbaops._core.types import AnyArray, Params
 from numbaops._cpu.threads import pool
 
 Key = tuple[Any, ...]
 Block = tuple[int, ...]
+# The lengths of the chunks along each axis. An unknown length is NaN.
+Chunks = Sequence[Any]
 
-# Parts merged by one task. More means fewer tasks, and more partial results in memory at once.
+# How many parts one task merges. More means fewer tasks, but more partial results in memory.
 FAN_IN = 8
 
 
 class Graph:
     """Tasks over the blocks of some dask arrays, and the arrays that those tasks make."""
 
-    def __init__(self, name: str, arrays: Sequence[Any], params: Mapping[str, Any]) -> None:
+    def __init__(self, name: str, arrays: Sequence[da.Array | None], params: Params) -> None:
         self._name, self._token = name, tokenize(name, arrays, params)
         self._layers: dict[str, Any] = {}
         self._dependencies: dict[str, set[str]] = {}
-        # The layer of each input, by its name, and of each task that is in one, by its key.
-        self._homes: dict[str | Key, str] = {}
+        # Which layer holds each input array, by its name, and each finished task, by its key.
+        self._layer_of: dict[str | Key, str] = {}
         for array in arrays:
             if array is not None:
                 self._layers |= array.dask.layers
                 self._dependencies |= array.dask.dependencies
-                (self._homes[array.name],) = array.__dask_layers__()
+                (self._layer_of[array.name],) = array.__dask_layers__()
         self._tasks: dict[Key, Any] = {}
         self._numbers = itertools.count()
 
-    def add(self, stage: str, function: Callable[..., Any], *keys: Key | None) -> Key:
+    def add(self, stage: str, function: Callable[..., object], *keys: Key | None) -> Key:
         """The key of `function` called on the values of `keys`."""
         key = (f"{self._name}-{stage}-{self._token}", next(self._numbers))
         self._tasks[key] = (functools.partial(_run, function), *keys)
         return key
 
-    def merged(self, merge: Callable[..., Any], parts: Sequence[Key]) -> Sequence[Key]:
-        """The last level of a tree over `parts`, which is few enough for one task."""
+    def merged(self, merge: Callable[..., object], parts: Sequence[Key]) -> Sequence[Key]:
+        """Merge `parts` in a tree, until few enough are left for one task, and return those."""
         while len(level := groups(parts)) > 1:
             parts = [self.add("merge", merge, *group) for group in level]
         return parts
 
-    def array(self, label: str, blocks: Mapping[Block, Key], chunks: Any, dtype: np.dtype) -> Any:
+    def array(
+        self, label: str, blocks: Mapping[Block, Key], chunks: Chunks, dtype: np.dtype
+    ) -> da.Array:
         """The dask array whose blocks are the values of these keys. Each needs its own `label`.
 
-        dask takes layers of one name to be the same, and keeps any one of them. So the tasks added
-        since the last array become a layer of their own, which never grows.
+        dask assumes that layers with the same name are equal, and keeps any one of them. So the
+        tasks added since the last array become a new layer, which never changes afterwards.
         """
         name = f"{self._name}-{label}-{self._token}"
         own = f"{self._name}-{label}-tasks-{self._token}"
         tasks, self._tasks = self._tasks, {}
         self._layers[own] = tasks
-        self._homes |= dict.fromkeys(tasks, own)
+        self._layer_of |= dict.fromkeys(tasks, own)
         used = [key for _, *keys in tasks.values() for key in keys if key is not None]
         self._dependencies[own] = self._layers_of(used) - {own}
         aliases = {(name, *block): key for block, key in blocks.items()}
@@ -69,8 +76,24 @@ class Graph:
         )
         return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
 
+    def arrays(
+        self, blocks: Mapping[Block, Key], chunks: Chunks, kinds: Sequence[np.dtype]
+    ) -> list[da.Array]:
+        """One dask array for each of the `kinds`, from blocks that are tuples of as many."""
+        results = []
+        for number, dtype in enumerate(kinds):
+            pick = operator.itemgetter(number)
+            own = {place: self.add("pick", pick, key) for place, key in blocks.items()}
+            results.append(self.array(f"result{number}", own, chunks, dtype))
+        return results
+
+    def single(self, label: str, key: Key, spec: Spec) -> da.Array:
+        """The dask array whose only block is the value of `key`."""
+        chunks = tuple((math.nan if length is None else length,) for length in spec.shape)
+        return self.array(label, {(0,) * len(chunks): key}, chunks, spec.dtype)
+
     def _layers_of(self, keys: Iterable[Key]) -> set[str]:
-        return {self._homes.get(key) or self._homes[key[0]] for key in keys}
+        return {self._layer_of.get(key) or self._layer_of[key[0]] for key in keys}
 
 
 def groups(parts: Sequence[Any]) -> list[Sequence[Any]]:
@@ -78,7 +101,7 @@ def groups(parts: Sequence[Any]) -> list[Sequence[Any]]:
     return [parts[first : first + FAN_IN] for first in range(0, len(parts), FAN_IN)]
 
 
-def key_of(array: Any, block: Block) -> Key | None:
+def key_of(array: da.Array | None, block: Block) -> Key | None:
     """The key of the block of `array`, if there is one, that broadcasts against `block`."""
     if array is None:
         return None
@@ -86,8 +109,8 @@ def key_of(array: Any, block: Block) -> Key | None:
     return (array.name, *[place if count > 1 else 0 for place, count in own])
 
 
-def aligned(array: Any, chunks: Sequence[tuple[Any, ...]]) -> Any:
-    """`array`, or None, as a dask array that is cut as `chunks` wherever it isn't broadcast."""
+def aligned(array: AnyArray, chunks: Chunks) -> da.Array:
+    """`array` as a dask array with these `chunks` along every axis that isn't broadcast."""
     if array is None:
         return None
     array = da.asarray(array)
@@ -95,15 +118,15 @@ def aligned(array: Any, chunks: Sequence[tuple[Any, ...]]) -> Any:
     return array.rechunk(tuple((1,) if length == 1 else cuts for length, cuts in pairs))
 
 
-def require_known(name: str, lengths: Sequence[Any]) -> None:
+def require_known(name: str, lengths: Sequence[float]) -> None:
     """Raise unless dask knows these lengths."""
     if any(map(math.isnan, lengths)):
         raise ValueError(f"{name} needs the sizes of the chunks: call compute_chunk_sizes() first")
 
 
-def _run(function: Callable[..., Any], *values: Any) -> Any:
+def _run(function: Callable[..., object], *values: object) -> object:
     # A task that reduces to a single number gives a scalar, and kernels take only arrays.
     arrays = [np.asarray(x) if isinstance(x, np.generic | int | float) else x for x in values]
-    # dask runs a task per core already.
+    # dask already runs a task on each core, so the kernels use one thread.
     with pool.alone():
         return function(*arrays)

@@ -1,17 +1,19 @@
-"""Holding each chunk of a dask array to what the array declares of it.
+"""Checking that each chunk of a dask array has the type and dtype that the array declares.
 
 dask never checks a chunk against its array's `meta`, but our kernels are chosen from that alone.
 A reader of NetCDF files can give masked chunks, and `map_blocks` can give any dtype.
 """
 
 import functools
-from typing import Any
 
+import dask.array as da
 import numpy as np
 
+from numbaops._core.types import AnyArray
 
-def as_declared(array: Any, *, masked_as_nan: bool = False) -> Any:
-    """The dask array with each chunk a plain array of its dtype. A chunk that can't be, raises.
+
+def as_declared(array: da.Array, *, masked_as_nan: bool = False) -> da.Array:
+    """The array with each chunk converted to a plain array of its dtype, or else raising.
 
     Args:
         array: The dask array.
@@ -21,7 +23,7 @@ def as_declared(array: Any, *, masked_as_nan: bool = False) -> Any:
     return array.map_blocks(convert, meta=array._meta, token="as-declared")
 
 
-def _converted(dtype: np.dtype, masked_as_nan: bool, chunk: Any) -> np.ndarray:
+def _converted(dtype: np.dtype, masked_as_nan: bool, chunk: AnyArray) -> np.ndarray:
     if masked_as_nan and isinstance(chunk, np.ma.MaskedArray):
         chunk = np.where(np.ma.getmaskarray(chunk), np.nan, np.asarray(chunk))
     if hasattr(chunk, "__array_function__") and type(chunk) not in (np.ndarray, np.memmap):

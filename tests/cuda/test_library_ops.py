@@ -15,7 +15,7 @@ pytestmark = pytest.mark.cuda
 
 
 def simulated_cupy(monkeypatch):
-    from tests.cuda.stand_ins import cupy_module
+    from tests.cuda.support.fake_libraries import cupy_module
 
     cupy = cupy_module([0])
 
@@ -40,7 +40,7 @@ def simulated_cupy(monkeypatch):
 
 
 def simulated_torch(monkeypatch):
-    from tests.cuda.stand_ins import patch_torch
+    from tests.cuda.support.fake_libraries import patch_torch
 
     torch = pytest.importorskip("torch")
     move = patch_torch(torch, monkeypatch, [0])
@@ -57,7 +57,7 @@ def simulated_torch(monkeypatch):
 @pytest.fixture(params=["cupy", "torch"])
 def hold(request, monkeypatch):
     """Makes a NumPy array one of the library's own, on a GPU."""
-    if "tests.cuda.warp_simulator" in sys.modules:
+    if "tests.cuda.plugins.warp_simulator" in sys.modules:
         return {"cupy": simulated_cupy, "torch": simulated_torch}[request.param](monkeypatch)
     library = pytest.importorskip(request.param)
     return library.asarray if request.param == "cupy" else lambda x: library.tensor(x).cuda()

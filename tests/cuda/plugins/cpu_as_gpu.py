@@ -1,6 +1,6 @@
 """A pytest plugin that runs the hardware tests at full size, with the CPU in the GPU's place.
 
-    python -m pytest -p tests.cuda.host_side tests/cuda/test_hardware.py
+    python -m pytest -p tests.cuda.plugins.cpu_as_gpu tests/cuda/test_hardware.py
 
 It shows that their oracles are right and quick enough on that data. It runs no GPU code.
 """
@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from tests.cuda import checks, holding
+from tests.cuda.support import compare, device_arrays
 
-nbo.to_device = holding.hold = np.array
-checks.is_on_gpu = lambda result: True
+nbo.to_device = device_arrays.hold = np.array
+compare.is_on_gpu = lambda result: True
 
 
 def pytest_collection_modifyitems(items):

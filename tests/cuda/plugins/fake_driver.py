@@ -1,6 +1,6 @@
 """A pytest plugin that puts a stand-in for NVIDIA's driver library below the real numba-cuda.
 
-    python -m pytest -p tests.cuda.host_driver tests/cuda/test_driver.py
+    python -m pytest -p tests.cuda.plugins.fake_driver tests/cuda/test_driver.py
 
 Everything above that library is what runs on a GPU: the compiler, the linker, cuda.core and the
 bindings. Its two devices keep their memory on the host, and `replay` runs their kernels. It needs
@@ -188,7 +188,7 @@ class _Driver:
         assert parameters
         assert all(re.match(r"\.param \.[ub]64", parameter) for parameter in parameters)
         _put(out, handle := next(_handles))
-        _kernels[handle] = replay.Kernel(code), len(parameters)
+        _kernels[handle] = ir_replay.Kernel(code), len(parameters)
 
     def KernelGetAttribute(out):
         _put(out, 0, c_int)
@@ -253,7 +253,7 @@ os.environ["NUMBAOPS_CACHE_DIR"] = _cache.name
 
 # Importing numba-cuda looks for the driver.
 from numbaops._cuda.compile.compiler import cuda  # noqa: E402
-from tests.cuda import replay  # noqa: E402
+from tests.cuda.support import ir_replay  # noqa: E402
 
 
 def _remembering(link):

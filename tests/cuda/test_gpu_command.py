@@ -49,7 +49,7 @@ def test_a_stage_that_checks_nothing_fails(options, passes, python, tmp_path):
     (tmp_path / "test_few.py").write_text(
         "import pytest\ndef test_right(): pass\ndef test_skipped(): pytest.skip()\n"
     )
-    arguments = "-m", "pytest", "-p", "tests.cuda.stage", str(tmp_path), *options
+    arguments = "-m", "pytest", "-p", "tests.cuda.plugins.stage", str(tmp_path), *options
     if passes:
         assert "1 passed" in python(*arguments)
         return
