@@ -7,24 +7,9 @@ from typing import Any, NoReturn, Self, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from numbaops._autodiff import backpropagation
-from numbaops._autodiff.arithmetic import (
-    abs,
-    array_of,
-    exp,
-    expm1,
-    log,
-    log1p,
-    logaddexp,
-    maximum,
-    minimum,
-    sign,
-    sqrt,
-    tanh,
-    where,
-)
-from numbaops._autodiff.clip_cast import astype, clip, dtype_of, nan_to_num
-from numbaops._autodiff.concatenate import concatenate, stack
+from numbaops._autodiff import backpropagation, functions
+from numbaops._autodiff.arithmetic import array_of
+from numbaops._autodiff.clip_cast import dtype_of
 from numbaops._autodiff.expression import (
     Call,
     Expression,
@@ -33,39 +18,17 @@ from numbaops._autodiff.expression import (
     refuse_output,
     sources_of,
 )
-from numbaops._autodiff.reshape import reshape, transpose
+from numbaops._autodiff.functions import *  # noqa: F403
 from numbaops._calls.common.arguments import ArrayLike
 from numbaops._core import dtypes
 from numbaops._core.dispatch import register, spec_of
 from numbaops._core.op import Op, Shape, Spec
+from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward
 from numbaops._ops.elementwise.creation import full_like
 
-__all__ = [
-    "Symbol",
-    "abs",
-    "astype",
-    "clip",
-    "concatenate",
-    "exp",
-    "expm1",
-    "gradients",
-    "log",
-    "log1p",
-    "logaddexp",
-    "maximum",
-    "minimum",
-    "nan_to_num",
-    "placeholder",
-    "reshape",
-    "run",
-    "sign",
-    "sqrt",
-    "stack",
-    "tanh",
-    "transpose",
-    "where",
-]
+__all__ = ["Symbol", "gradients", "placeholder", "run"]
+__all__ += functions.__all__
 
 
 class Symbol(Expression):
@@ -97,7 +60,7 @@ class Symbol(Expression):
     def _value(self) -> Self:
         return self
 
-    def _constant(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def _constant(self, *args: Argument, **kwargs: Argument) -> NoReturn:
         raise TypeError(f"{self!r} has no values until the graph is run")
 
     __array__ = __bool__ = __float__ = __int__ = _constant
@@ -130,7 +93,7 @@ def placeholder(name: str, shape: Iterable[int | None], dtype: DTypeLike) -> Sym
     return Symbol._of(Spec(lengths, kind), None, name=name)
 
 
-def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
+def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: AnyArray) -> AnyArray:
     refuse_output(op.name, out)
     arrays = tuple([x if isinstance(x, Symbol) else data_of(x) for x in arrays])
     specs = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params)
@@ -145,7 +108,7 @@ register(handler(Symbol, 50, _apply)._replace(lazy=True))
 
 
 def _symbols(what: str, given: Symbol | Sequence[Symbol]) -> list[Symbol]:
-    symbols: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
+    symbols: list[AnyArray] = list(given) if isinstance(given, list | tuple) else [given]
     for symbol in symbols:
         if not isinstance(symbol, Symbol):
             raise TypeError(f"{what} must be made of graph symbols, not {type(symbol).__name__}")
@@ -160,7 +123,7 @@ def gradients(
 ) -> list[Symbol]: ...
 def gradients(
     output: Symbol, inputs: Symbol | Sequence[Symbol], upstream: ArrayLike | None = None
-) -> Any:
+) -> AnyArray:
     """Symbols for the gradient of `output`: one for a single input, or a list.
 
     Args:
@@ -179,7 +142,9 @@ def gradients(
     return results if isinstance(inputs, list | tuple) else results[0]
 
 
-def run(fetches: Symbol | Sequence[Symbol], feed: Mapping[Any, ArrayLike] | None = None) -> Any:
+def run(
+    fetches: Symbol | Sequence[Symbol], feed: Mapping[Any, ArrayLike] | None = None
+) -> AnyArray:
     """Compute one symbol, or a list of them, and nothing that they don't need.
 
     Each intermediate array is freed after its last use. The ops run where the fed arrays live.
@@ -199,7 +164,7 @@ def run(fetches: Symbol | Sequence[Symbol], feed: Mapping[Any, ArrayLike] | None
         raise ValueError(f"the feed has no value for {', '.join(missing)}")
     values: dict[Any, Any] = {x: (_fed(x, named[x._name]),) for x in placeholders}
 
-    def take(symbol: Symbol) -> Any:
+    def take(symbol: Symbol) -> AnyArray:
         if (call := symbol._call) is None:
             return values[symbol][0]
         uses[call] -= 1
@@ -229,7 +194,7 @@ def _needs(symbols: Sequence[Symbol]) -> tuple[dict[Call, int], set[Symbol]]:
     return uses, placeholders
 
 
-def _execute(call: Call, arrays: list[Any]) -> Sequence[Any]:
+def _execute(call: Call, arrays: list[AnyArray]) -> Sequence[AnyArray]:
     try:
         result = backward.call(call.op, *arrays, **call.params)
     except Exception as error:
@@ -252,7 +217,7 @@ def _by_name(feed: Mapping[Any, ArrayLike]) -> dict[Any, ArrayLike]:
     return named
 
 
-def _fed(symbol: Symbol, value: ArrayLike) -> Any:
+def _fed(symbol: Symbol, value: ArrayLike) -> AnyArray:
     """`value` as the array that `symbol` describes."""
     shape, dtype = symbol._spec
     try:

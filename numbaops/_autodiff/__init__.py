@@ -1,1 +1,1 @@
-"""The ops that exist for tensors and graph symbols, and the reverse sweep over them."""
+"""Automatic differentiation: the ops of tensors and graph symbols, and backpropagation."""

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from numbaops._core import derivatives, dtypes, layout
 from numbaops._core.dispatch import NoKernel, operand, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Rule, Spec, Step
+from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward
 
 # As in NumPy, Python's numbers take the type of the array that they meet.
@@ -19,7 +19,7 @@ _WEAK = (int, float, complex)
 _RESULT = -1
 
 
-def array_of(value: Any) -> Any:
+def array_of(value: Argument) -> AnyArray:
     """`value` as an operand. There is no fallback here, since NumPy would lose the gradient."""
     try:
         return operand(value)
@@ -27,7 +27,9 @@ def array_of(value: Any) -> Any:
         raise TypeError(f"tensors and graph symbols don't take {cause}") from None
 
 
-def _operands(values: Sequence[Any], resolve: Callable[..., Any], *given: Any) -> list[Any]:
+def _operands(
+    values: Sequence[AnyArray], resolve: Callable[..., AnyArray], *given: Argument
+) -> list[AnyArray]:
     """The values as arrays. `resolve(*given, *their dtypes or weak types)` gives the types used."""
     arrays, has_weak = list(values), False
     for position, value in enumerate(values):
@@ -45,7 +47,7 @@ def _operands(values: Sequence[Any], resolve: Callable[..., Any], *given: Any) -
     return arrays
 
 
-def by_numpy(ufunc: np.ufunc, *arrays: np.ndarray) -> Any:
+def by_numpy(ufunc: np.ufunc, *arrays: np.ndarray) -> AnyArray:
     """`ufunc` of one or two arrays. bfloat16 is computed in float32, and typed as float16 is."""
     if arrays[0].dtype.kind != "V" and arrays[-1].dtype.kind != "V":
         return ufunc(*arrays)
@@ -59,16 +61,16 @@ def _op(ufunc: np.ufunc, *gradients: Rule) -> Op:
         dtype = dtypes.loop(ufunc, *[spec.dtype for spec in specs])[-1]
         return Spec(layout.broadcast_shapes(*[spec.shape for spec in specs]), dtype)
 
-    def on_gpu(*arrays: Any) -> Any:
+    def on_gpu(*arrays: AnyArray) -> AnyArray:
         return cuda.evaluate(Formula(ufunc, infer(*arrays).dtype), *arrays)
 
     return Op(ufunc.__name__, infer, functools.partial(by_numpy, ufunc), on_gpu, gradients)
 
 
-def _chained(derivative: Callable[..., Any], *positions: int) -> Rule:
+def _chained(derivative: Callable[..., AnyArray], *positions: int) -> Rule:
     """The rule `derivative(upstream, *operands)`, whose operands are those arrays of the call."""
 
-    def rule(step: Step) -> Any:
+    def rule(step: Step) -> AnyArray:
         values, dtype = (*step.arrays, step.result), spec_of(step.upstream).dtype
         operands = map(values.__getitem__, positions)
         return backward.fused(
@@ -78,11 +80,11 @@ def _chained(derivative: Callable[..., Any], *positions: int) -> Rule:
     return rule
 
 
-def _unchanged(step: Step) -> Any:
+def _unchanged(step: Step) -> AnyArray:
     return step.upstream
 
 
-def _negated(step: Step) -> Any:
+def _negated(step: Step) -> AnyArray:
     return backward.call(OPS[np.negative], step.upstream)
 
 
@@ -114,7 +116,7 @@ _LOGIC = (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
 OPS = {ufunc: _op(ufunc, *_RULES.get(ufunc, ())) for ufunc in (*_RULES, *_COMPARISONS, *_LOGIC)}
 
 
-def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
+def elementwise(ufunc: np.ufunc, *values: Argument) -> AnyArray:
     """The op for `ufunc`, on any kinds of array and on Python's numbers."""
     try:
         arrays = _operands(values, dtypes.loop, ufunc)
@@ -126,7 +128,7 @@ def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
     return backward.call(OPS[ufunc], *arrays)
 
 
-def power(base: ArrayLike, exponent: ArrayLike) -> Any:
+def power(base: ArrayLike, exponent: ArrayLike) -> AnyArray:
     """`base ** exponent`. A square is most of what losses use, and far cheaper than a power."""
     squares = type(exponent) in (int, float) and exponent == 2
     # A square keeps the type of its base, which a power does for these kinds alone.
@@ -136,63 +138,27 @@ def power(base: ArrayLike, exponent: ArrayLike) -> Any:
     return elementwise(np.power, base, exponent)
 
 
-def exp(x: ArrayLike, /) -> Any:
-    """The exponential of each element, as `numpy.exp` gives it."""
-    return elementwise(np.exp, x)
+def _public(ufunc: np.ufunc, remark: str = "") -> Callable[..., AnyArray]:
+    def function(*operands: ArrayLike) -> AnyArray:
+        if len(operands) != ufunc.nin:
+            raise TypeError(f"{ufunc.__name__} takes {ufunc.nin} operands, not {len(operands)}")
+        return elementwise(ufunc, *operands)
+
+    function.__name__ = function.__qualname__ = "abs" if ufunc is np.absolute else ufunc.__name__
+    function.__doc__ = f"`numpy.{function.__name__}` for tensors and graph symbols. {remark}"
+    return function
 
 
-def log(x: ArrayLike, /) -> Any:
-    """The natural logarithm of each element, as `numpy.log` gives it."""
-    return elementwise(np.log, x)
-
-
-def sqrt(x: ArrayLike, /) -> Any:
-    """The square root of each element, as `numpy.sqrt` gives it."""
-    return elementwise(np.sqrt, x)
-
-
-def tanh(x: ArrayLike, /) -> Any:
-    """The hyperbolic tangent of each element, as `numpy.tanh` gives it."""
-    return elementwise(np.tanh, x)
-
-
-def log1p(x: ArrayLike, /) -> Any:
-    """`log(1 + x)`, accurate near zero, as `numpy.log1p` gives it."""
-    return elementwise(np.log1p, x)
-
-
-def expm1(x: ArrayLike, /) -> Any:
-    """`exp(x) - 1`, accurate near zero, as `numpy.expm1` gives it."""
-    return elementwise(np.expm1, x)
-
-
-def logaddexp(x1: ArrayLike, x2: ArrayLike, /) -> Any:
-    """`log(exp(x1) + exp(x2))` without overflow, as `numpy.logaddexp` gives it."""
-    return elementwise(np.logaddexp, x1, x2)
-
-
-def maximum(x1: ArrayLike, x2: ArrayLike, /) -> Any:
-    """The greater of each pair, as `numpy.maximum` gives it. Ties share the gradient equally."""
-    return elementwise(np.maximum, x1, x2)
-
-
-def minimum(x1: ArrayLike, x2: ArrayLike, /) -> Any:
-    """The lesser of each pair, as `numpy.minimum` gives it. Ties share the gradient equally."""
-    return elementwise(np.minimum, x1, x2)
-
-
-def abs(x: ArrayLike, /) -> Any:
-    """The absolute value of each element. Its gradient at zero is zero."""
-    return elementwise(np.absolute, x)
-
-
-def sign(x: ArrayLike, /) -> Any:
-    """-1, 0 or 1 for each element, as `numpy.sign` gives it. Its gradient is zero."""
-    return elementwise(np.sign, x)
+exp, log, sqrt, tanh = map(_public, (np.exp, np.log, np.sqrt, np.tanh))
+log1p, expm1, logaddexp = map(_public, (np.log1p, np.expm1, np.logaddexp))
+maximum = _public(np.maximum, "Ties share the gradient equally.")
+minimum = _public(np.minimum, "Ties share the gradient equally.")
+abs = _public(np.absolute, "Its gradient at zero is zero.")
+sign = _public(np.sign, "Its gradient is zero.")
 
 
 @functools.cache
-def _choice_types(*kinds: Any) -> tuple[np.dtype, ...]:
+def _choice_types(*kinds: object) -> tuple[np.dtype, ...]:
     """As `dtypes.loop`, for the two choices of `where`."""
     return (dtypes.promote(*[kind() if type(kind) is type else kind for kind in kinds]),) * 2
 
@@ -207,12 +173,12 @@ def _where_on_cpu(condition: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.nda
     return np.where(condition, x.astype(dtype, copy=False), y.astype(dtype, copy=False))
 
 
-def _where_on_gpu(*arrays: Any) -> Any:
+def _where_on_gpu(*arrays: AnyArray) -> AnyArray:
     dtype = _infer_where(*arrays).dtype
     return cuda.evaluate(Formula(derivatives.choice, dtype, (dtype,)), *arrays)
 
 
-def _where_rule(step: Step) -> Any:
+def _where_rule(step: Step) -> AnyArray:
     dtype, taken_if = spec_of(step.upstream).dtype, step.position == 1
     return backward.fused(
         derivatives.of_choice, dtype, step.upstream, step.arrays[0], then=(taken_if,)
@@ -222,7 +188,7 @@ def _where_rule(step: Step) -> Any:
 WHERE = Op("where", _infer_where, _where_on_cpu, _where_on_gpu, (None, _where_rule, _where_rule))
 
 
-def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Any:
+def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> AnyArray:
     """`x` where `condition` holds and `y` elsewhere, as `numpy.where` gives it.
 
     The branch not taken gets a gradient of zero, so a NaN or inf in it does no harm.

@@ -1,16 +1,16 @@
-"""The reverse sweep. On tensors it computes gradients, and on graph symbols it builds them."""
+"""Backpropagation. On tensors it computes gradients, and on graph symbols it builds them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from numbaops._autodiff.expression import Expression, is_differentiable
 from numbaops._core import dtypes
 from numbaops._core.op import Step
+from numbaops._core.types import AnyArray
 from numbaops._gradients import backward
 from numbaops._ops.elementwise.creation import ones_like, zeros_like
 
 
-def ancestry(output: Expression) -> list[Any]:
+def ancestry(output: Expression) -> list[AnyArray]:
     """`output` and all to which it passes gradients, with every call after its inputs."""
     seen, found = {output}, [output]
     for node in found:
@@ -27,7 +27,7 @@ def require_real(what: str, expression: Expression) -> None:
         raise TypeError(f"{what} must hold real floats to have a gradient, not {expression.dtype}")
 
 
-def unit_seed(output: Expression) -> Any:
+def unit_seed(output: Expression) -> AnyArray:
     """The gradient of a scalar `output` in itself."""
     if any(length != 1 for length in output._spec.shape):
         raise ValueError(
@@ -37,7 +37,9 @@ def unit_seed(output: Expression) -> Any:
     return ones_like(output._value, dtypes.native(output.dtype))
 
 
-def backpropagate(nodes: Sequence[Any], seed: Any, targets: Sequence[Expression]) -> list[Any]:
+def backpropagate(
+    nodes: Sequence[AnyArray], seed: AnyArray, targets: Sequence[Expression]
+) -> list[AnyArray]:
     """The gradient in each target, given the `ancestry` of an output and its gradient, `seed`."""
     wanted = set(targets)
     affected, steps = set(wanted), []
@@ -63,7 +65,7 @@ def backpropagate(nodes: Sequence[Any], seed: Any, targets: Sequence[Expression]
                 gradient = backward.conform(gradient, call.arrays[position], source._spec)
                 earlier = gradients.get(source)
                 gradients[source] = gradient if earlier is None else backward.add(earlier, gradient)
-    results: list[Any] = []
+    results: list[AnyArray] = []
     for target in targets:
         dtype = dtypes.native(target.dtype)
         if target not in gradients:

@@ -1,6 +1,4 @@
-"""Bounding, mending and converting the elements of tensors and graph symbols."""
-
-from typing import Any
+"""`clip`, `nan_to_num` and `astype` for tensors and graph symbols."""
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,6 +10,7 @@ from numbaops._core import dtypes, formulas
 from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Spec
+from numbaops._core.types import AnyArray
 from numbaops._gradients import backward
 
 ASTYPE = Op(
@@ -29,7 +28,7 @@ def dtype_of(dtype: DTypeLike) -> np.dtype:
     return dtypes.bfloat16() if is_named else dtypes.native(np.dtype(dtype))
 
 
-def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True) -> Any:
+def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True) -> AnyArray:
     """The elements as `dtype`. Integers and booleans are constants. `copy` has no effect."""
     if not dtypes.has_kernel(kind := dtype_of(dtype)):
         raise TypeError(f"tensors and graph symbols don't take dtype {kind}")
@@ -43,7 +42,7 @@ def clip(
     *,
     min: ArrayLike = None,
     max: ArrayLike = None,
-) -> Any:
+) -> AnyArray:
     """`minimum(maximum(a, a_min), a_max)`, as `numpy.clip` gives it. A bound may be None.
 
     `min` and `max` are NumPy's other names for the bounds.
@@ -57,12 +56,8 @@ def clip(
 
 
 def nan_to_num(
-    x: ArrayLike,
-    *,
-    nan: float = 0.0,
-    posinf: float | None = None,
-    neginf: float | None = None,
-) -> Any:
+    x: ArrayLike, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> AnyArray:
     """Real `x` with numbers in place of NaN and the infinities, as `numpy.nan_to_num` gives it.
 
     By default an infinity becomes the nearest finite number. What is replaced gets no gradient.

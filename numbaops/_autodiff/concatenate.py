@@ -20,6 +20,7 @@ from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Shape, Spec, Step
+from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward
 
 
@@ -36,7 +37,7 @@ def _infer(*specs: Spec, axis: int, stacks: bool, lengths: Shape) -> Spec:
     return Spec(tuple(shape), dtypes.native(dtypes.promote(*{spec.dtype for spec in specs})))
 
 
-def _piece(whole: Any, like: Any, axis: int, start: int) -> Any:
+def _piece(whole: AnyArray, like: AnyArray, axis: int, start: int) -> AnyArray:
     """A view of where the array `like` lies in the result, from `start` on."""
     stacks = len(like.shape) < len(whole.shape)
     if isinstance(whole, np.ndarray):
@@ -46,7 +47,9 @@ def _piece(whole: Any, like: Any, axis: int, start: int) -> Any:
     return whole.part(like.shape, strides, start * whole.strides[axis])
 
 
-def _joined(backend: Backend, *arrays: Any, axis: int, stacks: bool, lengths: Shape) -> Any:
+def _concatenated(
+    backend: Backend, *arrays: AnyArray, axis: int, stacks: bool, lengths: Shape
+) -> AnyArray:
     shape, dtype = cast(Any, _infer(*arrays, axis=axis, stacks=stacks, lengths=lengths))
     whole, start = backend.empty_like(arrays[0], dtype=dtype, order="C", shape=shape), 0
     for array in arrays:
@@ -59,26 +62,28 @@ def _joined(backend: Backend, *arrays: Any, axis: int, stacks: bool, lengths: Sh
     return whole
 
 
-def _share(upstream: Any, like: Any, *earlier: Any, axis: int, start: int) -> Any:
+def _slice_of(
+    upstream: AnyArray, like: AnyArray, *earlier: AnyArray, axis: int, start: int
+) -> AnyArray:
     """`start` leaves out the lengths of the `earlier` arrays."""
     return _piece(upstream, like, axis, start + sum(array.shape[axis] for array in earlier))
 
 
-def _infer_share(upstream: Spec, like: Spec, *earlier: Spec, **params: Any) -> Spec:
+def _infer_slice(upstream: Spec, like: Spec, *earlier: Spec, **params: Argument) -> Spec:
     return Spec(like.shape, upstream.dtype)
 
 
-_SHARE = Op("concatenate", _infer_share, _share, _share, backward.final(1))
+_SLICE = Op("concatenate", _infer_slice, _slice_of, _slice_of, backward.final(1))
 
 
-def _rule(step: Step) -> Any:
+def _rule(step: Step) -> AnyArray:
     lengths = step.params["lengths"][: step.position]
     unknown = [x for x, length in zip(step.arrays, lengths, strict=False) if length is None]
     params = {"axis": step.params["axis"], "start": sum(filter(None, lengths))}
-    return backward.call(_SHARE, step.upstream, step.arrays[step.position], *unknown, **params)
+    return backward.call(_SLICE, step.upstream, step.arrays[step.position], *unknown, **params)
 
 
-def _join(arrays: list[Any], axis: int, stacks: bool) -> Any:
+def _join(arrays: list[AnyArray], axis: int, stacks: bool) -> AnyArray:
     name, shapes = "stack" if stacks else "concatenate", [spec_of(x).shape for x in arrays]
     if not arrays:
         raise ValueError(f"need at least one array to {name}")
@@ -91,16 +96,16 @@ def _join(arrays: list[Any], axis: int, stacks: bool) -> Any:
 
 @functools.lru_cache
 def _op(name: str, count: int) -> Op:
-    return Op(name, _infer, *on_both(_joined), (_rule,) * count)
+    return Op(name, _infer, *on_both(_concatenated), (_rule,) * count)
 
 
-def concatenate(arrays: Iterable[ArrayLike], /, axis: int | None = 0) -> Any:
+def concatenate(arrays: Iterable[ArrayLike], /, axis: int | None = 0) -> AnyArray:
     """The arrays end to end along an axis that they have or, if `axis` is None, flattened."""
     if axis is None:
         return _join([reshape(array, -1) for array in arrays], 0, stacks=False)
     return _join(list(map(array_of, arrays)), axis, stacks=False)
 
 
-def stack(arrays: Iterable[ArrayLike], axis: int = 0) -> Any:
+def stack(arrays: Iterable[ArrayLike], axis: int = 0) -> AnyArray:
     """Arrays of one shape, side by side along a new axis."""
     return _join(list(map(array_of, arrays)), axis, stacks=True)

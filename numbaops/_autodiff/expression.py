@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from numbaops._autodiff import arithmetic, clip_cast, indexing, numpy_api, pytrees
-from numbaops._autodiff import reshape as shaping
-from numbaops._autodiff.numpy_api import UFUNCS
+from numbaops._autodiff.numpy_api import UFUNCS, ArrayFunction
+from numbaops._autodiff.reshape import reshape, transpose
 from numbaops._calls.common.arguments import ArrayLike
 from numbaops._core import dtypes
 from numbaops._core.dispatch import Handler
 from numbaops._core.op import Op, Shape, Spec
+from numbaops._core.types import AnyArray, Argument
 
 _serial_numbers = itertools.count()
 
@@ -27,7 +28,7 @@ class Call:
     __slots__ = ("arrays", "op", "params", "serial", "sources")
 
     def __init__(
-        self, op: Op, arrays: tuple[Any, ...], params: dict[str, Any], sources: "Sources"
+        self, op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], sources: "Sources"
     ) -> None:
         self.op, self.arrays, self.params, self.sources = op, arrays, params, sources
         self.serial = next(_serial_numbers)
@@ -43,7 +44,7 @@ class Call:
 Sources = list[tuple[int, "Expression"]]
 
 
-def sources_of(op: Op, arrays: tuple[Any, ...]) -> Sources:
+def sources_of(op: Op, arrays: tuple[AnyArray, ...]) -> Sources:
     """The inputs of a call that want a gradient, and in which `op` has one."""
     sources = []
     for position, rule in enumerate(op.gradients[: len(arrays)]):
@@ -57,7 +58,7 @@ def is_differentiable(dtype: np.dtype) -> bool:
     return dtypes.kind(dtype) == "f"
 
 
-def refuse_output(name: str, out: Any) -> None:
+def refuse_output(name: str, out: AnyArray) -> None:
     """Raise if a call on tensors or symbols was given `out`."""
     if out is not None:
         raise TypeError(
@@ -65,22 +66,24 @@ def refuse_output(name: str, out: Any) -> None:
         )
 
 
-def data_of(value: Any) -> Any:
+def data_of(value: Argument) -> AnyArray:
     """The array in a constant tensor, or any other value as it is."""
     return value._constant() if isinstance(value, Expression) else value
 
 
-def by_numpy(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], method: str = "") -> Any:
+def by_numpy(
+    function: ArrayFunction, args: tuple[AnyArray, ...], kwargs: dict[str, Any], method: str = ""
+) -> AnyArray:
     """A NumPy call that is none of our ops. It takes only constants, and gives a plain array."""
     found = []
 
-    def plain(value: Any, path: str) -> Any:
+    def plain(value: Argument, path: str) -> AnyArray:
         if not isinstance(value, Expression):
             return value
         try:
             array = np.asarray(value._constant())
         except TypeError as cause:
-            name = numpy_api.refused(function, method)
+            name = numpy_api.name_in_error(function, method)
             raise TypeError(f"{name} is no op of tensors and graph symbols, and {cause}") from None
         found.append(value)
         # Read-only, as tensors are never modified.
@@ -104,7 +107,7 @@ def _operators(
 
 
 def _equality(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
-    def compare(self: Any, other: Any) -> Any:
+    def compare(self: Any, other: Argument) -> AnyArray:
         unrelated = other is None or isinstance(other, str)
         return NotImplemented if unrelated else UFUNCS[ufunc](self, other)
 
@@ -129,11 +132,11 @@ class Expression:
 
     @property
     @abstractmethod
-    def _value(self) -> Any:
-        """What stands for it in a gradient rule."""
+    def _value(self) -> AnyArray:
+        """The operand that a gradient rule gets for it: a tensor's data, or the symbol itself."""
 
     @abstractmethod
-    def _constant(self) -> Any:
+    def _constant(self) -> AnyArray:
         """Its data, for a use that passes no gradient back. Raises TypeError if one is wanted."""
 
     @property
@@ -154,16 +157,16 @@ class Expression:
     @property
     def T(self) -> Self:
         """The transpose."""
-        return shaping.transpose(self)
+        return transpose(self)
 
-    def reshape(self, *shape: Any) -> Self:
+    def reshape(self, *shape: Argument) -> Self:
         """The elements in another shape, given as one tuple or as separate lengths."""
-        return shaping.reshape(self, shape[0] if len(shape) == 1 else shape)
+        return reshape(self, shape[0] if len(shape) == 1 else shape)
 
-    def transpose(self, *axes: Any) -> Self:
+    def transpose(self, *axes: Argument) -> Self:
         """The axes in the given order, or reversed."""
         as_one = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
-        return shaping.transpose(self, axes[0] if as_one else axes or None)
+        return transpose(self, axes[0] if as_one else axes or None)
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Self:
         """The elements as `dtype`. Integers and booleans are constants. `copy` has no effect."""
@@ -173,7 +176,7 @@ class Expression:
         """The elements, brought within the bounds that aren't None."""
         return clip_cast.clip(self, min, max)
 
-    def __getitem__(self, key: Any) -> Self:
+    def __getitem__(self, key: Argument) -> Self:
         return indexing.index(self, key)
 
     def __len__(self) -> int:
@@ -185,20 +188,24 @@ class Expression:
     def __iter__(self) -> Iterator[Self]:
         return map(self.__getitem__, range(len(self)))
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Argument, **options: Argument
+    ) -> AnyArray:
         if method == "__call__" and ufunc in UFUNCS and not options:
             return UFUNCS[ufunc](*inputs)
         for written in inputs[:1] if method == "at" else options.get("out", ()):
             refuse_output(ufunc.__name__, written if isinstance(written, Expression) else None)
         return by_numpy(ufunc, inputs, options, "" if method == "__call__" else method)
 
-    def __array_function__(self, function: Any, kinds: Any, args: Any, kwargs: Any) -> Any:
-        if function in numpy_api.DESCRIBING:
+    def __array_function__(
+        self, function: ArrayFunction, kinds: object, args: Argument, kwargs: Argument
+    ) -> AnyArray:
+        if function in numpy_api.METADATA_FUNCTIONS:
             return np.empty(0).__array_function__(function, (), args, kwargs)
         options = dict(kwargs)
         out = options.pop("out", None)
         refuse_output(function.__name__, out if isinstance(out, Expression) else None)
-        if out is None and (ours := numpy_api.ours(function, args, options)):
+        if out is None and (ours := numpy_api.equivalent(function, args, options)):
             return ours(*args, **options)
         return by_numpy(function, args, kwargs)
 
@@ -234,7 +241,7 @@ for _name, _method in numpy_api.methods().items():
     setattr(Expression, _name, _method)
 
 
-def handler(kind: type[Expression], rank: int, apply: Callable[..., Any]) -> Handler:
+def handler(kind: type[Expression], rank: int, apply: ArrayFunction) -> Handler:
     """The handler that has `apply` run the ops on instances of `kind`."""
     # Each op asks several times, and these two cost no Python call.
     accepts = types.MethodType(type.__instancecheck__, kind)

@@ -5,7 +5,6 @@ The op's arrays are the one indexed and then the index arrays. `_ARRAY` marks th
 
 import operator
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,17 +13,18 @@ from numbaops._calls.common.backends import cuda
 from numbaops._core import dtypes, layout
 from numbaops._core.dispatch import spec_of
 from numbaops._core.op import Op, Shape, Spec, Step
+from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward
 
 _ARRAY = "array"
 
 
-def _filled(key: tuple[Any, ...], indices: Sequence[Any]) -> tuple[Any, ...]:
+def _filled(key: tuple[AnyArray, ...], indices: Sequence[AnyArray]) -> tuple[AnyArray, ...]:
     arrays = iter(indices)
     return tuple(next(arrays) if entry == _ARRAY else entry for entry in key)
 
 
-def _width(entry: Any) -> int:
+def _width(entry: Argument) -> int:
     """How many axes an entry of a key consumes, unless it is the ellipsis."""
     if isinstance(entry, Spec) and entry.dtype == dtypes.BOOL:
         return len(entry.shape)
@@ -44,7 +44,7 @@ def _picked(entry: int | Spec, lengths: Shape, axis: int) -> Shape:
     return (None,)
 
 
-def _infer(a: Spec, *indices: Spec, key: tuple[Any, ...]) -> Spec:
+def _infer(a: Spec, *indices: Spec, key: tuple[AnyArray, ...]) -> Spec:
     entries = _filled(key if ... in key else (*key, ...), indices)
     spare = len(a.shape) - sum(map(_width, entries))
     if spare < 0:
@@ -70,7 +70,9 @@ def _infer(a: Spec, *indices: Spec, key: tuple[Any, ...]) -> Spec:
     return Spec((*kept[:place], *common, *kept[place:]), a.dtype)
 
 
-def _scatter(upstream: Any, like: Any, *indices: Any, key: tuple[Any, ...]) -> Any:
+def _scatter(
+    upstream: AnyArray, like: AnyArray, *indices: AnyArray, key: tuple[AnyArray, ...]
+) -> AnyArray:
     result, index = np.zeros(like.shape, upstream.dtype), _filled(key, indices)
     if all(array.dtype == dtypes.BOOL for array in indices):
         result[index] = upstream
@@ -82,19 +84,21 @@ def _scatter(upstream: Any, like: Any, *indices: Any, key: tuple[Any, ...]) -> A
         return result.astype(upstream.dtype, copy=False)
 
 
-def _rule(step: Step) -> Any:
+def _rule(step: Step) -> AnyArray:
     return backward.call(_SCATTER, step.upstream, *step.arrays, **step.params)
 
 
-def _take(a: np.ndarray, *indices: np.ndarray, key: tuple[Any, ...]) -> Any:
+def _take(a: np.ndarray, *indices: np.ndarray, key: tuple[AnyArray, ...]) -> AnyArray:
     return a[_filled(key, indices)]
 
 
-def _take_on_gpu(a: Any, *indices: Any, key: tuple[Any, ...]) -> Any:
+def _take_on_gpu(a: AnyArray, *indices: AnyArray, key: tuple[AnyArray, ...]) -> AnyArray:
     return cuda.take(a, _filled(key, indices))
 
 
-def _scatter_on_gpu(upstream: Any, like: Any, *indices: Any, key: tuple[Any, ...]) -> Any:
+def _scatter_on_gpu(
+    upstream: AnyArray, like: AnyArray, *indices: AnyArray, key: tuple[AnyArray, ...]
+) -> AnyArray:
     return cuda.scatter(upstream, like, _filled(key, indices))
 
 
@@ -102,7 +106,7 @@ _SCATTER = Op("indexing", backward.like_second, _scatter, _scatter_on_gpu, backw
 INDEX = Op("indexing", _infer, _take, _take_on_gpu, (_rule,))
 
 
-def index(a: Any, key: Any) -> Any:
+def index(a: AnyArray, key: Argument) -> AnyArray:
     """`a[key]`, where `key` may hold any kind of array."""
     entries, indices = [], []
     for entry in key if isinstance(key, tuple) else (key,):
@@ -122,7 +126,7 @@ def index(a: Any, key: Any) -> Any:
     return backward.call(INDEX, a, *indices, key=tuple(entries))
 
 
-def _index_array(entry: Any) -> Any:
+def _index_array(entry: Argument) -> AnyArray:
     array = array_of(entry)
     if isinstance(entry, list | tuple) and array.size == 0:
         return array.astype(np.intp)

@@ -1,4 +1,4 @@
-"""The matrix product, for tensors and graph symbols, with a gradient that gaps don't poison."""
+"""The matrix product, for tensors and graph symbols, whose gradient ignores unused NaNs."""
 
 import functools
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
 from numbaops._core.op import Op, Spec, Step
 from numbaops._core.reducers.gradients import Contraction
+from numbaops._core.types import AnyArray
 from numbaops._gradients import backward
 
 
@@ -27,7 +28,7 @@ def _infer(a: Spec, b: Spec) -> Spec:
     return Spec((*batch, *a.shape[-2:-1], *columns), dtypes.loop(np.matmul, a.dtype, b.dtype)[-1])
 
 
-def _product(a: Any, b: Any) -> Any:
+def _product(a: AnyArray, b: AnyArray) -> AnyArray:
     if isinstance(a, np.ndarray):
         return by_numpy(np.matmul, a, b)
     # torch doesn't promote.
@@ -35,24 +36,26 @@ def _product(a: Any, b: Any) -> Any:
     return backward.converted(a, dtype) @ backward.converted(b, dtype)
 
 
-def _skipping_zeros(product: Callable[[Any, Any], Any], upstream: Any, factor: Any) -> Any:
+def _skipping_zeros(
+    product: Callable[[Any, Any], Any], upstream: AnyArray, factor: AnyArray
+) -> AnyArray:
     """`product(upstream, factor)` without the terms whose upstream is zero."""
     # A look at the data saves work on the host, but would cost a GPU a synchronisation.
     on_host = isinstance(upstream, np.ndarray)
     if on_host and np.isfinite(plain := product(upstream, factor)).all():
         return plain
     dtype = spec_of(upstream).dtype
-    tame = product(upstream, backward.fused(derivatives.tamed, dtype, factor))
+    finite = product(upstream, backward.fused(derivatives.finite_part, dtype, factor))
 
-    def count(of_upstream: Callable[..., Any], of_factor: Callable[..., Any]) -> Any:
+    def count(of_upstream: Callable[..., AnyArray], of_factor: Callable[..., AnyArray]) -> AnyArray:
         left, right = (of_upstream, upstream), (of_factor, factor)
         return product(*[backward.fused(test, dtypes.FLOAT64, x) for test, x in (left, right)])
 
-    wild_terms = count(derivatives.is_nonzero, derivatives.is_wild)
-    if on_host and not wild_terms.any():
-        return tame
+    nonfinite = count(derivatives.is_nonzero, derivatives.is_nonfinite)
+    if on_host and not nonfinite.any():
+        return finite
     balance = count(np.sign, derivatives.infinite_sign)
-    return backward.fused(derivatives.restored, dtype, tame, wild_terms, balance)
+    return backward.fused(derivatives.with_nonfinite_terms, dtype, finite, nonfinite, balance)
 
 
 def _infer_gradient(upstream: Spec, a: Spec, b: Spec, *, position: int) -> Spec:
@@ -66,7 +69,7 @@ def _infer_gradient(upstream: Spec, a: Spec, b: Spec, *, position: int) -> Spec:
 
 
 @np.errstate(all="ignore")
-def _matrix_gradient(upstream: Any, a: Any, b: Any, *, position: int) -> Any:
+def _matrix_gradient(upstream: AnyArray, a: AnyArray, b: AnyArray, *, position: int) -> AnyArray:
     if b.ndim == 1:
         b, upstream = b[:, None], upstream[..., None]
     if a.ndim == 1:
@@ -76,8 +79,10 @@ def _matrix_gradient(upstream: Any, a: Any, b: Any, *, position: int) -> Any:
     return _skipping_zeros(lambda g, x: _product(x, g), upstream, a.swapaxes(-1, -2))
 
 
-def _vector_gradient(backend: Backend, upstream: Any, a: Any, b: Any, *, position: int) -> Any:
-    """One read of the other factor, with or without gaps, where products would take several."""
+def _vector_gradient(
+    backend: Backend, upstream: AnyArray, a: AnyArray, b: AnyArray, *, position: int
+) -> AnyArray:
+    """A reduction reads the other factor once, where products would take several passes."""
     factor = (b, a)[position]
     last = len(factor.shape) - 1
     kept = last if position else max(last - 1, 0)
@@ -87,23 +92,27 @@ def _vector_gradient(backend: Backend, upstream: Any, a: Any, b: Any, *, positio
     return backend.results(fold, [factor, spread], (), axes, False)[0]
 
 
-def _rule(step: Step) -> Any:
+def _rule(step: Step) -> AnyArray:
     is_vector = len(spec_of(step.arrays[step.position]).shape) == 1
     op = _OF_VECTOR if is_vector else _OF_MATRIX
     return backward.call(op, step.upstream, *step.arrays, position=step.position)
 
 
-def _borrowing(function: Callable[..., Any]) -> Callable[..., Any]:
+def _by_gpu_library(function: Callable[..., AnyArray]) -> Callable[..., AnyArray]:
     return functools.partial(cuda.borrow, "matmul", function)
 
 
 _OF_MATRIX = Op(
-    "matmul", _infer_gradient, _matrix_gradient, _borrowing(_matrix_gradient), backward.final(3)
+    "matmul",
+    _infer_gradient,
+    _matrix_gradient,
+    _by_gpu_library(_matrix_gradient),
+    backward.final(3),
 )
 _OF_VECTOR = Op("matmul", _infer_gradient, *on_both(_vector_gradient), backward.final(3))
-MATMUL = Op("matmul", _infer, _product, _borrowing(_product), (_rule, _rule))
+MATMUL = Op("matmul", _infer, _product, _by_gpu_library(_product), (_rule, _rule))
 
 
-def matmul(a: Any, b: Any) -> Any:
+def matmul(a: AnyArray, b: AnyArray) -> AnyArray:
     """`a @ b`, on any kinds of array."""
     return backward.call(MATMUL, array_of(a), array_of(b))

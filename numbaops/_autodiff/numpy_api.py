@@ -15,8 +15,9 @@ from numbaops._autodiff import arithmetic, clip_cast, concatenate, reshape
 from numbaops._autodiff.matmul import matmul
 from numbaops._calls.common.functions import registered
 from numbaops._calls.scans import Scan
+from numbaops._core.types import AnyArray, Argument
 
-_Function = Callable[..., Any]
+ArrayFunction = Callable[..., AnyArray]
 
 # Not all are in the registry: several may share an op, as `unique` and `unique_counts` do.
 _PUBLIC = {
@@ -25,17 +26,17 @@ _PUBLIC = {
     for name, function in inspect.getmembers(family, inspect.isfunction)
     if function.__module__ == family.__name__ and not name.startswith("_")
 }
-_TWINS = {getattr(np, name): function for name, function in _PUBLIC.items() if name in np.__all__}
-_TWINS |= {np.amin: _TWINS[np.min], np.amax: _TWINS[np.max]}
+_OURS = {getattr(np, name): function for name, function in _PUBLIC.items() if name in np.__all__}
+_OURS |= {np.amin: _OURS[np.min], np.amax: _OURS[np.max]}
 
-UFUNCS: dict[Any, _Function] = {
+UFUNCS: dict[Any, ArrayFunction] = {
     **{ufunc: functools.partial(arithmetic.elementwise, ufunc) for ufunc in arithmetic.OPS},
-    **{ufunc: ours for ufunc, ours in _TWINS.items() if isinstance(ufunc, np.ufunc)},
+    **{ufunc: ours for ufunc, ours in _OURS.items() if isinstance(ufunc, np.ufunc)},
     np.power: arithmetic.power,
     np.matmul: matmul,
 }
 # These take only some of NumPy's arguments.
-_NARROWER: dict[Any, _Function] = {
+_PARTIAL: dict[Any, ArrayFunction] = {
     np.astype: clip_cast.astype,
     np.clip: clip_cast.clip,
     np.concatenate: concatenate.concatenate,
@@ -46,32 +47,34 @@ _NARROWER: dict[Any, _Function] = {
     np.where: arithmetic.where,
 }
 # These read an array's attributes, and no value.
-DESCRIBING = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
+METADATA_FUNCTIONS = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
 
 _signature = functools.cache(inspect.signature)
 
 
-def ours(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> _Function | None:
-    """Our twin of a NumPy function, if there is one that takes these arguments."""
-    if function not in _NARROWER:
-        return _TWINS.get(function)
+def equivalent(
+    function: ArrayFunction, args: tuple[AnyArray, ...], kwargs: Mapping[str, Any]
+) -> ArrayFunction | None:
+    """Our version of a NumPy function, if there is one that takes these arguments."""
+    if function not in _PARTIAL:
+        return _OURS.get(function)
     try:
-        _signature(_NARROWER[function]).bind(*args, **kwargs)
+        _signature(_PARTIAL[function]).bind(*args, **kwargs)
     except TypeError:
         return None
-    return _NARROWER[function]
+    return _PARTIAL[function]
 
 
-def refused(function: Any, method: str) -> str:
-    """What an error calls a NumPy function, or a ufunc's `method`, that no twin has taken."""
+def name_in_error(function: ArrayFunction, method: str) -> str:
+    """What an error calls a NumPy function, or a ufunc's `method`, that we have no version of."""
     name = f"{getattr(function, '__module__', 'numpy')}.{function.__name__}"
     if method:
         return f"{name}.{method}"
-    has_twin = function in _TWINS or function in _NARROWER or function in UFUNCS
-    return f"{name} with these arguments" if has_twin else name
+    has_equivalent = function in _OURS or function in _PARTIAL or function in UFUNCS
+    return f"{name} with these arguments" if has_equivalent else name
 
 
-def methods() -> dict[str, _Function]:
+def methods() -> dict[str, ArrayFunction]:
     """The reductions and scans by name, as methods."""
     return {
         name: _method(name, function)
@@ -80,8 +83,8 @@ def methods() -> dict[str, _Function]:
     }
 
 
-def _method(name: str, function: _Function) -> _Function:
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+def _method(name: str, function: ArrayFunction) -> ArrayFunction:
+    def method(self: Any, *args: Argument, **kwargs: Argument) -> AnyArray:
         return function(self, *args, **kwargs)
 
     method.__name__ = method.__qualname__ = name

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from numbaops._core.types import Argument
+
 
 def mapped(
     function: Callable[[Any, str], Any],
-    tree: Any,
+    tree: Argument,
     path: str = "",
     is_leaf: Callable[[Any], bool] = lambda tree: False,
-) -> Any:
+) -> Argument:
     """The same containers, with `function(leaf, path)` for each leaf. A path is like `['w'][0]`."""
 
-    def visit(key: Any, item: Any) -> Any:
+    def visit(key: Argument, item: Argument) -> Argument:
         return mapped(function, item, f"{path}[{key!r}]", is_leaf)
 
     if isinstance(tree, Mapping):
@@ -25,7 +27,7 @@ def mapped(
     return items if isinstance(tree, list) else getattr(tree, "_make", tuple)(items)
 
 
-def is_literal(value: Any) -> bool:
+def is_literal(value: Argument) -> bool:
     """Whether this is a number, or nested sequences of numbers, which spell one array."""
     if isinstance(value, list | tuple):
         return not hasattr(value, "_make") and all(map(is_literal, value))

@@ -13,6 +13,7 @@ from numbaops._calls.common.arguments import ArrayLike
 from numbaops._calls.common.backends import cuda
 from numbaops._core.dispatch import spec_of
 from numbaops._core.op import Op, Spec, Step
+from numbaops._core.types import AnyArray
 from numbaops._gradients import backward
 
 
@@ -34,12 +35,12 @@ def _infer_transpose(a: Spec, *, axes: tuple[int, ...]) -> Spec:
     return Spec(tuple(a.shape[axis] for axis in axes), a.dtype)
 
 
-def _untranspose(step: Step) -> Any:
+def _untranspose(step: Step) -> AnyArray:
     axes = step.params["axes"]
     return transpose(step.upstream, [axes.index(axis) for axis in range(len(axes))])
 
 
-def _unreshape(step: Step) -> Any:
+def _unreshape(step: Step) -> AnyArray:
     return reshape_like(step.upstream, step.arrays[0])
 
 
@@ -57,16 +58,10 @@ RESHAPE_LIKE = Op(
     lambda a, like: cuda.reshape(a, like.shape),
     (_unreshape,),
 )
-TRANSPOSE = Op(
-    "transpose",
-    _infer_transpose,
-    np.transpose,
-    cuda.transpose,
-    (_untranspose,),
-)
+TRANSPOSE = Op("transpose", _infer_transpose, np.transpose, cuda.transpose, (_untranspose,))
 
 
-def reshape(a: ArrayLike, shape: SupportsIndex | Sequence[SupportsIndex]) -> Any:
+def reshape(a: ArrayLike, shape: SupportsIndex | Sequence[SupportsIndex]) -> AnyArray:
     """The elements of `a` in another shape, in C order. One length may be -1, for the rest."""
     given = np.atleast_1d(np.asarray(shape)).tolist()
     if None in given:
@@ -77,12 +72,12 @@ def reshape(a: ArrayLike, shape: SupportsIndex | Sequence[SupportsIndex]) -> Any
     return backward.call(RESHAPE, array_of(a), shape=lengths)
 
 
-def reshape_like(a: Any, like: Any) -> Any:
+def reshape_like(a: AnyArray, like: AnyArray) -> AnyArray:
     """The elements of `a` in the shape of `like`, which a graph may not know yet."""
     return backward.call(RESHAPE_LIKE, a, like)
 
 
-def transpose(a: ArrayLike, axes: Sequence[int] | None = None) -> Any:
+def transpose(a: ArrayLike, axes: Sequence[int] | None = None) -> AnyArray:
     """`a` with its axes in the given order, or reversed."""
     array = array_of(a)
     ndim = len(spec_of(array).shape)

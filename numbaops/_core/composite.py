@@ -4,16 +4,16 @@ That covers half floats, complex numbers and times, and a few functions of plain
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
+from numbaops._core.types import Value
 
-_Rules = dict[Any, Callable[..., Any]]
+_Rules = dict[np.ufunc, Callable[..., Value]]
 
 
-def widen_float16(value: Any) -> Any:
+def widen_float16(value: Value) -> Value:
     """float16 to float32, exactly, by bit operations."""
     bits = value.view(np.uint16).astype(np.uint32)
     magnitude = (bits & 0x7FFF) << 13
@@ -23,7 +23,7 @@ def widen_float16(value: Any) -> Any:
     return (magnitude | (bits & 0x8000) << 16).view(np.float32)
 
 
-def _bits_rounded_to_odd(value: Any) -> Any:
+def _bits_rounded_to_odd(value: Value) -> Value:
     """The float32 from which rounding to a half float equals rounding `value` directly."""
     if value.dtype == dtypes.FLOAT32:
         return value.view(np.uint32)
@@ -33,7 +33,7 @@ def _bits_rounded_to_odd(value: Any) -> Any:
     return (nearest.view(np.uint32) - too_large) | (too_large | too_small)
 
 
-def _narrow_to_half(value: Any, dtype: np.dtype) -> Any:
+def _narrow_to_half(value: Value, dtype: np.dtype) -> Value:
     bits = _bits_rounded_to_odd(value)
     magnitude = bits & 0x7FFF_FFFF
     if dtypes.is_bfloat16(dtype):
@@ -47,7 +47,7 @@ def _narrow_to_half(value: Any, dtype: np.dtype) -> Any:
     return (half | (bits >> 16 & 0x8000)).astype(np.uint16).view(dtype)
 
 
-def convert(value: Any, target: np.dtype) -> Any:
+def convert(value: Value, target: np.dtype) -> Value:
     """`value.astype(target)`, where either type is composite or the target is bool."""
     source = value.dtype
     if dtypes.is_bfloat16(source):
@@ -65,7 +65,7 @@ def convert(value: Any, target: np.dtype) -> Any:
     return _narrow_to_half(value, target)
 
 
-def _signed_bits(x: Any) -> Any:
+def _signed_bits(x: Value) -> Value:
     return x.view(f"i{x.dtype.itemsize}")
 
 
@@ -84,27 +84,27 @@ _ANY: _Rules = {
 }
 
 
-def _log1p(x: Any) -> Any:
+def _log1p(x: Value) -> Value:
     # The quotient makes up for what the sum lost in rounding.
     total = 1 + x
-    mended = np.log(total) * (x / (total - 1))
-    return np.where((total == 1) | (total == np.inf), x, mended)
+    corrected = np.log(total) * (x / (total - 1))
+    return np.where((total == 1) | (total == np.inf), x, corrected)
 
 
-def _expm1(x: Any) -> Any:
-    # Likewise, near zero, for what the exponential lost.
+def _expm1(x: Value) -> Value:
+    # Near zero, the quotient makes up for what the exponential lost in rounding.
     power = np.exp(x)
-    mended = np.where(power == 1, x, (power - 1) * (x / np.log(power)))
-    return np.where(abs(x) < 1, mended, power - 1)
+    corrected = np.where(power == 1, x, (power - 1) * (x / np.log(power)))
+    return np.where(abs(x) < 1, corrected, power - 1)
 
 
-def _tanh(x: Any) -> Any:
+def _tanh(x: Value) -> Value:
     shortfall = _expm1(-2 * abs(x))
     ratio = shortfall / (shortfall + 2)
     return np.where(np.signbit(x), ratio, -ratio)
 
 
-def _logaddexp(x: Any, y: Any) -> Any:
+def _logaddexp(x: Value, y: Value) -> Value:
     return np.maximum(x, y) + _log1p(np.exp(np.where(x == y, 0, -abs(x - y))))
 
 
@@ -121,12 +121,12 @@ _FLOAT: _Rules = {
 }
 
 
-def _complex_greater(x: Any, y: Any) -> Any:
+def _complex_greater(x: Value, y: Value) -> Value:
     comparable = ~np.isnan(x.imag) & ~np.isnan(y.imag)
     return ((x.real > y.real) & comparable) | ((x.real == y.real) & (x.imag > y.imag))
 
 
-def _complex_divide(x: Any, y: Any) -> Any:
+def _complex_divide(x: Value, y: Value) -> Value:
     # Scaling by the larger part keeps the squared magnitude from overflowing.
     wide = abs(y.real) >= abs(y.imag)
     large, small = np.where(wide, y.real, y.imag), np.where(wide, y.imag, y.real)
@@ -154,7 +154,7 @@ _COMPLEX: _Rules = {
 }
 
 
-def _time_add(x: Any, y: Any) -> Any:
+def _time_add(x: Value, y: Value) -> Value:
     total = np.where(np.isnan(x) | np.isnan(y), dtypes.NAT, _signed_bits(x) + _signed_bits(y))
     return total.view(x.dtype)
 
@@ -171,7 +171,7 @@ _TIME: _Rules = {
 _BY_KIND = {"f": _FLOAT, "c": _COMPLEX, "m": _TIME, "M": _TIME}
 
 
-def evaluate(ufunc: Any, *values: Any) -> Any:
+def evaluate(ufunc: np.ufunc, *values: Value) -> Value:
     """`ufunc(*values)`, on traced values that have the types of its loop."""
     dtype = values[0].dtype
     if dtypes.is_half(dtype) and ufunc is not np.signbit:

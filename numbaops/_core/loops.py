@@ -1,15 +1,15 @@
 """A loop for maths that is written once: NumPy's scalars run it, and traced values emit it."""
 
 from collections.abc import Callable
-from typing import Any
 
 from llvmlite import ir
 
 from numbaops._core.fold import State
 from numbaops._core.trace import Traced
+from numbaops._core.types import Value
 
 
-def repeat(goes_on: Callable[..., Any], step: Callable[..., State], *state: Any) -> State:
+def repeat(goes_on: Callable[..., Value], step: Callable[..., State], *state: Value) -> State:
     """Replace `state` by `step(*state)` for as long as `goes_on(*state)`, and give the last.
 
     With SIMD, all lanes step while any goes on, so a step must leave the finished ones as they are.

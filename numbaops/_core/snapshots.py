@@ -4,11 +4,12 @@ import math
 import mmap
 import weakref
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
+
+from numbaops._core.types import Argument
 
 # Up to this size, a new copy costs less than looking for an earlier one.
 _SMALL_BYTES = 1 << 12
@@ -20,7 +21,7 @@ _COMPARED_WORDS = 1 << 16
 _copies: weakref.WeakValueDictionary[Hashable, np.ndarray] = weakref.WeakValueDictionary()
 
 
-def of(value: Any) -> Any:
+def of(value: Argument) -> Argument:
     """`value`, with each NumPy array in it replaced by one that the caller can't change.
 
     Arrays are found within plain tuples, lists and dicts. Anything else is left as it is.

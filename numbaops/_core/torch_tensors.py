@@ -2,20 +2,20 @@
 
 import functools
 import sys
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.op import Spec
+from numbaops._core.types import AnyArray
 
 
-def is_tensor(value: Any) -> bool:
+def is_tensor(value: object) -> bool:
     """Whether `value` is a torch tensor."""
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def spec(tensor: Any) -> Spec:
+def spec(tensor: AnyArray) -> Spec:
     """The shape and dtype. This raises unless kernels can stand in for torch's own operations."""
     torch = sys.modules["torch"]
     if tensor.requires_grad:
@@ -30,7 +30,7 @@ def spec(tensor: Any) -> Spec:
     return Spec(tuple(tensor.shape), numpy_dtype(tensor.dtype))
 
 
-def refuse_tangent(tensor: Any) -> None:
+def refuse_tangent(tensor: AnyArray) -> None:
     """Raise if torch carries a forward derivative along with the tensor."""
     if sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise RuntimeError(
@@ -38,13 +38,13 @@ def refuse_tangent(tensor: Any) -> None:
         )
 
 
-def resolved(tensor: Any) -> Any:
+def resolved(tensor: AnyArray) -> AnyArray:
     """`tensor`, or a copy if torch has put off conjugating or negating it."""
     return tensor.resolve_conj().resolve_neg()
 
 
 @functools.cache
-def numpy_dtype(dtype: Any) -> np.dtype:
+def numpy_dtype(dtype: object) -> np.dtype:
     """NumPy's name for a torch dtype."""
     name = str(dtype).removeprefix("torch.")
     if name == "bfloat16":
@@ -55,14 +55,14 @@ def numpy_dtype(dtype: Any) -> np.dtype:
 
 
 @functools.cache
-def torch_dtype(dtype: np.dtype) -> Any:
+def torch_dtype(dtype: np.dtype) -> object:
     """torch's name for a NumPy dtype."""
     if not dtype.isnative or dtypes.kind(dtype) not in "biufc" or not dtypes.has_kernel(dtype):
         raise TypeError(f"a torch tensor can't hold {dtype}")
     return getattr(sys.modules["torch"], dtype.name)
 
 
-def to_numpy(tensor: Any) -> np.ndarray:
+def to_numpy(tensor: AnyArray) -> np.ndarray:
     """The memory of a CPU tensor as an array."""
     dtype, tensor = numpy_dtype(tensor.dtype), resolved(tensor)
     if dtypes.is_bfloat16(dtype):
@@ -70,7 +70,7 @@ def to_numpy(tensor: Any) -> np.ndarray:
     return tensor.numpy()
 
 
-def from_numpy(array: Any) -> Any:
+def from_numpy(array: AnyArray) -> AnyArray:
     """The memory of an array, or a scalar, as a CPU tensor. A reversed view is copied."""
     array = np.asarray(array)
     if min(array.strides, default=0) < 0:
@@ -81,7 +81,7 @@ def from_numpy(array: Any) -> Any:
     return sys.modules["torch"].from_numpy(plain).view(dtype)
 
 
-def claim(out: Any) -> None:
+def claim(out: AnyArray) -> None:
     """Raise unless writing to a tensor's memory sets its elements, and tell torch of the write."""
     repeats = any(n > 1 and not step for n, step in zip(out.shape, out.stride(), strict=True))
     if out.is_conj() or out.is_neg() or (repeats and out.numel()):

@@ -7,15 +7,16 @@ both. `exp`, `log` and `power` come from each target's own library, and can diff
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
 
 from numbaops._core import composite, dtypes
+from numbaops._core.types import Value
 
-_ARITHMETIC: dict[str, dict[Any, str]] = {
+_ARITHMETIC: dict[str, dict[np.ufunc, str]] = {
     "f": {np.subtract: "fsub", np.divide: "fdiv"},
     "b": {np.add: "or_", np.multiply: "and_"},
     "i": {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.right_shift: "ashr"},
@@ -48,20 +49,20 @@ _WEAK = (int, float, complex)
 
 
 class Emitter:
-    """Where traced operations go: an IR builder, and how many lanes each value has."""
+    """An IR builder and the number of lanes in a value. Targets override what they do better."""
 
-    def __init__(self, builder: Any, lanes: int = 1) -> None:
+    def __init__(self, builder: ir.IRBuilder, lanes: int = 1) -> None:
         self.builder, self.lanes = builder, lanes
 
-    def spread(self, element: Any) -> Any:
+    def spread(self, element: ir.Type) -> ir.Type:
         """The LLVM type with an `element` in each lane."""
         return element if self.lanes == 1 else ir.VectorType(element, self.lanes)
 
-    def register(self, dtype: np.dtype) -> Any:
+    def register(self, dtype: np.dtype) -> ir.Type:
         """The LLVM type of each part of a value."""
         return self.spread(element_type(dtype))
 
-    def lift(self, value: Any, dtype: np.dtype | None = None) -> "Traced":
+    def lift(self, value: Value, dtype: np.dtype | None = None) -> "Traced":
         """A traced value or a constant, as a traced value of `dtype`."""
         if isinstance(value, Traced):
             return value if dtype is None else value.astype(dtype)
@@ -75,7 +76,7 @@ class Emitter:
             numbers = [self.spread(element)([number] * self.lanes) for number in numbers]
         return Traced(self, array.dtype, *numbers)
 
-    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+    def call(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
         """Emit a call to the function or intrinsic `name`."""
         module = self.builder.module
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
@@ -83,32 +84,32 @@ class Emitter:
             module.globals.get(name) or ir.Function(module, kind, name), arguments
         )
 
-    def math(self, name: str, dtype: np.dtype, *registers: Any) -> Any:
-        """Emit a function of C's math library. A target may know a better way."""
+    def math(self, name: str, dtype: np.dtype, *registers: ir.Value) -> ir.Value:
+        """Emit a function of C's math library."""
         suffix = f"{f'v{self.lanes}' if self.lanes > 1 else ''}f{8 * dtype.itemsize}"
         return self.call(f"llvm.{name}.{suffix}", registers[0].type, *registers)
 
-    def add_floats(self, left: Any, right: Any) -> Any:
-        """The sum of two registers. A target may know a better way."""
+    def add_floats(self, left: ir.Value, right: ir.Value) -> ir.Value:
+        """The sum of two registers."""
         return self.builder.fadd(left, right)
 
-    def multiply_floats(self, left: Any, right: Any) -> Any:
+    def multiply_floats(self, left: ir.Value, right: ir.Value) -> ir.Value:
         """The rounded product of two registers. A target that would fuse it must prevent that."""
         return self.builder.fmul(left, right)
 
-    def select(self, test: Any, chosen: Any, otherwise: Any) -> Any:
-        """One of two registers, lane by lane. A target may know a better way."""
+    def select(self, test: ir.Value, chosen: ir.Value, otherwise: ir.Value) -> ir.Value:
+        """One of two registers, lane by lane."""
         return self.builder.select(test, chosen, otherwise)
 
     def widen_float16(self, value: "Traced") -> "Traced":
-        """float16 to float32. A target may know a better way."""
+        """float16 to float32."""
         return composite.widen_float16(value)
 
 
 class Traced(NDArrayOperatorsMixin):
     """A value in registers, that acts as a NumPy array would. A complex one has two parts."""
 
-    def __init__(self, emitter: Emitter, dtype: Any, *parts: Any) -> None:
+    def __init__(self, emitter: Emitter, dtype: DTypeLike, *parts: ir.Value) -> None:
         self.emitter, self.dtype, self.parts = emitter, np.dtype(dtype), parts
 
     def __bool__(self) -> bool:
@@ -130,11 +131,11 @@ class Traced(NDArrayOperatorsMixin):
         """The complex value with this real part."""
         return Traced(self.emitter, f"c{2 * self.dtype.itemsize}", self.parts[0], imag.parts[0])
 
-    def view(self, dtype: Any) -> "Traced":
+    def view(self, dtype: DTypeLike) -> "Traced":
         """The same bits as another type of the same size."""
         return self._converted("bitcast", np.dtype(dtype))
 
-    def astype(self, dtype: Any) -> "Traced":
+    def astype(self, dtype: DTypeLike) -> "Traced":
         """Convert as NumPy does."""
         source, target = self.dtype, np.dtype(dtype)
         if source == target:
@@ -160,7 +161,9 @@ class Traced(NDArrayOperatorsMixin):
             return self._converted("sext" if source.kind == "i" else "zext", target)
         return self._converted("trunc", target)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(
+        self, function: object, types: object, args: tuple[Value, ...], kwargs: object
+    ) -> Value:
         if function is not np.where:
             return NotImplemented
         condition, *choices = args
@@ -169,21 +172,25 @@ class Traced(NDArrayOperatorsMixin):
         pairs = zip(*[self.emitter.lift(choice, dtype).parts for choice in choices], strict=True)
         return Traced(self.emitter, dtype, *[self.emitter.select(test, *p) for p in pairs])
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Value, **kwargs: object
+    ) -> Value:
         if method != "__call__" or kwargs:
             return NotImplemented
-        kinds: list[Any] = [type(x) if type(x) in _WEAK else _dtype_of(x) for x in inputs]
+        kinds: list[np.dtype | type] = [
+            type(x) if type(x) in _WEAK else _dtype_of(x) for x in inputs
+        ]
         *loop, result = dtypes.loop(ufunc, *kinds)
         values = [self.emitter.lift(x, dtype) for x, dtype in zip(inputs, loop, strict=True)]
         if len(set(loop)) == 1 and _is_primitive(loop[0]) and (emit := self._emit(ufunc, loop[0])):
             return Traced(self.emitter, result, emit(*[value.parts[0] for value in values]))
         return self.emitter.lift(composite.evaluate(ufunc, *values), result)
 
-    def _converted(self, instruction: str, dtype: np.dtype) -> Any:
+    def _converted(self, instruction: str, dtype: np.dtype) -> "Traced":
         convert = getattr(self.emitter.builder, instruction)
         return Traced(self.emitter, dtype, convert(self.parts[0], self.emitter.register(dtype)))
 
-    def _emit(self, ufunc: Any, dtype: np.dtype) -> Callable[..., Any] | None:
+    def _emit(self, ufunc: np.ufunc, dtype: np.dtype) -> Callable[..., ir.Value] | None:
         """What emits `ufunc` as one instruction, if there is one."""
         builder = self.emitter.builder
         if ufunc in (np.add, np.multiply) and dtype.kind == "f":
@@ -199,7 +206,7 @@ class Traced(NDArrayOperatorsMixin):
         return None
 
 
-def element_type(dtype: np.dtype) -> Any:
+def element_type(dtype: np.dtype) -> ir.Type:
     """The LLVM type of one part in one lane. Half floats are kept as their bits."""
     dtype = dtypes.real(dtype)
     if dtype.kind == "f" and dtype.itemsize > 2:
@@ -211,5 +218,5 @@ def _is_primitive(dtype: np.dtype) -> bool:
     return dtype.kind in "biuf" and not dtypes.is_half(dtype)
 
 
-def _dtype_of(value: Any) -> np.dtype:
+def _dtype_of(value: Value) -> np.dtype:
     return dtypes.BOOL if isinstance(value, bool) else value.dtype

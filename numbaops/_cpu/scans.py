@@ -20,19 +20,19 @@ Layouts = tuple[Layout, ...]
 
 # With fewer boxes than this, long slices are cut into segments, at the price of a second read.
 _FEWEST_BOXES = 4
-# Deep slices of float sums fill gathered lanes, which about saves that price if they are not in
-# cache. So those are cut more readily.
+# The segments of a long float sum run in gathered lanes, which pays for the second read if the
+# data is not in cache. So those sums are cut more readily.
 _FEWEST_BOXES_OF_SUMS, _DEEP, _UNCACHED = 32, 512, 1 << 24
 _SEGMENTS, _GATHERED = 64, 4
 # A state of this many fields takes so much arithmetic that it repays gathering the lanes.
 _COSTLY_FIELDS = 4
 _SEGMENT_SIZE = 1 << 14
-# Long segments have an odd multiple of so many elements.
+# A long segment has an odd multiple of this many elements, to spread the lanes over the cache.
 _STAGGER = 32
 # Fewer elements don't repay that read, and the Python between the passes.
 _FEWEST_CUT = 1 << 19
-# A row that leaves lanes empty needs masked stores, which are slow on AMD. A few do no harm,
-# and nor do wide ones, least of all where a column at a time would come from memory.
+# A row that leaves lanes empty needs a masked store, which is slow on AMD. So a table with more
+# rows than this takes fewer lanes, if it is narrower than a vector, or narrow and in cache.
 _MASKED_ROWS, _NARROW_IN_CACHE, _CACHED = 32, 40, 1 << 19
 
 
@@ -77,10 +77,9 @@ def plan(
         if flags is None:
             flags = launch(words, *arrays)
         if flags & OUT_OF_RANGE and fold.scaled_variants():
-            # Alerts tell of the last prefixes, but an earlier one may now have overflowed alone.
-            return FLOAT_ERROR | plan(
-                overflow_safe(fold), inputs, settings, outputs, axes, seamless
-            )(*arrays)
+            # The flags describe only the last prefixes, and an earlier one may have overflowed.
+            retry = plan(overflow_safe(fold), inputs, settings, outputs, axes, seamless)
+            return FLOAT_ERROR | retry(*arrays)
         return flags & ~EMPTY
 
     return run
@@ -135,8 +134,8 @@ def _in_segments(
     ends = [np.empty_like(total) for total in totals]
     in_one_piece(FromStates(Partial(fold)), totals, (), (axis,), ends)
     starts = [np.roll(end, 1, axis) for end in ends]
-    for start, nothing in zip(starts, fold.identity(), strict=True):
-        start.swapaxes(0, axis)[0] = nothing
+    for start, empty in zip(starts, fold.identity(), strict=True):
+        start.swapaxes(0, axis)[0] = empty
     flags = in_one_piece(fold, bodies, settings, inner, out_bodies, starts)
     if seamless:
         last = tuple(slice(-1, None) if k in inner else slice(None) for k in range(len(shown) + 1))
@@ -152,7 +151,6 @@ def _cut(arrays: Arrays, axis: int, segments: int) -> tuple[list[np.ndarray], li
     """Views of the equal segments, with `axis` split in two, and of what is left over."""
     shape = arrays[0].shape
     length = shape[axis] // segments
-    # Lanes that lay a multiple of the page size apart would share the cache's sets.
     length -= (length - _STAGGER) % (2 * _STAGGER) * (length > 64 * _STAGGER)
     halves = [np.split(array, [segments * length], axis) for array in arrays]
     split = (*shape[:axis], segments, length, *shape[axis + 1 :])
@@ -183,10 +181,10 @@ def _plan(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> tuple[np.ndarr
     if lanes > 1 and width % lanes and depth > _MASKED_ROWS and is_narrow and not is_costly:
         lanes = 1 if width % 4 else 4
     widest = widest_box(fold) if lanes > 1 else 64
-    is_waiting = (
+    is_latency_bound = (
         depth >= _DEEP and width >= _GATHERED * _FEWEST_BOXES_OF_SUMS and _is_float_sum(fold)
     )
-    if lanes == 1 and (is_costly or is_waiting) and width >= _GATHERED:
+    if lanes == 1 and (is_costly or is_latency_bound) and width >= _GATHERED:
         lanes = widest = _GATHERED
     extents = boxes.cut(loops, lane, inputs[0].dtype.itemsize, max(depth, 1), widest, lanes)
     accesses = map(boxes.access, kinds, [x if lanes > 1 else 0 for x in loops[lane].strides])

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -13,27 +12,28 @@ from numbaops._core.dispatch import apply, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import AnyArray, Argument
 
 # Below this size NumPy's temporaries stay in the cache, and a kernel would not repay its compiling.
 _KERNEL_SIZE = 1 << 16
 
 
-def call(op: Op, *arrays: Any, **params: Any) -> Any:
+def call(op: Op, *arrays: AnyArray, **params: Argument) -> AnyArray:
     """`apply`, with a 0-d array in place of a NumPy scalar, so that other ops take the result."""
     result = apply(op, arrays, params)
     return np.asarray(result) if isinstance(result, np.generic) else result
 
 
-def _refuse(step: Step) -> Any:
+def _refuse(step: Step) -> AnyArray:
     raise NotImplementedError("gradients of gradients are not supported")
 
 
 def final(arrays: int) -> tuple[Rule, ...]:
-    """The rules of a backward op in its first `arrays`. With none, it would pass for a constant."""
+    """Rules that refuse a second derivative. An op without rules would pass for a constant."""
     return (_refuse,) * arrays
 
 
-def like_second(first: Spec, second: Spec, *others: Any, **params: Any) -> Spec:
+def like_second(first: Spec, second: Spec, *others: AnyArray, **params: Argument) -> Spec:
     """The inference of an op whose result is the gradient of its second array."""
     return Spec(second.shape, dtypes.native(second.dtype))
 
@@ -50,7 +50,7 @@ def _fused_on_cpu(*arrays: np.ndarray, formula: Formula) -> np.ndarray:
     return formula(*arrays)
 
 
-def _fused_on_gpu(*arrays: Any, formula: Formula) -> Any:
+def _fused_on_gpu(*arrays: AnyArray, formula: Formula) -> AnyArray:
     return cuda.evaluate(formula, *arrays)
 
 
@@ -58,27 +58,32 @@ FUSED = Op("gradient", _infer_fused, _fused_on_cpu, _fused_on_gpu, final(3))
 _formula = functools.cache(Formula)
 
 
-def fused(function: Callable[..., Any], dtype: np.dtype, *arrays: Any, then: Any = ()) -> Any:
+def fused(
+    function: Callable[..., AnyArray],
+    dtype: np.dtype,
+    *arrays: AnyArray,
+    then: tuple[object, ...] = (),
+) -> AnyArray:
     """A new array of `function(*arrays, *then)`, elementwise and without warnings."""
     return call(FUSED, *arrays, formula=_formula(function, dtype, then))
 
 
-def copy(array: Any, dtype: np.dtype) -> Any:
+def copy(array: AnyArray, dtype: np.dtype) -> AnyArray:
     """The same values as `dtype`, in memory of their own."""
     return fused(formulas.same, dtype, array)
 
 
-def converted(array: Any, dtype: np.dtype) -> Any:
+def converted(array: AnyArray, dtype: np.dtype) -> AnyArray:
     """`array` as `dtype`, copied only if need be."""
     return array if spec_of(array).dtype == dtype else copy(array, dtype)
 
 
-def add(first: Any, second: Any) -> Any:
+def add(first: AnyArray, second: AnyArray) -> AnyArray:
     """The sum of two gradients of one array."""
     return fused(np.add, spec_of(first).dtype, first, second)
 
 
-def _sum_to(backend: Backend, gradient: Any, like: Any) -> Any:
+def _sum_to(backend: Backend, gradient: AnyArray, like: AnyArray) -> AnyArray:
     dtype = dtypes.native(like.dtype)
     if gradient.shape == like.shape and gradient.dtype == dtype:
         return gradient
@@ -92,7 +97,7 @@ def _sum_to(backend: Backend, gradient: Any, like: Any) -> Any:
 SUM_TO = Op("sum_to", like_second, *on_both(_sum_to), final(1))
 
 
-def conform(gradient: Any, array: Any, target: Spec) -> Any:
+def conform(gradient: AnyArray, array: AnyArray, target: Spec) -> AnyArray:
     """What a rule gave, in the shape and dtype of `array`, whose spec is `target`."""
     shape, dtype = spec_of(gradient)
     # An unknown length may turn out to be a 1 that was broadcast.

@@ -13,6 +13,7 @@ from numbaops._calls.common.arguments import ArrayLike
 from numbaops._calls.devices import is_on_gpu, to_device, to_host
 from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
+from numbaops._core.types import AnyArray, Argument
 from numbaops._ops.elementwise.creation import full_like
 from numbaops.autograd._tensor import Tensor, enclosing, no_grad, recording
 
@@ -21,8 +22,8 @@ _STEP_SCALES = (1, 1e-2, 1e-4, 1e-6)
 
 
 def value_and_grad(
-    f: Callable[..., Any], argnums: int | Sequence[int] = 0
-) -> Callable[..., tuple[Any, Any]]:
+    f: Callable[..., AnyArray], argnums: int | Sequence[int] = 0
+) -> Callable[..., tuple[AnyArray, Any]]:
     """The function that gives both the scalar `f(*args)` and its gradient, as plain arrays.
 
     Args:
@@ -36,17 +37,17 @@ def value_and_grad(
     """
 
     @functools.wraps(f)
-    def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+    def evaluate(*args: Argument, **kwargs: Argument) -> tuple[AnyArray, Any]:
         positions = _positions(argnums, len(args))
         leaves: list[Tensor] = []
 
-        def lend(value: ArrayLike, name: str) -> Tensor:
+        def as_leaf(value: ArrayLike, name: str) -> Tensor:
             leaves.append(_argument(value, name))
             return leaves[-1]
 
         with setting(recording, True):
-            lent = {k: _on_each_array(lend, args[k], k) for k in positions}
-            output = _result(f, [lent.get(k, arg) for k, arg in enumerate(args)], kwargs, leaves)
+            passed = {k: _on_each_array(as_leaf, args[k], k) for k in positions}
+            output = _result(f, [passed.get(k, arg) for k, arg in enumerate(args)], kwargs, leaves)
         nodes = backpropagation.ancestry(output)
         if enclosing.get().intersection(nodes):
             raise NotImplementedError("gradients of gradients are not supported")
@@ -59,13 +60,18 @@ def value_and_grad(
     return evaluate
 
 
-def _on_each_array(function: Callable[[Any, str], Any], argument: Any, position: int) -> Any:
+def _on_each_array(
+    function: Callable[[Any, str], Any], argument: Argument, position: int
+) -> Argument:
     """The argument with `function(array, name)` in place of each of its arrays."""
     return pytrees.mapped(function, argument, f"argument {position}", pytrees.is_literal)
 
 
 def _result(
-    f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], leaves: Iterable[Tensor]
+    f: Callable[..., AnyArray],
+    args: Sequence[AnyArray],
+    kwargs: dict[str, Any],
+    leaves: Iterable[Tensor],
 ) -> Tensor:
     """What `f` gives for arguments that hold the `leaves`."""
     with setting(enclosing, enclosing.get().union(leaves)):
@@ -96,19 +102,23 @@ def _argument(value: ArrayLike, name: str) -> Tensor:
     return leaf
 
 
-def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+def grad(f: Callable[..., AnyArray], argnums: int | Sequence[int] = 0) -> Callable[..., AnyArray]:
     """The function that gives the gradient of the scalar `f(*args)`. See `value_and_grad`."""
     evaluate = value_and_grad(f, argnums)
 
     @functools.wraps(f)
-    def gradient(*args: Any, **kwargs: Any) -> Any:
+    def gradient(*args: Argument, **kwargs: Argument) -> AnyArray:
         return evaluate(*args, **kwargs)[1]
 
     return gradient
 
 
 def gradcheck(
-    f: Callable[..., Any], *args: Any, eps: float = 1e-6, rtol: float = 1e-5, atol: float = 1e-7
+    f: Callable[..., AnyArray],
+    *args: Argument,
+    eps: float = 1e-6,
+    rtol: float = 1e-5,
+    atol: float = 1e-7,
 ) -> bool:
     """Compare the gradients of `f(*args)` with central differences, in float64.
 
@@ -139,19 +149,19 @@ def gradcheck(
         raise TypeError("gradcheck needs an argument that holds floats")
 
     def result(tensors: dict[str, Tensor]) -> Tensor:
-        lent = [
+        passed = [
             _on_each_array(lambda x, name: tensors.get(name, x), arg, k)
             for k, arg in enumerate(args)
         ]
-        return _result(f, lent, {}, tensors.values())
+        return _result(f, passed, {}, tensors.values())
 
     @no_grad()
-    def values_at(name: str, index: Any, value: float) -> np.ndarray:
+    def values_at(name: str, index: AnyArray, value: float) -> np.ndarray:
         moved = points[name].copy()
         moved[index] = value
-        return _values(result(leaves | {name: Tensor(_beside(given[name], moved))}))[counted]
+        return _values(result(leaves | {name: Tensor(_on_device_of(given[name], moved))}))[counted]
 
-    def slopes(name: str, index: Any, value: float) -> Iterator[float]:
+    def slopes(name: str, index: AnyArray, value: float) -> Iterator[float]:
         if not np.isfinite(value):
             yield 0.0
             return
@@ -163,14 +173,16 @@ def gradcheck(
                 slope = (above - below) @ direction[counted] / (ends[0] - ends[1])
             yield slope
 
-    leaves = {name: Tensor(_beside(given[name], point), True) for name, point in points.items()}
+    leaves = {
+        name: Tensor(_on_device_of(given[name], point), True) for name, point in points.items()
+    }
     with setting(recording, True):
         output = result(leaves)
     counted = np.isfinite(_values(output))
     if counted.size and not counted.any():
         raise ValueError("gradcheck has nothing to compare: the result has no finite value")
     direction = np.where(counted, np.random.default_rng(0).uniform(0.5, 1.5, counted.shape), 0)
-    nodes, seed = backpropagation.ancestry(output), output._like(_beside(output, direction))
+    nodes, seed = backpropagation.ancestry(output), output._like(_on_device_of(output, direction))
     gradients = map(to_host, backpropagation.backpropagate(nodes, seed, [*leaves.values()]))
     for (name, point), gradient in zip(points.items(), gradients, strict=True):
         for index, value in np.ndenumerate(point):
@@ -188,17 +200,17 @@ def gradcheck(
     return True
 
 
-def _values(value: Any) -> np.ndarray:
+def _values(value: Argument) -> np.ndarray:
     return to_host(value.data if isinstance(value, Tensor) else value)
 
 
-def _beside(like: Any, values: np.ndarray) -> Any:
+def _on_device_of(like: AnyArray, values: np.ndarray) -> AnyArray:
     """`values`, as an array of the same library if `like` is on a GPU."""
     like = like.data if isinstance(like, Tensor) else like
     return full_like(like, to_device(values), values.dtype) if is_on_gpu(like) else values
 
 
-def _floats(value: Any) -> np.ndarray | None:
+def _floats(value: Argument) -> np.ndarray | None:
     """`value` in float64, if it holds real floats."""
     array = _values(value)
     return array.astype(np.float64) if dtypes.kind(array.dtype) == "f" else None

@@ -29,6 +29,7 @@ from numbaops._calls.devices import to_host
 from numbaops._core import derivatives, dtypes, snapshots
 from numbaops._core.dispatch import apply, register, setting, spec_of
 from numbaops._core.op import Op
+from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward
 
 recording = ContextVar("numbaops.autograd.recording", default=True)
@@ -57,7 +58,7 @@ def no_grad() -> Iterator[None]:
 def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[[Kind, ArrayLike], Kind]:
     """Within `no_grad` it updates a parameter. The name of any other is bound to a new tensor."""
 
-    def update(self: Any, other: ArrayLike) -> Any:
+    def update(self: Any, other: ArrayLike) -> AnyArray:
         if not self._is_parameter():
             return operate(self, other)
         if recording.get():
@@ -82,36 +83,36 @@ class Tensor(Expression):
     """
 
     __module__ = "numbaops.autograd"
-    __slots__ = ("_array", "_grad", "_spent")
+    __slots__ = ("_array", "_grad", "_is_freed")
 
     def __init__(self, data: ArrayLike, requires_grad: bool = False) -> None:
         self._array = array_of(data_of(data))
-        self._spec, self._call, self._grad, self._spent = spec_of(self._array), None, None, False
+        self._spec, self._call, self._grad, self._is_freed = spec_of(self._array), None, None, False
         self._number, self.requires_grad = 0, requires_grad
 
     @classmethod
-    def _of(cls, data: Any, call: Call | None = None, number: int = 0) -> Self:
+    def _of(cls, data: AnyArray, call: Call | None = None, number: int = 0) -> Self:
         """The result of `call`. Integers and booleans are constants."""
         self = object.__new__(cls)
         self._array = np.asarray(data) if isinstance(data, np.generic) else data
         self._spec, self._number = spec_of(self._array), number
         varies = call is not None and number < call.op.differentiable
         self._tracked = varies and dtypes.is_inexact(self._spec.dtype)
-        self._call, self._grad, self._spent = call if self._tracked else None, None, False
+        self._call, self._grad, self._is_freed = call if self._tracked else None, None, False
         return self
 
     def _is_result(self) -> bool:
-        return self._call is not None or self._spent
+        return self._call is not None or self._is_freed
 
     def _is_parameter(self) -> bool:
         return self._tracked and not self._is_result() and self not in enclosing.get()
 
     @property
-    def _value(self) -> Any:
+    def _value(self) -> AnyArray:
         return self._array
 
     @property
-    def data(self) -> Any:
+    def data(self) -> AnyArray:
         """The array that it holds, on whichever device that is.
 
         Between backward passes, assign to it to update a parameter: `w.data -= 0.1 * w.grad`.
@@ -145,7 +146,7 @@ class Tensor(Expression):
         self._tracked = bool(wanted)
 
     @property
-    def grad(self) -> Any:
+    def grad(self) -> AnyArray:
         """The sum of the gradients from `backward` so far, as a plain array, or None.
 
         Set it to None to start again. A recorded op's result keeps none, and warns of that.
@@ -159,7 +160,7 @@ class Tensor(Expression):
         return self._grad
 
     @grad.setter
-    def grad(self, gradient: Any) -> None:
+    def grad(self, gradient: AnyArray) -> None:
         self._grad = None if gradient is None else self._like(gradient)
 
     def backward(self, gradient: ArrayLike | None = None, retain_graph: bool = False) -> None:
@@ -173,7 +174,7 @@ class Tensor(Expression):
         if not self._tracked:
             raise RuntimeError("this tensor was computed from none that requires a gradient")
         nodes = backpropagation.ancestry(self)
-        if any(node._spent for node in nodes):
+        if any(node._is_freed for node in nodes):
             raise RuntimeError(
                 "an earlier backward pass has freed this record: give that one retain_graph=True, "
                 "or detach() what it computed"
@@ -185,16 +186,18 @@ class Tensor(Expression):
             for leaf, new in zip(leaves, gradients, strict=True):
                 leaf._grad = new if leaf._grad is None else backward.add(leaf._grad, new)
         for node in () if retain_graph else nodes:
-            node._call, node._spent = None, node._call is not None
+            node._call, node._is_freed = None, node._call is not None
 
-    def _like(self, values: ArrayLike, what: str = "the gradient") -> Any:
+    def _like(self, values: ArrayLike, what: str = "the gradient") -> AnyArray:
         """A copy of the caller's `values`, in this tensor's dtype and on its device."""
         given, (shape, dtype) = Tensor(values), self._spec
         if given.shape != shape:
             raise ValueError(f"{what} has shape {given.shape}, but the tensor has {shape}")
         if dtypes.kind(given.dtype) not in "biuf":
             raise TypeError(f"{what} must hold real numbers, not {given.dtype}")
-        return backward.fused(derivatives.beside, dtypes.native(dtype), given._array, self._array)
+        return backward.fused(
+            derivatives.first_operand, dtypes.native(dtype), given._array, self._array
+        )
 
     def detach(self) -> Self:
         """A constant tensor with the same data."""
@@ -204,19 +207,19 @@ class Tensor(Expression):
         """The values as a NumPy array. It shares their memory, unless they are on a GPU."""
         return to_host(self._array)
 
-    def item(self) -> Any:
+    def item(self) -> Argument:
         """The only element, as a Python number."""
         return to_host(self._array).item()
 
-    def _constant(self) -> Any:
-        if self._tracked and not self._spent and recording.get():
+    def _constant(self) -> AnyArray:
+        if self._tracked and not self._is_freed and recording.get():
             raise TypeError(
                 "this would cut off the gradient of a tensor that requires one. Use the functions "
                 "of numbaops and numbaops.autograd, or detach(), numpy() or item() if that is meant"
             )
         return self._array
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: AnyArray = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self._constant(), dtype, copy=copy)
 
     def __float__(self) -> float:
@@ -245,10 +248,10 @@ class Tensor(Expression):
         return f"Tensor({self._array!r}{', requires_grad=True' * self._tracked})"
 
 
-def _apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
+def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: AnyArray) -> AnyArray:
     refuse_output(op.name, out)
     sources = sources_of(op, arrays) if recording.get() else None
-    data: Any = list(arrays)
+    data: AnyArray = list(arrays)
     for position, array in enumerate(arrays):
         is_private = False
         if isinstance(array, Tensor):

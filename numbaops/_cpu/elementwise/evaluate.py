@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,11 @@ from numbaops._cpu.threads import pool
 
 
 def evaluate(
-    formula: Formula, *arrays: np.ndarray, where: Any = None, out: Any = None, order: str = "K"
+    formula: Formula,
+    *arrays: np.ndarray,
+    where: np.ndarray | None = None,
+    out: np.ndarray | None = None,
+    order: str = "K",
 ) -> np.ndarray:
     """`formula` of the broadcast `arrays`, into `out` if given, and only `where` a mask holds.
 
@@ -23,7 +26,7 @@ def evaluate(
     """
     inputs = arrays if where is None else (*arrays, where)
     if out is not None:
-        inputs = tuple(_apart_from(out, array) for array in inputs)
+        inputs = tuple(_without_overlap(out, array) for array in inputs)
     layouts = tuple([layout.of(array) for array in inputs])
     words, shape, strides = _plan(
         formula, layouts, out if out is None else layout.of(out), where is not None, order
@@ -47,7 +50,7 @@ def plan(formula: Formula, array: Layout, order: str) -> Callable[[np.ndarray], 
     return run
 
 
-def _apart_from(out: np.ndarray, array: np.ndarray) -> np.ndarray:
+def _without_overlap(out: np.ndarray, array: np.ndarray) -> np.ndarray:
     """`array`, or a copy if writing an element of `out` could change a different one of `array`."""
     if not np.may_share_memory(out, array):
         return array

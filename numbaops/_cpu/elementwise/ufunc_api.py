@@ -96,17 +96,8 @@ def _create(
     tables = immortal((functions, addresses, codes))
     texts = immortal((name.encode(), doc.encode(), signature and signature.encode()))
 
-    create = ctypes.PYFUNCTYPE(
-        ctypes.py_object,
-        pointer,
-        pointer,
-        text,
-        *[ctypes.c_int] * 4,
-        text,
-        text,
-        ctypes.c_int,
-        text,
-    )
+    parameters = pointer, pointer, text, *[ctypes.c_int] * 4, text, text, ctypes.c_int, text
+    create = ctypes.PYFUNCTYPE(ctypes.py_object, *parameters)
     return create(api[_FROM_FUNCTIONS_AND_SIGNATURE])(
         *tables, len(rows), len(rows[0][0]) - 1, 1, _NO_IDENTITY, *texts[:2], 0, texts[2]
     )

@@ -49,7 +49,7 @@ def whole_array(
 
 
 def _folder(fold: Fold, reducer: Reducer, settings: Sequence[np.ndarray] | None, kind: Any) -> Any:
-    """The helper `(a, ddof)` that gives the result, whether it is empty, and whether in doubt."""
+    """The helper `(a, ddof)` that gives the result, and whether it is empty or overflowed."""
     any_order = fold.commutes and not fold.indexed
     flat = kind.layout == "C" or (kind.layout == "F" and any_order)
     operands = 1 + fold.indexed

@@ -24,7 +24,7 @@ Plan = Callable[..., tuple[Any, ...]]
 _Output = tuple[Any, ...]
 
 # How many rows of a narrow table are read as one.
-_FOLDED_ROWS = 64
+_JOINED_ROWS = 64
 # Slices are split only into parts this many times larger than their partial results.
 _PART_RATIO = 128
 # Cycles to merge the lanes of one slice, as `boxes.lane_cost` counts them.
@@ -92,26 +92,21 @@ def plan(
     loops = layout.loops(shape, strides, axes, order) or [Loop(1, (0,) * len(strides), True)]
 
     shown = [axis for axis in range(len(shape)) if keepdims or axis not in axes]
+    result_shape = tuple(kept_shape[k] for k in shown)
     outputs = [
-        (
-            tuple(kept_shape[k] for k in shown),
-            dtype,
-            None,
-            0,
-            tuple(places[k] * dtype.itemsize for k in shown),
-        )
+        (result_shape, dtype, None, 0, tuple(places[k] * dtype.itemsize for k in shown))
         for dtype in fold.result_dtypes(*settings)
     ]
     job = Job(fold, loops, kinds, settings)
-    run = (_folded if fold.commutes and _is_narrow_table(loops) else staged)(job, outputs)
+    run = (_widened if fold.commutes and _is_narrow_table(loops) else staged)(job, outputs)
 
-    def again_if_in_doubt(*arrays: np.ndarray) -> tuple[Any, ...]:
+    def retry_if_out_of_range(*arrays: np.ndarray) -> tuple[Any, ...]:
         found = run(*arrays)
         if found[0] & OUT_OF_RANGE:
             return plan(overflow_safe(fold), inputs, settings, axes, keepdims, whole)(*arrays)
         return found
 
-    return again_if_in_doubt if fold.scaled_variants() else run
+    return retry_if_out_of_range if fold.scaled_variants() else run
 
 
 class Job(NamedTuple):
@@ -157,12 +152,12 @@ def staged(job: Job, outputs: list[_Output]) -> Plan:
         fields, size = job.fields, parts * job.slices
         merge, inputs = staged(job.merging(parts), outputs), _count_arrays(job)
 
-        def in_two(*arrays: np.ndarray) -> tuple[Any, ...]:
+        def in_two_stages(*arrays: np.ndarray) -> tuple[Any, ...]:
             states = [allocate(size, dtype) for dtype in fields]
             launch(words, *arrays[:inputs], *states)
             return merge(*states, *arrays[inputs:])
 
-        return in_two
+        return in_two_stages
 
     words = _words(job, [output[1] for output in outputs], lane, extents)
 
@@ -179,21 +174,21 @@ def staged(job: Job, outputs: list[_Output]) -> Plan:
 
 
 def _is_narrow_table(loops: list[Loop]) -> bool:
-    """Whether these are the columns of a long table too narrow for the lanes, its rows unbroken."""
+    """Whether these are the columns of a long, dense table that is too narrow for the lanes."""
     if [loop.reduced for loop in loops] != [False, True]:
         return False
     columns, rows = loops
-    unbroken = rows.strides[:-1] == tuple(columns.length * step for step in columns.strides[:-1])
-    return unbroken and 0 < columns.length < _FOLDED_ROWS and rows.length >= _FOLDED_ROWS * 256
+    is_dense = rows.strides[:-1] == tuple(columns.length * step for step in columns.strides[:-1])
+    return is_dense and 0 < columns.length < _JOINED_ROWS and rows.length >= _JOINED_ROWS * 256
 
 
-def _folded(job: Job, outputs: list[_Output]) -> Plan:
+def _widened(job: Job, outputs: list[_Output]) -> Plan:
     """Read a narrow table as a wide one, with many rows to a row, and then merge like columns."""
     columns, rows = job.loops
-    depth, left_over = divmod(rows.length, _FOLDED_ROWS)
+    depth, left_over = divmod(rows.length, _JOINED_ROWS)
     wide = [
-        columns._replace(length=columns.length * _FOLDED_ROWS),
-        Loop(depth, tuple(_FOLDED_ROWS * stride for stride in rows.strides), True),
+        columns._replace(length=columns.length * _JOINED_ROWS),
+        Loop(depth, tuple(_JOINED_ROWS * stride for stride in rows.strides), True),
     ]
     offsets = [depth * stride for stride in wide[1].strides[:-1]]
     rest = job.partial(loops=[columns, rows._replace(length=left_over)], offsets=offsets)
@@ -201,7 +196,7 @@ def _folded(job: Job, outputs: list[_Output]) -> Plan:
         staged(piece, [(piece.slices, dtype) for dtype in job.fields])
         for piece in (job.partial(loops=wide), rest)
     ]
-    merge, inputs = staged(job.merging(_FOLDED_ROWS + 1), outputs), _count_arrays(job)
+    merge, inputs = staged(job.merging(_JOINED_ROWS + 1), outputs), _count_arrays(job)
 
     def run(*arrays: np.ndarray) -> tuple[Any, ...]:
         fields = zip(*[piece(*arrays[:inputs])[1:] for piece in pieces], strict=True)
@@ -222,11 +217,8 @@ def _choose(job: Job) -> tuple[int, list[int]]:
     def cost(k: int) -> float:
         if loops[k].reduced and not fold.commutes:
             is_innermost = not any(loop.reduced for loop in loops[:k])
-            return (
-                _ONE_LANE_COST * max(len(fold.identity()) // 2, 1) * (1 + k)
-                if is_innermost
-                else math.inf
-            )
+            per_element = _ONE_LANE_COST * max(len(fold.identity()) // 2, 1)
+            return per_element * (1 + k) if is_innermost else math.inf
         return boxes.lane_cost(loops[k], kinds) + loops[k].reduced * _COLLAPSE_COST / max(depth, 1)
 
     # Merging is a small part of any work, so one kernel does it: a lane per slice, however few.
@@ -242,7 +234,7 @@ def _choose(job: Job) -> tuple[int, list[int]]:
     widest = None if loops[lane].reduced else widest_box(fold)
     extents = boxes.cut(loops, lane, itemsize, part, widest)
     if not fold.commutes:
-        # A box must hold an unbroken stretch of each of its slices.
+        # A box must hold a contiguous part of each of its slices.
         reduced = [k for k, loop in enumerate(loops) if loop.reduced]
         first_cut = next((k for k in reduced if extents[k] < loops[k].length), len(loops))
         extents = [1 if k > first_cut and k in reduced else n for k, n in enumerate(extents)]
@@ -256,16 +248,9 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
         return 1
     if is_heavy(fold):
         return 8 if 8 * state_bytes(fold.start()) <= _BLOCK_BYTES else 4
-    steps = [
-        boxes.access(*pair).step
-        for pair in zip(kinds, loop.strides, strict=False)
-        if pair[0] is not None
-    ]
-    if (
-        loop.length < 128
-        or isinstance(fold, FromStates)
-        or any(step not in (-1, 0, 1) for step in steps)
-    ):
+    pairs = zip(kinds, loop.strides, strict=False)
+    is_dense = all(boxes.access(*pair).step in (-1, 0, 1) for pair in pairs if pair[0] is not None)
+    if loop.length < 128 or isinstance(fold, FromStates) or not is_dense:
         return 16
     is_wide = loop.reduced or processor.has_feature("avx512f")
     room, fewest = (_BLOCK_BYTES, 16) if is_wide else (_NARROW_BLOCK_BYTES, 8)
@@ -278,7 +263,7 @@ def widest_box(fold: Fold) -> int:
 
 
 def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int]) -> np.ndarray:
-    """One launch's words."""
+    """The header and the table of boxes for one launch."""
     # A block stays within one run of the first reduced loop that the driver takes.
     run = next((loop for loop in (job.loops[lane], *job.loops) if loop.reduced), None)
     fold = (
@@ -298,11 +283,8 @@ def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int])
         header = pool.header(chunks, size, drivers.along, fold, operands, lanes, lone)
     else:
         depths = [loop.length for loop in job.loops if loop.reduced]
-        driver = (
-            short_slices.across
-            if short_slices.suits(job.loops[lane].length, depths)
-            else drivers.across
-        )
+        is_short = short_slices.suits(job.loops[lane].length, depths)
+        driver = short_slices.across if is_short else drivers.across
         header = pool.header(chunks, size, driver, fold, operands, lanes)
     return np.array(header + table, np.int64)
 
@@ -320,13 +302,9 @@ def boxed(
     for loop, extent, count in zip(loops, extents, counts, strict=True):
         *strides, place = loop.strides
         strides += [0] * len(settings)
-        spread.append(
-            loop._replace(strides=(*strides, *[place * dtype.itemsize for dtype in outputs]))
-        )
+        spread.append(loop._replace(strides=(*strides, *[place * x.itemsize for x in outputs])))
         jump = row if loop.reduced else extent * place
-        jumps.append(
-            [extent * stride for stride in strides] + [jump * dtype.itemsize for dtype in outputs]
-        )
+        jumps.append([extent * x for x in strides] + [jump * x.itemsize for x in outputs])
         row *= count if loop.reduced else 1
 
     accesses = tuple(map(boxes.access, [*kinds, *settings, *outputs], spread[lane].strides))

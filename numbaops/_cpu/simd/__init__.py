@@ -1,1 +1,1 @@
-"""The engine for kernels with regular access: any reducer or formula, in SIMD lanes."""
+"""The SIMD engine: `drivers` loop over `boxes`, with `steps` that are emitted on `vectors`."""

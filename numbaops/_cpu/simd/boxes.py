@@ -5,10 +5,11 @@ Slices are cut by shapes, strides and types alone, never by the number of thread
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from llvmlite import ir
 
 from numbaops._core.layout import Loop
 from numbaops._cpu.compile import jit, typesystem
@@ -16,6 +17,7 @@ from numbaops._cpu.compile.intrinsics import (
     CACHE_LINE,
     WORD,
     WORD_BYTES,
+    Intrinsic,
     array_data,
     data_of,
     load,
@@ -28,12 +30,17 @@ from numbaops._cpu.simd.vectors import Access
 from numbaops._cpu.threads import pool
 from numbaops._cpu.threads.workers import HEADER_WORDS
 
+# A word per operand: its address, or a stride.
+Cursor = tuple[int, ...]
+# The addresses of the loops' records and of the box's sizes, and where each group of loops starts.
+Box = tuple[int, int, tuple[int, int, int]]
+
 # A chunk reads at least this much, a few microseconds' worth; less isn't worth another thread.
 _CHUNK_BYTES = 256 << 10
 # Enough to balance many cores; more would only add partial results.
 _CHUNKS = 256
-# A cut leaves contiguous stretches of at least this length, for the hardware's prefetcher.
-_STRETCH_BYTES, _SHORTEST_STRETCH_BYTES = 32 << 10, 2 << 10
+# A cut leaves contiguous runs of at least this length, for the hardware's prefetcher.
+_RUN_BYTES, _SHORTEST_RUN_BYTES = 32 << 10, 2 << 10
 # How far ahead of its reading a kernel prefetches: a memory access's worth of streaming.
 _AHEAD_BYTES = 4 << 10
 # An elementwise job that spans less is likely in a cache, where prefetching only slows it.
@@ -45,11 +52,11 @@ _LARGEST_STEP = 4
 
 # After the header, a table has two counts, each operand's offset and distance to prefetch at, and a
 # record per loop: the kept ones and then the reduced ones, at least one each, the lanes' first.
-_KEPT, _LOOPS, _OFFSETS = range(
-    HEADER_WORDS * WORD_BYTES, (HEADER_WORDS + 3) * WORD_BYTES, WORD_BYTES
-)
+_KEPT, _LOOPS, _OFFSETS = [(HEADER_WORDS + k) * WORD_BYTES for k in range(3)]
 _LENGTH, _EXTENT, _BOXES, _PERIOD, _STRIDES = range(0, 5 * WORD_BYTES, WORD_BYTES)
 _MAX_LOOPS = 66
+# The two groups of loops, as a walker's `reduced` argument.
+KEPT, REDUCED = np.int64(0), np.int64(1)
 
 
 def access(dtype: np.dtype | None, stride: int) -> Access:
@@ -91,7 +98,7 @@ def cut(
             extents[k] = min(limits[k], depth)
             depth = -(-depth // extents[k])
     if granule > 1:
-        extents[lane] = min(limits[lane], max(extents[lane], _STRETCH_BYTES // itemsize))
+        extents[lane] = min(limits[lane], max(extents[lane], _RUN_BYTES // itemsize))
     volume = max(_CHUNK_BYTES // itemsize, math.prod(lengths) // _CHUNKS)
     for k, limit in enumerate(limits):
         room = volume * extents[k] // math.prod(extents)
@@ -110,13 +117,13 @@ def narrowed(
 ) -> list[int]:
     """`extents`, with fewer slices side by side if many threads would lack boxes.
 
-    Shorter stretches are read more slowly, but change no slice's bits.
+    Shorter runs are read more slowly, but change no slice's bits.
     """
     if (threads := pool.width()) <= 2 or loops[lane].reduced:
         return extents
     count = max(math.prod(box_counts(loops, extents)), 1)
     pieces = min(-(-2 * threads // count), math.prod(extents) * itemsize // _CHUNK_BYTES)
-    extent = max(extents[lane] // max(pieces, 1), _SHORTEST_STRETCH_BYTES // itemsize)
+    extent = max(extents[lane] // max(pieces, 1), _SHORTEST_RUN_BYTES // itemsize)
     extent = min(-(-extent // granule) * granule, extents[lane])
     return [*extents[:lane], extent, *extents[lane + 1 :]]
 
@@ -153,12 +160,12 @@ def table(
         len(kept),
         len(kept) + len(reduced),
         *(offsets or [0] * len(loops[0].strides)),
-        *_ahead(loops, lane, band),
+        *_prefetch_distances(loops, lane, band),
         *[word for loop in kept + reduced for word in loop],
     ]
 
 
-def _ahead(loops: Sequence[Loop], lane: int, band: int) -> list[int]:
+def _prefetch_distances(loops: Sequence[Loop], lane: int, band: int) -> list[int]:
     """The distance, in each operand, to elements that a kernel will reach a little later."""
     # The first operand may be a coordinate that is broadcast.
     pace = next((abs(stride) for stride in loops[0].strides if stride), 1)
@@ -176,38 +183,40 @@ def _ahead(loops: Sequence[Loop], lane: int, band: int) -> list[int]:
 
 
 class Walker(NamedTuple):
-    """What kernels call to move about a box. A *box* is the tuple that `enter` gives."""
+    """What kernels call to move about a box."""
 
     # `(arguments, chunk, sizes_memory()) -> (box, cursor at its corner, distances to prefetch at)`
-    enter: Any
+    enter: Callable[..., tuple[Box, Cursor, Cursor]]
     # `(box, reduced) -> (size, strides)` of the first kept or reduced loop, and the number of
     # places in the other loops of that group.
-    measure: Any
+    measure: Callable[..., tuple[int, Cursor, int]]
     # `(box, reduced, cursor, place) -> cursor` at that one of those places.
-    seek: Any
+    seek: Callable[..., Cursor]
     # `(cursor, strides, steps) -> cursor`
-    advance: Any
+    advance: Intrinsic
 
 
 sizes_memory = stack_memory(_MAX_LOOPS * WORD_BYTES)
 
 
 @jit.helper
-def whole_width(box: Any) -> int:
+def whole_width(box: Box) -> int:
     """The length of the first kept loop, of which a box has a part."""
     return load(box[0] + _LENGTH)
 
 
 @functools.cache
-def cursors(operands: int) -> tuple[Any, Any]:
+def cursors(operands: int) -> tuple[Intrinsic, Intrinsic]:
     """The intrinsics `words_at(address)` and `advance`, for tuples of a word per operand."""
     kind = typesystem.words(operands)
 
-    def words_at(builder: Any, address: Any) -> Any:
+    def words_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
         words = [read_word(builder, address, k * WORD_BYTES) for k in range(operands)]
         return typesystem.pack(builder, words)
 
-    def advance(builder: Any, cursor: Any, strides: Any, steps: Any) -> Any:
+    def advance(
+        builder: ir.IRBuilder, cursor: ir.Value, strides: ir.Value, steps: ir.Value
+    ) -> ir.Value:
         pairs = zip(
             *[typesystem.unpack(builder, words) for words in (cursor, strides)], strict=True
         )
@@ -224,46 +233,38 @@ def walker(is_array: tuple[bool, ...]) -> Walker:
     record_size = _STRIDES + 2 * operands * WORD_BYTES
     words_at, advance = cursors(operands)
 
-    def emit_origins(builder: Any, arguments: Any) -> Any:
+    def emit_origins(builder: ir.IRBuilder, arguments: ir.Value) -> ir.Value:
         positions = iter(range(1, operands + 1))
-        words = [
-            array_data(builder, arguments, next(positions)) if real else WORD(0)
-            for real in is_array
-        ]
-        return typesystem.pack(builder, words)
+        data = [array_data(builder, arguments, next(positions)) if x else WORD(0) for x in is_array]
+        return typesystem.pack(builder, data)
 
     origins = operation(typesystem.words(operands), emit_origins)
 
     @jit.helper
-    def enter(arguments: int, chunk: int, sizes: int) -> Any:
+    def enter(arguments: int, chunk: int, sizes: int) -> tuple[Box, Cursor, Cursor]:
         words = data_of(load(arguments))
         cursor = advance(origins(arguments), words_at(words + _OFFSETS), 1)
         records = words + _OFFSETS + 2 * operands * WORD_BYTES
         for k in range(load(words + _LOOPS)):
             record = records + k * record_size
-            place, extent = (
-                chunk // load(record + _PERIOD) % load(record + _BOXES),
-                load(record + _EXTENT),
-            )
+            place = chunk // load(record + _PERIOD) % load(record + _BOXES)
+            extent = load(record + _EXTENT)
             store(sizes + k * WORD_BYTES, min(extent, load(record + _LENGTH) - place * extent))
             cursor = advance(cursor, words_at(record + _STRIDES + operands * WORD_BYTES), place)
         box = records, sizes, (0, load(words + _KEPT), load(words + _LOOPS))
         return box, cursor, words_at(words + _OFFSETS + operands * WORD_BYTES)
 
     @jit.helper
-    def measure(box: Any, reduced: int) -> Any:
+    def measure(box: Box, reduced: int) -> tuple[int, Cursor, int]:
         records, sizes, edges = box
         first, places = edges[reduced], 1
         for k in range(first + 1, edges[reduced + 1]):
             places *= load(sizes + k * WORD_BYTES)
-        return (
-            load(sizes + first * WORD_BYTES),
-            words_at(records + first * record_size + _STRIDES),
-            places,
-        )
+        strides = words_at(records + first * record_size + _STRIDES)
+        return load(sizes + first * WORD_BYTES), strides, places
 
     @jit.helper
-    def seek(box: Any, reduced: int, cursor: Any, place: int) -> Any:
+    def seek(box: Box, reduced: int, cursor: Cursor, place: int) -> Cursor:
         records, sizes, edges = box
         for k in range(edges[reduced] + 1, edges[reduced + 1]):
             size = load(sizes + k * WORD_BYTES)
@@ -272,6 +273,3 @@ def walker(is_array: tuple[bool, ...]) -> Walker:
         return cursor
 
     return Walker(enter, measure, seek, advance)
-
-
-KEPT, REDUCED = np.int64(0), np.int64(1)

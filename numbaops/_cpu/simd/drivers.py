@@ -4,14 +4,15 @@ Each driver is a template, for operands that `is_array` tells from the virtual i
 function before it completes it with the steps.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
 
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._cpu.compile import jit
+from numbaops._cpu.compile.intrinsics import Intrinsic
 from numbaops._cpu.compile.templates import Completed, step
-from numbaops._cpu.simd.boxes import KEPT, REDUCED, ROWS, cursors, sizes_memory, walker, whole_width
+from numbaops._cpu.simd import boxes
+from numbaops._cpu.simd.boxes import KEPT, REDUCED, ROWS, Cursor, sizes_memory, walker, whole_width
 from numbaops._cpu.simd.steps import Accesses, FoldSteps, FormulaSteps, registers
 from numbaops._cpu.threads.workers import Kernel
 
@@ -24,19 +25,21 @@ _reset, _carry, _save, _restore = map(step, ("reset", "carry", "save", "restore"
 _rows, _undecided, _finish = map(step, ("rows", "undecided", "finish"))
 
 
-def _completed(driver: Callable[..., Kernel], steps: Any, *recipe: Any) -> Completed:
+def _completed(
+    driver: Callable[..., Kernel], steps: FoldSteps | FormulaSteps, *recipe: Hashable
+) -> Completed:
     is_array = tuple(access.dtype is not None for access in steps.accesses)
     return Completed(driver, (is_array, *recipe), steps)
 
 
-def run_folder(operands: int, step: Callable[[str], Any] = step) -> Any:
+def run_folder(operands: int, step: Callable[[str], Intrinsic] = step) -> Callable[..., None]:
     """The helper `(state, cursor, lane, length, ahead)` that takes one run into the state."""
     count_lanes, block_steps, undecided = map(step, ("lanes", "block_steps", "undecided"))
     fetch, start, absorb, include = map(step, ("fetch", "start", "absorb", "include"))
-    advance = cursors(operands)[1]
+    advance = boxes.cursors(operands)[1]
 
     @jit.helper
-    def fold_run(state: Any, cursor: Any, lane: Any, length: int, ahead: Any) -> None:
+    def fold_run(state: int, cursor: Cursor, lane: Cursor, length: int, ahead: Cursor) -> None:
         block, lanes = registers(), count_lanes()
         while length > 0 and undecided(state, lanes):
             start(block)
@@ -181,13 +184,13 @@ def _scanning(is_array: tuple[bool, ...]) -> Kernel:
     return kernel
 
 
-def run_mapper(operands: int, step: Callable[[str], Any] = step) -> Any:
+def run_mapper(operands: int, step: Callable[[str], Intrinsic] = step) -> Callable[..., None]:
     """The helper `(cursor, lane, length, ahead)` that applies a formula to one run of elements."""
     count_lanes, fetch, apply = map(step, ("lanes", "fetch", "apply"))
-    advance = cursors(operands)[1]
+    advance = boxes.cursors(operands)[1]
 
     @jit.helper
-    def map_run(cursor: Any, lane: Any, length: int, ahead: Any) -> None:
+    def map_run(cursor: Cursor, lane: Cursor, length: int, ahead: Cursor) -> None:
         lanes = count_lanes()
         while length >= lanes:
             fetch(cursor, ahead)

@@ -8,8 +8,7 @@ is how many elements are left; it may exceed the number of lanes. A `block` or a
 
 import functools
 import itertools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from llvmlite import ir
@@ -22,9 +21,11 @@ from numbaops._cpu.compile import processor
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, emit_prefetch, stack_pointer
 from numbaops._cpu.compile.typesystem import unpack
 from numbaops._cpu.simd.boxes import ROWS
-from numbaops._cpu.simd.vectors import Access, Vectors
+from numbaops._cpu.simd.vectors import Access, Builder, Vectors, Word
 
 Accesses = tuple[Access, ...]
+# An operand's access, its address, and the stride between its lanes.
+_Place = tuple[Access, Word, Word]
 
 # Room for any block or state. It costs nothing: the optimiser keeps what is used in registers.
 _REGISTERS_BYTES = 16 << 10
@@ -48,10 +49,10 @@ def rows_of(fold: Fold) -> int:
     return min(2 * ROWS, fold.block_steps) if is_heavy(fold) else ROWS
 
 
-class _Multiplying(Vectors):
-    """For folds whose multipliers are busy. It fuses exact products, which changes no bit."""
+class _FusingProducts(Vectors):
+    """For folds that multiply a lot. It turns exact products into FMAs, which changes no bit."""
 
-    def add_floats(self, left: Any, right: Any) -> Any:
+    def add_floats(self, left: Word, right: Word) -> Word:
         factors = right.operands if getattr(right, "opname", None) == "fmul" else [None]
         are_narrow = all(getattr(factor, "opname", None) == "fpext" for factor in factors)
         if (
@@ -63,7 +64,7 @@ class _Multiplying(Vectors):
         return self.builder.fadd(left, right)
 
 
-def _load_all(emitter: Vectors, places: Sequence[Any], count: Any) -> State:
+def _load_all(emitter: Vectors, places: Iterable[_Place], count: Word) -> State:
     return tuple(emitter.load(access, at, stride, count) for access, at, stride in places)
 
 
@@ -74,13 +75,13 @@ class _Registers:
         assert state_bytes(example) * lanes <= _REGISTERS_BYTES
         self.fields, self._lanes = [field.dtype for field in example], lanes
 
-    def write(self, builder: Any, place: Any, state: State) -> None:
+    def write(self, builder: Builder, place: Word, state: State) -> None:
         emitter = Vectors(builder, self._lanes)
         for value, (dtype, slots) in zip(state, self._slots(emitter, place), strict=True):
             for part, slot in zip(emitter.lift(value, dtype).parts, slots, strict=True):
                 builder.store(part, slot, align=1)
 
-    def read(self, builder: Any, place: Any, emitter: Vectors | None = None) -> State:
+    def read(self, builder: Builder, place: Word, emitter: Vectors | None = None) -> State:
         emitter = emitter or Vectors(builder, self._lanes)
         fields = []
         for dtype, slots in self._slots(emitter, place):
@@ -88,16 +89,13 @@ class _Registers:
             fields.append(Traced(emitter, dtype, *parts))
         return tuple(fields)
 
-    def _slots(self, emitter: Vectors, place: Any) -> Any:
+    def _slots(self, emitter: Vectors, place: Word) -> Iterator[tuple[np.dtype, list[Word]]]:
         builder, offset = emitter.builder, 0
         for dtype in self.fields:
             size = dtype.itemsize * self._lanes
             parts = range(offset, offset + size, size // 2 if dtype.kind == "c" else size)
             starts = [builder.gep(place, [WORD(k)], source_etype=ir.IntType(8)) for k in parts]
-            yield (
-                dtype,
-                [builder.bitcast(at, emitter.register(dtype).as_pointer()) for at in starts],
-            )
+            yield dtype, [builder.bitcast(x, emitter.register(dtype).as_pointer()) for x in starts]
             offset += size
 
 
@@ -107,11 +105,11 @@ class _Steps:
     def __init__(self, accesses: Accesses, fetched: int, lanes: int) -> None:
         self.accesses, self._fetched, self._lanes = accesses, fetched, lanes
 
-    def lanes(self, builder: Any) -> Any:
+    def lanes(self, builder: Builder) -> Word:
         """How many elements a step takes."""
         return WORD(self._lanes)
 
-    def fetch(self, builder: Any, cursor: Any, ahead: Any) -> None:
+    def fetch(self, builder: Builder, cursor: Word, ahead: Word) -> None:
         """Start to load the inputs' lanes that lie `ahead` bytes further on."""
         for (dtype, step), at, distance in self._places(builder, cursor, ahead)[: self._fetched]:
             if dtype is not None and step:
@@ -119,7 +117,7 @@ class _Steps:
                     # In the first level, the coming rows of a table would evict the present ones.
                     emit_prefetch(builder, builder.add(at, builder.add(distance, WORD(offset))), 2)
 
-    def _places(self, builder: Any, cursor: Any, lane: Any) -> list[Any]:
+    def _places(self, builder: Builder, cursor: Word, lane: Word) -> list[_Place]:
         addresses, strides = (unpack(builder, words) for words in (cursor, lane))
         return list(zip(self.accesses, addresses, strides, strict=True))
 
@@ -131,12 +129,12 @@ class FormulaSteps(_Steps):
         super().__init__(accesses, len(accesses) - 1, lanes)
         self._formula, self._masked = formula, masked
 
-    def apply(self, builder: Any, cursor: Any, lane: Any, count: Any) -> None:
+    def apply(self, builder: Builder, cursor: Word, lane: Word, count: Word) -> None:
         """Write the formula of the inputs to the output."""
         emitter = Vectors(builder, self._lanes)
         *inputs, output = self._places(builder, cursor, lane)
 
-        def emit(limit: Any) -> None:
+        def emit(limit: Word) -> None:
             values = list(_load_all(emitter, inputs, limit))
             mask = emitter.first_lanes(limit) if limit else np.True_
             mask = mask & values.pop() if self._masked else mask
@@ -162,33 +160,33 @@ class FoldSteps(_Steps):
         self._block = _Registers(fold.start(), lanes)
         self._state = _Registers(fold.identity(), lanes)
 
-    def block_steps(self, builder: Any) -> Any:
+    def block_steps(self, builder: Builder) -> Word:
         """How often a block may absorb."""
         return WORD(self._fold.block_steps)
 
-    def rows(self, builder: Any) -> Any:
+    def rows(self, builder: Builder) -> Word:
         """`rows_of` the fold."""
         return WORD(rows_of(self._fold))
 
-    def state_size(self, builder: Any) -> Any:
+    def state_size(self, builder: Builder) -> Word:
         """The bytes that `save` needs. It has no padding, which `widest_box` relies on."""
         return WORD(self._lanes * state_bytes(self._fold.identity()))
 
-    def start(self, builder: Any, block: Any) -> None:
+    def start(self, builder: Builder, block: Word) -> None:
         """Empty the block."""
         self._block.write(builder, block, self._fold.start())
 
-    def reset(self, builder: Any, state: Any) -> None:
+    def reset(self, builder: Builder, state: Word) -> None:
         """Empty the state."""
         self._state.write(builder, state, self._fold.identity())
 
-    def absorb(self, builder: Any, block: Any, cursor: Any, lane: Any, count: Any) -> None:
+    def absorb(self, builder: Builder, block: Word, cursor: Word, lane: Word, count: Word) -> None:
         """Take the elements at the cursor into the block."""
-        emitter = (_Multiplying if is_heavy(self._fold) else Vectors)(builder, self._lanes)
+        emitter = (_FusingProducts if is_heavy(self._fold) else Vectors)(builder, self._lanes)
         before = self._block.read(builder, block, emitter)
         places = self._places(builder, cursor, lane)[: self._fetched]
 
-        def emit(limit: Any) -> None:
+        def emit(limit: Word) -> None:
             after = self._fold.absorb(before, *_load_all(emitter, places, limit))
             if limit and self._collapse:
                 after = select(emitter.first_lanes(limit), after, before)
@@ -196,12 +194,12 @@ class FoldSteps(_Steps):
 
         emitter.whole_or_part(count, emit)
 
-    def include(self, builder: Any, state: Any, block: Any) -> None:
+    def include(self, builder: Builder, state: Word, block: Word) -> None:
         """Take the block into the state."""
         later = self._fold.widen(self._block.read(builder, block))
         self._state.write(builder, state, self._fold.merge(self._state.read(builder, state), later))
 
-    def undecided(self, builder: Any, state: Any, count: Any) -> Any:
+    def undecided(self, builder: Builder, state: Word, count: Word) -> Word:
         """Whether reading on can still change a result."""
         emitter = Vectors(builder, self._lanes)
         decided = self._fold.decided(self._state.read(builder, state))
@@ -211,34 +209,33 @@ class FoldSteps(_Steps):
             return builder.zext(builder.not_(emitter.any(decided)), WORD)
         return builder.zext(emitter.any(~decided & emitter.first_lanes(count)), WORD)
 
-    def carry(self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any) -> None:
+    def carry(self, builder: Builder, state: Word, cursor: Word, lane: Word, count: Word) -> None:
         """Set the state to that with which a scan starts."""
         emitter = Vectors(builder, self._lanes)
         places = self._places(builder, cursor, lane)[self._carry]
 
-        def emit(limit: Any) -> None:
+        def emit(limit: Word) -> None:
             carried = _load_all(emitter, places, limit)
             self._state.write(builder, state, carried or self._fold.identity())
 
         emitter.whole_or_part(count, emit)
 
-    def save(self, builder: Any, state: Any, address: Any) -> None:
+    def save(self, builder: Builder, state: Word, address: Word) -> None:
         """Keep the state at `address`."""
         emitter, fields = Vectors(builder, self._lanes), self._state.read(builder, state)
         for field, slot in zip(fields, self._slots(builder, address), strict=True):
             if field.dtype == dtypes.FLOAT64:
-                # LLVM would turn a selection that is stored back into a masked store, which is slow
-                # on AMD.
+                # The fence keeps LLVM from making a masked store, which is slow on AMD.
                 fenced = emitter.math("arithmetic.fence", field.dtype, *field.parts)
                 field = Traced(emitter, field.dtype, fenced)
             emitter.store(field, *slot)
 
-    def restore(self, builder: Any, state: Any, address: Any) -> None:
+    def restore(self, builder: Builder, state: Word, address: Word) -> None:
         """Set the state to the one that `save` kept."""
         kept = _load_all(Vectors(builder, self._lanes), self._slots(builder, address), None)
         self._state.write(builder, state, kept)
 
-    def per_slice(self, builder: Any, state: Any) -> tuple[Vectors, State]:
+    def per_slice(self, builder: Builder, state: Word) -> tuple[Vectors, State]:
         """Not a step: the state's fields with a lane per slice, and an emitter with that many."""
         emitter, fields = Vectors(builder, self._lanes), self._state.read(builder, state)
         while self._collapse and emitter.lanes > 1:
@@ -247,12 +244,12 @@ class FoldSteps(_Steps):
             fields = self._fold.merge(*halves)
         return emitter, fields
 
-    def finish(self, builder: Any, state: Any, cursor: Any, lane: Any, count: Any) -> Any:
+    def finish(self, builder: Builder, state: Word, cursor: Word, lane: Word, count: Word) -> Word:
         """Write the results at the cursor, and give the flags of their alerts and doubts."""
         emitter, fields = self.per_slice(builder, state)
         places = self._places(builder, cursor, lane)
 
-        def emit(limit: Any) -> Any:
+        def emit(limit: Word) -> Word:
             settings = _load_all(emitter, places[self._settings], limit)
             exist = emitter.first_lanes(limit) if limit else np.True_
             results = self._fold.results(fields, *settings)
@@ -270,7 +267,7 @@ class FoldSteps(_Steps):
 
         return emitter.whole_or_part(count, emit)
 
-    def _slots(self, builder: Any, address: Any) -> Any:
+    def _slots(self, builder: Builder, address: Word) -> Iterator[_Place]:
         """The lanes of each field of a state that is kept at `address`."""
         for dtype in self._state.fields:
             yield Access(dtype, 1), address, WORD(dtype.itemsize)

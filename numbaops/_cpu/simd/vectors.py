@@ -1,15 +1,20 @@
 """Moving traced values between memory and SIMD registers."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 
 from numbaops._core import dtypes
 from numbaops._core.trace import Emitter, Traced, element_type
+from numbaops._core.types import Value
 from numbaops._cpu.compile import processor
 from numbaops._cpu.compile.intrinsics import WORD, pointer
+
+# What emits a step, and an emitted int64, pointer or tuple of those.
+Builder: TypeAlias = ir.IRBuilder
+Word: TypeAlias = ir.Value
 
 _INT32, _DOUBLE = ir.IntType(32), ir.DoubleType()
 
@@ -35,7 +40,7 @@ class Vectors(Emitter):
         half = self.builder.bitcast(value.parts[0], self.spread(ir.HalfType()))
         return Traced(self, np.float32, self.builder.fpext(half, self.register(dtypes.FLOAT32)))
 
-    def add_floats(self, left: Any, right: Any) -> Any:
+    def add_floats(self, left: ir.Value, right: ir.Value) -> ir.Value:
         if getattr(right, "opname", None) != "fpext" or not processor.has_feature("fma"):
             return super().add_floats(left, right)
         # Widening and adding compete for the same units on AMD's cores, while the multipliers idle.
@@ -44,7 +49,7 @@ class Vectors(Emitter):
         one = self.math("arithmetic.fence", kind, *self.lift(1, kind).parts)
         return self.math("fma", kind, right, one, left)
 
-    def select(self, test: Any, chosen: Any, otherwise: Any) -> Any:
+    def select(self, test: ir.Value, chosen: ir.Value, otherwise: ir.Value) -> ir.Value:
         is_zero = isinstance(otherwise, ir.Constant) and str(otherwise) == str(_DOUBLE(0.0))
         if not is_zero or isinstance(test, ir.Constant):
             return super().select(test, chosen, otherwise)
@@ -56,11 +61,11 @@ class Vectors(Emitter):
         bits = builder.and_(builder.bitcast(chosen, WORD), builder.bitcast(mask, WORD))
         return builder.bitcast(bits, _DOUBLE)
 
-    def spread_word(self, word: Any) -> Traced:
+    def spread_word(self, word: Word) -> Traced:
         """The int64 `word` in each lane."""
         return Traced(self, np.int64, self._splat(word))
 
-    def spread_value(self, value: Any) -> Traced:
+    def spread_value(self, value: Value) -> Traced:
         """A real value of one lane in each lane."""
         return Traced(self, value.dtype, self._splat(value.parts[0]))
 
@@ -73,7 +78,7 @@ class Vectors(Emitter):
             items = builder.insert_element(items, item, _INT32(lane))
         return Traced(self, dtype, items)
 
-    def in_order(self, first: Any, second: Any) -> list[Any]:
+    def in_order(self, first: Value, second: Value) -> list[Value]:
         """The minimum and the maximum of values that aren't NaN. Zeros get either sign."""
         if first.dtype.kind != "f":
             return [np.minimum(first, second), np.maximum(first, second)]
@@ -85,11 +90,11 @@ class Vectors(Emitter):
             call.fastmath.update(("nnan", "nsz"))
         return [Traced(self, first.dtype, call) for call in found]
 
-    def first_lanes(self, count: Any) -> Traced:
+    def first_lanes(self, count: Word) -> Traced:
         """True in each lane below the word `count`."""
         return Traced(self, np.bool, self._below(range(self.lanes), count))
 
-    def any(self, condition: Any) -> Any:
+    def any(self, condition: Value) -> ir.Value:
         """One bit: whether `condition` holds in some lane."""
         lanes = self.lift(condition, dtypes.BOOL).parts[0]
         bits = self.builder.bitcast(lanes, ir.IntType(self.lanes))
@@ -117,7 +122,7 @@ class Vectors(Emitter):
                 )
         return [Traced(self, square[0].dtype, *parts) for parts in rows]
 
-    def load(self, access: Access, address: Any, stride: Any, count: Any = None) -> Traced:
+    def load(self, access: Access, address: Word, stride: Word, count: Word = None) -> Traced:
         """The items `stride` bytes apart from `address` on."""
         builder, (dtype, step) = self.builder, access
         if dtype is None:
@@ -141,7 +146,7 @@ class Vectors(Emitter):
         return raw != 0 if dtype.kind == "b" else raw.view(dtypes.native(dtype))
 
     def store(
-        self, value: Any, access: Access, address: Any, stride: Any, *, mask: Any = None
+        self, value: Value, access: Access, address: Word, stride: Word, *, mask: Value = None
     ) -> None:
         """Write `value`, in the lanes where `mask` holds."""
         builder, (dtype, step) = self.builder, access
@@ -167,7 +172,7 @@ class Vectors(Emitter):
                 with builder.if_then(self._pick(lanes, [lane])):
                     builder.store(self._pick(bits, [lane]), target, align=1)
 
-    def whole_or_part(self, count: Any, emit: Callable[[Any], Any]) -> Any:
+    def whole_or_part(self, count: Word, emit: Callable[[ir.Value], ir.Value]) -> ir.Value:
         """The word, if any, of `emit(None)` if all lanes exist at run time, else `emit(count)`."""
         if self.lanes == 1:
             return emit(None)
@@ -182,7 +187,7 @@ class Vectors(Emitter):
             merged.add_incoming(*outcome)
         return merged
 
-    def _load_span(self, element: Any, address: Any, step: int, count: Any) -> Any:
+    def _load_span(self, element: ir.Type, address: Word, step: int, count: Word) -> ir.Value:
         """Read all the memory that the lanes span, and pick them out of it."""
         width = abs(step) * self.lanes
         first = 0 if step > 0 else width - 1
@@ -197,7 +202,7 @@ class Vectors(Emitter):
         )
         return self._pick(span, [first + lane * step for lane in range(self.lanes)])
 
-    def _gather(self, element: Any, address: Any, stride: Any, count: Any) -> Any:
+    def _gather(self, element: ir.Type, address: Word, stride: Word, count: Word) -> ir.Value:
         # Scalar loads beat the gather instructions of most processors.
         builder, bits = self.builder, self.spread(element)(None)
         for lane in range(self.lanes):
@@ -209,22 +214,22 @@ class Vectors(Emitter):
             )
         return bits
 
-    def _in_byte_order(self, bits: Any, dtype: np.dtype) -> Any:
+    def _in_byte_order(self, bits: ir.Value, dtype: np.dtype) -> ir.Value:
         if dtype.isnative or dtype.itemsize == 1:
             return bits
         return self.call(f"llvm.bswap.{_suffix(bits.type)}", bits.type, bits)
 
-    def _below(self, numbers: Iterable[int], count: Any) -> Any:
+    def _below(self, numbers: Iterable[int], count: Word) -> ir.Value:
         short = ir.IntType(16)
         left = _constants(short, numbers)
         right = self._splat(self.builder.trunc(count, short), left.type.count)
         return self.builder.icmp_signed("<", left, right)
 
-    def _splat(self, item: Any, width: int = 0) -> Any:
+    def _splat(self, item: ir.Value, width: int = 0) -> ir.Value:
         single = self.builder.insert_element(ir.VectorType(item.type, 1)(None), item, _INT32(0))
         return self._pick(single, [0] * (width or self.lanes))
 
-    def _pick(self, register: Any, places: Iterable[int]) -> Any:
+    def _pick(self, register: ir.Value, places: Iterable[int]) -> ir.Value:
         chosen = list(places)
         if not isinstance(register.type, ir.VectorType):
             return register
@@ -233,10 +238,10 @@ class Vectors(Emitter):
         return self.builder.shuffle_vector(register, register, _constants(_INT32, chosen))
 
 
-def _constants(element: Any, numbers: Iterable[int]) -> Any:
+def _constants(element: ir.Type, numbers: Iterable[int]) -> ir.Value:
     listed = list(numbers)
     return ir.VectorType(element, len(listed))(listed)
 
 
-def _suffix(kind: Any) -> str:
+def _suffix(kind: ir.Type) -> str:
     return f"v{kind.count}{kind.element}" if isinstance(kind, ir.VectorType) else str(kind)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numbaops._core import formulas, layout
 from numbaops._core.formulas import Formula, cast
 from numbaops._core.layout import Layout, Loop
 from numbaops._core.plans import planner
+from numbaops._core.types import BackendArray, Value
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
 from numbaops._cuda.device import arrays
@@ -19,7 +21,11 @@ from numbaops._cuda.simt.operands import Accesses, Cursor, Described, Launch, Pl
 
 
 def evaluate(
-    formula: Formula, *values: Operand, where: Any = None, out: Any = None, order: str = "K"
+    formula: Formula,
+    *values: Operand,
+    where: BackendArray = None,
+    out: BackendArray = None,
+    order: str = "K",
 ) -> View:
     """`formula` of the broadcast `values`, into `out` if given, and only `where` a mask holds.
 
@@ -27,7 +33,7 @@ def evaluate(
     """
     inputs = values if where is None else (*values, where)
     if out is not None:
-        inputs = tuple(_apart_from(out, array) for array in inputs)
+        inputs = tuple(_without_overlap(out, array) for array in inputs)
     described = tuple([operands.describe(array) for array in inputs])
     launch, result = _plan(
         formula, described, out and operands.describe(out), where is not None, order
@@ -43,7 +49,7 @@ def copy(array: Operand, out: View | None = None, order: str = "K") -> View:
     return evaluate(Formula(formulas.same, (out or array).dtype), array, out=out, order=order)
 
 
-def _apart_from(out: View, array: Any) -> Operand:
+def _without_overlap(out: View, array: BackendArray) -> Operand:
     """`array`, or a copy if writing an element of `out` could change a different one of `array`."""
     if not arrays.overlap(array, out):
         return array
@@ -90,15 +96,17 @@ def _check_units(kinds: list[np.dtype]) -> None:
 
 
 @factory
-def _mapping(formula: Formula, accesses: Accesses, masked: bool, width: int, rounds: int) -> Any:
+def _mapping(
+    formula: Formula, accesses: Accesses, masked: bool, width: int, rounds: int
+) -> Callable[..., None]:
     """The operands are the inputs, a mask of the places to write if `masked`, and the output."""
     inputs, output = accesses[:-1], accesses[-1]
     at_edges = operands.unshifted(inputs)
     margin = int(at_edges != inputs)
 
-    def write(ways: Accesses, cursors: list[Cursor], lane: Any, count: int) -> None:
+    def write(reads: Accesses, cursors: list[Cursor], lane: Cursor, count: int) -> None:
         # All loads come first: the output may be an input, so none could pass a store.
-        packs = [operands.load_all(ways, cursor, lane, count) for cursor in cursors]
+        packs = [operands.load_all(reads, cursor, lane, count) for cursor in cursors]
         for cursor, pack in zip(cursors, packs, strict=True):
             results = [cast(formula(*row[: len(row) - masked]), output.dtype) for row in pack]
             if masked:
@@ -108,21 +116,30 @@ def _mapping(formula: Formula, accesses: Accesses, masked: bool, width: int, rou
                 operands.store(output, cursor[-1], lane[-1], results)
 
     def write_packs(
-        ways: Accesses, count: int, origin: Cursor, lane: Any, loops: Any, first: Any, gap: Any
+        reads: Accesses,
+        count: int,
+        origin: Cursor,
+        lane: Cursor,
+        loops: Any,
+        first: Value,
+        gap: Value,
     ) -> None:
         write(
-            ways, [operands.seek(origin, loops, first + gap * k) for k in range(count)], lane, width
+            reads,
+            [operands.seek(origin, loops, first + gap * k) for k in range(count)],
+            lane,
+            width,
         )
 
     @instructions.step
-    def write_element(origin: Cursor, lane: Any, position: Any) -> None:
+    def write_element(origin: Cursor, lane: Cursor, position: Value) -> None:
         write(at_edges, [operands.advance(origin, lane, position)], lane, 1)
 
     write_round = instructions.step(functools.partial(write_packs, inputs, rounds))
     write_pack = instructions.step(functools.partial(write_packs, at_edges, 1))
 
     @cuda.jit
-    def mapping(origin: Cursor, lane: Any, loops: Any, packs: int, leftover: int) -> None:
+    def mapping(origin: Cursor, lane: Cursor, loops: Any, packs: int, leftover: int) -> None:
         gap = cuda.blockDim.x
         pack = cuda.blockIdx.x * gap * rounds + cuda.threadIdx.x
         if pack < leftover:
