@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from numbaops._core.fold import Fold, State
 from numbaops._core.formulas import cast
 from numbaops._core.quantiles import Method
+from numbaops._core.types import BackendArray, Value
 
 
 class Span(NamedTuple):
@@ -23,17 +24,18 @@ class Span(NamedTuple):
         return self.before + self.after + 1
 
     def mirrored(self) -> "Span":
-        """The results whose windows hold a given place."""
+        """The span of the results whose windows contain a given place."""
         return Span(self.after, self.before)
 
 
 class Tiling(NamedTuple):
-    """How results are made `size` at a time. A window is a *suffix*, a *core* and a *prefix*.
+    """How results are computed `size` at a time, as in van Herk's method.
 
-    Places are those of the first tile, and each later one lies `step` further on. The `size - 1`
-    elements from `early` on are scanned backwards, for the suffixes, and the `size` from `late` on
-    forwards, for the prefixes. All of a tile's windows share the core between: the `extra` elements
-    that follow the suffixes, and then any state that the tile is given to carry.
+    Each window of a tile is a suffix, a core and a prefix. The suffixes come from a backward scan
+    of the `size - 1` elements from `early` on, and the prefixes from a forward scan of the `size`
+    elements from `late` on. The core between them is the same for the whole tile. It is the `extra`
+    elements after the suffixes, merged with the tile's precomputed state, its *carry*, if any.
+    These places are the first tile's, and each further tile lies `step` places later.
     """
 
     size: int
@@ -44,39 +46,41 @@ class Tiling(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Order:
+class OrderStatistic:
     """An order statistic of a window's values: a quantile or, without a `method`, a rank."""
 
     method: Method | None
     result: np.dtype
 
-    def quantile(self, low: Any, high: Any, share: Any, count: Any, min_count: Any) -> Any:
+    def quantile(
+        self, low: Value, high: Value, share: Value, count: Value, min_count: Value
+    ) -> Value:
         """The result from the values at the ranks that `Method.locate` gives."""
         assert self.method
         if low.dtype.kind == "f":
-            # As from keys, a zero comes out positive.
+            # A zero comes out positive, as it does from the methods that sort keys.
             low, high = low + 0.0, high + 0.0
         found = self.method.between(low, high, share, self.result)
         return np.where(count < min_count, np.nan, found)
 
-    def rank(self, lead: Any, count: Any, is_gap: Any, min_count: Any) -> Any:
+    def rank(self, lead: Value, count: Value, is_gap: Value, min_count: Value) -> Value:
         """The last value's rank from -1 to 1, if `lead` more values are below it than above."""
         scaled = lead.astype(np.float64) / np.where(count > 1, count - 1, 1.0)
         return cast(np.where(is_gap | (count < min_count), np.nan, scaled), self.result)
 
 
 class Windowing(Protocol):
-    """Part of a `Backend`. No array is empty, and an `axis` isn't negative."""
+    """The part of a `Backend` for windows. No array is empty, and no `axis` is negative."""
 
     def tile_for(self, window: int) -> tuple[int, bool]:
-        """The size of a tile, and whether the core is so long that it should be carried."""
+        """The size of a tile, and whether its core is long enough to be worth precomputing."""
 
     def tiled(
         self,
         fold: Fold,
-        inputs: Sequence[Any],
-        carry: Sequence[Any],
-        outputs: Sequence[Any],
+        inputs: Sequence[BackendArray],
+        carry: Sequence[BackendArray],
+        outputs: Sequence[BackendArray],
         *,
         pads: State,
         settings: tuple[float, ...],
@@ -93,9 +97,16 @@ class Windowing(Protocol):
         """
 
     def moving_order(
-        self, array: Any, order: Order, *, axis: int, span: Span, q: float, min_count: int
-    ) -> Any:
+        self,
+        array: BackendArray,
+        order: OrderStatistic,
+        *,
+        axis: int,
+        span: Span,
+        q: float,
+        min_count: int,
+    ) -> BackendArray:
         """A new array with `order` of the values in each window."""
 
-    def flip(self, array: Any, axis: int, /) -> Any:
+    def flip(self, array: BackendArray, axis: int, /) -> BackendArray:
         """A view that runs the other way along `axis`."""

@@ -26,7 +26,7 @@ def test_windows(turn):
 
 @pytest.mark.parametrize(("name", "center"), [("move_std", False), ("move_argmax", True)])
 def test_carried_cores(name, center, tune):
-    tune("windows.tiles._LONGEST_READ", 8)
+    tune("windows.driver._LONGEST_READ", 8)
     check(TABLE[name], hostile((70,), "f4", wild=0.003), window=45, min_count=2, center=center)
 
 

@@ -1,1 +1,1 @@
-"""What moving windows, exponential windows and fills do around their kernels."""
+"""The ops of `moving` windows, and of the fills and exponential windows, which are `scans`."""

@@ -2,7 +2,6 @@
 
 import numbers
 import operator
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -10,9 +9,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from numbaops._calls.intake import values_of
 from numbaops._core import dtypes
 from numbaops._core.dispatch import spec_of
+from numbaops._core.types import AnyArray, Argument
 
 
-def integer(name: str, value: Any) -> int:
+def integer(name: str, value: Argument) -> int:
     """The argument `name` as an int."""
     try:
         return operator.index(value)
@@ -20,7 +20,7 @@ def integer(name: str, value: Any) -> int:
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
 
 
-def number(name: str, value: Any) -> float:
+def number(name: str, value: Argument) -> float:
     """The argument `name` as a float."""
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
@@ -29,14 +29,14 @@ def number(name: str, value: Any) -> float:
     return float(value)
 
 
-def axis_of(function: str, axis: Any, ndim: int) -> int:
-    """`axis`, not negative."""
+def axis_of(function: str, axis: Argument, ndim: int) -> int:
+    """The argument `axis` as an int that isn't negative."""
     if not ndim:
         raise ValueError(f"{function} needs an array with at least one axis")
     return normalize_axis_index(integer("axis", axis), ndim)
 
 
-def operand_of(function: str, name: str, value: Any, kinds: str) -> Any:
+def operand_of(function: str, name: str, value: Argument, kinds: str) -> AnyArray:
     """The array `name`, whose dtype must be of one of these `kinds`."""
     array = values_of(name, value)
     if dtypes.kind(dtype := spec_of(array).dtype) not in kinds:

@@ -7,7 +7,6 @@ Their parameters are `window`, `min_count` (None if it wasn't given), an `axis` 
 import functools
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,8 @@ from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
 from numbaops._core.quantiles import DISCRETE, MEDIAN, METHODS, Method
-from numbaops._core.windows import Order, Span
+from numbaops._core.types import AnyArray, Argument, Value
+from numbaops._core.windows import OrderStatistic, Span
 
 REAL = "biuf"
 
@@ -35,33 +35,36 @@ class Along(Function):
         self.name, self.gradients, self.defaults = name, gradients, {}
 
     @abstractmethod
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         """The result on either back end."""
 
-    def plan(self, *arrays: Any, **params: Any) -> Callable[..., Any]:
+    def plan(self, *arrays: AnyArray, **params: Argument) -> Callable[..., AnyArray]:
         self.infer(*arrays, **params)
         return functools.partial(self.run, cpu, **params)
 
-    def cuda(self, *arrays: Any, **params: Any) -> Any:
+    def cuda(self, *arrays: AnyArray, **params: Argument) -> AnyArray:
         self.infer(*arrays, **params)
         return self.run(cuda, *arrays, **params)
 
 
 def span_of(window: int, center: bool, length: int) -> Span:
-    """Where a window lies, without what is beyond the reach of `length` elements."""
+    """Where a window lies, cut to what can matter in a slice of this `length`."""
     after = (window - 1) // 2 if center else 0
     return Span(min(window - 1 - after, length), min(after, length))
 
 
-def _is_rounded(value: Any) -> Any:
-    """Whether float64 lacks a 64-bit integer. Each of its two parts is exact in that type."""
+def _is_rounded(value: Value) -> Value:
+    """Whether float64 would round a 64-bit integer. Its upper and lower bits convert exactly."""
     low = value & value.dtype.type(2**11 - 1)
     upper, lower = (value - low).astype(np.float64), low.astype(np.float64)
     return (upper + lower) - upper != lower
 
 
 class Windowed(Along):
-    """It takes `arrays` of these `kinds` of dtype. `counts` makes it need no value, in float64."""
+    """A moving window. `arrays` names its arrays, and `kinds` lists the dtypes that they can have.
+
+    If it `counts`, its result is float64, and by default even an empty window has one.
+    """
 
     accepts_by_layout = True
 
@@ -77,9 +80,8 @@ class Windowed(Along):
         super().__init__(name, gradients)
         self._kinds, self._arrays, self._counts = kinds, arrays, counts
 
-    def accept(
-        self, *required: Any, min_count: Any = None, axis: Any = -1, center: Any = False, **own: Any
-    ) -> Request:
+    def accept(self, *required: Argument, **own: Argument) -> Request:
+        min_count, center = own.pop("min_count", None), own.pop("center", False)
         given = zip(self._arrays, required, strict=False)
         arrays = tuple(arguments.operand_of(self.name, *pair, self._kinds) for pair in given)
         window, *rest = required[len(arrays) :]
@@ -89,7 +91,8 @@ class Windowed(Along):
             min_count = arguments.integer("min_count", min_count)
             if not 1 <= min_count <= window:
                 raise ValueError(f"min_count must be from 1 to window ({window}), not {min_count}")
-        axis = arguments.axis_of(self.name, axis, max(len(spec_of(x).shape) for x in arrays))
+        ndim = max(len(spec_of(x).shape) for x in arrays)
+        axis = arguments.axis_of(self.name, own.pop("axis", -1), ndim)
         if len(arrays) == 2:
             arrays = weights.paired(self._arrays, *arrays, axis)
         params = {"window": window, "min_count": min_count, "axis": axis, "center": bool(center)}
@@ -97,26 +100,29 @@ class Windowed(Along):
         self.infer(*map(spec_of, arrays), **params)
         return Request(arrays, params)
 
-    def own_params(self, **own: Any) -> dict[str, Any]:
+    def own_params(self, **own: Argument) -> dict[str, Argument]:
         """The other arguments, checked."""
         if "ddof" not in self.defaults:
             return {}
         return {"ddof": arguments.integer("ddof", own.get("ddof", self.defaults["ddof"]))}
 
-    def infer(self, *arrays: Any, window: int, min_count: Any, axis: int, **others: Any) -> Spec:
+    def infer(
+        self, *arrays: AnyArray, window: int, min_count: Argument, axis: int, **others: Argument
+    ) -> Spec:
         shape = layout.broadcast_shapes(*[array.shape for array in arrays])
-        if min_count is None and shape[axis] is not None and self.least(window, None) > shape[axis]:
+        least = self.min_count_for(window, None)
+        if min_count is None and shape[axis] is not None and least > shape[axis]:
             raise ValueError(
                 f"window ({window}) is longer than the axis ({shape[axis]}): give min_count to "
                 "allow that"
             )
         return Spec(shape, self.dtype(*arrays))
 
-    def dtype(self, *arrays: Any) -> np.dtype:
-        """The result's."""
+    def dtype(self, *arrays: AnyArray) -> np.dtype:
+        """The result's dtype."""
         return dtypes.FLOAT64 if self._counts else arguments.floating(*[x.dtype for x in arrays])
 
-    def require_exact(self, backend: Backend, a: Any) -> None:
+    def require_exact(self, backend: Backend, a: AnyArray) -> None:
         """Raise if a float result would turn some integer of `a` into another one."""
         if not (a.size and dtypes.may_round(a.dtype, dtypes.FLOAT64)):
             return
@@ -127,31 +133,31 @@ class Windowed(Along):
             advice = "subtract an offset first, or find the values' places with move_argmax"
             raise exact_casts.rounding_error(f"the NaN in the result of {self.name}", advice)
 
-    def least(self, window: int, min_count: int | None) -> int:
+    def min_count_for(self, window: int, min_count: int | None) -> int:
         """How many values a window needs for a result."""
         return min_count or (0 if self._counts else window)
 
 
 class WindowFold(Windowed):
-    """The fold that `bind` gives, over each window. If it `picks`, a result is a value of it."""
+    """Reduces windows with the reducer from `bind`. If it `picks`, results are input values."""
 
     def __init__(
-        self, name: str, bind: Bind, *gradients: Rule, picks: bool = False, **options: Any
+        self, name: str, bind: Bind, *gradients: Rule, picks: bool = False, **options: Argument
     ) -> None:
         super().__init__(name, gradients, **options)
         self._bind, self._picks = functools.lru_cache(bind), picks
 
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         window, axis, center = params["window"], params["axis"], params["center"]
         if self._picks:
             self.require_exact(backend, arrays[0])
         length = layout.broadcast_shapes(*[array.shape for array in arrays])[axis]
         span, sources = span_of(window, center, length), [dtypes.native(x.dtype) for x in arrays]
         fold = self._bind(tuple(sources), self.dtype(*arrays), span.size)
-        # A fold has a use for one of these at most.
+        # A reducer needs either `ddof`, or the distance from a result to its window's end.
         own = params.get("ddof", (window - 1) // 2 * center)
-        settings = self.least(window, params["min_count"]), own
-        return tiling.moved(backend, fold, arrays, settings, axis, span)[0]
+        settings = self.min_count_for(window, params["min_count"]), own
+        return tiling.reduce_windows(backend, fold, arrays, settings, axis, span)[0]
 
 
 class WindowOrder(Windowed):
@@ -161,7 +167,7 @@ class WindowOrder(Windowed):
         super().__init__(name, gradients)
         self._method = None if ranks else MEDIAN
 
-    def own_params(self, q: Any = None, method: Any = "linear") -> dict[str, Any]:  # type: ignore[override]
+    def own_params(self, q: Argument = None, method: Argument = "linear") -> dict[str, Argument]:  # type: ignore[override]
         if "q" not in self.defaults:
             return {}
         if not 0 <= (q := arguments.number("q", q)) <= 1:
@@ -170,14 +176,14 @@ class WindowOrder(Windowed):
             raise ValueError(f"{method!r} is not a valid method. Use one of: {METHODS}")
         return {"q": q, "method": method}
 
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         (a,), window, axis = arrays, params["window"], params["axis"]
         method = Method(params["method"]) if "method" in params else self._method
-        order = Order(method, self.dtype(a))
+        order = OrderStatistic(method, self.dtype(a))
         if not a.size:
             return backend.empty_like(a, dtype=order.result, order="K", shape=None)
         if params.get("method") in DISCRETE:
             self.require_exact(backend, a)
         span = span_of(window, params["center"], a.shape[axis])
-        q, least = params.get("q", 0.5), self.least(window, params["min_count"])
+        q, least = params.get("q", 0.5), self.min_count_for(window, params["min_count"])
         return backend.moving_order(a, order, axis=axis, span=span, q=q, min_count=least)

@@ -1,4 +1,4 @@
-"""Each window's fold, from the arrays' dtypes, the result's, and the window's length."""
+"""Choosing each function's reducer, from the dtypes of its arrays and result, and the window."""
 
 from collections.abc import Callable
 
@@ -8,18 +8,18 @@ from numbaops._core import dtypes
 from numbaops._core.reducers.base import is_double, is_long_integer
 from numbaops._core.reducers.fits import Statistic
 from numbaops._core.reducers.windows import (
-    Best,
-    BoundedMean,
-    Count,
-    Moving,
-    Paired,
-    Place,
-    Spread,
-    Total,
+    MovingArgExtreme,
+    MovingCount,
+    MovingExtreme,
+    MovingMean,
+    MovingPair,
+    MovingSum,
+    MovingVariance,
+    WindowReducer,
 )
 
 Sources = tuple[np.dtype, ...]
-Bind = Callable[[Sources, np.dtype, int], Moving]
+Bind = Callable[[Sources, np.dtype, int], WindowReducer]
 
 
 def _floats(source: np.dtype) -> np.dtype:
@@ -28,48 +28,48 @@ def _floats(source: np.dtype) -> np.dtype:
 
 
 def _exact(source: np.dtype) -> np.dtype:
-    """The same, but for integers that it would round."""
+    """As `_floats`, but 64-bit integers stay as they are, since it would round them."""
     return source if is_long_integer(source) else _floats(source)
 
 
 def _counting(source: np.dtype, window: int) -> np.dtype:
-    """The same, for a fold that counts in it too. float32 can count to 2**24."""
+    """As `_floats`, for a reducer that also counts in that type. float32 counts to 2**24."""
     return _floats(source) if window < 2**24 else dtypes.widest(source)
 
 
-def count(sources: Sources, result: np.dtype, window: int) -> Moving:
-    """Of the number of values."""
-    return Count(_floats(sources[0]), result)
+def count(sources: Sources, result: np.dtype, window: int) -> WindowReducer:
+    """The reducer of the number of values."""
+    return MovingCount(_floats(sources[0]), result)
 
 
 def total(mean: bool) -> Bind:
-    """Of the sum, or the mean."""
+    """The reducer of the sum, or the mean."""
 
-    def bind(sources: Sources, result: np.dtype, window: int) -> Moving:
+    def bind(sources: Sources, result: np.dtype, window: int) -> WindowReducer:
         source = _counting(sources[0], window)
-        kind = BoundedMean if mean and is_double(source) else Total
+        kind = MovingMean if mean and is_double(source) else MovingSum
         return kind(source, result, mean=mean)
 
     return bind
 
 
-def spread(root: bool) -> Bind:
-    """Of the variance, or its root."""
-    return lambda sources, result, _: Spread(_exact(sources[0]), result, root=root)
+def variance(root: bool) -> Bind:
+    """The reducer of the variance, or its root."""
+    return lambda sources, result, _: MovingVariance(_exact(sources[0]), result, root=root)
 
 
-def best(largest: bool) -> Bind:
-    """Of the maximum, or the minimum."""
-    return lambda sources, result, window: Best(
+def extreme(largest: bool) -> Bind:
+    """The reducer of the maximum, or the minimum."""
+    return lambda sources, result, window: MovingExtreme(
         _counting(sources[0], window), result, largest=largest
     )
 
 
-def place(largest: bool) -> Bind:
-    """Of where that lies."""
-    return lambda sources, result, _: Place(_exact(sources[0]), result, largest=largest)
+def arg_extreme(largest: bool) -> Bind:
+    """The reducer of the extreme's place."""
+    return lambda sources, result, _: MovingArgExtreme(_exact(sources[0]), result, largest=largest)
 
 
 def paired(kind: Callable[..., Statistic]) -> Bind:
-    """Of a statistic of two arrays."""
-    return lambda sources, result, _: Paired.of(kind, tuple(map(_exact, sources)), result)
+    """The reducer of a statistic of two arrays."""
+    return lambda sources, result, _: MovingPair.of(kind, tuple(map(_exact, sources)), result)

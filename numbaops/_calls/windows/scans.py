@@ -7,7 +7,7 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -23,26 +23,27 @@ from numbaops._core.dispatch import apply, spec_of
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
-from numbaops._core.reducers.ewm import Decaying
-from numbaops._core.reducers.fills import Between, Latest, Neighbour, Recent
+from numbaops._core.reducers.ewm import Ewm
+from numbaops._core.reducers.fills import LastValue, LastValueDistance, LinearFill, RecentValue
+from numbaops._core.types import AnyArray, Argument
 
-_ANY = "biufcmM"
+_FILLABLE = "biufcmM"
 
 
 class Scanner(Protocol):
     """Gives a new array for each result of a scan along one axis, from its end if `backwards`."""
 
     def __call__(
-        self, fold: Fold, *inputs: Any, settings: Sequence[float] = (), backwards: bool = False
-    ) -> Sequence[Any]: ...
+        self, fold: Fold, *inputs: AnyArray, settings: Sequence[float] = (), backwards: bool = False
+    ) -> Sequence[AnyArray]: ...
 
 
 def scanner(backend: Backend, axis: int) -> Scanner:
-    """That of a back end. The inputs have the first one's number of axes, or none."""
+    """The `Scanner` of a back end. The inputs have the first one's number of axes, or none."""
 
     def scan(
-        fold: Fold, *inputs: Any, settings: Sequence[float] = (), backwards: bool = False
-    ) -> Sequence[Any]:
+        fold: Fold, *inputs: AnyArray, settings: Sequence[float] = (), backwards: bool = False
+    ) -> Sequence[AnyArray]:
         outputs = [
             backend.empty_like(inputs[0], dtype=dtype, order="K", shape=None)
             for dtype in fold.result_dtypes(*[dtypes.FLOAT64] * len(settings))
@@ -63,13 +64,13 @@ class Running(Along):
     """An op whose result comes from `scanned`. Its `axis` isn't negative."""
 
     @abstractmethod
-    def scanned(self, scan: Scanner, *arrays: Any, **params: Any) -> Any:
+    def scanned(self, scan: Scanner, *arrays: AnyArray, **params: Argument) -> AnyArray:
         """The result, or the first array itself if that has the right values."""
 
-    def infer(self, a: Any, *others: Any, **params: Any) -> Spec:
+    def infer(self, a: AnyArray, *others: AnyArray, **params: Argument) -> Spec:
         return Spec(a.shape, dtypes.native(a.dtype))
 
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         a = arrays[0]
         found = self.scanned(scanner(backend, params["axis"]), *arrays, **params)
         if found is not a:
@@ -84,27 +85,29 @@ class Filling(Running):
         super().__init__(name, gradients)
         self.backwards = backwards
 
-    def accept(self, a: Any, axis: Any = -1, **given: Any) -> Request:
-        a, limit = arguments.operand_of(self.name, "a", a, _ANY), None
+    def accept(self, a: AnyArray, axis: Argument = -1, **given: Argument) -> Request:
+        a, limit = arguments.operand_of(self.name, "a", a, _FILLABLE), None
         for name, value in given.items():
             if (limit := arguments.integer(name, value)) < 0:
                 raise ValueError(f"{name} must not be negative, and is {limit}")
         axis = arguments.axis_of(self.name, axis, len(spec_of(a).shape))
         return Request((a,), {"axis": axis, "limit": limit})
 
-    def scanned(self, scan: Scanner, *arrays: Any, **params: Any) -> Any:
+    def scanned(self, scan: Scanner, *arrays: AnyArray, **params: Argument) -> AnyArray:
         (a,), limit = arrays, params["limit"]
         if not keys.has_nan(dtype := dtypes.native(a.dtype)):
             return a
-        fold, settings = (Latest, ()) if limit is None else (Recent, (limit,))
+        fold, settings = (LastValue, ()) if limit is None else (RecentValue, (limit,))
         return scan(fold(dtype, dtype), a, settings=settings, backwards=self.backwards)[0]
 
 
 class Interpolation(Running):
     """Its arrays are the values and `x`, which is None or has as many axes."""
 
-    def accept(self, a: Any, x: Any = None, max_gap: Any = None, axis: Any = -1) -> Request:
-        a = arguments.operand_of(self.name, "a", a, _ANY)
+    def accept(
+        self, a: AnyArray, x: AnyArray = None, max_gap: Argument = None, axis: Argument = -1
+    ) -> Request:
+        a = arguments.operand_of(self.name, "a", a, _FILLABLE)
         ndim = len(spec_of(a).shape)
         axis, unit = arguments.axis_of(self.name, axis, ndim), dtypes.INT64
         if x is not None:
@@ -116,7 +119,7 @@ class Interpolation(Running):
             self.infer(spec_of(a), spec_of(x), axis=axis)
         return Request((a, x), {"axis": axis, "max_gap": _width(max_gap, unit)})
 
-    def infer(self, a: Any, *others: Any, **params: Any) -> Spec:
+    def infer(self, a: AnyArray, *others: AnyArray, **params: Argument) -> Spec:
         for x in [x for x in others if x is not None]:
             fits = [
                 may_equal((own,), (n,)) or (own == 1 and k != params["axis"])
@@ -129,15 +132,17 @@ class Interpolation(Running):
                 )
         return super().infer(a)
 
-    def scanned(self, scan: Scanner, *arrays: Any, shares: bool = False, **params: Any) -> Any:
+    def scanned(
+        self, scan: Scanner, *arrays: AnyArray, shares: bool = False, **params: Argument
+    ) -> AnyArray:
         a, *x = (array for array in arrays if array is not None)
         if x and isinstance(x[0], np.ndarray):
             _check_monotonic(x[0], params["axis"])
         if not keys.has_nan(dtype := dtypes.native(a.dtype)):
             return a
         coordinate = dtypes.native(x[0].dtype) if x else None
-        ahead = scan(Neighbour(dtype, dtype, coordinate=coordinate), a, *x, backwards=True)
-        fold = Between(dtype, dtype, coordinate=coordinate, shares=shares)
+        ahead = scan(LastValueDistance(dtype, dtype, coordinate=coordinate), a, *x, backwards=True)
+        fold = LinearFill(dtype, dtype, coordinate=coordinate, shares=shares)
         return scan(fold, a, *ahead, *x, settings=(params["max_gap"],))[0]
 
 
@@ -149,7 +154,7 @@ def _check_monotonic(x: np.ndarray, axis: int) -> None:
         raise ValueError("x must rise or fall strictly along the axis, and be finite")
 
 
-def _width(max_gap: Any, unit: np.dtype) -> float:
+def _width(max_gap: Argument, unit: np.dtype) -> float:
     """`max_gap` in the units of the coordinate."""
     if max_gap is None:
         return math.inf
@@ -171,11 +176,13 @@ def _width(max_gap: Any, unit: np.dtype) -> float:
 class Exponential(Running):
     """The scan `make(source, result, **flags)`. The parameters are `alpha` and `min_weight`."""
 
-    def __init__(self, name: str, make: Callable[..., Decaying], *gradients: Rule) -> None:
+    def __init__(self, name: str, make: Callable[..., Ewm], *gradients: Rule) -> None:
         super().__init__(name, gradients)
         self._make = make
 
-    def accept(self, a: Any, alpha: Any, min_weight: Any = 0, axis: Any = -1) -> Request:
+    def accept(
+        self, a: AnyArray, alpha: Argument, min_weight: Argument = 0, axis: Argument = -1
+    ) -> Request:
         a = arguments.operand_of(self.name, "a", a, REAL)
         if not 0 < (alpha := arguments.number("alpha", alpha)) <= 1:
             raise ValueError(f"alpha must be above 0 and at most 1, and is {alpha}")
@@ -184,36 +191,27 @@ class Exponential(Running):
         axis = arguments.axis_of(self.name, axis, len(spec_of(a).shape))
         return Request((a,), {"axis": axis, "alpha": alpha, "min_weight": min_weight})
 
-    def infer(self, a: Any, *others: Any, **params: Any) -> Spec:
+    def infer(self, a: AnyArray, *others: AnyArray, **params: Argument) -> Spec:
         return Spec(a.shape, arguments.floating(a.dtype))
 
-    def scanned(self, scan: Scanner, *arrays: Any, **params: Any) -> Any:
+    def scanned(self, scan: Scanner, *arrays: AnyArray, **params: Argument) -> AnyArray:
         (a,), alpha = arrays, params["alpha"]
         make = functools.partial(self._make, dtypes.native(a.dtype), self.infer(a).dtype)
-        return decayed(scan, make, a, alpha=alpha, min_weight=params["min_weight"])[0]
+        return ewm_scan(scan, make, a, alpha=alpha, min_weight=params["min_weight"])[0]
 
 
-def decayed(
+def ewm_scan(
     scan: Scanner,
-    make: Callable[..., Decaying],
-    a: Any,
-    *others: Any,
+    make: Callable[..., Ewm],
+    a: AnyArray,
+    *others: AnyArray,
     alpha: float,
     min_weight: float = 0,
     backwards: bool = False,
-) -> Sequence[Any]:
+) -> Sequence[AnyArray]:
     """The results of the scan `make(**flags)`."""
     # No array is long enough for a weight of 2**-64 to add up to 1.
     weight = 2.0 ** max(math.frexp(alpha)[1] - 2, -64)
-    inputs, settings = (
-        (np.array(1 - alpha), np.array(weight)),
-        (weight, min_weight / alpha * weight),
-    )
-    return scan(
-        make(forgets=alpha == 1, limited=min_weight > 0),
-        a,
-        *inputs,
-        *others,
-        settings=settings,
-        backwards=backwards,
-    )
+    inputs = a, np.array(1 - alpha), np.array(weight), *others
+    fold = make(forgets=alpha == 1, limited=min_weight > 0)
+    return scan(fold, *inputs, settings=(weight, min_weight / alpha * weight), backwards=backwards)

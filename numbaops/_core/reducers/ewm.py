@@ -1,45 +1,45 @@
 """The scans of exponential windows. The second input is the decay per place, `1 - alpha`.
 
-Sums are kept as they stood at the last value, and the decay since is kept apart. So a gap of any
-length underflows nothing, and a mean holds through it.
+The sums are kept as they were at the last value, and the decay since then is a separate field. So
+nothing underflows in a gap of any length, and a mean holds through it.
 """
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.fold import State, select
 from numbaops._core.formulas import cast
-from numbaops._core.reducers.base import Reducer, difference, is_double, origin_dtype, scaled
+from numbaops._core.reducers.base import difference, is_double, origin_dtype, scaled
+from numbaops._core.reducers.fills import ElementScan
+from numbaops._core.types import Value
 
-# A decay stops here, short of the slow subnormals. What has decayed this far counts for nothing,
-# unless it is an infinity, or all that a variance has to compare its last value with.
-_FLOOR = 2.0**-960
+# Decays are clamped here, above the slow subnormals. A value that has decayed this far is ignored,
+# unless it is infinite, or is all that a variance has to compare its last value with.
+_MIN_DECAY = 2.0**-960
 # A mean within this share of the last value is taken from the deviations. Further off, they could
 # cancel against that value, and the weighted sum is the more accurate.
 _NEAR = 2.0**-4
 
 
-def _faded(value: Any, factor: Any) -> Any:
-    """`value * factor`, which at the floor vanishes unless it is infinite."""
-    return value * factor * np.where(factor > _FLOOR, 1.0, 2.0**-1000)
+def _faded(value: Value, factor: Value) -> Value:
+    """`value * factor`, which at the least decay vanishes unless it is infinite."""
+    return value * factor * np.where(factor > _MIN_DECAY, 1.0, 2.0**-1000)
 
 
-def _decayed(first: Any, second: Any) -> Any:
+def _decayed(first: Value, second: Value) -> Value:
     product = first * second
-    return np.where(product > _FLOOR, product, _FLOOR)
+    return np.where(product > _MIN_DECAY, product, _MIN_DECAY)
 
 
 @dataclass(frozen=True)
-class Decaying(Reducer):
-    """A state is the decay up to the last value, that since, the weight, and the `sums`.
+class Ewm(ElementScan):
+    """A state has the decay up to the last value, the decay since, the weight, and the `sums`.
 
-    Without a value, only the product of the two decays counts.
-    The third input is a new value's weight: a power of two below `alpha`, so that the weights add
-    up to less than 1. The settings are that again, and the least weight that gives a result.
+    The third input is a new value's weight. It is a power of two below `alpha`, so that the weights
+    add up to less than 1. The settings are that weight, and the least total that gives a result.
     """
 
     # Whether `alpha` is 1, so that even an infinity is forgotten at once.
@@ -48,12 +48,12 @@ class Decaying(Reducer):
     limited: bool = False
 
     @abstractmethod
-    def sums(self, value: Any, weight: Any, *more: Any) -> State:
-        """Those of one value. With zeros, those of none."""
+    def sums(self, value: Value, weight: Value, *more: Value) -> State:
+        """The sums of one value. If the arguments are zero, they are the sums of no values."""
 
     @abstractmethod
-    def joined(self, factor: Any, earlier: State, later: State) -> State:
-        """The sums of two parts, if the `earlier` decays by `factor`. Weights lead in both."""
+    def joined(self, factor: Value, earlier: State, later: State) -> State:
+        """Join the sums of two parts, each led by its weight. `earlier` decays by `factor`."""
 
     @property
     def _value_dtype(self) -> np.dtype:
@@ -64,16 +64,11 @@ class Decaying(Reducer):
         value, zero = self._value_dtype.type(0), np.float64(0)
         return np.float64(1), np.float64(1), zero, *self.sums(value, zero, zero, zero)
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
-        """The state of this value alone: a block has one step, so it was empty."""
+    def step(self, block: State, value: Value, *more: Value) -> State:
         decay, weight, *others = more
         valid, value = ~np.isnan(value), value.astype(self._value_dtype)
         value, weight, *others = (np.where(valid, x, 0) for x in (value, weight, *others))
         return decay, np.float64(1), weight, *self.sums(value, weight, *others)
-
-    @property
-    def block_steps(self) -> int:
-        return 1
 
     def merge(self, earlier: State, later: State) -> State:
         has_value, through = later[2] > 0, _decayed(earlier[1], later[0])
@@ -84,28 +79,25 @@ class Decaying(Reducer):
             sums = select(has_value, later[2:], earlier[2:])
         return _decayed(earlier[0], factor), since, *sums
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         _, since, weight, *_ = state
         enough = (weight > 0) & (weight * since >= settings[1]) if self.limited else weight > 0
         return (cast(np.where(enough, self.finish(state, *settings), np.nan), self.result),)
 
-    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return False, False
-
 
 @dataclass(frozen=True)
-class DecayingSum(Decaying):
+class EwmSum(Ewm):
     """The weighted sum, or the `mean`."""
 
     mean: bool = False
 
-    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+    def sums(self, value: Value, weight: Value, *more: Value) -> State:
         return (value * weight,)
 
-    def joined(self, factor: Any, earlier: State, later: State) -> State:
+    def joined(self, factor: Value, earlier: State, later: State) -> State:
         return (_faded(earlier[1], factor) + later[1],)
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         _, since, weight, total, *_ = state
         if self.mean:
             return total / weight
@@ -113,7 +105,7 @@ class DecayingSum(Decaying):
 
 
 @dataclass(frozen=True)
-class AnchoredMean(DecayingSum):
+class EwmMean(EwmSum):
     """The mean in float64. It also keeps the last value, and the weighted deviations from that.
 
     The weighted sum and the weight round differently, so their ratio wanders around a constant
@@ -123,29 +115,29 @@ class AnchoredMean(DecayingSum):
 
     mean: bool = True
 
-    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+    def sums(self, value: Value, weight: Value, *more: Value) -> State:
         return *super().sums(value, weight), value, np.float64(-0.0)
 
-    def joined(self, factor: Any, earlier: State, later: State) -> State:
+    def joined(self, factor: Value, earlier: State, later: State) -> State:
         last = np.where(later[0] > 0, later[2], earlier[2])
         moved = earlier[3] + earlier[0] * (earlier[2] - last)
-        deviations = moved * np.where(factor > _FLOOR, factor, 0.0) + later[3]
+        deviations = moved * np.where(factor > _MIN_DECAY, factor, 0.0) + later[3]
         return *super().joined(factor, earlier, later), last, deviations
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         _, _, weight, total, last, deviations = state
         # As a difference, this is false for infinite deviations even if the last value is infinite.
         is_near = abs(deviations) - abs(last) * weight * _NEAR <= 0
         return np.where(is_near, last, 0.0) + np.where(is_near, deviations, total) / weight
 
 
-def decaying_mean(source: np.dtype, result: np.dtype, **flags: bool) -> DecayingSum:
+def ewm_mean(source: np.dtype, result: np.dtype, **flags: bool) -> EwmSum:
     """The scan of a mean. A result narrower than float64 rounds equal values' error away."""
-    return (AnchoredMean if is_double(result) else DecayingSum)(source, result, mean=True, **flags)
+    return (EwmMean if is_double(result) else EwmSum)(source, result, mean=True, **flags)
 
 
 @dataclass(frozen=True)
-class DecayingSpread(Decaying):
+class EwmVariance(Ewm):
     """The unbiased weighted variance, or its `root`.
 
     The sums are the last value, the mean's offset from it, the weighted squared deviations, and the
@@ -160,38 +152,38 @@ class DecayingSpread(Decaying):
     def _value_dtype(self) -> np.dtype:
         return origin_dtype(self.source)
 
-    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+    def sums(self, value: Value, weight: Value, *more: Value) -> State:
         # An infinity has no deviation from itself.
         return scaled(value, self.scale), difference(value, value), np.float64(0), np.float64(0)
 
-    def joined(self, factor: Any, earlier: State, later: State) -> State:
-        is_gone, both = factor <= _FLOOR, (earlier[0] > 0) & (later[0] > 0)
+    def joined(self, factor: Value, earlier: State, later: State) -> State:
+        is_gone, both = factor <= _MIN_DECAY, (earlier[0] > 0) & (later[0] > 0)
         factor = np.where(is_gone & (later[4] > 0), 0.0, factor)
         weight = earlier[0] * factor
         gap = difference(later[1], earlier[1]) + (later[2] - earlier[2])
         shift = gap * (weight / (weight + later[0]))
-        # Squares that were only kept for want of others give way.
-        kept = np.where(earlier[4] > 2.0**20 * _FLOOR * earlier[0] * earlier[0], factor, 0.0)
+        # Squares that had fully decayed were only kept until there were others.
+        kept = np.where(earlier[4] > 2.0**20 * _MIN_DECAY * earlier[0] * earlier[0], factor, 0.0)
         squares = earlier[3] * kept + later[3] + gap * (shift * later[0])
         products = earlier[4] * factor * factor + later[4] + 2 * weight * later[0]
         shift = shift * np.where(is_gone, 0.0, 1.0)
         alone = select(later[0] > 0, later[1:], earlier[1:])
         return select(both, (later[1], later[2] - shift, squares, products), alone)
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Value) -> Value:
         return is_double(self.source) and ~(state[5] < np.inf)
 
-    def scaled_variants(self) -> tuple["DecayingSpread", ...]:
-        # A scan keeps to a variant for good, so the first leaves digits for ordinary values.
-        units = (2.0**-260, 2.0**-520) if is_double(self.source) else ()
-        return tuple(replace(self, scale=unit) for unit in units)
+    def scaled_variants(self) -> tuple["EwmVariance", ...]:
+        # A scan never leaves a variant, so the first scale must keep ordinary values' digits.
+        scales = (2.0**-260, 2.0**-520) if is_double(self.source) else ()
+        return tuple(replace(self, scale=scale) for scale in scales)
 
     def rescaled(self, state: State) -> State:
         *own, origin, offset, squares, products = state
         changed = [scaled(x, self.scale) for x in (origin, offset, scaled(squares, self.scale))]
         return *own, *changed, products
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         _, _, weight, _, _, squares, products = state
         variance = np.where(products > 0, squares / products * weight, np.nan)
         found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.scale)
@@ -199,47 +191,47 @@ class DecayingSpread(Decaying):
 
 
 @dataclass(frozen=True)
-class SpreadTerms(DecayingSpread):
+class EwmVarianceTerms(EwmVariance):
     """For gradients: the result, the last value's deviation, and the slope in its square."""
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         _, _, weight, _, offset, _, products = state
         slope = settings[0] / products * weight
         return *super().results(state, *settings), scaled(-offset, 1 / self.scale), slope
 
 
 @dataclass(frozen=True)
-class Pull(Decaying):
+class EwmVarianceGradient(Ewm):
     """For gradients: the decayed sum of `share * (the last value - a mean)`.
 
     Each value's share and its deviation from its own mean are further inputs.
     """
 
-    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+    def sums(self, value: Value, weight: Value, *more: Value) -> State:
         share, deviation = more
         return value, share, np.where(share == 0, 0.0, share * deviation)
 
-    def joined(self, factor: Any, earlier: State, later: State) -> State:
+    def joined(self, factor: Value, earlier: State, later: State) -> State:
         last = np.where(later[0] > 0, later[1], earlier[1])
         moved = np.where(earlier[2] == 0, 0.0, earlier[2] * (last - earlier[1]))
         return last, earlier[2] * factor + later[2], (earlier[3] + moved) * factor + later[3]
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return state[5]
 
 
 @dataclass(frozen=True)
-class Weighing(DecayingSum):
+class EwmSumTerms(EwmSum):
     """For gradients: the result, and its slope in the last value."""
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         slope = settings[0] / state[2] if self.mean else state[1]
         return *super().results(state, *settings), slope
 
 
 @dataclass(frozen=True)
-class Shares(DecayingSum):
+class EwmSumGradient(EwmSum):
     """For gradients: the decayed sum of a further input, where the first has no gap."""
 
-    def sums(self, value: Any, weight: Any, *more: Any) -> State:
+    def sums(self, value: Value, weight: Value, *more: Value) -> State:
         return (more[0] * weight,)

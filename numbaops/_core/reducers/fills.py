@@ -1,7 +1,6 @@
 """The scans that fill gaps."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,53 +9,56 @@ from numbaops._core.fold import State, select
 from numbaops._core.formulas import cast, paired
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import Reducer, missing
+from numbaops._core.types import Value
 
 
 @dataclass(frozen=True)
-class Latest(Reducer):
-    """The last value that is no gap."""
+class ElementScan(Reducer):
+    """A scan that never warns, and whose `step` gives the state of its one value alone."""
+
+    block_steps = 1
+
+    def warning_flags(self, state: State, *settings: Value) -> tuple[Value, Value]:
+        return False, False
+
+
+@dataclass(frozen=True)
+class LastValue(ElementScan):
+    """The last value that isn't a gap."""
 
     def start(self) -> State:
         return (missing(dtypes.FLOAT32 if dtypes.is_half(self.source) else self.source),)
 
-    @property
-    def block_steps(self) -> int:
-        return 1
-
-    def step(self, block: State, value: Any, *more: Any) -> State:
-        """The state of this value alone: a block has one step, so it was empty."""
+    def step(self, block: State, value: Value, *more: Value) -> State:
         return (value.astype(block[0].dtype),)
 
     def merge(self, earlier: State, later: State) -> State:
         return select(np.isnan(later[0]), earlier, later)
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return state[0]
-
-    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return False, False
 
 
 @dataclass(frozen=True)
-class Recent(Latest):
-    """The same, unless it lies more places back than the setting."""
+class RecentValue(LastValue):
+    """The last value, unless it lies more places back than the setting allows."""
 
     def start(self) -> State:
         return *super().start(), np.float64(0)
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         return *super().step(block, value), np.where(np.isnan(value), 1.0, np.float64(0))
 
     def merge(self, earlier: State, later: State) -> State:
         return select(np.isnan(later[0]), (earlier[0], earlier[1] + later[1]), later)
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return np.where(state[1] > settings[0], missing(state[0].dtype), state[0])
 
 
 @dataclass(frozen=True)
-class Neighbour(Latest):
-    """The last value that is no gap, and how far back it lies.
+class LastValueDistance(LastValue):
+    """The last value that isn't a gap, and how far back it lies.
 
     The second input is a `coordinate`, or else the index. A state is that value, its coordinate,
     whether there was any element, and the last one's coordinate and further inputs.
@@ -77,7 +79,7 @@ class Neighbour(Latest):
         zero = self._ticks.type(0)
         return *super().start(), zero, np.False_, zero
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         *others, at = more
         at = at.astype(self._ticks)
         held = [x.astype(field.dtype) for x, field in zip(others, block[4:], strict=True)]
@@ -87,17 +89,17 @@ class Neighbour(Latest):
         found = select(np.isnan(later[0]), earlier[:2], later[:2])
         return *found, *select(later[2], later[2:], earlier[2:])
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         value, then, _, now = state[:4]
         distance = np.where(now > then, now - then, then - now)
-        # Signed integers can be further apart than they can count.
+        # The distance between signed integers can overflow their type.
         distance = distance.view(np.uint64) if distance.dtype.kind == "i" else distance
         return value, distance.astype(np.float64)
 
 
 @dataclass(frozen=True)
-class Between(Neighbour):
-    """Linear interpolation, given what `Neighbour` found from the other end. It precedes `x`.
+class LinearFill(LastValueDistance):
+    """Linear interpolation, whose further inputs are a backward `LastValueDistance` scan, and `x`.
 
     The setting is the widest gap to fill. With `shares`, for gradients, the result is the share of
     the next value.
@@ -109,7 +111,7 @@ class Between(Neighbour):
         own = super().start()
         return *own, own[0], np.float64(0)
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         (left, behind), (right, ahead) = super().results(state), state[4:]
         width = behind + ahead
         fills = ~(np.isnan(left) | np.isnan(right)) & (width <= settings[0])
@@ -119,7 +121,7 @@ class Between(Neighbour):
         return (cast(np.where(fills, between, missing(left.dtype)), self.result),)
 
 
-def _between(left: Any, right: Any, behind: Any, ahead: Any) -> Any:
+def _between(left: Value, right: Value, behind: Value, ahead: Value) -> Value:
     if left.dtype.kind == "c":
         parts = (left.real, right.real), (left.imag, right.imag)
         return paired(*[_between(*part, behind, ahead) for part in parts])
@@ -129,13 +131,13 @@ def _between(left: Any, right: Any, behind: Any, ahead: Any) -> Any:
         return Method("linear").between(low, high, share / width, left.dtype)
     near, far, share = select(behind > ahead, (right, left, ahead), (left, right, behind))
     near, far, share = near.astype(np.float64), far.astype(np.float64), share / width
-    # The second way neither overflows, nor takes an infinity from itself.
+    # The second form doesn't overflow, and doesn't subtract an infinity from itself.
     plain, mixed = near + (far - near) * share, near * (1 - share) + far * share
     return np.where(abs(far - near) < np.inf, plain, mixed)
 
 
 @dataclass(frozen=True)
-class Gathered(Reducer):
+class FillGradient(ElementScan):
     """For gradients: at each value, the sum of a second input since the value before.
 
     A state is the sum since the last value, that up to it, and how many values there were.
@@ -144,12 +146,7 @@ class Gathered(Reducer):
     def start(self) -> State:
         return (np.float64(0),) * 3
 
-    @property
-    def block_steps(self) -> int:
-        return 1
-
-    def step(self, block: State, value: Any, *more: Any) -> State:
-        """The state of this value alone: a block has one step, so it was empty."""
+    def step(self, block: State, value: Value, *more: Value) -> State:
         zero, share = np.float64(0), more[0].astype(np.float64)
         return select(np.isnan(value), (share, zero, zero), (zero, share, np.float64(1)))
 
@@ -158,8 +155,5 @@ class Gathered(Reducer):
         sums = select(later[2] > 0, closed, (earlier[0] + later[0], earlier[1]))
         return *sums, earlier[2] + later[2]
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return state[1]
-
-    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return False, False

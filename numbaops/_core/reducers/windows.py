@@ -1,14 +1,13 @@
-"""The folds of moving windows. The first field counts values.
+"""The reducers of moving windows. The first field of a state counts the values.
 
-The settings are `min_count`, and one number that is the fold's own.
+The settings are `min_count` and one more number, whose meaning depends on the reducer.
 
 A window merges and finishes once per element, where a reduction does so once per block. So these
-keep their blocks as states, and divide at most once.
+use their blocks as states, and divide at most once.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -30,50 +29,51 @@ from numbaops._core.reducers.fits import Statistic
 from numbaops._core.reducers.moments import UNDERFLOW_LIMIT, Variance
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.stages import Adaptor
+from numbaops._core.types import Value
 
 
 @dataclass(frozen=True)
-class Moving(Reducer):
-    """`source` is the type in which values are read. If it is float32, it must count a window."""
+class WindowReducer(Reducer):
+    """Values are read as `source`. Some reducers count in it, so it must hold a window's size."""
 
     skip_nan: bool = True
 
     commutes = True
 
     def pads(self) -> State:
-        """For each input, a value that leaves a state as it is."""
+        """For each input, a value that leaves a state unchanged, to stand beyond a slice's ends."""
         return (missing(self.source) if self.skip_nan else self.source.type(0),)
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         min_count, *own = settings
         found = cast(self.finish(state, *own), self.result)
         too_few = state[0] < min_count.astype(state[0].dtype)
         return (np.where(too_few, missing(self.result), found),)
 
 
-def _one_if(condition: Any, dtype: np.dtype) -> Any:
+def _one_if(condition: Value, dtype: np.dtype) -> Value:
     return np.where(condition, dtype.type(1), dtype.type(0))
 
 
 @dataclass(frozen=True)
-class Count(Moving):
+class MovingCount(WindowReducer):
     """How many values there are."""
 
     def start(self) -> State:
         return (np.float64(0),)
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         return (block[0] + 1,)
 
     def merge(self, earlier: State, later: State) -> State:
         return tuple(x + y for x, y in zip(earlier, later, strict=True))
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return state[0]
 
 
 @dataclass(frozen=True)
-class Total(Count):
+class MovingSum(MovingCount):
     """The sum, or the `mean`."""
 
     mean: bool = False
@@ -83,31 +83,28 @@ class Total(Count):
     def start(self) -> State:
         return dtypes.real(self.source).type(0), dtypes.widest(self.source).type(0)
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         return self.step_where(np.True_, block, value)
 
-    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+    def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
         value = scaled(np.where(valid, value, 0).astype(block[1].dtype), self.scale)
         return block[0] + _one_if(valid, block[0].dtype), block[1] + value
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Value) -> Value:
         return is_double(self.source) and ~np.isfinite(state[1])
 
-    def scaled_variants(self) -> tuple["Total", ...]:
-        units = [
-            variant.scale
-            for variant in Sum(self.source, dtypes.widest(self.source)).scaled_variants()
-        ]
-        return tuple(replace(self, scale=unit) for unit in units)
+    def scaled_variants(self) -> tuple["MovingSum", ...]:
+        variants = Sum(self.source, dtypes.widest(self.source)).scaled_variants()
+        return tuple(replace(self, scale=variant.scale) for variant in variants)
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         count, total, *_ = state
         return scaled(total / count if self.mean else total, 1 / self.scale)
 
 
 @dataclass(frozen=True)
-class BoundedMean(Total):
-    """The mean of doubles, kept within its values' range. Their `Bounds` end the state."""
+class MovingMean(MovingSum):
+    """The mean of doubles, clamped to their range. Their `Bounds` are the state's last fields."""
 
     mean: bool = True
 
@@ -118,23 +115,24 @@ class BoundedMean(Total):
     def start(self) -> State:
         return *super().start(), *self._bounds.start()
 
-    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+    def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
         bounds = self._bounds.step(block[2:], self._bounds.entry(valid, value))
         return *super().step_where(valid, block, value), *bounds
 
     def merge(self, earlier: State, later: State) -> State:
         return *super().merge(earlier[:2], later[:2]), *self._bounds.merge(earlier[2:], later[2:])
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return self._bounds.finish(state[2:], super().finish(state))
 
 
 @dataclass(frozen=True)
-class Spread(Moving, Variance):
+class MovingVariance(WindowReducer, Variance):
     """The variance, or its `root`, from sums of deviations. Its setting is `ddof`.
 
-    They are taken from one of the window's own values, so a flat stretch has none, and cancellation
-    costs no more units in the last place than there are values. With `recentres` it costs none.
+    The deviations are from an origin, which is one of the window's values. So they are zero for
+    flat data, and cancellation costs at most as many ulps as there are values. With `recentres`,
+    each merge moves the origin to the mean, and nothing cancels.
     """
 
     recentres: bool = False
@@ -147,17 +145,17 @@ class Spread(Moving, Variance):
     def pads(self) -> State:
         return *[self.source.type(0)] * self.indexed, np.float64(np.nan)
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         return self.step_where(~np.isnan(operands[-1]), block, operands[0])
 
-    def most_accurate(self) -> "Spread":
+    def most_accurate(self) -> "MovingVariance":
         return replace(self, recentres=True)
 
     def widen(self, block: State) -> State:
         return block
 
     def merge(self, earlier: State, later: State) -> State:
-        """It keeps the earlier origin, so that part should be the larger, or both be short."""
+        """This keeps the earlier origin, so that part should be the larger, or both be short."""
         if self.recentres:
             leads = earlier[0] >= later[0]
             earlier, later = select(leads, earlier, later), select(leads, later, earlier)
@@ -172,7 +170,7 @@ class Spread(Moving, Variance):
             return count, origin, total, squares
         offset = total / np.where(count == 0, 1.0, count)
         if self.indexed:
-            # Any nearer origin will do, so an offset that int64 can't hold is cut short.
+            # Value nearer origin will do, so an offset that int64 can't hold is cut short.
             whole = np.rint(np.minimum(np.maximum(offset, -(2.0**62)), 2.0**62))
             offset = whole.astype(np.int64).view(self.source)
         centre = origin + offset
@@ -181,18 +179,16 @@ class Spread(Moving, Variance):
         centred = self._traceable(squares - shift * (total + left), squares)
         return count, centre, left, centred
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Value) -> Value:
         count, _, _, squares = state
-        faint = (
-            self._can_underflow and self.scale == 1 and (squares > 0) & (squares < UNDERFLOW_LIMIT)
-        )
-        return self._can_overflow and ~(count * squares < np.inf) | faint
+        is_tiny = self._can_underflow and (squares > 0) & (squares < UNDERFLOW_LIMIT)
+        return self._can_overflow and ~(count * squares < np.inf) | (self.scale == 1 and is_tiny)
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         min_count, ddof, *_ = settings
         return super().results(state, np.where(min_count > ddof, min_count, ddof + 1), ddof)
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         (count, _, total, squares), (ddof,) = state, settings
         spread = count * squares - total * total
         # Only squares that have underflowed can leave it negative.
@@ -203,28 +199,28 @@ class Spread(Moving, Variance):
 
 
 @dataclass(frozen=True)
-class Best(Moving, Extreme):
-    """The extreme."""
+class MovingExtreme(WindowReducer, Extreme):
+    """The minimum or the maximum."""
 
     def start(self) -> State:
         return self.source.type(0), self.worst()
 
-    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+    def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
         return self.merge(block, (_one_if(valid, self.source), value))
 
     def merge(self, earlier: State, later: State) -> State:
         best = np.where(self.beats(later[1], earlier[1]), later[1], earlier[1])
         return earlier[0] + later[0], best
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return state[1]
 
 
 @dataclass(frozen=True)
-class Place(Moving, Extreme):
+class MovingArgExtreme(WindowReducer, Extreme):
     """How far the last extreme lies before the window's end.
 
-    Its setting is how far that end lies after the result, whose place follows.
+    Its settings are the distance from the result to that end, and the result's place.
     """
 
     indexed = True
@@ -235,7 +231,7 @@ class Place(Moving, Extreme):
     def start(self) -> State:
         return np.float64(0), self.worst(), np.float64(-1)
 
-    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+    def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
         (place,) = more
         after = self.merge(block, (np.float64(1), value, place))
         return select(valid & ~np.isnan(place), after, block)
@@ -244,13 +240,13 @@ class Place(Moving, Extreme):
         wins = self.beats(later[1], earlier[1]) | (later[1] == earlier[1]) & (later[2] > earlier[2])
         return earlier[0] + later[0], *select(wins, later[1:], earlier[1:])
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         after, place = settings
         return (place - state[2]) + after
 
 
 @dataclass(frozen=True)
-class Tied(Moving, Extreme):
+class TiedExtreme(WindowReducer, Extreme):
     """For gradients: the extreme, and the number or the weight of the values that equal it."""
 
     weighted: bool = False
@@ -261,19 +257,19 @@ class Tied(Moving, Extreme):
     def start(self) -> State:
         return self.worst(), np.float64(0)
 
-    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+    def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
         return self.merge(block, (value, more[0] if self.weighted else np.float64(1)))
 
     def merge(self, earlier: State, later: State) -> State:
         held = earlier[0], earlier[1] + np.where(later[0] == earlier[0], later[1], 0.0)
         return select(self.beats(later[0], earlier[0]), later, held)
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         return state
 
 
 @dataclass(frozen=True, kw_only=True)
-class Paired(Adaptor, Moving):
+class MovingPair(Adaptor, WindowReducer):
     """A statistic of two inputs. Its setting is `ddof`."""
 
     inner: Statistic
@@ -281,11 +277,13 @@ class Paired(Adaptor, Moving):
     commutes = True
 
     @classmethod
-    def of(cls, kind: Callable[..., Statistic], sources: Any, result: np.dtype) -> "Paired":
-        """That of a `kind` of statistic."""
+    def of(
+        cls, kind: Callable[..., Statistic], sources: tuple[np.dtype, ...], result: np.dtype
+    ) -> "MovingPair":
+        """The reducer for a `kind` of statistic."""
         # Integers have no gap to pad with, so the places tell what lies beyond the ends.
-        gathering = UnscaledComoments(sources, masked=any(x.kind in "iu" for x in sources))
-        return cls(sources[0], result, inner=kind(sources[0], result, inner=gathering))
+        comoments = UnscaledComoments(sources, masked=any(x.kind in "iu" for x in sources))
+        return cls(sources[0], result, inner=kind(sources[0], result, inner=comoments))
 
     @property
     def indexed(self) -> bool:
@@ -295,19 +293,19 @@ class Paired(Adaptor, Moving):
         own = [x.type(0) if x.kind in "iu" else missing(x) for x in self.inner.inner.sources]
         return *own, *[np.float64(np.nan)] * self.indexed
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         return self.inner.absorb(block, *operands[:2], *[~np.isnan(x) for x in operands[2:]])
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         return self.absorb(block, value, *more)
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         return self.inner.results(state, settings[1], settings[0])
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return self.results(state, *settings)[0]
 
-    def scaled_variants(self) -> tuple["Paired", ...]:
+    def scaled_variants(self) -> tuple["MovingPair", ...]:
         return tuple(replace(self, inner=variant) for variant in self.inner.scaled_variants())
 
     def self_scaling(self) -> Fold | None:

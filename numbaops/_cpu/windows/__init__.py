@@ -1,5 +1,5 @@
-"""Moving windows.
+"""Moving windows on the CPU.
 
-`panels` copies stretches of slices side by side into the cache, with `movers`. There `tiles` runs
-any fold over them, and `short` the order statistics of short windows. `long` takes the others.
+`driver` runs any reducer over windows. `order` computes quantiles and ranks, by `order_short` or
+`order_long`. The kernels read `panels`, which `panel_copy` fills with pieces of several slices.
 """

@@ -1,7 +1,6 @@
-"""Any fold over moving windows, a tile of results at a time."""
+"""The window driver, which runs any reducer over moving windows, a tile of results at a time."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,19 +9,20 @@ from numbaops._core.fold import OUT_OF_RANGE, Fold, State
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
 from numbaops._core.trace import Traced
+from numbaops._core.types import Value
 from numbaops._core.windows import Tiling
 from numbaops._cpu.windows import emitted_loops, panels
 from numbaops._cpu.windows.emitted_loops import LANES, Rows, repeat, words_at, write
 from numbaops._cpu.windows.panels import Buffer
 
-# The most values that are added in a row. More costs accuracy, and fewer a merge per element.
+# The most values that are added in sequence. A longer tile is less accurate, and merges less often.
 _TILE = 32
-# Up to this window, reading the core again for each tile beats a pass to prepare it.
+# Up to this window, it is quicker to read each tile's core than to precompute it in another pass.
 _LONGEST_READ = 4 * _TILE
 
 
 def tile_for(window: int) -> tuple[int, bool]:
-    """The size of a tile, and whether the core should be carried."""
+    """The size of a tile, and whether its core should be precomputed."""
     return min(window, _TILE), window > _LONGEST_READ
 
 
@@ -58,7 +58,7 @@ def _plan(
     (given, carried, settings), (size, step, early, extra, late) = counts, tiling
     results = arrays[-1].shape[axis]
     total, overlap = -(-results // size), size - 1 + extra + size - step
-    shape = panels.shape_for(arrays, axis, total, step, overlap)
+    shape = panels.cut(arrays, axis, total, step, overlap)
     tiles, places = shape.units, shape.units * step
     bands: tuple[tuple[int, int], ...] = ((early, places + overlap),)
     if carried:
@@ -70,15 +70,15 @@ def _plan(
     for k, field in enumerate(fold.identity()[:carried], given):
         inputs.append(Buffer(k, field, ((0, tiles),), tiles, total))
     written = ((0, tiles * size),), tiles * size, results
-    is_placed = fold.indexed and settings > 0
-    inputs += [Buffer(None, np.float64(0), *written)] * is_placed
+    gets_places = fold.indexed and settings > 0
+    inputs += [Buffer(None, np.float64(0), *written)] * gets_places
     outputs = [
         Buffer(k, np.zeros((), array.dtype)[()], *written)
         for k, array in enumerate(arrays[given + carried :], given + carried)
     ]
     work = [Buffer(None, field, ((0, size),)) for field in fold.identity()]
     kinds = tuple(dtype for dtype, _ in padding)
-    recipe = fold, kinds, settings, bool(carried), bool(carried or extra), is_placed
+    recipe = fold, kinds, settings, bool(carried), bool(carried or extra), gets_places
     numbers = tiles, size, step, extra, places + overlap if carried else late - early
     routine = emitted_loops.address(_tiles, *recipe)
     return panels.plan(routine, numbers, arrays, axis, shape, inputs, outputs, work)
@@ -88,55 +88,55 @@ def _tiles(
     fold: Fold,
     kinds: tuple[np.dtype, ...],
     setting_count: int,
-    is_carried: bool,
+    has_carry: bool,
     has_core: bool,
-    is_placed: bool,
-    memory: Any,
-    words: Any,
-    scalars: Any,
-    *unused: Any,
-) -> Any:
+    gets_places: bool,
+    memory: Value,
+    words: Value,
+    scalars: Value,
+    *unused: Value,
+) -> Value:
     found, values = words_at(words), words_at(scalars, np.float64, LANES)
     fields = [field.dtype for field in fold.identity()]
-    result_kinds = fold.result_dtypes(*[dtypes.FLOAT64] * (setting_count + is_placed))
+    result_kinds = fold.result_dtypes(*[dtypes.FLOAT64] * (setting_count + gets_places))
     inputs, carry, places, outputs, suffixes = (
         [Rows(memory + next(found), dtype) for dtype in group]
         for group in (
             kinds,
-            fields * is_carried,
-            [dtypes.FLOAT64] * is_placed,
+            fields * has_carry,
+            [dtypes.FLOAT64] * gets_places,
             result_kinds,
             fields,
         )
     )
     tiles, size, step, extra, late = (next(found) for _ in range(5))
     settings, emitter = [next(values) for _ in range(setting_count)], inputs[0].emitter
-    start, nothing = (tuple(map(emitter.lift, x)) for x in (fold.start(), fold.identity()))
+    start, identity = (tuple(map(emitter.lift, x)) for x in (fold.start(), fold.identity()))
 
-    def absorb(block: State, row: Any) -> State:
+    def absorb(block: State, row: Value) -> State:
         return fold.absorb(block, *[rows[row] for rows in inputs])
 
-    def tile(k: Any, flags: Any) -> State:
-        first, core = k * step, tuple(rows[k] for rows in carry) or nothing
+    def tile(k: Value, flags: Value) -> State:
+        first, core = k * step, tuple(rows[k] for rows in carry) or identity
 
-        def add_block(number: Any, *state: Any) -> State:
+        def add_block(number: Value, *state: Value) -> State:
             row, count = first + size - 1 + number * _TILE, extra - number * _TILE
             block = repeat(np.minimum(count, _TILE), lambda j, *x: absorb(x, row + j), *start)
             return fold.merge(state, fold.widen(block))
 
-        def suffix(j: Any, *block: Any) -> State:
+        def suffix(j: Value, *block: Value) -> State:
             block = absorb(block, first + size - 2 - j)
             state = fold.widen(block)
             write(suffixes, size - 2 - j, fold.merge(core, state) if has_core else state)
             return block
 
-        def prefix(j: Any, flags: Any, *block: Any) -> State:
+        def prefix(j: Value, flags: Value, *block: Value) -> State:
             block, row = absorb(block, first + late + j), k * size + j
             state = fold.merge(tuple(rows[j] for rows in suffixes), fold.widen(block))
             given = *settings, *[rows[row] for rows in places]
             write(outputs, row, fold.results(state, *given))
-            doubt = Traced(flags.emitter, np.bool, emitter.any(fold.out_of_range(state, *given)))
-            return flags | doubt, *block
+            strayed = emitter.any(fold.out_of_range(state, *given))
+            return flags | Traced(flags.emitter, np.bool, strayed), *block
 
         if has_core:
             core = repeat((extra + _TILE - 1) >> _TILE.bit_length() - 1, add_block, *core)
@@ -144,5 +144,5 @@ def _tiles(
         repeat(size - 1, suffix, *start)
         return repeat(size, prefix, flags, *start)[:1]
 
-    (doubt,) = repeat(tiles, tile, memory.emitter.lift(False))
-    return np.where(doubt, OUT_OF_RANGE, 0)
+    (out_of_range,) = repeat(tiles, tile, memory.emitter.lift(False))
+    return np.where(out_of_range, OUT_OF_RANGE, 0)

@@ -1,15 +1,14 @@
-"""Order statistics of windows of any length, in time that grows with its logarithm.
+"""Quantiles and ranks of windows of any length, in time that grows with the length's logarithm.
 
-A stretch is sorted once. The window is then a set of bits, one per place in that order, and a
-tree over their words counts those below any place, or finds the place of any rank.
+A segment of the slice is sorted once. A window is then a bit set over the sorted positions. A
+binary tree of counts over the set's words gives the rank of a position, or the position of a rank.
 """
-
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes, keys
-from numbaops._core.windows import Order, Span
+from numbaops._core.types import Value
+from numbaops._core.windows import OrderStatistic, Span
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import WORD, call_address
 from numbaops._cpu.compile.pointer_intrinsics import (
@@ -35,35 +34,36 @@ from numbaops._cpu.simd.vectors import Access
 from numbaops._cpu.sorting import radix
 from numbaops._cpu.windows import emitted_loops
 
-# A stretch has results for this many windows' lengths, and at least so many. More spreads the cost
-# of its overlap with the next one, and sorts in a slower cache.
-_WINDOWS, _FEWEST = 3, 1024
-# About the scratch that a thread needs for each value of its stretch.
+# A segment spans this many windows, and has at least so many results. Longer segments overlap less,
+# but are sorted in a slower cache.
+_WINDOWS_PER_SEGMENT, _MIN_RESULTS = 3, 1024
+# About the scratch that a thread needs for each value of its segment.
 _BYTES_PER_VALUE = 33
 
 # The words of a job's `shape`.
-_LENGTH, _INNER, _ITEMSIZE, _BEFORE, _AFTER, _RESULTS, _STRETCHES, _HELD, _ROOM, _SHARE = range(10)
+_LENGTH, _INNER, _ITEMSIZE, _BEFORE, _AFTER = range(5)
+_RESULTS, _SEGMENTS, _CAPACITY, _ROOM, _SHARE = range(5, 10)
 _as_words = pointer_to(np.int64)
 
 
-def run(array: np.ndarray, order: Order, axis: int, span: Span, settings: Any) -> np.ndarray:
+def run(
+    array: np.ndarray, order: OrderStatistic, axis: int, span: Span, settings: tuple[float, int]
+) -> np.ndarray:
     """The results, given the settings `q` and `min_count`."""
     job = Slices(array, axis, order.result)
-    threads, results = _share_out(job, span.size)
-    stretches, held = -(-job.length // results), min(results + span.size, job.length)
-    room = max(radix.room(held, ordered=True), 3 * held)
-    share = held + room + 2 * (held // 64 + 16) * 2
-    words = job.length, job.inner, order.result.itemsize, *span, results, stretches, held, room
-    bounds = split(job.count * stretches, threads, results)
+    threads, results = _divide_work(job, span.size)
+    segments, capacity = -(-job.length // results), min(results + span.size, job.length)
+    room = max(radix.room(capacity, ordered=True), 3 * capacity)
+    share = capacity + room + 2 * (capacity // 64 + 16) * 2
+    words = job.length, job.inner, order.result.itemsize, *span, results, segments, capacity, room
+    bounds = split(job.count * segments, threads, results)
     ranks = NO_INDICES
     if order.method:
         counts = np.arange(min(span.size, job.length) + 1, dtype=np.float64)
         ranks = np.stack(order.method.locate(counts, settings[0])[:2], axis=1)
-    source, finish = (
-        Source(job.moved),
-        emitted_loops.address(_finish, order, dtypes.native(array.dtype)),
-    )
-    _stretches(
+    source = Source(job.moved)
+    finish = emitted_loops.address(_finish, order, dtypes.native(array.dtype))
+    _segments(
         bounds,
         source.words,
         np.array([*words, share], np.int64),
@@ -78,21 +78,22 @@ def run(array: np.ndarray, order: Order, axis: int, span: Span, settings: Any) -
     return job.result
 
 
-def _share_out(job: Slices, window: int) -> tuple[int, int]:
-    """How many threads work, and how many results a stretch has.
+def _divide_work(job: Slices, window: int) -> tuple[int, int]:
+    """How many threads work, and how many results a segment has.
 
-    Where memory is short, stretches of two windows get the most results from it in a given time.
+    Where memory is short, segments of two windows make the best use of it.
     """
     input_bytes = job.moved.nbytes
     threads = affordable_threads(min(2 * window, job.length) * _BYTES_PER_VALUE, input_bytes)
     affordable = max(scratch_budget(input_bytes) // (threads * _BYTES_PER_VALUE) - window, window)
-    # Even the longest windows are shared out, though each stretch then sorts nearly all.
+    # Even the longest windows are shared out, though each segment then sorts nearly all.
     even = max(-(-job.length // -(-threads // job.count)), window // 4)
-    return threads, min(max(min(_WINDOWS * window, even, affordable), _FEWEST), job.length)
+    results = min(_WINDOWS_PER_SEGMENT * window, even, affordable)
+    return threads, min(max(results, _MIN_RESULTS), job.length)
 
 
-def _finish(order: Order, dtype: np.dtype, *words: Any) -> None:
-    """Write a result, from two keys or else from a lead and whether the last value is a gap."""
+def _finish(order: OrderStatistic, dtype: np.dtype, *words: Value) -> None:
+    """Write a quantile from its two keys, or a rank from its lead and whether it is a gap's."""
     count, first, second, out, scalars = words
     settings, count = emitted_loops.words_at(scalars, np.float64), count.astype(np.float64)
     q, min_count = next(settings), next(settings)
@@ -108,7 +109,7 @@ def _finish(order: Order, dtype: np.dtype, *words: Any) -> None:
 
 @jit.helper
 def _toggle(bits: Pointer, tree: Pointer, levels: int, place: int, change: int) -> None:
-    """A node counts the bits under its left child. Gaps sort last, and count for nothing."""
+    """Flip a bit. Each node counts the bits under its left child, apart from those of gaps."""
     bits[place >> 6] ^= 1 << (place & 63)
     node = (place >> 6) + (1 << levels)
     for _ in range(levels):
@@ -138,17 +139,15 @@ def _place_of(bits: Pointer, tree: Pointer, levels: int, rank: int) -> int:
     while width:
         lower = count_bits(word & ~(-1 << width))
         passes = (lower - 1 - rank) >> 63
-        rank, word, place = (
-            rank - (lower & passes),
-            word >> (width & passes),
-            place + (width & passes),
-        )
+        rank -= lower & passes
+        word >>= width & passes
+        place += width & passes
         width >>= 1
     return place
 
 
 @Kernel
-def _stretches(
+def _segments(
     thread: int,
     start: int,
     stop: int,
@@ -164,16 +163,16 @@ def _stretches(
 ) -> int:
     length, inner, before, after = shape[_LENGTH], shape[_INNER], shape[_BEFORE], shape[_AFTER]
     line = advance(scratch, thread * shape[_SHARE])
-    order = advance(line, shape[_HELD])
+    order = advance(line, shape[_CAPACITY])
     ascending, origins = _as_words(line), _as_words(order)
-    places, ends = advance(origins, shape[_HELD]), advance(origins, 2 * shape[_HELD])
+    places, ends = advance(origins, shape[_CAPACITY]), advance(origins, 2 * shape[_CAPACITY])
     bits, levels = advance(origins, shape[_ROOM]), 0
-    while 64 << levels <= shape[_HELD]:
+    while 64 << levels <= shape[_CAPACITY]:
         levels += 1
     tree, is_rank = advance(bits, 1 << levels), address_of(ranks) == 0
     for unit in range(start, stop):
-        number, stretch = divmod(unit, shape[_STRETCHES])
-        first = stretch * shape[_RESULTS]
+        number, segment = divmod(unit, shape[_SEGMENTS])
+        first = segment * shape[_RESULTS]
         last = min(first + shape[_RESULTS], length)
         low = max(first - before, 0)
         size = min(last + after, length) - low

@@ -1,13 +1,13 @@
-"""Panels: stretches of slices, copied side by side into the cache and padded beyond their ends.
+"""Panels: segments of slices, copied side by side into the cache and padded beyond their ends.
 
 A routine that works on panels sees whole vectors of one type, and no edges. So it is compiled once
 for all layouts, and gives each the same bits. Lanes are neighbouring slices or, if those are few,
-successive stretches of one.
+successive segments of one.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,19 +19,18 @@ from numbaops._cpu.pointers.launch import Kernel, Pointer, split
 from numbaops._cpu.simd.vectors import Access
 from numbaops._cpu.windows import panel_copy
 from numbaops._cpu.windows.emitted_loops import LANES
-from numbaops._cpu.windows.panel_copy import Move
+from numbaops._cpu.windows.panel_copy import Copy
 
-# A panel takes this much of each row of neighbouring slices. More suits memory, and less the cache.
+# A panel takes this much of each row of adjacent slices. Wider ones stream better, but spill.
 _ROW_BYTES = 512
-# The places of a stretch where lanes are loaded, and where they are gathered. More spreads the cost
-# of its overlap with the next one, and of starting it.
-_LOADED_PLACES, _GATHERED_PLACES = 32, 256
+# A segment's length if lanes are contiguous, and if they are gathered. Longer ones overlap less.
+_CONTIGUOUS_PLACES, _GATHERED_PLACES = 32, 256
 
-# A job's words: these, the loops' lengths, and a record per band.
+# A job is an array of words: these fields, the loops' lengths, and then a record per band.
 _ROUTINE, _LOOPS, _BANDS, _INPUTS, _LANE_LOOP, _LANE_COUNT, _WIDTH, _PITCH, _LENGTHS = range(9)
-# A band's record: these, a `Move`, and then a stride and a number of places per loop.
-_MOVER, _ARRAY, _START, _PLACE, _OFFSET, _MOVE = range(6)
-_STRIDES = _MOVE + len(Move._fields)
+# A band's record has these fields, a `Copy`, and a stride and a number of places per loop.
+_COPIER, _ARRAY, _START, _PLACE, _OFFSET, _COPY = range(6)
+_STRIDES = _COPY + len(Copy._fields)
 
 
 class Buffer(NamedTuple):
@@ -40,27 +39,27 @@ class Buffer(NamedTuple):
     # Which of the job's arrays it is. None stands for the places themselves, or for no array.
     array: int | None
     # For an input, the value beyond the slices' ends. Otherwise just a value of the rows' type.
-    pad: Any
-    # The first place and the number of each *band* of rows, in a slice's first stretch.
+    pad: np.generic
+    # The first place and the number of each *band* of rows, in a slice's first segment.
     bands: tuple[tuple[int, int], ...]
-    # The places from one stretch to the next, and in the whole slice.
+    # The places from one segment to the next, and in the whole slice.
     step: int = 0
     length: int = 0
 
 
-class Shape(NamedTuple):
-    """How slices are cut. A stretch has `units` of whatever a routine makes at a time."""
+class Segments(NamedTuple):
+    """How slices are cut into segments, each of so many `units`: tiles, or single results."""
 
     units: int
-    stretches: int
-    # Which kept loop fills the lanes, or None if stretches do.
+    segments: int
+    # Which kept loop fills the lanes, or None if segments do.
     lane: int | None
     loops: list[Loop]
-    is_loaded: bool
+    is_contiguous: bool
 
 
-def shape_for(arrays: Sequence[Layout], axis: int, units: int, places: int, overlap: int) -> Shape:
-    """For slices of `units`, each of so many `places`, if a stretch reads `overlap` more."""
+def cut(arrays: Sequence[Layout], axis: int, units: int, places: int, overlap: int) -> Segments:
+    """Cut slices of `units` of so many `places` each. A segment reads `overlap` more places."""
     full = arrays[-1].shape
     strides = [layout.broadcast_strides(array, len(full)) for array in arrays]
     order = layout.memory_order(full, strides[-1])
@@ -69,12 +68,16 @@ def shape_for(arrays: Sequence[Layout], axis: int, units: int, places: int, over
     lane = max(range(len(loops)), key=lambda k: min(loops[k].length, 4 * LANES), default=None)
     if lane is not None and is_long and loops[lane].length < 4 * LANES:
         lane = None if loops[lane].length % LANES else lane
-    is_loaded = lane is not None and loops[lane].strides[-1] == arrays[-1].dtype.itemsize
-    wanted = max(_LOADED_PLACES, 2 * overlap) if is_loaded else max(_GATHERED_PLACES, 4 * overlap)
+    is_contiguous = lane is not None and loops[lane].strides[-1] == arrays[-1].dtype.itemsize
+    wanted = (
+        max(_CONTIGUOUS_PLACES, 2 * overlap)
+        if is_contiguous
+        else max(_GATHERED_PLACES, 4 * overlap)
+    )
     together = LANES if lane is None else 1
-    stretches = -(-units // (together * -(-wanted // places))) * together
-    each = -(-units // stretches)
-    return Shape(each, -(-units // each), lane, loops, is_loaded)
+    segments = -(-units // (together * -(-wanted // places))) * together
+    each = -(-units // segments)
+    return Segments(each, -(-units // each), lane, loops, is_contiguous)
 
 
 def plan(
@@ -82,7 +85,7 @@ def plan(
     numbers: Sequence[int],
     arrays: Sequence[Layout],
     axis: int,
-    shape: Shape,
+    shape: Segments,
     inputs: Sequence[Buffer],
     outputs: Sequence[Buffer],
     work: Sequence[Buffer] = (),
@@ -98,13 +101,13 @@ def plan(
     # An odd number of cache lines spreads the groups over the cache's sets.
     pitch |= CACHE_LINE
     nest: list[Loop | None] = list(shape.loops)
-    # Stretches take their axis' place in memory, unless they are the lanes' neighbours.
+    # None stands for the loop over segments, which is nested as their axis is in memory.
     along = abs(arrays[-1].strides[axis])
     nest.insert(sum(abs(loop.strides[-1]) < along for loop in shape.loops), None)
     lane = nest.index(None if shape.lane is None else shape.loops[shape.lane])
-    lengths = [loop.length if loop else shape.stretches for loop in nest]
+    lengths = [loop.length if loop else shape.segments for loop in nest]
     count = lengths[lane]
-    width = _ROW_BYTES // arrays[-1].dtype.itemsize if shape.is_loaded else LANES
+    width = _ROW_BYTES // arrays[-1].dtype.itemsize if shape.is_contiguous else LANES
     width = min(width, -(-count // LANES) * LANES)
     lengths[lane] = -(-count // width)
 
@@ -120,15 +123,15 @@ def plan(
         steps[lane] = width * across, width * lane_places
         dtype = None if k is None else arrays[k].dtype
         access = Access(dtype, 1 if dtype and across == dtype.itemsize else None)
-        mover = (
+        copier = (
             panel_copy.loader(access, buffer.pad)
             if number < len(inputs)
             else panel_copy.storer(access)
         )
         ahead = next((step for (step, _), n in zip(steps, lengths, strict=True) if n > 1), 0)
         for first, rows in buffer.bands:
-            move = Move(rows, down, across, lane_places, buffer.length, pitch, ahead)
-            records += [[mover, 0, first * down, first, offset, *move, *sum(steps, ())]]
+            copy = Copy(rows, down, across, lane_places, buffer.length, pitch, ahead)
+            records += [[copier, 0, first * down, first, offset, *copy, *sum(steps, ())]]
             slots.append(k)
             offset += rows * LANES * buffer.pad.dtype.itemsize
 
@@ -182,6 +185,6 @@ def _panels(
                 place += index * record[_STRIDES + 2 * loop + 1]
                 if loop == job[_LANE_LOOP]:
                     lanes = min(width, job[_LANE_COUNT] - index * width)
-            move = address_of(advance(record, _MOVE))
-            call_address(record[_MOVER], at, place, lanes, memory + record[_OFFSET], move)
+            copy = address_of(advance(record, _COPY))
+            call_address(record[_COPIER], at, place, lanes, memory + record[_OFFSET], copy)
     return flags

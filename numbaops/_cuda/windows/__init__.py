@@ -1,1 +1,1 @@
-"""Moving windows: any fold by `tiles`, and the statistics of `order`."""
+"""Moving windows on a GPU. `driver` runs any reducer, and `order` has quantiles and ranks."""

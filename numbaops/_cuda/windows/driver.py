@@ -1,4 +1,4 @@
-"""Any fold over moving windows. A thread makes a tile of results, in its registers."""
+"""The window driver, for any reducer. Each thread computes a tile of results in its registers."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from numbaops._core import dtypes, layout
 from numbaops._core.fold import Fold, State, select
 from numbaops._core.formulas import cast
 from numbaops._core.stages import FromStates
+from numbaops._core.types import Value
 from numbaops._core.windows import Tiling
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory, holding
@@ -18,14 +19,14 @@ from numbaops._cuda.order.slices import on_device
 from numbaops._cuda.simt import operands, teams
 from numbaops._cuda.simt.operands import Cursor, Launch
 
-# The results of a thread. More saves reading the core again, and takes a state's registers each.
+# The results per thread. More of them share each read of the core, but each needs registers.
 _TILE = 4
 # Up to this window, the core is read for each tile, mostly from the cache.
 _LONGEST_READ = 32
 
 
 def tile_for(window: int) -> tuple[int, bool]:
-    """The size of a tile, and whether the core should be carried."""
+    """The size of a tile, and whether its core should be precomputed."""
     return _TILE if window >= _TILE else 1, window > _LONGEST_READ
 
 
@@ -75,7 +76,7 @@ def _tiling(
 ) -> Any:
     pads = tuple(np.frombuffer(pad, dtype)[0] for dtype, pad in padding)
 
-    def element(cursor: Cursor, down: Any, place: Any, length: Any) -> State:
+    def element(cursor: Cursor, down: Value, place: Value, length: Value) -> State:
         inside = (place >= 0) & (place < length)
         at = operands.advance(cursor[:-1], down, np.where(inside, place, 0))
         values = [instructions.load(*pair)[0] for pair in zip(at, sources, strict=False)]
@@ -83,22 +84,22 @@ def _tiling(
         return select(inside, tuple(cast(value, pad.dtype) for value, pad in given), pads)
 
     @instructions.step
-    def carry(cursor: Cursor, down: Any) -> State:
+    def carry(cursor: Cursor, down: Value) -> State:
         at = operands.advance(cursor[:-1], down, cursor[-1])[len(sources) :]
         loaded = [instructions.load(*pair)[0] for pair in zip(at, carried, strict=False)]
         return tuple(loaded) or teams.identity(fold)
 
     @instructions.step
-    def widen(core: State, cursor: Cursor, down: Any, place: Any, length: Any) -> State:
+    def extend(core: State, cursor: Cursor, down: Value, place: Value, length: Value) -> State:
         return teams.include(fold, core, [[element(cursor, down, place, length)]])
 
     @instructions.step
-    def finish(core: State, cursor: Cursor, down: Any, places: Any, scalars: Any) -> None:
+    def finish(core: State, cursor: Cursor, down: Value, places: Value, scalars: Value) -> None:
         (step, early, _, late, length, count), tile = places, cursor[-1]
         settings = [instructions.from_words([word], dtypes.FLOAT64)[0] for word in scalars]
         behind = [element(cursor, down, tile * step + early + j, length) for j in range(size - 1)]
-        ahead: Any = (element(cursor, down, tile * step + late + j, length) for j in range(size))
-        # No load could pass a store, so all come first, unless they are of whole states.
+        ahead: Value = (element(cursor, down, tile * step + late + j, length) for j in range(size))
+        # A load can't overtake a store, so all loads come first, unless they are large states.
         ahead = ahead if isinstance(fold, FromStates) else list(ahead)
         suffixes, block = [core], tuple(map(instructions.constant, fold.start()))
         for values in behind[::-1]:
@@ -114,14 +115,14 @@ def _tiling(
 
     @cuda.jit
     def tiling(
-        origin: Cursor, threads: int, nest: Any, down: Any, places: Any, scalars: Any
+        origin: Cursor, threads: int, nest: Value, down: Value, places: Value, scalars: Value
     ) -> None:
         thread = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if thread < threads:
             cursor = teams.seek(origin, nest, thread)
             core, first = carry(cursor, down), cursor[-1] * places[0] + places[1] + size - 1
             for place in range(first, first + places[2]):
-                core = widen(core, cursor, down, place, places[4])
+                core = extend(core, cursor, down, place, places[4])
             finish(core, cursor, down, places, scalars)
 
     return holding(tiling, size * teams.state_bytes(fold))

@@ -6,35 +6,34 @@ whatever the window.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.reducers.sums import Sum
-from numbaops._core.windows import Order, Span
+from numbaops._core.types import Value
+from numbaops._core.windows import OrderStatistic, Span
 from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
-from numbaops._cuda.order import ranks as ranking
-from numbaops._cuda.order import slices, sorts
+from numbaops._cuda.order import ranks, slices, sorts
 
 
 def moving_order(
-    array: View, order: Order, *, axis: int, span: Span, q: float, min_count: int
+    array: View, order: OrderStatistic, *, axis: int, span: Span, q: float, min_count: int
 ) -> View:
     """`order` of the values in each window."""
     rows, size, length = slices.along_one(array, axis), array.size, array.shape[axis]
     kind, last = dense.position_dtype(size), len(array.shape) - 1
     # Equal values share a rank, which is their first place in order. Gaps come last.
     codes, flags = arrays.empty([size], kind), arrays.empty([size], dtypes.BOOL)
-    ranks = dense.items(ranking.ranks(rows, last, ties="min", skip_nan=True))
-    for_each(_encode, size, ranks, codes, flags, length)
+    ranked = dense.items(ranks.ranks(rows, last, ties="min", skip_nan=True))
+    for_each(_encode, size, ranked, codes, flags, length)
     present = scans.scan(Sum(dtypes.BOOL, kind), flags, 0)
     settings = np.array([q, min_count], np.float64).view(np.int64).tolist()
-    where: tuple[Any, ...] = present, length, *span, *settings
+    where: tuple[Value, ...] = present, length, *span, *settings
 
     # Each search has its range, and the rank that it seeks or else the lead that it has counted.
     searches = [arrays.empty([size], kind) for _ in range(6 if order.method else 4)]
@@ -45,20 +44,20 @@ def moving_order(
         for_each(_Descend(order), size, codes, parted, zeros, bit, size, *searches)
         codes = parted
     found = arrays.empty(rows.shape, order.result)
-    ascending = dense.items(sorts.sort_along(rows, last)) if order.method else ranks
+    ascending = dense.items(sorts.sort_along(rows, last)) if order.method else ranked
     for_each(_Finish(order), size, codes, ascending, found, *where, *searches)
     return slices.as_result(found, array, axis, order.result)
 
 
-def _before(totals: Column, place: Any) -> Any:
+def _before(totals: Column, place: Value) -> Value:
     """How many flags precede `place`, given their running `totals`."""
     return np.where(place > 0, totals.get(np.maximum(place - 1, 0)), 0).astype(np.int64)
 
 
 class _Window:
-    """That of the result `at`. Places count through all slices."""
+    """The window of the result `at`. Places are counted through all the slices."""
 
-    def __init__(self, at: Any, present: Column, *numbers: Any) -> None:
+    def __init__(self, at: Value, present: Column, *numbers: Value) -> None:
         length, before, after, *settings = numbers
         self.first = at - instructions.divide(at, length)[1]
         self.start = np.maximum(at - before, self.first)
@@ -71,28 +70,27 @@ class _Window:
 # The steps for `for_each`.
 
 
-def _encode(at: Any, ranks: Column, codes: Column, present: Column, length: Any) -> None:
-    rank = ranks.get(at)
-    codes.put(
-        at, np.where(np.isnan(rank), length, np.where(rank > 0, rank - 1, 0).astype(np.int64))
-    )
+def _encode(at: Value, ranked: Column, codes: Column, present: Column, length: Value) -> None:
+    rank = ranked.get(at)
+    code = np.where(rank > 0, rank - 1, 0).astype(np.int64)
+    codes.put(at, np.where(np.isnan(rank), length, code))
     present.put(at, ~np.isnan(rank))
 
 
-def _flag_zeros(at: Any, codes: Column, flags: Column, bit: Any) -> None:
+def _flag_zeros(at: Value, codes: Column, flags: Column, bit: Value) -> None:
     flags.put(at, codes.get(at) >> bit & 1 == 0)
 
 
 @dataclass(frozen=True)
 class _Start:
-    order: Order
+    order: OrderStatistic
 
-    def __call__(self, at: Any, codes: Column, *rest: Any) -> None:
+    def __call__(self, at: Value, codes: Column, *rest: Value) -> None:
         window, searches = _Window(at, *rest[:6]), rest[6:]
         ends = window.start, window.stop
         if method := self.order.method:
             lower, upper, _ = method.locate(window.count, window.q)
-            values: tuple[Any, ...] = *ends, lower, *ends, upper
+            values: tuple[Value, ...] = *ends, lower, *ends, upper
         else:
             values = *ends, np.int64(0), codes.get(window.stop - 1)
         for column, value in zip(searches, values, strict=True):
@@ -101,16 +99,17 @@ class _Start:
 
 @dataclass(frozen=True)
 class _Descend:
-    order: Order
+    order: OrderStatistic
 
-    def __call__(self, at: Any, codes: Column, parted: Column, zeros: Column, *rest: Any) -> None:
+    def __call__(
+        self, at: Value, codes: Column, parted: Column, zeros: Column, *rest: Value
+    ) -> None:
         bit, size, *searches = rest
         all_zeros, code = zeros.get(size - 1), codes.get(at)
 
-        def moved(place: Any, is_one: Any) -> Any:
-            return np.where(
-                is_one, all_zeros + place - _before(zeros, place), _before(zeros, place)
-            )
+        def moved(place: Value, is_one: Value) -> Value:
+            earlier = _before(zeros, place)
+            return np.where(is_one, all_zeros + place - earlier, earlier)
 
         parted.put(moved(at, code >> bit & 1 != 0), code)
         for first in range(0, len(searches) - 2, 3):
@@ -128,9 +127,11 @@ class _Descend:
 
 @dataclass(frozen=True)
 class _Finish:
-    order: Order
+    order: OrderStatistic
 
-    def __call__(self, at: Any, codes: Column, ascending: Column, out: Column, *rest: Any) -> None:
+    def __call__(
+        self, at: Value, codes: Column, ascending: Column, out: Column, *rest: Value
+    ) -> None:
         window, length, (starts, stops, numbers, *more) = _Window(at, *rest[:6]), rest[1], rest[6:]
         if method := self.order.method:
             found = [np.minimum(codes.get(x.get(at)), length - 1) for x in (starts, more[0])]

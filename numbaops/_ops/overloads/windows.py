@@ -1,4 +1,4 @@
-"""As `typed`, for moving windows."""
+"""The static result types of moving windows, declared as in `common`."""
 
 from collections.abc import Callable
 from typing import Any, Concatenate, Protocol, overload

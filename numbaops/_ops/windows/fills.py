@@ -1,11 +1,10 @@
 """Filling gaps."""
 
-from typing import Any
-
 from numbaops._calls.common.arguments import ArrayLike, Result
 from numbaops._calls.common.functions import public
 from numbaops._calls.entry import call
 from numbaops._calls.windows.scans import Filling, Interpolation
+from numbaops._core.types import Argument
 from numbaops._gradients.windows import scans as gradients
 from numbaops._ops.overloads import common
 
@@ -69,7 +68,7 @@ def push(a: ArrayLike, n: int | None = None, axis: int = -1) -> Result:
 @common.rearranged
 @public(INTERPOLATE)
 def interpolate(
-    a: ArrayLike, *, x: ArrayLike | None = None, max_gap: Any = None, axis: int = -1
+    a: ArrayLike, *, x: ArrayLike | None = None, max_gap: Argument = None, axis: int = -1
 ) -> Result:
     """A copy in which each gap between two values lies on the line through them.
 

@@ -8,12 +8,13 @@ from numbaops._calls.windows.moving import WindowFold
 from numbaops._core.reducers.fits import Correlation, Covariance
 from numbaops._gradients.windows import moving as gradients
 from numbaops._ops.overloads import windows as typed
+from numbaops._ops.windows.parameters import documented
 
 SUM = WindowFold("move_sum", reducers.total(mean=False), gradients.SUM, kinds="biufc")
 MEAN = WindowFold("move_mean", reducers.total(mean=True), gradients.MEAN, kinds="biufc")
 COUNT = WindowFold("move_count", reducers.count, kinds="biufcmM", counts=True)
-VAR = WindowFold("move_var", reducers.spread(root=False), gradients.VARIANCE)
-STD = WindowFold("move_std", reducers.spread(root=True), gradients.DEVIATION)
+VAR = WindowFold("move_var", reducers.variance(root=False), gradients.VARIANCE)
+STD = WindowFold("move_std", reducers.variance(root=True), gradients.DEVIATION)
 COV = WindowFold("move_cov", reducers.paired(Covariance), *[gradients.COVARIANCE] * 2, arrays="ab")
 CORR = WindowFold(
     "move_corr", reducers.paired(Correlation), *[gradients.CORRELATION] * 2, arrays="ab"
@@ -22,17 +23,11 @@ CORR = WindowFold(
 
 @typed.floating
 @public(SUM)
+@documented()
 def move_sum(
     a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
 ) -> Result:
     """The sum of each moving window.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_sum([1, np.inf, 2, 3, 4], 2)
@@ -43,17 +38,11 @@ def move_sum(
 
 @typed.floating
 @public(MEAN)
+@documented()
 def move_mean(
     a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
 ) -> Result:
     """The mean of each moving window.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_mean([1, 1e36, 2, 4, np.nan], 2, min_count=1)[3:]
@@ -63,17 +52,11 @@ def move_mean(
 
 
 @public(COUNT)
+@documented(min_count="The fewest values that give a result other than NaN. The default is none.")
 def move_count(
     a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
 ) -> Result:
     """How many values each moving window has, as float64.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is none.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_count([1, np.nan, 2, 3], 2)
@@ -84,6 +67,7 @@ def move_count(
 
 @typed.floating
 @public(VAR)
+@documented()
 def move_var(
     a: ArrayLike,
     window: int,
@@ -95,14 +79,6 @@ def move_var(
 ) -> Result:
     """The variance of each moving window.
 
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        ddof: The divisor is the number of values less this.
-        center: Whether a result stands at its window's middle, and not at its end.
-
     Example:
         >>> nbo.move_var([1, 3, 3, 7], 2)
         array([nan,  1.,  0.,  4.])
@@ -112,6 +88,7 @@ def move_var(
 
 @typed.floating
 @public(STD)
+@documented()
 def move_std(
     a: ArrayLike,
     window: int,
@@ -123,14 +100,6 @@ def move_std(
 ) -> Result:
     """The standard deviation of each moving window.
 
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        ddof: The divisor is the number of values less this.
-        center: Whether a result stands at its window's middle, and not at its end.
-
     Example:
         >>> nbo.move_std([1, 3, 3, 7], 2)
         array([nan,  1.,  0.,  2.])
@@ -139,6 +108,7 @@ def move_std(
 
 
 @public(COV)
+@documented()
 def move_cov(
     a: ArrayLike,
     b: ArrayLike,
@@ -151,16 +121,6 @@ def move_cov(
 ) -> Result:
     """The covariance in each moving window, over the pairs present.
 
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        b: The other values. If either array has one dimension, it lies along `axis`. Otherwise
-            the two broadcast together.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        ddof: The divisor is the number of values less this.
-        center: Whether a result stands at its window's middle, and not at its end.
-
     Example:
         >>> nbo.move_cov([1, 3, 5], [2, 6, 4], 2)
         array([nan,  4., -2.])
@@ -169,6 +129,7 @@ def move_cov(
 
 
 @public(CORR)
+@documented()
 def move_corr(
     a: ArrayLike,
     b: ArrayLike,
@@ -179,15 +140,6 @@ def move_corr(
     center: bool = False,
 ) -> Result:
     """Pearson's correlation in each moving window, over the pairs present.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        b: The other values. If either array has one dimension, it lies along `axis`. Otherwise
-            the two broadcast together.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_corr([1, 3, 5], [2, 6, 4], 2)

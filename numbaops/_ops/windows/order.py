@@ -7,29 +7,24 @@ from numbaops._calls.windows import reducers
 from numbaops._calls.windows.moving import WindowFold, WindowOrder
 from numbaops._gradients.windows import moving as gradients
 from numbaops._ops.overloads import windows as typed
+from numbaops._ops.windows.parameters import documented
 
-MIN = WindowFold("move_min", reducers.best(largest=False), gradients.MINIMUM, picks=True)
-MAX = WindowFold("move_max", reducers.best(largest=True), gradients.MAXIMUM, picks=True)
-ARGMIN = WindowFold("move_argmin", reducers.place(largest=False))
-ARGMAX = WindowFold("move_argmax", reducers.place(largest=True))
-MEDIAN = WindowOrder("move_median", gradients.lacking)
-QUANTILE = WindowOrder("move_quantile", gradients.lacking)
+MIN = WindowFold("move_min", reducers.extreme(largest=False), gradients.MINIMUM, picks=True)
+MAX = WindowFold("move_max", reducers.extreme(largest=True), gradients.MAXIMUM, picks=True)
+ARGMIN = WindowFold("move_argmin", reducers.arg_extreme(largest=False))
+ARGMAX = WindowFold("move_argmax", reducers.arg_extreme(largest=True))
+MEDIAN = WindowOrder("move_median", gradients.not_implemented)
+QUANTILE = WindowOrder("move_quantile", gradients.not_implemented)
 RANK = WindowOrder("move_rank", ranks=True)
 
 
 @typed.floating
 @public(MIN)
+@documented()
 def move_min(
     a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
 ) -> Result:
     """The least value of each moving window.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_min([3, 1, 4, 5], 2)
@@ -40,17 +35,11 @@ def move_min(
 
 @typed.floating
 @public(MAX)
+@documented()
 def move_max(
     a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
 ) -> Result:
     """The greatest value of each moving window.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_max([3, 1, 4, 5], 2)
@@ -61,17 +50,11 @@ def move_max(
 
 @typed.floating
 @public(ARGMIN)
+@documented()
 def move_argmin(
     a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
 ) -> Result:
     """How many places before each moving window's end its last minimum lies.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_argmin([3, 1, 4, 4], 2)
@@ -82,17 +65,11 @@ def move_argmin(
 
 @typed.floating
 @public(ARGMAX)
+@documented()
 def move_argmax(
     a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
 ) -> Result:
     """How many places before each moving window's end its last maximum lies.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_argmax([3, 1, 4, 4], 2)
@@ -103,17 +80,11 @@ def move_argmax(
 
 @typed.floating
 @public(MEDIAN)
+@documented()
 def move_median(
     a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
 ) -> Result:
     """The median of each moving window.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_median([3, 1, 4, 9, 5], 3, min_count=1, center=True)
@@ -124,6 +95,7 @@ def move_median(
 
 @typed.floating
 @public(QUANTILE)
+@documented()
 def move_quantile(
     a: ArrayLike,
     window: int,
@@ -136,15 +108,6 @@ def move_quantile(
 ) -> Result:
     """A quantile of each moving window.
 
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        q: One probability, from 0 to 1.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        method: Any of `numpy.quantile`'s.
-        center: Whether a result stands at its window's middle, and not at its end.
-
     Example:
         >>> nbo.move_quantile([0, 4, 8, 0], 2, 0.25)
         array([nan,  1.,  5.,  2.])
@@ -154,17 +117,11 @@ def move_quantile(
 
 @typed.floating
 @public(RANK)
+@documented()
 def move_rank(
     a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
 ) -> Result:
     """The rank of each moving window's last value, from -1 to 1. Ties share their mean rank.
-
-    Args:
-        a: The values. NaN is a gap, and an infinity is a value.
-        window: How many places a window has.
-        min_count: The fewest values that give a result other than NaN. The default is `window`.
-        axis: The axis to move along.
-        center: Whether a result stands at its window's middle, and not at its end.
 
     Example:
         >>> nbo.move_rank([3, 1, 4, 2, 2], 3)
