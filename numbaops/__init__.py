@@ -1,87 +1,94 @@
 """NumPy's reductions, sorts, predicates and set routines, as parallel Numba kernels."""
 
-import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from numbaops import _dask, _torch  # noqa: F401 (they register themselves)
-from numbaops._calls.common.fallback import FallbackError, strict
-from numbaops._calls.devices import to_device, to_host
-from numbaops._core.imports import when_imported as _when_imported
-from numbaops._cpu.threads import threadpoolctl_hook as _control  # noqa: F401 (likewise)
-from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
-from numbaops._ops.bins import bincount, digitize, histogram, histogram2d, searchsorted
-from numbaops._ops.elementwise.creation import empty_like, full_like, ones_like, zeros_like
-from numbaops._ops.elementwise.predicates import isfinite, isinf, isnan, signbit
-from numbaops._ops.labels import Labels, reduce_by, scan_by
-from numbaops._ops.order.quantiles import (
-    median,
-    nanmedian,
-    nanpercentile,
-    nanquantile,
-    percentile,
-    quantile,
-)
-from numbaops._ops.order.robust import nanmad, sigma_clip, sigma_clipped_stats
-from numbaops._ops.order.sorting import (
-    argpartition,
-    argsort,
-    lexsort,
-    nanrankdata,
-    partition,
-    rankdata,
-    sort,
-)
-from numbaops._ops.reductions.extremes import (
-    argmax,
-    argmin,
-    max,
-    min,
-    nanargmax,
-    nanargmin,
-    nanmax,
-    nanmin,
-)
-from numbaops._ops.reductions.fits import nancorr, nancov, nanlinregress
-from numbaops._ops.reductions.logic import all, allnan, any, anynan, count_nonzero, nancount
-from numbaops._ops.reductions.moments import mean, nanmean, nanstd, nanvar, std, var
-from numbaops._ops.reductions.sums import nanprod, nansum, prod, sum
-from numbaops._ops.scans import cumsum, nancumsum
-from numbaops._ops.sets import (
-    index_in,
-    isin,
-    unique,
-    unique_all,
-    unique_consecutive,
-    unique_counts,
-    unique_inverse,
-    unique_values,
-)
-from numbaops._ops.windows.ewm import (
-    move_exp_nanmean,
-    move_exp_nanstd,
-    move_exp_nansum,
-    move_exp_nanvar,
-)
-from numbaops._ops.windows.fills import bfill, ffill, interpolate, push
-from numbaops._ops.windows.moving import (
-    move_corr,
-    move_count,
-    move_cov,
-    move_mean,
-    move_std,
-    move_sum,
-    move_var,
-)
-from numbaops._ops.windows.order import (
-    move_argmax,
-    move_argmin,
-    move_max,
-    move_median,
-    move_min,
-    move_quantile,
-    move_rank,
-)
+from numbaops._core import imports as _imports
 from numbaops._version import __version__ as __version__
+
+# Each of these is imported when it is first used, so a program pays only for what it calls.
+if _TYPE_CHECKING:
+    from numbaops import accel as accel
+    from numbaops import autograd as autograd
+    from numbaops import graph as graph
+    from numbaops import paddle as paddle
+    from numbaops import ufuncs as ufuncs
+    from numbaops._calls.common.fallback import FallbackError, strict
+    from numbaops._calls.devices import to_device, to_host
+    from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
+    from numbaops._ops.bins import bincount, digitize, histogram, histogram2d, searchsorted
+    from numbaops._ops.elementwise.creation import empty_like, full_like, ones_like, zeros_like
+    from numbaops._ops.elementwise.predicates import isfinite, isinf, isnan, signbit
+    from numbaops._ops.labels import Labels, reduce_by, scan_by
+    from numbaops._ops.order.quantiles import (
+        median,
+        nanmedian,
+        nanpercentile,
+        nanquantile,
+        percentile,
+        quantile,
+    )
+    from numbaops._ops.order.robust import nanmad, sigma_clip, sigma_clipped_stats
+    from numbaops._ops.order.sorting import (
+        argpartition,
+        argsort,
+        lexsort,
+        nanrankdata,
+        partition,
+        rankdata,
+        sort,
+    )
+    from numbaops._ops.reductions.extremes import (
+        argmax,
+        argmin,
+        max,
+        min,
+        nanargmax,
+        nanargmin,
+        nanmax,
+        nanmin,
+    )
+    from numbaops._ops.reductions.fits import nancorr, nancov, nanlinregress
+    from numbaops._ops.reductions.logic import all, allnan, any, anynan, count_nonzero, nancount
+    from numbaops._ops.reductions.moments import mean, nanmean, nanstd, nanvar, std, var
+    from numbaops._ops.reductions.sums import nanprod, nansum, prod, sum
+    from numbaops._ops.scans import cumsum, nancumsum
+    from numbaops._ops.sets import (
+        index_in,
+        isin,
+        unique,
+        unique_all,
+        unique_consecutive,
+        unique_counts,
+        unique_inverse,
+        unique_values,
+    )
+    from numbaops._ops.windows.ewm import (
+        move_exp_nanmean,
+        move_exp_nanstd,
+        move_exp_nansum,
+        move_exp_nanvar,
+    )
+    from numbaops._ops.windows.fills import bfill, ffill, interpolate, push
+    from numbaops._ops.windows.moving import (
+        move_corr,
+        move_count,
+        move_cov,
+        move_mean,
+        move_std,
+        move_sum,
+        move_var,
+    )
+    from numbaops._ops.windows.order import (
+        move_argmax,
+        move_argmin,
+        move_max,
+        move_median,
+        move_min,
+        move_quantile,
+        move_rank,
+    )
+else:
+    __getattr__ = _imports.on_first_use()
 
 __all__ = [
     "FallbackError",
@@ -183,17 +190,13 @@ __all__ = [
     "zeros_like",
 ]
 
-_when_imported("numba", lambda: _importlib.import_module("numbaops._njit"))
 
-if _TYPE_CHECKING:
-    from numbaops import accel as accel
-    from numbaops import autograd as autograd
-    from numbaops import graph as graph
-    from numbaops import paddle as paddle
-    from numbaops import ufuncs as ufuncs
-else:
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
-    def __getattr__(name: str) -> object:
-        if name in ("accel", "autograd", "graph", "paddle", "ufuncs"):
-            return _importlib.import_module(f"{__name__}.{name}")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+# Each of these modules registers us with a library, so it is needed only once that is in use.
+_imports.import_after("numba", "numbaops._njit")
+_imports.import_after("dask.array", "numbaops._dask")
+_imports.import_after("torch", "numbaops._torch")
+_imports.import_after("threadpoolctl", "numbaops._cpu.threads.threadpoolctl_hook")

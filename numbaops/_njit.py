@@ -12,13 +12,16 @@ from numba.core.errors import TypingError
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
-from numbaops import _ops  # noqa: F401 (it fills the registry)
 from numbaops._calls.common.functions import registered
 from numbaops._calls.order.quantiles import Median, Quantile
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._core.reducers.moments import Variance
 from numbaops._cpu import interface as cpu
+
+# These fill the registry. Numba would miss an overload that appears while it infers types.
+from numbaops._ops.order import quantiles  # noqa: F401
+from numbaops._ops.reductions import extremes, logic, moments, sums  # noqa: F401
 
 # Stated, because an overload otherwise inherits its first caller's, and fastmath can't see NaNs.
 _OPTIONS = {"fastmath": False, "error_model": "numpy"}

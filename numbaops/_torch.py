@@ -11,7 +11,6 @@ from numbaops._core import snapshots, torch_tensors
 from numbaops._core.dispatch import Handler, apply, register, spec_of
 from numbaops._core.imports import when_imported
 from numbaops._core.op import Op, Spec, Step
-from numbaops._gradients import backward
 
 
 def _requires_grad(value: Any) -> bool:
@@ -68,6 +67,8 @@ def _forward(record: Any, op: Op, params: dict[str, Any], *arrays: Any) -> Any:
 
 
 def _backward(record: Any, *upstreams: Any) -> tuple[Any, ...]:
+    from numbaops._gradients import backward
+
     op, params, others = record.call
     if sys.modules["torch"].is_grad_enabled():
         # The gradient would pass for a constant.
@@ -110,7 +111,7 @@ def _step() -> Any:
 def _entry_points() -> Iterator[Callable[..., Any]]:
     """The functions through which a program reaches our kernels."""
     yield from (apply, _backward)
-    for module in _ops.MODULES:
+    for module in _ops.import_all():
         for value in vars(module).values():
             for member in vars(value).values() if inspect.isclass(value) else [value]:
                 function = member.func if isinstance(member, functools.cached_property) else member

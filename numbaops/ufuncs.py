@@ -12,6 +12,7 @@ from typing import Any as _Any
 
 import numpy as _np
 
+from numbaops import _ops
 from numbaops._calls.common import arguments as _arguments
 from numbaops._calls.common.functions import registered as _registered
 from numbaops._calls.elementwise.predicates import Predicate as _Predicate
@@ -23,6 +24,7 @@ from numbaops._calls.reductions.reduction import Reduction as _Reduction
 from numbaops._calls.scans import Scan as _Scan
 from numbaops._cpu import interface as _cpu
 
+_ops.import_all()
 _OPS = _registered(_Predicate, _Reduction, _Scan, _Median, _Quantile, _Sorting, _Ranking)
 # NumPy takes the first loop that the input casts to safely. No time with a unit casts to any.
 _SOURCES = [*map(_np.dtype, "?bBhHiIlLqQefdFD")]

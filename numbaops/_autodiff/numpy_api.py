@@ -22,7 +22,7 @@ ArrayFunction = Callable[..., AnyArray]
 # Not all are in the registry: several may share an op, as `unique` and `unique_counts` do.
 _PUBLIC = {
     name: function
-    for family in _ops.MODULES
+    for family in _ops.import_all()
     for name, function in inspect.getmembers(family, inspect.isfunction)
     if function.__module__ == family.__name__ and not name.startswith("_")
 }

@@ -79,6 +79,11 @@ def when_imported(name: str, then: Callable[[], object]) -> None:
         sys.meta_path.insert(0, ImportWatch(name, then))
 
 
+def import_after(name: str, module: str) -> None:
+    """Import `module` now if the package `name` has been imported, or else as soon as it is."""
+    when_imported(name, functools.partial(importlib.import_module, module))
+
+
 class _WatchedLoader:
     """Stands in for a loader until its module runs."""
 

@@ -1,12 +1,17 @@
-"""The public functions, a module per family. Importing this package registers them all."""
+"""The public functions, a module or a folder per family. Importing one registers its ops."""
 
-from numbaops._ops import bins, labels, scans, sets
-from numbaops._ops.elementwise import creation, predicates
-from numbaops._ops.order import quantiles, robust, sorting
-from numbaops._ops.reductions import extremes, fits, logic, moments, sums
-from numbaops._ops.windows import ewm, fills, moving, order
+from types import ModuleType
 
-MODULES = (
-    *(bins, labels, scans, sets, creation, predicates, quantiles, robust, sorting),
-    *(extremes, fits, logic, moments, sums, ewm, fills, moving, order),
-)
+
+def import_all() -> tuple[ModuleType, ...]:
+    """Import every module of public functions, and return them."""
+    from numbaops._ops import bins, labels, scans, sets
+    from numbaops._ops.elementwise import creation, predicates
+    from numbaops._ops.order import quantiles, robust, sorting
+    from numbaops._ops.reductions import extremes, fits, logic, moments, sums
+    from numbaops._ops.windows import ewm, fills, moving, order
+
+    return (
+        *(bins, labels, scans, sets, creation, predicates, quantiles, robust, sorting),
+        *(extremes, fits, logic, moments, sums, ewm, fills, moving, order),
+    )

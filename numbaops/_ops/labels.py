@@ -26,7 +26,12 @@ from numbaops._calls.windows.scans import Exponential, Filling, Interpolation, R
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, handler_of, spec_of
 from numbaops._gradients import labels as gradients
-from numbaops._ops.reductions import extremes
+
+# The plain functions are found by name in the registry, which these imports fill.
+from numbaops._ops import scans, sets  # noqa: F401
+from numbaops._ops.order import quantiles  # noqa: F401
+from numbaops._ops.reductions import extremes, fits, logic, moments, sums  # noqa: F401
+from numbaops._ops.windows import ewm, fills  # noqa: F401
 
 _Values = TypeVar("_Values", covariant=True)
 

@@ -52,7 +52,7 @@ class Target(NamedTuple):
 @functools.cache
 def ours(name: str) -> Callable[..., Any]:
     """The public function of this name."""
-    families = map(vars, _ops.MODULES)
+    families = map(vars, _ops.import_all())
     return next(x[name] for x in families if inspect.isfunction(x.get(name)))
 
 

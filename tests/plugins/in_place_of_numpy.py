@@ -7,10 +7,11 @@ import numbaops as nbo
 from numbaops._calls.routes import rules
 from tests.plugins.known_differences import excuse, excuse_counted_warnings
 
-for name in nbo.__all__:
+# All are imported before any takes the place of the NumPy function that is its reference.
+for name, function in [(name, getattr(nbo, name)) for name in nbo.__all__]:
     # Numba itself needs NumPy's ufuncs to be what they are.
     if hasattr(np, name) and not isinstance(getattr(np, name), np.ufunc):
-        setattr(np, name, getattr(nbo, name))
+        setattr(np, name, function)
 
 
 def pytest_addoption(parser):

@@ -5,5 +5,7 @@ from tests.support.processes import run
 
 
 def test_an_input_that_changes_between_two_kernels_kills_nothing():
-    done = run("from tests import rewriting; rewriting.main()", NUMBAOPS_NUM_THREADS=2)
+    done = run(
+        "from tests.support import racing_writes; racing_writes.main()", NUMBAOPS_NUM_THREADS=2
+    )
     assert done.splitlines() == list(racing_writes.CALLS)

@@ -15,6 +15,7 @@ PRELUDE = """
 import os, sys, threading, time
 import numpy as np
 import numbaops as nbo
+import numbaops._calls.routes.rules, numbaops._cpu.threads.pool
 nbo._calls.routes.rules.active.clear()
 nbo._cpu.threads.cores.allowed, allowed = lambda: 1024, nbo._cpu.threads.cores.allowed
 x = np.ones(1_000_000)

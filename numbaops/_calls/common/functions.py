@@ -88,7 +88,8 @@ class Function(Op, ABC):
         return self.reference(*required, **given)
 
     def __reduce__(self) -> Any:
-        return _named, (self.name,)
+        # Unpickling the function imports its family, which registers the op.
+        return _op_of, (_registry[self.name].function,)
 
 
 class Entry(NamedTuple):
@@ -116,5 +117,5 @@ def registered(*kinds: type[Function]) -> dict[str, Entry]:
     return {name: entry for name, entry in _registry.items() if type(entry.op) in kinds}
 
 
-def _named(name: str) -> Function:
-    return _registry[name].op
+def _op_of(function: Callable[..., Any]) -> Function:
+    return next(entry.op for entry in _registry.values() if entry.function is function)

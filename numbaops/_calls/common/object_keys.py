@@ -7,8 +7,12 @@ import numpy as np
 
 from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes
+from numbaops._core.formulas import Formula
 
-evaluate = cpu.evaluate
+
+def evaluate(formula: Formula, /, *arrays: np.ndarray, **options: Any) -> np.ndarray:
+    """As `Backend.evaluate`."""
+    return cpu.evaluate(formula, *arrays, **options)
 
 
 def have_kernels(*kinds: np.dtype) -> bool:

@@ -1,18 +1,14 @@
-"""The pool as threadpoolctl sees it. Importing that would change the environment, so we wait."""
+"""The pool as threadpoolctl sees it. This module is imported as soon as that library is."""
 
-from numbaops._core.imports import when_imported
+import threadpoolctl
+
 from numbaops._cpu.threads import pool
 from numbaops._version import __version__
 
+# Before 3.2 it knew only its own list of libraries.
+if hasattr(threadpoolctl, "register"):
 
-def _register() -> None:
-    import threadpoolctl
-
-    # Before 3.2 it knew only its own list of libraries.
-    if not hasattr(threadpoolctl, "register"):
-        return
-
-    class Controller(threadpoolctl.LibController):
+    class _Controller(threadpoolctl.LibController):
         user_api = internal_api = "numbaops"
         # It finds a pool by a loaded library, and our kernels are loaded by this one.
         filename_prefixes = ("libllvmlite", "llvmlite")
@@ -26,7 +22,4 @@ def _register() -> None:
         def get_version(self) -> str:
             return __version__
 
-    threadpoolctl.register(Controller)
-
-
-when_imported("threadpoolctl", _register)
+    threadpoolctl.register(_Controller)
