@@ -111,7 +111,7 @@ def _summarise(array: np.ndarray) -> _Summary:
     if sample.size and array.dtype.kind not in "SU":
         numbers = sample.astype(np.int64 if array.dtype.kind in "mM" else sample.dtype).real
         least, most = float(numbers.min()), float(numbers.max())
-        range_bits, has_negatives = min(math.frexp(most - least)[1], 63), least < 0
+        range_bits, has_negatives = min(math.frexp(most - least)[1], 62), least < 0
         if not all(float(number).is_integer() for number in numbers[:64].tolist()):
             range_bits = None
     kind = range_bits, max(distinct - 1, 0).bit_length(), has_negatives, has_nan, direction
