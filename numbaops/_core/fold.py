@@ -1,8 +1,8 @@
-"""What a driver needs of a reduction.
+"""The interface between a reduction's maths and the drivers that run it.
 
-All of it is branch-free NumPy code, so `trace` can turn it into SIMD or GPU instructions. A driver
-folds up to `block_steps` elements into a cheap *block*, widens that into a *state*, and merges
-states in a fixed order. Blocks and states are tuples of values.
+A fold is branch-free NumPy code, so `trace` can turn it into SIMD or GPU instructions. A driver
+absorbs up to `block_steps` elements into a cheap accumulator, the *block*. It widens that into a
+*state*, and merges states in a fixed order. Blocks and states are tuples of values.
 """
 
 import functools
@@ -10,15 +10,16 @@ import itertools
 import math
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Self
 
 import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.plans import planner
+from numbaops._core.types import Value
 
-State = tuple[Any, ...]
+State = tuple[Value, ...]
 
 # A driver returns these bits, or-ed over all slices: see `warning_flags` and `out_of_range`.
 EMPTY, FLOAT_ERROR, OUT_OF_RANGE = 1, 2, 4
@@ -27,19 +28,16 @@ _FRESH_NAN_IS_NEGATIVE = bool(np.signbit(math.inf - math.inf))
 
 
 class Fold(ABC):
-    """The drivers' view of a reduction. It is a frozen dataclass, whose fields decide its code."""
+    """A reduction as drivers see it. Subclasses are frozen dataclasses, which key the cache."""
 
     @property
     def indexed(self) -> bool:
-        """Whether `absorb` takes the element's flat index among the reduced axes, last of all."""
+        """Whether the last operand of `absorb` is the flat index among the reduced axes."""
         return False
 
     @property
     def commutes(self) -> bool:
-        """Whether elements may arrive in any order, up to rounding, which is quicker.
-
-        Otherwise they arrive, and parts merge, in the C order of the reduced axes.
-        """
+        """Whether elements may arrive in memory order, and not only in the axes' C order."""
         return False
 
     @property
@@ -47,56 +45,61 @@ class Fold(ABC):
         """How many elements a block can take before it might overflow or lose accuracy."""
         return 128
 
+    @property
+    def unscaled_fields(self) -> int:
+        """How many fields at the end of a block and a state are the same in all scaled variants."""
+        return 0
+
     @abstractmethod
     def start(self) -> State:
         """An empty block, as NumPy scalars."""
 
     @abstractmethod
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         """`block` with one more element, given as a value of each input array."""
 
     def widen(self, block: State) -> State:
-        """A block as a state."""
+        """Convert a block to a state."""
         return block
 
     @abstractmethod
     def merge(self, earlier: State, later: State) -> State:
-        """The state of two parts together."""
+        """The state of two consecutive parts of a slice together."""
 
     @abstractmethod
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         """A value for each output array. Settings are run-time scalars, such as `initial`."""
 
-    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Value) -> tuple[Value, Value]:
         """Whether the slice had too few values, and whether it may have made an inf or a NaN."""
         return False, False
 
-    def decided(self, state: State) -> Any:
+    def decided(self, state: State) -> Value:
         """Whether no further element can change the result; None if that never happens."""
         return None
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
-        """Whether a step may have overflowed or underflowed, so that a variant is needed."""
+    def out_of_range(self, state: State, *settings: Value) -> Value:
+        """Whether a step may have overflowed or underflowed, so a scaled variant is needed."""
         return False
 
-    def scaled_variants(self) -> tuple["Fold", ...]:
-        """The same fold, computing in other units. The last is for overflow."""
+    def scaled_variants(self) -> tuple[Self, ...]:
+        """This fold with its values scaled by powers of two. The last variant cures overflow."""
         return ()
 
-    def for_constant_inputs(self, steady: tuple[bool, ...]) -> "Fold":
-        """A fold with the same states, for blocks in which the `steady` inputs don't change."""
+    def for_constant_inputs(self, constant: tuple[bool, ...]) -> "Fold":
+        """A quicker fold with the same states, if the `constant` inputs are so within a block."""
         return self
 
     def for_increasing_index(self, greatest: int) -> "Fold":
-        """Likewise, for blocks in which the index only rises, and to no more than `greatest`."""
+        """A quicker fold with the same states, if a block's indices increase up to `greatest`."""
         return self
 
     def self_scaling(self) -> "Fold | None":
-        """A variant that suits any data, and so needs no other beside it, if there is one."""
+        """A variant that finds its own scale, and so is right for any data, if there is one."""
         return None
 
     def rescaled(self, state: State) -> State:
-        """A state of the fold whose variant this is, in this one's units."""
+        """Convert a state of the unscaled fold to a state of this scaled variant."""
         return state
 
     def identity(self) -> State:
@@ -108,7 +111,7 @@ class Fold(ABC):
         return _result_dtypes(self, *settings)
 
 
-# These two would be a third of the work of every new shape's plan.
+# These two are cached, because they would be a third of the work of planning a new shape.
 @planner
 def _identity(fold: Fold) -> State:
     return tuple(np.asarray(field)[()] for field in fold.widen(fold.start()))
@@ -121,11 +124,11 @@ def _result_dtypes(fold: Fold, *settings: np.dtype) -> tuple[np.dtype, ...]:
     return tuple(result.dtype for result in results)
 
 
-def may_be_float_error(result: Any) -> Any:
+def may_be_float_error(result: Value) -> Value:
     """Whether `result` may come from an overflow or an invalid operation.
 
-    A NaN passed on from the data usually tells itself apart by its sign, which saves a second
-    look at arrays that merely have gaps.
+    A NaN that was in the data usually has the other sign than one that the processor makes. Testing
+    the sign saves a second pass over arrays that merely have gaps.
     """
     if result.dtype.kind == "c":
         return may_be_float_error(result.real) | may_be_float_error(result.imag)
@@ -134,13 +137,13 @@ def may_be_float_error(result: Any) -> Any:
     return np.isinf(result) | (np.isnan(result) & (np.signbit(result) == _FRESH_NAN_IS_NEGATIVE))
 
 
-def select(condition: Any, chosen: State, otherwise: State) -> State:
+def select(condition: Value, chosen: State, otherwise: State) -> State:
     """`np.where` on each field."""
     return tuple(np.where(condition, *pair) for pair in zip(chosen, otherwise, strict=True))
 
 
 class FoldTuple(Fold):
-    """Several folds, whose blocks and states lie end to end."""
+    """Several folds that run together. Their blocks, and their states, are concatenated."""
 
     @abstractmethod
     def parts(self) -> tuple[Fold, ...]:
@@ -155,38 +158,42 @@ class FoldTuple(Fold):
         return min(part.block_steps for part in self.parts())
 
     def start(self) -> State:
-        return tuple(field for part in self.parts() for field in part.start())
+        return self.join(part.start() for part in self.parts())
 
     def widen(self, block: State) -> State:
-        return tuple(field for part, own in self.blocks(block) for field in part.widen(own))
+        return self.join(part.widen(own) for part, own in self.blocks(block))
 
     def merge(self, earlier: State, later: State) -> State:
         pairs = zip(self.parts(), self.states(earlier), self.states(later), strict=True)
-        return tuple(field for part, *pair in pairs for field in part.merge(*pair))
+        return self.join(part.merge(*pair) for part, *pair in pairs)
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Value) -> Value:
         pairs = zip(self.parts(), self.states(state), strict=True)
         return functools.reduce(operator.or_, [part.out_of_range(own) for part, own in pairs])
 
     def rescaled(self, state: State) -> State:
         pairs = zip(self.parts(), self.states(state), strict=True)
-        return tuple(field for part, own in pairs for field in part.rescaled(own))
+        return self.join(part.rescaled(own) for part, own in pairs)
 
     def states(self, state: State) -> list[State]:
         """The state of each part."""
-        return _cut(state, _widths(self)[1])
+        return self.split(state, _widths(self)[1])
 
-    def blocks(self, block: State) -> Iterator[tuple[Any, State]]:
+    def blocks(self, block: State) -> Iterator[tuple[Value, State]]:
         """Each part with its block."""
-        return zip(self.parts(), _cut(block, _widths(self)[0]), strict=True)
+        return zip(self.parts(), self.split(block, _widths(self)[0]), strict=True)
+
+    def join(self, parts: Iterable[State]) -> State:
+        """Concatenate the parts' blocks or states."""
+        return tuple(itertools.chain(*parts))
+
+    def split(self, fields: State, widths: list[int]) -> list[State]:
+        """Undo `join`, given the number of fields in each part."""
+        edges = itertools.pairwise(itertools.accumulate(widths, initial=0))
+        return [tuple(fields[first:last]) for first, last in edges]
 
 
 @functools.cache
 def _widths(fold: FoldTuple) -> tuple[list[int], list[int]]:
     parts = fold.parts()
     return [len(part.start()) for part in parts], [len(part.identity()) for part in parts]
-
-
-def _cut(fields: State, widths: list[int]) -> list[State]:
-    edges = itertools.pairwise(itertools.accumulate(widths, initial=0))
-    return [tuple(fields[first:last]) for first, last in edges]

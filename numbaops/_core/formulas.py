@@ -39,6 +39,13 @@ def paired(real: Value, imag: Value) -> Value:
     return np.stack([real, imag], axis=-1).view(f"c{2 * real.itemsize}")[..., 0][()]
 
 
+def two_sum(x: Value, y: Value) -> tuple[Value, Value]:
+    """The rounded sum of two floats and its exact rounding error, by Knuth's method."""
+    total = x + y
+    taken = total - x
+    return total, (x - (total - taken)) + (y - taken)
+
+
 def same(value: Value) -> Value:
     """With a `Formula`'s conversion, this copies, casts and fills."""
     return value

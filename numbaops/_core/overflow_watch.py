@@ -1,11 +1,11 @@
 """Telling an overflow from an infinity in the data, without a second look at the data."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from numbaops._core.fold import Fold, State, may_be_float_error
 from numbaops._core.reducers.sums import Product
 from numbaops._core.stages import Adaptor
+from numbaops._core.types import Value
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class ProductOverflowCheck(Adaptor):
     So if a result is suspect and none is in doubt, one has overflowed.
     """
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Value) -> Value:
         return may_be_float_error(state[0])
 
 

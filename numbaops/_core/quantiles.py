@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.formulas import cast, paired
+from numbaops._core.formulas import cast, paired, two_sum
 
 # Hyndman and Fan's alpha and beta, for the methods that are plotting positions.
 _PLOTTING = {
@@ -107,12 +107,6 @@ def _mean(low: Any, high: Any) -> Any:
     return np.where(abs(total) < np.inf, total * 0.5, low * 0.5 + high * 0.5)
 
 
-def _two_sum(x: Any, y: Any) -> tuple[Any, Any]:
-    total = x + y
-    taken = total - x
-    return total, (x - (total - taken)) + (y - taken)
-
-
 def _halves(x: Any) -> tuple[Any, Any]:
     """Two parts with half of the digits each, whose products are exact."""
     leading = (x.view(np.int64) & -(2**27)).view(np.float64)
@@ -129,15 +123,15 @@ def _along(start: Any, start_error: Any, span: Any, span_error: Any, share: Any)
     product = span * share
     (a, b), (c, d) = _halves(span), _halves(share)
     product_error = (((a * c - product) + a * d) + b * c) + b * d
-    total, error = _two_sum(start, product)
+    total, error = two_sum(start, product)
     return total + (error + (start_error + (product_error + span_error * share)))
 
 
 def _interpolated(low: Any, high: Any, share: Any) -> Any:
     if _is_long(low):
         (major, minor), (top_major, top_minor) = _words(low), _words(high)
-        span = _two_sum(top_major - major, top_minor - minor)
-        return _along(*_two_sum(major, minor), *span, share)
+        span = two_sum(top_major - major, top_minor - minor)
+        return _along(*two_sum(major, minor), *span, share)
     is_double = low.dtype == dtypes.FLOAT64
     low, high = low.astype(np.float64), high.astype(np.float64)
     size = np.where(high > -low, high, -low)
@@ -148,7 +142,7 @@ def _interpolated(low: Any, high: Any, share: Any) -> Any:
         unit = np.where(size > 2.0**1000, 2.0**-8, np.where(size < 2.0**-800, 2.0**200, 1.0))
         inverse = np.where(size > 2.0**1000, 2.0**8, np.where(size < 2.0**-800, 2.0**-200, 1.0))
     start, end = low * unit, high * unit
-    result = _along(start, -0.0, *_two_sum(end, -start), share) * inverse
+    result = _along(start, -0.0, *two_sum(end, -start), share) * inverse
     # An infinity outweighs any finite neighbour. Between the two of them there is no answer.
     return np.where(share > 0, np.where(size < np.inf, result, low + high), low)
 

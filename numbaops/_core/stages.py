@@ -3,14 +3,14 @@
 import functools
 import operator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from numbaops._core.fold import Fold, State, may_be_float_error
+from numbaops._core.types import Value
 
 
 @dataclass(frozen=True)
 class Adaptor(Fold):
-    """Does what `inner` does, but has no variants: their states would not fit the other stages."""
+    """Delegates to `inner`. It has no scaled variants, whose states wouldn't fit other stages."""
 
     inner: Fold
 
@@ -29,7 +29,7 @@ class Adaptor(Fold):
     def start(self) -> State:
         return self.inner.start()
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         return self.inner.absorb(block, *operands)
 
     def widen(self, block: State) -> State:
@@ -38,33 +38,36 @@ class Adaptor(Fold):
     def merge(self, earlier: State, later: State) -> State:
         return self.inner.merge(earlier, later)
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         return self.inner.results(state, *settings)
 
-    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Value) -> tuple[Value, Value]:
         return self.inner.warning_flags(state, *settings)
 
-    def decided(self, state: State) -> Any:
+    def decided(self, state: State) -> Value:
         return self.inner.decided(state)
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Value) -> Value:
         return self.inner.out_of_range(state, *settings)
+
+    def rescaled(self, state: State) -> State:
+        return self.inner.rescaled(state)
 
 
 @dataclass(frozen=True)
 class Partial(Adaptor):
-    """Stops short of finishing: it takes no settings, and has an output per field of the state."""
+    """Outputs the state and not the results, with one array per field. It takes no settings."""
 
-    def for_constant_inputs(self, steady: tuple[bool, ...]) -> Fold:
-        return replace(self, inner=self.inner.for_constant_inputs(steady))
+    def for_constant_inputs(self, constant: tuple[bool, ...]) -> Fold:
+        return replace(self, inner=self.inner.for_constant_inputs(constant))
 
     def for_increasing_index(self, greatest: int) -> Fold:
         return replace(self, inner=self.inner.for_increasing_index(greatest))
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         return state
 
-    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Value) -> tuple[Value, Value]:
         return False, functools.reduce(operator.or_, map(may_be_float_error, state))
 
 
@@ -77,7 +80,7 @@ class Stepwise(Adaptor):
     def start(self) -> State:
         return self.inner.identity()
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         return self.merge(block, self.inner.widen(self.inner.absorb(self.inner.start(), *operands)))
 
     def widen(self, block: State) -> State:
@@ -86,11 +89,11 @@ class Stepwise(Adaptor):
 
 @dataclass(frozen=True)
 class FromStates(Stepwise):
-    """Takes up what `Partial` wrote, with an input per field."""
+    """Merges the states that `Partial` wrote, with one input array per field."""
 
     indexed = False
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         return self.merge(block, operands)
 
 
@@ -98,25 +101,25 @@ class FromStates(Stepwise):
 class WithIndexOffset(Adaptor):
     """An indexed fold over a part of a slice. One more input is the index of the part's start."""
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         *values, first, index = operands
         return self.inner.absorb(block, *values, first + index)
 
 
 @dataclass(frozen=True)
 class WithCarry(Adaptor):
-    """A fold over a part of a slice. The state of all before that part leads its settings."""
+    """A fold that continues a slice. The state of the elements before it leads its settings."""
 
-    def _whole(self, state: State, settings: State) -> tuple[Any, ...]:
+    def _whole(self, state: State, settings: State) -> tuple[Value, ...]:
         return self.merge(settings[: len(state)], state), *settings[len(state) :]
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         return self.inner.results(*self._whole(state, settings))
 
-    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Value) -> tuple[Value, Value]:
         return self.inner.warning_flags(*self._whole(state, settings))
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Value) -> Value:
         return self.inner.out_of_range(*self._whole(state, settings))
 
 
@@ -126,5 +129,5 @@ def stepwise(fold: Fold) -> Fold:
 
 
 def of_states(fold: Fold) -> Fold:
-    """The fold from states to states, which is its own."""
+    """The fold that merges states of `fold` and outputs states."""
     return fold if isinstance(fold, FromStates) else FromStates(Partial(fold))

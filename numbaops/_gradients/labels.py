@@ -20,7 +20,8 @@ from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.reducers import gradients
-from numbaops._core.reducers.groups import FirstOrLastGradient, FirstOrLastIndex
+from numbaops._core.reducers.gradients import FirstOrLastGradient
+from numbaops._core.reducers.groups import FirstOrLastIndex
 from numbaops._core.reducers.sums import Sum
 from numbaops._gradients import backward, reductions
 from numbaops._gradients.order import quantiles

@@ -19,6 +19,7 @@ from numbaops._core.plans import planner
 from numbaops._core.reducers import gradients
 from numbaops._core.reducers.fits import StatisticGradient
 from numbaops._core.reducers.gradients import ReductionGradient
+from numbaops._core.reducers.groups import Size
 from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
 from numbaops._core.reducers.sums import Sum
 from numbaops._gradients import backward
@@ -97,13 +98,13 @@ def _statistic(types: Types, params: dict[str, Any]) -> _Bound:
 
 def _sum(types: Types, params: dict[str, Any]) -> _Bound:
     kind = gradients.SumGradient if types.second is None else gradients.WeightedSumGradient
-    return kind(types.make(gradients.ValidCount)), (params.get("min_count", 0),)
+    return kind(types.make(Size)), (params.get("min_count", 0),)
 
 
 def _mean(types: Types, params: dict[str, Any]) -> _Bound:
     settings = (params.get("min_count", 0),)
     if types.second is None:
-        return gradients.MeanGradient(types.make(gradients.ValidCount)), settings
+        return gradients.MeanGradient(types.make(Size)), settings
     return gradients.WeightedMeanGradient(cast(WeightedMean, types.make(WeightedMean))), settings
 
 

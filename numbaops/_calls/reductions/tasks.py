@@ -13,7 +13,6 @@ from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
 from numbaops._core.reducers.base import Reducer
-from numbaops._core.reducers.exact import ExactMinCount
 from numbaops._core.reducers.extremes import MaxMagnitude
 from numbaops._core.reducers.sums import MinCount
 
@@ -81,10 +80,9 @@ def with_room_for_nan(dtype: np.dtype) -> np.dtype:
 def at_least(types: Types, inner: Reducer, settings: tuple[np.ndarray, ...], count: int) -> Task:
     """The task of `inner`, with NaN for a slice that has fewer values than `count`."""
     result, settings = with_room_for_nan(types.result), (*settings, scalar(count, dtypes.INT64))
-    if dtypes.may_round(types.result, result):
-        error = exact_casts.rounding_error(*exact_casts.BY_MIN_COUNT)
-        return Task(types.make(ExactMinCount, result=result, inner=inner), settings, error)
-    return Task(types.make(MinCount, result=result, inner=inner), settings)
+    may_round = dtypes.may_round(types.result, result)
+    error = exact_casts.rounding_error(*exact_casts.BY_MIN_COUNT) if may_round else None
+    return Task(types.make(MinCount, result=result, inner=inner), settings, error)
 
 
 def packed(results: Sequence[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Co-moments of one or two columns of values: states that merge, and what they finish as.
+"""The state of the co-moments of one or two columns of values, and how two states merge.
 
 A state is a flat tuple of float64: the total weight, each column's origin, each one's offset, and
 the sums of products of deviations, `xx` or `xx, xy, yy`. Without weights, the weight is the count.
@@ -10,20 +10,21 @@ infinite value makes them NaN.
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from numbaops._core.fold import State, select
+from numbaops._core.types import Value
 
 
 class Moments(NamedTuple):
     """A state's fields by name."""
 
-    weight: Any
-    origins: Sequence[Any]
-    offsets: Sequence[Any]
-    products: Sequence[Any]
+    weight: Value
+    origins: Sequence[Value]
+    offsets: Sequence[Value]
+    products: Sequence[Value]
 
     @classmethod
     def of(cls, state: State) -> "Moments":
@@ -36,8 +37,8 @@ class Moments(NamedTuple):
         return self.weight, *self.origins, *self.offsets, *self.products
 
 
-def factor_pairs(columns: Sequence[Any], others: Sequence[Any]) -> list[tuple[Any, Any]]:
-    """The two factors of each product, from an item per column in each argument."""
+def factor_pairs(columns: Sequence[Value], others: Sequence[Value]) -> list[tuple[Value, Value]]:
+    """The factors of `xx`, or of `xx, xy, yy`. Each argument has an item per column."""
     places = itertools.combinations_with_replacement(range(len(columns)), 2)
     return [(columns[first], others[second]) for first, second in places]
 
@@ -47,7 +48,7 @@ def empty_state(columns: int = 2) -> State:
     return (np.float64(0),) * 4 * columns
 
 
-def split_float64(value: Any) -> tuple[Any, Any]:
+def split_float64(value: Value) -> tuple[Value, Value]:
     """A number, or a time's ticks, as two float64 whose sum it is."""
     if value.dtype.kind in "mM":
         value = value.view(np.int64)
@@ -58,7 +59,7 @@ def split_float64(value: Any) -> tuple[Any, Any]:
     return (value - low).astype(np.float64), low.astype(np.float64)
 
 
-def single(values: Sequence[Any], weight: Any, present: Any) -> State:
+def single(values: Sequence[Value], weight: Value, present: Value) -> State:
     """The state of one value per column, or that of none unless they are `present`."""
     origins, offsets = zip(*map(split_float64, values), strict=True)
     zeros = [offset - offset for offset in offsets]
@@ -68,7 +69,7 @@ def single(values: Sequence[Any], weight: Any, present: Any) -> State:
     )
 
 
-def of_pair(x: Any, y: Any) -> State:
+def of_pair(x: Value, y: Value) -> State:
     """The state of one pair, or that of none if either value is NaN or NaT."""
     return single((x, y), np.float64(1), ~(np.isnan(x) | np.isnan(y)))
 
@@ -88,14 +89,14 @@ def merge(earlier: State, later: State) -> State:
     return weight, *origins, *offsets, *[ours + theirs + more for ours, theirs, more in terms]
 
 
-def covariance(state: State, ddof: Any) -> Any:
-    """Of unweighted pairs. It is NaN unless there are more than `ddof`, and some."""
+def covariance(state: State, ddof: Value) -> Value:
+    """The covariance of unweighted pairs. It is NaN unless their count exceeds `ddof` and 0."""
     count, xy = state[0], Moments.of(state).products[1]
     return np.where((count > ddof) & (count > 0), xy / (count - ddof), np.nan)
 
 
-def correlation(state: State) -> Any:
-    """Pearson's, within [-1, 1]. It is NaN if either column is constant."""
+def correlation(state: State) -> Value:
+    """Pearson's correlation, within [-1, 1]. It is NaN if either column is constant."""
     xx, xy, yy = Moments.of(state).products
     # In this order no step overflows, and a column against itself gives exactly 1.
     ratio = xy / xx * (np.sqrt(abs(xx)) / np.sqrt(abs(yy)))
@@ -104,7 +105,7 @@ def correlation(state: State) -> Any:
 
 
 def merge_weighted(earlier: State, later: State) -> State:
-    """`merge`, where an origin may be far off because its own weight was slight."""
+    """`merge`, but it moves the origin to the mean: a value of little weight can be far off."""
     means = 1 + len(earlier) // 2
     swaps, ours, theirs = abs(later[0]) > abs(earlier[0]), earlier[:means], later[:means]
     heavy, light = select(swaps, theirs, ours), select(swaps, ours, theirs)

@@ -1,11 +1,11 @@
-"""Ways to gather the co-moments of a slice, each the quickest that is accurate for its dtypes."""
+"""Folds that accumulate co-moments. Each is the quickest that is accurate for its dtypes."""
 
 import functools
 import operator
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from numbaops._core.fold import Fold, State, select
 from numbaops._core.reducers import comoment_state
 from numbaops._core.reducers.base import difference, is_double, is_long_integer, magnitude
 from numbaops._core.reducers.comoment_state import Moments, factor_pairs
+from numbaops._core.types import Value
 
-# With values and weights no larger than this, nor smaller than its inverse, no step leaves range.
+# No step overflows or underflows if values and weights are within this factor of 1.
 _SAFE = 2.0**250
-# Weights of both signs, or a block's squares, may cancel by this factor before there is a doubt.
+# If weights of both signs, or a block's squares, cancel by more than this, the fold is run again.
 _WEIGHTS_CANCEL, _SQUARES_CANCEL = 16, 2.0**22
 # Negative weights that cancel no more than this share of the total are taken for rounding errors.
 # It must exceed the error with which a block adds the weights' magnitudes in float32.
@@ -25,17 +26,17 @@ _WEIGHT_NOISE = 2.0**-16
 
 
 class Summary(NamedTuple):
-    """What a slice's statistics are made of. Its weights have been scaled to average 1."""
+    """The co-moments of a whole slice, with its weights scaled to average 1."""
 
     moments: Moments
-    # What the weights were multiplied by, once divided by their unit.
-    factor: Any = np.float64(1)
-    # The unit of each column and then of the weights, as an exponent of 2. Without any, all are 1.
-    exponents: Sequence[Any] = ()
+    # The factor that made the weights average 1, after their power of two was divided out.
+    factor: Value = np.float64(1)
+    # The powers of two divided out of each column and then the weights. Empty means none.
+    exponents: Sequence[Value] = ()
 
     @classmethod
     def weighted(
-        cls, count: Any, size: Any, state: State, exponents: Sequence[Any] = ()
+        cls, count: Value, size: Value, state: State, exponents: Sequence[Value] = ()
     ) -> "Summary":
         """The summary of `count` values, whose weights' magnitudes add up to `size`.
 
@@ -68,15 +69,15 @@ class Comoments(Fold):
         """How many fields the co-moments have."""
         return 4 * len(self.per_column(self.sources))
 
-    def per_column(self, items: Sequence[Any]) -> list[Any]:
+    def per_column(self, items: Sequence[Value]) -> list[Value]:
         """An item for each column, from one for each source."""
         return [*items] * (2 if self.sources[0].kind == "c" else 1)
 
-    def columns(self, values: Sequence[Any]) -> list[Any]:
+    def columns(self, values: Sequence[Value]) -> list[Value]:
         """The real numbers in a value of each source."""
         return [values[0].real, values[0].imag] if self.sources[0].kind == "c" else [*values]
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         values, weight = operands[: len(self.sources)], np.float64(1)
         tests = [~np.isnan(value) for value in values] + [operands[-1]] * self.masked
         if self.weights is not None:
@@ -85,23 +86,27 @@ class Comoments(Fold):
         return self.take(block, functools.reduce(operator.and_, tests), values, weight)
 
     @abstractmethod
-    def take(self, block: State, present: Any, values: Sequence[Any], weight: Any) -> State:
+    def take(self, block: State, present: Value, values: Sequence[Value], weight: Value) -> State:
         """`block`, with one more element if that is `present`."""
+
+    def for_constant_inputs(self, constant: tuple[bool, ...]) -> "Comoments":
+        return self
 
     @abstractmethod
     def summary(self, state: State) -> Summary:
-        """What a state says."""
+        """The co-moments that a state holds."""
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         return self.summary(state).moments.state
 
 
 @dataclass(frozen=True)
 class UnscaledComoments(Comoments):
-    """Computes in the data's own units, and merges each element as a state of its own.
+    """Computes without scaling, and merges each element as a state of its own.
 
-    After the co-moments, a state keeps books: with weights, the count and the sum of their
-    magnitudes, which is NaN after too much cancelling; then each float64 source's peak.
+    Fields for range checks follow the co-moments. With weights, they are the count and the sum of
+    the weights' magnitudes, which is NaN after too much cancellation. Then comes the largest
+    magnitude of each float64 source.
     """
 
     block_steps = 32
@@ -110,24 +115,23 @@ class UnscaledComoments(Comoments):
         return self.identity()
 
     def identity(self) -> State:
-        books = 2 * (self.weights is not None) + sum(map(is_double, self.sources))
-        return (np.float64(0),) * (self.width + books)
+        checks = 2 * (self.weights is not None) + sum(map(is_double, self.sources))
+        return (np.float64(0),) * (self.width + checks)
 
-    def take(self, block: State, present: Any, values: Sequence[Any], weight: Any) -> State:
+    def take(self, block: State, present: Value, values: Sequence[Value], weight: Value) -> State:
         own = comoment_state.single(self.columns(values), weight.astype(np.float64), present)
-        return self.merge(block, own + self._entries(present, values, weight))
+        return self.merge(block, own + self._checks_of(present, values, weight))
 
     def merge(self, earlier: State, later: State) -> State:
         width = self.width
-        books = self._added(earlier[width:], later[width:])
+        checks = self._merged_checks(earlier[width:], later[width:])
         if self.weights is None:
-            return comoment_state.merge(earlier[:width], later[:width]) + books
-        return self._checked(
-            comoment_state.merge_weighted(earlier[:width], later[:width]), books, False
-        )
+            return comoment_state.merge(earlier[:width], later[:width]) + checks
+        moments = comoment_state.merge_weighted(earlier[:width], later[:width])
+        return self._with_checks(moments, checks, False)
 
-    def for_constant_inputs(self, steady: tuple[bool, ...]) -> "UnscaledComoments":
-        if self.weights is None or not steady[len(self.sources)]:
+    def for_constant_inputs(self, constant: tuple[bool, ...]) -> "UnscaledComoments":
+        if self.weights is None or not constant[len(self.sources)]:
             return self
         return ConstantWeightComoments(self.sources, self.weights, self.masked)
 
@@ -136,60 +140,60 @@ class UnscaledComoments(Comoments):
             return Summary(Moments.of(state[: self.width]))
         return Summary.weighted(state[self.width], state[self.width + 1], state[: self.width])
 
-    def sizes(self, state: State) -> list[Any]:
-        """The peak of each source, and the weights' magnitude. It is 1 where that can't matter."""
-        books = iter(state[self.width + (self.weights is not None) :])
-        weights = np.float64(1) if self.weights is None else next(books)
-        return [*[next(books) if is_double(x) else np.float64(1) for x in self.sources], weights]
+    def sizes(self, state: State) -> list[Value]:
+        """The largest magnitude of each source, and the weights' sum, or 1 if it can't matter."""
+        checks = iter(state[self.width + (self.weights is not None) :])
+        weights = np.float64(1) if self.weights is None else next(checks)
+        return [*[next(checks) if is_double(x) else np.float64(1) for x in self.sources], weights]
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
-        # No unit would help zeros or an infinite value. The weights' magnitude is a sum.
+    def out_of_range(self, state: State, *settings: Value) -> Value:
+        # No scale would help zeros or an infinite value.
         *peaks, weights = self.sizes(state)
         sizes = [weights, *[np.where(peak == np.inf, 1.0, peak) for peak in peaks]]
-        strays = [(size != 0) & ~((size > 1 / _SAFE) & (size < _SAFE)) for size in sizes]
-        return functools.reduce(operator.or_, strays)
+        unsafe = [(size != 0) & ~((size > 1 / _SAFE) & (size < _SAFE)) for size in sizes]
+        return functools.reduce(operator.or_, unsafe)
 
-    def _entries(self, present: Any, values: Sequence[Any], weight: Any) -> State:
-        """One element's books."""
+    def _checks_of(self, present: Value, values: Sequence[Value], weight: Value) -> State:
+        """One element's fields for the range checks."""
         weights = [] if self.weights is None else [weight.dtype.type(1), abs(weight)]
         entries = weights + [magnitude(value) for value in values if is_double(value.dtype)]
         return tuple(np.where(present, entry, 0) for entry in entries)
 
-    def _added(self, earlier: State, later: State) -> State:
-        sums, books = 2 * (self.weights is not None), enumerate(zip(earlier, later, strict=True))
-        return tuple(x + y if k < sums else np.where(x > y, x, y) for k, (x, y) in books)
+    def _merged_checks(self, earlier: State, later: State) -> State:
+        sums, checks = 2 * (self.weights is not None), enumerate(zip(earlier, later, strict=True))
+        return tuple(x + y if k < sums else np.where(x > y, x, y) for k, (x, y) in checks)
 
-    def _checked(self, moments: State, books: State, cancelled: Any) -> State:
-        count, size, *peaks = books
+    def _with_checks(self, moments: State, checks: State, cancelled: Value) -> State:
+        count, size, *peaks = checks
         cancelled = cancelled | (abs(moments[0]) * _WEIGHTS_CANCEL < size)
         return *moments, count, np.where(cancelled, np.nan, size), *peaks
 
 
 @dataclass(frozen=True)
 class ShiftedComoments(UnscaledComoments):
-    """A block sums deviations from its first values, in place of offsets, and their products."""
+    """A block sums the deviations from its first values, and their products."""
 
     @property
     def block_steps(self) -> int:  # type: ignore[override]
         # Without weights, cancelling within a block can cost this many units in the last place.
-        return 128 if _are_rough(self.sources) else 16
+        return 128 if _are_single(self.sources) else 16
 
     def start(self) -> State:
         zeros = self.identity()
-        empty, books = Moments.of(zeros[: self.width]), zeros[self.width :]
-        origins = [_held(dtypes.real(x)).type(0) for x in self.per_column(self.sources)]
+        empty, checks = Moments.of(zeros[: self.width]), zeros[self.width :]
+        origins = [_origin_dtype(dtypes.real(x)).type(0) for x in self.per_column(self.sources)]
         if self.weights is not None:
-            books = (_float_for(self.weights).type(0),) * 2 + books[2:]
-        elif _are_rough(self.sources):
-            # A count as wide as the values shares their masks.
+            checks = (_float_for(self.weights).type(0),) * 2 + checks[2:]
+        elif _are_single(self.sources):
+            # A count as wide as the values can use the same SIMD masks.
             empty = empty._replace(weight=np.float32(0))
-        return empty._replace(origins=origins).state + books
+        return empty._replace(origins=origins).state + checks
 
-    def take(self, block: State, present: Any, values: Sequence[Any], weight: Any) -> State:
-        before, books = Moments.of(block[: self.width]), block[self.width :]
-        is_first = (before.weight if self.weights is None else books[0]) == 0
+    def take(self, block: State, present: Value, values: Sequence[Value], weight: Value) -> State:
+        before, checks = Moments.of(block[: self.width]), block[self.width :]
+        is_first = (before.weight if self.weights is None else checks[0]) == 0
         columns = zip(self.columns(values), before.origins, strict=True)
-        # In place of a value that is left out, the origin deviates by nothing.
+        # A value that is left out is replaced by the origin, whose deviation is zero.
         taken = [np.where(present, value.astype(old.dtype), old) for value, old in columns]
         origins = select(is_first, tuple(taken), tuple(before.origins))
         deviations = list(map(difference, taken, origins))
@@ -197,8 +201,8 @@ class ShiftedComoments(UnscaledComoments):
         terms = deviations if self.weights is None else [wide * x for x in deviations]
         totals = map(operator.add, before.offsets, terms)
         products = map(operator.add, before.products, _products(terms, deviations))
-        books = self._added(books, self._entries(present, values, weight))
-        return before.weight + wide, *origins, *totals, *products, *books
+        checks = self._merged_checks(checks, self._checks_of(present, values, weight))
+        return before.weight + wide, *origins, *totals, *products, *checks
 
     def widen(self, block: State) -> State:
         weight, firsts, totals, raw = Moments.of(block[: self.width])
@@ -207,13 +211,13 @@ class ShiftedComoments(UnscaledComoments):
         products = list(map(operator.sub, raw, _products(totals, means)))
         origins, rests = zip(*map(comoment_state.split_float64, firsts), strict=True)
         moments = Moments(weight, origins, list(map(operator.add, rests, means)), products).state
-        books = tuple(entry.astype(np.float64) for entry in block[self.width :])
+        checks = tuple(entry.astype(np.float64) for entry in block[self.width :])
         if self.weights is None:
-            return moments + books
+            return moments + checks
         # A first value with a slight weight can be any distance from the mean.
         squares = zip(products[::2], raw[::2], strict=True)
         cancelled = [abs(left) * _SQUARES_CANCEL < abs(whole) for left, whole in squares]
-        return self._checked(moments, books, functools.reduce(operator.or_, cancelled))
+        return self._with_checks(moments, checks, functools.reduce(operator.or_, cancelled))
 
 
 @dataclass(frozen=True)
@@ -230,15 +234,10 @@ class RawComoments(UnscaledComoments):
     def start(self) -> State:
         return np.float32(0), *[np.float64(0)] * 5
 
-    def take(self, block: State, present: Any, values: Sequence[Any], weight: Any) -> State:
+    def take(self, block: State, present: Value, values: Sequence[Value], weight: Value) -> State:
         wide = [np.where(present, x.astype(np.float32), 0).astype(np.float64) for x in values]
-        return tuple(
-            map(
-                operator.add,
-                block,
-                [np.where(present, np.float32(1), 0), *wide, *_products(wide, wide)],
-            )
-        )
+        terms = np.where(present, np.float32(1), 0), *wide, *_products(wide, wide)
+        return tuple(map(operator.add, block, terms))
 
     def widen(self, block: State) -> State:
         count, totals = block[0].astype(np.float64), block[1:3]
@@ -248,13 +247,13 @@ class RawComoments(UnscaledComoments):
         offsets = [rest * share for rest in rests]
         steps = _products(origins, totals), _products(rests, origins), _products(rests, offsets)
         xx, xy, yy = (raw - a - b - c for raw, a, b, c in zip(block[3:], *steps, strict=True))
-        # Beside a constant column, one that isn't has rounded the products.
+        # The covariance with a constant column is 0, but the other column may have rounded it.
         return count, *origins, *offsets, xx, np.where(xx * yy == 0, 0.0, xy), yy
 
 
 @dataclass(frozen=True)
 class ConstantWeightComoments(UnscaledComoments):
-    """For weights that don't change within a block: it is an unweighted one, and that weight."""
+    """For weights that are constant within a block: an unweighted block, and that weight."""
 
     weights: np.dtype = dtypes.FLOAT64
 
@@ -269,7 +268,7 @@ class ConstantWeightComoments(UnscaledComoments):
     def start(self) -> State:
         return *self._plain.start(), _float_for(self.weights).type(0)
 
-    def take(self, block: State, present: Any, values: Sequence[Any], weight: Any) -> State:
+    def take(self, block: State, present: Value, values: Sequence[Value], weight: Value) -> State:
         return *self._plain.take(block[:-1], present, values, np.float64(1)), weight
 
     def widen(self, block: State) -> State:
@@ -283,17 +282,17 @@ class ConstantWeightComoments(UnscaledComoments):
 def comoments_for(
     sources: tuple[np.dtype, ...], weights: np.dtype | None, masked: bool
 ) -> UnscaledComoments:
-    """The quickest way that is as accurate as the sources are."""
+    """The quickest fold that is as accurate as the sources are."""
     if weights is not None:
-        return (ShiftedComoments if _are_rough(sources) else UnscaledComoments)(
+        return (ShiftedComoments if _are_single(sources) else UnscaledComoments)(
             sources, weights, masked
         )
     is_exact = len(sources) == 2 and all(map(_is_narrow, sources))
     return (RawComoments if is_exact else ShiftedComoments)(sources, None, masked)
 
 
-def _are_rough(sources: Sequence[np.dtype]) -> bool:
-    """Whether they have been rounded to float32's precision or less, leaving spare bits."""
+def _are_single(sources: Sequence[np.dtype]) -> bool:
+    """Whether the sources have float32's precision or less, so that float64 has bits to spare."""
     return all(map(_is_narrow, sources)) and any(map(dtypes.is_inexact, sources))
 
 
@@ -306,12 +305,12 @@ def _float_for(dtype: np.dtype) -> np.dtype:
     return dtypes.FLOAT32 if _is_narrow(dtype) else dtypes.FLOAT64
 
 
-def _held(dtype: np.dtype) -> np.dtype:
-    """A type that holds all its values."""
+def _origin_dtype(dtype: np.dtype) -> np.dtype:
+    """The type of a block's origin, which holds every value of `dtype`."""
     if dtype.kind in "mM":
         return dtypes.INT64
     return dtype if is_long_integer(dtype) else _float_for(dtype)
 
 
-def _products(columns: Sequence[Any], others: Sequence[Any]) -> list[Any]:
+def _products(columns: Sequence[Value], others: Sequence[Value]) -> list[Value]:
     return [first * second for first, second in factor_pairs(columns, others)]

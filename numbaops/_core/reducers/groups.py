@@ -1,28 +1,36 @@
-"""Reducers of a group's members: their number, the first, the last, and how many differ."""
+"""Reducers that exist for groups: the size, the first or last value, and distinct values."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes, keys
 from numbaops._core.fold import State, select
-from numbaops._core.reducers.base import Reducer, missing
-from numbaops._core.reducers.gradients import ReductionGradient, ValidCount
+from numbaops._core.reducers.base import Joint, Reducer, missing
+from numbaops._core.reducers.sums import COUNT
+from numbaops._core.types import Value
 
 
-def _blank(source: np.dtype) -> Any:
+def _placeholder(source: np.dtype) -> Value:
     """What a state holds before it has seen a value."""
     dtype = dtypes.FLOAT32 if dtypes.is_half(source) else source
     return missing(dtype) if keys.has_nan(dtype) else dtype.type(0)
 
 
 @dataclass(frozen=True)
-class Size(ValidCount):
-    """How many members there are, whatever their values."""
+class Size(Joint):
+    """How many values a slice has. Any second operand is a weight, whose NaN skips its value."""
 
-    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
-        return False, False
+    does_arithmetic = False
+
+    def parts(self) -> tuple[Reducer, ...]:
+        return (COUNT,)
+
+    def feed(self, value: Value, *more: Value) -> tuple[Value, ...]:
+        return (~np.isnan(more[0]) if more else np.True_,)
+
+    def finish(self, state: State, *settings: Value) -> Value:
+        return state[0]
 
 
 @dataclass(frozen=True)
@@ -32,49 +40,40 @@ class FirstOrLast(Reducer):
     last: bool = False
 
     def start(self) -> State:
-        return np.False_, _blank(self.source)
+        return np.False_, _placeholder(self.source)
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         return self.merge(block, (np.True_, value.astype(block[1].dtype)))
 
     def merge(self, earlier: State, later: State) -> State:
         return select(later[0], later, earlier) if self.last else select(earlier[0], earlier, later)
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return state[1]
 
-    def warning_flags(self, state: State, *settings: Any) -> tuple[Any, Any]:
+    def warning_flags(self, state: State, *settings: Value) -> tuple[Value, Value]:
         return ~state[0], False
 
 
 @dataclass(frozen=True)
 class FirstOrLastIndex(FirstOrLast):
-    """The second operand, which is an int64 position, at that value."""
+    """The second operand, an int64 index, at the first or last value."""
 
     def start(self) -> State:
         return np.False_, np.int64(0)
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         return super().step(block, more[0])
 
 
 @dataclass(frozen=True)
-class FirstOrLastGradient(ReductionGradient):
-    """Of an `FirstOrLastIndex`: the element there gets the whole gradient."""
-
-    def gradients(self, upstream: Any, value: Any, *more: Any) -> State:
-        position, chosen = more
-        return (np.where(position == chosen, upstream.astype(np.float64), 0.0),)
-
-
-@dataclass(frozen=True)
 class RunCount(Reducer):
-    """How many runs of equal values there are. Of sorted values, that is how many differ."""
+    """The number of runs of equal values. For sorted values, that is how many are distinct."""
 
     def start(self) -> State:
-        return np.int64(0), _blank(self.source), _blank(self.source)
+        return np.int64(0), _placeholder(self.source), _placeholder(self.source)
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         value = value.astype(block[1].dtype)
         return self.merge(block, (np.int64(1), value, value))
 
@@ -83,5 +82,5 @@ class RunCount(Reducer):
         both = earlier[0] + later[0] - joined, earlier[1], later[2]
         return select(earlier[0] == 0, later, select(later[0] == 0, earlier, both))
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         return state[0]

@@ -1,7 +1,7 @@
 """Means and variances."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Self
 
 import numpy as np
 
@@ -21,16 +21,17 @@ from numbaops._core.reducers.base import (
 from numbaops._core.reducers.bounds import Bounds
 from numbaops._core.reducers.comoment_state import split_float64
 from numbaops._core.reducers.sums import COUNT, Sum
+from numbaops._core.types import Value
 
 _SMALLEST_NORMAL = 2.0**-1022
 # A sum of squares or products below this may have lost digits to underflow.
 UNDERFLOW_LIMIT = 2.0**-900
-# In this unit the least deviation has a square, and in its inverse the greatest.
-_MAGNIFIED = 2.0**600
+# Times this, the least deviation has a normal square. Divided by it, the greatest has too.
+_DEVIATION_SCALE = 2.0**600
 
 
 def _bounds_for(source: np.dtype, result: np.dtype, masked: bool) -> tuple[Bounds, ...]:
-    """The bounds of a mean, or nothing if its last rounding keeps it in range anyway."""
+    """The bounds of a mean, or nothing if its final rounding keeps it in range anyway."""
     if not (dtypes.is_inexact(result) and (is_double(source) or is_double(result))):
         return ()
     kept = dtypes.real(source) if result.kind != "c" else source
@@ -39,7 +40,7 @@ def _bounds_for(source: np.dtype, result: np.dtype, masked: bool) -> tuple[Bound
 
 @dataclass(frozen=True)
 class Mean(Joint):
-    """A sum over a count. The setting is `min_count`; above 0, an empty slice is no surprise."""
+    """A sum over a count. A slice with fewer values than the setting, `min_count`, is NaN."""
 
     # Values are multiplied by this power of two, and the mean is divided by it.
     scale: float = 1
@@ -52,35 +53,38 @@ class Mean(Joint):
     def _bounds(self) -> tuple[Bounds, ...]:
         """The part that keeps the mean within its values' range, if rounding could take it out."""
         # Equal values of one or two bytes add up exactly.
-        return (
-            _bounds_for(self.source, self.result, self.masked) if self.source.itemsize > 2 else ()
-        )
+        is_exact = self.source.itemsize <= 2
+        return () if is_exact else _bounds_for(self.source, self.result, self.masked)
+
+    @property
+    def unscaled_fields(self) -> int:
+        return 2 * len(self._bounds)
 
     def parts(self) -> tuple[Reducer, ...]:
         return COUNT, self._sum, *self._bounds
 
-    def scaled_variants(self) -> tuple["Mean", ...]:
+    def scaled_variants(self) -> tuple[Self, ...]:
         return tuple(replace(self, scale=variant.scale) for variant in self._sum.scaled_variants())
 
-    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
-        """The first of `more` is whether the value is valid. If not, it feeds each part nothing."""
+    def feed(self, value: Value, *more: Value) -> tuple[Value, ...]:
+        """`more` is whether the value is valid. If it isn't, each part gets its identity."""
         (valid,) = more
         summand = np.where(valid, cast(value, self._sum.start()[0].dtype), 0)
         return valid, summand, *[part.entry(valid, value) for part in self._bounds]
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         return self.step_where(np.True_, block, value, *more)
 
-    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+    def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
         # Feeding zeros takes fewer selections than choosing between two blocks.
         return super().step(block, value, valid, *more)
 
-    def ratio(self, state: State) -> tuple[Any, Any, Any]:
-        """The count, and the mean's numerator and denominator, whose ratio is in `unit`."""
+    def ratio(self, state: State) -> tuple[Value, Value, Value]:
+        """The count, and the mean's numerator and denominator. Their ratio is times `scale`."""
         (count,), own, *_ = self.states(state)
         return count, self._sum.total(own), count
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         count, total, weight = self.ratio(state)
         mean = (total.astype(dtypes.widest(total.dtype)) + 0.0) / weight
         # Where NumPy divides zero by zero, and warns of it, so do we.
@@ -88,10 +92,10 @@ class Mean(Joint):
         mean = scaled(mean, 1 / self.scale)
         return np.where(undefined, np.nan, self._clamped(state, mean) if self._bounds else mean)
 
-    def _clamped(self, state: State, mean: Any) -> Any:
+    def _clamped(self, state: State, mean: Value) -> Value:
         return self._bounds[0].finish(self.states(state)[-1], mean)
 
-    def is_empty(self, state: State, *settings: Any) -> Any:
+    def is_empty(self, state: State, *settings: Value) -> Value:
         count, _, weight = self.ratio(state)
         return (weight == 0) & (count >= settings[0])
 
@@ -117,7 +121,7 @@ class WeightedMean(Mean):
         wide = dtypes.widest(self.result)
         return COUNT, Sum(wide, wide), Sum(dtypes.FLOAT64, dtypes.FLOAT64), *self._bounds
 
-    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+    def feed(self, value: Value, *more: Value) -> tuple[Value, ...]:
         valid = more[0] & ~np.isnan(more[1])
         weight = np.where(valid, more[1].astype(np.float64), 0.0)
         wide = np.where(valid, cast(value, dtypes.widest(self.result)), 0)
@@ -125,34 +129,34 @@ class WeightedMean(Mean):
         bounded = (self._bounds[0].entry(weight != 0, value), weight) if self._bounds else ()
         return valid, scaled(wide, self.scale) * share, share, *bounded
 
-    def _clamped(self, state: State, mean: Any) -> Any:
+    def _clamped(self, state: State, mean: Value) -> Value:
         *_, (least, greatest), (lightest, heaviest) = self.states(state)
         applies = (lightest >= 0) | (heaviest <= 0) | (least == greatest)
         return np.where(applies, self._bounds[0].finish((least, greatest), mean), mean)
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Value) -> Value:
         _, total, weight = self.ratio(state)
-        # A total of zero is common, and under ordinary weights hides no more than a subnormal.
-        faint = np.where(total == 0, abs(weight) < 2.0**-30, magnitude(total) < UNDERFLOW_LIMIT)
+        # A total of zero is common. Under ordinary weights it can hide no more than a subnormal.
+        tiny = np.where(total == 0, abs(weight) < 2.0**-30, magnitude(total) < UNDERFLOW_LIMIT)
         if self.weight_scale != 1:
             return super().out_of_range(state) | (weight == 0)
-        return super().out_of_range(state) | (faint & (weight != 0))
+        return super().out_of_range(state) | (tiny & (weight != 0))
 
-    def scaled_variants(self) -> tuple["Mean", ...]:
+    def scaled_variants(self) -> tuple[Self, ...]:
         if not (is_double(self.source) or is_double(self.result)):
             return ()
-        # The first gives any product digits. The second holds the greatest, which has a weight of
-        # at least 1.
-        units = (2.0**550, 2.0**550), (2.0**-100, 2.0**-1000)
-        return tuple(replace(self, scale=unit, weight_scale=other) for unit, other in units)
+        # The first scales keep the least product from underflowing. The second keep the greatest
+        # from overflowing, and that product has a weight of at least 1.
+        scales = (2.0**550, 2.0**550), (2.0**-100, 2.0**-1000)
+        return tuple(replace(self, scale=scale, weight_scale=other) for scale, other in scales)
 
     def rescaled(self, state: State) -> State:
         count, total, weight, *bounds = self.states(state)
         total = tuple(scaled(field, self.scale) for field in total)
         sums = [scaled(field, self.weight_scale) for field in total + weight]
-        return *count, *sums, *[field for part in bounds for field in part]
+        return *count, *sums, *self.join(bounds)
 
-    def ratio(self, state: State) -> tuple[Any, Any, Any]:
+    def ratio(self, state: State) -> tuple[Value, Value, Value]:
         sums = zip(self.parts()[:3], self.states(state), strict=False)
         count, total, weight = (part.finish(own) for part, own in sums)
         return count, total, weight
@@ -160,32 +164,32 @@ class WeightedMean(Mean):
 
 @dataclass(frozen=True)
 class TimeMean(Mean):
-    """The mean of timedeltas, rounded towards zero as NumPy's is, though their sum overflows."""
+    """The mean of timedeltas, rounded towards zero as NumPy's is, even if their sum wraps."""
 
     def parts(self) -> tuple[Reducer, ...]:
         return COUNT, Sum(dtypes.INT64, dtypes.INT64), Sum(dtypes.FLOAT64, dtypes.FLOAT64)
 
-    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+    def feed(self, value: Value, *more: Value) -> tuple[Value, ...]:
         (valid,) = more
         ticks = np.where(valid, value.view(np.int64), 0)
         return valid, ticks, np.where(ticks == dtypes.NAT, np.nan, ticks.astype(np.float64))
 
-    def ratio(self, state: State) -> tuple[Any, Any, Any]:
-        count, _, rough = self.totals(state)
-        return count, rough, count
+    def ratio(self, state: State) -> tuple[Value, Value, Value]:
+        count, _, estimate = self.totals(state)
+        return count, estimate, count
 
-    def finish(self, state: State, *settings: Any) -> Any:
-        count, wrapped, rough = self.totals(state)
-        # The rough mean is so close that what it leaves of the wrapped sum is exact.
-        guess = np.minimum(rough / count, 2.0**63 - 1024).astype(np.int64)
+    def finish(self, state: State, *settings: Value) -> Value:
+        count, wrapped, estimate = self.totals(state)
+        # The float mean is so close that subtracting it from the wrapped sum leaves an exact rest.
+        guess = np.minimum(estimate / count, 2.0**63 - 1024).astype(np.int64)
         guess = guess + ((wrapped - guess * count) / count).astype(np.int64)
         left = wrapped - guess * count
         mean = guess - ((guess > 0) & (left < 0)) + ((guess < 0) & (left > 0))
-        undefined = np.isnan(rough) | (count < np.maximum(settings[0], 1))
+        undefined = np.isnan(estimate) | (count < np.maximum(settings[0], 1))
         return np.where(undefined, dtypes.NAT, mean).view(self.result)
 
 
-def _inner(left: Any, right: Any) -> Any:
+def _inner(left: Value, right: Value) -> Value:
     """The real part of `conj(left) * right`."""
     product = left.real * right.real
     return product + left.imag * right.imag if left.dtype.kind == "c" else product
@@ -195,7 +199,7 @@ def _inner(left: Any, right: Any) -> Any:
 class _Spread(Reducer):
     """A variance, or its `root`, from a count and a sum of squares.
 
-    The settings are `ddof` and perhaps `min_count`, below which a slice is NaN without an alert.
+    The settings are `ddof` and perhaps `min_count`, below which a slice is NaN without a warning.
     """
 
     root: bool = False
@@ -208,14 +212,14 @@ class _Spread(Reducer):
 
     @property
     def _can_underflow(self) -> bool:
-        # Squares that underflow make a variance that does too, but its root has digits.
+        # If the squares underflow so does the variance, but its root may be a normal number.
         return self.root and self._can_overflow
 
-    def squares(self, state: State) -> Any:
+    def squares(self, state: State) -> Value:
         """The sum of squared deviations. The count is the state's first field."""
         raise NotImplementedError
 
-    def _traceable(self, square: Any, deviation: Any) -> Any:
+    def _traceable(self, square: Value, deviation: Value) -> Value:
         """`square`, but zero only if `deviation` is, so that an underflow can be seen."""
         if not self._can_underflow:
             return square
@@ -223,28 +227,28 @@ class _Spread(Reducer):
         floor = np.where(size < _SMALLEST_NORMAL, size, _SMALLEST_NORMAL)
         return np.where(floor > square, floor, square)
 
-    def out_of_range(self, state: State, *settings: Any) -> Any:
+    def out_of_range(self, state: State, *settings: Value) -> Value:
         squares = self.squares(state)
-        faint = (
+        tiny = (
             self._can_underflow and self.scale == 1 and (squares > 0) & (squares < UNDERFLOW_LIMIT)
         )
-        return self._can_overflow and may_be_float_error(squares) | faint
+        return self._can_overflow and may_be_float_error(squares) | tiny
 
-    def scaled_variants(self) -> tuple["_Spread", ...]:
-        units = [_MAGNIFIED] * self._can_underflow + [1 / _MAGNIFIED] * self._can_overflow
-        return tuple(replace(self, scale=unit) for unit in units)
+    def scaled_variants(self) -> tuple[Self, ...]:
+        up, down = [_DEVIATION_SCALE], [1 / _DEVIATION_SCALE]
+        scales = up * self._can_underflow + down * self._can_overflow
+        return tuple(replace(self, scale=scale) for scale in scales)
 
-    def finish(self, state: State, *settings: Any) -> Any:
+    def finish(self, state: State, *settings: Value) -> Value:
         variance = self.squares(state) / np.maximum(state[0] - settings[0], 0.0)
         if self.skip_nan:
             variance = np.where(state[0] <= settings[0], np.nan, variance)
         for min_count in settings[1:]:
             variance = np.where(state[0] < min_count, np.nan, variance)
-        return scaled(
-            np.sqrt(variance) if self.root else scaled(variance, 1 / self.scale), 1 / self.scale
-        )
+        spread = np.sqrt(variance) if self.root else scaled(variance, 1 / self.scale)
+        return scaled(spread, 1 / self.scale)
 
-    def is_empty(self, state: State, *settings: Any) -> Any:
+    def is_empty(self, state: State, *settings: Value) -> Value:
         empty = state[0] <= settings[0]
         return empty & (state[0] >= settings[1]) if settings[1:] else empty
 
@@ -269,12 +273,12 @@ class Variance(_Spread):
         origin, total = origin_dtype(self.source).type(0), dtypes.widest(self.source).type(0)
         return np.float64(0), origin, total, np.float64(0)
 
-    def step(self, block: State, value: Any, *more: Any) -> State:
+    def step(self, block: State, value: Value, *more: Value) -> State:
         return self.step_where(np.True_, block, value)
 
-    def step_where(self, valid: Any, block: State, value: Any, *more: Any) -> State:
+    def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
         count, origin, total, squares = block
-        # In place of a value that is left out, the origin deviates by nothing.
+        # A value that is left out is replaced by the origin, whose deviation is zero.
         value = np.where(valid, scaled(value.astype(origin.dtype), self.scale), origin)
         origin = np.where(count == 0, value, origin)
         deviation = difference(value, origin)
@@ -301,7 +305,7 @@ class Variance(_Spread):
             scaled(x, self.scale) for x in (origin, offset, scaled(squares, self.scale))
         ]
 
-    def squares(self, state: State) -> Any:
+    def squares(self, state: State) -> Value:
         # An infinite value makes the mean infinite, and its own deviation NaN.
         return state[3] + (state[2] - state[2]).real + (state[2] - state[2]).imag
 
@@ -313,12 +317,12 @@ class VarianceAbout(_Spread, Joint):
     def parts(self) -> tuple[Reducer, ...]:
         return COUNT, Sum(dtypes.FLOAT64, dtypes.FLOAT64)
 
-    def feed(self, value: Any, *more: Any) -> tuple[Any, ...]:
+    def feed(self, value: Value, *more: Value) -> tuple[Value, ...]:
         deviation = self._deviation(value, *more)
         return np.True_, self._traceable(_inner(deviation, deviation), deviation)
 
-    def _deviation(self, value: Any, mean: Any) -> Any:
-        """In `unit`. The low bits of 64-bit integers are subtracted apart from the high ones."""
+    def _deviation(self, value: Value, mean: Value) -> Value:
+        """The scaled deviation. The high and low bits of 64-bit integers are subtracted apart."""
         (high, low), (mean_high, mean_low) = (
             split_float64(x)
             if is_long_integer(x.dtype)
@@ -337,5 +341,5 @@ class VarianceAbout(_Spread, Joint):
     def rescaled(self, state: State) -> State:
         return state[0], *[scaled(scaled(field, self.scale), self.scale) for field in state[1:]]
 
-    def squares(self, state: State) -> Any:
+    def squares(self, state: State) -> Value:
         return self.totals(state)[1] + 0.0

@@ -1,12 +1,12 @@
 """How equal values share the gradient of a quantile or of a sort. It computes in float64."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from numbaops._core.fold import Fold, State
 from numbaops._core.quantiles import Method
+from numbaops._core.types import Value
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class QuantileGradient(Fold):
     def start(self) -> State:
         return (np.int64(0),) * 3
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         value, low, high = operands
         found = ~np.isnan(value), value == low, value == high
         return self.merge(block, tuple(x.astype(np.int64) for x in found))
@@ -31,15 +31,21 @@ class QuantileGradient(Fold):
     def merge(self, earlier: State, later: State) -> State:
         return tuple(x + y for x, y in zip(earlier, later, strict=True))
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         count, lows, highs = (field.astype(np.float64) for field in state)
         share = self.method.locate(count, *settings)[2]
         return (1 - share) / lows, share / highs
 
 
 def with_quantile(
-    value: Any, total: Any, upstream: Any, low: Any, high: Any, of_low: Any, of_high: Any
-) -> Any:
+    value: Value,
+    total: Value,
+    upstream: Value,
+    low: Value,
+    high: Value,
+    of_low: Value,
+    of_high: Value,
+) -> Value:
     """An element's gradient, `total`, with that from one more quantile."""
     slope = np.where(value == low, of_low, 0.0) + np.where(value == high, of_high, 0.0)
     return total + np.where(slope > 0, upstream.astype(np.float64) * slope, 0.0)
@@ -52,7 +58,7 @@ class RunMean(Fold):
     def start(self) -> State:
         return np.float64(np.nan), np.float64(0), np.float64(0)
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         value, upstream = (x.astype(np.float64) for x in operands)
         return self.merge(block, (value, upstream, np.float64(1)))
 
@@ -66,10 +72,10 @@ class RunMean(Fold):
             np.where(goes_on, count + added, added),
         )
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         return (state[1] / state[2],)
 
 
-def place_of(rank: Any) -> Any:
-    """Where a value of this rank lies in its sorted slice. A gap's is any valid place."""
+def place_of(rank: Value) -> Value:
+    """The index of a value of this rank in its sorted slice. A NaN rank gives 0."""
     return np.where(rank > 0, rank - 1, 0.0)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from numbaops._core.formulas import two_sum
 from numbaops._core.plans import planner
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.pointer_intrinsics import LINE_KEYS, advance
@@ -18,6 +19,8 @@ from numbaops._cpu.threads import pool
 _SMALL = 1 << 19
 # A chunk has at least so many elements, and so many for each of its bins.
 _CHUNK, _ELEMENTS_PER_BIN, _MOST_CHUNKS = 1 << 15, 32, 64
+
+jit.helper(two_sum)
 # No sum overflows on the way, unless a weight is this large.
 _HUGE = 2.0**960
 
@@ -62,14 +65,6 @@ def _plan(size: int, count: int) -> tuple[Callable[..., int], int, int]:
     return functools.partial(pool.launcher(), job), chunks, row
 
 
-@jit.helper
-def _two_sum(before: float, weight: float) -> tuple[float, float]:
-    """The sum, and what its rounding lost."""
-    total = before + weight
-    taken = total - before
-    return total, (before - (total - taken)) + (weight - taken)
-
-
 @Kernel
 def _merge(
     part: int,
@@ -83,7 +78,7 @@ def _merge(
 ) -> int:
     for base in range(row, chunks * row, row):
         for k in range(start, stop):
-            totals[k], error = _two_sum(totals[k], totals[base + k])
+            totals[k], error = two_sum(totals[k], totals[base + k])
             errors[k] += errors[base + k] + error
     for k in range(start, stop):
         out[k] = totals[k] + errors[k] if abs(errors[k]) > 0 else totals[k]
@@ -112,7 +107,7 @@ def _add(
         if abs(weight) > _HUGE:
             return 1
         if code < np.uint64(count):
-            totals[code], error = _two_sum(totals[code], weight)
+            totals[code], error = two_sum(totals[code], weight)
             errors[code] += error
     tops[chunk] = top
     for k in range(count if chunks == 1 else 0):
