@@ -5,8 +5,8 @@ A scan's parameters are `axis` (None, or not negative) and the result's `dtype`.
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,10 +15,43 @@ from numbaops._calls.common.backends import cpu, cuda
 from numbaops._calls.common.functions import Function, Request
 from numbaops._calls.reductions.tasks import Task, Types
 from numbaops._core import dtypes, layout
+from numbaops._core.backend import Backend
 from numbaops._core.dispatch import operand, spec_of
+from numbaops._core.fold import Fold
 from numbaops._core.layout import Layout
 from numbaops._core.op import Rule, Spec
 from numbaops._core.plans import planner
+from numbaops._core.types import AnyArray, Argument
+
+
+class Scanner(Protocol):
+    """Gives a new array for each result of a scan along one axis, from its end if `backwards`."""
+
+    def __call__(
+        self, fold: Fold, *inputs: AnyArray, settings: Sequence[float] = (), backwards: bool = False
+    ) -> Sequence[AnyArray]: ...
+
+
+def scanner(backend: Backend, axis: int) -> Scanner:
+    """The `Scanner` of a back end. The inputs have the first one's number of axes, or none."""
+
+    def scan(
+        fold: Fold, *inputs: AnyArray, settings: Sequence[float] = (), backwards: bool = False
+    ) -> Sequence[AnyArray]:
+        outputs = [
+            backend.empty_like(inputs[0], dtype=dtype, order="K", shape=None)
+            for dtype in fold.result_dtypes(*[dtypes.FLOAT64] * len(settings))
+        ]
+        read, written = (
+            [backend.flip(x, axis) if backwards and x.shape else x for x in group]
+            for group in (inputs, outputs)
+        )
+        if inputs[0].size:
+            scalars = [np.array(setting, np.float64) for setting in settings]
+            backend.accumulate(fold, read, scalars, (axis,), written)
+        return outputs
+
+    return scan
 
 
 class Scan(Function):
@@ -31,7 +64,7 @@ class Scan(Function):
 
     def __init__(
         self,
-        reference: Callable[..., Any],
+        reference: Callable[..., AnyArray],
         bind: Callable[[Types], Task],
         *,
         skips: str = "",
@@ -40,11 +73,13 @@ class Scan(Function):
         super().__init__(reference, gradients)
         self.bind, self.skips = bind, skips
 
-    def accept(self, a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Request:
+    def accept(
+        self, a: AnyArray, axis: Argument = None, dtype: Argument = None, out: AnyArray = None
+    ) -> Request:
         a, out = operand(a), arguments.output_of(out)
         spec = spec_of(a)
         axes = arguments.axes_of(self.reference, axis, len(spec.shape))
-        params: dict[str, Any] = {
+        params: dict[str, Argument] = {
             "axis": axes[0] if axes and axis is not None else None,
             "dtype": arguments.result_dtype(self.reference, spec.dtype, dtype, out),
         }
@@ -54,10 +89,12 @@ class Scan(Function):
     def infer(self, a: Spec, *, axis: int | None, dtype: np.dtype) -> Spec:
         return Spec(layout.flat_shape(a.shape) if axis is None else a.shape, dtype)
 
-    def plan(self, a: Any, *, axis: int | None, dtype: np.dtype) -> Callable[..., Any]:
+    def plan(self, a: AnyArray, *, axis: int | None, dtype: np.dtype) -> Callable[..., AnyArray]:
         return _plan(self, layout.of(a), axis, dtype)
 
-    def cuda(self, a: Any, *, axis: int | None, dtype: np.dtype, out: Any = None) -> Any:
+    def cuda(
+        self, a: AnyArray, *, axis: int | None, dtype: np.dtype, out: AnyArray = None
+    ) -> AnyArray:
         task = self.task(a.dtype, dtype)
         return cuda.scan(task.reducer.most_accurate(), a, axis, task.settings, out=out)
 
@@ -68,7 +105,7 @@ class Scan(Function):
 
 
 @planner
-def _plan(op: Scan, array: Layout, axis: int | None, dtype: np.dtype) -> Callable[..., Any]:
+def _plan(op: Scan, array: Layout, axis: int | None, dtype: np.dtype) -> Callable[..., AnyArray]:
     task, shape = op.task(array.dtype, dtype), array.shape
     fold, settings, dtype = task.reducer, task.settings, task.reducer.result
     axes = tuple(range(len(shape))) if axis is None else (axis,)
@@ -81,7 +118,7 @@ def _plan(op: Scan, array: Layout, axis: int | None, dtype: np.dtype) -> Callabl
     def kernel(strides: tuple[int, ...]) -> Callable[..., int]:
         return cpu.scan_plan(fold, (array,), kinds, (Layout(shape, strides, dtype),), axes, True)
 
-    def run(a: np.ndarray, out: Any = None) -> np.ndarray:
+    def run(a: np.ndarray, out: AnyArray = None) -> np.ndarray:
         is_direct = out is not None and out.dtype == dtype and not np.may_share_memory(a, out)
         result = out if is_direct else np.ndarray(*fresh)
         spread = result if result.ndim == len(shape) else result.reshape(shape)

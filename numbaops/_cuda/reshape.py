@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._core.reducers.sums import Sum
-from numbaops._cuda import scans
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
@@ -38,14 +36,6 @@ def flip(array: View, axis: int, /) -> View:
     """A view that runs the other way along `axis`."""
     strides = [-stride if k == axis else stride for k, stride in enumerate(array.strides)]
     return array.part(array.shape, strides, max(array.shape[axis] - 1, 0) * array.strides[axis])
-
-
-def suffix_sums(values: View, like: View, *, axis: int | None) -> View:
-    """The running sum from the far end of `axis`, in the shape and dtype of `like`."""
-    result, along = arrays.empty(like.shape, like.dtype), axis or 0
-    out = flip(_dense(result, values.shape), along)
-    scans.scan(Sum(values.dtype, like.dtype), flip(values, along), along, out=out)
-    return result
 
 
 def place(values: View, like: View, places: View, axis: int | None) -> View:

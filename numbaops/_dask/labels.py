@@ -89,7 +89,7 @@ def reduced(op: GroupedFold, *given: AnyArray, **params: Any) -> AnyArray:
         keys = key_of(codes, labelled), *[key_of(x, block) for x in arrays]
         slices[grouped_shape(block, axes, 0)].append(graph.add("chunk", start, *keys))
 
-    refuser = op.plain.lacks_stand_in(own) and op.plain.name
+    refuser = op.plain.refuses_empty(own) and op.plain.name
     merge = functools.partial(_merge, task.reducer, axes[0])
     finish = functools.partial(_finish, task, axes[0], coding.length, params["fill"], refuser)
     results = {

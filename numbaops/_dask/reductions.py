@@ -99,7 +99,7 @@ def reduced(op: Reduction, a: AnyArray, *others: AnyArray, **params: Any) -> Any
         slices[place].append(graph.add("chunk", start, *[key_of(x, block) for x in arrays]))
 
     merge = functools.partial(merged, task.reducer)
-    finish = functools.partial(_finish, task, axes, keepdims, op.lacks_stand_in(params))
+    finish = functools.partial(_finish, task, axes, keepdims, op.refuses_empty(params))
     results = {
         place: graph.add("finish", finish, *graph.merged(merge, parts))
         for place, parts in slices.items()

@@ -1,6 +1,6 @@
 """The gradient rules of the ops by label: those of the plain op, within each group."""
 
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -9,28 +9,28 @@ from numbaops._calls.labels import gather, group_reductions
 from numbaops._calls.labels.batches import Batch, mapped
 from numbaops._calls.labels.broadcast import expanded
 from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
-from numbaops._calls.labels.probe import Probe
+from numbaops._calls.labels.probe import OpCall, Probe
 from numbaops._calls.labels.reduce import Grouped
-from numbaops._calls.reductions.tasks import covering, inputs
-from numbaops._core import derivatives, dtypes
+from numbaops._calls.reductions.tasks import broadcast_with, inputs
+from numbaops._core import dtypes
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
-from numbaops._core.op import Op, Rule, Spec, Step
+from numbaops._core.op import Op, Rule, Step
 from numbaops._core.reducers import gradients
 from numbaops._core.reducers.gradients import FirstOrLastGradient
 from numbaops._core.reducers.groups import FirstOrLastIndex
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward, reductions
 from numbaops._gradients.order import quantiles
-from numbaops._gradients.windows import scans
 
 _TRUE = np.ones((), bool)
 
 
-def _coded(backend: Backend, coding: Coding, codes: Any, a: Any, axes: Axes) -> Coded:
+def _coded(backend: Backend, coding: Coding, codes: AnyArray, a: AnyArray, axes: Axes) -> Coded:
     """A graph may run a backward op without the forward one, which would have checked this."""
     check_fit(codes.shape, a.shape, axes)
     return coding.of(backend, codes)
@@ -40,136 +40,80 @@ def _zero(dtype: np.dtype) -> np.ndarray:
     return np.zeros((), dtypes.native(dtype))
 
 
-def _spread_back(
-    backend: Backend,
-    upstream: Any,
-    a: Any,
-    where: Any,
-    *others: Any,
-    formula: Formula,
-    settings: tuple[float, ...],
-    axis: Axes,
-    coding: Coding,
-) -> Any:
-    a, (*seconds, codes) = covering(a, others[0]), [x for x in others if x is not None]
-    fold, coded = formula.constants[0], _coded(backend, coding, codes, a, axis)
+def _backward(backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
+    (upstream, a, where, *others), formula, axis = arrays, params["formula"], params["axis"]
+    a, (*seconds, codes) = broadcast_with(a, others[0]), [x for x in others if x is not None]
+    fold, coded = formula.constants[0], _coded(backend, params["coding"], codes, a, axis)
     if isinstance(fold, FirstOrLastGradient):
         shape = spread_shape([1] * len(upstream.shape), axis, codes.shape)
         seconds = [backend.send_indices(np.arange(codes.size).reshape(shape))]
-    scalars = tuple(np.array(setting, np.float64) for setting in settings)
+    scalars = tuple(np.array(setting, np.float64) for setting in params["settings"])
     _, *shared = backend.results_by(fold, inputs(a, where, *seconds), scalars, axis, coded)
-    # An element without a group gets zero from upstream, which silences whatever else it gets.
+    # An element without a group gets zero from upstream, so its coefficients are ignored.
     upstream = expanded(backend, upstream, coded, axis, _zero(upstream.dtype))
     varies, *coefficients = [expanded(backend, x, coded, axis, None) for x in shared]
     mask = _TRUE if where is None else where
     return backend.evaluate(formula, a, upstream, mask, varies, *seconds, *coefficients)
 
 
-SPREAD = Op(
-    "reduction_by_gradient", reductions.SPREAD.infer, *on_both(_spread_back), backward.final(5)
+BACKWARD = Op(
+    "reduction_by_gradient", reductions.BACKWARD.infer, *on_both(_backward), backward.final(5)
 )
 
 
-def _plain_params(step: Step) -> dict[str, Any]:
-    """The parameters that the plain op's rule would give its backward op."""
-    plain = cast(Grouped, step.op).plain
-    params = {name: x for name, x in step.params.items() if name not in ("coding", "fill")}
-    probe = Probe(spec_of(step.upstream))
-    asked = plain.gradients[step.position](
-        Step(plain, step.arrays[:-1], params, None, probe, step.position, step.number)
-    )
-    return asked.params | {"coding": step.params["coding"]}
+def _plain_call(step: Step) -> OpCall:
+    """The backward op that the plain op's rule would call, and its parameters with the coding."""
+    plain, probe = cast(Grouped, step.op).plain, Probe(spec_of(step.upstream))
+    params = {name: x for name, x in step.params.items() if name not in ("coding", "fill", "gap")}
+    own = Step(plain, step.arrays[:-1], params, None, probe, step.position, step.number)
+    call: OpCall = plain.gradients[step.position](own)
+    return call._replace(params=call.params | {"coding": step.params["coding"]})
 
 
-def _fold_rule(step: Step) -> Any:
-    return backward.call(SPREAD, step.upstream, *step.arrays, **_plain_params(step))
+def _fold_rule(step: Step) -> AnyArray:
+    return backward.call(BACKWARD, step.upstream, *step.arrays, **_plain_call(step).params)
 
 
-def _end_rule(step: Step) -> Any:
-    end = (
-        cast(Any, step.op).plain.default_task(dtypes.native(spec_of(step.arrays[0]).dtype)).reducer
-    )
-    fold = FirstOrLastGradient(
-        FirstOrLastIndex(end.source, dtypes.INT64, end.skip_nan, last=end.last)
-    )
+def _first_or_last_rule(step: Step) -> AnyArray:
+    source = dtypes.native(spec_of(step.arrays[0]).dtype)
+    end = cast(Grouped, step.op).plain.default_task(source).reducer
+    fold = FirstOrLastGradient(FirstOrLastIndex(source, dtypes.INT64, end.skip_nan, last=end.last))
     params = {name: step.params[name] for name in ("axis", "coding")}
     formula = Formula(gradients.element_gradient, end.source, (fold, 0))
     return backward.call(
-        SPREAD, step.upstream, *step.arrays, formula=formula, settings=(), **params
+        BACKWARD, step.upstream, *step.arrays, formula=formula, settings=(), **params
     )
 
 
-def _to_neighbours(
-    backend: Backend, upstream: Any, a: Any, weights: Any, codes: Any, **params: Any
-) -> Any:
-    axes, zero = params["axis"], _zero(a.dtype)
-    coded = _coded(backend, params.pop("coding"), codes, a, axes)
-    kernel = backend.kernel_of(quantiles.TO_NEIGHBOURS)
+def _in_batches(backend: Backend, *arrays: AnyArray, inner: Op, **params: Argument) -> AnyArray:
+    """Run the plain backward op `inner` on each group's members."""
+    (upstream, a, *others, codes), axes = arrays, params.pop("axis")
+    coded, zero = _coded(backend, params.pop("coding"), codes, a, axes), _zero(a.dtype)
+    kernel, axis = backend.kernel_of(inner), axes[0] + 1
 
-    def gradient(batch: Batch) -> Any:
+    def of_scan(batch: Batch) -> AnyArray:
+        return kernel(*batch.arrays, **params, axis=axis)
+
+    def of_quantile(batch: Batch) -> AnyArray:
         own = gather.pick(upstream, batch.groups, params["q"].ndim + axes[0])
-        return kernel(own, *batch.arrays, **params | {"axis": (axes[0] + 1,)})
+        return kernel(own, *batch.arrays, **params, axis=(axis,))
 
-    return mapped(backend, gradient, [a, weights], axes, coded, zero.dtype, zero)
-
-
-TO_NEIGHBOURS = Op(
-    "quantile_by_gradient", backward.like_second, *on_both(_to_neighbours), backward.final(2)
-)
+    # A quantile's upstream gradient has an entry per group, and a scan's has one per member.
+    if inner is quantiles.TO_NEIGHBOURS:
+        return mapped(backend, of_quantile, [a, *others], axes, coded, zero.dtype, zero)
+    return mapped(backend, of_scan, [upstream, a, *others], axes, coded, zero.dtype, zero)
 
 
-def _quantile_rule(step: Step) -> Any:
-    return backward.call(TO_NEIGHBOURS, step.upstream, *step.arrays, **_plain_params(step))
+IN_BATCHES = Op("gradient_by", backward.like_second, *on_both(_in_batches), backward.final(2))
 
 
-def _suffix_sums(
-    backend: Backend, upstream: Any, a: Any, codes: Any, *, axis: Axes, coding: Coding
-) -> Any:
-    coded, zero = _coded(backend, coding, codes, upstream, axis), _zero(a.dtype)
-    kernel = backend.kernel_of(reductions.SUFFIX_SUMS)
-
-    def gradient(batch: Batch) -> Any:
-        return kernel(*batch.arrays, Spec(batch.arrays[0].shape, zero.dtype), axis=axis[0] + 1)
-
-    return mapped(backend, gradient, [upstream], axis, coded, zero.dtype, zero)
+def _batched_rule(step: Step) -> AnyArray:
+    inner, _, params = _plain_call(step)
+    return backward.call(IN_BATCHES, step.upstream, *step.arrays, inner=inner, **params)
 
 
-SUFFIX_SUMS = Op("suffix_sums_by", backward.like_second, *on_both(_suffix_sums), backward.final(1))
-
-
-def _scan_rule(step: Step) -> Any:
-    plain, params = cast(Grouped, step.op).plain, {x: step.params[x] for x in ("axis", "coding")}
-    if plain.gradients is not reductions.SCAN:
-        raise NotImplementedError(f"{plain.name} has no gradient by label")
-    sums = backward.call(SUFFIX_SUMS, step.upstream, *step.arrays, **params)
-    if not plain.skips:
-        return sums
-    return backward.fused(derivatives.unless_nan, spec_of(sums).dtype, step.arrays[0], sums)
-
-
-def _within(backend: Backend, *arrays: Any, axis: Axes, coding: Coding, **params: Any) -> Any:
-    upstream, a, *others, codes = arrays
-    coded, zero = _coded(backend, coding, codes, a, axis), _zero(a.dtype)
-    kernel = backend.kernel_of(scans.BACK)
-
-    def gradient(batch: Batch) -> Any:
-        return kernel(*batch.arrays, **params, axis=axis[0] + 1)
-
-    return mapped(backend, gradient, [upstream, a, *others], axis, coded, zero.dtype, zero)
-
-
-WITHIN = Op("scan_by_gradient", backward.like_second, *on_both(_within), backward.final(2))
-
-
-def _running_rule(step: Step) -> Any:
-    params = _plain_params(step)
-    del params["gap"]
-    return backward.call(WITHIN, step.upstream, *step.arrays, **params)
-
-
-def _totals(
-    backend: Backend, upstream: Any, values: Any, codes: Any, *, axis: Axes, coding: Coding
-) -> Any:
+def _totals(backend: Backend, *arrays: AnyArray, axis: Axes, coding: Coding) -> AnyArray:
+    upstream, values, codes = arrays
     coded, zero = _coded(backend, coding, codes, upstream, axis), _zero(values.dtype)
     return backend.results_by(Sum(upstream.dtype, zero.dtype), [upstream], [zero], axis, coded)[1]
 
@@ -177,7 +121,7 @@ def _totals(
 TOTALS = Op("expand_gradient", backward.like_second, *on_both(_totals), backward.final(1))
 
 
-def _expansion_rule(step: Step) -> Any:
+def _expansion_rule(step: Step) -> AnyArray:
     params = {name: step.params[name] for name in ("axis", "coding")}
     return backward.call(TOTALS, step.upstream, *step.arrays, **params)
 
@@ -185,15 +129,13 @@ def _expansion_rule(step: Step) -> Any:
 def of_fold(plain: Op) -> tuple[Rule | None, ...]:
     """The rules of a reduction by label, in each array in which the plain one has a rule."""
     if plain.name in group_reductions.ENDS:
-        return (_end_rule,)
+        return (_first_or_last_rule,)
     return tuple(rule and _fold_rule for rule in plain.gradients)
 
 
-def of_running(plain: Op) -> tuple[Rule, ...]:
-    """The rules of a fill or an exponential window by label."""
-    return (_running_rule,) * len(plain.gradients)
+def in_batches(plain: Op) -> tuple[Rule | None, ...]:
+    """The same for a quantile, a scan, a fill or a window by label."""
+    return tuple(rule and _batched_rule for rule in plain.gradients)
 
 
-QUANTILE = (_quantile_rule,)
-SCAN = (_scan_rule,)
 EXPANSION = (_expansion_rule,)

@@ -1,4 +1,4 @@
-"""The gradient rules of the reductions and scans."""
+"""The gradient rules of the reductions."""
 
 import functools
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from numbaops._calls.common.backends import cpu, cuda, on_both
+from numbaops._calls.common.backends import on_both
 from numbaops._calls.reductions.reduction import Reduction
-from numbaops._calls.reductions.tasks import Types, covering, inputs
-from numbaops._core import derivatives, dtypes, layout
+from numbaops._calls.reductions.tasks import Types, broadcast_with, inputs
+from numbaops._core import dtypes, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
@@ -21,28 +21,30 @@ from numbaops._core.reducers.fits import StatisticGradient
 from numbaops._core.reducers.gradients import ReductionGradient
 from numbaops._core.reducers.groups import Size
 from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
-from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward
 
 _TRUE = np.ones((), bool)
 
 
-def _infer(upstream: Spec, a: Spec, *others: Spec | None, formula: Formula, **params: Any) -> Spec:
-    return Spec(covering(a, *others[1:2]).shape, formula.result)
+def _infer(
+    upstream: Spec, a: Spec, *others: Spec | None, formula: Formula, **params: Argument
+) -> Spec:
+    return Spec(broadcast_with(a, *others[1:2]).shape, formula.result)
 
 
-def _spread_back(
+def _backward(
     backend: Backend,
-    upstream: Any,
-    a: Any,
-    where: Any,
-    *others: Any,
+    upstream: AnyArray,
+    a: AnyArray,
+    where: AnyArray,
+    *others: AnyArray,
     formula: Formula,
     settings: tuple[float, ...],
     axis: Axes,
-) -> Any:
-    fold, a = formula.constants[0], covering(a, others[0])
-    # A plain sum has nothing to learn from its slices.
+) -> AnyArray:
+    fold, a = formula.constants[0], broadcast_with(a, others[0])
+    # The gradient of a plain sum needs no pass over the data.
     if type(fold) in (gradients.SumGradient, gradients.WeightedSumGradient) and not any(settings):
         varies, coefficients = _TRUE, []
     else:
@@ -56,10 +58,10 @@ def _spread_back(
     return backend.evaluate(formula, a, upstream, mask, varies, *seconds, *coefficients)
 
 
-SPREAD = Op("reduction_gradient", _infer, *on_both(_spread_back), backward.final(5))
+BACKWARD = Op("reduction_gradient", _infer, *on_both(_backward), backward.final(5))
 
 _Bound = tuple[ReductionGradient, tuple[float, ...]]
-# From a call's types and parameters to its slopes, and their settings. The parameters include the
+# From a call's types and parameters to its gradient fold and settings. The parameters include the
 # `op`, the `place` of the input among the reducer's, and the `number` of the result.
 _Bind = Callable[[Types, dict[str, Any]], _Bound]
 
@@ -68,99 +70,72 @@ def _reduction_rules(bind: _Bind, others: int = 1) -> tuple[Rule | None, ...]:
     """The rules in the array, and in this many `others` after the mask."""
 
     @planner
-    def plan(types: Types, gradient: np.dtype, **params: Any) -> dict[str, Any]:
+    def plan(types: Types, gradient: np.dtype, **params: Argument) -> dict[str, Any]:
         fold, settings = bind(types, params)
         formula = Formula(gradients.element_gradient, gradient, (fold, params["place"]))
         return {"formula": formula, "settings": settings, "axis": params["axis"]}
 
-    def rule(step: Step) -> Any:
+    def rule(step: Step) -> AnyArray:
         specs: list[Any] = [x if x is None else spec_of(x) for x in step.arrays]
         (a, where, *more), own = specs, specs[step.position]
         source, *kinds = [x and dtypes.native(x.dtype) for x in (a, *more)]
         skip_nan = dtypes.kind(source) in cast(Reduction, step.op).skips
         types = Types(source, dtypes.FLOAT64, skip_nan, where is not None, *kinds)
         # A gradient stays wide if it has yet to be summed over a broadcast.
-        is_final = own.shape == covering(a, more[0]).shape
+        is_final = own.shape == broadcast_with(a, more[0]).shape
         dtype = dtypes.native(own.dtype) if is_final else dtypes.FLOAT64
         which = {"op": step.op, "place": max(step.position - 1, 0), "number": step.number}
         params = plan(types, dtype, **which, **step.params)
-        return backward.call(SPREAD, step.upstream, *step.arrays, **params)
+        return backward.call(BACKWARD, step.upstream, *step.arrays, **params)
 
     return rule, None, *[rule] * others
 
 
-def _statistic(types: Types, params: dict[str, Any]) -> _Bound:
+def _statistic(types: Types, params: dict[str, Argument]) -> _Bound:
     options = {name: params[name] for name in ("ddof", "min_count") if name in params}
     reducer, settings, _ = params["op"].bind(types, **options)
     fold = StatisticGradient(reducer, params["number"], params["place"])
     return fold, tuple(map(float, settings))
 
 
-def _sum(types: Types, params: dict[str, Any]) -> _Bound:
+def _sum(types: Types, params: dict[str, Argument]) -> _Bound:
     kind = gradients.SumGradient if types.second is None else gradients.WeightedSumGradient
     return kind(types.make(Size)), (params.get("min_count", 0),)
 
 
-def _mean(types: Types, params: dict[str, Any]) -> _Bound:
+def _mean(types: Types, params: dict[str, Argument]) -> _Bound:
     settings = (params.get("min_count", 0),)
     if types.second is None:
         return gradients.MeanGradient(types.make(Size)), settings
     return gradients.WeightedMeanGradient(cast(WeightedMean, types.make(WeightedMean))), settings
 
 
-def _spread(root: bool, types: Types, params: dict[str, Any]) -> _Bound:
+def _variance(root: bool, types: Types, params: dict[str, Argument]) -> _Bound:
     if types.second is not None and "has_mean" not in params:
         return _statistic(types, params)
     reducer: Any = types.make(Variance if types.second is None else VarianceAbout, root=root)
     return gradients.VarianceGradient(reducer), (params.get("ddof", 0), params.get("min_count", 0))
 
 
-def _product(types: Types, params: dict[str, Any]) -> _Bound:
+def _product(types: Types, params: dict[str, Argument]) -> _Bound:
     initial = params.get("initial")
     settings = params.get("min_count", 0), 1.0 if initial is None else float(initial)
     return gradients.ProductGradient(types.make(gradients.Factors)), settings
 
 
-def _extreme(largest: bool, types: Types, params: dict[str, Any]) -> _Bound:
+def _extreme(largest: bool, types: Types, params: dict[str, Argument]) -> _Bound:
     initial = params.get("initial")
     absent = initial is None or (types.skip_nan and initial != initial)
     fold = gradients.ExtremeGradient(types.make(gradients.Ties, largest=largest))
-    rivals = [] if absent else [float(params["initial"])]
-    return fold, (params.get("min_count", 0), *rivals)
+    initials = [] if absent else [float(params["initial"])]
+    return fold, (params.get("min_count", 0), *initials)
 
 
 SUM = _reduction_rules(_sum)
 MEAN = _reduction_rules(_mean)
-VARIANCE = _reduction_rules(functools.partial(_spread, False))
-DEVIATION = _reduction_rules(functools.partial(_spread, True))
+VARIANCE = _reduction_rules(functools.partial(_variance, False))
+DEVIATION = _reduction_rules(functools.partial(_variance, True))
 PAIRS = _reduction_rules(_statistic, others=2)
 PRODUCT = _reduction_rules(_product)
 MINIMUM = _reduction_rules(functools.partial(_extreme, False))
 MAXIMUM = _reduction_rules(functools.partial(_extreme, True))
-
-
-def _suffix_sums_on_cpu(upstream: np.ndarray, like: np.ndarray, *, axis: int | None) -> np.ndarray:
-    out, along = np.empty(upstream.shape, dtypes.native(like.dtype)), axis or 0
-    fold = Sum(upstream.dtype, out.dtype)
-    cpu.accumulate(fold, [np.flip(upstream, along)], (), (along,), [np.flip(out, along)])
-    return out.reshape(like.shape)
-
-
-SUFFIX_SUMS = Op(
-    "suffix_sums",
-    backward.like_second,
-    _suffix_sums_on_cpu,
-    cuda.suffix_sums,
-    backward.final(1),
-)
-
-
-def _scan_rule(step: Step) -> Any:
-    (a,) = step.arrays
-    sums = backward.call(SUFFIX_SUMS, step.upstream, a, axis=step.params["axis"])
-    if not cast(Any, step.op).skips:
-        return sums
-    return backward.fused(derivatives.unless_nan, spec_of(sums).dtype, a, sums)
-
-
-SCAN = (_scan_rule,)

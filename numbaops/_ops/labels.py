@@ -19,10 +19,10 @@ from numbaops._calls.labels.coding import check_fit, filler, gap_for
 from numbaops._calls.labels.reduce import Grouped, GroupedDistinct, GroupedFold, GroupedQuantile
 from numbaops._calls.labels.values import Values, read_values
 from numbaops._calls.order.quantiles import Median, Quantile
-from numbaops._calls.reductions.pairs import PairReduction, spanned
+from numbaops._calls.reductions.pairs import PairReduction, with_second_array
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.scans import Scan
-from numbaops._calls.windows.scans import Exponential, Filling, Interpolation, Running
+from numbaops._calls.windows.scans import Exponential, Filling, Interpolation
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, handler_of, spec_of
 from numbaops._gradients import labels as gradients
@@ -69,18 +69,18 @@ class Labels:
     __module__ = "numbaops"
 
     def __init__(self, labels: ArrayLike, groups: ArrayLike | None = None) -> None:
-        self._held = columns.encoded(labels, groups, borrows=False)
+        self._encoded = columns.encoded(labels, groups, borrows=False)
 
     @property
     def groups(self) -> Any:
         """The label of each group: a read-only array, or a tuple of them. The default ascends."""
-        return _on_each(_read_only, self._held.groups)
+        return _on_each(_read_only, self._encoded.groups)
 
     @functools.cached_property
     def codes(self) -> Any:
         """The number of each element's group, or -1 if it has none, as read-only int32."""
-        codes, coding = self._held.codes, self._held.coding
-        if self._held.is_dense:
+        codes, coding = self._encoded.codes, self._encoded.coding
+        if self._encoded.is_dense:
             codes = encoding.numbers(cpu, coding.of(cpu, codes))
         return _on_each(_read_only, codes)
 
@@ -110,7 +110,7 @@ class Labels:
             >>> nbo.Labels([7, 3, 7]).expand([10, 20])
             array([20, 10, 20])
         """
-        given, held = read_values("values", values, "expand", {}, fill_value), self._held
+        given, held = read_values("values", values, "expand", {}, fill_value), self._encoded
         (shape, dtype), depth = spec_of(given.array), len(spec_of(held.codes).shape)
         if not isinstance(axis, tuple):
             first = normalize_axis_index(axis, len(shape))
@@ -123,25 +123,23 @@ class Labels:
         return given.finished(apply(EXPAND, (given.array, codes), params))
 
     def __repr__(self) -> str:
-        return f"Labels(shape={spec_of(self._held.codes).shape}, groups={self._held.groups!r})"
+        return (
+            f"Labels(shape={spec_of(self._encoded.codes).shape}, groups={self._encoded.groups!r})"
+        )
 
     def _gap(self, dtype: np.dtype, fill_value: Any) -> np.ndarray | None:
         """What an element without a group gets among values of `dtype`, if there may be one."""
-        fill = (
-            None
-            if fill_value is None
-            else filler(on_host("fill_value", fill_value), dtypes.native(dtype))
-        )
-        if not self._has_strays:
-            return None
-        return gap_for(dtype) if fill is None else fill
+        gap = gap_for(dtype)
+        if fill_value is not None:
+            gap = filler(on_host("fill_value", fill_value), dtypes.native(dtype))
+        return gap if self._has_ungrouped else None
 
     @functools.cached_property
-    def _has_strays(self) -> bool:
+    def _has_ungrouped(self) -> bool:
         """Whether some element may have no group."""
-        codes = self._held.codes
-        if self._held.is_dense or columns.is_lazy(codes):
-            return not self._held.is_dense
+        codes = self._encoded.codes
+        if self._encoded.is_dense or columns.is_lazy(codes):
+            return not self._encoded.is_dense
         least = extremes.min(codes, initial=0)
         return (least if hasattr(least, "item") else to_host(least)).item() < 0
 
@@ -165,11 +163,8 @@ def _chosen(func: Any, known: Mapping[str, Any]) -> Any:
 def _by_label(plain: Any) -> Grouped:
     if isinstance(plain, Reduction):
         return GroupedFold(plain.name, plain, gradients.of_fold(plain))
-    if isinstance(plain, Scan):
-        return GroupedScan(plain.name, plain, gradients.SCAN)
-    if isinstance(plain, Running):
-        return GroupedScan(plain.name, plain, gradients.of_running(plain))
-    return GroupedQuantile(plain.name, plain, gradients.QUANTILE)
+    kind = GroupedQuantile if isinstance(plain, Quantile) else GroupedScan
+    return kind(plain.name, plain, gradients.in_batches(plain))
 
 
 def _labels_of(labels: Any, groups: Any, given: Values) -> Labels:
@@ -177,7 +172,7 @@ def _labels_of(labels: Any, groups: Any, given: Values) -> Labels:
     if not isinstance(labels, Labels):
         made = Labels.__new__(Labels)
         borrows = not handler_of(given.array, *given.options.values())
-        made._held = columns.encoded(labels, groups, borrows=borrows)
+        made._encoded = columns.encoded(labels, groups, borrows=borrows)
         return made
     if groups is not None:
         raise TypeError("a Labels has its groups already: pass groups= when making it")
@@ -231,14 +226,16 @@ def reduce_by(
     _chosen(func, known)
     given = read_values("a", a, func, options, fill_value)
     func, a, options, entry = given.func, given.array, given.options, known[given.func]
-    a, spec = spanned(entry.op, a, options, axis) if func in plain else (a, spec_of(a))
+    a, spec = with_second_array(entry.op, a, options, axis) if func in plain else (a, spec_of(a))
     axes = arguments.axes_of(axis, len(spec.shape))
-    held = _labels_of(labels, groups, given)._held
+    held = _labels_of(labels, groups, given)._encoded
     codes, coding = held.along(given.axes_among(axes, len(spec.shape)))
     check_fit(spec_of(codes).shape, spec.shape, axes)
     others: Any
     if func in plain:
-        op, (_, *others), params = arguments.asked(entry.op, entry.function, spec, axes, options)
+        op, (_, *others), params = arguments.plain_call(
+            entry.op, entry.function, spec, axes, options
+        )
         op = _by_label(op)
     elif options:
         raise TypeError(f"{func} takes no options, and got {', '.join(options)}")
@@ -303,8 +300,8 @@ def scan_by(
         )
     axes = (normalize_axis_index(-1 if axis is None else axis, len(spec.shape)),)
     labels = _labels_of(labels, None, given)
-    codes, coding = labels._held.along(given.axes_among(axes, len(spec.shape)))
-    _, (_, *others), params = arguments.asked(plain, function, spec, axes, given.options)
+    codes, coding = labels._encoded.along(given.axes_among(axes, len(spec.shape)))
+    _, (_, *others), params = arguments.plain_call(plain, function, spec, axes, given.options)
     gap = labels._gap(plain.infer(spec, **params).dtype, given.fill_value)
     params |= {"axis": axes, "coding": coding, "gap": gap}
     return given.finished(apply(_by_label(plain), (given.array, *others, codes), params))

@@ -11,7 +11,7 @@ from numbaops._calls.entry import call
 from numbaops._calls.reductions.tasks import Task, Types
 from numbaops._calls.scans import Scan
 from numbaops._core.reducers.sums import Sum
-from numbaops._gradients import reductions as gradients
+from numbaops._gradients import scans as gradients
 from numbaops._ops.overloads import common
 
 
@@ -19,8 +19,8 @@ def _bind(types: Types) -> Task:
     return Task(types.make(Sum))
 
 
-CUMSUM = Scan(np.cumsum, _bind, gradients=gradients.SCAN)
-NANCUMSUM = Scan(np.nancumsum, _bind, skips="fc", gradients=gradients.SCAN)
+CUMSUM = Scan(np.cumsum, _bind, gradients=gradients.SUM)
+NANCUMSUM = Scan(np.nancumsum, _bind, skips="fc", gradients=gradients.SUM)
 
 
 @common.running

@@ -1,1 +1,6 @@
-"""What reductions and scans by label do around their kernels, written once for both back ends."""
+"""Arguments and plans of the functions by label.
+
+`columns`, `encoding` and `coding` turn labels into integer codes. `values`, `arguments` and `probe`
+read the rest of a call. The ops are in `reduce` and `broadcast`, and `batches` and `gather` let
+them run a plain kernel on each group.
+"""

@@ -1,14 +1,13 @@
 """Reading the arguments of the functions by label."""
 
 from collections.abc import Callable
-from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._calls.common.functions import Function
 from numbaops._calls.labels import group_reductions
 from numbaops._calls.labels.coding import Coding
-from numbaops._calls.labels.probe import Asked, Probe
+from numbaops._calls.labels.probe import OpCall, Probe
 from numbaops._calls.labels.reduce import unsized
 from numbaops._calls.reductions import weights
 from numbaops._calls.reductions.reduction import Reduction
@@ -16,30 +15,35 @@ from numbaops._core import dtypes, times
 from numbaops._core.dispatch import apply
 from numbaops._core.layout import Axes
 from numbaops._core.op import Spec
+from numbaops._core.types import AnyArray, Argument
 
 # NumPy has these for timedeltas alone. By label, datetimes count as the time since 1970.
 _OF_DURATIONS = "mean", "nanmean", "median", "nanmedian"
 
 
-def axes_of(axis: Any, ndim: int) -> Axes:
+def axes_of(axis: Argument, ndim: int) -> Axes:
     """The labelled axes, in the order given."""
     if not (axes := tuple(range(ndim)) if axis is None else normalize_axis_tuple(axis, ndim)):
         raise ValueError("labels need an axis to lie along, and none was given")
     return axes
 
 
-def ascending(codes: Any, coding: Coding, axes: Axes) -> tuple[Any, Coding, Axes]:
-    """Labels that lie along `axes`, as they lie along the same axes in ascending order."""
+def ascending(codes: AnyArray, coding: Coding, axes: Axes) -> tuple[AnyArray, Coding, Axes]:
+    """The codes, coding and axes of labels, transposed so that their `axes` ascend."""
     if (ordered := tuple(sorted(axes))) == axes:
         return codes, coding, axes
     turned = apply(weights.ARRANGE, (codes,), {"sources": tuple(map(axes.index, ordered))})
     return turned, coding._replace(memo=None), ordered
 
 
-def asked(
-    op: Function, function: Callable[..., Any], a: Spec, axes: Axes, options: dict[str, Any]
-) -> Asked:
-    """What the plain `function` would ask of `op`, once it has checked its `options`."""
+def plain_call(
+    op: Function,
+    function: Callable[..., AnyArray],
+    a: Spec,
+    axes: Axes,
+    options: dict[str, Argument],
+) -> OpCall:
+    """The call that the plain `function` would make to `op`, once it has checked its `options`."""
     for name in ("out", "keepdims"):
         if name in options:
             raise TypeError(f"{op.name} takes no {name}= by label")
@@ -53,4 +57,4 @@ def asked(
     _, arrays, params = function(Probe(unsized(probed, axes)), axis=axis, **options)
     if a.dtype.kind in "mM" and type(op) is Reduction:
         op = group_reductions.for_times(op)
-    return Asked(op, arrays, params | {"dtype": dtypes.native(a.dtype)} if is_date else params)
+    return OpCall(op, arrays, params | {"dtype": dtypes.native(a.dtype)} if is_date else params)

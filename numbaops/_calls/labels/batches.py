@@ -14,19 +14,22 @@ from numbaops._core.backend import Backend
 from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
+from numbaops._core.types import AnyArray, Argument
 
 
 class Batch(NamedTuple):
     """Some groups of one size. Its arrays are on the back end's device."""
 
-    groups: Any
+    groups: Argument
     # Per group, a row of its members' flat positions among the labelled axes.
-    members: Any
+    members: AnyArray
     # Each of the inputs, with those two axes where the first labelled axis was.
-    arrays: list[Any]
+    arrays: list[AnyArray]
 
 
-def batches(backend: Backend, arrays: Sequence[Any], axes: Axes, coded: Coded) -> Iterator[Batch]:
+def batches(
+    backend: Backend, arrays: Sequence[AnyArray], axes: Axes, coded: Coded
+) -> Iterator[Batch]:
     """All groups that have members. The other arrays are None, or broadcast to the first."""
     shape = arrays[0].shape
     if not math.prod(shape):
@@ -49,13 +52,13 @@ def batches(backend: Backend, arrays: Sequence[Any], axes: Axes, coded: Coded) -
 def mapped(
     backend: Backend,
     function: Callable[[Batch], Any],
-    arrays: Sequence[Any],
+    arrays: Sequence[AnyArray],
     axes: Axes,
     coded: Coded,
     dtype: np.dtype,
     otherwise: np.ndarray | None,
-) -> Any:
-    """An array like the first, of `function` of each batch, and `otherwise` outside all groups."""
+) -> AnyArray:
+    """Apply `function` to each batch, and scatter its results. The rest gets `otherwise`."""
     shape, first = arrays[0].shape, axes[0]
     after = [n for k, n in enumerate(shape) if k > first and k not in axes]
     whole = (*shape[:first], *[shape[k] for k in axes], *after)
@@ -63,11 +66,11 @@ def mapped(
     flat = gather.merged(out, whole, tuple(range(first, first + len(axes))))
     for batch in batches(backend, arrays, axes, coded):
         gather.put(flat, batch.members, first, function(batch))
-    return gather.parted(out, axes)
+    return gather.unmerged(out, axes)
 
 
 def _by_size(sizes: np.ndarray, room: int) -> Iterator[tuple[np.ndarray, int]]:
-    """Groups of one size, with `room` members at most unless there is only one, and that size."""
+    """Each batch's groups and their size. A batch of several has at most `room` members."""
     ranked = cpu.argsort(sizes)
     starts = np.flatnonzero(np.diff(sizes[ranked], prepend=0))
     for start, stop in itertools.pairwise([*starts.tolist(), len(sizes)]):
@@ -77,7 +80,7 @@ def _by_size(sizes: np.ndarray, room: int) -> Iterator[tuple[np.ndarray, int]]:
             yield ranked[first : min(first + step, stop)], size
 
 
-def _gather(line: Any, members: Any, axis: int) -> Any:
+def _gather(line: AnyArray, members: AnyArray, axis: int) -> AnyArray:
     if isinstance(line, np.ndarray):
         first, last = members[0, 0], members[-1, -1]
         if last - first + 1 == members.size and (np.diff(members.ravel()) == 1).all():

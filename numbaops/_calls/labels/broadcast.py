@@ -4,8 +4,6 @@ Their arrays are the values and the codes. The parameter `gap` is the 0-d result
 without a group, or None if it is known that there is no such element.
 """
 
-from typing import Any
-
 import numpy as np
 
 from numbaops._calls.common.exact_casts import BY_NO_GROUP, storable
@@ -20,9 +18,12 @@ from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.op import Spec
+from numbaops._core.types import AnyArray, Argument
 
 
-def expanded(backend: Backend, values: Any, coded: Coded, axes: Axes, gap: Any) -> Any:
+def expanded(
+    backend: Backend, values: AnyArray, coded: Coded, axes: Axes, gap: np.ndarray | None
+) -> AnyArray:
     """Each element's entry in `values`, whose axis of groups gives way to the labelled `axes`."""
     if not coded.count:
         shape = spread_shape(values.shape, axes, coded.codes.shape)
@@ -36,13 +37,21 @@ def expanded(backend: Backend, values: Any, coded: Coded, axes: Axes, gap: Any) 
         operands = found, backend.reshape(numbers, numbers.shape + after), np.array(coded.count)
         out = found if found.dtype == gap.dtype else None
         found = backend.evaluate(Formula(labels.if_member, gap.dtype), *operands, gap, out=out)
-    return gather.parted(found, axes)
+    return gather.unmerged(found, axes)
 
 
 class Expansion(Grouped):
     """Gives each element its group's value. It has no plain op."""
 
-    def infer(self, values: Any, codes: Any, *, coding: Coding, gap: Any, axis: Axes) -> Spec:
+    def infer(
+        self,
+        values: AnyArray,
+        codes: AnyArray,
+        *,
+        coding: Coding,
+        gap: np.ndarray | None,
+        axis: Axes,
+    ) -> Spec:
         if not may_equal((length := values.shape[axis[0]],), (coding.length,)):
             raise ValueError(
                 f"values has {length} entries along axis {axis[0]}, "
@@ -51,7 +60,7 @@ class Expansion(Grouped):
         dtype = values.dtype if gap is None else gap.dtype
         return Spec(spread_shape(values.shape, axis, codes.shape), dtype)
 
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         values, codes = arrays
         coded = params.pop("coding").of(backend, codes)
         self.infer(values, codes, coding=Coding(coded.count), **params)
@@ -59,24 +68,22 @@ class Expansion(Grouped):
 
 
 class GroupedScan(Grouped):
-    """Of a scan or a fill, whose arrays and parameters it has. But `axis` is a tuple of one."""
+    """A scan, fill or window within each group. Its `axis` is a tuple of one."""
 
-    def infer(self, *arrays: Any, coding: Coding, gap: Any, **params: Any) -> Spec:
+    def infer(
+        self, *arrays: AnyArray, coding: Coding, gap: np.ndarray | None, **params: Argument
+    ) -> Spec:
         a, *others, codes = arrays
         check_fit(codes.shape, a.shape, params["axis"])
         dtype = self.plain.infer(a, *others, **params | {"axis": params["axis"][0]}).dtype
         return Spec(a.shape, dtypes.native(dtype) if gap is None else gap.dtype)
 
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         (*own, codes), dtype = arrays, self.infer(*arrays, **params).dtype
-        coded, gap, axes = (
-            params.pop("coding").of(backend, codes),
-            params.pop("gap"),
-            params["axis"],
-        )
-        kernel = backend.kernel_of(self.plain)
+        coded, gap = params.pop("coding").of(backend, codes), params.pop("gap")
+        kernel, axes = backend.kernel_of(self.plain), params["axis"]
 
-        def scan(batch: Batch) -> Any:
+        def scan(batch: Batch) -> AnyArray:
             found = kernel(*batch.arrays, **params | {"axis": axes[0] + 1})
             return storable(backend, found, dtype, BY_NO_GROUP)
 

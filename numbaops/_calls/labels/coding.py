@@ -14,10 +14,11 @@ from numbaops._core.op import Shape
 from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.extremes import Extreme
 from numbaops._core.reducers.groups import Size
+from numbaops._core.types import AnyArray, Argument
 
 
 class Coding(NamedTuple):
-    """All of a `Coded` but its codes."""
+    """A `Coded` without its codes."""
 
     # None if the groups are found only when a graph is run.
     length: int | None
@@ -27,8 +28,8 @@ class Coding(NamedTuple):
     # None if the codes may differ from one run to the next.
     memo: dict[Any, Any] | None = None
 
-    def of(self, backend: Backend, codes: Any) -> Coded:
-        """The labels, for a kernel."""
+    def of(self, backend: Backend, codes: AnyArray) -> Coded:
+        """The `Coded` that a kernel takes."""
         if (count := self.length) is None:
             fold, every = Extreme(codes.dtype, codes.dtype), tuple(range(len(codes.shape)))
             (top,) = backend.results(fold, [codes], [np.array(-1, codes.dtype)], every)
@@ -46,12 +47,12 @@ def check_fit(labelled: Shape, shape: Shape, axes: Axes) -> None:
         )
 
 
-def grouped_shape(shape: Any, axes: Axes, count: Any) -> tuple[Any, ...]:
+def grouped_shape(shape: Any, axes: Axes, count: Any) -> tuple[AnyArray, ...]:
     """`shape`, with `count` in place of the first of `axes`, and without the others."""
     return tuple(count if k == axes[0] else n for k, n in enumerate(shape) if k not in axes[1:])
 
 
-def spread_shape(shape: Any, axes: Axes, labelled: Any) -> tuple[Any, ...]:
+def spread_shape(shape: Any, axes: Axes, labelled: Any) -> tuple[AnyArray, ...]:
     """The reverse of `grouped_shape`: `axes` get the entries of `labelled`."""
     kept = iter([*shape[: axes[0]], *shape[axes[0] + 1 :]])
     ndim = len(shape) + len(axes) - 1
@@ -85,7 +86,7 @@ def gap_for(dtype: np.dtype) -> np.ndarray:
     return np.asarray(missing(dtype))
 
 
-def filler(value: Any, dtype: np.dtype) -> np.ndarray:
+def filler(value: Argument, dtype: np.dtype) -> np.ndarray:
     """`fill_value` as a 0-d array: of `dtype` if that can hold it, and else of a type for both."""
     given, kind = np.asarray(value), dtypes.kind(dtype)
     own = dtypes.kind(given.dtype)
@@ -103,7 +104,7 @@ def filler(value: Any, dtype: np.dtype) -> np.ndarray:
         return times.converted("fill_value", given, wider)
     with np.errstate(all="ignore"):
         converted = given.astype(dtype)
-    # Floats may round it, as they do in a comparison.
+    # A float dtype may round the value, as it does in a comparison.
     is_rounded = kind in "fc" and np.isfinite(converted)
     if is_rounded or converted == given or (keys.has_nan(dtype) and given != given):
         return converted

@@ -14,21 +14,22 @@ from numbaops._calls.intake.column import Axis
 from numbaops._calls.labels import encoding
 from numbaops._calls.labels.coding import Coding
 from numbaops._core.dispatch import apply, handler_of, spec_of
+from numbaops._core.types import AnyArray, Argument
 
 
 class Encoded(NamedTuple):
     """Labels as the ops by label take them."""
 
-    codes: Any
+    codes: AnyArray
     coding: Coding
     # An array, or a tuple of them if the labels are one.
-    groups: Any
+    groups: Argument
     # How the user's objects label their axes, if they do.
     axes: tuple[Axis, ...]
-    # Whether the codes are the labels' own integers, among which none lacks a group.
+    # Whether the labels are integers that fill a range, and so serve as their own codes.
     is_dense: bool
 
-    def along(self, axes: Sequence[Axis]) -> tuple[Any, Coding]:
+    def along(self, axes: Sequence[Axis]) -> tuple[AnyArray, Coding]:
         """The codes, laid out as the values' labelled `axes` are. Raises if their labels differ."""
         if not axes or len(axes) != len(self.axes):
             return self.codes, self.coding
@@ -38,8 +39,8 @@ class Encoded(NamedTuple):
         return codes, self.coding if is_same else self.coding._replace(memo=None)
 
 
-def encoded(labels: Any, groups: Any, *, borrows: bool) -> Encoded:
-    """Find the groups, or match those given. If it `borrows`, the codes may be `labels` itself."""
+def encoded(labels: Argument, groups: Argument, *, borrows: bool) -> Encoded:
+    """Find the groups, or match those given. With `borrows`, the codes may be `labels` itself."""
     is_several = intake.is_several(labels)
     columns, axes = _read(labels if is_several else [labels])
     shown = given = None
@@ -67,7 +68,7 @@ def encoded(labels: Any, groups: Any, *, borrows: bool) -> Encoded:
     return Encoded(codes, coding, tuple(shown) if is_several else shown[0], axes, bool(dense))
 
 
-def is_lazy(array: Any) -> bool:
+def is_lazy(array: AnyArray) -> bool:
     """Whether the values of `array` aren't known yet."""
     handler = handler_of(array)
     return handler is not None and handler.lazy
@@ -86,7 +87,7 @@ def _read(labels: Sequence[Any]) -> tuple[list[Column], tuple[Axis, ...]]:
     return [*intake.aligned(columns).values()], axes
 
 
-def _read_groups(groups: Any, several: int) -> list[Column]:
+def _read_groups(groups: Argument, several: int) -> list[Column]:
     """The given groups on the host. `several` is 0 unless the labels are a tuple."""
     if several and not (isinstance(groups, tuple) and len(groups) == several):
         raise ValueError(f"groups must be a tuple of {several} arrays, as labels is")
@@ -95,7 +96,7 @@ def _read_groups(groups: Any, several: int) -> list[Column]:
     return [intake.read("groups", x).decoded() for x in hosted]
 
 
-def _coded(columns: Sequence[Column], groups: encoding.Columns | None) -> tuple[Any, ...]:
+def _coded(columns: Sequence[Column], groups: encoding.Columns | None) -> tuple[AnyArray, ...]:
     """The results of `ENCODE`. Rows with a gap are left out of it, so that ids keep their dtype."""
     gaps = [x.gaps for x in columns if x.gaps is not None]
     if not gaps or handler_of(*[x.values for x in columns]):

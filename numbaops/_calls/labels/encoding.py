@@ -18,14 +18,15 @@ from numbaops._core.factors import Wanted
 from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.op import Op, Spec
+from numbaops._core.types import AnyArray, Argument
 
 Columns = tuple[np.ndarray, ...]
 
 _CODES = np.dtype(np.int32)
 
 
-def dense(column: Any) -> tuple[Coded, np.ndarray] | None:
-    """Host integers that take every value of a range as their own codes, and that range."""
+def dense(column: AnyArray) -> tuple[Coded, np.ndarray] | None:
+    """If host integers fill a range, they are their own codes. Gives those and the range."""
     is_integer = type(column) is np.ndarray and column.dtype.kind in "iu" and column.size
     if not (is_integer and (found := cpu.dense_range(column))):
         return None
@@ -33,12 +34,12 @@ def dense(column: Any) -> tuple[Coded, np.ndarray] | None:
     return Coded(column, count, low), np.arange(low, low + count, dtype=dtypes.native(column.dtype))
 
 
-def numbers(backend: Backend, coded: Coded, otherwise: int = -1) -> Any:
+def numbers(backend: Backend, coded: Coded, otherwise: int = -1) -> AnyArray:
     """Each element's group, or `otherwise` if it has none."""
     return backend.evaluate(*labels.numbering(coded, otherwise), order="C")
 
 
-def renumbered(backend: Backend, coded: Coded, table: np.ndarray) -> Any:
+def renumbered(backend: Backend, coded: Coded, table: np.ndarray) -> AnyArray:
     """The entry of the host's `table` for each element's group, or -1 if it has none."""
     table = np.append(table, -1).astype(labels.code_dtype(int(table.max(initial=0))))
     return gather.pick(backend.send_indices(table), numbers(backend, coded, coded.count))
@@ -60,7 +61,7 @@ def check_groups(groups: Columns) -> None:
         raise ValueError(f"groups {fault.format(entry)}")
 
 
-def _infer(*columns: Any, groups: Columns | None) -> tuple[Spec, ...]:
+def _infer(*columns: AnyArray, groups: Columns | None) -> tuple[Spec, ...]:
     shape = require_one_shape("the labels", columns)
     if groups is None:
         found = [Spec((None,), column.dtype) for column in columns]
@@ -71,7 +72,7 @@ def _infer(*columns: Any, groups: Columns | None) -> tuple[Spec, ...]:
     return (Spec(shape, _CODES),)
 
 
-def _run(backend: Backend, *columns: Any, groups: Columns | None) -> tuple[Any, ...]:
+def _run(backend: Backend, *columns: AnyArray, groups: Columns | None) -> tuple[AnyArray, ...]:
     _infer(*columns, groups=groups)
     codes, found = _encode(backend, columns)
     if groups is not None:
@@ -88,7 +89,7 @@ def _run(backend: Backend, *columns: Any, groups: Columns | None) -> tuple[Any, 
 ENCODE = Op("labels", _infer, *on_both(_run))
 
 
-def _encode(backend: Backend, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
+def _encode(backend: Backend, columns: Sequence[AnyArray]) -> tuple[AnyArray, list[Any]]:
     codes, distinct = _of_column(backend, columns[0])
     found = [distinct]
     for column in columns[1:]:
@@ -104,7 +105,9 @@ def _encode(backend: Backend, columns: Sequence[Any]) -> tuple[Any, list[Any]]:
     return codes, found
 
 
-def _of_column(backend: Backend, column: Any, gap: int | None = None) -> tuple[Any, Any]:
+def _of_column(
+    backend: Backend, column: AnyArray, gap: int | None = None
+) -> tuple[AnyArray, AnyArray]:
     """The codes, and the distinct values apart from NaN, NaT and a `gap` that sorts last."""
     if not object_keys.have_kernels(column.dtype):
         return _by_numpy(column)
@@ -114,14 +117,14 @@ def _of_column(backend: Backend, column: Any, gap: int | None = None) -> tuple[A
     values, _, codes, _ = backend.factorize(column, wanted)
     count = values.shape[0]
     if count and (gap is not None or keys.has_nan(column.dtype)):
-        (last,) = gather.fetched(gather.stretch(values, count - 1, count))
+        (last,) = gather.fetched(gather.sliced(values, count - 1, count))
         if last != last or (gap is not None and last == gap):
-            return numbers(backend, Coded(codes, count - 1)), gather.stretch(values, 0, count - 1)
+            return numbers(backend, Coded(codes, count - 1)), gather.sliced(values, 0, count - 1)
     return codes, values
 
 
 def _by_numpy(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """NumPy sorts objects slowly, so it is given one of each, if they can be hashed."""
+    """Encode a dtype without kernels. NumPy sorts objects slowly, so it gets one of each."""
     if column.dtype.kind != "O":
         return _by_sorting(column)
     try:
@@ -145,13 +148,13 @@ def _by_sorting(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return codes, values
 
 
-def _is_present(label: Any) -> bool:
+def _is_present(label: Argument) -> bool:
     return label is not None and object_keys.equals_itself(label)
 
 
 def _matched(found: Columns, groups: Columns) -> np.ndarray:
     """For each group that was found, its place among those given, or -1."""
-    pairs = list(map(_alike, found, groups))
+    pairs = list(map(_in_one_dtype, found, groups))
     places = np.flatnonzero(functools.reduce(np.logical_and, [exact for _, _, exact in pairs]))
     codes, _ = _encode(cpu, [np.concatenate([own, given[places]]) for own, given, _ in pairs])
     table = np.full(len(codes), -1)
@@ -184,8 +187,8 @@ def _as_labels(given: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarr
     return converted, exact
 
 
-def _alike(own: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Both in one dtype, and which of those `given` may be among `own`. Promoting could round."""
+def _in_one_dtype(own: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Both arrays in one dtype, and which of `given` a label can equal. Promotion could round."""
     if given.dtype.kind == "O":
         own = own.astype(object)
     converted, exact = _as_labels(given, own.dtype)

@@ -10,10 +10,11 @@ from numbaops._core import formulas
 from numbaops._core.backend import Backend
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
+from numbaops._core.types import AnyArray, Argument
 
 
-def merged(array: Any, shape: tuple[int, ...], axes: Axes) -> Any:
-    """`array` with its `axes` broadcast as in `shape`, and made one where the first was."""
+def merged(array: AnyArray, shape: tuple[int, ...], axes: Axes) -> AnyArray:
+    """`array` with its `axes` broadcast as in `shape`, and flattened into the first of them."""
     if not isinstance(array, np.ndarray):
         return cuda.merged(array, shape, axes)
     own, first = (1,) * (len(shape) - array.ndim) + array.shape, axes[0]
@@ -25,7 +26,7 @@ def merged(array: Any, shape: tuple[int, ...], axes: Axes) -> Any:
     return array.reshape(*array.shape[:first], depth, *array.shape[first + len(axes) :])
 
 
-def parted(array: Any, axes: Axes) -> Any:
+def unmerged(array: AnyArray, axes: Axes) -> AnyArray:
     """A view in which the neighbouring axes from `axes[0]` on have moved to `axes`."""
     others = iter([*range(axes[0]), *range(axes[0] + len(axes), len(array.shape))])
     order = [
@@ -36,7 +37,7 @@ def parted(array: Any, axes: Axes) -> Any:
     return array if order == sorted(order) else cuda.transpose(array, axes=tuple(order))
 
 
-def pick(array: Any, places: Any, axis: int = 0) -> Any:
+def pick(array: AnyArray, places: AnyArray, axis: int = 0) -> AnyArray:
     """As `np.take`. The places must exist."""
     if not isinstance(array, np.ndarray):
         return cuda.pick(array, places, axis)
@@ -47,27 +48,29 @@ def pick(array: Any, places: Any, axis: int = 0) -> Any:
     return found.reshape(places.shape + array.shape[1:])
 
 
-def put(out: Any, places: Any, axis: int, values: Any) -> None:
-    """Convert `values` into the distinct places of a dense `out` from which `pick` would read."""
+def put(out: AnyArray, places: AnyArray, axis: int, values: AnyArray) -> None:
+    """The inverse of `pick`: cast `values` and write them to distinct places of a dense `out`."""
     if isinstance(out, np.ndarray):
         out[(slice(None),) * axis + (places,)] = values
     else:
         cuda.put(out, places, axis, values)
 
 
-def stretch(line: Any, start: int, stop: int) -> Any:
+def sliced(line: AnyArray, start: int, stop: int) -> AnyArray:
     """`line[start:stop]` of a 1-d array."""
     if isinstance(line, np.ndarray):
         return line[start:stop]
     return line.part([stop - start], line.strides, start * line.strides[0])
 
 
-def fetched(array: Any) -> np.ndarray:
-    """A dense array on the host, for keeping the books. On a GPU this waits."""
+def fetched(array: AnyArray) -> np.ndarray:
+    """A dense array, copied to the host if need be. On a GPU this waits."""
     return array if isinstance(array, np.ndarray) else cuda.download(array)
 
 
-def filled(backend: Backend, like: Any, shape: Any, dtype: np.dtype, value: Any = None) -> Any:
+def filled(
+    backend: Backend, like: AnyArray, shape: Any, dtype: np.dtype, value: Argument = None
+) -> AnyArray:
     """A new dense array beside `like`. It is uninitialised unless there is a 0-d `value`."""
     out = backend.empty_like(like, dtype=dtype, order="C", shape=shape)
     return out if value is None else backend.evaluate(Formula(formulas.same, dtype), value, out=out)

@@ -1,7 +1,6 @@
 """The reductions that exist only by label, or differ there."""
 
 import functools
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from numbaops._calls.reductions.weights import check_real
 from numbaops._core import dtypes, keys
 from numbaops._core.reducers.groups import FirstOrLast, Size
 from numbaops._core.reducers.moments import TimeMean
+from numbaops._core.types import AnyArray
 
 
 def _bind_end(name: str, types: Types) -> Task:
@@ -21,14 +21,14 @@ def _bind_end(name: str, types: Types) -> Task:
 
 
 def _end(name: str) -> Reduction:
-    def reference(a: Any, axis: int) -> Any:
+    def reference(a: AnyArray, axis: int) -> AnyArray:
         return np.take(a, 0, axis)
 
     reference.__name__, skips = name, "fcmM" if name.startswith("nan") else ""
     return Reduction(reference, functools.partial(_bind_end, name), skips=skips)
 
 
-def _size(a: Any, axis: int) -> Any:
+def _size(a: AnyArray, axis: int) -> AnyArray:
     return np.ones_like(a, np.intp).sum(axis)
 
 

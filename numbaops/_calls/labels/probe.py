@@ -1,23 +1,24 @@
-"""Learning what a function would ask of its op, so that it reads its own arguments here too."""
+"""Finding the op and parameters of a public call without running it, to reuse it by label."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from numbaops._core.dispatch import Handler, register
 from numbaops._core.op import Op, Spec
+from numbaops._core.types import AnyArray, Argument
 
 
 @dataclass(frozen=True)
 class Probe:
-    """Stands for an array. An op that is applied to it gives the `Asked`, and runs nothing."""
+    """A placeholder for an array. Applying an op to it returns an `OpCall`, and runs nothing."""
 
     spec: Spec
 
 
-class Asked(NamedTuple):
+class OpCall(NamedTuple):
     op: Op
-    arrays: tuple[Any, ...]
-    params: dict[str, Any]
+    arrays: tuple[AnyArray, ...]
+    params: dict[str, Argument]
 
 
 register(
@@ -25,7 +26,7 @@ register(
         60,
         lambda value: type(value) is Probe,
         lambda probe: probe.spec,
-        lambda op, arrays, params, out: Asked(op, arrays, params),
+        lambda op, arrays, params, out: OpCall(op, arrays, params),
         no_fallback="by label, where NumPy has no function to fall back on",
     )
 )

@@ -7,7 +7,7 @@ Their arrays are the plain op's and then the codes. Their parameters are the pla
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Rule, Spec
 from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.groups import RunCount
+from numbaops._core.types import AnyArray, Argument
 
 
 class Grouped(Op, ABC):
@@ -35,52 +36,56 @@ class Grouped(Op, ABC):
         self.name, self.plain, self.gradients = f"{name}_by", plain, gradients
 
     @abstractmethod
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         """The op on either back end."""
 
-    def cpu(self, *arrays: Any, **params: Any) -> Any:
+    def cpu(self, *arrays: AnyArray, **params: Argument) -> AnyArray:
         return self.run(cpu, *arrays, **params)
 
-    def cuda(self, *arrays: Any, **params: Any) -> Any:
+    def cuda(self, *arrays: AnyArray, **params: Argument) -> AnyArray:
         return self.run(cuda, *arrays, **params)
 
 
-def unsized(a: Any, axes: Axes) -> Spec:
-    """The spec of `a` for a plain op, which mustn't refuse empty axes: groups are its slices."""
+def unsized(a: AnyArray, axes: Axes) -> Spec:
+    """The spec of `a` with its empty `axes` of unknown length, so a plain op won't refuse them."""
     return Spec(tuple(n or None if k in axes else n for k, n in enumerate(a.shape)), a.dtype)
 
 
-def _spec(a: Any, codes: Any, axes: Axes, count: Any, dtype: np.dtype, fill: Any) -> Spec:
+def _spec(
+    a: AnyArray, codes: AnyArray, axes: Axes, count: Any, dtype: np.dtype, fill: np.ndarray | None
+) -> Spec:
     check_fit(codes.shape, a.shape, axes)
     return Spec(grouped_shape(a.shape, axes, count), dtype if fill is None else fill.dtype)
 
 
 class GroupedFold(Grouped):
-    """Of a `Reduction`."""
+    """A `Reduction` by label."""
 
     def __init__(self, name: str, plain: Any, gradients: tuple[Rule | None, ...] = ()) -> None:
         super().__init__(name, plain, gradients)
         self.differentiable = plain.differentiable
 
-    def task(self, a: Any, *others: Any, **params: Any) -> Task:
+    def task(self, a: AnyArray, *others: AnyArray, **params: Argument) -> Task:
         """Check a call on the plain op's `leader` and other arrays, and choose its reducer."""
         return self.plain.task(unsized(a, params["axis"]), *others, **params)
 
-    def infer(self, *arrays: Any, coding: Coding, fill: Any, **params: Any) -> Any:
+    def infer(
+        self, *arrays: AnyArray, coding: Coding, fill: np.ndarray | None, **params: Argument
+    ) -> AnyArray:
         a, where, *others, codes = arrays
         a, axes = self.plain.leader(a, others[0]), params["axis"]
         kinds = self.task(a, where, *others, **params).reducer.output_dtypes
         fills = zip(kinds, _fills(kinds, fill), strict=True)
         return packed([_spec(a, codes, axes, coding.length, *pair) for pair in fills])
 
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         (a, where, *others, codes), axes = arrays, params["axis"]
         a, coding, fill = self.plain.leader(a, others[0]), params.pop("coding"), params.pop("fill")
         check_fit(codes.shape, a.shape, axes)
         task = self.task(a, where, *others, **params)
         operands = task.reducer, inputs(a, where, *others), task.settings, axes
 
-        def compute(coded: Coded) -> Any:
+        def compute(coded: Coded) -> AnyArray:
             # On a GPU, flags cost a synchronisation, which only an error is worth.
             flags, *results = backend.results_by(*operands, coded, checked=task.may_raise)
             peak = task.peak(), inputs(a, where), (), axes, coded
@@ -88,12 +93,12 @@ class GroupedFold(Grouped):
             return results
 
         coded = coding.of(backend, codes)
-        needs_members = self.plain.lacks_stand_in(params) and not coding.occupied
+        needs_members = self.plain.refuses_empty(params) and not coding.occupied
         return completed(backend, compute, coded, axes[0], fill, needs_members and self.plain.name)
 
 
-def _fills(kinds: Sequence[np.dtype], fill: Any) -> list[Any]:
-    """The fill of each result. One that has another type than the first is a count."""
+def _fills(kinds: Sequence[np.dtype], fill: np.ndarray | None) -> list[AnyArray]:
+    """The fill of each result. A result of another dtype than the first is a count, and gets 0."""
     return [fill if fill is None or x == kinds[0] else np.zeros((), x) for x in kinds]
 
 
@@ -102,20 +107,20 @@ def completed(
     compute: Callable[[Coded], Sequence[Any]],
     coded: Coded,
     axis: int,
-    fill: Any,
-    refuser: Any,
-) -> Any:
-    """The results `compute(coded)`. Groups without members get any `fill`, and raise no alert.
+    fill: np.ndarray | None,
+    required_by: str | Literal[False],
+) -> AnyArray:
+    """The results of `compute(coded)`. Groups without members get any `fill`, and no warning.
 
-    `refuser` is false, or the name of a function that has no result for those.
+    `required_by` is the name of the function if it has no result for those, and otherwise False.
     """
     if fill is None:
-        if refuser and not sizes(backend, coded).all():
-            raise ValueError(no_members(refuser))
+        if required_by and not sizes(backend, coded).all():
+            raise ValueError(no_members(required_by))
         return packed(compute(coded))
     present, compact = compacted(backend, coded)
 
-    def filled(found: Any, fill: np.ndarray) -> Any:
+    def filled(found: AnyArray, fill: np.ndarray) -> AnyArray:
         if compact is coded and found.dtype == fill.dtype:
             return found
         shape = grouped_shape(found.shape, (axis,), coded.count)
@@ -129,20 +134,22 @@ def completed(
 
 
 def no_members(name: str) -> str:
-    """The error of a function that needs values."""
+    """The error message of a function that needs values."""
     return f"{name} has no result for a group without members: pass fill_value"
 
 
 class GroupedQuantile(Grouped):
-    """Of a `Quantile`. The axes of `q` come first, as they do there."""
+    """A `Quantile` by label. The axes of `q` come first, as they do without labels."""
 
-    def infer(self, *arrays: Any, coding: Coding, fill: Any, **params: Any) -> Spec:
+    def infer(
+        self, *arrays: AnyArray, coding: Coding, fill: np.ndarray | None, **params: Argument
+    ) -> Spec:
         (a, weights, codes), axes = arrays, params["axis"]
         dtype = self.plain.infer(unsized(a, axes), weights, **params).dtype
         shape, dtype = _spec(a, codes, axes, coding.length, dtype, fill)
         return Spec(params["q"].shape + shape, dtype)
 
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         (a, weights, codes), axes, q = arrays, params["axis"], params["q"]
         coded = params["coding"].of(backend, codes)
         coding, fill = params.pop("coding"), params.pop("fill")
@@ -155,14 +162,14 @@ class GroupedQuantile(Grouped):
             check_signs(weights)
         is_full = coding.occupied or sizes(backend, coded).all()
         if fill is None and not is_full:
-            fill = self._of_nothing(a.dtype, params)
-        how = {
-            "method": params["method"],
-            "skip_nan": self.plain.skip_nan,
-            "dtype": params["dtype"],
-        }
-        is_lone = len(axes) == len(a.shape) and weights is None and a.dtype.kind != "c"
-        if is_lone and is_full and (direct := backend.quantiles_by(a, q.ravel(), coded, **how)):
+            fill = self._of_empty_group(a.dtype, params)
+        how = {x: params[x] for x in ("method", "dtype")} | {"skip_nan": self.plain.skip_nan}
+        is_one_slice = len(axes) == len(a.shape) and weights is None and a.dtype.kind != "c"
+        if (
+            is_one_slice
+            and is_full
+            and (direct := backend.quantiles_by(a, q.ravel(), coded, **how))
+        ):
             flags, found = direct
             self.plain.report(flags, min_count)
             if min_count:
@@ -185,8 +192,8 @@ class GroupedQuantile(Grouped):
         self.plain.report(flags, min_count)
         return backend.reshape(out, shape)
 
-    def _of_nothing(self, source: np.dtype, params: dict[str, Any]) -> np.ndarray:
-        """NaN, once the plain op has warned as it does of an empty slice."""
+    def _of_empty_group(self, source: np.dtype, params: dict[str, Argument]) -> np.ndarray:
+        """NaN, after the warning that the plain op gives for an empty slice."""
         try:
             self.plain.cpu(np.empty(0, times.as_duration(source)), None, **params | {"axis": (0,)})
         except (IndexError, ValueError):
@@ -197,15 +204,17 @@ class GroupedQuantile(Grouped):
 class GroupedDistinct(Grouped):
     """How many distinct values each group has, apart from NaN and NaT. It has no plain op."""
 
-    def infer(self, a: Any, codes: Any, *, coding: Coding, fill: Any, axis: Axes) -> Spec:
+    def infer(
+        self, a: AnyArray, codes: AnyArray, *, coding: Coding, fill: np.ndarray | None, axis: Axes
+    ) -> Spec:
         return _spec(a, codes, axis, coding.length, np.dtype(np.intp), fill)
 
-    def run(self, backend: Backend, *arrays: Any, **params: Any) -> Any:
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
         (a, codes), axes, fill = arrays, params["axis"], params["fill"]
         coded, source = params["coding"].of(backend, codes), dtypes.native(a.dtype)
         shape, dtype = self.infer(a, codes, coding=Coding(coded.count), fill=fill, axis=axes)
-        is_lone = len(axes) == len(a.shape) and fill is None and source.kind != "c"
-        if is_lone and (counts := backend.distinct_by(a, coded)) is not None:
+        is_one_slice = len(axes) == len(a.shape) and fill is None and source.kind != "c"
+        if is_one_slice and (counts := backend.distinct_by(a, coded)) is not None:
             return counts
         fold, along = RunCount(source, np.dtype(np.intp), keys.has_nan(source)), axes[0] + 1
         out = gather.filled(backend, a, shape, dtype, np.zeros((), dtype) if fill is None else fill)

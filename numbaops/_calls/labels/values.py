@@ -12,6 +12,7 @@ from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis
 from numbaops._calls.labels.group_reductions import ENDS
 from numbaops._core.reducers.base import missing
+from numbaops._core.types import AnyArray, Argument
 
 # The results of these are some of the values. "expand" stands for `Labels.expand`.
 _SELECTING = roles.SELECTING | {*ENDS, "expand"}
@@ -30,14 +31,14 @@ class Values(NamedTuple):
     """A call on plain arrays that means the same as the user's."""
 
     func: str
-    array: Any
-    options: dict[str, Any]
-    fill_value: Any
+    array: AnyArray
+    options: dict[str, Argument]
+    fill_value: Argument
     # How the user's objects label their axes, if they do.
     axes: tuple[Axis, ...] = ()
-    # If the results are values of this column, they get its categories, unit or zone.
+    # The column whose categories, unit or zone the results get, if any.
     model: Column | None = None
-    # Where the results of a scan are gaps, though the scan passes over them.
+    # Where the results of a scan are masked, although the scan skips those values.
     hidden: np.ndarray | None = None
 
     @property
@@ -52,14 +53,16 @@ class Values(NamedTuple):
         # A series beside a plain array of more dimensions lies along the one reduced axis.
         return [*self.axes] if len(self.axes) == len(reduced) == 1 else []
 
-    def finished(self, result: Any) -> Any:
+    def finished(self, result: AnyArray) -> Any:
         """The user's result, from that of the plain call."""
         if self.hidden is not None:
             result = np.where(self.hidden, missing(result.dtype), result)
         return self.model.restored("the result", result) if self.model else result
 
 
-def read_values(name: str, a: Any, func: str, options: dict[str, Any], fill_value: Any) -> Values:
+def read_values(
+    name: str, a: AnyArray, func: str, options: dict[str, Argument], fill_value: Argument
+) -> Values:
     """Prepare the argument `name` for `func`, with the options that must fit it."""
     exact, options = func in _ON_CODES, dict(options)
     paired = {
@@ -89,8 +92,8 @@ def read_values(name: str, a: Any, func: str, options: dict[str, Any], fill_valu
         intake.refuse_quantity(name, column)
 
     scalars = {"fill_value": fill_value, "initial": options.get("initial")}
-    scalars = {k: _beside(k, x, model) for k, x in scalars.items() if x is not None}
-    column, scalars = _in_order(name, column, func, scalars, is_foreign=intake.is_foreign(a))
+    scalars = {k: _like_results(k, x, model) for k, x in scalars.items() if x is not None}
+    column, scalars = _as_codes(name, column, func, scalars, is_foreign=intake.is_foreign(a))
     fill_value = scalars.pop("fill_value", None)
     array = intake.values_of(name, _plain(name, column, func))
     return Values(func, array, options | scalars, fill_value, axes, model and column, hidden)
@@ -104,8 +107,8 @@ def _refuse_nan(name: str, values: np.ndarray, mask: np.ndarray, func: str) -> N
         )
 
 
-def _beside(name: str, value: Any, model: Column | None) -> Any:
-    """A scalar that stands among results, in their unit and on their clock. NaN suits any."""
+def _like_results(name: str, value: Argument, model: Column | None) -> Any:
+    """A scalar such as `fill_value`, in the results' unit and time zone. NaN suits any."""
     # pandas' NaT is a datetime.
     if isinstance(value, float | np.floating | datetime.datetime) and value != value:
         return np.nan
@@ -114,10 +117,10 @@ def _beside(name: str, value: Any, model: Column | None) -> Any:
     return intake.alike({"a": model, name: intake.read(name, value)})[name].with_nan(name)[()]
 
 
-def _in_order(
+def _as_codes(
     name: str, column: Column, func: str, scalars: dict[str, Any], is_foreign: bool
 ) -> tuple[Column, dict[str, Any]]:
-    """The column and the scalars beside it as codes, if `func` takes those and needs them."""
+    """The column and the scalars as ordered codes, if `func` can work on those and needs to."""
     if func in roles.QUANTILES:
         intake.refuse_order(name, column)
     if func not in _ON_CODES:
@@ -143,14 +146,14 @@ def _with_categories(column: Column, more: list[Any]) -> Column:
     return column._replace(values=codes, categories=categories)
 
 
-def _code(name: str, value: Any, categories: np.ndarray) -> int:
+def _code(name: str, value: Argument, categories: np.ndarray) -> int:
     if not (places := np.flatnonzero(categories == value)).size:
         raise ValueError(f"{name} must be NaN or a value that a can hold, and is {value!r}")
     return int(places[0])
 
 
 def _plain(name: str, column: Column, func: str) -> Any:
-    """The values, with what stands for a gap to `func`."""
+    """The values as a plain array, with gaps replaced by whatever `func` skips."""
     if func in roles.NEUTRAL:
         return column.filled(roles.NEUTRAL[func])
     if func == "nancumsum" and column.values.dtype.kind == "m":

@@ -1,4 +1,4 @@
-"""A reducer as one call uses it: with its settings, and with what to say of its flags."""
+"""A reducer as one call uses it: with its settings, and the warnings for its flags."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,10 +15,11 @@ from numbaops._core.op import Spec
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.extremes import MaxMagnitude
 from numbaops._core.reducers.sums import MinCount
+from numbaops._core.types import AnyArray
 
 
 class Types(NamedTuple):
-    """What decides a reducer's code."""
+    """The dtypes and flags that decide a reducer's code. `second` and `third` are operands."""
 
     source: np.dtype
     result: np.dtype
@@ -47,10 +48,9 @@ class Task(NamedTuple):
         return not isinstance(self.if_empty, Warning | None)
 
     def peak(self) -> MaxMagnitude:
-        """The reducer that explains a suspect result. It takes the array and the mask."""
-        return MaxMagnitude(
-            self.reducer.source, dtypes.FLOAT64, self.reducer.skip_nan, self.reducer.masked
-        )
+        """The reducer that tells whether an inf or NaN was in the data. It takes any mask too."""
+        own = self.reducer
+        return MaxMagnitude(own.source, dtypes.FLOAT64, own.skip_nan, own.masked)
 
     def report_empty(self, flags: int) -> None:
         """Warn or raise if a kernel's `flags` tell of a slice with too few values."""
@@ -64,11 +64,8 @@ class Task(NamedTuple):
     ) -> None:
         """Warn or raise for a kernel's `flags`. `peak` is called only if they call for it."""
         self.report_empty(flags)
-        if (
-            flags & FLOAT_ERROR
-            and all(map(np.isfinite, self.settings))
-            and warning.wants_float_errors()
-        ):
+        is_error = flags & FLOAT_ERROR and all(map(np.isfinite, self.settings))
+        if is_error and warning.wants_float_errors():
             warning.report_float_errors(result, peak(), "divide" if flags & EMPTY else method)
 
 
@@ -77,7 +74,9 @@ def with_room_for_nan(dtype: np.dtype) -> np.dtype:
     return dtypes.FLOAT64 if dtype.kind in "biu" else dtype
 
 
-def at_least(types: Types, inner: Reducer, settings: tuple[np.ndarray, ...], count: int) -> Task:
+def with_min_count(
+    types: Types, inner: Reducer, settings: tuple[np.ndarray, ...], count: int
+) -> Task:
     """The task of `inner`, with NaN for a slice that has fewer values than `count`."""
     result, settings = with_room_for_nan(types.result), (*settings, scalar(count, dtypes.INT64))
     may_round = dtypes.may_round(types.result, result)
@@ -85,12 +84,12 @@ def at_least(types: Types, inner: Reducer, settings: tuple[np.ndarray, ...], cou
     return Task(types.make(MinCount, result=result, inner=inner), settings, error)
 
 
-def packed(results: Sequence[Any]) -> Any:
+def packed(results: Sequence[AnyArray]) -> AnyArray:
     """The only result, or a tuple of several."""
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def covering(a: Any, *others: Any) -> Any:
+def broadcast_with(a: AnyArray, *others: AnyArray) -> AnyArray:
     """A view of an array or a spec, in the shape to which it broadcasts with the `others`."""
     present = [x for x in others if x is not None]
     if (shape := layout.broadcast_shapes(a.shape, *[x.shape for x in present])) == a.shape:
@@ -107,6 +106,6 @@ def covering(a: Any, *others: Any) -> Any:
     return a.part(shape, layout.broadcast_strides(layout.of(a), len(shape)))
 
 
-def inputs(a: Any, where: Any, *others: Any) -> list[Any]:
+def inputs(a: AnyArray, where: AnyArray, *others: AnyArray) -> list[AnyArray]:
     """A reduction's arrays in the order in which its reducer takes them."""
     return [array for array in (a, *others, where) if array is not None]

@@ -13,11 +13,12 @@ from numbaops._core.dispatch import apply, spec_of
 from numbaops._core.op import Op, Shape, Spec, Step
 from numbaops._core.reducers.comoments import comoments_for
 from numbaops._core.reducers.fits import Statistic
+from numbaops._core.types import AnyArray, Argument
 
 _Sources = tuple[int | None, ...]
 
 
-def aligned(name: str, array: Any, shape: Shape, axis: Any) -> Any:
+def aligned(name: str, array: AnyArray, shape: Shape, axis: Argument) -> AnyArray:
     """The argument `name` as it broadcasts against `shape`.
 
     With one dimension for each of `axis`, it lies along those, as weights do in `np.average`,
@@ -43,7 +44,9 @@ def aligned(name: str, array: Any, shape: Shape, axis: Any) -> Any:
     return apply(ARRANGE, (array,), {"sources": sources})
 
 
-def paired(names: Sequence[str], a: Any, b: Any, axis: Any) -> tuple[Any, Any]:
+def paired(
+    names: Sequence[str], a: AnyArray, b: AnyArray, axis: Argument
+) -> tuple[AnyArray, AnyArray]:
     """Two arrays of a statistic, of which one with a single dimension lies along `axis`."""
     first, second = spec_of(a).shape, spec_of(b).shape
     if len(first) == len(second) or 1 not in (len(first), len(second)):
@@ -52,7 +55,7 @@ def paired(names: Sequence[str], a: Any, b: Any, axis: Any) -> tuple[Any, Any]:
 
 
 def widened(source: np.dtype, weights: np.dtype) -> np.dtype:
-    """As in `np.average`, weights can widen the result. Senseless ones are refused later."""
+    """The result type with weights, as in `np.average`. Invalid weights are refused later."""
     numbers = dtypes.kind(source) in "biufc" and dtypes.kind(weights) in "biuf"
     if numbers and not dtypes.is_inexact(source) and dtypes.is_inexact(weights):
         return dtypes.FLOAT64
@@ -84,11 +87,11 @@ def statistic(
     return Task(types.make(kind, inner=inner, **fields), settings)
 
 
-def _picked(per_axis: Sequence[Any], sources: _Sources, otherwise: int) -> tuple[Any, ...]:
+def _picked(per_axis: Sequence[Any], sources: _Sources, otherwise: int) -> tuple[AnyArray, ...]:
     return tuple(otherwise if k is None else per_axis[k] for k in sources)
 
 
-def arrange(array: Any, *, sources: _Sources) -> Any:
+def arrange(array: AnyArray, *, sources: _Sources) -> AnyArray:
     """`ARRANGE` of any array that has NumPy's indexing and `transpose`."""
     kept = [k for k in sources if k is not None]
     dropped = [k for k in range(array.ndim) if k not in kept]
@@ -96,7 +99,7 @@ def arrange(array: Any, *, sources: _Sources) -> Any:
     return array.transpose(kept + dropped)[key]
 
 
-def _put_back(step: Step) -> Any:
+def _put_back(step: Step) -> AnyArray:
     sources = step.params["sources"]
     ndim = len(spec_of(step.arrays[0]).shape)
     back = tuple(sources.index(k) if k in sources else None for k in range(ndim))

@@ -7,7 +7,6 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 import numpy as np
 
@@ -15,12 +14,12 @@ from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Request
 from numbaops._calls.order.quantiles import may_equal
 from numbaops._calls.reductions import weights
+from numbaops._calls.scans import Scanner, scanner
 from numbaops._calls.windows import arguments
 from numbaops._calls.windows.moving import REAL, Along
 from numbaops._core import dtypes, formulas, keys
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import apply, spec_of
-from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
 from numbaops._core.reducers.ewm import Ewm
@@ -28,36 +27,6 @@ from numbaops._core.reducers.fills import LastValue, LastValueDistance, LinearFi
 from numbaops._core.types import AnyArray, Argument
 
 _FILLABLE = "biufcmM"
-
-
-class Scanner(Protocol):
-    """Gives a new array for each result of a scan along one axis, from its end if `backwards`."""
-
-    def __call__(
-        self, fold: Fold, *inputs: AnyArray, settings: Sequence[float] = (), backwards: bool = False
-    ) -> Sequence[AnyArray]: ...
-
-
-def scanner(backend: Backend, axis: int) -> Scanner:
-    """The `Scanner` of a back end. The inputs have the first one's number of axes, or none."""
-
-    def scan(
-        fold: Fold, *inputs: AnyArray, settings: Sequence[float] = (), backwards: bool = False
-    ) -> Sequence[AnyArray]:
-        outputs = [
-            backend.empty_like(inputs[0], dtype=dtype, order="K", shape=None)
-            for dtype in fold.result_dtypes(*[dtypes.FLOAT64] * len(settings))
-        ]
-        read, written = (
-            [backend.flip(x, axis) if backwards and x.shape else x for x in group]
-            for group in (inputs, outputs)
-        )
-        if inputs[0].size:
-            scalars = [np.array(setting, np.float64) for setting in settings]
-            backend.accumulate(fold, read, scalars, (axis,), written)
-        return outputs
-
-    return scan
 
 
 class Running(Along):

@@ -154,6 +154,10 @@ class Product(Reducer):
         mantissa, exponent = _frexp(earlier[0] * later[0])
         return mantissa, earlier[1] + later[1] + exponent
 
+    def out_of_range(self, state: State, *settings: Value) -> Value:
+        """Only the data can make a mantissa inf or NaN. Without that, an inf is an overflow."""
+        return self.result.kind == "f" and may_be_float_error(state[0])
+
     def finish(self, state: State, *settings: Value) -> Value:
         for initial in settings:
             state = self.merge(self.step(self.start(), initial), state)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from numbaops._calls.common.backends import on_both
-from numbaops._calls.windows.scans import Filling, Running, ewm_scan, scanner
+from numbaops._calls.scans import scanner
+from numbaops._calls.windows.scans import Filling, Running, ewm_scan
 from numbaops._core import derivatives, dtypes
 from numbaops._core.backend import Backend
 from numbaops._core.dtypes import FLOAT64

@@ -11,7 +11,7 @@ from numbaops._calls.common.functions import public
 from numbaops._calls.common.warning import ALL_NAN
 from numbaops._calls.entry import call
 from numbaops._calls.reductions.reduction import Reduction
-from numbaops._calls.reductions.tasks import Task, Types, at_least
+from numbaops._calls.reductions.tasks import Task, Types, with_min_count
 from numbaops._core import dtypes
 from numbaops._core.reducers.extremes import ArgExtreme, Extreme
 from numbaops._gradients import reductions as gradients
@@ -22,7 +22,7 @@ def _bind_value(largest: bool, types: Types, initial: Any = None, min_count: int
     settings = () if initial is None else (scalar(initial, types.result),)
     reducer = types.make(Extreme, largest=largest)
     if min_count:
-        return at_least(types, reducer, settings, min_count)
+        return with_min_count(types, reducer, settings, min_count)
     return Task(reducer, settings, RuntimeWarning(ALL_NAN))
 
 
@@ -33,17 +33,17 @@ def _bind_position(largest: bool, types: Types, default: int | None = None) -> T
     return Task(reducer, (), ValueError(ALL_NAN) if types.skip_nan else None)
 
 
-_least, _most = (functools.partial(_bind_value, largest) for largest in (False, True))
-_at_least, _at_most = (functools.partial(_bind_position, largest) for largest in (False, True))
+_min, _max = (functools.partial(_bind_value, largest) for largest in (False, True))
+_argmin, _argmax = (functools.partial(_bind_position, largest) for largest in (False, True))
 
-MIN = Reduction(np.min, _least, needs_values=True, gradients=gradients.MINIMUM)
-MAX = Reduction(np.max, _most, needs_values=True, gradients=gradients.MAXIMUM)
-NANMIN = Reduction(np.nanmin, _least, needs_values=True, skips="fcmM", gradients=gradients.MINIMUM)
-NANMAX = Reduction(np.nanmax, _most, needs_values=True, skips="fcmM", gradients=gradients.MAXIMUM)
-ARGMIN = Reduction(np.argmin, _at_least, needs_values=True)
-ARGMAX = Reduction(np.argmax, _at_most, needs_values=True)
-NANARGMIN = Reduction(np.nanargmin, _at_least, needs_values=True, skips="fc")
-NANARGMAX = Reduction(np.nanargmax, _at_most, needs_values=True, skips="fc")
+MIN = Reduction(np.min, _min, needs_values=True, gradients=gradients.MINIMUM)
+MAX = Reduction(np.max, _max, needs_values=True, gradients=gradients.MAXIMUM)
+NANMIN = Reduction(np.nanmin, _min, needs_values=True, skips="fcmM", gradients=gradients.MINIMUM)
+NANMAX = Reduction(np.nanmax, _max, needs_values=True, skips="fcmM", gradients=gradients.MAXIMUM)
+ARGMIN = Reduction(np.argmin, _argmin, needs_values=True)
+ARGMAX = Reduction(np.argmax, _argmax, needs_values=True)
+NANARGMIN = Reduction(np.nanargmin, _argmin, needs_values=True, skips="fc")
+NANARGMAX = Reduction(np.nanargmax, _argmax, needs_values=True, skips="fc")
 
 
 @common.choice

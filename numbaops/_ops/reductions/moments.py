@@ -42,7 +42,7 @@ def _bind_spread(
     return Task(reducer, (scalar(ddof, dtypes.FLOAT64), *limits), warning)
 
 
-def _degrees(ddof: float, correction: float) -> float:
+def _ddof(ddof: float, correction: float) -> float:
     if correction is not NO_VALUE:
         if ddof != 0:
             raise ValueError("ddof and correction can't be provided simultaneously.")
@@ -160,7 +160,7 @@ def var(
         >>> nbo.var([1e9 + 1, 1e9 + 2, 1e9 + 3], ddof=1)
         np.float64(1.0)
     """
-    return call(VAR, a, axis, dtype, out, _degrees(ddof, correction), keepdims, where, mean)
+    return call(VAR, a, axis, dtype, out, _ddof(ddof, correction), keepdims, where, mean)
 
 
 @common.moment
@@ -199,7 +199,7 @@ def nanvar(
         >>> nbo.nanvar([1, np.nan, 3])
         np.float64(1.0)
     """
-    ddof, min_count = _degrees(ddof, correction), count_of("min_count", min_count)
+    ddof, min_count = _ddof(ddof, correction), count_of("min_count", min_count)
     return call(
         NANVAR, a, axis, dtype, out, ddof, keepdims, where, mean, NO_VALUE, weights, min_count
     )
@@ -236,7 +236,7 @@ def std(
         >>> nbo.std([1e160, -1e160])
         np.float64(1e+160)
     """
-    return call(STD, a, axis, dtype, out, _degrees(ddof, correction), keepdims, where, mean)
+    return call(STD, a, axis, dtype, out, _ddof(ddof, correction), keepdims, where, mean)
 
 
 @common.moment
@@ -275,7 +275,7 @@ def nanstd(
         >>> nbo.nanstd([[1, np.nan, 3], [2, 2, 2]], axis=1)
         array([1., 0.])
     """
-    ddof, min_count = _degrees(ddof, correction), count_of("min_count", min_count)
+    ddof, min_count = _ddof(ddof, correction), count_of("min_count", min_count)
     return call(
         NANSTD, a, axis, dtype, out, ddof, keepdims, where, mean, NO_VALUE, weights, min_count
     )

@@ -11,7 +11,7 @@ from numbaops._calls.common.arguments import NO_VALUE, ArrayLike, AxisLike, Resu
 from numbaops._calls.common.functions import public
 from numbaops._calls.entry import call
 from numbaops._calls.reductions.reduction import Reduction
-from numbaops._calls.reductions.tasks import Task, Types, at_least
+from numbaops._calls.reductions.tasks import Task, Types, with_min_count
 from numbaops._calls.reductions.weights import check_real
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.sums import Product, Sum, WeightedSum
@@ -31,7 +31,7 @@ def _bind(
         check_real(types.second, types.source)
         kind = functools.partial(WeightedSum, weights=types.second)
     if min_count:
-        return at_least(types, kind(types.source, types.result), (start,), min_count)
+        return with_min_count(types, kind(types.source, types.result), (start,), min_count)
     return Task(types.make(kind), (start,))
 
 
