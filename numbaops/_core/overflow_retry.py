@@ -32,14 +32,13 @@ class OverflowSafe(FoldTuple):
 
     def join(self, parts: Iterable[State]) -> State:
         # Only the plain fold keeps the fields that all have in common, which saves registers.
-        plain, *variants = parts
-        scaled = len(plain) - self.plain.unscaled_fields
-        return super().join([plain, *[variant[:scaled] for variant in variants]])
+        (plain, *variants), shared = parts, self.plain.unscaled_fields
+        return super().join([plain, *[own[: len(own) - shared] for own in variants]])
 
     def split(self, fields: State, widths: list[int]) -> list[State]:
-        scaled = widths[0] - self.plain.unscaled_fields
-        plain, *variants = super().split(fields, widths[:1] + [scaled] * len(widths[1:]))
-        return [plain, *[variant + plain[scaled:] for variant in variants]]
+        shared = self.plain.unscaled_fields
+        plain, *variants = super().split(fields, widths[:1] + [n - shared for n in widths[1:]])
+        return [plain, *[own + plain[len(plain) - shared :] for own in variants]]
 
     def absorb(self, block: State, *operands: Value) -> State:
         return self.join(part.absorb(own, *operands) for part, own in self.blocks(block))
