@@ -1,8 +1,10 @@
-"""The examples in the README, the manual and the docstrings."""
+"""The README, the manual and the docstrings: their examples, links and list of public names."""
 
 import doctest
+import importlib
 import inspect
 import operator
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +15,15 @@ import numbaops as nbo
 pytestmark = pytest.mark.draft_kernels
 
 ROOT = Path(__file__).parents[2]
-PAGES = [
-    path
-    for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
-    if ">>>" in path.read_text("utf-8")
-]
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
+    for path in sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+}
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if ">>>" in text])
 def test_examples(page):
-    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    failed, attempted = doctest.testfile(str(ROOT / page), module_relative=False, encoding="utf-8")
     assert attempted
     assert not failed
 
@@ -36,3 +37,37 @@ def test_each_function_describes_its_arguments_and_has_an_example(name, threads)
     example = doctest.DocTestParser().get_doctest(inspect.getdoc(function), names, name, None, 0)
     assert example.examples
     assert not doctest.DocTestRunner().run(example).failed
+
+
+def test_the_api_page_has_every_public_name():
+    """Sphinx lists the names in the `__all__` of each module that the page includes."""
+    files = [path.relative_to(ROOT).with_suffix("") for path in ROOT.glob("numbaops/**/*.py")]
+    modules = {".".join(path.parts).removesuffix(".__init__") for path in files}
+    public = {name for name in modules if "._" not in name}
+    assert {*re.findall(r"automodule:: (\S+)", PAGES["docs/reference/api.md"])} == public
+    for module in map(importlib.import_module, public):
+        own = {
+            name
+            for name, value in vars(module).items()
+            if not name.startswith("_") and getattr(value, "__module__", "") == module.__name__
+        }
+        assert own <= {*module.__all__, "load_ipython_extension", "unload_ipython_extension"}
+
+
+def test_links_lead_to_files_and_headings():
+    broken = []
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
+            target = (ROOT / page).parent / file if file else ROOT / page
+            lines = target.read_text("utf-8").splitlines() if target.exists() else []
+            headings = [re.sub(r"[^\w -]", "", x).strip() for x in lines if x.startswith("#")]
+            if not lines or anchor not in ["", *(x.lower().replace(" ", "-") for x in headings)]:
+                broken.append(f"{page}: {file}#{anchor}")
+    assert not broken
+
+
+def test_the_source_files_that_the_manual_names_exist():
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", " ".join(PAGES.values()))
+    folders = ROOT, ROOT / "numbaops"
+    assert named
+    assert not [x for x in named if not any((folder / x).exists() for folder in folders)]
