@@ -1,7 +1,10 @@
-"""Labels as kernels take them."""
+"""Integer group codes, which are the form in which kernels take labels."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
+
+from numbaops._core.types import BackendArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,8 +15,8 @@ class Coded:
     reduced axes in ascending order. With `offset`, dense integer labels serve as they are.
     """
 
-    codes: Any
+    codes: BackendArray
     count: int
     offset: int = 0
     # What a back end has worked out from the codes, and can use again for other arrays.
-    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+    memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)

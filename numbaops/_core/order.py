@@ -1,12 +1,13 @@
 """What both back ends offer for order statistics."""
 
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
 from numbaops._core.layout import Axes
 from numbaops._core.quantiles import Method
 from numbaops._core.robust import Statistic
+from numbaops._core.types import BackendArray
 
 Ties = Literal["average", "min", "max", "dense", "ordinal"]
 
@@ -17,16 +18,22 @@ class Ordering(Protocol):
     An `axis` isn't negative. If it is None, the array is taken as flat, in C order.
     """
 
-    def sort_along(self, array: Any, axis: int | None, kth: tuple[int, ...] | None = None) -> Any:
+    def sort_along(
+        self, array: BackendArray, axis: int | None, kth: tuple[int, ...] | None = None
+    ) -> BackendArray:
         """Each slice in ascending order. Equal values keep their order and their own bits.
 
         With `kth`, which are distinct places in ascending order, it need only be partitioned there.
         """
 
-    def order_along(self, array: Any, axis: int | None, kth: tuple[int, ...] | None = None) -> Any:
+    def order_along(
+        self, array: BackendArray, axis: int | None, kth: tuple[int, ...] | None = None
+    ) -> BackendArray:
         """Where in its slice each value that `sort_along` could give came from, as intp."""
 
-    def ranks(self, array: Any, axis: int | None, *, ties: Ties, skip_nan: bool) -> Any:
+    def ranks(
+        self, array: BackendArray, axis: int | None, *, ties: Ties, skip_nan: bool
+    ) -> BackendArray:
         """Each value's rank in its slice, from 1, as float64.
 
         A NaN gets NaN if `skip_nan`. Otherwise each has a rank of its own, in their order.
@@ -34,15 +41,15 @@ class Ordering(Protocol):
 
     def quantiles(
         self,
-        array: Any,
+        array: BackendArray,
         q: np.ndarray,
-        weights: Any = None,
+        weights: BackendArray = None,
         *,
         axes: Axes,
         method: Method,
         skip_nan: bool,
         dtype: np.dtype,
-    ) -> tuple[int, Any]:
+    ) -> tuple[int, BackendArray]:
         """The flags, and an array of `dtype` with an axis for `q` and then the kept axes.
 
         `q` is a 1-d float64 array on the host, and slices have at least one element. A slice gives
@@ -54,8 +61,8 @@ class Ordering(Protocol):
         """
 
     def robust(
-        self, array: Any, settings: np.ndarray, *, axes: Axes, statistic: Statistic
-    ) -> tuple[int, list[Any]]:
+        self, array: BackendArray, settings: np.ndarray, *, axes: Axes, statistic: Statistic
+    ) -> tuple[int, list[BackendArray]]:
         """The flags, and each result of `statistic` with the reduced axes kept.
 
         The array is real and isn't empty, and the settings are float64 on the host. The only flag

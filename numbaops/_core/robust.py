@@ -1,11 +1,11 @@
 """The median absolute deviation and sigma clipping, of a slice that is in ascending order.
 
-There, whatever clipping keeps is one stretch, so a round moves two places and no values.
+In sorted order, the values that clipping keeps are contiguous, so a round only moves two indices.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from numbaops._core import dtypes
 from numbaops._core.fold import State
 from numbaops._core.loops import repeat
 from numbaops._core.quantiles import MEDIAN
-from numbaops._core.sorted_slice import Ascending, bisect, unit_for
+from numbaops._core.sorted_slice import SortedSlice, bisect, unit_for
+from numbaops._core.types import Value
 
 # The standard deviation of a normal distribution whose median absolute deviation is 1.
 _NORMAL_SCALE = 1.482602218505602
@@ -22,14 +23,14 @@ _LARGEST = float(np.finfo(np.float64).max)
 
 @dataclass(frozen=True)
 class Statistic(ABC):
-    """What is wanted of each slice, as `dtype`. Its fields decide its code."""
+    """A statistic of each slice, as `dtype`. A kernel is compiled for each value of its fields."""
 
     dtype: np.dtype
 
     # How many float64 settings it takes, and how many results it has.
     settings = 0
     results = 1
-    # The results that move with the values, as a mean does and a deviation doesn't.
+    # The indices of the results that shift with the values, as a mean does and a deviation doesn't.
     locations: ClassVar[tuple[int, ...]] = ()
 
     @property
@@ -38,8 +39,8 @@ class Statistic(ABC):
         return False
 
     @abstractmethod
-    def of(self, ordered: Ascending, *settings: Any) -> State:
-        """Whether the slice was empty against expectation, and then each result in float64."""
+    def of(self, ordered: SortedSlice, *settings: Value) -> State:
+        """Whether to warn of an empty slice, followed by each result in float64."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Mad(Statistic):
 
     settings = 2
 
-    def of(self, ordered: Ascending, *settings: Any) -> State:
+    def of(self, ordered: SortedSlice, *settings: Value) -> State:
         (scale, fewest), count = settings, ordered.present()
         first = count * 0
         median = _median(ordered, first, count)
@@ -62,8 +63,8 @@ class Mad(Statistic):
 class Clipping(Statistic):
     """The least and the greatest value that sigma clipping keeps.
 
-    The settings are the reach below and above the centre, in spreads; the most rounds; and whether
-    the last round's bounds readmit the values that an earlier round clipped.
+    The settings are the distances below and above the centre, in units of the spread; the most
+    rounds; and whether the last round's bounds readmit values that an earlier round clipped.
     """
 
     by_mean: bool = False
@@ -78,8 +79,8 @@ class Clipping(Statistic):
     def needs_sums(self) -> bool:
         return self.by_mean or not self.by_mad
 
-    def of(self, ordered: Ascending, *settings: Any) -> State:
-        def step(first: Any, last: Any, left: Any) -> State:
+    def of(self, ordered: SortedSlice, *settings: Value) -> State:
+        def step(first: Value, last: Value, left: Value) -> State:
             summary = self._summary(ordered, first, last)
             return self._round(ordered, first, last, left, summary, settings)
 
@@ -87,7 +88,7 @@ class Clipping(Statistic):
         ends = ordered.value(first), ordered.value(last - 1)
         return np.False_, *[np.where(first < last, end, np.nan) for end in ends]
 
-    def _summary(self, ordered: Ascending, first: Any, last: Any) -> State:
+    def _summary(self, ordered: SortedSlice, first: Value, last: Value) -> State:
         """The mean, median and standard deviation of a stretch. Only the median may be needed."""
         median, unit = _median(ordered, first, last), np.float64(1)
         if not self.needs_sums:
@@ -102,7 +103,13 @@ class Clipping(Statistic):
         return (median * unit + total / count) / unit, median, deviation / unit
 
     def _round(
-        self, ordered: Ascending, first: Any, last: Any, left: Any, summary: State, settings: State
+        self,
+        ordered: SortedSlice,
+        first: Value,
+        last: Value,
+        left: Value,
+        summary: State,
+        settings: State,
     ) -> State:
         """The next stretch, and how many rounds are then left. With none left, nothing changes."""
         (mean, median, spread), (below, above, _, readmits) = summary, settings
@@ -131,8 +138,8 @@ class ClippedStats(Clipping):
     def needs_sums(self) -> bool:
         return True
 
-    def of(self, ordered: Ascending, *settings: Any) -> State:
-        def step(first: Any, last: Any, left: Any, *unused: Any) -> State:
+    def of(self, ordered: SortedSlice, *settings: Value) -> State:
+        def step(first: Value, last: Value, left: Value, *unused: Value) -> State:
             summary = self._summary(ordered, first, last)
             start, stop, left = self._round(ordered, first, last, left, summary, settings)
             return start, stop, left, *summary, (start != first) | (stop != last)
@@ -142,39 +149,41 @@ class ClippedStats(Clipping):
         return first == last, *[np.where(first < last, x, np.nan) for x in summary]
 
 
-def kept(value: Any, least: Any, greatest: Any) -> Any:
+def kept(value: Value, least: Value, greatest: Value) -> Value:
     """An element, or NaN if it lies beyond what `Clipping` gives."""
     value = value.astype(least.dtype)
     return np.where((value >= least) & (value <= greatest), value, np.nan)
 
 
-def original(kept: Any, value: Any) -> Any:
-    """An element, or NaN if what stood for it wasn't `kept`."""
+def original(kept: Value, value: Value) -> Value:
+    """The original element, or NaN if the value that represented it was clipped."""
     return np.where(np.isnan(kept), kept, value.astype(kept.dtype))
 
 
-def _start(ordered: Ascending, settings: State) -> State:
+def _start(ordered: SortedSlice, settings: State) -> State:
     """The stretch of the finite values, and the rounds that are left."""
     return *ordered.within(-_LARGEST, _LARGEST), settings[2]
 
 
-def _bound(centre: Any, reach: Any, spread: Any) -> Any:
+def _bound(centre: Value, reach: Value, spread: Value) -> Value:
     """`centre + reach * spread`, but finite. An infinite reach clips nothing, even at no spread."""
     bound = centre + reach * spread
     bound = np.where(bound < np.inf, bound, (centre * 0.5 + reach * (spread * 0.5)) * 2)
     return np.where(bound < np.inf, bound, _LARGEST)
 
 
-def _midway(low: Any, high: Any) -> Any:
+def _midway(low: Value, high: Value) -> Value:
     return MEDIAN.between(low, high, 0.5, dtypes.FLOAT64)
 
 
-def _median(ordered: Ascending, first: Any, last: Any) -> Any:
+def _median(ordered: SortedSlice, first: Value, last: Value) -> Value:
     """A zero comes out positive, whichever way the sort left it."""
     return _midway(ordered.value((first + last - 1) >> 1), ordered.value((first + last) >> 1)) + 0.0
 
 
-def _median_distance(ordered: Ascending, first: Any, last: Any, median: Any, scale: Any) -> Any:
+def _median_distance(
+    ordered: SortedSlice, first: Value, last: Value, median: Value, scale: Value
+) -> Value:
     """`scale` times the median distance from `median`, within a stretch.
 
     The nearer half of the values is a stretch too, so a bisection finds it with no second sort.
@@ -184,7 +193,7 @@ def _median_distance(ordered: Ascending, first: Any, last: Any, median: Any, sca
     count, origin = last - first, median * unit
     half = (count + 1) >> 1
 
-    def is_too_early(start: Any) -> Any:
+    def is_too_early(start: Value) -> Value:
         return origin - ordered.probe(start) * unit > ordered.probe(start + half) * unit - origin
 
     start = bisect(first, last - half, is_too_early)
@@ -198,17 +207,17 @@ def _median_distance(ordered: Ascending, first: Any, last: Any, median: Any, sca
     return _midway(nearer, farther) * scale / unit
 
 
-def in_deviation(upstream: Any, result: Any, scale: Any) -> Any:
+def in_deviation(upstream: Value, result: Value, scale: Value) -> Value:
     """The gradient in the unscaled deviation of a slice, which is zero if it has none."""
     return np.where(np.isnan(result), 0.0, upstream.astype(np.float64) * scale)
 
 
-def distance(value: Any, median: Any) -> Any:
+def distance(value: Value, median: Value) -> Value:
     """An element's distance from its slice's median."""
     return abs(value.astype(np.float64) - median)
 
 
-def away(slope: Any, value: Any, median: Any) -> Any:
+def away(slope: Value, value: Value, median: Value) -> Value:
     """The gradient in an element, from that in its `distance`."""
     value = value.astype(np.float64)
     return np.where(value > median, slope, np.where(value < median, -slope, 0.0))

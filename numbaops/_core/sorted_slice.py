@@ -1,71 +1,71 @@
-"""What robust statistics ask of a sorted slice. Each method of sorting answers in its own way."""
+"""The interface through which robust statistics read a sorted slice, however it is stored."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from numbaops._core.loops import repeat
+from numbaops._core.types import Value
 
 # The sums of some deviations, and of their squares.
-Sums = tuple[Any, Any]
+Sums = tuple[Value, Value]
 
-# Terms are added up by this many, so that a long slice's rounding errors don't pile up.
+# Terms are summed in blocks of this many, so that rounding errors don't pile up in a long slice.
 _RUN = 256
 # A node of a `SumTree` has 2**NODE_BITS children. More take less memory, and longer to search.
 NODE_BITS = 4
 
 
-class Ascending(ABC):
-    """A slice in ascending order, with its gaps last. Places are int64, and values float64.
+class SortedSlice(ABC):
+    """A slice in ascending order, with NaNs last. A *place* is an int64 index; values are float64.
 
     A *stretch* is the places from `first` up to, but not including, `last`.
     """
 
-    def __init__(self, length: Any) -> None:
+    def __init__(self, length: Value) -> None:
         self.length = length
 
     @abstractmethod
-    def held(self, place: Any) -> Any:
+    def at(self, place: Value) -> Value:
         """The value at a place that exists."""
 
-    def value(self, place: Any) -> Any:
+    def value(self, place: Value) -> Value:
         """The value at a place, or at the nearest one that exists."""
-        return self.held(self.clamped(place))
+        return self.at(self.clamped(place))
 
-    def probe(self, place: Any) -> Any:
-        """`value`, for a search that ends by reading the values on both sides of what it found."""
+    def probe(self, place: Value) -> Value:
+        """`value` or an estimate of it, for a search that then reads its result's neighbours."""
         return self.value(place)
 
-    def clamped(self, place: Any) -> Any:
+    def clamped(self, place: Value) -> Value:
         """The nearest place that exists."""
         return np.minimum(np.maximum(place, 0), self.length - 1)
 
-    def present(self) -> Any:
-        """How many values aren't gaps."""
+    def present(self) -> Value:
+        """How many values aren't NaN."""
         return bisect(self.length * 0, self.length, lambda place: ~np.isnan(self.value(place)))
 
-    def within(self, low: Any, high: Any) -> tuple[Any, Any]:
+    def within(self, low: Value, high: Value) -> tuple[Value, Value]:
         """The stretch of the values from `low` to `high`, which are finite."""
         first = bisect(self.length * 0, self.length, lambda place: self.value(place) < low)
         return first, bisect(first, self.length, lambda place: self.value(place) <= high)
 
-    def sums(self, first: Any, last: Any, origin: Any, unit: Any) -> Sums:
-        """Over a stretch, of `value * unit - origin * unit`."""
+    def sums(self, first: Value, last: Value, origin: Value, unit: Value) -> Sums:
+        """The sum and the sum of squares of `value * unit - origin * unit` over a stretch."""
 
-        def of_value(place: Any) -> Sums:
-            return terms(self.held(place), origin, unit)
+        def of_value(place: Value) -> Sums:
+            return terms(self.at(place), origin, unit)
 
-        def of_run(run: Any) -> Sums:
+        def of_run(run: Value) -> Sums:
             start = first + run * _RUN
-            return added(start, np.minimum(start + _RUN, last), of_value)
+            return sum_over(start, np.minimum(start + _RUN, last), of_value)
 
-        return added(first * 0, (last - first + _RUN - 1) >> _RUN.bit_length() - 1, of_run)
+        return sum_over(first * 0, (last - first + _RUN - 1) >> _RUN.bit_length() - 1, of_run)
 
 
-class SumTree(Ascending):
+class SumTree(SortedSlice):
     """A slice that gives the sums of any stretch in time that grows with its logarithm.
 
     Clipping may take a round for every value or two, so a round can't afford to read them all.
@@ -76,70 +76,74 @@ class SumTree(Ascending):
     """
 
     @staticmethod
-    def words(length: Any) -> Any:
+    def words(length: Value) -> Value:
         """How many float64s the nodes take."""
         return 4 * (length >> NODE_BITS)
 
     @abstractmethod
-    def load(self, word: Any) -> Any:
+    def load(self, word: Value) -> Value:
         """One of those float64s."""
 
     @abstractmethod
-    def store(self, word: Any, value: Any) -> None:
+    def store(self, word: Value, value: Value) -> None:
         """Write one of those float64s."""
 
-    def add_up(self, shift: Any, number: Any) -> None:
+    def add_up(self, shift: Value, number: Value) -> None:
         """Fill a node from its children, which at the lowest shift are values."""
         scale, first = self._scale(shift, number), number << NODE_BITS
         values = np.where(shift == NODE_BITS, 1 << NODE_BITS, 0)
-        of_values = added(first, first + values, lambda place: terms(self.held(place), *scale))
-        of_nodes = added(
+        of_values = sum_over(first, first + values, lambda place: terms(self.at(place), *scale))
+        of_nodes = sum_over(
             first + values, first + (1 << NODE_BITS), partial(self._node, shift - NODE_BITS, scale)
         )
         for k in range(2):
             self.store(self._word(shift, number) + k, of_values[k] + of_nodes[k])
 
-    def sums(self, first: Any, last: Any, origin: Any, unit: Any) -> Sums:
-        def climb(first: Any, last: Any, shift: Any, total: Any, squares: Any) -> tuple[Any, ...]:
-            first, last, more = _ragged_ends(
+    def sums(self, first: Value, last: Value, origin: Value, unit: Value) -> Sums:
+        def climb(
+            first: Value, last: Value, shift: Value, total: Value, squares: Value
+        ) -> tuple[Value, ...]:
+            first, last, more = _partial_nodes(
                 first, last, partial(self._node, shift, (origin, unit))
             )
             return first, last, shift + NODE_BITS, total + more[0], squares + more[1]
 
-        first, last, ends = _ragged_ends(first, last, lambda k: terms(self.held(k), origin, unit))
+        first, last, ends = _partial_nodes(first, last, lambda k: terms(self.at(k), origin, unit))
         found = repeat(lambda *x: x[0] < x[1], climb, first, last, np.int64(NODE_BITS), *ends)
         return found[-2], found[-1]
 
-    def _word(self, shift: Any, number: Any) -> Any:
+    def _word(self, shift: Value, number: Value) -> Value:
         """Where a node is kept. As in a heap, a level of n nodes has the slots from n on."""
         return 2 * ((self.length >> shift) + number)
 
-    def _scale(self, shift: Any, number: Any) -> tuple[Any, Any]:
+    def _scale(self, shift: Value, number: Value) -> tuple[Value, Value]:
         """The origin and unit of a node's sums. Moving them from its median cancels little."""
         first, size = number << shift, 1 << shift
-        unit = unit_for(self.held(first), self.held(first + size - 1))
-        return self.held(first + (size >> 1)), unit
+        unit = unit_for(self.at(first), self.at(first + size - 1))
+        return self.at(first + (size >> 1)), unit
 
-    def _node(self, shift: Any, scale: tuple[Any, Any], number: Any) -> Sums:
+    def _node(self, shift: Value, scale: tuple[Value, Value], number: Value) -> Sums:
         """A node's sums, in another origin and unit."""
         word = self._word(shift, number)
         own, count = (self.load(word), self.load(word + 1)), (1 << shift).astype(np.float64)
         return moved(own, count, self._scale(shift, number), scale)
 
 
-def _ragged_ends(first: Any, last: Any, of_child: Callable[[Any], Sums]) -> tuple[Any, Any, Sums]:
+def _partial_nodes(
+    first: Value, last: Value, of_child: Callable[[Value], Sums]
+) -> tuple[Value, Value, Sums]:
     """The range of the parents that lie wholly within a range of children, and the others' sums."""
     start = np.minimum((first + (1 << NODE_BITS) - 1) >> NODE_BITS << NODE_BITS, last)
     stop = np.maximum(last >> NODE_BITS << NODE_BITS, start)
     inner = stop - start
-    ends = added(first, last - inner, lambda k: of_child(np.where(k < start, k, k + inner)))
+    ends = sum_over(first, last - inner, lambda k: of_child(np.where(k < start, k, k + inner)))
     return start >> NODE_BITS, stop >> NODE_BITS, ends
 
 
-def bisect(first: Any, last: Any, holds: Callable[[Any], Any]) -> Any:
+def bisect(first: Value, last: Value, holds: Callable[[Value], Value]) -> Value:
     """The first place of a stretch at which something no longer holds, or else `last`."""
 
-    def halve(low: Any, high: Any) -> tuple[Any, Any]:
+    def halve(low: Value, high: Value) -> tuple[Value, Value]:
         middle = (low + high) >> 1
         is_later = holds(middle) & (low < high)
         return np.where(is_later, middle + 1, low), np.where(is_later, high, middle)
@@ -147,10 +151,10 @@ def bisect(first: Any, last: Any, holds: Callable[[Any], Any]) -> Any:
     return repeat(np.less, halve, first, last)[0]
 
 
-def added(first: Any, last: Any, of_place: Callable[[Any], Sums]) -> Sums:
+def sum_over(first: Value, last: Value, of_place: Callable[[Value], Sums]) -> Sums:
     """The sums of `of_place` over a stretch, which is the same in all lanes."""
 
-    def add(place: Any, total: Any, squares: Any) -> tuple[Any, ...]:
+    def add(place: Value, total: Value, squares: Value) -> tuple[Value, ...]:
         more = of_place(place)
         return place + 1, total + more[0], squares + more[1]
 
@@ -159,20 +163,20 @@ def added(first: Any, last: Any, of_place: Callable[[Any], Sums]) -> Sums:
     return total, squares
 
 
-def terms(value: Any, origin: Any, unit: Any) -> Sums:
+def terms(value: Value, origin: Value, unit: Value) -> Sums:
     """What one value adds to the sums."""
     deviation = value * unit - origin * unit
     return deviation, deviation * deviation
 
 
-def unit_for(least: Any, greatest: Any) -> Any:
+def unit_for(least: Value, greatest: Value) -> Value:
     """A power of two in which the squared deviations among such values stay in range."""
     size = np.where(greatest > -least, greatest, -least)
     return np.where(size > 2.0**400, 2.0**-600, np.where(size < 2.0**-400, 2.0**600, 1.0))
 
 
-def moved(sums: Sums, count: Any, old: tuple[Any, Any], new: tuple[Any, Any]) -> Sums:
-    """The `sums` of `count` values, from one origin and unit to another with no larger unit."""
+def moved(sums: Sums, count: Value, old: tuple[Value, Value], new: tuple[Value, Value]) -> Sums:
+    """Convert the `sums` of `count` values to another origin, and to a unit that is no larger."""
     (old_origin, old_unit), (origin, unit) = old, new
     shift, ratio = terms(old_origin, origin, unit)[0], unit / old_unit
     total = sums[0] * ratio

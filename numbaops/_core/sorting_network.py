@@ -7,7 +7,7 @@ import numpy as np
 
 @functools.lru_cache(maxsize=64)
 def comparators(length: int, wanted: frozenset[int] | None = None) -> np.ndarray:
-    """Batcher's merge exchange for `length` rows, less what doesn't bear on the `wanted` ones."""
+    """Batcher's merge exchange for `length` rows, without the pairs that no `wanted` row needs."""
     rows, layers = np.arange(length), []
     top = 1 << max(length - 1, 1).bit_length() - 1
     bit = top

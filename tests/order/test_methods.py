@@ -168,7 +168,7 @@ def test_input_that_defeats_every_sample_is_not_quadratic(monkeypatch):
     """The same code, interpreted, with the worst pivot each time."""
     passes = []
 
-    def partition(keys, count, riders, bound):
+    def partition(keys, count, payload, bound):
         passes.append(count)
         keys[:count].sort()
         return int((keys[:count] <= bound).sum())
@@ -184,7 +184,7 @@ def test_input_that_defeats_every_sample_is_not_quadratic(monkeypatch):
     }.items():
         monkeypatch.setattr(quickselect, name, stand_in)
     keys = np.arange(5000, dtype="u8")[::-1] ** 5
-    quickselect.settle(keys, keys.size, keys, [7], 1)
+    quickselect.partition_at(keys, keys.size, keys, [7], 1)
     assert keys[7] == 7**5
     assert len(passes) < 2 * 13 + 64
 

@@ -183,8 +183,10 @@ def test_a_round_reads_a_few_values_however_long_the_slice():
 
 def test_clipping_that_takes_a_round_for_every_few_values(monkeypatch):
     """An even spread reaches 1.73205 deviations each way, so each round drops only its ends."""
-    rounds, within = [], long_slice._Survey.within
-    monkeypatch.setattr(long_slice._Survey, "within", lambda *x: rounds.append(1) or within(*x))
+    rounds, within = [], long_slice._BucketedSlice.within
+    monkeypatch.setattr(
+        long_slice._BucketedSlice, "within", lambda *x: rounds.append(1) or within(*x)
+    )
     size, sigma = 400_000, 1.732
     kept, count = size, 0
     while (left := 2 * math.floor(sigma * math.sqrt((kept**2 - 1) / 12) + 0.5)) < kept:

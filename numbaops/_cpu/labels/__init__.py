@@ -1,5 +1,5 @@
 """Folds and quantiles by label.
 
 `reduce` chooses among three `drivers`: lists of rows, runs along a slice, or a table of states.
-`lining` lists each group's members for the first two, and for `quantiles`.
+`group_index` lists each group's members for the first two, and for `quantiles` and `nunique`.
 """

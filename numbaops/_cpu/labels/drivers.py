@@ -1,13 +1,13 @@
-"""The loops that take any fold through one box, by label.
+"""The three loops that reduce one box of an array by label, with any fold.
 
 The groups are one more kept loop. After the fold's inputs, at the position `own`, each driver has
 operands of its own.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from numbaops._core.fold import Fold
+from numbaops._core.types import Value
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import (
     WORD_BYTES,
@@ -19,24 +19,24 @@ from numbaops._cpu.compile.intrinsics import (
 )
 from numbaops._cpu.compile.pointer_intrinsics import lowest_bit
 from numbaops._cpu.compile.templates import Completed, step
-from numbaops._cpu.labels.steps import HAS_STATE, SIFTED, LabelSteps
+from numbaops._cpu.labels.steps import CODES_PER_MASK, HAS_STATE, LabelSteps
 from numbaops._cpu.simd.boxes import KEPT, REDUCED, sizes_memory, walker, whole_width
 from numbaops._cpu.simd.drivers import run_folder
 from numbaops._cpu.simd.steps import Accesses, registers
 from numbaops._cpu.threads.workers import Kernel
 
 # The words that start `scattered`'s scratch. A flag per table follows, and then the tables.
-_TABLES, _TABLE_BYTES, _FIRST_TABLE, _IS_FAR, _IS_SHARED, _TAKEN = range(
+_TABLES, _TABLE_BYTES, _FIRST_TABLE, _PREFETCHES, _SPLITS_GROUPS, _TAKEN = range(
     0, 6 * WORD_BYTES, WORD_BYTES
 )
 SCRATCH_WORDS = 5
-# The entries of a table that is far, or out of cache, are prefetched this many elements ahead.
+# The entries of a table too large for the cache are prefetched this many elements ahead.
 _AHEAD = 24
-# Rows that are read side by side. More saves visits to the states.
+# How many rows are read together. More saves loads and stores of the states.
 _ROWS = 16
 
-# Where boxes share out the groups, each lists the places and groups of some of its own elements.
-_batch_memory = stack_memory(2 * 2 * SIFTED * WORD_BYTES)
+# If the groups are split between boxes, each box batches the indices and groups of its elements.
+_batch_memory = stack_memory(2 * 2 * CODES_PER_MASK * WORD_BYTES)
 _lanes, _block_steps, _state_size = map(step, ("lanes", "block_steps", "state_size"))
 _fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "include"))
 _reset, _save, _restore, _finish = map(step, ("reset", "save", "restore", "finish"))
@@ -130,7 +130,7 @@ def by_runs(is_array: tuple[bool, ...], own: int) -> Kernel:
 
 
 @jit.helper
-def _current(state: Any, kept: int, tally: int) -> None:
+def _current(state: Value, kept: int, tally: int) -> None:
     if tally & HAS_STATE:
         _restore(state, kept)
     else:
@@ -138,7 +138,7 @@ def _current(state: Any, kept: int, tally: int) -> None:
 
 
 @jit.helper
-def _add(entries: int, states: int, group: int, cursor: Any) -> None:
+def _add(entries: int, states: int, group: int, cursor: Value) -> None:
     """Take the element at the cursor into its group's block, and a full block into the state."""
     block, entry = registers(), entries + group * _entry_size()
     tally = _open(block, entry) + 1
@@ -154,7 +154,7 @@ def _add(entries: int, states: int, group: int, cursor: Any) -> None:
 
 
 def scattered(is_array: tuple[bool, ...], own: int) -> Kernel:
-    """One element at a time, into a table with a block and a state for each group of the box.
+    """Scatter the elements one by one into a table, which has a block and a state for each group.
 
     Its operands are the codes, the code of the box's first group, and a table per thread.
     """
@@ -168,12 +168,9 @@ def scattered(is_array: tuple[bool, ...], own: int) -> Kernel:
         while atomic_swap(scratch + _TAKEN + number * WORD_BYTES, 1):
             number = (number + 1) % load(scratch + _TABLES)
         entries = scratch + load(scratch + _FIRST_TABLE) + number * load(scratch + _TABLE_BYTES)
-        states, batch, is_far = (
-            entries + groups * _entry_size(),
-            _batch_memory(),
-            load(scratch + _IS_FAR),
-        )
-        block, state, is_shared = registers(), registers(), load(scratch + _IS_SHARED)
+        states, batch = entries + groups * _entry_size(), _batch_memory()
+        prefetches = load(scratch + _PREFETCHES)
+        block, state, splits_groups = registers(), registers(), load(scratch + _SPLITS_GROUPS)
         for place in range(places):
             origin = seek(box, KEPT, corner, place)
             _start(block)
@@ -181,16 +178,13 @@ def scattered(is_array: tuple[bool, ...], own: int) -> Kernel:
                 _close(block, entries + group * _entry_size(), 0)
             for run in range(runs):
                 cursor = seek(box, REDUCED, origin, run)
-                if length and not is_shared:
+                if length and not splits_groups:
                     # Codes are read ahead, since a load waits for the addresses of earlier stores.
                     codes, gap, last = cursor[own], lane[own], length - 1
-                    first, second, third = (
-                        _code(codes),
-                        _code(codes + min(1, last) * gap),
-                        _code(codes + min(2, last) * gap),
-                    )
+                    first, second = _code(codes), _code(codes + min(1, last) * gap)
+                    third = _code(codes + min(2, last) * gap)
                     for i in range(length):
-                        if is_far:
+                        if prefetches:
                             coming = _code(codes + min(i + _AHEAD, last) * gap) - low
                             prefetch(entries + coming * _entry_size())
                         group = first - low
@@ -199,10 +193,10 @@ def scattered(is_array: tuple[bool, ...], own: int) -> Kernel:
                             _add(entries, states, group, cursor)
                         cursor = advance(cursor, lane, 1)
                 end = batch
-                for top in range(0, length if is_shared else 0, SIFTED):
-                    codes, count = cursor[own] + top * lane[own], min(SIFTED, length - top)
+                for top in range(0, length if splits_groups else 0, CODES_PER_MASK):
+                    codes, count = cursor[own] + top * lane[own], min(CODES_PER_MASK, length - top)
                     hits = 0
-                    if count == SIFTED and lane[own] == _code_size():
+                    if count == CODES_PER_MASK and lane[own] == _code_size():
                         hits = _among(codes, low, groups)
                     else:
                         for i in range(count):
@@ -216,17 +210,14 @@ def scattered(is_array: tuple[bool, ...], own: int) -> Kernel:
                         store(end, i)
                         store(end + WORD_BYTES, group)
                         end += 2 * WORD_BYTES
-                    if end - batch >= 2 * SIFTED * WORD_BYTES or top + count == length:
+                    if end - batch >= 2 * CODES_PER_MASK * WORD_BYTES or top + count == length:
                         for pair in range(batch, end, 2 * WORD_BYTES):
                             element = advance(cursor, lane, load(pair))
                             _add(entries, states, load(pair + WORD_BYTES), element)
                         end = batch
             for group in range(groups):
-                _current(
-                    state,
-                    states + group * _state_size(),
-                    _open(block, entries + group * _entry_size()),
-                )
+                tally = _open(block, entries + group * _entry_size())
+                _current(state, states + group * _state_size(), tally)
                 _include(state, block)
                 flags |= _finish(state, advance(origin, next_group, group), next_group, 1)
         atomic_swap(scratch + _TAKEN + number * WORD_BYTES, 0)

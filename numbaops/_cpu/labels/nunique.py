@@ -1,4 +1,4 @@
-"""Distinct counts by label of one slice: its keys are dealt to their groups, and sorted there."""
+"""Distinct counts by label in one slice: its keys are partitioned by group, and then sorted."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Quantiles by label of one slice: its keys are dealt to their groups, and selected there."""
+"""Quantiles by label in one slice: its keys are partitioned by group, and then selected."""
 
 import numpy as np
 
@@ -29,6 +29,5 @@ def quantiles_by(
     if not table.size:
         return 0, table
     keys, edges = group_index.deal(coded, Source(values))
-    return per_slice.of_stretches(
-        quantile, keys, edges, np.ascontiguousarray(q, np.float64), table
-    ), table
+    q = np.ascontiguousarray(q, np.float64)
+    return per_slice.of_segments(quantile, keys, edges, q, table), table

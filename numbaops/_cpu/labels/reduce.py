@@ -33,12 +33,12 @@ _SLICES_TO_LIST = 4
 _SHORTEST_RUN = 8
 # A box has at least this many elements, and there are no more boxes than is enough for many cores.
 _BOX_ELEMENTS, _BOXES = 1 << 15, 256
-# A few slices are cut into parts, this many in all, which have so many elements for each group.
+# Few slices are split into at most this many parts in all, each with this many elements a group.
 _PARTS, _ELEMENTS_PER_GROUP = 64, 12
-# An element takes so many times as long as in a plain sum.
+# Scattering an element takes this many times as long as adding it to a plain sum.
 _SCATTERED_COST = 8
 # The entries of a larger table are prefetched.
-_NEAR_BYTES = 256 << 10
+_CACHED_TABLE_BYTES = 256 << 10
 
 
 def results_by(
@@ -64,7 +64,7 @@ def results_by(
 
 
 class _Work:
-    """Calls of one layout. Its `loops` have strides for the inputs, the codes and the results."""
+    """The work of all calls with one layout. `loops` has strides for inputs, codes and results."""
 
     def __init__(
         self,
@@ -98,14 +98,9 @@ class _Work:
         self.slices = math.prod(loop.length for loop in self.loops if not loop.reduced)
         self._group_place = places[axes[0]]
         shown = [k for k in range(len(shape)) if k not in axes[1:]]
+        lengths, steps = tuple(grouped[k] for k in shown), [places[k] for k in shown]
         self.outputs = [
-            (
-                tuple(grouped[k] for k in shown),
-                dtype,
-                None,
-                0,
-                tuple(places[k] * dtype.itemsize for k in shown),
-            )
+            (lengths, dtype, None, 0, tuple(step * dtype.itemsize for step in steps))
             for dtype in fold.result_dtypes(*settings)
         ]
 
@@ -138,9 +133,9 @@ class _Work:
         outputs: Sequence[Any],
         threads: int = pool.MAX_THREADS,
     ) -> _Run:
-        """For `job`, whose `cuts` are the loop of its lanes, their number, and a box's extents.
+        """The function for `job`. `cuts` are its lanes' loop, their number, and a box's extents.
 
-        No more than so many `threads` work on it at once.
+        At most `threads` threads work on it at once.
         """
         lane, lanes, extents = cuts
         operands, chunks, table = reduce.boxed(job, [x[1] for x in outputs], lane, extents)
@@ -190,17 +185,13 @@ def _by_rows(work: _Work) -> _Run:
 @planner
 def _by_runs(work: _Work) -> _Run:
     job = work.job(1, _LISTS)
-    cuts = (
-        0,
-        min(reduce.lane_count(work.fold, job.loops[0], work.kinds), 16),
-        _extents(job, work, {}),
-    )
-    return work.plan(drivers.by_runs, job, cuts, work.outputs)
+    lanes = min(reduce.lane_count(work.fold, job.loops[0], work.kinds), 16)
+    return work.plan(drivers.by_runs, job, (0, lanes, _extents(job, work, {})), work.outputs)
 
 
 @planner
 def _scattered(work: _Work) -> _Run:
-    """Parts of a slice have tables of their own, and are cut by its shape alone.
+    """The table method. Each part of a slice has its own table, and parts depend only on shape.
 
     Threads that are left over each take a range of the groups, which changes no group's bits.
     """
@@ -213,7 +204,7 @@ def _scattered(work: _Work) -> _Run:
         if loop.reduced:
             fixed[k] = max(min(loop.length, span), 1)
             span, parts = span // fixed[k], parts * max(-(-loop.length // fixed[k]), 1)
-    is_large = count * entry_bytes(fold) > _NEAR_BYTES
+    is_large = count * entry_bytes(fold) > _CACHED_TABLE_BYTES
     ranges = max(threads // (parts * work.slices), 1) if is_large else 1
     groups = fixed[0] = -(-count // ranges)
     extents = _extents(job, work, fixed)
@@ -235,14 +226,8 @@ def _scattered(work: _Work) -> _Run:
     def run(inputs: Arrays, own: Arrays, settings: Arrays) -> tuple[Any, ...]:
         scratch = np.empty(lead + line + tables * words, np.int64)
         first = lead + line - (scratch.ctypes.data // WORD_BYTES + lead) % line
-        scratch[:lead] = (
-            tables,
-            words * WORD_BYTES,
-            first * WORD_BYTES,
-            is_large,
-            ranges > 1,
-            *[0] * tables,
-        )
+        header = tables, words * WORD_BYTES, first * WORD_BYTES, is_large, ranges > 1
+        scratch[:lead] = *header, *[0] * tables
         if merge is None:
             return launch(inputs, (*own, scratch), settings)
         return merge(*launch(inputs, (*own, scratch), ())[1:], *settings)

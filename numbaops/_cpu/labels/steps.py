@@ -1,8 +1,7 @@
-"""A fold's steps, with those that a table of groups needs."""
-
-from typing import Any
+"""A fold's SIMD steps, and the extra steps that a table of groups needs."""
 
 import numpy as np
+from llvmlite import ir
 
 from numbaops._core.fold import Fold
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES
@@ -13,7 +12,7 @@ _TALLY = Access(np.dtype(np.uint16), 0)
 # A tally counts a block's elements. This bit of it says that the group has a state too.
 HAS_STATE = 1 << 15
 # Codes are tested as many at a time as a word has bits.
-SIFTED = 64
+CODES_PER_MASK = 64
 
 
 def entry_bytes(fold: Fold) -> int:
@@ -30,40 +29,49 @@ class LabelSteps(FoldSteps):
         super().__init__(fold, operands, lanes, collapse)
         self._fetched -= extras
 
-    def entry_size(self, builder: Any) -> Any:
+    def entry_size(self, builder: ir.IRBuilder) -> ir.Value:
         """`entry_bytes`."""
         return WORD(entry_bytes(self._fold))
 
-    def code(self, builder: Any, address: Any) -> Any:
+    def code(self, builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
         """The value at `address` in the first of the extras."""
         code = Vectors(builder).load(self.accesses[self._fetched], address, WORD(0))
         return code.astype(np.int64).parts[0]
 
-    def code_size(self, builder: Any) -> Any:
+    def code_size(self, builder: ir.IRBuilder) -> ir.Value:
         """The bytes of a code."""
         return WORD(np.dtype(self.accesses[self._fetched].dtype).itemsize)
 
-    def among(self, builder: Any, address: Any, low: Any, count: Any) -> Any:
-        """A bit for each of `SIFTED` codes in a row that is one of the `count` from `low` on."""
-        emitter, access = Vectors(builder, SIFTED), self.accesses[self._fetched]._replace(step=1)
+    def among(
+        self, builder: ir.IRBuilder, address: ir.Value, low: ir.Value, count: ir.Value
+    ) -> ir.Value:
+        """A mask of which of `CODES_PER_MASK` adjacent codes are in `range(low, low + count)`."""
+        emitter, access = (
+            Vectors(builder, CODES_PER_MASK),
+            self.accesses[self._fetched]._replace(step=1),
+        )
         codes = emitter.load(access, address, self.code_size(builder)).astype(np.int64)
         places, limit = codes - emitter.spread_word(low), emitter.spread_word(count)
         return builder.bitcast((places.view(np.uint64) < limit.view(np.uint64)).parts[0], WORD)
 
-    def open(self, builder: Any, block: Any, entry: Any) -> Any:
+    def open(self, builder: ir.IRBuilder, block: ir.Value, entry: ir.Value) -> ir.Value:
         """Set the block to an entry's, and give its tally."""
         emitter, (*fields, tally) = Vectors(builder), self._entry(builder, entry)
         self._block.write(builder, block, tuple(emitter.load(*place) for place in fields))
         return emitter.load(*tally).astype(np.int64).parts[0]
 
-    def close(self, builder: Any, block: Any, entry: Any, tally: Any) -> None:
+    def close(
+        self, builder: ir.IRBuilder, block: ir.Value, entry: ir.Value, tally: ir.Value
+    ) -> None:
         """Keep the block and a tally in an entry."""
         emitter = Vectors(builder)
         values = *self._block.read(builder, block), emitter.spread_word(tally)
         for value, place in zip(values, self._entry(builder, entry), strict=True):
             emitter.store(value, *place)
 
-    def _entry(self, builder: Any, address: Any) -> list[tuple[Access, Any, Any]]:
+    def _entry(
+        self, builder: ir.IRBuilder, address: ir.Value
+    ) -> list[tuple[Access, ir.Value, ir.Value]]:
         places, offset = [], 0
         for access in (*[Access(dtype, 0) for dtype in self._block.fields], _TALLY):
             places.append((access, builder.add(address, WORD(offset)), WORD(0)))

@@ -1,7 +1,7 @@
 """Order statistics along axes: quantiles, sorts, partitions, ranks and robust statistics.
 
-`quantiles`, `sorts`, `ranking` and `robust` choose a method by the slices' length and number.
-`short` takes neighbouring slices through a sorting network, a SIMD lane each. `lines` gives each
-thread whole slices, as keys in a buffer. `long`, and `surveying` with its `census`, have all
-threads search one slice where it lies.
+`quantiles` (with the median), `sorts`, `ranks` and `robust` choose a method by the length and
+number of the slices. `network` sorts short slices, one in each SIMD lane. `slice_buffers` copies
+longer ones to a thread's buffer as keys. `select` finds the values at given ranks: by quickselect
+in such a buffer, or with all threads in one long slice. `interpolate` makes quantiles of them.
 """

@@ -2,15 +2,16 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from llvmlite import ir
 
 from numbaops._core import keys
 from numbaops._core.plans import planner
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import missing
 from numbaops._core.trace import Traced
+from numbaops._core.types import Value
 from numbaops._cpu.compile import jit, typesystem
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES
 from numbaops._cpu.compile.templates import Completed, one_step
@@ -21,14 +22,14 @@ _KEY, _RANK, _Q = (Access(np.dtype(code), 1) for code in ("u8", "i8", "f8"))
 
 @dataclass(frozen=True)
 class Quantile:
-    """What decides the code that finishes a slice. Both dtypes have the machine's byte order."""
+    """What the code that interpolates is compiled for. Both dtypes have native byte order."""
 
     method: Method
     source: np.dtype
     result: np.dtype
     skip_nan: bool
 
-    def of(self, low: Any, high: Any, share: Any, count: Any, length: Any) -> Any:
+    def of(self, low: Value, high: Value, share: Value, count: Value, length: Value) -> Value:
         """The result for a slice of `length` elements, of which `count` aren't NaN."""
         found = self.method.between(low, high, share, self.result)
         if not keys.has_nan(self.source):
@@ -38,13 +39,15 @@ class Quantile:
         )
 
 
-def of_keys(low: Any, high: Any, share: Any, count: Any, length: Any, quantile: Quantile) -> Any:
+def of_keys(
+    low: Value, high: Value, share: Value, count: Value, length: Value, quantile: Quantile
+) -> Value:
     """`Quantile.of`, given the two values' keys as uint64."""
     low, high = (decoded(key, quantile.source) for key in (low, high))
     return quantile.of(low, high, share, count, length)
 
 
-def decoded(key: Any, dtype: np.dtype) -> Any:
+def decoded(key: Value, dtype: np.dtype) -> Value:
     """The value of a key that is held as uint64. A NaN is NumPy's own."""
     value = keys.decode(key.astype(keys.key_dtype(dtype)), dtype)
     return (
@@ -52,26 +55,35 @@ def decoded(key: Any, dtype: np.dtype) -> Any:
     )
 
 
-class Locating:
+class LocateRanks:
     """The step `(count, q, ranks)`: write the two ranks that the float64 at `q` needs."""
 
     def __init__(self, quantile: Quantile) -> None:
         self._quantile = quantile
 
-    def _locate(self, emitter: Vectors, count: Any, q: Any) -> tuple[Any, Any, Any]:
+    def _locate(self, emitter: Vectors, count: ir.Value, q: ir.Value) -> tuple[Value, Value, Value]:
         number = Traced(emitter, np.int64, count).astype(np.float64)
         return self._quantile.method.locate(number, emitter.load(_Q, q, WORD(0)))
 
-    def run(self, builder: Any, count: Any, q: Any, ranks: Any, *unused: Any) -> None:
+    def run(
+        self,
+        builder: ir.IRBuilder,
+        count: ir.Value,
+        q: ir.Value,
+        ranks: ir.Value,
+        *unused: ir.Value,
+    ) -> None:
         emitter = Vectors(builder)
         for k, rank in enumerate(self._locate(emitter, count, q)[:2]):
             emitter.store(rank, _RANK, builder.add(ranks, WORD(k * WORD_BYTES)), WORD(0))
 
 
-class Finishing(Locating):
-    """The step `(count, q, keys, length, out)`: write the quantile of keys that are settled."""
+class WriteQuantile(LocateRanks):
+    """The step `(count, q, keys, length, out)`: write the quantile of partitioned keys."""
 
-    def run(self, builder: Any, count: Any, q: Any, line: Any, *rest: Any) -> None:
+    def run(
+        self, builder: ir.IRBuilder, count: ir.Value, q: ir.Value, line: ir.Value, *rest: ir.Value
+    ) -> None:
         (length, out), emitter, quantile = rest, Vectors(builder), self._quantile
         *ranks, share = self._locate(emitter, count, q)
         places = [builder.add(line, (rank * WORD_BYTES).parts[0]) for rank in ranks]
@@ -85,7 +97,7 @@ class Finishing(Locating):
 
 @planner
 def address(steps: type, recipe: Hashable) -> int:
-    """The step `steps(recipe).run`, such as one of those, as a C function of five words."""
+    """The address of `steps(recipe).run`, compiled as a C function of five words."""
     return jit.address(_completed, typesystem.words(5), steps, recipe)
 
 

@@ -1,4 +1,4 @@
-"""Quantiles over any axes: choosing a method, and the kernels that work on lines."""
+"""The median and other quantiles over any axes: the choice of method, and weighted quantiles."""
 
 import math
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from numbaops._cpu.order import complex_ranks, interpolate, slice_buffers
 from numbaops._cpu.order.interpolate import Quantile
 from numbaops._cpu.order.network import driver, steps
 from numbaops._cpu.order.select import long_slice, per_slice
-from numbaops._cpu.order.slice_buffers import LENGTH, SLICES, Lines
+from numbaops._cpu.order.slice_buffers import LENGTH, SLICES, SliceJob
 from numbaops._cpu.pointers.key_source import Source, read
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer
 from numbaops._cpu.sorting import radix
@@ -56,9 +56,9 @@ def quantiles(
         spread = np.broadcast_to(weights, array.shape).transpose(order)
         flags = _weighted(quantile, moved, len(axes), q, spread, table)
     elif slice_buffers.are_long(array.size // table.shape[1], table.shape[1]):
-        flags = _one_by_one(quantile, moved, len(axes), q, table)
+        flags = _of_long_slices(quantile, moved, len(axes), q, table)
     else:
-        flags = per_slice.of_lines(quantile, moved, len(axes), q, table)
+        flags = per_slice.of_slices(quantile, moved, len(axes), q, table)
     return flags, result
 
 
@@ -78,17 +78,14 @@ def _plan(
         wanted = frozenset(np.ravel(quantile.method.locate(counts, levels)[:2]).tolist())
         out = tuple(0 if k in axes else x for k, x in enumerate(places)), levels.size, gap
         by_network = driver.plan(steps.QuantileRows, quantile, array, axes, out, wanted)
-    return (
-        [*slice_buffers.axes_last(order, axes)[: len(kept)], *axes]
-        if weighted
-        else slice_buffers.axes_last(order, axes),
-        (levels.size, *[shape[axis] for axis in kept]),
-        (gap, *[places[axis] for axis in kept]),
-        by_network,
-    )
+    moved = slice_buffers.axes_last(order, axes)
+    # Weights are summed in the order of the axes, so that the layout doesn't change a result.
+    moved = [*moved[: len(kept)], *axes] if weighted else moved
+    result_shape = levels.size, *[shape[axis] for axis in kept]
+    return moved, result_shape, (gap, *[places[axis] for axis in kept]), by_network
 
 
-def _one_by_one(
+def _of_long_slices(
     quantile: Quantile, array: np.ndarray, depth: int, q: np.ndarray, table: np.ndarray
 ) -> int:
     flags, formula = 0, Formula(interpolate.of_keys, quantile.result, (quantile,))
@@ -112,19 +109,17 @@ def _weighted(
     table: np.ndarray,
 ) -> int:
     length = array.size // table.shape[1]
-    job, masses = (
-        Lines(array, depth, radix.room(length, ordered=True)),
-        Source(weights, dtypes.FLOAT64),
-    )
+    room = radix.room(length, ordered=True)
+    job, weight_keys = SliceJob(array, depth, room), Source(weights, dtypes.FLOAT64)
     formula = Formula(interpolate.decoded, quantile.result, (quantile.source,))
-    arrays = *job.arrays, masses.words, q, table.view(np.uint8)
+    arrays = *job.arrays, weight_keys.words, q, table.view(np.uint8)
     scalars = q.size, table.itemsize, keys.ceiling(quantile.source), quantile.skip_nan
     code = radix.address(), slice_buffers.writer(formula, quantile.result, dense=False)
-    return _weigh(job.bounds, *arrays, *scalars, radix.room(length, ordered=True), *code)
+    return _weighted_slices(job.bounds, *arrays, *scalars, room, *code)
 
 
 @Kernel
-def _weigh(
+def _weighted_slices(
     chunk: int,
     start: int,
     stop: int,
@@ -143,16 +138,16 @@ def _weigh(
     writer: int,
 ) -> int:
     """Take the first value at which the running share of the weights reaches `q`, as NumPy does."""
-    order, length, flags = slice_buffers.own(shape, scratch, chunk), shape[LENGTH], 0
+    order, length, flags = slice_buffers.chunk_scratch(shape, scratch, chunk), shape[LENGTH], 0
     spare, group, sign = advance(order, length), advance(order, room), np.uint64(1 << 63)
     sums = _as_floats(advance(spare, length))
-    for at in range(start, stop, slice_buffers.pace(shape)):
+    for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):
             line, count, total = advance(group, k * length), 0, 0.0
             radix.sort(sorter, line, length, order, spare)
             read(weights, (first + k) * length, length, spare)
-            # The key of a float that isn't negative is its bits and the sign's.
+            # The key of a non-negative float is its bits with the sign bit set.
             for i in range(length):
                 spare[i] ^= sign
                 count += line[i] <= ceiling
@@ -181,7 +176,7 @@ def _of_complex(
     skip_nan: bool,
     dtype: np.dtype,
 ) -> tuple[int, np.ndarray]:
-    codes, distinct = complex_ranks.codes_with_gaps(array)
+    codes, distinct = complex_ranks.codes_with_nan(array)
     options: dict[str, Any] = {"axes": axes, "skip_nan": skip_nan, "dtype": dtypes.FLOAT64}
     flags, low = quantiles(codes, q, weights, method=Method(method.name, "lower"), **options)
     _, high = quantiles(codes, q, weights, method=Method(method.name, "upper"), **options)

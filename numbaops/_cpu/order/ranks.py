@@ -1,12 +1,13 @@
 """Each value's rank in its slice."""
 
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from numbaops._core import dtypes, keys
 from numbaops._core.formulas import Formula
 from numbaops._core.order import Ties
+from numbaops._core.types import Value
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.pointer_intrinsics import advance, put
 from numbaops._cpu.elementwise.evaluate import evaluate
@@ -22,7 +23,7 @@ _AVERAGE, _MIN, _MAX, _DENSE, _ORDINAL = range(5)
 def ranks(array: np.ndarray, axis: int | None, *, ties: Ties, skip_nan: bool) -> np.ndarray:
     """The ranks from 1, as float64. A NaN gets NaN if `skip_nan`, and else a rank of its own."""
     if array.dtype.kind == "c" and array.size:
-        array = complex_ranks.codes_with_gaps(array)[0]
+        array = complex_ranks.codes_with_nan(array)[0]
     job = Slices(array, axis, dtypes.FLOAT64)
     if not array.size:
         return job.result
@@ -32,12 +33,12 @@ def ranks(array: np.ndarray, axis: int | None, *, ties: Ties, skip_nan: bool) ->
     else:
         room = radix.room(job.length, ordered=True)
         work, code = job.lines(room), (radix.address(), job.writer(_HALVED))
-        _rank_lines(work.bounds, *work.arrays, job.memory, *rule, room, *code)
+        _rank_slices(work.bounds, *work.arrays, job.memory, *rule, room, *code)
     return job.result
 
 
-def _halved(doubled: Any) -> Any:
-    """Kernels give twice the rank, which is whole, and zero for NaN."""
+def _halved(doubled: Value) -> Value:
+    """The rank, from what kernels write: twice the rank, which is an integer, or zero for NaN."""
     number = (doubled | np.float64(2**52).view(np.uint64)).view(np.float64) - 2.0**52
     return np.where(doubled == 0, np.nan, number * 0.5)
 
@@ -46,7 +47,7 @@ _HALVED = Formula(_halved, dtypes.FLOAT64)
 
 
 @jit.helper
-def _spread(
+def _write_ranks(
     ascending: Pointer,
     order: Pointer,
     start: int,
@@ -71,7 +72,7 @@ def _spread(
 
 
 @Kernel
-def _rank_lines(
+def _rank_slices(
     chunk: int,
     start: int,
     stop: int,
@@ -86,17 +87,17 @@ def _rank_lines(
     sorter: int,
     writer: int,
 ) -> int:
-    order, length = slice_buffers.own(shape, scratch, chunk), shape[LENGTH]
+    order, length = slice_buffers.chunk_scratch(shape, scratch, chunk), shape[LENGTH]
     spare, group = advance(order, length), advance(order, room)
-    for at in range(start, stop, slice_buffers.pace(shape)):
+    for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):
             line = advance(group, k * length)
             radix.sort(sorter, line, length, order, spare)
-            _spread(line, order, 0, length, 0, spare, (ties, skip_nan, ceiling))
+            _write_ranks(line, order, 0, length, 0, spare, (ties, skip_nan, ceiling))
             for i in range(length):
                 line[i] = spare[i]
-        slice_buffers.put_back(shape, writer, group, first, size, out)
+        slice_buffers.write_group(shape, writer, group, first, size, out)
     return 0
 
 
@@ -135,5 +136,5 @@ def _rank_chunks(
     skip_nan: int,
     ceiling: Key,
 ) -> int:
-    _spread(ascending, order, start, stop, runs[chunk], out, (ties, skip_nan, ceiling))
+    _write_ranks(ascending, order, start, stop, runs[chunk], out, (ties, skip_nan, ceiling))
     return 0

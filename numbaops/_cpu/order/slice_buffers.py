@@ -1,8 +1,7 @@
-"""Slices as lines of keys in a thread's buffer, and lines of words written back as slices."""
+"""Copying slices into a thread's buffer as keys, and back out. A slice there is a *line*."""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -20,31 +19,31 @@ from numbaops._cpu.simd.drivers import run_mapper
 from numbaops._cpu.simd.steps import FormulaSteps
 from numbaops._cpu.simd.vectors import Access
 
-# A thread reads short slices by about this many elements: fewer calls against a colder cache.
+# Short slices are read in groups of about this many elements. More saves calls, but takes cache.
 _GROUP_ELEMENTS = 2048
-# Slices that share cache lines are read together, but no more than one in this many by a thread.
-_GROUP_SHARE = 32
-# One slice, up to this length, is one thread's work. So are longer ones, from this many on.
-_LONGEST, _PLENTY = 1 << 17, 32
+# Slices that share cache lines are read together, as long as this many groups are left.
+_FEWEST_GROUPS = 32
+# One thread takes a whole slice if it is no longer than this, or if there are enough slices.
+_LONGEST_PER_THREAD, _ENOUGH_SLICES = 1 << 17, 32
 
 # Chunks with no more scratch than this may outnumber the threads.
-_SMALL_SHARE = 1 << 16
+_SMALL_SCRATCH = 1 << 16
 
 # The words of a job's `shape`.
-LENGTH, SLICES, _GROUP, _SHARE, _INTERLEAVED, _INNER, _ITEMSIZE = range(7)
+LENGTH, SLICES, _GROUP, _SCRATCH_WORDS, _INTERLEAVED, _INNER, _ITEMSIZE = range(7)
 
 
 def are_long(length: int, slices: int) -> bool:
     """Whether all threads should work on one slice at a time."""
-    return length > _LONGEST and slices < _PLENTY
+    return length > _LONGEST_PER_THREAD and slices < _ENOUGH_SLICES
 
 
 def axes_last(order: Sequence[int], axes: Axes) -> list[int]:
-    """The transposition that ends with `axes`, and is otherwise outermost first in that `order`."""
+    """The transposition that puts `axes` last, and otherwise follows the memory `order`."""
     return [k for is_last in (False, True) for k in order[::-1] if (k in axes) == is_last]
 
 
-class Lines:
+class SliceJob:
     """The slices of `array` over its last `depth` axes, in C order, shared out among threads.
 
     `bounds` count elements. Each chunk's scratch has `room` words, followed by the lines of a group
@@ -67,12 +66,14 @@ class Lines:
         gap, (inner, itemsize) = gaps[-1] if gaps else CACHE_LINE, out
         interleaved = gap < CACHE_LINE and length > BLOCK
         sharing = CACHE_LINE // max(min(gap, itemsize if inner > 1 else gap), 1)
-        group = max(_GROUP_ELEMENTS // length, min(sharing, 16, slices // _GROUP_SHARE), 1)
+        group = max(_GROUP_ELEMENTS // length, min(sharing, 16, slices // _FEWEST_GROUPS), 1)
         group = min(group, slices)
         # The padding keeps threads out of each other's cache lines.
         share = room + group * length + 2 * CACHE_LINE // WORD_BYTES
         most = (
-            None if share <= _SMALL_SHARE else affordable_threads(share * WORD_BYTES, array.nbytes)
+            None
+            if share <= _SMALL_SCRATCH
+            else affordable_threads(share * WORD_BYTES, array.nbytes)
         )
         groups = split(-(-slices // group), most, group * length)
         words = length, slices, group, share, interleaved, inner, itemsize
@@ -88,7 +89,7 @@ class Lines:
 class Slices:
     """The slices of `array` along one axis, or the whole of it, and a `result` with as many.
 
-    The result is laid out as the array is. In its `memory`, `inner` slices lie side by side.
+    The result has the array's layout. In its `memory`, `inner` slices are interleaved.
     """
 
     def __init__(self, array: np.ndarray, axis: int | None, dtype: np.dtype) -> None:
@@ -122,30 +123,30 @@ class Slices:
         for index in np.ndindex(self.moved.shape[:-1]):
             self._lines[index] = function(self.moved[index])
 
-    def lines(self, room: int) -> Lines:
+    def lines(self, room: int) -> SliceJob:
         """The job for a kernel that needs `room` words of scratch."""
-        return Lines(self.moved, self._depth, room, (self.inner, self.result.itemsize))
+        return SliceJob(self.moved, self._depth, room, (self.inner, self.result.itemsize))
 
     def writer(self, formula: Formula) -> int:
-        """What `put_back` needs, to write `formula` of each word to the result."""
+        """The routine with which `write_group` stores `formula` of each word in the result."""
         return writer(formula, self.result.dtype, dense=self.inner == 1)
 
 
 @jit.helper
-def own(shape: Pointer, scratch: Pointer, chunk: int) -> Pointer:
+def chunk_scratch(shape: Pointer, scratch: Pointer, chunk: int) -> Pointer:
     """A chunk's scratch."""
-    return advance(scratch, chunk * shape[_SHARE])
+    return advance(scratch, chunk * shape[_SCRATCH_WORDS])
 
 
 @jit.helper
-def pace(shape: Pointer) -> int:
+def group_elements(shape: Pointer) -> int:
     """The elements in a group."""
     return shape[_GROUP] * shape[LENGTH]
 
 
 @jit.helper
 def read_group(shape: Pointer, source: Pointer, start: int, lines: Pointer) -> tuple[int, int]:
-    """Read the keys of the group at an element. Return its first slice, and how many it has."""
+    """Read the group that begins at element `start`. Return its first slice and its size."""
     length, first = shape[LENGTH], start // shape[LENGTH]
     count = min(shape[_GROUP], shape[SLICES] - first)
     if shape[_INTERLEAVED]:
@@ -159,7 +160,7 @@ def read_group(shape: Pointer, source: Pointer, start: int, lines: Pointer) -> t
 
 
 @jit.helper
-def put_back(
+def write_group(
     shape: Pointer, writer: int, lines: Pointer, first: int, count: int, out: Pointer
 ) -> None:
     """Write a group's lines to a dense array, in which `inner` slices lie side by side."""
@@ -184,7 +185,7 @@ def writer(formula: Formula, dtype: np.dtype, dense: bool) -> int:
     return jit.address(_completed, typesystem.words(4), formula, accesses, 16 if dense else 1)
 
 
-def _completed(formula: Formula, accesses: Any, lanes: int) -> Completed:
+def _completed(formula: Formula, accesses: tuple[Access, ...], lanes: int) -> Completed:
     return Completed(_writing, (), FormulaSteps(formula, accesses, False, lanes))
 
 

@@ -1,27 +1,30 @@
-"""Sorts and partitions along an axis: choosing a method, and the kernel that works on lines."""
+"""Sorts and partitions along an axis: the choice of method, and the kernel for one slice each."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from numbaops._core import dtypes, formulas, layout
+from numbaops._core.fold import State
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
+from numbaops._core.reducers.logic import Exists
+from numbaops._core.types import Value
 from numbaops._cpu.compile.pointer_intrinsics import advance, only_if
-from numbaops._cpu.order import complex_ranks, interpolate, slice_buffers, zero_nan_order
+from numbaops._cpu.order import complex_ranks, interpolate, slice_buffers
 from numbaops._cpu.order.network import driver, steps
 from numbaops._cpu.order.select import quickselect
 from numbaops._cpu.order.slice_buffers import LENGTH, Slices
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given
-from numbaops._cpu.sorting import radix, stable
+from numbaops._cpu.reductions.reduce import results
+from numbaops._cpu.sorting import radix, stable, zero_nan_bits
 from numbaops._cpu.threads import prefault
 
 _NO_Q = np.empty(0)
-# With a partition at more than one place in this many, sorting is quicker.
+# If more than one index in this many is a `kth`, sorting is quicker than partitioning.
 _SPARSE = 64
-# The bits of half of a word.
-_HALF = 32
+_HALF_WORD_BITS = 32
 
 Kth = tuple[int, ...] | None
 
@@ -31,17 +34,17 @@ def sort_along(array: np.ndarray, axis: int | None, kth: Kth = None) -> np.ndarr
     if array.dtype.kind == "c":
         values = array.reshape(-1) if axis is None else array
         return np.take_along_axis(values, order_along(array, axis, kth), axis or 0)
-    return _arranged(array, axis, kth, positions=False)
+    return _sorted(array, axis, kth, positions=False)
 
 
 def order_along(array: np.ndarray, axis: int | None, kth: Kth = None) -> np.ndarray:
     """Where in its slice each value that `sort_along` could give came from."""
     if array.dtype.kind == "c" and array.size:
         array = complex_ranks.codes(array)[0]
-    return _arranged(array, axis, kth, positions=True)
+    return _sorted(array, axis, kth, positions=True)
 
 
-def _arranged(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) -> np.ndarray:
+def _sorted(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) -> np.ndarray:
     job = Slices(array, axis, dtypes.INT64 if positions else array.dtype)
     if not array.size:
         return job.result
@@ -57,11 +60,25 @@ def _arranged(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) ->
         job.one_by_one(stable.argsort if positions else lambda values: stable.sort(values)[0])
         return job.result
     else:
-        _by_lines(job, kth, positions)
-        lost_bits = not positions and zero_nan_order.is_needed(array)
+        _per_slice(job, kth, positions)
+        lost_bits = not positions and _has_irregular(array)
     if lost_bits:
-        zero_nan_order.restore(job)
+        zero_nan_bits.restore(job.result, array, job.length, job.inner, is_sorted=kth is None)
     return job.result
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AnyIrregular(Exists):
+    def step(self, block: State, value: Value, *more: Value) -> State:
+        return (block[0] | steps.is_irregular(value),)
+
+
+def _has_irregular(array: np.ndarray) -> bool:
+    """Whether sorting the array's keys loses any bits."""
+    if dtypes.kind(dtype := dtypes.native(array.dtype)) != "f":
+        return False
+    test = _AnyIrregular(dtype, dtypes.BOOL, test="nonzero")
+    return bool(results(test, [array], (), tuple(range(array.ndim)))[0])
 
 
 @planner
@@ -73,28 +90,31 @@ def _plan(array: Layout, axis: int, strides: tuple[int, ...], positions: bool) -
     return driver.plan(steps.OrderRows if positions else steps.Rows, None, array, (axis,), out)
 
 
-def _by_lines(job: Slices, kth: Kth, positions: bool) -> None:
+def _per_slice(job: Slices, kth: Kth, positions: bool) -> None:
     native = dtypes.native(job.moved.dtype)
-    packs = positions and native.itemsize <= 4 and job.length <= 1 << _HALF
-    rides = positions and not packs
+    packs = positions and native.itemsize <= 4 and job.length <= 1 << _HALF_WORD_BITS
+    has_payload = positions and not packs
     if positions:
         formula = Formula(_low_half if packs else formulas.same, dtypes.INT64)
     else:
         formula = Formula(interpolate.decoded, native, (native,))
     if kth is None:
-        ranks, room, code = NO_INDICES, radix.room(job.length, rides), radix.address()
+        ranks, room, code = NO_INDICES, radix.room(job.length, has_payload), radix.address()
     else:
-        ranks, room, code = np.array(kth, np.int64), job.length * rides, quickselect.address()
-    work, scalars = job.lines(room), (ranks.size, packs, rides, room, code, job.writer(formula))
-    _arrange(work.bounds, *work.arrays, job.memory, ranks, *scalars)
+        ranks, room, code = np.array(kth, np.int64), job.length * has_payload, quickselect.address()
+    work, scalars = (
+        job.lines(room),
+        (ranks.size, packs, has_payload, room, code, job.writer(formula)),
+    )
+    _sort_slices(work.bounds, *work.arrays, job.memory, ranks, *scalars)
 
 
-def _low_half(word: Any) -> Any:
-    return word & (1 << _HALF) - 1
+def _low_half(word: Value) -> Value:
+    return word & (1 << _HALF_WORD_BITS) - 1
 
 
 @Kernel
-def _arrange(
+def _sort_slices(
     chunk: int,
     start: int,
     stop: int,
@@ -105,30 +125,31 @@ def _arrange(
     ranks: Pointer,
     wanted: int,
     packs: int,
-    rides: int,
+    has_payload: int,
     room: int,
     code: int,
     writer: int,
 ) -> int:
-    """Sort or, if there are `ranks`, partition, by that `code`.
+    """Sort each slice or, if there are `ranks`, partition it. `code` is that routine's address.
 
-    A position that is wanted `packs` into one word with its key, or else `rides` beside it.
+    For an argsort, each index either shares one word with its key, if `packs`, or moves along with
+    it in a second array, if `has_payload`.
     """
-    own, length = slice_buffers.own(shape, scratch, chunk), shape[LENGTH]
-    order, group = only_if(rides, own), advance(own, room)
-    for at in range(start, stop, slice_buffers.pace(shape)):
+    own, length = slice_buffers.chunk_scratch(shape, scratch, chunk), shape[LENGTH]
+    order, group = only_if(has_payload, own), advance(own, room)
+    for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):
             line = advance(group, k * length)
             for i in range(length * packs):
-                line[i] = line[i] << np.uint64(_HALF) | np.uint64(i)
+                line[i] = line[i] << np.uint64(_HALF_WORD_BITS) | np.uint64(i)
             if given(ranks):
-                for i in range(length * rides):
+                for i in range(length * has_payload):
                     order[i] = i
                 quickselect.select(code, line, length, order, ranks, wanted)
             else:
-                radix.sort(code, line, length, order, advance(own, length * rides))
-            for i in range(length * rides):
+                radix.sort(code, line, length, order, advance(own, length * has_payload))
+            for i in range(length * has_payload):
                 line[i] = order[i]
-        slice_buffers.put_back(shape, writer, group, first, size, out)
+        slice_buffers.write_group(shape, writer, group, first, size, out)
     return 0

@@ -1,84 +1,129 @@
-"""Giving zeros and NaNs their bits and their order back after NumPy's SIMD sort, in one launch.
+"""Restoring the bits and the order of zeros and NaNs after a sort or a partition.
 
-A sorted slice shows at a glance whether it has any, so this is almost free where none does.
+Sorting networks, integer keys and NumPy's SIMD sort all lose the sign of a zero and the payload of
+a NaN. This copies those values from the input again, in their original order.
 """
 
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from numpy import empty_like
 from numpy.lib.stride_tricks import as_strided
 
-from numbaops._core import keys
+from numbaops._core import dtypes, keys
 from numbaops._core.layout import Strides
+from numbaops._core.plans import planner
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.pointer_intrinsics import advance
-from numbaops._cpu.pointers.launch import NO_KEYS, Kernel, Key, Pointer, given
+from numbaops._cpu.pointers.launch import NO_KEYS, Kernel, Key, Pointer, given, split
 from numbaops._cpu.threads import pool
 
-_Mend = Callable[[np.ndarray, np.ndarray], int]
 
+@planner
+def plan(
+    shape: tuple[int, ...], strides: Strides, dtype: np.dtype, axis: int | None
+) -> Callable[[np.ndarray, np.ndarray], int]:
+    """A quick `restore(result, original)` on one thread, for small arrays of native floats.
 
-@functools.lru_cache(maxsize=1024)
-def plan(shape: tuple[int, ...], strides: Strides, dtype: np.dtype, axis: int | None) -> _Mend:
-    """`mend(result, original)` for an original of this layout, in native float32 or float64.
-
-    The result is its `copy("K")` sorted along `axis`, or else all of it sorted in a row.
+    The result is the original's `copy("K")` sorted along `axis`, or else all of it in one row.
     """
-    order: Any = "C" if axis is None else "K"
-    unsigned = keys.key_dtype(dtype)
-    sign, infinity = np.array([-0.0, np.inf], dtype).view(unsigned).tolist()
+    order: Literal["C", "K"] = "C" if axis is None else "K"
     dense = empty_like(as_strided(np.empty(1, dtype), shape, strides), order=order).strides
     length = math.prod(shape) if axis is None else shape[axis]
     inner = 1 if axis is None or length == 1 else dense[axis] // dtype.itemsize
-    scalars = length, inner, sign, infinity
-    job = _mend.job((0, math.prod(shape)), [np.empty(0, unsigned)] * 2, scalars)
-    run = functools.partial(pool.launcher(), job)
+    bits, scalars = np.empty(0, keys.key_dtype(dtype)), (length, inner, True, *_limits(dtype))
+    run = functools.partial(
+        pool.launcher(), _restore.job((0, math.prod(shape)), [bits] * 2, scalars)
+    )
     if dense == strides:
         return run
     return lambda result, original: run(result, NO_KEYS) and run(result, original.copy(order))
 
 
+def restore(
+    result: np.ndarray, original: np.ndarray, length: int, inner: int, is_sorted: bool
+) -> None:
+    """Repair a dense `result` on all threads. In its memory, `inner` slices are interleaved."""
+    dtype, original = dtypes.native(result.dtype), original.reshape(result.shape)
+    if original.strides != result.strides or not original.dtype.isnative:
+        strided, original = original, empty_like(result, dtype)
+        original[...] = strided
+    out, source = (x.ravel("K").view(keys.key_dtype(dtype)) for x in (result, original))
+    if not result.dtype.isnative:
+        out.byteswap(inplace=True)
+    bounds = [length * number for number in split(out.size // length, weight=length)]
+    _restore(bounds, out, source, length, inner, is_sorted, *_limits(dtype))
+    if not result.dtype.isnative:
+        out.byteswap(inplace=True)
+
+
+def _limits(dtype: np.dtype) -> list[int]:
+    """The sign bit, and the bits of infinity."""
+    return np.array([-0.0, np.inf], dtype).view(keys.key_dtype(dtype)).tolist()
+
+
 @jit.helper
 def _refill(
-    line: Pointer, source: Pointer, length: int, step: int, at: int, low: Key, span: Key, mask: Key
+    line: Pointer,
+    source: Pointer,
+    length: int,
+    step: int,
+    at: int,
+    is_sorted: int,
+    magnitudes: tuple[Key, Key, Key],
 ) -> None:
-    """From place `at` on, write the source's values of a magnitude from `low` to `span` more."""
-    end, usual, alike = at, line[at * step], 0
-    while end < length and (line[end * step] & mask) - low <= span:
-        line[end * step] = usual
-        end += 1
-    # Most often they all have the same bits, which SIMD tells sooner.
+    """From index `at` on, replace the values in a range of magnitudes by those of the source."""
+    low, span, mask = magnitudes
+    end = at if is_sorted else length
+    if is_sorted:
+        usual, alike = line[at * step], 0
+        while end < length and (line[end * step] & mask) - low <= span:
+            line[end * step] = usual
+            end += 1
+        # Most often they all have the same bits, which this loop shows at the speed of SIMD.
+        for i in range(length):
+            alike += source[i * step] == usual
+        if alike == end - at:
+            return
     for i in range(length):
-        alike += source[i * step] == usual
-    for i in range(length if alike != end - at else 0):
+        while not is_sorted and at < end and (line[at * step] & mask) - low > span:
+            at += 1
+        # This limit holds even if another thread has changed the input since the sort.
         if at == end:
             break
-        line[at * step] = bits = source[i * step]
-        at += (bits & mask) - low <= span
+        bits = source[i * step]
+        is_inside = (bits & mask) - low <= span
+        line[at * step] = bits if is_inside else line[at * step]
+        at += is_inside
 
 
 @Kernel
-def _mend(
+def _restore(
     chunk: int,
     start: int,
-    size: int,
+    stop: int,
     out: Pointer,
     source: Pointer,
     length: int,
     inner: int,
+    is_sorted: int,
     sign: Key,
     infinity: Key,
 ) -> int:
-    """Return whether the source is needed, and wasn't given. `inner` slices lie side by side."""
+    """Return 1 if a sorted slice has a zero or a NaN, but `source` is null."""
     zero, one = np.uint64(0), np.uint64(1)
     mask = sign - one
-    for block in range(0, size, length * inner):
-        for first in range(block, block + inner):
-            line, zeros, nans = advance(out, first), 0, length
+    outer, column = divmod(start // max(length, 1), inner)
+    for _ in range(start, stop, max(length, 1)):
+        first = outer * length * inner + column
+        outer, column = (outer + 1, 0) if column + 1 == inner else (outer, column + 1)
+        line, zeros, nans, has_zeros = advance(out, first), 0, 0, True
+        if is_sorted:
+            # The NaNs are at the end, and a bisection finds where the zeros would start.
+            nans = length
             while nans and line[(nans - 1) * inner] & mask > infinity:
                 nans -= 1
             left = nans if line[0] >= sign else 0
@@ -87,10 +132,10 @@ def _mend(
                 zeros += half * (line[(zeros + half - 1) * inner] > sign)
                 left -= half
             has_zeros = zeros < nans and line[zeros * inner] & mask == zero
-            if (has_zeros or nans < length) and not given(source):
-                return 1
-            # One call in a loop, since each is compiled on its own.
-            for is_nan in range(1 - has_zeros, 1 + (nans < length)):
-                at, low, span = (nans, infinity + one, mask) if is_nan else (zeros, zero, zero)
-                _refill(line, advance(source, first), length, inner, at, low, span, mask)
+        if (has_zeros or nans < length) and not given(source):
+            return 1
+        # Each call of a helper is compiled separately, so one call in a loop compiles sooner.
+        for is_nan in range(1 - has_zeros, 1 + (nans < length)):
+            at, low, span = (nans, infinity + one, mask) if is_nan else (zeros, zero, zero)
+            _refill(line, advance(source, first), length, inner, at, is_sorted, (low, span, mask))
     return 0

@@ -1,21 +1,22 @@
 """Sorting networks on a thread's registers.
 
-An *entry* is a tuple of unsigned integers, of which the first weighs most.
+An *entry* is a tuple of unsigned integers, and entries are compared lexicographically.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from numbaops._core.fold import select
+from numbaops._core.sorting_network import comparators
+from numbaops._core.types import Value
 
-Entry = tuple[Any, ...]
+Entry = tuple[Value, ...]
 
 
 def sort(entries: Sequence[Entry]) -> list[Entry]:
-    """A power of two of entries, in ascending order."""
-    return _exchanged(entries, _odd_even_sort(range(len(entries))))
+    """The entries in ascending order."""
+    return _exchanged(entries, comparators(len(entries)).tolist())
 
 
 def sort_bitonic(entries: Sequence[Entry]) -> list[Entry]:
@@ -23,23 +24,6 @@ def sort_bitonic(entries: Sequence[Entry]) -> list[Entry]:
     count = len(entries)
     gaps = [count >> k for k in range(1, count.bit_length())]
     return _exchanged(entries, [(k, k + gap) for gap in gaps for k in range(count) if not k & gap])
-
-
-def _odd_even_sort(places: range) -> Iterator[tuple[int, int]]:
-    """The comparisons of Batcher's network."""
-    if half := len(places) // 2:
-        yield from _odd_even_sort(places[:half])
-        yield from _odd_even_sort(places[half:])
-        yield from _odd_even_merge(places)
-
-
-def _odd_even_merge(places: range) -> Iterator[tuple[int, int]]:
-    if len(places) == 2:
-        yield places[0], places[1]
-    else:
-        yield from _odd_even_merge(places[::2])
-        yield from _odd_even_merge(places[1::2])
-        yield from zip(places[1:-1:2], places[2::2], strict=True)
 
 
 def _exchanged(entries: Sequence[Entry], pairs: Iterable[tuple[int, int]]) -> list[Entry]:

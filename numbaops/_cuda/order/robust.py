@@ -13,7 +13,7 @@ import numpy as np
 from numbaops._core import dtypes, layout
 from numbaops._core.layout import Axes
 from numbaops._core.robust import Statistic
-from numbaops._core.sorted_slice import NODE_BITS, Ascending, SumTree
+from numbaops._core.sorted_slice import NODE_BITS, SortedSlice, SumTree
 from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import cuda, factory
@@ -51,12 +51,12 @@ def robust(
     return 0, results
 
 
-class _Slice(Ascending):
+class _Slice(SortedSlice):
     def __init__(self, length: Any, value: Callable[[Any], Any]) -> None:
         super().__init__(length)
         self._value = value
 
-    def held(self, place: Any) -> Any:
+    def at(self, place: Any) -> Any:
         return self._value(place).astype(np.float64)
 
 

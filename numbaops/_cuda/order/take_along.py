@@ -1,4 +1,4 @@
-"""Picking along an axis, for gradients."""
+"""`take_along_axis` and `unstack`, which the gradients of order statistics need."""
 
 import math
 from typing import Any

@@ -1,8 +1,7 @@
-"""Short slices, a SIMD lane each: their rows go through a sorting network, with gaps last."""
+"""The loop that takes short slices through a sorting network, one in each SIMD lane."""
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,40 +9,40 @@ from numbaops._core import layout, sorting_network
 from numbaops._core.layout import Axes, Layout, Strides
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, load, stack_memory
 from numbaops._cpu.compile.templates import Completed, step
-from numbaops._cpu.order.network import steps as rows
+from numbaops._cpu.order.network.steps import Recipe, Rows
 from numbaops._cpu.simd import boxes
 from numbaops._cpu.simd.boxes import KEPT, REDUCED, sizes_memory, walker
 from numbaops._cpu.threads import pool, workers
 
-# A row takes a cache line, and all rows must fit in a thread's room.
+# A row takes a cache line, and all rows must fit in a thread's scratch memory.
 LONGEST = workers.ROOM_BYTES // CACHE_LINE
 # A network's work per element grows with the length, and a gathered lane costs more than a loaded
 # one. These are the lengths at which other methods catch up, by the bytes of a lane.
 _LONGEST_GATHERED = {1: 256, 2: 256, 4: 192, 8: 64}
 _LONGEST_LOADED = {1: LONGEST, 2: LONGEST, 4: LONGEST, 8: 192}
-# A box has about this many elements: more boxes share out better, and each costs a claim.
+# A box has about this many elements. Smaller ones balance better, but each must be claimed.
 _BOX_ELEMENTS = 1 << 15
 
-# The words of a job's recipe. The comparators follow, as 16-bit offsets of rows, two pairs a word.
+# Byte offsets in a job's table. Comparators follow as 16-bit offsets of rows, two pairs a word.
 _WORDS, _RESULTS, _RESULT_STRIDE, _PAIRS = range(0, 4 * WORD_BYTES, WORD_BYTES)
 
 _tally_memory = stack_memory(2 * CACHE_LINE)
-_lanes, _given_lanes = map(step, ("lanes", "given_lanes"))
-_clear, _take, _exchange, _give = map(step, ("clear", "take", "exchange", "give"))
+_lanes, _written_lanes = map(step, ("lanes", "written_lanes"))
+_clear, _read, _exchange, _write = map(step, ("clear", "read", "exchange", "write"))
 
 # `(array, out, q)` to the flags.
 Run = Callable[[np.ndarray, np.ndarray, np.ndarray], int]
 
 
 def plan(
-    steps: Any,
-    recipe: Any,
+    steps: type[Rows],
+    recipe: Recipe,
     array: Layout,
     axes: Axes,
     out: tuple[Strides, int, int],
     wanted: frozenset[int] | None = None,
 ) -> Run | None:
-    """The job of a kind of `Rows`, or None if the slices are too long or too few for it.
+    """A function that runs the `steps`, or None if the slices are too long or too few.
 
     `out` is the output's stride along each of the array's axes, then how many results a slice has,
     and their stride. The results may depend only on the `wanted` ranks.
@@ -79,7 +78,7 @@ def plan(
     return lambda values, result, q: launch(words, values, result, q, table)
 
 
-def _completed(steps: type[rows.Rows], *arguments: Any) -> Completed:
+def _completed(steps: type[Rows], *arguments: Recipe) -> Completed:
     return Completed(_driver, (), steps(*arguments))
 
 
@@ -100,7 +99,7 @@ def _driver() -> workers.Kernel:
                 for run in range(runs):
                     at = seek(box, REDUCED, top, run)[0]
                     for row in range(run * depth, (run + 1) * depth):
-                        flags |= _take(memory, tally, row, at, lane[0], count)
+                        flags |= _read(memory, tally, row, at, lane[0], count)
                         at += next_row[0]
                 for k in range(load(table + _WORDS)):
                     word = load(pairs + k * WORD_BYTES)
@@ -108,9 +107,9 @@ def _driver() -> workers.Kernel:
                     _exchange(memory + (word >> 32 & 0xFFFF), memory + (word >> 48))
                 at, gap = top[1], load(table + _RESULT_STRIDE)
                 for k in range(load(table + _RESULTS)):
-                    for part in range(0, min(count, _lanes()), _given_lanes()):
+                    for part in range(0, min(count, _lanes()), _written_lanes()):
                         out, q = at + part * lane[1], top[2] + k * WORD_BYTES
-                        flags |= _give(
+                        flags |= _write(
                             memory, tally, k, out, lane[1], count - part, part, length, q, gap
                         )
                     at += gap

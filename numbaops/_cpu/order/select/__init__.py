@@ -1,1 +1,1 @@
-"""Selection: the values at given ranks, without a full sort."""
+"""Selection for the median, quantiles and partitions: values at given ranks, without a sort."""

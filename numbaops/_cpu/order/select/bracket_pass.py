@@ -1,13 +1,14 @@
-"""One pass over an array that counts its values against some brackets, and keeps those within."""
+"""One SIMD pass that counts an array's values against some brackets, and collects those inside."""
 
 import math
-from typing import Any
 
 import numpy as np
+from llvmlite import ir
 
 from numbaops._core import dtypes, keys, layout
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
+from numbaops._core.types import Value
 from numbaops._cpu.compile.intrinsics import (
     CACHE_LINE,
     WORD,
@@ -30,32 +31,34 @@ from numbaops._cpu.threads import pool, workers
 MOST_BRACKETS = 6
 # A lane for each bit of a word.
 _LANES = 64
-# A thread hands in the keys that it keeps by this many, since each time costs an atomic addition.
-_HANDED_IN = 256
+# A thread appends its keys to the output in batches of this many, since each costs an atomic add.
+_FLUSH_KEYS = 256
 # Values are prefetched this many bytes ahead.
 _AHEAD_BYTES = 2 << 10
 
-# The words of a job's tallies. Each bracket's two counts follow the count of gaps.
-_BRACKETS, _ROOM, _FILLED, _GAPS = range(0, 4 * WORD_BYTES, WORD_BYTES)
+# Byte offsets in a job's tallies. Two counts for each bracket follow the count of NaNs.
+_BRACKETS, _ROOM, _FILLED, _NANS = range(0, 4 * WORD_BYTES, WORD_BYTES)
 _KEY = Access(np.dtype(np.uint64), 0)
 
 _block_memory = stack_memory(_LANES * WORD_BYTES)
-_held_memory = stack_memory((_HANDED_IN + _LANES) * WORD_BYTES)
+_held_memory = stack_memory((_FLUSH_KEYS + _LANES) * WORD_BYTES)
 _counts_memory = stack_memory((1 + 2 * MOST_BRACKETS) * WORD_BYTES)
 _take, _below, _above, _keep = map(step, ("take", "below", "above", "keep"))
 
 
-def sift(values: np.ndarray, pairs: np.ndarray, room: int) -> tuple[int, np.ndarray, Any]:
-    """The number of gaps; each bracket's counts below it and within it; and the keys within.
+def count_and_collect(
+    values: np.ndarray, pairs: np.ndarray, room: int
+) -> tuple[int, np.ndarray, np.ndarray | None]:
+    """The number of NaNs, the counts below and inside each bracket, and the keys inside.
 
-    A bracket is a pair of the keys of values that aren't gaps. If the two are equal, its keys are
-    not kept. In place of more keys than there is `room` for, this gives None.
+    A bracket is the keys of two values other than NaN. If they are equal, its keys aren't
+    collected. If there is no `room` for all the keys, None is returned in their place.
     """
     tallies, kept = np.zeros(4 + pairs.size, np.int64), np.empty(room, np.uint64)
     tallies[:2] = len(pairs), room
     pool.launcher()(_plan(layout.of(values)), values, pairs, tallies, kept)
-    filled, gaps = tallies[2:4].tolist()
-    return gaps, tallies[4:].reshape(-1, 2), kept[:filled] if filled <= room else None
+    filled, nans = tallies[2:4].tolist()
+    return nans, tallies[4:].reshape(-1, 2), kept[:filled] if filled <= room else None
 
 
 @planner
@@ -65,57 +68,66 @@ def _plan(array: Layout) -> np.ndarray:
     loops = layout.loops(shape, [strides, *[nowhere] * 3], (), layout.memory_order(shape, strides))
     lane = min(range(len(loops)), key=lambda k: boxes.lane_cost(loops[k], [dtype]))
     extents = boxes.cut(loops, lane, dtype.itemsize, depth=1)
-    chunks, source = (
-        math.prod(boxes.box_counts(loops, extents)),
-        boxes.access(dtype, loops[lane].strides[0]),
-    )
+    chunks = math.prod(boxes.box_counts(loops, extents))
+    source = boxes.access(dtype, loops[lane].strides[0])
     header = pool.header(chunks, math.prod(shape), _completed, source)
     return np.array(header + boxes.table(loops, extents, lane), np.int64)
 
 
 class _Steps:
-    """A `block` has the values of one step as they are, since keys would cost more to compare."""
+    """A `block` holds the values of one step. Encoding them as keys first would be slower."""
 
     def __init__(self, source: Access) -> None:
         self._source, self._dtype = source, dtypes.native(np.dtype(source.dtype))
         self._own = Access(self._dtype, 1)
 
-    def take(self, builder: Any, block: Any, at: Any, stride: Any, count: Any) -> Any:
-        """Fill the block, and give a bit for each gap."""
+    def take(
+        self,
+        builder: ir.IRBuilder,
+        block: ir.Value,
+        at: ir.Value,
+        stride: ir.Value,
+        count: ir.Value,
+    ) -> ir.Value:
+        """Fill the block, and return a mask with a bit for each NaN."""
         emitter = Vectors(builder, _LANES)
         step = self._source.step or 0
         for offset in range(0, abs(step) * _LANES * self._dtype.itemsize, CACHE_LINE):
             emit_prefetch(builder, builder.add(at, WORD(step * _AHEAD_BYTES + offset)), 2)
 
-        def emit(limit: Any) -> Any:
+        def emit(limit: ir.Value | None) -> ir.Value:
             values = emitter.load(self._source, at, stride, limit)
             emitter.store(values, self._own, block, WORD(0))
             return self._bits(emitter, np.isnan(values))
 
         return emitter.whole_or_part(count, emit)
 
-    def below(self, builder: Any, block: Any, key: Any) -> Any:
+    def below(self, builder: ir.IRBuilder, block: ir.Value, key: ir.Value) -> ir.Value:
         """A bit for each value below the one whose key is at the address `key`."""
         return self._compared(builder, np.less, block, key)
 
-    def above(self, builder: Any, block: Any, key: Any) -> Any:
+    def above(self, builder: ir.IRBuilder, block: ir.Value, key: ir.Value) -> ir.Value:
         """A bit for each value above it."""
         return self._compared(builder, np.greater, block, key)
 
-    def keep(self, builder: Any, block: Any, lane: Any, target: Any) -> None:
+    def keep(
+        self, builder: ir.IRBuilder, block: ir.Value, lane: ir.Value, target: ir.Value
+    ) -> None:
         """Write the key of one lane."""
         emitter, offset = Vectors(builder), builder.mul(lane, WORD(self._dtype.itemsize))
         (key,) = keys.encode(emitter.load(self._own, builder.add(block, offset), WORD(0)))
         emitter.store(key, _KEY, target, WORD(0))
 
-    def _compared(self, builder: Any, comparison: np.ufunc, block: Any, key: Any) -> Any:
+    def _compared(
+        self, builder: ir.IRBuilder, comparison: np.ufunc, block: ir.Value, key: ir.Value
+    ) -> ir.Value:
         emitter = Vectors(builder, _LANES)
         bound = emitter.spread_value(
             decoded(Vectors(builder).load(_KEY, key, WORD(0)), self._dtype)
         )
         return self._bits(emitter, comparison(emitter.load(self._own, block, WORD(0)), bound))
 
-    def _bits(self, emitter: Vectors, condition: Any) -> Any:
+    def _bits(self, emitter: Vectors, condition: Value) -> ir.Value:
         return emitter.builder.bitcast(condition.parts[0], WORD)
 
 
@@ -139,29 +151,26 @@ def _driver() -> workers.Kernel:
             for first in range(0, length, _LANES):
                 left, hits = length - first, 0
                 exist = -1 if left >= _LANES else (1 << left) - 1
-                gaps = _take(block, start + first * lane[0], lane[0], min(left, _LANES)) & exist
-                store(counts, load(counts) + count_bits(gaps))
+                nans = _take(block, start + first * lane[0], lane[0], min(left, _LANES)) & exist
+                store(counts, load(counts) + count_bits(nans))
                 for offset in range(0, pair_bytes, 2 * WORD_BYTES):
-                    low, high, own = (
-                        pairs + offset,
-                        pairs + offset + WORD_BYTES,
-                        counts + offset + WORD_BYTES,
-                    )
+                    low, high = pairs + offset, pairs + offset + WORD_BYTES
+                    own = counts + offset + WORD_BYTES
                     below = _below(block, low) & exist
-                    within = exist & ~(gaps | below | _above(block, high))
+                    within = exist & ~(nans | below | _above(block, high))
                     store(own, load(own) + count_bits(below))
                     store(own + WORD_BYTES, load(own + WORD_BYTES) + count_bits(within))
                     hits |= 0 if load(low) == load(high) else within
                 while hits:
                     _keep(block, lowest_bit(hits), held + found * WORD_BYTES)
                     found, hits = found + 1, hits & hits - 1
-                if found >= _HANDED_IN or (left <= _LANES and run == runs - 1):
+                if found >= _FLUSH_KEYS or (left <= _LANES and run == runs - 1):
                     place = atomic_add(tallies + _FILLED, found)
                     for i in range(min(found, load(tallies + _ROOM) - place)):
                         store(kept + (place + i) * WORD_BYTES, load(held + i * WORD_BYTES))
                     found = 0
         for offset in range(0, WORD_BYTES + pair_bytes, WORD_BYTES):
-            atomic_add(tallies + _GAPS + offset, load(counts + offset))
+            atomic_add(tallies + _NANS + offset, load(counts + offset))
         return 0
 
     return kernel

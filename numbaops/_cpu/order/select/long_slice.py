@@ -1,8 +1,8 @@
-"""The keys at some ranks of one long slice, found by all threads with no copy of it.
+"""Selection in one long slice, by all threads and without a copy, after Floyd and Rivest.
 
-A sample brackets each rank. One pass counts the keys below each bracket and keeps those within it.
-If a bracket misses, or they hold too much, one pass counts the keys in buckets, and another keeps
-the buckets that hold a rank. Keys of up to two bytes are then simply counted.
+A sample gives a bracket around each rank. One pass counts the keys below each bracket and collects
+those inside it. If a bracket misses, or they hold too much, one pass counts the keys in buckets and
+another collects the buckets that hold a rank. Keys of up to two bytes need only the count.
 """
 
 import functools
@@ -19,21 +19,21 @@ from numbaops._cpu.compile.pointer_intrinsics import only_if
 from numbaops._cpu.factorize import direct_table
 from numbaops._cpu.order.interpolate import Quantile
 from numbaops._cpu.order.select import quickselect
-from numbaops._cpu.order.select.bracket_pass import MOST_BRACKETS, sift
+from numbaops._cpu.order.select.bracket_pass import MOST_BRACKETS, count_and_collect
 from numbaops._cpu.pointers.key_source import LARGEST_KEY, Source
 from numbaops._cpu.pointers.launch import Kernel, Pointer, running_total, split
 from numbaops._cpu.reductions.reduce import results
 from numbaops._cpu.sorting import buckets, sampling
 
-# A sample has this share of (size * brackets) ** (2 / 3) keys: sorting more narrows the brackets.
+# A sample has this times (size * brackets) ** (2 / 3) keys. A larger one narrows the brackets.
 _SAMPLE_SHARE = 0.3
 # A bracket reaches this many standard deviations each way, and misses once in 2,000 times.
 _DEVIATIONS = 3.5
-# No more than one key in this many is held at a time.
-_HELD = 16
+# At most one key in this many is collected at a time, which bounds the memory.
+_COLLECTED_ONE_IN = 16
 _BUCKETS_PER_RANK, _FEWEST_BUCKETS, _MOST_BUCKETS = 32, 512, 8192
 
-# From how many keys aren't NaN to the ranks that are wanted, or None if the answer is NaN.
+# Maps the number of keys that aren't NaN to the wanted ranks, or to None if the answer is NaN.
 _Ranks = Callable[[int], np.ndarray | None]
 _Found = tuple[int, np.ndarray | None]
 
@@ -65,9 +65,9 @@ def _by_counting(source: Source, ceiling: int, ranks_among: _Ranks) -> _Found:
     edges = running_total(tallied[2])
     count = int(edges[ceiling + 1])
     ranks = ranks_among(count)
-    return count, ranks if ranks is None else (edges.searchsorted(ranks, "right") - 1).view(
-        np.uint64
-    )
+    if ranks is None:
+        return count, None
+    return count, (edges.searchsorted(ranks, "right") - 1).view(np.uint64)
 
 
 @functools.cache
@@ -88,17 +88,15 @@ def _brackets(source: Source, ceiling: int, levels: np.ndarray) -> tuple[np.ndar
     for level in sorted(levels.tolist()):
         reach = _DEVIATIONS * math.sqrt(count * level * (1 - level)) + 3
         first, last = math.floor(level * count - reach), math.ceil(level * count + reach)
-        low, high = (
-            int(sample[first]) if first >= 0 else least,
-            int(sample[last]) if last < count else greatest,
-        )
+        low = int(sample[first]) if first >= 0 else least
+        high = int(sample[last]) if last < count else greatest
         if bounds and low <= bounds[-1][1]:
             bounds[-1][1] = max(bounds[-1][1], high)
         else:
             bounds.append([low, high])
     pairs = np.array(bounds, np.uint64)
     sampled = sample.searchsorted(pairs[:, 1], "right") - sample.searchsorted(pairs[:, 0]) + 8
-    # The keys of a bracket that has room for only one aren't kept.
+    # A bracket with equal ends holds only one value, so its keys aren't collected.
     return pairs, int(sampled @ (pairs[:, 0] < pairs[:, 1])) * source.size // sample.size
 
 
@@ -106,19 +104,19 @@ def _by_brackets(
     source: Source, ceiling: int, ranks_among: _Ranks, levels: np.ndarray
 ) -> _Found | None:
     pairs, expected = _brackets(source, ceiling, levels)
-    if len(pairs) > MOST_BRACKETS or expected > max(source.size // _HELD, 1 << 17):
+    if len(pairs) > MOST_BRACKETS or expected > max(source.size // _COLLECTED_ONE_IN, 1 << 17):
         return None
-    gaps, counts, kept = sift(source.array, pairs, 2 * expected)
-    count, (below, within) = source.size - gaps, counts.T
+    nans, counts, kept = count_and_collect(source.array, pairs, 2 * expected)
+    count, (below, within) = source.size - nans, counts.T
     if (ranks := ranks_among(count)) is None:
         return count, None
-    home = (below + within).searchsorted(ranks, "right")
-    if kept is None or (home == len(pairs)).any() or (ranks < below[home]).any():
+    bin_of = (below + within).searchsorted(ranks, "right")
+    if kept is None or (bin_of == len(pairs)).any() or (ranks < below[bin_of]).any():
         return None
     is_kept = pairs[:, 0] < pairs[:, 1]
-    places = ranks - below[home] + running_total(within * is_kept)[home]
-    found = pairs[home, 0]
-    found[is_kept[home]] = _at(kept, places[is_kept[home]])
+    places = ranks - below[bin_of] + running_total(within * is_kept)[bin_of]
+    found = pairs[bin_of, 0]
+    found[is_kept[bin_of]] = _select(kept, places[is_kept[bin_of]])
     return count, found
 
 
@@ -134,30 +132,30 @@ def _by_buckets(source: Source, ranks_among: _Ranks, levels: int) -> _Found:
     shares = buckets.count(source, bounds, finder, limits.size + 1)
     sizes = shares.sum(axis=0)
     edges = running_total(sizes)
-    home = edges.searchsorted(ranks, "right") - 1
+    bin_of = edges.searchsorted(ranks, "right") - 1
     lows = np.concatenate([np.zeros(1, np.uint64), limits + 1])
-    found, pending = lows[home], np.zeros(sizes.size, bool)
-    pending[home] = (lows < np.append(limits, np.uint64(LARGEST_KEY)))[home]
+    found, pending = lows[bin_of], np.zeros(sizes.size, bool)
+    pending[bin_of] = (lows < np.append(limits, np.uint64(LARGEST_KEY)))[bin_of]
     while pending.any():
         held = np.add.accumulate(sizes * pending)
-        chosen = pending & (held <= max(source.size // _HELD, held[pending.argmax()]))
-        places = ranks - edges[home] + running_total(sizes * chosen)[home]
-        found[chosen[home]] = _at(
-            buckets.gather(source, bounds, finder, shares, chosen), places[chosen[home]]
+        chosen = pending & (held <= max(source.size // _COLLECTED_ONE_IN, held[pending.argmax()]))
+        places = ranks - edges[bin_of] + running_total(sizes * chosen)[bin_of]
+        found[chosen[bin_of]] = _select(
+            buckets.gather(source, bounds, finder, shares, chosen), places[chosen[bin_of]]
         )
         pending &= ~chosen
     return count, found
 
 
-def _at(held: np.ndarray, places: np.ndarray) -> np.ndarray:
+def _select(held: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The keys that sorting `held` would put at `places`."""
     if places.size:
-        _settle((0, held.size), held, np.sort(places), places.size, quickselect.address())
+        _partition_at((0, held.size), held, np.sort(places), places.size, quickselect.address())
     return held[places]
 
 
 @Kernel
-def _settle(
+def _partition_at(
     chunk: int, start: int, stop: int, held: Pointer, ranks: Pointer, wanted: int, selector: int
 ) -> int:
     quickselect.select(selector, held, stop, only_if(False, held), ranks, wanted)

@@ -1,4 +1,4 @@
-"""One thread's selection of several ranks at once, by partitions that take no branches."""
+"""Quickselect for several ranks at once, on one thread, with branch-free partitions."""
 
 from collections.abc import Callable
 
@@ -20,10 +20,10 @@ from numbaops._cpu.compile.typesystem import INT64, pointer_type
 from numbaops._cpu.pointers.key_source import key_range
 from numbaops._cpu.pointers.launch import Key, Pointer, given
 
-# A stretch this short is sorted by insertion.
+# A segment this short is sorted by insertion.
 _SHORT = 6
-# From this many keys on, a pivot is worth a sample of several lines.
-_WELL_SAMPLED_FROM, _SAMPLE_LINES = 1024, 4
+# From this many keys on, a pivot is chosen from a sample of several cache lines.
+_LARGE_SAMPLE_FROM, _SAMPLE_LINES = 1024, 4
 # Pivots come from samples for twice the depth of an even split. After that each halves the range of
 # the keys, which bounds the depth by 64 more, whatever the input.
 _DEEPEST = 3 * 64
@@ -34,9 +34,9 @@ _sample_block = on_stack(np.uint64, _SAMPLE_LINES * LINE_KEYS)
 
 
 @jit.helper
-def _aimed(keys: Pointer, count: int, rank: int) -> Key:
+def _choose_pivot(keys: Pointer, count: int, rank: int) -> Key:
     """A key near `rank`, but towards the middle, which leaves `rank` in the smaller part."""
-    lines = _SAMPLE_LINES if count >= _WELL_SAMPLED_FROM else 1
+    lines = _SAMPLE_LINES if count >= _LARGE_SAMPLE_FROM else 1
     sample, size = _sample_block(), lines * LINE_KEYS
     gap = (count << 5) // size
     for i in range(size):
@@ -53,14 +53,14 @@ def _aimed(keys: Pointer, count: int, rank: int) -> Key:
 
 
 @jit.helper
-def _partition(keys: Pointer, count: int, riders: Pointer, bound: Key) -> int:
+def _partition(keys: Pointer, count: int, payload: Pointer, bound: Key) -> int:
     """Move the keys up to `bound` to the front, and return how many there are."""
     front = 0
-    if given(riders):
+    if given(payload):
         for i in range(count):
-            key, rider = keys[i], riders[i]
-            keys[i], riders[i] = keys[front], riders[front]
-            keys[front], riders[front] = key, rider
+            key, item = keys[i], payload[i]
+            keys[i], payload[i] = keys[front], payload[front]
+            keys[front], payload[front] = key, item
             front += key <= bound
     else:
         for i in range(count):
@@ -72,54 +72,62 @@ def _partition(keys: Pointer, count: int, riders: Pointer, bound: Key) -> int:
 
 
 @jit.helper
-def _insert_each(keys: Pointer, count: int, riders: Pointer) -> None:
+def _insertion_sort(keys: Pointer, count: int, payload: Pointer) -> None:
     for end in range(1, count):
         for i in range(end, 0, -1):
             left, right = keys[i - 1], keys[i]
             keys[i - 1], keys[i] = min(left, right), max(left, right)
-            if given(riders) and right < left:
-                riders[i - 1], riders[i] = riders[i], riders[i - 1]
+            if given(payload) and right < left:
+                payload[i - 1], payload[i] = payload[i], payload[i - 1]
 
 
-def settle(keys: Pointer, count: int, riders: Pointer, ranks: Pointer, wanted: int) -> int:
-    """Partition `keys` at each of the `wanted` ascending `ranks`. `riders`, if any, move too."""
+def partition_at(keys: Pointer, count: int, payload: Pointer, ranks: Pointer, wanted: int) -> int:
+    """Partition `keys` at the first `wanted` of the ascending `ranks`, moving any `payload` too."""
     frames, depth, one = _frames(), 0, np.uint64(1)
-    low, high, first, last, patience = 0, count, 0, wanted, 2 * bit_length(count)
-    pivot, peels = one, False
+    low, high, first, last, depth_budget = 0, count, 0, wanted, 2 * bit_length(count)
+    pivot, strips_minimum = one, False
     while True:
-        stretch, size = advance(keys, low), high - low
-        own_riders = only_if(given(riders), advance(riders, low))
+        segment, size = advance(keys, low), high - low
+        own_payload = only_if(given(payload), advance(payload, low))
         if first < last and size > _SHORT:
-            if not peels:
-                if patience > 0:
-                    pivot = _aimed(stretch, size, ranks[first + last >> 1] - low)
+            if not strips_minimum:
+                if depth_budget > 0:
+                    pivot = _choose_pivot(segment, size, ranks[first + last >> 1] - low)
                 else:
-                    least, greatest = key_range(stretch, size)
+                    least, greatest = key_range(segment, size)
                     pivot = greatest - (greatest - least >> one)
-                patience, peels = patience - 1, pivot < one
-            cut = low + _partition(stretch, size, own_riders, pivot - np.uint64(not peels))
+                depth_budget, strips_minimum = depth_budget - 1, pivot < one
+            cut = low + _partition(
+                segment, size, own_payload, pivot - np.uint64(not strips_minimum)
+            )
             middle = first
             while middle < last and ranks[middle] < cut:
                 middle += 1
-            if peels or cut == low:
-                # The pivot is the least key. The next pass takes all that equal it out of the way.
-                low, first, peels = cut, middle, not peels
+            if strips_minimum or cut == low:
+                # The pivot is the least key, so the next pass splits off all keys that equal it.
+                low, first, strips_minimum = cut, middle, not strips_minimum
             else:
                 frame = advance(frames, _FRAME * depth)
-                frame[0], frame[1], frame[2], frame[3], frame[4] = cut, high, middle, last, patience
+                frame[0], frame[1], frame[2], frame[3], frame[4] = (
+                    cut,
+                    high,
+                    middle,
+                    last,
+                    depth_budget,
+                )
                 high, last, depth = cut, middle, depth + 1
             continue
         if first < last:
-            _insert_each(stretch, size, own_riders)
+            _insertion_sort(segment, size, own_payload)
         if not depth:
             return 0
         depth -= 1
         frame = advance(frames, _FRAME * depth)
-        low, high, first, last, patience = frame[0], frame[1], frame[2], frame[3], frame[4]
+        low, high, first, last, depth_budget = frame[0], frame[1], frame[2], frame[3], frame[4]
 
 
 def _build() -> Callable[..., int]:
-    return settle
+    return partition_at
 
 
 @planner
@@ -131,7 +139,7 @@ def address() -> int:
 
 @jit.helper
 def select(
-    selector: int, keys: Pointer, count: int, riders: Pointer, ranks: Pointer, wanted: int
+    selector: int, keys: Pointer, count: int, payload: Pointer, ranks: Pointer, wanted: int
 ) -> None:
-    """`settle`, by the code that `address` gives."""
-    call_address(selector, address_of(keys), count, address_of(riders), address_of(ranks), wanted)
+    """`partition_at`, by the code that `address` gives."""
+    call_address(selector, address_of(keys), count, address_of(payload), address_of(ranks), wanted)
