@@ -1,17 +1,17 @@
 """Searches and histograms on a GPU. Counts are added by integer atomics, so results repeat."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from numbaops._core import bins, dtypes, keys, times
 from numbaops._core.reducers.extremes import Extreme
+from numbaops._core.types import Value
 from numbaops._cuda import dense
 from numbaops._cuda.binary_search import counting_before
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
+from numbaops._cuda.compile.compiler import BLOCK, Kernel, Words, cuda, factory
 from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
@@ -51,16 +51,16 @@ def extremes(array: Operand, /) -> np.ndarray:
 def search(
     table: View, values: Operand, /, *, right: bool, sorter: View | None = None, back: bool = False
 ) -> View:
-    """How many entries of the ascending `table` precede each value, or if `back` don't."""
+    """How many entries of the sorted `table` precede each value or, if `back`, follow it."""
     table, values_in_order = _comparable(table, values)
     if sorter is not None and sorter.size and values.size:
-        # The places that are read must be those that were checked, whatever the caller does.
+        # The copy ensures that the indices that are read are the ones that were checked.
         sorter = evaluate.copy(sorter, order="C")
         bins.require_places(extremes(sorter), table.size)
         table = dense.take(table, dense.items(sorter))
     out = arrays.empty(values.shape, np.intp)
     counts = values.size, table.size, table.size * right, int(back)
-    kernel = _searching(table.dtype, values_in_order.dtype)
+    kernel = _search_kernel(table.dtype, values_in_order.dtype)
     Launch(kernel, values.size, counts)(table, values_in_order, out)
     return out
 
@@ -74,7 +74,7 @@ def bin_codes(samples: Sequence[Operand], edges: Sequence[np.ndarray], /) -> Vie
             cuts = times.converted("bins", cuts, times.common(cuts.dtype, sample.dtype))
         table, values = _comparable(send(cuts), sample)
         counts = codes.size, table.size, axis, math.prod(shape[: axis + 1])
-        kernel = _coding(table.dtype, values.dtype, codes.dtype)
+        kernel = _bin_code_kernel(table.dtype, values.dtype, codes.dtype)
         Launch(kernel, codes.size, counts)(table, values, codes)
     return codes
 
@@ -105,7 +105,7 @@ def bin_values(table: View, codes: View, /) -> View:
     return out
 
 
-def _pick(position: Any, table: Column, codes: Column, out: Column, length: Any) -> None:
+def _pick(position: Value, table: Column, codes: Column, out: Column, length: Value) -> None:
     code = codes.get(position).astype(np.int64)
     inside = (code >= 0) & (code < length)
     entry = table.get(np.where(inside, code, 0))
@@ -113,7 +113,7 @@ def _pick(position: Any, table: Column, codes: Column, out: Column, length: Any)
 
 
 def _comparable(table: View, values: Operand) -> tuple[View, View]:
-    """Both densely, and in one unit if they are times. Kernels convert numbers as they read."""
+    """Both as dense arrays, in one unit if they are times. Kernels convert numbers as they read."""
     dtype, _ = keys.common(table.dtype, values.dtype)
     unit = dtype if dtype.kind in "mM" else None
     return dense.items(table, dtype=unit), dense.items(values, dtype=unit)
@@ -123,24 +123,24 @@ def _counts(codes: View, shape: tuple[int, ...]) -> View:
     counts = evaluate.copy(np.zeros((), np.intp), arrays.empty(shape, np.intp))
     if counts.size:
         contiguous, blocks = dense.items(codes), -(-codes.size // (BLOCK * _CODES_PER_THREAD))
-        kernel = _tallying(codes.dtype, counts.size <= SHARED_BINS)
+        kernel = _count_kernel(codes.dtype, counts.size <= SHARED_BINS)
         operands.run(
             kernel, blocks, BLOCK, contiguous.address, counts.address, codes.size, counts.size
         )
     return counts
 
 
-def _reading(dtype: np.dtype) -> Any:
+def _reading(dtype: np.dtype) -> Callable[..., Value]:
     return instructions.step(lambda values, at: Column(values, dtype).get(at))
 
 
 @factory
-def _searching(entries: np.dtype, sought: np.dtype) -> Any:
+def _search_kernel(entries: np.dtype, sought: np.dtype) -> Kernel:
     read, count_before = _reading(sought), counting_before(entries)
     write = instructions.step(lambda out, at, found: Column(out, dtypes.INT64).put(at, found))
 
     @cuda.jit
-    def searching(addresses: Any, size: int, length: int, ties: int, back: int) -> None:
+    def searching(addresses: Words, size: int, length: int, ties: int, back: int) -> None:
         table, values, out = addresses
         at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if at < size:
@@ -151,14 +151,14 @@ def _searching(entries: np.dtype, sought: np.dtype) -> Any:
 
 
 @factory
-def _coding(entries: np.dtype, sought: np.dtype, code: np.dtype) -> Any:
-    """After the first axis, a code is refined: `total` is the number of bins with this axis."""
+def _bin_code_kernel(entries: np.dtype, sought: np.dtype, code: np.dtype) -> Kernel:
+    """Each axis refines the codes of the earlier ones. `total` is the number of bins so far."""
     read, count_before = _reading(sought), counting_before(entries)
     earlier = instructions.step(lambda codes, at: Column(codes, code).get(at).astype(np.int64))
     write = instructions.step(lambda codes, at, found: Column(codes, code).put(at, found))
 
     @cuda.jit
-    def coding(addresses: Any, size: int, length: int, axis: int, total: int) -> None:
+    def coding(addresses: Words, size: int, length: int, axis: int, total: int) -> None:
         table, values, codes = addresses
         at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if at < size:
@@ -171,7 +171,7 @@ def _coding(entries: np.dtype, sought: np.dtype, code: np.dtype) -> Any:
 
 
 @factory
-def _tallying(dtype: np.dtype, in_shared: bool) -> Any:
+def _count_kernel(dtype: np.dtype, in_shared: bool) -> Kernel:
     read = instructions.step(lambda codes, at: Column(codes, dtype).get(at).astype(np.int64))
     add = instructions.step(lambda counts, code, n: instructions.add_to(counts + 8 * code, n))
     room, each = SHARED_BINS if in_shared else 1, BLOCK * _CODES_PER_THREAD

@@ -1,13 +1,14 @@
-"""Dense arrays that a kernel's steps index freely, and a kernel that runs a step per position."""
+"""Contiguous arrays that kernels index freely, and `for_each`, which runs a step per index."""
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from numbaops._core.types import Value
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, factory
+from numbaops._cuda.compile.compiler import Kernel, SharedArray, Words, cuda, factory
 from numbaops._cuda.device import arrays, driver
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.elementwise import evaluate
@@ -17,25 +18,25 @@ from numbaops._cuda.simt.operands import Launch
 NARROW_UP_TO = np.iinfo(np.int32).max
 # The positions of one thread. More keeps more loads in flight, and takes registers.
 _POSITIONS_PER_THREAD = 4
-# Host values travel as a kernel's arguments, this many to a launch. Beyond the most, a copy is
-# quicker, though it waits for the queue.
+# Host values are passed as kernel arguments, so many to a launch. A longer array is copied, which
+# is quicker but waits for the queue.
 _WORDS_PER_LAUNCH, _MOST_LISTED = 16, 256
 
 
 class Column(NamedTuple):
     """A dense array within a step: at a global address, or at a byte of a shared array."""
 
-    start: Any
+    start: Value
     dtype: np.dtype
-    shared: Any = None
+    shared: SharedArray = None
     # Where `put` leaves its stores, if they are to be made later.
-    pending: list[tuple[Any, Any, Any]] | None = None
+    pending: list[tuple[Value, Value, Value]] | None = None
 
-    def get(self, position: Any) -> Any:
+    def get(self, position: Value) -> Value:
         """The value at `position`."""
         return instructions.load(self._at(position), self.dtype, shared=self.shared)[0]
 
-    def put(self, position: Any, value: Any, guard: Any = None) -> None:
+    def put(self, position: Value, value: Value, guard: Value = None) -> None:
         """Convert and write a value, unless a `guard` is false."""
         value = instructions.constant(value).astype(self.dtype)
         if self.pending is None:
@@ -43,27 +44,27 @@ class Column(NamedTuple):
         else:
             self.pending.append((self._at(position), value, guard))
 
-    def _at(self, position: Any) -> Any:
+    def _at(self, position: Value) -> Value:
         return self.start + position.astype(np.int64) * self.dtype.itemsize
 
 
 def for_each(function: Callable[..., None], count: int, *arguments: View | int) -> None:
     """Queue the step `function(position, *arguments)` for each position, with views as columns.
 
-    What a step puts is written after it ends, so it can't get that back.
+    A step's stores happen after it ends, so it can't read back what it has written.
     """
     kinds = tuple([x.dtype if isinstance(x, View) else None for x in arguments])
     Launch(_each(function, kinds), -(-count // _POSITIONS_PER_THREAD), (count,))(*arguments)
 
 
 @factory
-def _each(function: Callable[..., None], kinds: tuple[np.dtype | None, ...]) -> Any:
+def _each(function: Callable[..., None], kinds: tuple[np.dtype | None, ...]) -> Kernel:
     @instructions.step
-    def visit(first: Any, gap: Any, count: Any, words: Any) -> None:
-        # All loads come first, since none could pass a store. Those past the end repeat the first.
+    def visit(first: Value, gap: Value, count: Value, words: Words) -> None:
+        # All loads come first, since none can move past a store. Surplus ones repeat the first.
         stores, given = [], list(zip(words, kinds, strict=True))
         for position in [first + gap * k for k in range(_POSITIONS_PER_THREAD)]:
-            pending: list[tuple[Any, Any, Any]] = []
+            pending: list[tuple[Value, Value, Value]] = []
             inside = position < count
             columns = [x if kind is None else Column(x, kind, None, pending) for x, kind in given]
             function(np.where(inside, position, first), *columns)
@@ -72,7 +73,7 @@ def _each(function: Callable[..., None], kinds: tuple[np.dtype | None, ...]) -> 
             instructions.store(*store)
 
     @cuda.jit
-    def each(words: Any, count: int) -> None:
+    def each(words: Words, count: int) -> None:
         gap = cuda.blockDim.x
         first = cuda.blockIdx.x * gap * _POSITIONS_PER_THREAD + cuda.threadIdx.x
         if first < count:
@@ -112,7 +113,7 @@ def positions(*shape: int) -> View:
 
 
 def listed(values: np.ndarray) -> View:
-    """A 1-d host array of an 8-byte type on the device, without a wait unless it is long."""
+    """Copy a 1-d host array of an 8-byte type to the device. This waits only for a long one."""
     result, values = arrays.empty(values.shape, values.dtype), np.ascontiguousarray(values)
     if values.size > _MOST_LISTED:
         driver.upload(values, result.address, arrays.queue.get().stream)
@@ -135,20 +136,22 @@ def take(source: View, chosen: View, out: View | None = None) -> View:
     return out
 
 
-def _number(position: Any, out: Column) -> None:
+def _number(position: Value, out: Column) -> None:
     out.put(position, position)
 
 
-def _choose(position: Any, out: Column, chosen: Any, *others: Any) -> None:
+def _choose(position: Value, out: Column, chosen: Value, *others: Value) -> None:
     for k, word in enumerate(others, 1):
         chosen = np.where(position == k, word, chosen)
     out.put(position, chosen)
 
 
-def _take_value(position: Any, source: Column, chosen: Column, out: Column) -> None:
+def _take_value(position: Value, source: Column, chosen: Column, out: Column) -> None:
     out.put(position, source.get(chosen.get(position)))
 
 
-def _take_from_row(position: Any, source: Column, chosen: Column, out: Column, width: Any) -> None:
+def _take_from_row(
+    position: Value, source: Column, chosen: Column, out: Column, width: Value
+) -> None:
     row, column = instructions.divide(position, width)
     out.put(position, source.get(chosen.get(row) * width + column))

@@ -1,12 +1,11 @@
 """Values to codes on a GPU: sort the items, flag where runs start, scan the flags, and compact."""
 
-from typing import Any
-
 import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import Value
 from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.dense import Column, for_each, take
@@ -52,7 +51,7 @@ def factorize(
             ranks = arrays.empty([distinct], numbers.dtype)
             for_each(_rank, distinct, runs, ranks)
             for_each(_renumber, size, numbers, ranks)
-        for_each(_return_numbers, size, numbers, origins, codes)
+        for_each(_scatter_codes, size, numbers, origins, codes)
     return Factors(values, first if wanted.first else None, codes, counts)
 
 
@@ -105,7 +104,7 @@ def _runs(items: View, equal_nan: bool) -> tuple[View, View]:
 
 def _lengths(starts: View, size: int, dtype: np.dtype) -> View:
     lengths = arrays.empty(starts.shape, dtype)
-    for_each(_measure, starts.size, starts, lengths, starts.size - 1, size)
+    for_each(_run_length, starts.size, starts, lengths, starts.size - 1, size)
     return lengths
 
 
@@ -123,47 +122,47 @@ def _values(array: View, axis: int | None, items: View, chosen: View) -> View:
 
 
 def _take_column(
-    at: Any, rows: Column, order: Column, out: Column, width: Any, column: Any
+    at: Value, rows: Column, order: Column, out: Column, width: Value, column: Value
 ) -> None:
     out.put(at, rows.get(order.get(at) * width + column))
 
 
-def _flag_values(at: Any, values: Column, heads: Column, equal_nan: Any) -> None:
+def _flag_values(at: Value, values: Column, heads: Column, equal_nan: Value) -> None:
     value, before = values.get(at), values.get(np.maximum(at - 1, 0))
     merged = np.isnan(value) & np.isnan(before) & (equal_nan != 0)
     heads.put(at, (at == 0) | ((value != before) & ~merged))
 
 
-def _flag_first(at: Any, heads: Column) -> None:
+def _flag_first(at: Value, heads: Column) -> None:
     heads.put(at, at == 0)
 
 
-def _flag_rows(at: Any, rows: Column, heads: Column, width: Any) -> None:
+def _flag_rows(at: Value, rows: Column, heads: Column, width: Value) -> None:
     # Threads may race to a flag, but all of them write the same.
     differs = rows.get(at) != rows.get(at + width)
     heads.put(instructions.divide(at, width)[0] + 1, np.True_, guard=differs)
 
 
-def _compact(at: Any, heads: Column, numbers: Column, starts: Column) -> None:
+def _compact(at: Value, heads: Column, numbers: Column, starts: Column) -> None:
     starts.put(numbers.get(at) - 1, at, guard=heads.get(at))
 
 
-def _measure(run: Any, starts: Column, lengths: Column, last: Any, size: Any) -> None:
+def _run_length(run: Value, starts: Column, lengths: Column, last: Value, size: Value) -> None:
     end = np.where(run == last, size, starts.get(np.minimum(run + 1, last)))
     lengths.put(run, end - starts.get(run))
 
 
-def _rank(at: Any, runs: Column, ranks: Column) -> None:
+def _rank(at: Value, runs: Column, ranks: Column) -> None:
     ranks.put(runs.get(at), at + 1)
 
 
-def _renumber(at: Any, numbers: Column, ranks: Column) -> None:
+def _renumber(at: Value, numbers: Column, ranks: Column) -> None:
     numbers.put(at, ranks.get(numbers.get(at) - 1))
 
 
-def _return_numbers(at: Any, numbers: Column, origins: Column, codes: Column) -> None:
+def _scatter_codes(at: Value, numbers: Column, origins: Column, codes: Column) -> None:
     codes.put(origins.get(at), numbers.get(at) - 1)
 
 
-def _count_from_zero(at: Any, numbers: Column, codes: Column) -> None:
+def _count_from_zero(at: Value, numbers: Column, codes: Column) -> None:
     codes.put(at, numbers.get(at) - 1)

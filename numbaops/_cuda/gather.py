@@ -1,10 +1,10 @@
 """Reading and writing the items at given places along an axis."""
 
 import math
-from typing import Any
 
 from numbaops._core import layout
 from numbaops._core.layout import Axes
+from numbaops._core.types import Value
 from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.dense import Column
@@ -13,7 +13,7 @@ from numbaops._cuda.device.arrays import View
 
 
 def merged(array: View, shape: tuple[int, ...], axes: Axes) -> View:
-    """A dense `array` with its `axes` broadcast as in `shape`, and made one where the first was."""
+    """A dense copy with `axes` broadcast as in `shape`, and merged where the first one was."""
     own = (1,) * (len(shape) - len(array.shape)) + array.shape
     strides = layout.broadcast_strides(layout.of(array), len(shape))
     before, after = range(axes[0]), [k for k in range(axes[0], len(shape)) if k not in axes]
@@ -34,21 +34,21 @@ def pick(array: View, places: View, axis: int) -> View:
 
 
 def put(out: View, places: View, axis: int, values: View) -> None:
-    """Convert `values` into the distinct places of a dense `out` from which `pick` would read."""
+    """The inverse of `pick`: write `values` at the distinct `places` of a dense `out`."""
     counts = math.prod(out.shape[axis + 1 :]), places.size, out.shape[axis]
     contiguous = dense.items(values), dense.items(places)
     dense.for_each(_write, values.size, *contiguous, out, *counts)
 
 
-def _locate(position: Any, places: Column, inner: Any, count: Any, length: Any) -> Any:
+def _locate(position: Value, places: Column, inner: Value, count: Value, length: Value) -> Value:
     item, within = instructions.divide(position, inner)
     outer, number = instructions.divide(item, count)
     return (outer * length + places.get(number)) * inner + within
 
 
-def _read(position: Any, values: Column, places: Column, out: Column, *counts: Any) -> None:
+def _read(position: Value, values: Column, places: Column, out: Column, *counts: Value) -> None:
     out.put(position, values.get(_locate(position, places, *counts)))
 
 
-def _write(position: Any, values: Column, places: Column, out: Column, *counts: Any) -> None:
+def _write(position: Value, values: Column, places: Column, out: Column, *counts: Value) -> None:
     out.put(_locate(position, places, *counts), values.get(position))

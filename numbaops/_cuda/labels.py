@@ -5,7 +5,6 @@ There are no atomics, so results repeat bit for bit, and the launches don't grow
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.reducers.extremes import Extreme
+from numbaops._core.types import BackendArray, Value
 from numbaops._cuda import dense, gather, scans
 from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
@@ -51,7 +51,7 @@ def results_by(
     coded: Coded,
     *,
     checked: bool = False,
-) -> tuple[Any, ...]:
+) -> tuple[BackendArray, ...]:
     """The flags, and then the results of each group. See `Backend.results_by`.
 
     Only if `checked` does this wait for the device, and flag `EMPTY`.
@@ -81,7 +81,7 @@ def results_by(
     return EMPTY if is_empty else 0, *found
 
 
-def _filled(shape: Sequence[int], value: Any) -> View:
+def _filled(shape: Sequence[int], value: Value) -> View:
     return evaluate.copy(np.asarray(value), arrays.empty(shape, value.dtype))
 
 
@@ -96,12 +96,12 @@ def _gathered(array: Operand, shape: tuple[int, ...], axes: Axes, order: View) -
     return gather.pick(gather.merged(array, shape, axes), order, axes[0])
 
 
-def _mark_end(at: Any, numbers: Column, ends: Column, last: Any, count: Any) -> None:
+def _mark_end(at: Value, numbers: Column, ends: Column, last: Value, count: Value) -> None:
     number, following = numbers.get(at), numbers.get(np.minimum(at + 1, last))
     ends.put(number + 1, at + 1, guard=((at == last) | (number != following)) & (number < count))
 
 
-def _bound(group: Any, edges: Column, heads: Column, lasts: Column, vacant: Column) -> None:
+def _bound(group: Value, edges: Column, heads: Column, lasts: Column, vacant: Column) -> None:
     start, stop = edges.get(group), edges.get(group + 1)
     heads.put(start, np.True_, guard=start < stop)
     lasts.put(group, np.maximum(stop - 1, 0))

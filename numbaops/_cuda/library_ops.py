@@ -1,13 +1,13 @@
 """Matrix products and indexing on a GPU, which are left to the array's own library."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import torch_tensors
 from numbaops._core.group_codes import Coded
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import AnyArray, Argument, Value
 from numbaops._cuda import dense, labels
 from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays, libraries
@@ -15,7 +15,9 @@ from numbaops._cuda.device.arrays import View
 from numbaops._cuda.elementwise import evaluate
 
 
-def borrow(name: str, function: Callable[..., Any], *operands: Any, **params: Any) -> View:
+def borrow(
+    name: str, function: Callable[..., Argument], *operands: Argument, **params: object
+) -> View:
     """`function` of the operands, with each view replaced by the library's own array."""
     owners = [x.owner for x in operands if isinstance(x, View)]
     if not (all(map(torch_tensors.is_tensor, owners)) or all(map(libraries.is_cupy, owners))):
@@ -27,12 +29,12 @@ def borrow(name: str, function: Callable[..., Any], *operands: Any, **params: An
     return libraries.export(result).view
 
 
-def take(array: View, key: tuple[Any, ...]) -> View:
+def take(array: View, key: tuple[Argument, ...]) -> View:
     """`array[key]`."""
     return borrow("indexing", _take, array, *key)
 
 
-def scatter(values: View, like: View, key: tuple[Any, ...]) -> View:
+def scatter(values: View, like: View, key: tuple[Argument, ...]) -> View:
     """Zeros like `like`, with `values` added where `like[key]` would read, in a fixed order."""
     positions = dense.positions(*like.shape)
     places, flat, dtype = dense.items(take(positions, key)), dense.items(values), values.dtype
@@ -45,20 +47,20 @@ def scatter(values: View, like: View, key: tuple[Any, ...]) -> View:
     return result
 
 
-def _put(at: Any, values: Column, places: Column, out: Column) -> None:
+def _put(at: Value, values: Column, places: Column, out: Column) -> None:
     out.put(places.get(at), values.get(at))
 
 
-def _take(array: Any, *key: Any) -> Any:
+def _take(array: AnyArray, *key: Argument) -> AnyArray:
     entries = [entry.item() if isinstance(entry, np.ndarray) else entry for entry in key]
     return array[_for_torch(entries) if torch_tensors.is_tensor(array) else tuple(entries)]
 
 
-def _for_torch(key: list[Any]) -> tuple[Any, ...]:
+def _for_torch(key: list[Argument]) -> tuple[Argument, ...]:
     """torch reads uint8 as a mask, and applies integers before arrays where NumPy joins them."""
     joins = any(torch_tensors.is_tensor(entry) and entry.ndim for entry in key)
 
-    def translate(entry: Any) -> Any:
+    def translate(entry: Argument) -> Argument:
         if torch_tensors.is_tensor(entry) and torch_tensors.numpy_dtype(entry.dtype).kind != "b":
             return entry.long().reshape(entry.shape or (1,) * joins)
         return [entry] if joins and type(entry) is int else entry

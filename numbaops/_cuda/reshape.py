@@ -1,12 +1,8 @@
 """Moving the elements of GPU arrays about, for tensors, graphs and their gradients."""
 
-import math
-from typing import Any
-
 import numpy as np
 
-from numbaops._cuda.compile import instructions
-from numbaops._cuda.dense import Column, for_each
+from numbaops._cuda import gather
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.elementwise import evaluate
@@ -41,22 +37,7 @@ def flip(array: View, axis: int, /) -> View:
 def place(values: View, like: View, places: View, axis: int | None) -> View:
     """Zeros like `like`, with the items of `values` at the distinct `places` along `axis`."""
     result = evaluate.copy(np.zeros((), like.dtype), arrays.empty(like.shape, like.dtype))
-    length = like.size if axis is None else like.shape[axis]
-    inner = 1 if axis is None else math.prod(like.shape[axis + 1 :])
-    dense = [evaluate.copy(x, order="C") for x in (values, places)]
-    for_each(_move, values.size, *dense, result, inner, places.size, length)
+    gather.put(
+        result if axis is not None else _dense(result, (like.size,)), places, axis or 0, values
+    )
     return result
-
-
-def _move(
-    position: Any,
-    values: Column,
-    places: Column,
-    result: Column,
-    inner: Any,
-    count: Any,
-    length: Any,
-) -> None:
-    item, within = instructions.divide(position, inner)
-    outer, number = instructions.divide(item, count)
-    result.put((outer * length + places.get(number)) * inner + within, values.get(position))

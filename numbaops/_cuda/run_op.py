@@ -1,13 +1,13 @@
-"""One call on GPU arrays: from each library's arrays to views on one queue, and back."""
+"""Running one op on GPU arrays: from each library's arrays to views on one queue, and back."""
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes, layout, torch_tensors
 from numbaops._core.op import Op
+from numbaops._core.types import AnyArray
 from numbaops._cuda.device import arrays, driver, libraries
 from numbaops._cuda.device.arrays import Queue, View
 from numbaops._cuda.device.libraries import Export
@@ -15,7 +15,9 @@ from numbaops._cuda.elementwise import evaluate
 from numbaops._cuda.simt.operands import PACK_BYTES
 
 
-def apply(op: Op, operands: Sequence[Any], params: dict[str, Any], out: Any) -> Any:
+def apply(
+    op: Op, operands: Sequence[AnyArray], params: dict[str, object], out: AnyArray
+) -> AnyArray:
     """Run `op` on the queue of its first GPU array. An operand may also be None, or a 0-d array."""
     given = [*operands, out]
     exports = [None if x is None or isinstance(x, np.ndarray) else _export(x) for x in given]
@@ -24,16 +26,16 @@ def apply(op: Op, operands: Sequence[Any], params: dict[str, Any], out: Any) -> 
         _check_output(exports[-1])
         params = params | {"out": target}
     present = [export for export in exports if export is not None]
-    with _entered(*[export.queue for export in present]):
+    with _on_queue(*[export.queue for export in present]):
         found = op.cuda(*views, **params)
         several = isinstance(found, tuple)
         results = [out] if out is not None else list(map(_own_array, found if several else [found]))
-        _see_off(present)
+        _keep_alive(present)
     return tuple(results) if several else results[0]
 
 
-def survey(array: Any) -> tuple[Hashable, Export] | None:
-    """All that a plan depends on, and the export, if it is a known library's plain GPU array."""
+def survey(array: AnyArray) -> tuple[Hashable, Export] | None:
+    """A plan's key and the export, if the array is a plain one of torch, CuPy or Numba."""
     if torch_tensors.is_tensor(array):
         if array.requires_grad or not array.is_cuda:
             return None
@@ -46,8 +48,8 @@ def survey(array: Any) -> tuple[Hashable, Export] | None:
     return (type(view.dtype), view.dtype, view.shape, view.strides, place), export
 
 
-def replay(plan: Callable[[View], View], export: Export) -> Any:
-    """`apply` for a lone array, like one that it has checked, with the op's plan for that."""
+def replay(plan: Callable[[View], View], export: Export) -> AnyArray:
+    """Run an op's cached plan on one array, which is like one that `apply` has checked."""
     token = arrays.queue.set(export.queue)
     try:
         with driver.using(export.queue.device):
@@ -56,8 +58,8 @@ def replay(plan: Callable[[View], View], export: Export) -> Any:
         arrays.queue.reset(token)
 
 
-def _see_off(exports: Sequence[Export]) -> None:
-    """An unknown library may free an array's memory, and its stream, once the array is dropped."""
+def _keep_alive(exports: Sequence[Export]) -> None:
+    """Hold an unknown library's arrays until the kernels end, since it may free them at once."""
     device, stream, *_ = exports[0].queue
     if exports[0].foreign and stream:
         driver.order(stream, libraries.DEFAULT_STREAM)
@@ -65,7 +67,7 @@ def _see_off(exports: Sequence[Export]) -> None:
         driver.hold(owners, device, stream)
 
 
-def to_device(host: np.ndarray, device: int | None) -> Any:
+def to_device(host: np.ndarray, device: int | None) -> AnyArray:
     """A Numba device array with the values of `host`."""
     driver.require_gpu()
     if device is not None and device not in range(count := len(driver.device_names())):
@@ -75,26 +77,26 @@ def to_device(host: np.ndarray, device: int | None) -> Any:
     if host.strides != strides or not host.dtype.isnative:
         values, host = host, np.ndarray(host.shape, dtypes.native(host.dtype), strides=strides)
         host[...] = values
-    with _entered(libraries.numba_queue(driver.current_device() if device is None else device)):
+    with _on_queue(libraries.numba_queue(driver.current_device() if device is None else device)):
         view = arrays.empty(host.shape, host.dtype, strides)
         if view.size:
             driver.upload(host, view.address, arrays.queue.get().stream)
     return view.owner
 
 
-def to_host(array: Any) -> np.ndarray:
+def to_host(array: AnyArray) -> np.ndarray:
     """A NumPy array with the values of a GPU array."""
     view, queue, *_ = _export(array)
     order = layout.memory_order(view.shape, view.strides)
     dense = view.strides == layout.dense_strides(view.shape, view.dtype.itemsize, order)
-    with _entered(queue):
+    with _on_queue(queue):
         return arrays.download(view if dense else evaluate.copy(view))
 
 
 @contextlib.contextmanager
-def _entered(queue: Queue, *others: Queue) -> Iterator[None]:
-    """Work on `queue`, after what the `others` hold and before what they are given next."""
-    if strangers := {other.device for other in others} - {queue.device}:
+def _on_queue(queue: Queue, *others: Queue) -> Iterator[None]:
+    """Work on `queue`, after the work already on the `others` and before their later work."""
+    if devices := {other.device for other in others} - {queue.device}:
         raise ValueError(
             f"the arrays are on different devices, GPU {queue.device} and GPU {min(strangers)}: "
             "move them to one"
@@ -112,12 +114,12 @@ def _entered(queue: Queue, *others: Queue) -> Iterator[None]:
                 driver.order(queue.stream, stream)
 
 
-def _export(array: Any) -> Export:
+def _export(array: AnyArray) -> Export:
     export = libraries.export(array)
     view = export.view
     if not (dtypes.has_kernel(view.dtype) and view.dtype.isnative):
         raise TypeError(f"no GPU kernel takes dtype {view.dtype}: convert the array first")
-    # The fault of a null or misaligned access would end all use of the GPU in this process.
+    # A null or misaligned access would make the GPU unusable for the rest of the process.
     steps = [stride for n, stride in zip(view.shape, view.strides, strict=True) if n > 1]
     if view.size and not view.address:
         raise TypeError(f"this {type(array).__name__} has no memory of its own: pass a plain array")
@@ -133,5 +135,5 @@ def _check_output(export: Export) -> None:
         raise ValueError("output array is read-only")
 
 
-def _own_array(result: View) -> Any:
+def _own_array(result: View) -> AnyArray:
     return (evaluate.copy(result) if isinstance(result.owner, View) else result).owner

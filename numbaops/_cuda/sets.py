@@ -1,15 +1,16 @@
 """The set routines on a GPU."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from numbaops._core import dtypes, factors, keys
+from numbaops._core.types import Value
 from numbaops._cuda import dense, factorize
 from numbaops._cuda.binary_search import counting_before
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, factory
+from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory
 from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
@@ -39,7 +40,7 @@ def isin(element: Operand, test_elements: Operand, *, invert: bool) -> View:
     dtype, ceiling = keys.common(element.dtype, test_elements.dtype)
     (members,) = sort(dense.items(test_elements, dtype=dtype), waits=False)
     counts = element.size, members.size, int(invert)
-    Launch(_searching(dtype, ceiling, None), element.size, counts)(
+    Launch(_search_kernel(dtype, ceiling, None), element.size, counts)(
         dense.items(element, dtype=dtype), members, 0, result
     )
     return result
@@ -66,7 +67,7 @@ def locate(values: Operand, index: Index | None, /) -> View:
     if index is None or not values.size:
         return evaluate.copy(np.array(-1), result)
     members, origins, ceiling = index
-    kernel = _searching(members.dtype, ceiling, origins.dtype)
+    kernel = _search_kernel(members.dtype, ceiling, origins.dtype)
     Launch(kernel, values.size, (values.size, members.size, 0))(
         dense.items(values, dtype=members.dtype), members, origins, result
     )
@@ -74,15 +75,15 @@ def locate(values: Operand, index: Index | None, /) -> View:
 
 
 @factory
-def _searching(dtype: np.dtype, ceiling: int, origin: np.dtype | None) -> Any:
+def _search_kernel(dtype: np.dtype, ceiling: int, origin: np.dtype | None) -> Kernel:
     """Each thread finds, by bisection, the first of the sorted members not below its element.
 
-    It writes whether the two are equal or, given the dtype of the origins, that member's or -1.
+    It writes whether the two are equal or, if `origin` is a dtype, the member's origin or -1.
     """
     count_before = counting_before(dtype)
 
     @instructions.step
-    def answer(addresses: Any, at: Any, value: Any, position: Any, invert: Any) -> None:
+    def answer(addresses: Words, at: Value, value: Value, position: Value, invert: Value) -> None:
         _, members, origins, out = addresses
         found = (Column(members, dtype).get(position) == value) & (keys.encode(value)[0] <= ceiling)
         if origin is None:
@@ -94,11 +95,11 @@ def _searching(dtype: np.dtype, ceiling: int, origin: np.dtype | None) -> Any:
     read = instructions.step(lambda elements, at: Column(elements, dtype).get(at))
 
     @cuda.jit
-    def searching(addresses: Any, size: int, member_count: int, invert: int) -> None:
+    def searching(addresses: Words, size: int, member_count: int, invert: int) -> None:
         at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if at < size:
             value = read(addresses[0], at)
-            # Short of the last member, so that there is always one to compare with.
+            # The last member is left out of the search, so that the position found always exists.
             position = count_before(addresses[1], member_count - 1, value, 0)
             answer(addresses, at, value, position, invert)
 

@@ -1,7 +1,5 @@
 """The gradient rules of `bincount` and the histograms: a weight gets the gradient of its bin."""
 
-from typing import Any
-
 from numbaops._calls.bins import histograms
 from numbaops._calls.bins.histograms import Divisions, Histogram
 from numbaops._calls.common.backends import on_both
@@ -9,21 +7,24 @@ from numbaops._core import bins, dtypes
 from numbaops._core.backend import Backend
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Spec, Step
+from numbaops._core.types import AnyArray, BackendArray
 from numbaops._gradients import backward
 
 
-def _infer(upstream: Spec, sample: Spec, *others: Any, density: bool = False, **how: Any) -> Spec:
+def _infer(
+    upstream: Spec, sample: Spec, *others: object, density: bool = False, **how: object
+) -> Spec:
     return Spec(sample.shape, dtypes.FLOAT64 if density else dtypes.native(upstream.dtype))
 
 
 def _spread(
     backend: Backend,
-    upstream: Any,
-    *arrays: Any,
+    upstream: BackendArray,
+    *arrays: BackendArray,
     of: Histogram,
     divisions: Divisions,
     density: bool,
-) -> Any:
+) -> BackendArray:
     samples, cuts, every = of.resolved(backend, arrays, divisions)
     coded, wide = histograms.coded_by(backend, samples, cuts), dtypes.FLOAT64
     if density:
@@ -35,11 +36,11 @@ def _spread(
     return backend.bin_values(upstream, coded.codes)
 
 
-def _pick(backend: Backend, upstream: Any, codes: Any) -> Any:
+def _pick(backend: Backend, upstream: BackendArray, codes: BackendArray) -> BackendArray:
     return backend.bin_values(upstream, codes)
 
 
-def _of_histogram(step: Step) -> Any:
+def _of_histogram(step: Step) -> AnyArray:
     return backward.call(SPREAD, step.upstream, *step.arrays, of=step.op, **step.params)
 
 

@@ -3,16 +3,18 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.cuda import cgutils, types
+from numba.cuda.core.base import BaseContext
 from numba.cuda.descriptor import cuda_target
 from numba.cuda.extending import core_models, intrinsic, register_model
 
 from numbaops._core import dtypes
 from numbaops._core.trace import Emitter, Traced, element_type
+from numbaops._core.types import Value
+from numbaops._cuda.compile.compiler import SharedArray
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(32)
 _WORD_AND_FLAG = ir.LiteralStructType([_WORD, ir.IntType(1)])
@@ -26,10 +28,10 @@ _NATIVE = {dtypes.INT64: types.int64, dtypes.BOOL: types.boolean}
 
 
 class _Gpu(Emitter):
-    def math(self, name: str, dtype: np.dtype, *registers: Any) -> Any:
+    def math(self, name: str, dtype: np.dtype, *registers: ir.Value) -> ir.Value:
         return self.call(f"__nv_{name}{'f' * (dtype.itemsize == 4)}", registers[0].type, *registers)
 
-    def multiply_floats(self, left: Any, right: Any) -> Any:
+    def multiply_floats(self, left: ir.Value, right: ir.Value) -> ir.Value:
         # Fused into a sum, a plain product isn't rounded, and so no longer cancels its negative.
         name = "__nv_fmul_rn" if left.type == ir.FloatType() else "__nv_dmul_rn"
         return self.call(name, left.type, left, right)
@@ -51,26 +53,28 @@ class _Opaque(types.Type):
 
 @register_model(_Opaque)
 class _OpaqueModel(core_models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Opaque) -> None:
+    def __init__(self, manager: object, kind: _Opaque) -> None:
         parts = [element_type(kind.held)] * _part_count(kind.held)
         super().__init__(manager, kind, ir.LiteralStructType(parts))
 
 
-def step(function: Callable[..., Any]) -> Any:
+def step(function: Callable[..., Value]) -> Callable[..., Value]:
     """`function` as something that a kernel can call, with its body traced in line.
 
     It takes and gives values, and tuples of them to any depth. Integers arrive as int64. It may
     also take a shared array, to pass to `load` and `store`.
     """
 
-    def emit(context: Any, builder: Any, kinds: Any, packed: Any) -> tuple[Any, Any]:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, kinds: types.Type, packed: ir.Value
+    ) -> tuple[types.Type, ir.Value]:
         token = _emitter.set(_Gpu(builder))
         try:
             return _to_numba(context, function(*_from_numba(context, kinds, packed)))
         finally:
             _emitter.reset(token)
 
-    def typer(typing_context: Any, *arguments: Any) -> Any:
+    def typer(typing_context: object, *arguments: types.Type) -> Value:
         kinds = types.StarArgTuple.from_types([types.unliteral(kind) for kind in arguments])
         # Tracing into a function that is then dropped tells the type of the result.
         context = cuda_target.target_context
@@ -84,7 +88,7 @@ def step(function: Callable[..., Any]) -> Any:
     return intrinsic(typer)
 
 
-def _from_numba(context: Any, kind: Any, value: Any) -> Any:
+def _from_numba(context: BaseContext, kind: types.Type, value: ir.Value) -> Value:
     emitter = _emitter.get()
     builder = emitter.builder
     if isinstance(kind, types.BaseTuple):
@@ -98,7 +102,7 @@ def _from_numba(context: Any, kind: Any, value: Any) -> Any:
     return Traced(emitter, dtype, context.cast(builder, value, kind, _NATIVE[dtype]))
 
 
-def _to_numba(context: Any, result: Any) -> tuple[Any, Any]:
+def _to_numba(context: BaseContext, result: Value) -> tuple[types.Type, ir.Value]:
     builder = _emitter.get().builder
     if result is None:
         return types.none, context.get_dummy_value()
@@ -112,12 +116,12 @@ def _to_numba(context: Any, result: Any) -> tuple[Any, Any]:
     return _Opaque(value.dtype), cgutils.make_anonymous_struct(builder, value.parts)
 
 
-def constant(value: Any) -> Any:
+def constant(value: Value) -> Value:
     """A NumPy scalar as a value."""
     return _emitter.get().lift(value)
 
 
-def divide(numerator: Any, denominator: Any) -> tuple[Any, Any]:
+def divide(numerator: Value, denominator: Value) -> tuple[Value, Value]:
     """`divmod` of two int64s that aren't negative."""
     emitter = _emitter.get()
     whole = emitter.builder.udiv(numerator.parts[0], denominator.parts[0])
@@ -125,12 +129,14 @@ def divide(numerator: Any, denominator: Any) -> tuple[Any, Any]:
     return quotient, numerator - quotient * denominator
 
 
-def from_words(words: Sequence[Any], dtype: np.dtype, count: int = 1) -> tuple[Any, ...]:
+def from_words(words: Sequence[Value], dtype: np.dtype, count: int = 1) -> tuple[Value, ...]:
     """The `count` values whose bytes begin those of two 64-bit integers."""
     return _split([word.parts[0] for word in words], dtype, count)
 
 
-def load(address: Any, dtype: np.dtype, count: int = 1, shared: Any = None) -> tuple[Any, ...]:
+def load(
+    address: Value, dtype: np.dtype, count: int = 1, shared: SharedArray = None
+) -> tuple[Value, ...]:
     """`count` neighbouring values from global memory, or from a byte of a `shared` array.
 
     One value must be aligned as NumPy aligns it. Several must be aligned to their total size, or
@@ -148,7 +154,9 @@ def load(address: Any, dtype: np.dtype, count: int = 1, shared: Any = None) -> t
     return _split(units, dtype, count)
 
 
-def store(address: Any, values: Sequence[Any], guard: Any = None, shared: Any = None) -> None:
+def store(
+    address: Value, values: Sequence[Value], guard: Value = None, shared: SharedArray = None
+) -> None:
     """Write what `load` would read, unless a `guard` is false."""
     builder, values = _emitter.get().builder, [constant(value) for value in values]
     unit, pointers, alignment = _accesses(address, values[0].dtype, len(values), shared)
@@ -162,19 +170,19 @@ def store(address: Any, values: Sequence[Any], guard: Any = None, shared: Any = 
             builder.store(stored, pointer, align=alignment)
 
 
-def add_to(address: Any, amount: Any) -> None:
+def add_to(address: Value, amount: Value) -> None:
     """Add to an int64 in global memory, atomically."""
     builder, word = _emitter.get().builder, amount.parts[0]
     pointer = builder.inttoptr(address.parts[0], word.type.as_pointer(_GLOBAL_MEMORY))
     builder.atomic_rmw("add", pointer, word, "monotonic")
 
 
-def shuffle(values: Sequence[Any], lane: Any) -> tuple[Any, ...]:
+def shuffle(values: Sequence[Value], lane: Value) -> tuple[Value, ...]:
     """The `values` of another lane. All 32 lanes of the warp must call this together."""
     emitter = _emitter.get()
     source = emitter.builder.trunc(lane.parts[0], _WORD)
 
-    def fetch(word: Any) -> Any:
+    def fetch(word: ir.Value) -> ir.Value:
         operands = _EVERY_LANE, _BY_INDEX, word, source, _LAST_LANE
         pair = emitter.call("llvm.nvvm.shfl.sync.i32", _WORD_AND_FLAG, *operands)
         return emitter.builder.extract_value(pair, 0)
@@ -185,7 +193,7 @@ def shuffle(values: Sequence[Any], lane: Any) -> tuple[Any, ...]:
     )
 
 
-def peers(value: Any, bits: int) -> Any:
+def peers(value: Value, bits: int) -> Value:
     """The uint32 mask of the lanes whose `value` has the same lowest `bits`. All must call this."""
     emitter, mask = _emitter.get(), np.uint32(0xFFFF_FFFF)
     # `match.any` would be one instruction, but its time grows with the number of distinct values.
@@ -194,12 +202,12 @@ def peers(value: Any, bits: int) -> Any:
         pair = emitter.call(
             "llvm.nvvm.vote.sync", _WORD_AND_FLAG, _EVERY_LANE, _BALLOT, *is_set.parts
         )
-        voters: Any = Traced(emitter, np.uint32, emitter.builder.extract_value(pair, 0))
+        voters: Value = Traced(emitter, np.uint32, emitter.builder.extract_value(pair, 0))
         mask = mask & np.where(is_set, voters, ~voters)
     return mask
 
 
-def count_bits(mask: Any) -> Any:
+def count_bits(mask: Value) -> Value:
     """How many bits of a uint32 are set, as an int32."""
     emitter = _emitter.get()
     return Traced(emitter, np.int32, emitter.call("llvm.ctpop.i32", _WORD, *mask.parts))
@@ -214,7 +222,9 @@ def _part_count(dtype: np.dtype) -> int:
     return 2 if dtype.kind == "c" else 1
 
 
-def _accesses(address: Any, dtype: np.dtype, count: int, shared: Any) -> tuple[Any, list[Any], int]:
+def _accesses(
+    address: Value, dtype: np.dtype, count: int, shared: SharedArray
+) -> tuple[ir.Type, list[ir.Value], int]:
     """The integer type in which values travel, a pointer per instruction, and their alignment."""
     builder, size = _emitter.get().builder, count * dtype.itemsize
     width = dtypes.real(dtype).itemsize if count == 1 else min(size, _WIDEST_ACCESS)
@@ -230,13 +240,13 @@ def _accesses(address: Any, dtype: np.dtype, count: int, shared: Any) -> tuple[A
     return unit, pointers, width
 
 
-def _regrouped(pieces: Sequence[Any], target: Any) -> list[Any]:
+def _regrouped(pieces: Sequence[ir.Value], target: ir.Type) -> list[ir.Value]:
     """The same little-endian bits as integers of another width, padded with zeros."""
     builder, source = _emitter.get().builder, pieces[0].type
     if source.width >= target.width:
         shifts = range(0, source.width, target.width)
         return [builder.trunc(builder.lshr(x, source(k)), target) for x in pieces for k in shifts]
-    groups: list[Any] = []
+    groups: list[ir.Value] = []
     for k, piece in enumerate(pieces):
         shift = k * source.width % target.width
         placed = builder.shl(builder.zext(piece, target), target(shift))
@@ -244,7 +254,7 @@ def _regrouped(pieces: Sequence[Any], target: Any) -> list[Any]:
     return groups
 
 
-def _split(units: Sequence[Any], dtype: np.dtype, count: int) -> tuple[Traced, ...]:
+def _split(units: Sequence[ir.Value], dtype: np.dtype, count: int) -> tuple[Traced, ...]:
     emitter, element = _emitter.get(), element_type(dtype)
     builder, each = emitter.builder, _part_count(dtype)
     parts = [
@@ -256,7 +266,7 @@ def _split(units: Sequence[Any], dtype: np.dtype, count: int) -> tuple[Traced, .
     return tuple(Traced(emitter, dtype, *parts[k * each : (k + 1) * each]) for k in range(count))
 
 
-def _joined(values: Sequence[Traced], unit: Any) -> list[Any]:
+def _joined(values: Sequence[Traced], unit: ir.Type) -> list[ir.Value]:
     builder, dtype = _emitter.get().builder, values[0].dtype
     convert = builder.zext if dtype.kind == "b" else builder.bitcast
     bits = ir.IntType(8 * dtypes.real(dtype).itemsize)

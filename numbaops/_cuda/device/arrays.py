@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from numbaops._core import layout
 from numbaops._core.layout import Strides
+from numbaops._core.types import AnyArray
 from numbaops._cuda.device import driver
 
 BYTE = np.dtype(np.uint8)
@@ -24,7 +26,7 @@ class View:
     strides: Strides
     dtype: np.dtype
     # The library's own array or, for a view of a view, that one.
-    owner: Any
+    owner: AnyArray
 
     @property
     def size(self) -> int:
@@ -32,7 +34,11 @@ class View:
         return math.prod(self.shape)
 
     def part(
-        self, shape: Sequence[int], strides: Sequence[int], offset: int = 0, dtype: Any = None
+        self,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        offset: int = 0,
+        dtype: DTypeLike | None = None,
     ) -> "View":
         """Another view of this memory, which starts `offset` bytes further on."""
         dtype = self.dtype if dtype is None else np.dtype(dtype)
@@ -65,7 +71,7 @@ class Queue(NamedTuple):
     stream: int
     # `(shape, dtype, strides)` to a view of a new dense array. The device must be current.
     allocate: Callable[[tuple[int, ...], np.dtype, Strides], View]
-    # If allocating is slow, what gives the same memory again for so many bytes of scratch.
+    # If allocating is slow, this gives reusable scratch memory of at least so many bytes.
     lend: Callable[[int], View] | None = None
 
 
@@ -77,7 +83,7 @@ def c_strides(shape: Sequence[int], itemsize: int) -> Strides:
     return layout.dense_strides(shape, itemsize, range(len(shape))[::-1])
 
 
-def empty(shape: Sequence[int], dtype: Any, strides: Strides | None = None) -> View:
+def empty(shape: Sequence[int], dtype: DTypeLike, strides: Strides | None = None) -> View:
     """A new dense array, in C order unless `strides` say otherwise."""
     dtype = np.dtype(dtype)
     strides = c_strides(shape, dtype.itemsize) if strides is None else strides

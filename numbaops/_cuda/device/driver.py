@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import cache
+from numbaops._core.types import AnyArray
 from numbaops._cuda.compile import compiler
-from numbaops._cuda.compile.compiler import cuda
+from numbaops._cuda.compile.compiler import Kernel, Words, cuda
 
 if cuda.config.ENABLE_CUDASIM:
     raise RuntimeError(
@@ -22,11 +23,11 @@ from cuda import core
 from cuda.bindings import driver as bindings
 from cuda.bindings.driver import CUdevice_attribute, CUevent_flags, CUpointer_attribute
 
-# The driver's functions, which raise where they would return an error code. They take twice as
-# long as the bindings, so what every call needs comes here only to raise.
+# Numba's wrappers raise on an error code, but take twice as long as the bindings. So frequent calls
+# use the bindings, and come here only to raise.
 _api = cuda.cudadrv.driver.driver
 _ORDINAL = CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
-# Streams and grids for whose launches cuda.core's objects are kept.
+# How many of cuda.core's stream and launch objects are cached.
 _KEPT = 4096
 
 
@@ -82,7 +83,7 @@ class using:
         if bindings.cuCtxPushCurrent(self._context)[0]:
             _api.cuCtxPushCurrent(self._context)
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         bindings.cuCtxPopCurrent()
 
 
@@ -93,7 +94,7 @@ def _primary_context(device: int) -> Any:
 
 def numba_array(
     device: int, shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype, stream: Any
-) -> Any:
+) -> AnyArray:
     """A new dense array of Numba's, from whichever memory manager it has."""
     size = math.prod(shape) * dtype.itemsize
     memory = _numba_context(device).memalloc(size) if size else None
@@ -107,7 +108,7 @@ def _numba_context(device: int) -> Any:
 
 
 def launch(
-    kernel: Any, blocks: int, threads: int, device: int, stream: int, arguments: tuple[Any, ...]
+    kernel: Kernel, blocks: int, threads: int, device: int, stream: int, arguments: Words
 ) -> None:
     """Queue a `@cuda.jit` kernel, whose arguments are int64s and tuples of them to any depth."""
     # Numba's own launch converts each of them in Python, for longer than most kernels run.
@@ -121,7 +122,7 @@ def launch(
 # Only the first argument, which has the addresses, differs between the launches of one plan.
 @functools.lru_cache(maxsize=_KEPT)
 def _prepared(
-    kernel: Any, blocks: int, threads: int, device: int, first: Any, others: tuple[Any, ...]
+    kernel: Kernel, blocks: int, threads: int, device: int, first: Any, others: Words
 ) -> tuple[Any, Any, tuple[int, ...]]:
     words, nesting = _flattened(others)
     config = core.LaunchConfig(grid=blocks, block=threads)
@@ -140,7 +141,7 @@ def _flattened(argument: Any) -> tuple[tuple[int, ...], Any]:
     if tuple not in map(type, argument):
         return argument, (None,) * len(argument)
     words: tuple[int, ...] = ()
-    nesting: tuple[Any, ...] = ()
+    nesting: Words = ()
     for item in argument:
         own, shape = ((item,), None) if type(item) is not tuple else _flattened(item)
         words, nesting = words + own, nesting + (shape,)  # noqa: RUF005
@@ -148,7 +149,7 @@ def _flattened(argument: Any) -> tuple[tuple[int, ...], Any]:
 
 
 @functools.cache
-def _loaded(kernel: Any, nesting: tuple[Any, ...], device: int) -> Any:
+def _loaded(kernel: Kernel, nesting: Words, device: int) -> Any:
     """The kernel's machine code on `device`, which is the current one."""
     parts = (
         CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,

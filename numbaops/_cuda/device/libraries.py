@@ -10,6 +10,7 @@ import numpy as np
 from numbaops._core import torch_tensors
 from numbaops._core.layout import Strides
 from numbaops._core.op import Spec
+from numbaops._core.types import AnyArray
 from numbaops._cuda.device import dlpack, driver
 from numbaops._cuda.device.arrays import BYTE, Queue, View, c_strides
 
@@ -29,7 +30,7 @@ class Export(NamedTuple):
     foreign: bool = False
 
 
-def spec(array: Any) -> Spec:
+def spec(array: AnyArray) -> Spec:
     """The shape and dtype of a GPU array."""
     if torch_tensors.is_tensor(array):
         return torch_tensors.spec(array)
@@ -37,7 +38,7 @@ def spec(array: Any) -> Spec:
     return Spec(tuple(known.shape), known.dtype)
 
 
-def export(array: Any) -> Export:
+def export(array: AnyArray) -> Export:
     """How to reach a GPU array."""
     driver.require_gpu()
     if _is_numba(array):
@@ -85,27 +86,27 @@ def numba_queue(device: int, stream: int = DEFAULT_STREAM, bound: Any = DEFAULT_
         kept[:] = [allocate((size,), BYTE, (1,))]
         return kept[0]
 
-    # Numba has no pool, and waits for the device to free memory. A stranger's stream may be gone.
+    # Numba waits for the device to free memory, so scratch is reused, but not on a foreign stream.
     queue = Queue(device, stream, allocate, lend if stream == int(bound) else None)
     _last.queue = bound, queue
     return queue
 
 
-def is_known(array: Any) -> bool:
+def is_known(array: AnyArray) -> bool:
     """Whether a GPU array is torch's, CuPy's or Numba's, whose export has no side effect."""
     return _is_numba(array) or torch_tensors.is_tensor(array) or is_cupy(array)
 
 
-def is_cupy(array: Any) -> bool:
+def is_cupy(array: AnyArray) -> bool:
     """Whether this is a CuPy array. If so, its owner has imported CuPy."""
     return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
-def _is_numba(array: Any) -> bool:
+def _is_numba(array: AnyArray) -> bool:
     return getattr(array, "__cuda_ndarray__", False)
 
 
-def _interface(array: Any) -> tuple[View, bool, int]:
+def _interface(array: AnyArray) -> tuple[View, bool, int]:
     """The view, whether it can be written, and the stream, by the CUDA Array Interface."""
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
@@ -117,12 +118,12 @@ def _interface(array: Any) -> tuple[View, bool, int]:
     return view, not read_only, int(interface.get("stream") or DEFAULT_STREAM)
 
 
-def _own_view(array: Any, address: int) -> View:
+def _own_view(array: AnyArray, address: int) -> View:
     """CuPy's and Numba's interfaces have no name for bfloat16, and can hide a stride of zero."""
     return View(address, tuple(array.shape), tuple(map(int, array.strides)), array.dtype, array)
 
 
-def _torch_view(tensor: Any) -> View:
+def _torch_view(tensor: AnyArray) -> View:
     """torch's interface names no stream, and its DLPack export takes several times as long."""
     dtype = torch_tensors.numpy_dtype(tensor.dtype)
     strides = tuple([step * dtype.itemsize for step in tensor.stride()])

@@ -1,5 +1,5 @@
 """Order statistics along axes. All of them start from sorted slices.
 
-`slices` gives any axes of an array as one last axis. `tiles` sorts short slices within a block,
-and longer ones go to the radix sort.
+`slices` merges the reduced axes into one last axis. `tiles` sorts a short slice within one block of
+threads, and longer slices go to the radix sort.
 """

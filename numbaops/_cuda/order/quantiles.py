@@ -1,8 +1,7 @@
-"""Quantiles, read off sorted slices. A short slice never leaves the block that sorts it."""
+"""The median and other quantiles, from sorted slices. A short slice stays in shared memory."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,10 @@ from numbaops._core.layout import Axes
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import Value
 from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, factory
+from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory
 from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
@@ -38,7 +38,7 @@ def quantiles(
 ) -> tuple[int, View]:
     """The flags, and the quantiles of each slice along a first axis. See `Ordering`."""
     array = slices.on_device(array)
-    # The order within a slice doesn't matter, and in that of memory more axes merge.
+    # The order within a slice doesn't matter, and more axes can be merged in memory order.
     axes = tuple(sorted(axes, key=lambda axis: -abs(array.strides[axis])))
     rows, points = slices.along(array, axes), dense.listed(q)
     *kept, length = rows.shape
@@ -46,33 +46,35 @@ def quantiles(
     skip_nan = skip_nan and keys.has_nan(array.dtype)
     # Rounded up, so that few lengths need a kernel of their own.
     steps = operands.power_above(length.bit_length()) * (skip_nan or weights is not None)
-    reading = _Quantile(method, dtype, skip_nan, steps)
+    output = _Quantile(method, dtype, skip_nan, steps)
     if weights is not None:
         weights = slices.along(slices.broadcast(slices.on_device(weights), array.shape), axes)
-        return _weighted(reading, rows, weights, points, result), result
-    if tiles.fits(reading, rows):
-        tiles.run(reading, rows, [transpose(result, axes=(*range(1, len(kept) + 1), 0))], points)
+        return _weighted(output, rows, weights, points, result), result
+    if tiles.fits(output, rows):
+        tiles.run(output, rows, [transpose(result, axes=(*range(1, len(kept) + 1), 0))], points)
     else:
-        _read_all(reading, points, result, *radix.sort(rows, waits=False))
+        _read_all(output, points, result, *radix.sort(rows, waits=False))
     return 0, result
 
 
 @dataclass(frozen=True)
-class _Quantile(tiles.Reading):
+class _Quantile(tiles.SliceOutput):
     method: Method
     dtype: np.dtype
     skip_nan: bool
-    # Of a bisection, which must be enough for the slice.
+    # The number of steps in a bisection, which must be enough for the slice's length.
     steps: int
 
     def needs_origins(self, dtype: np.dtype) -> bool:
         return False
 
-    def read(self, ordered: tiles.Sorted, index: Any, *given: Any) -> tuple[Any, ...]:
+    def read(self, ordered: tiles.Sorted, index: Value, *given: Value) -> tuple[Value, ...]:
         return (self.of(ordered.length, *given, ordered.value),)
 
-    def of(self, length: Any, q: Any, value: Callable[..., Any], *sums: Callable[..., Any]) -> Any:
-        """From functions of a place: the value there, and any sum of the weights up to it."""
+    def of(
+        self, length: Value, q: Value, value: Callable[..., Value], *sums: Callable[..., Value]
+    ) -> Value:
+        """The quantile, given functions from an index to the value and to the cumulative weight."""
         if sums:
             lower = upper = self._weighted_rank(length, q, *sums)
             share = np.float64(0)
@@ -88,17 +90,17 @@ class _Quantile(tiles.Reading):
         undefined = np.isnan(low if self.skip_nan else value(length - 1))
         return np.where(undefined, missing(self.dtype), found)
 
-    def _weighted_rank(self, length: Any, q: Any, sums: Callable[..., Any]) -> Any:
+    def _weighted_rank(self, length: Value, q: Value, sums: Callable[..., Value]) -> Value:
         total = sums(length - 1)
 
-        def falls_short(place: Any) -> Any:
+        def falls_short(place: Value) -> Value:
             share = sums(place) / total
             return (share < q) | (share == 0)
 
         return self._count(length - 1, falls_short)
 
-    def _count(self, length: Any, holds: Callable[[Any], Any]) -> Any:
-        """At how many of the first `length` places something holds, if those come first."""
+    def _count(self, length: Value, holds: Callable[[Value], Value]) -> Value:
+        """For how many of the first `length` indices a condition holds, given that those lead."""
         count = length * 0
         for power in reversed(range(self.steps)):
             more = np.minimum(count + (1 << power), length)
@@ -106,44 +108,46 @@ class _Quantile(tiles.Reading):
         return count
 
 
-def _weighted(reading: _Quantile, rows: View, weights: View, points: View, result: View) -> int:
+def _weighted(output: _Quantile, rows: View, weights: View, points: View, result: View) -> int:
     """Write the result, and wait for the flags."""
     values, origins = sorts.with_origins(rows)
     length, sums = rows.shape[-1], arrays.empty(rows.shape, dtypes.FLOAT64)
-    count, skip_nan = rows.size // length, int(reading.skip_nan)
-    for_each(_follow, rows.size, dense.items(weights), values, origins, sums, length, skip_nan)
+    count, skip_nan = rows.size // length, int(output.skip_nan)
+    for_each(
+        _sorted_weight, rows.size, dense.items(weights), values, origins, sums, length, skip_nan
+    )
     sums = scans.scan(Sum(sums.dtype, sums.dtype), sums, len(rows.shape) - 1)
-    _read_all(reading, points, result, values, sums)
+    _read_all(output, points, result, values, sums)
 
     faults = arrays.empty((2, count), dtypes.BOOL)
-    for_each(_judge, count, values, sums, faults, count, length, skip_nan)
+    for_each(_check_weights, count, values, sums, faults, count, length, skip_nan)
     (found,) = reduce.results(reduce.ANY, [faults], (), (1,))
     return int(arrays.download(found) @ [EMPTY, FLOAT_ERROR])
 
 
-def _read_all(reading: _Quantile, points: View, result: View, *ordered: View) -> None:
+def _read_all(output: _Quantile, points: View, result: View, *ordered: View) -> None:
     """`ordered` are the values, and any sums of weights, in C order."""
     length, kinds = ordered[0].shape[-1], tuple([x.dtype for x in ordered])
     counts = result.size, ordered[0].size // length, length
-    Launch(_picking(reading, kinds), result.size, counts)(points, result, *ordered)
+    Launch(_quantile_kernel(output, kinds), result.size, counts)(points, result, *ordered)
 
 
 @factory
-def _picking(reading: _Quantile, kinds: tuple[np.dtype, ...]) -> Any:
+def _quantile_kernel(output: _Quantile, kinds: tuple[np.dtype, ...]) -> Kernel:
     """A thread for each quantile of each slice."""
 
     @instructions.step
-    def pick(addresses: Any, at: Any, count: Any, length: Any) -> None:
+    def pick(addresses: Words, at: Value, count: Value, length: Value) -> None:
         (points, out, *ordered), (point, row) = addresses, instructions.divide(at, count)
         ways = [
             Column(start + row * length * dtype.itemsize, dtype).get
             for start, dtype in zip(ordered, kinds, strict=True)
         ]
         q = Column(points, dtypes.FLOAT64).get(point)
-        Column(out, reading.dtype).put(at, reading.of(length, q, *ways))
+        Column(out, output.dtype).put(at, output.of(length, q, *ways))
 
     @cuda.jit
-    def picking(addresses: Any, size: int, count: int, length: int) -> None:
+    def picking(addresses: Words, size: int, count: int, length: int) -> None:
         at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if at < size:
             pick(addresses, at, count, length)
@@ -154,15 +158,27 @@ def _picking(reading: _Quantile, kinds: tuple[np.dtype, ...]) -> Any:
 # The steps for `for_each`.
 
 
-def _follow(
-    at: Any, weights: Column, values: Column, origins: Column, out: Column, length: Any, skip: Any
+def _sorted_weight(
+    at: Value,
+    weights: Column,
+    values: Column,
+    origins: Column,
+    out: Column,
+    length: Value,
+    skip: Value,
 ) -> None:
     weight = weights.get(at - instructions.divide(at, length)[1] + origins.get(at))
     out.put(at, np.where(np.isnan(values.get(at)) & (skip != 0), 0.0, weight.astype(np.float64)))
 
 
-def _judge(
-    row: Any, values: Column, sums: Column, faults: Column, count: Any, length: Any, skip: Any
+def _check_weights(
+    row: Value,
+    values: Column,
+    sums: Column,
+    faults: Column,
+    count: Value,
+    length: Value,
+    skip: Value,
 ) -> None:
     is_empty = np.isnan(values.get(row * length)) & (skip != 0)
     total = sums.get((row + 1) * length - 1)

@@ -1,13 +1,13 @@
 """Ranks: sort the slices, number the runs of equal values, and send each rank to its origin."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.order import Ties
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import Value
 from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.dense import Column, for_each
@@ -42,12 +42,12 @@ def _runs(values: View) -> tuple[View, View]:
 # The steps for `for_each`.
 
 
-def _flag_heads(at: Any, values: Column, heads: Column, length: Any) -> None:
+def _flag_heads(at: Value, values: Column, heads: Column, length: Value) -> None:
     differs = values.get(at) != values.get(np.maximum(at - 1, 0))
     heads.put(at, differs | (instructions.divide(at, length)[1] == 0))
 
 
-def _mark_edges(at: Any, heads: Column, numbers: Column, edges: Column, size: Any) -> None:
+def _mark_edges(at: Value, heads: Column, numbers: Column, edges: Column, size: Value) -> None:
     number = numbers.get(at)
     edges.put(number - 1, at, guard=heads.get(at))
     edges.put(number, size, guard=at == size - 1)
@@ -59,7 +59,7 @@ class _Rank:
     skip_nan: bool
 
     def __call__(
-        self, at: Any, values: Column, origins: Column, out: Column, length: Any, *runs: Column
+        self, at: Value, values: Column, origins: Column, out: Column, length: Value, *runs: Column
     ) -> None:
         first = at - instructions.divide(at, length)[1]
         rank = self._rank(at, first, *runs).astype(np.float64)
@@ -67,7 +67,7 @@ class _Rank:
             rank = np.where(np.isnan(values.get(at)), np.nan, rank)
         out.put(first + origins.get(at), rank)
 
-    def _rank(self, at: Any, first: Any, *runs: Column) -> Any:
+    def _rank(self, at: Value, first: Value, *runs: Column) -> Value:
         if self.ties == "ordinal":
             return at - first + 1
         numbers, edges = runs

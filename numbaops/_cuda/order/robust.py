@@ -6,7 +6,6 @@ for each level.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,10 @@ from numbaops._core import dtypes, layout
 from numbaops._core.layout import Axes
 from numbaops._core.robust import Statistic
 from numbaops._core.sorted_slice import NODE_BITS, SortedSlice, SumTree
+from numbaops._core.types import Value
 from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, factory
+from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory
 from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
@@ -34,10 +34,10 @@ def robust(
     shape = layout.reduced_shape(array.shape, axes, keepdims=True)
     results = [arrays.empty(shape, statistic.dtype) for _ in range(statistic.results)]
     rows = slices.along(array, sorted(axes, key=lambda axis: -abs(array.strides[axis])))
-    reading, listed = _Reading(statistic), dense.listed(settings)
-    if tiles.fits(reading, rows):
+    output, listed = _StatisticOutput(statistic), dense.listed(settings)
+    if tiles.fits(output, rows):
         given = [listed.part((), (), k * _FLOAT_BYTES) for k in range(settings.size)]
-        tiles.run(reading, rows, [slices.along(result, axes) for result in results], *given)
+        tiles.run(output, rows, [slices.along(result, axes) for result in results], *given)
         return 0, results
 
     (values,), length = radix.sort(rows, waits=False), rows.shape[-1]
@@ -45,53 +45,53 @@ def robust(
     sums = arrays.empty((count, SumTree.words(length) + 1), dtypes.FLOAT64)
     for shift in range(NODE_BITS, length.bit_length(), NODE_BITS) if statistic.needs_sums else ():
         nodes = count * (length >> shift)
-        Launch(_summing(values.dtype), nodes, (nodes, length, shift))(values, sums)
-    launch = Launch(_concluding(statistic, values.dtype), count, (count, length, 0))
+        Launch(_sum_tree_kernel(values.dtype), nodes, (nodes, length, shift))(values, sums)
+    launch = Launch(_statistic_kernel(statistic, values.dtype), count, (count, length, 0))
     launch(values, sums, listed, *results)
     return 0, results
 
 
 class _Slice(SortedSlice):
-    def __init__(self, length: Any, value: Callable[[Any], Any]) -> None:
+    def __init__(self, length: Value, value: Callable[[Value], Value]) -> None:
         super().__init__(length)
         self._value = value
 
-    def at(self, place: Any) -> Any:
+    def at(self, place: Value) -> Value:
         return self._value(place).astype(np.float64)
 
 
 @dataclass(frozen=True)
-class _Reading(tiles.Reading):
+class _StatisticOutput(tiles.SliceOutput):
     statistic: Statistic
 
     def needs_origins(self, dtype: np.dtype) -> bool:
         return False
 
-    def read(self, ordered: tiles.Sorted, index: Any, *given: Any) -> tuple[Any, ...]:
+    def read(self, ordered: tiles.Sorted, index: Value, *given: Value) -> tuple[Value, ...]:
         return self.statistic.of(_Slice(ordered.length, ordered.value), *given)[1:]
 
 
 class _Tree(_Slice, SumTree):
     """One of the slices in a dense array, and its row in the array of sums."""
 
-    def __init__(self, addresses: Any, dtype: np.dtype, row: Any, length: Any) -> None:
+    def __init__(self, addresses: Words, dtype: np.dtype, row: Value, length: Value) -> None:
         super().__init__(length, Column(addresses[0] + row * length * dtype.itemsize, dtype).get)
         start = addresses[1] + row * (self.words(length) + 1) * _FLOAT_BYTES
         self._sums = Column(start, dtypes.FLOAT64)
 
-    def load(self, word: Any) -> Any:
+    def load(self, word: Value) -> Value:
         return self._sums.get(word)
 
-    def store(self, word: Any, value: Any) -> None:
+    def store(self, word: Value, value: Value) -> None:
         self._sums.put(word, value)
 
 
-def _thread_each(function: Callable[..., None]) -> Any:
+def _thread_each(function: Callable[..., None]) -> Kernel:
     """The kernel that runs `function(addresses, number, length, shift)` for each number."""
     step = instructions.step(function)
 
     @cuda.jit
-    def concluding(addresses: Any, count: int, length: int, shift: int) -> None:
+    def concluding(addresses: Words, count: int, length: int, shift: int) -> None:
         number = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if number < count:
             step(addresses, number, length, shift)
@@ -100,9 +100,9 @@ def _thread_each(function: Callable[..., None]) -> Any:
 
 
 @factory
-def _summing(dtype: np.dtype) -> Any:
+def _sum_tree_kernel(dtype: np.dtype) -> Kernel:
     @_thread_each
-    def add_up(addresses: Any, number: Any, length: Any, shift: Any) -> None:
+    def add_up(addresses: Words, number: Value, length: Value, shift: Value) -> None:
         row, node = instructions.divide(number, length >> shift)
         _Tree(addresses, dtype, row, length).add_up(shift, node)
 
@@ -110,9 +110,9 @@ def _summing(dtype: np.dtype) -> Any:
 
 
 @factory
-def _concluding(statistic: Statistic, dtype: np.dtype) -> Any:
+def _statistic_kernel(statistic: Statistic, dtype: np.dtype) -> Kernel:
     @_thread_each
-    def conclude(addresses: Any, row: Any, length: Any, unused: Any) -> None:
+    def conclude(addresses: Words, row: Value, length: Value, unused: Value) -> None:
         listed, *outputs = addresses[2:]
         places = [listed + k * _FLOAT_BYTES for k in range(statistic.settings)]
         settings = [instructions.load(place, dtypes.FLOAT64)[0] for place in places]

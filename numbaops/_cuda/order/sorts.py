@@ -1,11 +1,11 @@
 """Sorted slices, and where their values came from. A full sort is a partition at any `kth`."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import keys
+from numbaops._core.types import Value
 from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.dense import Column
@@ -18,31 +18,31 @@ _INTP = np.dtype(np.intp)
 
 
 @dataclass(frozen=True)
-class _Listing(tiles.Reading):
+class _SortOutput(tiles.SliceOutput):
     values: bool = False
     origins: bool = False
 
     def needs_origins(self, dtype: np.dtype) -> bool:
         return self.origins or bool(keys.shared(dtype))
 
-    def read(self, ordered: tiles.Sorted, index: Any, *given: Any) -> tuple[Any, ...]:
+    def read(self, ordered: tiles.Sorted, index: Value, *given: Value) -> tuple[Value, ...]:
         ways = [ordered.value] * self.values + [ordered.origin] * self.origins
         return tuple([way(index) for way in ways])
 
 
 def sort_along(array: View, axis: int | None, kth: tuple[int, ...] | None = None) -> View:
     """Each slice in ascending order. See `Ordering`."""
-    return _listed(_Listing(values=True), array, axis, array.dtype)
+    return _sorted(_SortOutput(values=True), array, axis, array.dtype)
 
 
 def order_along(array: View, axis: int | None, kth: tuple[int, ...] | None = None) -> View:
     """Where in its slice each value that `sort_along` gives came from."""
-    return _listed(_Listing(origins=True), array, axis, _INTP)
+    return _sorted(_SortOutput(origins=True), array, axis, _INTP)
 
 
 def with_origins(rows: View) -> tuple[View, ...]:
     """The values in order along the last axis, and their origins, in new arrays in C order."""
-    listing = _Listing(values=True, origins=True)
+    listing = _SortOutput(values=True, origins=True)
     if not tiles.fits(listing, rows):
         return _by_radix(listing, rows)
     found = arrays.empty(rows.shape, rows.dtype), _new_origins(rows)
@@ -50,7 +50,7 @@ def with_origins(rows: View) -> tuple[View, ...]:
     return found
 
 
-def _listed(listing: _Listing, array: View, axis: int | None, dtype: np.dtype) -> View:
+def _sorted(listing: _SortOutput, array: View, axis: int | None, dtype: np.dtype) -> View:
     if not array.size:
         return slices.new_result(array, axis, dtype)
     rows = slices.along_one(array, axis)
@@ -61,7 +61,7 @@ def _listed(listing: _Listing, array: View, axis: int | None, dtype: np.dtype) -
     return result
 
 
-def _by_radix(listing: _Listing, rows: View) -> tuple[View, ...]:
+def _by_radix(listing: _SortOutput, rows: View) -> tuple[View, ...]:
     if not listing.origins:
         return radix.sort(rows, waits=False)
     origins = _new_origins(rows)
@@ -73,5 +73,5 @@ def _new_origins(rows: View) -> View:
     return arrays.empty(rows.shape, dense.position_dtype(rows.shape[-1]))
 
 
-def _number(at: Any, origins: Column, length: Any) -> None:
+def _number(at: Value, origins: Column, length: Value) -> None:
     origins.put(at, instructions.divide(at, length)[1])

@@ -1,8 +1,8 @@
 """`take_along_axis` and `unstack`, which the gradients of order statistics need."""
 
 import math
-from typing import Any
 
+from numbaops._core.types import Value
 from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.dense import Column
@@ -19,7 +19,7 @@ def take_along(array: View, places: View, axis: int, /) -> View:
 
 
 def _take(
-    position: Any, values: Column, places: Column, out: Column, inner: Any, length: Any
+    position: Value, values: Column, places: Column, out: Column, inner: Value, length: Value
 ) -> None:
     item, within = instructions.divide(position, inner)
     outer, _ = instructions.divide(item, length)

@@ -1,41 +1,42 @@
 """A stable merge sort of rows, whose launches don't grow with their width, and never wait."""
 
-from typing import Any
-
 import numpy as np
 
 from numbaops._core import keys
+from numbaops._core.types import Value
 from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, factory
+from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory
 from numbaops._cuda.dense import Column
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.simt.operands import Launch
 
-# More rows fill the device in each pass of a radix sort, which then does less work.
+# With more rows than this, each pass of a radix sort fills the device, and does less work.
 MOST_ROWS = 1 << 16
 
 
 def order_of_rows(rows: View) -> View:
     """The positions of a dense array's rows in ascending order."""
     size, width = rows.shape
-    # If the caller changes the rows meanwhile, a merge may miss places, which must hold positions.
+    # Both start as valid positions, since a merge may skip some if the caller changes the rows.
     order, merged = dense.positions(size), dense.positions(size)
     for level in range(max(size - 1, 0).bit_length()):
-        Launch(_merging(rows.dtype, order.dtype), size, (size, width, level))(rows, order, merged)
+        Launch(_merge_kernel(rows.dtype, order.dtype), size, (size, width, level))(
+            rows, order, merged
+        )
         order, merged = merged, order
     return order
 
 
 @factory
-def _merging(dtype: np.dtype, position: np.dtype) -> Any:
+def _merge_kernel(dtype: np.dtype, position: np.dtype) -> Kernel:
     """Runs of `2**level` rows merge in pairs. A thread finds its row's place in the other run."""
 
     @instructions.step
-    def compare(rows: Any, first: Any, second: Any) -> Any:
+    def compare(rows: Value, first: Value, second: Value) -> Value:
         """-1, 0 or 1 as the first element is below, level with or above the second."""
         ours, theirs = (keys.encode(Column(rows, dtype).get(at)) for at in (first, second))
-        sign: Any = np.int64(0)
+        sign: Value = np.int64(0)
         for one, other in zip(ours[::-1], theirs[::-1], strict=True):
             sign = np.where(one == other, sign, np.where(one < other, -1, 1))
         return sign
@@ -44,7 +45,7 @@ def _merging(dtype: np.dtype, position: np.dtype) -> Any:
     write = instructions.step(lambda order, at, row: Column(order, position).put(at, row))
 
     @cuda.jit
-    def merging(addresses: Any, size: int, width: int, level: int) -> None:
+    def merging(addresses: Words, size: int, width: int, level: int) -> None:
         rows, order, merged = addresses
         at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if at < size:

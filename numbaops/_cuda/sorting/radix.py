@@ -10,16 +10,17 @@ copies the caller's values as it counts them, and moves that copy.
 
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from numbaops._core import dtypes, keys
 from numbaops._core.fold import Fold, State
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import Value
 from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK, cuda, factory
+from numbaops._cuda.compile.compiler import BLOCK, Kernel, SharedArray, Words, cuda, factory
 from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
@@ -45,13 +46,13 @@ class _Key(NamedTuple):
     position: int
     equal_nan: bool
 
-    def of(self, value: Any) -> Any:
+    def of(self, value: Value) -> Value:
         return keys.encode(value, self.equal_nan)[self.position]
 
 
 @dataclass(frozen=True)
-class _Survey(Fold):
-    """The least and the greatest of one of the values' keys, and all of them and-ed and or-ed."""
+class _KeyRange(Fold):
+    """The least and the greatest key, and a mask of the bits in which the keys differ."""
 
     source: np.dtype
     key: _Key
@@ -62,34 +63,34 @@ class _Survey(Fold):
         zero = keys.key_dtype(self.source).type(0)
         return ~zero, zero, ~zero, zero
 
-    def absorb(self, block: State, *operands: Any) -> State:
+    def absorb(self, block: State, *operands: Value) -> State:
         return self.merge(block, (self.key.of(operands[0]),) * 4)
 
     def merge(self, earlier: State, later: State) -> State:
         ways = np.minimum, np.maximum, np.bitwise_and, np.bitwise_or
         return tuple(way(*pair) for way, *pair in zip(ways, earlier, later, strict=True))
 
-    def results(self, state: State, *settings: Any) -> State:
+    def results(self, state: State, *settings: Value) -> State:
         low, high, always, ever = state
         return low, high, ever ^ always
 
 
 def sort(
-    values: View, /, *riders: View, equal_nan: bool = False, waits: bool = True
+    values: View, /, *payload: View, equal_nan: bool = False, waits: bool = True
 ) -> tuple[View, ...]:
-    """An array in ascending order along its last axis, followed by `riders` in the same order.
+    """An array in ascending order along its last axis, followed by `payload` in the same order.
 
     The inputs stay as they are, and may be returned. With `equal_nan`, complex NaNs keep their
     order as real ones do. If it `waits` for the device, it can skip the digits that all keys share.
     """
-    moved = tuple([_dense(array) for array in (values, *riders)])
+    moved = tuple([_dense(array) for array in (values, *payload)])
     is_private = moved[0] is not values
     is_complex = values.dtype.kind == "c"
     passes = [_Key(1, equal_nan), _Key(0, equal_nan)] if is_complex else [_Key(0, False)]
     for key in passes if values.size > 1 else ():
         low, shifts = 0, range(0, 8 * dtypes.real(values.dtype).itemsize, _DIGIT_BITS)
         if waits:
-            found = reduce.results(_Survey(values.dtype, key), [dense.items(moved[0])], (), (0,))
+            found = reduce.results(_KeyRange(values.dtype, key), [dense.items(moved[0])], (), (0,))
             low, high, varying = (int(arrays.download(x)) for x in found)
             lowest_varying = max((varying & -varying).bit_length() - 1, 0)
             shifts = range(lowest_varying, (high - low).bit_length(), _DIGIT_BITS)
@@ -102,11 +103,9 @@ def sort(
 def argsort(values: View, /) -> View:
     """Where each value that `sort` gives came from."""
     _, order = sort(values, dense.positions(values.size))
-    return (
-        order
-        if order.dtype == np.intp
-        else evaluate.copy(order, arrays.empty(order.shape, np.intp))
-    )
+    if order.dtype == np.intp:
+        return order
+    return evaluate.copy(order, arrays.empty(order.shape, np.intp))
 
 
 def _dense(array: View) -> View:
@@ -125,28 +124,30 @@ def _sort_by_digit(
     ends = None
     if blocks > 1:
         counts = arrays.empty([BLOCK * blocks], tally)
-        counting = _counting(kinds[0], tally, key, each)
-        values, *riders = sources
+        counting = _count_kernel(kinds[0], tally, key, each)
+        values, *payload = sources
         copy = None if is_private else arrays.empty(shape, values.dtype)
         addresses = values.address, copy.address if copy else 0, counts.address
         operands.run(counting, blocks, BLOCK, *addresses, row, digit)
-        sources = copy or values, *riders
+        sources = copy or values, *payload
         ends = scans.scan(Sum(tally, tally), counts, 0)
     targets = tuple([arrays.empty(shape, dtype) for dtype in kinds])
     places = operands.origin(sources), operands.origin(targets), ends.address if ends else 0
-    operands.run(_moving(kinds, tally, key, each), blocks, BLOCK, *places, row, digit)
+    operands.run(_scatter_kernel(kinds, tally, key, each), blocks, BLOCK, *places, row, digit)
     return targets
 
 
-def _digit_of(value: Any, key: _Key, digit: Any) -> Any:
-    """`digit` is the least key, and the place of the digit's lowest bit in what exceeds that."""
+def _digit_of(value: Value, key: _Key, digit: Words) -> Value:
+    """A value's digit. `digit` holds the least key, and the shift of the key's excess over it."""
     bits = key.of(value)
     low, shift = (word.astype(bits.dtype) for word in digit)
     return ((bits - low) >> shift).astype(_INT32) & (BLOCK - 1)
 
 
 @instructions.step
-def _whereabouts(block: Any, thread: Any, row: Any, per_tile: Any) -> tuple[Any, Any, Any]:
+def _locate_tile(
+    block: Value, thread: Value, row: Words, per_tile: Value
+) -> tuple[Value, Value, Value]:
     """Where a block's tile starts and its row ends, and where it counts the thread's digit."""
     length, tiles = row
     number, tile = instructions.divide(block, tiles)
@@ -154,21 +155,25 @@ def _whereabouts(block: Any, thread: Any, row: Any, per_tile: Any) -> tuple[Any,
     return first + tile * per_tile, first + length, (number * BLOCK + thread) * tiles + tile
 
 
-def _tile(array: Any, dtype: np.dtype, top: Any, end: Any, tile_size: int) -> tuple[Column, Any]:
+def _tile(
+    array: Value, dtype: np.dtype, top: Value, end: Value, tile_size: int
+) -> tuple[Column, Value]:
     """The tile that starts at `top`, and its last place. Places within a tile are int32s."""
     last = np.minimum(end - top, tile_size).astype(_INT32) - 1
     return Column(array + top * dtype.itemsize, dtype), last
 
 
 @factory
-def _counting(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Any:
+def _count_kernel(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Kernel:
     """The counts have an axis for the rows, one for the digits, and one for a row's tiles.
 
     Unless the address `copy` is 0, the values that were counted are written there.
     """
 
     @instructions.step
-    def digits_from(source: Any, copy: Any, top: Any, thread: Any, end: Any, digit: Any) -> Any:
+    def digits_from(
+        source: Value, copy: Value, top: Value, thread: Value, end: Value, digit: Words
+    ) -> Value:
         (tile, last), (kept, _) = (_tile(x, dtype, top, end, BLOCK * each) for x in (source, copy))
         places = [thread.astype(_INT32) + k * BLOCK for k in range(each)]
         values = [tile.get(np.minimum(at, last)) for at in places]
@@ -177,14 +182,14 @@ def _counting(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Any:
         return tuple([_digit_of(value, key, digit).astype(np.int64) for value in values])
 
     @instructions.step
-    def write(counts: Any, position: Any, count: Any) -> None:
+    def write(counts: Value, position: Value, count: Value) -> None:
         Column(counts, tally).put(position, instructions.constant(count))
 
     @cuda.jit
-    def counting(values: int, copy: int, counts: int, row: Any, digit: Any) -> None:
+    def counting(values: int, copy: int, counts: int, row: Words, digit: Words) -> None:
         seen = cuda.shared.array(BLOCK, np.int32)
         thread = cuda.threadIdx.x
-        top, end, counter = _whereabouts(cuda.blockIdx.x, thread, row, BLOCK * each)
+        top, end, counter = _locate_tile(cuda.blockIdx.x, thread, row, BLOCK * each)
         found = digits_from(values, copy, top, thread, end, digit)
         seen[thread] = 0
         cuda.syncthreads()
@@ -198,7 +203,7 @@ def _counting(dtype: np.dtype, tally: np.dtype, key: _Key, each: int) -> Any:
 
 
 @factory
-def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) -> Any:
+def _scatter_kernel(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) -> Kernel:
     """A tile is first sorted in shared memory, so that neighbouring threads write neighbours."""
     tile_size = BLOCK * each
     # For each digit, how far its values move from the sorted tile, and its count in each warp.
@@ -209,22 +214,24 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) 
     starts = np.cumsum([0] + [dtype.itemsize * count for dtype, count in sections]).tolist()
     words = starts[-1] // 8
 
-    def carve(shared: Any) -> list[Column]:
+    def sections_of(shared: SharedArray) -> list[Column]:
         return [Column(at, dtype, shared) for at, (dtype, _) in zip(starts, sections, strict=False)]
 
-    def own_places(thread: Any) -> list[Any]:
+    def own_places(thread: Value) -> list[Value]:
         """A warp has a stretch of the tile, which it takes row by row: that keeps the order."""
         lane = thread & (WARP - 1)
         first = ((thread - lane) * each + lane).astype(_INT32)
         return [first + k * WARP for k in range(each)]
 
-    def own_counts(thread: Any) -> Any:
+    def own_counts(thread: Value) -> Value:
         return (thread - (thread & (WARP - 1))) * _WARPS
 
     @instructions.step
-    def rank(shared: Any, source: Any, top: Any, thread: Any, end: Any, digit: Any) -> Any:
+    def rank(
+        shared: SharedArray, source: Value, top: Value, thread: Value, end: Value, digit: Words
+    ) -> Value:
         """Each value, its warp's counter for its digit, and how many it has counted before."""
-        tallies, row, lane = carve(shared)[1], own_counts(thread), thread & (WARP - 1)
+        tallies, row, lane = sections_of(shared)[1], own_counts(thread), thread & (WARP - 1)
         places, (tile, last) = own_places(thread), _tile(source, kinds[0], top, end, tile_size)
         values = [tile.get(np.minimum(at, last)) for at in places]
         for k in range(0, BLOCK, WARP):
@@ -242,9 +249,9 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) 
         return tuple(ranked)
 
     @instructions.step
-    def total(shared: Any, thread: Any) -> Any:
+    def total(shared: SharedArray, thread: Value) -> Value:
         """The count of this thread's digit in each warp, and of its own warp's lower digits."""
-        _, tallies, warp_totals, *_ = carve(shared)
+        _, tallies, warp_totals, *_ = sections_of(shared)
         counts = [tallies.get(thread + warp * BLOCK).astype(_INT32) for warp in range(_WARPS)]
         lane, own = thread & (WARP - 1), functools.reduce(np.add, counts)
         running = own
@@ -255,9 +262,9 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) 
         return tuple(counts), running - own
 
     @instructions.step
-    def share_out(shared: Any, thread: Any, totals: Any, destination: Any) -> None:
+    def set_offsets(shared: SharedArray, thread: Value, totals: Value, destination: Value) -> None:
         """Turn each counter into the place in the sorted tile at which its values start."""
-        distances, tallies, warp_totals, *_ = carve(shared)
+        distances, tallies, warp_totals, *_ = sections_of(shared)
         counts, start = totals
         for warp in range(_WARPS - 1):
             lower = warp_totals.get(instructions.constant(np.int64(warp)))
@@ -268,19 +275,23 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) 
             start = start + count
 
     @instructions.step
-    def arrange(shared: Any, sources: Any, top: Any, thread: Any, end: Any, ranked: Any) -> None:
-        _, tallies, _, *sorted_tiles = carve(shared)
+    def arrange(
+        shared: SharedArray, sources: Words, top: Value, thread: Value, end: Value, ranked: Value
+    ) -> None:
+        _, tallies, _, *sorted_tiles = sections_of(shared)
         places = own_places(thread)
-        riders = [_tile(*x, top, end, tile_size) for x in zip(sources[1:], kinds[1:], strict=True)]
-        loaded = [[tile.get(np.minimum(at, last)) for at in places] for tile, last in riders]
+        payload = [_tile(*x, top, end, tile_size) for x in zip(sources[1:], kinds[1:], strict=True)]
+        loaded = [[tile.get(np.minimum(at, last)) for at in places] for tile, last in payload]
         for (value, counter, before), *others in zip(ranked, *loaded, strict=True):
             place = tallies.get(counter) + before
             for sorted_tile, item in zip(sorted_tiles, (value, *others), strict=True):
                 sorted_tile.put(place, item)
 
     @instructions.step
-    def write(shared: Any, targets: Any, thread: Any, left: Any, digit: Any) -> None:
-        distances, _, _, *sorted_tiles = carve(shared)
+    def write(
+        shared: SharedArray, targets: Words, thread: Value, left: Value, digit: Words
+    ) -> None:
+        distances, _, _, *sorted_tiles = sections_of(shared)
         left = np.minimum(left, tile_size).astype(_INT32)
         for k in range(each):
             place = thread.astype(_INT32) + k * BLOCK
@@ -292,11 +303,11 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) 
     end_of = instructions.step(lambda ends, at: Column(ends, tally).get(at).astype(np.int64))
 
     @cuda.jit
-    def moving(sources: Any, targets: Any, ends: int, row: Any, digit: Any) -> None:
+    def moving(sources: Words, targets: Words, ends: int, row: Words, digit: Words) -> None:
         shared = cuda.shared.array(words, np.int64)
         thread = cuda.threadIdx.x
-        top, end, counter = _whereabouts(cuda.blockIdx.x, thread, row, tile_size)
-        # Where this tile's values of the thread's digit go. A lone tile has no counts: it stays.
+        top, end, counter = _locate_tile(cuda.blockIdx.x, thread, row, tile_size)
+        # Where the tile's values with this thread's digit go. A single tile is sorted in place.
         destination = -1
         if ends:
             destination = end_of(ends, counter - 1) if counter else 0
@@ -304,7 +315,7 @@ def _moving(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, each: int) 
         cuda.syncthreads()
         totals = total(shared, thread)
         cuda.syncthreads()
-        share_out(shared, thread, totals, destination)
+        set_offsets(shared, thread, totals, destination)
         cuda.syncthreads()
         arrange(shared, sources, top, thread, end, ranked)
         cuda.syncthreads()

@@ -1,4 +1,4 @@
-"""The gradient rules of quantiles, sorts and partitions: ties share evenly, and gaps get zero."""
+"""The gradient rules of quantiles, sorts and partitions: ties share evenly, and NaNs get zero."""
 
 from typing import Any, cast
 
@@ -14,38 +14,39 @@ from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Step
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers import tie_gradients
+from numbaops._core.types import AnyArray, BackendArray
 from numbaops._gradients import backward
 
 _ZERO = np.zeros(())
 
 
-def zeros_like(backend: Backend, a: Any) -> Any:
+def zeros_like(backend: Backend, a: BackendArray) -> BackendArray:
     """The gradient in an array on which nothing depends."""
     return backend.evaluate(Formula(derivatives.beside, dtypes.native(a.dtype)), _ZERO, a)
 
 
 def to_neighbours(
     backend: Backend,
-    upstream: Any,
-    a: Any,
-    weights: Any,
+    upstream: BackendArray,
+    a: BackendArray,
+    weights: BackendArray,
     *,
     q: np.ndarray,
     axis: Axes,
     method: Method,
     skip_nan: bool,
     min_count: int = 0,
-) -> Any:
+) -> BackendArray:
     """Each quantile's gradient goes to the copies of the two values that it lies between."""
     if not (a.size and q.size):
         return zeros_like(backend, a)
     source, points = dtypes.native(a.dtype), q.ravel()
     stacked = (q.size, *layout.reduced_shape(a.shape, axis, keepdims=True))
 
-    def per_point(array: Any) -> Any:
+    def per_point(array: BackendArray) -> BackendArray:
         return backend.unstack(backend.reshape(array, stacked)) if array.shape else [array]
 
-    def values(method: Method) -> Any:
+    def values(method: Method) -> BackendArray:
         options: dict[str, Any] = {"axes": axis, "skip_nan": skip_nan, "dtype": source}
         return per_point(backend.quantiles(a, points, weights, method=method, **options)[1])
 
@@ -72,15 +73,21 @@ TO_NEIGHBOURS = Op(
 )
 
 
-def _quantile_rule(step: Step) -> Any:
+def _quantile_rule(step: Step) -> AnyArray:
     params = {name: x for name, x in step.params.items() if name not in ("keepdims", "dtype")}
     skip_nan = cast(Quantile, step.op).skip_nan
     return backward.call(TO_NEIGHBOURS, step.upstream, *step.arrays, **params, skip_nan=skip_nan)
 
 
 def _to_origins(
-    backend: Backend, upstream: Any, a: Any, result: Any, *, axis: int | None, ascends: bool
-) -> Any:
+    backend: Backend,
+    upstream: BackendArray,
+    a: BackendArray,
+    result: BackendArray,
+    *,
+    axis: int | None,
+    ascends: bool,
+) -> BackendArray:
     """Each value gets the mean gradient of the places in `result` that hold its equals."""
     if not a.size:
         return zeros_like(backend, a)
@@ -100,7 +107,7 @@ def _to_origins(
 TO_ORIGINS = Op("sort_gradient", backward.like_second, *on_both(_to_origins), backward.final(3))
 
 
-def _sort_rule(step: Step) -> Any:
+def _sort_rule(step: Step) -> AnyArray:
     ascends = not (step.params.get("descending") or step.params.get("kth"))
     arrays = step.upstream, *step.arrays, step.result
     return backward.call(TO_ORIGINS, *arrays, axis=step.params["axis"], ascends=ascends)

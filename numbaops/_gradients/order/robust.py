@@ -15,6 +15,7 @@ from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Rule, Step
 from numbaops._core.quantiles import MEDIAN
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import AnyArray, BackendArray
 from numbaops._gradients import backward
 from numbaops._gradients.order import quantiles
 
@@ -22,15 +23,21 @@ _HALF = np.array([0.5])
 
 
 def _through_medians(
-    backend: Backend, upstream: Any, a: Any, result: Any, *, axis: Axes, scale: float
-) -> Any:
+    backend: Backend,
+    upstream: BackendArray,
+    a: BackendArray,
+    result: BackendArray,
+    *,
+    axis: Axes,
+    scale: float,
+) -> BackendArray:
     """Back through the median of the distances, and then through the median they are taken from."""
     if not a.size:
         return quantiles.zeros_like(backend, a)
     wide, kept = dtypes.FLOAT64, layout.reduced_shape(a.shape, axis, keepdims=True)
     how: dict[str, Any] = {"method": MEDIAN, "skip_nan": True}
 
-    def through_median(slope: Any, values: Any) -> Any:
+    def through_median(slope: BackendArray, values: BackendArray) -> BackendArray:
         return quantiles.to_neighbours(backend, slope, values, None, q=_HALF, axis=axis, **how)
 
     median = backend.reshape(backend.quantiles(a, _HALF, axes=axis, dtype=wide, **how)[1], kept)
@@ -45,12 +52,12 @@ def _through_medians(
 _OF_MAD = Op("nanmad_gradient", backward.like_second, *on_both(_through_medians), backward.final(3))
 
 
-def _mad_rule(step: Step) -> Any:
+def _mad_rule(step: Step) -> AnyArray:
     params = {"axis": step.params["axis"], "scale": step.params["settings"][0]}
     return backward.call(_OF_MAD, step.upstream, *step.arrays, step.result, **params)
 
 
-def _clip_rule(step: Step) -> Any:
+def _clip_rule(step: Step) -> AnyArray:
     dtype = spec_of(step.upstream).dtype
     return backward.fused(derivatives.unless_nan, dtype, step.result, step.upstream)
 
@@ -58,7 +65,7 @@ def _clip_rule(step: Step) -> Any:
 def of_summary(clip: Op, *summaries: Callable[..., Any]) -> tuple[Rule, ...]:
     """The rules of an op whose results are the public `summaries` of what `clip` keeps."""
 
-    def rule(step: Step) -> Any:
+    def rule(step: Step) -> AnyArray:
         stats = step.params["statistic"]
         bounds = robust.Clipping(stats.dtype, stats.by_mean, stats.by_mad)
         kept = backward.call(clip, *step.arrays, **step.params | {"statistic": bounds})
