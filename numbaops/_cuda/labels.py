@@ -37,9 +37,10 @@ def line_up(coded: Coded) -> tuple[View, View]:
         for_each(_mark_end, size, numbers, ends, size - 1, count)
         # A group without members ends where the one before it does.
         edges = scans.scan(_RUNNING_MAX, ends, 0)
+        order = dense.items(order, dtype=dtypes.INT64)
+        # The wait comes after all the work, since later calls may read the memo on other streams.
         members = int(arrays.download(edges.part((), (), 8 * count)))
-        order = dense.items(order.part([members], order.strides), dtype=dtypes.INT64)
-        coded.memo["line_up"] = order, edges
+        coded.memo["line_up"] = order.part([members], order.strides), edges
     return coded.memo["line_up"]
 
 

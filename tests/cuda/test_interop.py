@@ -1,8 +1,10 @@
 """Streams, devices and allocation, by what the simulated driver is asked to do."""
 
+import dataclasses
 import gc
 import os
 import sys
+import types
 import weakref
 
 import numpy as np
@@ -18,6 +20,12 @@ if "tests.cuda.plugins.warp_simulator" not in sys.modules:
 
 from numba import cuda
 
+from numbaops._core.group_codes import Coded
+from numbaops._core.reducers.sums import Sum
+from numbaops._cuda import labels, run_op
+from numbaops._cuda.device import dlpack, libraries
+from numbaops._cuda.reductions import kernel
+from numbaops._cuda.sorting import radix
 from tests.cuda.simulated import driver
 from tests.cuda.support import fake_libraries
 from tests.cuda.support.fake_libraries import Packed
@@ -194,6 +202,43 @@ def test_a_capsule_is_released():
     gc.collect()
     assert alive() is None
     assert result.copy_to_host() == X.sum()
+
+
+@pytest.mark.parametrize(
+    ("version", "name"), [(None, b"used_dltensor"), ((1, 0), b"used_dltensor_versioned")]
+)
+def test_a_capsule_is_marked_as_used_and_freed_with_its_view(version, name):
+    host = X.copy()
+    alive, capsule = weakref.ref(host), host.__dlpack__(max_version=version)
+    producer = types.SimpleNamespace(__dlpack__=lambda **options: capsule)
+    view, _ = dlpack.read(producer)
+    del host
+    assert dlpack._capsule_name(capsule) == name
+    assert alive() is not None
+    del view
+    assert alive() is None
+    with pytest.raises(BufferError, match="unused DLPack capsule"):
+        dlpack.read(producer)
+
+
+def test_a_sort_waits_once_and_labels_are_complete_before_they_are_shared(log):
+    held = cuda.to_device(np.int8([2, 0, 2, 1]))
+    export = libraries.export(held)
+    with run_op._on_queue(export.queue):
+        radix.sort(export.view)
+        assert [entry[0] for entry in log()].count("download") == 1
+        labels.line_up(Coded(export.view, 2))
+        assert log()[-1][0] == "download"
+
+
+def test_a_state_too_large_for_shared_memory_is_refused():
+    @dataclasses.dataclass(frozen=True)
+    class Wide(Sum):
+        def identity(self):
+            return (np.float64(0),) * 49
+
+    with pytest.raises(ValueError, match=r"392 bytes.* allows 384"):
+        kernel.kernel(Wide(X.dtype, X.dtype), (), (), (), False, 1, 1, False, False)
 
 
 def test_only_what_is_exported_as_writable_can_be_out():

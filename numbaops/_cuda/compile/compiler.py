@@ -87,8 +87,13 @@ def machine_code(kernel: Kernel, nesting: tuple[Any, ...]) -> tuple[str, bytes]:
 
 
 def versions() -> tuple[Any, ...]:
-    """Those of Numba, numba-cuda and NVIDIA's compiler. This raises if the latter doesn't load."""
-    return numba.__version__, _VERSION, tuple(cuda.cudadrv.nvvm.NVVM().get_version())
+    """The versions of Numba, numba-cuda, NVVM and nvJitLink. This raises if NVVM doesn't load."""
+    from cuda.bindings import nvjitlink
+
+    nvvm = tuple(cuda.cudadrv.nvvm.NVVM().get_version())
+    # Without nvJitLink, the driver assembles the kernels, and its version is in the key already.
+    linker = nvjitlink.version() if cuda.cudadrv.driver._have_nvjitlink() else None
+    return numba.__version__, _VERSION, nvvm, linker
 
 
 def _type_of(nesting: tuple[Any, ...] | None) -> Any:

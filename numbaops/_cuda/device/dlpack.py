@@ -1,11 +1,12 @@
 """Reading the description of an array that `__dlpack__` exports."""
 
 import ctypes
-from typing import Any
+import weakref
 
 import numpy as np
 
 from numbaops._core import dtypes
+from numbaops._core.types import AnyArray
 from numbaops._cuda.device.arrays import View, c_strides
 
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
@@ -30,6 +31,10 @@ class _Tensor(ctypes.Structure):
     )
 
 
+class _Unversioned(ctypes.Structure):
+    _fields_ = (("tensor", _Tensor), ("manager", ctypes.c_void_p), ("deleter", ctypes.c_void_p))
+
+
 class _Versioned(ctypes.Structure):
     _fields_ = (
         ("major", ctypes.c_uint32),
@@ -48,12 +53,19 @@ _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+_rename_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_SetName", ctypes.pythonapi)
+)
+_Deleter = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
+# A capsule keeps only a pointer to its name, so these must outlive it.
+_USED = {b"dltensor": b"used_dltensor", b"dltensor_versioned": b"used_dltensor_versioned"}
 
 
-def read(array: Any) -> tuple[View, bool]:
+def read(array: AnyArray) -> tuple[View, bool]:
     """A view that is ready for the default stream, and whether writing to it changes `array`.
 
-    The view's owner is the capsule. That keeps its name, so it frees the export when it dies.
+    As the protocol requires, this marks the capsule as used, and calls the export's deleter once
+    the view's owner is dropped. After an error the capsule is still unused, and frees the export.
     """
     try:
         capsule = array.__dlpack__(stream=_DEFAULT_STREAM, max_version=(1, 0))
@@ -62,20 +74,27 @@ def read(array: Any) -> tuple[View, bool]:
         capsule = array.__dlpack__(stream=_DEFAULT_STREAM)
     name = _capsule_name(capsule)
     pointer = _capsule_pointer(capsule, name)
+    if name not in _USED:
+        raise BufferError(f"__dlpack__ must give an unused DLPack capsule, not one named {name!r}")
+    managed: _Versioned | _Unversioned
     if name == b"dltensor_versioned":
         managed = _Versioned.from_address(pointer)
         if managed.major != 1:
             raise BufferError(f"DLPack {managed.major}.{managed.minor} is not supported")
-        tensor, writable = managed.tensor, not managed.flags & (_READ_ONLY | _IS_COPIED)
+        writable = not managed.flags & (_READ_ONLY | _IS_COPIED)
     else:
-        tensor, writable = _Tensor.from_address(pointer), False
-    dtype = _dtype(tensor)
+        managed, writable = _Unversioned.from_address(pointer), False
+    tensor, dtype = managed.tensor, _dtype(managed.tensor)
     shape = tuple(tensor.shape[k] for k in range(tensor.ndim))
     if tensor.strides:
         strides = tuple(tensor.strides[k] * dtype.itemsize for k in range(tensor.ndim))
     else:
         strides = c_strides(shape, dtype.itemsize)
-    return View(tensor.data + tensor.byte_offset, shape, strides, dtype, capsule), writable
+    _rename_capsule(capsule, _USED[name])
+    if managed.deleter:
+        # At exit, a kernel may still be reading the memory.
+        weakref.finalize(managed, _Deleter(managed.deleter), pointer).atexit = False
+    return View(tensor.data + tensor.byte_offset, shape, strides, dtype, managed), writable
 
 
 def _dtype(tensor: _Tensor) -> np.dtype:

@@ -30,7 +30,12 @@ def kernel(
     fold commutes, a team's members take packs in turn. Otherwise each takes a contiguous range.
     """
     slots, interleaves = width if across else 1, fold.commutes
-    words = teams.PAIRS * slots * teams.state_bytes(fold) // 8
+    if (state_bytes := teams.state_bytes(fold)) > teams.MOST_STATE_BYTES:
+        raise ValueError(
+            f"{type(fold).__name__} has a state of {state_bytes} bytes, but a GPU's shared memory "
+            f"allows {teams.MOST_STATE_BYTES}: split it into several folds"
+        )
+    words = teams.PAIRS * slots * state_bytes // 8
     ragged = width > slots and not is_short
     at_edges = operands.unshifted(inputs)
     shifts = at_edges != inputs
@@ -141,4 +146,4 @@ def kernel(
         if busy and member == 0:
             finish(states, cursor, lane)
 
-    return holding(folding, teams.state_bytes(fold))
+    return holding(folding, state_bytes)

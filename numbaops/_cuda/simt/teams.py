@@ -14,6 +14,8 @@ from numbaops._cuda.simt import operands
 BUSY_THREADS = 1 << 18
 # Shared memory holds one state for each pair of a block's threads.
 PAIRS = BLOCK // 2
+# A block may declare 48 KB of shared memory.
+MOST_STATE_BYTES = (48 << 10) // PAIRS
 
 
 class Seating(NamedTuple):
