@@ -3,9 +3,8 @@
 This is branch-free NumPy code, for arrays and traced values alike.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -83,7 +82,7 @@ class Method:
         index = (count - 1) * q
         if name == "midpoint":
             return (np.floor(index) + _ceiling(index)) * 0.5
-        rounding: Callable[[Value], Value] | None = {
+        rounding: Any = {
             "lower": np.floor,
             "higher": _ceiling,
             "nearest": np.rint,

@@ -98,7 +98,7 @@ def _on_queue(queue: Queue, *others: Queue) -> Iterator[None]:
     """Work on `queue`, after the work already on the `others` and before their later work."""
     if devices := {other.device for other in others} - {queue.device}:
         raise ValueError(
-            f"the arrays are on different devices, GPU {queue.device} and GPU {min(strangers)}: "
+            f"the arrays are on different devices, GPU {queue.device} and GPU {min(devices)}: "
             "move them to one"
         )
     streams = sorted({other.stream for other in others} - {queue.stream})

@@ -175,7 +175,7 @@ def test_input_that_defeats_every_sample_is_not_quadratic(monkeypatch):
 
     for name, stand_in in {
         "_frames": lambda: np.zeros(quickselect._FRAME * quickselect._DEEPEST, int),
-        "_aimed": lambda keys, count, rank: keys[:count].max(),
+        "_choose_pivot": lambda keys, count, rank: keys[:count].max(),
         "_partition": partition,
         "advance": lambda array, count: array[count:],
         "only_if": lambda condition, array: None,

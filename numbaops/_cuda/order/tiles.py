@@ -42,11 +42,11 @@ _ORIGIN, _INT32 = np.dtype(np.uint16), np.dtype(np.int32)
 
 
 class SliceOutput(ABC):
-    """What to write for each sorted slice. Subclasses are frozen dataclasses, and key the kernel."""
+    """What to write for each sorted slice. Subclasses are frozen dataclasses that key kernels."""
 
     @abstractmethod
     def needs_origins(self, dtype: np.dtype) -> bool:
-        """Whether it needs each value's original index, to write that or to keep the value's bits."""
+        """Whether it needs each value's original index, to write it or to keep the bits."""
 
     @abstractmethod
     def read(self, ordered: "Sorted", index: Value, *given: Value) -> tuple[Value, ...]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from numbaops._core import layout
 from numbaops._core.layout import Layout, Loop, Strides
-from numbaops._core.types import Value
+from numbaops._core.types import BackendArray, Value
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import BLOCK, Words
 from numbaops._cuda.device import arrays, driver
@@ -104,7 +104,7 @@ def origin(operands: Sequence[Operand | int]) -> Cursor:
     )
 
 
-def _bits(scalar: np.ndarray) -> tuple[int, ...]:
+def _bits(scalar: BackendArray) -> tuple[int, ...]:
     data = scalar.astype(scalar.dtype.newbyteorder("=")).tobytes().ljust(PACK_BYTES, b"\0")
     return tuple(np.frombuffer(data, np.int64).tolist())
 

@@ -151,7 +151,7 @@ def _finish(
     op: Quantile,
     params: dict[str, Any],
     source: np.dtype,
-    shape: tuple[int, ...],
+    shape: Any,
     brackets: np.ndarray,
     *parts: _Counts,
 ) -> AnyArray:

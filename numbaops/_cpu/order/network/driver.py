@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ Run = Callable[[np.ndarray, np.ndarray, np.ndarray], int]
 
 
 def plan(
-    steps: type[Rows],
+    steps: Any,
     recipe: Recipe,
     array: Layout,
     axes: Axes,

@@ -29,7 +29,7 @@ from numbaops._cpu.simd.vectors import Access, Vectors
 from numbaops._cpu.sorting import radix
 
 # All threads summarize a longer slice in buckets. That avoids a sort, but has a fixed cost.
-LONGEST_SORTED = 1 << 18
+LONGEST_SORTED = 1 << 19
 
 _KEY, _FLOAT = Access(np.dtype(np.uint64), 0), Access(dtypes.FLOAT64, 0)
 
