@@ -22,7 +22,7 @@ _ZERO = np.zeros(())
 
 def zeros_like(backend: Backend, a: BackendArray) -> BackendArray:
     """The gradient in an array on which nothing depends."""
-    return backend.evaluate(Formula(derivatives.beside, dtypes.native(a.dtype)), _ZERO, a)
+    return backend.evaluate(Formula(derivatives.first_operand, dtypes.native(a.dtype)), _ZERO, a)
 
 
 def to_neighbours(
