@@ -66,38 +66,41 @@ def _limits(dtype: np.dtype) -> list[int]:
 
 
 @jit.helper
-def _refill(
-    line: Pointer,
-    source: Pointer,
-    length: int,
-    step: int,
-    at: int,
-    is_sorted: int,
-    magnitudes: tuple[Key, Key, Key],
+def _refill_run(
+    line: Pointer, source: Pointer, length: int, step: int, at: int, low: Key, span: Key, mask: Key
 ) -> None:
-    """From index `at` on, replace the values in a range of magnitudes by those of the source."""
-    low, span, mask = magnitudes
-    end = at if is_sorted else length
-    if is_sorted:
-        usual, alike = line[at * step], 0
-        while end < length and (line[end * step] & mask) - low <= span:
-            line[end * step] = usual
-            end += 1
-        # Most often they all have the same bits, which this loop shows at the speed of SIMD.
-        for i in range(length):
-            alike += source[i * step] == usual
-        if alike == end - at:
-            return
+    """Refill the run at `at` with the source's values of a magnitude from `low` to `low + span`."""
+    end, usual, alike = at, line[at * step], 0
+    while end < length and (line[end * step] & mask) - low <= span:
+        line[end * step] = usual
+        end += 1
+    # Most often they all have the same bits, which this loop shows at the speed of SIMD.
     for i in range(length):
-        while not is_sorted and at < end and (line[at * step] & mask) - low > span:
-            at += 1
-        # This limit holds even if another thread has changed the input since the sort.
+        alike += source[i * step] == usual
+    for i in range(length if alike != end - at else 0):
         if at == end:
             break
+        line[at * step] = bits = source[i * step]
+        at += (bits & mask) - low <= span
+
+
+@jit.helper
+def _refill_anywhere(
+    line: Pointer, source: Pointer, length: int, step: int, infinity: Key, mask: Key
+) -> None:
+    """Refill a partitioned slice, whose zeros and NaNs may lie anywhere."""
+    zeros, nans, last, zero = 0, 0, length - 1, np.uint64(0)
+    for i in range(length):
         bits = source[i * step]
-        is_inside = (bits & mask) - low <= span
-        line[at * step] = bits if is_inside else line[at * step]
-        at += is_inside
+        # The limits hold even if another thread has changed the input since the partition.
+        if bits & mask == zero:
+            while zeros < last and line[zeros * step] & mask != zero:
+                zeros += 1
+            line[zeros * step], zeros = bits, min(zeros + 1, last)
+        elif bits & mask > infinity:
+            while nans < last and line[nans * step] & mask <= infinity:
+                nans += 1
+            line[nans * step], nans = bits, min(nans + 1, last)
 
 
 @Kernel
@@ -120,22 +123,23 @@ def _restore(
     for _ in range(start, stop, max(length, 1)):
         first = outer * length * inner + column
         outer, column = (outer + 1, 0) if column + 1 == inner else (outer, column + 1)
-        line, zeros, nans, has_zeros = advance(out, first), 0, 0, True
-        if is_sorted:
-            # The NaNs are at the end, and a bisection finds where the zeros would start.
-            nans = length
-            while nans and line[(nans - 1) * inner] & mask > infinity:
-                nans -= 1
-            left = nans if line[0] >= sign else 0
-            while left:
-                half = (left + 1) >> 1
-                zeros += half * (line[(zeros + half - 1) * inner] > sign)
-                left -= half
-            has_zeros = zeros < nans and line[zeros * inner] & mask == zero
+        line, zeros, nans = advance(out, first), 0, length
+        if not is_sorted:
+            _refill_anywhere(line, advance(source, first), length, inner, infinity, mask)
+            continue
+        # The NaNs are at the end, and a bisection finds where the zeros would start.
+        while nans and line[(nans - 1) * inner] & mask > infinity:
+            nans -= 1
+        left = nans if line[0] >= sign else 0
+        while left:
+            half = (left + 1) >> 1
+            zeros += half * (line[(zeros + half - 1) * inner] > sign)
+            left -= half
+        has_zeros = zeros < nans and line[zeros * inner] & mask == zero
         if (has_zeros or nans < length) and not given(source):
             return 1
         # Each call of a helper is compiled separately, so one call in a loop compiles sooner.
         for is_nan in range(1 - has_zeros, 1 + (nans < length)):
             at, low, span = (nans, infinity + one, mask) if is_nan else (zeros, zero, zero)
-            _refill(line, advance(source, first), length, inner, at, is_sorted, (low, span, mask))
+            _refill_run(line, advance(source, first), length, inner, at, low, span, mask)
     return 0
