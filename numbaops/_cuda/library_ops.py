@@ -7,9 +7,8 @@ import numpy as np
 from numbaops._core import torch_tensors
 from numbaops._core.group_codes import Coded
 from numbaops._core.reducers.sums import Sum
-from numbaops._core.types import AnyArray, Argument, Value
-from numbaops._cuda import dense, labels
-from numbaops._cuda.dense import Column
+from numbaops._core.types import AnyArray, Argument
+from numbaops._cuda import dense, gather, labels
 from numbaops._cuda.device import arrays, libraries
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.elementwise import evaluate
@@ -43,12 +42,8 @@ def scatter(values: View, like: View, key: tuple[Argument, ...]) -> View:
         _, sums = labels.results_by(Sum(dtype, dtype), [flat], (), (0,), Coded(places, like.size))
         return sums.part(like.shape, arrays.c_strides(like.shape, dtype.itemsize))
     result = evaluate.copy(np.zeros((), dtype), arrays.empty(like.shape, dtype))
-    dense.for_each(_put, flat.size, flat, places, result)
+    gather.put(result.part([like.size], [dtype.itemsize]), places, 0, flat)
     return result
-
-
-def _put(at: Value, values: Column, places: Column, out: Column) -> None:
-    out.put(places.get(at), values.get(at))
 
 
 def _take(array: AnyArray, *key: Argument) -> AnyArray:

@@ -37,16 +37,11 @@ def searched(
     arrays = table, values, sorter = table, da.asarray(values), _whole(sorter)
     graph, results = Graph(op.name, arrays, {"right": right}), {}
     is_whole = table.npartitions == 1
-    run = (
-        functools.partial(op.cpu, right=right)
-        if is_whole
-        else functools.partial(_search, op, right)
-    )
+    run = functools.partial(op.cpu if is_whole else functools.partial(_search, op), right=right)
     for block in np.ndindex(values.numblocks):
+        own = key_of(values, block)
         parts = [
-            graph.add(
-                "chunk", run, key_of(table, part), key_of(values, block), key_of(sorter, part)
-            )
+            graph.add("chunk", run, key_of(table, part), own, key_of(sorter, part))
             for part in np.ndindex(table.numblocks)
         ]
         results[block] = parts[0] if is_whole else _total(graph, parts, *summing(INTP, INTP))
@@ -73,10 +68,7 @@ def counted(op: Counting, x: AnyArray, weights: AnyArray, *, least: int) -> da.A
     arrays[1] = None if spec.dtype == INTP else arrays[1]
     fold, settings = _summing(arrays[1], spec.dtype)
     run = functools.partial(_count, op, fold, least)
-    parts = [
-        graph.add("chunk", run, *[key_of(array, block) for array in arrays])
-        for block in np.ndindex(arrays[0].numblocks)
-    ]
+    parts = list(graph.per_block(run, arrays[0].numblocks, *arrays).values())
     return graph.single("result", _total(graph, parts, fold, settings), spec)
 
 
@@ -167,7 +159,7 @@ def _weighted_part(fold: Fold, weights: np.ndarray, coded: Coded) -> Part:
     return Part(state, is_overflow_safe, 0.0, 0)
 
 
-def _search(op: Op, right: bool, *arrays: AnyArray) -> Part:
+def _search(op: Op, *arrays: AnyArray, right: bool) -> Part:
     return _counts(op.cpu(*arrays, right=right))
 
 

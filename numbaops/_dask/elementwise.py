@@ -9,7 +9,7 @@ from numbaops._core import dtypes
 from numbaops._core.dispatch import spec_of
 from numbaops._core.op import Op
 from numbaops._core.types import AnyArray, Params
-from numbaops._dask.task_graph import Graph, aligned, key_of
+from numbaops._dask.task_graph import Graph, aligned
 
 
 def tested(op: Op, x: AnyArray, where: AnyArray, **params: object) -> da.Array:
@@ -36,8 +36,5 @@ def created(
 
 def _blockwise(op: Op, arrays: list[da.Array], params: Params, dtype: np.dtype) -> da.Array:
     graph, run = Graph(op.name, arrays, params), functools.partial(op.cpu, **params)
-    keys = {
-        block: graph.add("chunk", run, *[key_of(array, block) for array in arrays])
-        for block in np.ndindex(arrays[0].numblocks)
-    }
+    keys = graph.per_block(run, arrays[0].numblocks, *arrays)
     return graph.array("result", keys, arrays[0].chunks, dtype)

@@ -48,10 +48,7 @@ def encoded(op: Op, *columns: AnyArray, groups: Any) -> tuple[da.Array]:
     require_known(op.name, leader.shape)
     arrays = [da.asarray(column).rechunk(leader.chunks) for column in columns]
     graph, run = Graph(op.name, arrays, {"groups": groups}), functools.partial(_codes, groups)
-    keys = {
-        block: graph.add("chunk", run, *[key_of(array, block) for array in arrays])
-        for block in np.ndindex(leader.numblocks)
-    }
+    keys = graph.per_block(run, leader.numblocks, *arrays)
     return (graph.array("result", keys, leader.chunks, dtype),)
 
 

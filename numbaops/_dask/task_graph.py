@@ -48,6 +48,13 @@ class Graph:
         self._tasks[key] = (functools.partial(_run, function), *keys)
         return key
 
+    def per_block(
+        self, function: Callable[..., object], blocks: Block, *arrays: da.Array | None
+    ) -> dict[Block, Key]:
+        """A task for each block of a grid, which takes that block of each array."""
+        keys = {block: [key_of(x, block) for x in arrays] for block in np.ndindex(blocks)}
+        return {block: self.add("chunk", function, *own) for block, own in keys.items()}
+
     def merged(self, merge: Callable[..., object], parts: Sequence[Key]) -> Sequence[Key]:
         """Merge `parts` in a tree, until few enough are left for one task, and return those."""
         while len(level := groups(parts)) > 1:
