@@ -6,8 +6,8 @@ import pytest
 import numbaops as nbo
 from benchmarks import scaling
 from numbaops._cpu import scans
+from numbaops._cpu.hashtable import parallel_build, probe
 from numbaops._cpu.pointers.key_source import Source
-from numbaops._cpu.sets import hashtable_parallel_build, hashtable_probe
 from numbaops._cpu.threads import prefault
 
 _rng = np.random.default_rng(0)
@@ -50,15 +50,15 @@ def test_a_few_long_rows_are_summed_in_segments(monkeypatch):
 
 
 def test_keys_that_run_over_a_stretch_are_found_at_their_first_places(threads, monkeypatch):
-    monkeypatch.setattr(hashtable_parallel_build, "_FEWEST_KEYS", 0)
+    monkeypatch.setattr(parallel_build, "_FEWEST_KEYS", 0)
     threads(16)
     for seed in range(20):
         distinct = np.random.default_rng(seed).permutation(2**20)[:7500]
         source, found = Source(np.tile(distinct, 2)), np.empty(15_000, np.int64)
-        keys = hashtable_parallel_build.build(source, 5000)
-        hashtable_probe.look_up(keys, found[:0], source, 2**64 - 1, found)
+        keys = parallel_build.build(source, 5000)
+        probe.look_up(keys, source, 2**64 - 1, found)
         assert (found == np.arange(15_000) % 7500).all()
-    assert hashtable_parallel_build.build(Source(np.arange(18_000)), 5000) is None
+    assert parallel_build.build(Source(np.arange(18_000)), 5000) is None
 
 
 def test_touching_pages_changes_no_value(threads):

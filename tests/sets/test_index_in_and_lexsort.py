@@ -15,9 +15,9 @@ import numbaops as nbo
 from numbaops._calls.sets import index_in
 from numbaops._cpu import interface as cpu
 from numbaops._cpu.factorize import direct_table, segmented_sort
+from numbaops._cpu.hashtable import probe
 from numbaops._cpu.pointers import hashing
-from numbaops._cpu.sets import hashtable_probe
-from numbaops._cpu.sets import index_in as indexing
+from numbaops._cpu.sets import index_in as cpu_index_in
 from numbaops._cpu.sorting import stable
 from tests.support.key_cases import check_index_in, check_lexsort, first_matches, words
 from tests.support.op_table import LAYOUTS
@@ -95,7 +95,7 @@ class TestIndexIn:
         with threads(3):
             assert_same(nbo.index_in(x, x[SIZE // 2 :]), by_sorting(x, x[SIZE // 2 :]))
 
-    @pytest.mark.parametrize(("step", "method"), [(3, direct_table), (1 << 40, hashtable_probe)])
+    @pytest.mark.parametrize(("step", "method"), [(3, direct_table), (1 << 40, probe)])
     def test_the_range_picks_the_table(self, step, method):
         with spy(method, "look_up") as used:
             check_index_in(np.arange(-9, 99) * step, np.arange(90)[::-1] * step)
@@ -104,7 +104,7 @@ class TestIndexIn:
     def test_few_values_need_no_table_of_all_keys(self):
         keys = ids(np.random.default_rng(0), SIZE)
         values = np.append(keys[[-1, 9, -1]], 0).reshape(2, 2)
-        with spy(indexing, "index_of") as built:
+        with spy(cpu_index_in, "index_of") as built:
             check_index_in(values, keys)
             check_index_in(np.array(0), keys)
         assert max(call.args[0].size for call in built.call_args_list) < 50

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import numbaops as nbo
-from numbaops._cpu.factorize import by_hash, direct_table
+from numbaops._cpu.factorize import direct_table
+from numbaops._cpu.hashtable import build, probe
 from numbaops._cpu.sets import table_choice
 from tests.support.op_table import BF16, EVERY, LAYOUTS
 from tests.support.set_cases import (
@@ -93,7 +94,7 @@ def test_layouts(layout):
 
 
 @pytest.mark.parametrize(
-    ("scale", "module", "name"), [(1, direct_table, "look_up"), (2**40, by_hash, "contains")]
+    ("scale", "module", "name"), [(1, direct_table, "look_up"), (2**40, probe, "look_up")]
 )
 @pytest.mark.parametrize("members", [10, 5000, 100_000])
 def test_large(scale, module, name, members):
@@ -117,7 +118,7 @@ def test_many_more_members_than_the_sample_suggests():
 def test_few_elements_weed_out_many_members(shared, ndim):
     members = np.random.default_rng(0).integers(-(2**62), 2**62, (500, 200))
     x = np.concatenate([members[:shared, 7], members[0, :20] + 1])
-    with spy(by_hash, "build") as builds:
+    with spy(build, "per_part") as builds:
         check(x, np.expand_dims(members.T, tuple(range(2, ndim))))
     assert max(call.args[0].size for call in builds.call_args_list) == x.size
 

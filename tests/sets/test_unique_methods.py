@@ -21,8 +21,9 @@ from numbaops._cpu.factorize import (
     rows,
     runs,
 )
-from numbaops._cpu.pointers import hashing as mixing
-from numbaops._cpu.pointers.key_source import Source, keys_of
+from numbaops._cpu.hashtable import build
+from numbaops._cpu.pointers import hashing
+from numbaops._cpu.pointers.key_source import Source
 from numbaops._cpu.sorting import buckets, radix
 from tests.support.set_cases import (
     EVERYTHING,
@@ -48,7 +49,7 @@ def rng():
 @pytest.fixture(autouse=True)
 def repeatable_choices():
     """The choice of method depends on the number of threads, and on the sample."""
-    with threads(2), mock.patch.object(mixing, "SEED", 0x1234_5678_9ABC_DEF0):
+    with threads(2), mock.patch.object(hashing, "SEED", 0x1234_5678_9ABC_DEF0):
         yield
 
 
@@ -79,7 +80,7 @@ def test_skewed_keys_fill_buckets_evenly(pattern, rng):
     [
         ("distinct", False),
         ("normal", False),
-        ("long tail", False),
+        ("long tail", True),
         ("dominant", True),
         ("extremes dominate", True),
     ],
@@ -93,7 +94,7 @@ def test_only_crowded_limits_need_a_search_tree(pattern, by_tree, rng):
 @pytest.mark.parametrize("shift", [0, 8, 20, 32, 48])
 def test_multiples_of_a_power_of_two_spread_over_the_hash_table(shift):
     with np.errstate(over="ignore"):
-        hashes = mixing.mix(np.arange(1 << 16, dtype="u8") << shift, np.uint64(mixing.SEED))
+        hashes = hashing.mix(np.arange(1 << 16, dtype="u8") << shift, np.uint64(hashing.SEED))
     assert np.bincount((hashes >> 49).astype(int)).max() < 20
 
 
@@ -103,7 +104,7 @@ def test_multiples_of_a_power_of_two_spread_over_the_hash_table(shift):
         ("sorted", runs, "group_if_sorted"),
         ("small range", direct_table, "group"),
         ("permutation", direct_table, "group"),
-        ("few", repeat_filter, "sieve"),
+        ("few", by_hash, "group_parts"),
         ("distinct", by_sort, "group"),
     ],
 )
@@ -125,7 +126,7 @@ def test_wrong_guesses_change_nothing(pattern, guess, rng):
 def test_only_indices_repay_hash_tables_beyond_the_cache(rng):
     x = PATTERNS["some"](rng)
     for flags in (VALUES, (False, True, False)):
-        with mock.patch.object(dispatch, "_CACHED_KEYS", 1000), spy(by_hash, "build") as hashes:
+        with mock.patch.object(dispatch, "_CACHED_KEYS", 1000), spy(build, "per_part") as hashes:
             check_unique(x, flags)
         assert hashes.called == any(flags)
 
@@ -142,7 +143,7 @@ def test_a_table_reads_the_range_only_if_the_sample_misjudged_it(rng):
     x = rng.integers(0, 100, SIZE)
     for outlier, misjudged in [(-300, False), (-5000, True), (5000, True)]:
         x[SIZE // 3] = outlier
-        with spy(direct_table, "range_of") as passes, spy(by_hash, "build") as hashes:
+        with spy(direct_table, "range_of") as passes, spy(build, "per_part") as hashes:
             check_unique(x)
         assert (passes.called, hashes.called) == (misjudged, False)
 
@@ -160,7 +161,7 @@ def test_hash_tables_grow(rng):
     guess = mock.patch.object(
         cardinality, "survey", return_value=cardinality.Survey(False, 0, 2**64, 10)
     )
-    with guess, spy(by_hash, "_insert") as rounds, spy(by_sort, "group") as sorts:
+    with guess, spy(build, "_fill") as rounds, spy(by_sort, "group") as sorts:
         check_unique(x)
     assert rounds.call_count > 2
     assert not sorts.called
@@ -169,45 +170,29 @@ def test_hash_tables_grow(rng):
 def test_hash_tables_give_way_once_two_rounds_show_a_long_tail(rng):
     # This heads for about 27,000 keys. The growth that is assumed at first foresees 12,000.
     source = Source(rng.zipf(1.1, 60_000))
-    with spy(by_hash, "_insert") as rounds:
-        assert by_hash.build(source, Wanted(), (0, source.size), 300, 19_000) is None
+    with spy(build, "_fill") as rounds:
+        assert build.per_part(source, Wanted(), (0, source.size), 300, 19_000) is None
     assert rounds.call_count == 2
 
 
-@pytest.mark.parametrize(
-    ("pattern", "share"), [("few", 0.1), ("long tail", 0.6), ("dominant", 0.7), ("normal", None)]
-)
-def test_a_sieve_keeps_every_key_or_gives_up_after_its_trial(pattern, share, rng):
-    source = Source(PATTERNS[pattern](rng))
-    with spy(repeat_filter, "_sieve") as rounds:
-        kept = repeat_filter.sieve(source)
-    if share is None:
-        assert (kept, rounds.call_count) == (None, 1)
-    else:
-        assert set(kept.ravel().tolist()) == set(keys_of(source).tolist())
-        assert kept.size < share * SIZE
+@pytest.mark.parametrize("pattern", ["few", "some", "distinct", "long tail", "dominant"])
+def test_only_skewed_keys_are_filtered_for_repeats(pattern, rng):
+    with spy(repeat_filter, "drop_repeats") as filters:
+        check_unique(PATTERNS[pattern](rng), VALUES)
+    assert filters.called == (pattern in ("long tail", "dominant"))
 
 
 @pytest.mark.parametrize("count", [1, 3])
 @pytest.mark.parametrize("burst", [0, 40_000, SIZE - 20_000])
-def test_a_sieve_meets_new_keys_anywhere(burst, count, rng):
+def test_the_repeat_filter_meets_new_keys_anywhere(burst, count, rng):
     x = rng.choice(np.array([1 << 40, 1 << 50, 2**64 - 1], "u8"), SIZE)
     x[burst : burst + 20_000] = rng.integers(0, 2**64, 20_000, "u8")
     # An untouched slot would hold this key.
     x[SIZE // 2] = 0
     with threads(count):
-        check_unique(x, VALUES)
-
-
-@pytest.mark.parametrize("low", [0, 5, 2**63, 2**64 - 2**45])
-def test_a_widening_grid_sends_each_key_between_its_limits(low, rng):
-    keys = np.minimum(rng.zipf(1.2, SIZE) - 1, 2**45 - 1).astype("u8") + np.uint64(low)
-    keys[:3] = 0, 2**64 - 1, max(low - 1, 0)
-    keys = keys[(keys != low + 2**45 - 1) | (np.arange(SIZE) < 3)]
-    with mock.patch.object(buckets, "tree_of", side_effect=AssertionError):
-        homes, _, limits = buckets.classify(Source(keys), [0, keys.size])
-    assert_equal(homes, limits.searchsorted(keys))
-    assert set(keys[homes == limits.searchsorted(np.uint64(low + 1))].tolist()) == {low + 1}
+        kept = repeat_filter.drop_repeats(Source(x))
+    assert_equal(np.unique(kept), np.unique(x))
+    assert kept.size < SIZE // 4
 
 
 def test_useless_limits(rng):
@@ -219,6 +204,9 @@ ROWS = {
     "mesh": lambda rng: rng.random((3000, 3), "f4")[rng.integers(0, 3000, 20_000)],
     "cloud": lambda rng: rng.random((20_000, 3)),
     "grid": lambda rng: rng.integers(-15, 15, (20_000, 3)) * 0.1,
+    "long ties": lambda rng: np.c_[
+        rng.choice([0.1, 1e9], (SIZE, 2), p=[0.9, 0.1]), rng.random(SIZE)
+    ],
     "edges": lambda rng: rng.integers(0, 300, (80_000, 2)),
     "one-hot": lambda rng: np.eye(200, dtype="u1")[rng.integers(0, 200, 9000)],
     "few and wide": lambda rng: np.eye(3, 9000, 8997)[[2, 0, 1, 0]],

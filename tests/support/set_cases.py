@@ -24,20 +24,20 @@ def _decline(*arguments):
     return None
 
 
-# Per method: its entry point, and the settings of `choice` that send even a few keys there.
+# Per method: its entry point, and the settings of `dispatch` that send even a few keys there.
 METHODS = {
     "runs": ((runs, "group_if_sorted"), {"SURVEY_ABOVE": 0}),
     "table": (
         (direct_table, "group"),
-        {"SURVEY_ABOVE": 0, "by_runs": _decline, "_ENTRIES_PER_ELEMENT": 1 << 16},
+        {"SURVEY_ABOVE": 0, "try_runs": _decline, "_ENTRIES_PER_ELEMENT": 1 << 16},
     ),
     "hash": (
         (by_hash, "group_parts"),
         {
             "SURVEY_ABOVE": 0,
-            "by_runs": _decline,
-            "by_table": _decline,
-            "by_sieve": _decline,
+            "try_runs": _decline,
+            "try_table": _decline,
+            "try_repeat_filter": _decline,
             "_HASH_REDUCTION": Fraction(1, 1000),
         },
     ),

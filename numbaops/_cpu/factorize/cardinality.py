@@ -13,6 +13,9 @@ from numbaops._cpu.sorting import sampling
 # A survey takes this times the root of the size. At the point where hashing stops paying, it then
 # sees some 36 keys twice, whatever the size.
 _SAMPLES_PER_ROOT = 3
+# A sample is skewed if at most this share of it is distinct, and yet this many keys occur once for
+# each that occurs twice. Equally frequent keys can't meet both conditions.
+_SKEWED_SHARE, _SKEWED_RATIO = 0.7, 4
 
 
 class Survey(NamedTuple):
@@ -23,6 +26,8 @@ class Survey(NamedTuple):
     low: int
     span: int
     distinct: int
+    # Whether a few keys fill much of the source, and many others are rare.
+    is_skewed: bool = False
 
 
 def survey(source: Source, effort: int = 1) -> Survey:
@@ -37,4 +42,5 @@ def survey(source: Source, effort: int = 1) -> Survey:
         low=int(found.keys[0]),
         span=int(found.keys[-1]) - int(found.keys[0]) + 1,
         distinct=min(found.keys.size + unseen, source.size),
+        is_skewed=found.keys.size < _SKEWED_SHARE * sample.size and once > _SKEWED_RATIO * twice,
     )

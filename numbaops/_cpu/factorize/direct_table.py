@@ -33,8 +33,6 @@ from numbaops._cpu.threads import pool
 
 # All threads' tables together may take this many bytes per element: more threads, or less memory.
 _BYTES_PER_ELEMENT = 10
-# NumPy goes through this many entries sooner than a kernel starts, and has nothing to compile.
-_FEW_ENTRIES = 1 << 15
 
 
 class Range(NamedTuple):
@@ -89,17 +87,10 @@ def group(source: Source, wanted: Wanted, within: Range) -> Groups | None:
 
 def _rank(marks: np.ndarray, ranked: bool) -> tuple[np.ndarray, np.ndarray]:
     """Which entries are marked and, if `ranked`, the number of each among those."""
-    index = narrowest_index(marks.size)
-    if marks.size > _FEW_ENTRIES:
-        present, ranks = runs.find(Source(marks), Wanted(True, ranked, False, index), runs.MARKS)[
-            1:3
-        ]
-        # These are -1, which a key that has changed since the tally would get as its code.
-        ranks[: present[0]] = 0
-        return present, ranks
-    present, ranks = marks.view(bool).nonzero()[0], np.zeros(marks.size * ranked, index)
-    if ranked:
-        ranks[present] = np.arange(present.size)
+    wanted = Wanted(first=True, codes=ranked, index_dtype=narrowest_index(marks.size))
+    _, present, ranks, _ = runs.find(Source(marks), wanted, runs.MARKS)
+    # These are -1, which a key that has changed since the tally would get as its code.
+    ranks[: present[0]] = 0
     return present, ranks
 
 
@@ -116,12 +107,7 @@ def tally(source: Source, wanted: Wanted, within: Range) -> tuple[np.ndarray, ..
     counts = np.zeros(parts * span * wanted.counts, index)
     if _tally(bounds, source.words, marks, first, counts, low, span):
         return None
-    if parts > 1 and parts * span <= _FEW_ENTRIES:
-        marks, first, counts = (
-            ufunc.reduce(tables.reshape(parts, -1), dtype=tables.dtype)
-            for ufunc, tables in ((np.bitwise_or, marks), (np.minimum, first), (np.add, counts))
-        )
-    elif parts > 1:
+    if parts > 1:
         _fold(split(span, weight=parts), marks, first, counts, parts, span)
         # Copies, which free the other threads' tables.
         marks, first, counts = marks[:span].copy(), first[:span].copy(), counts[:span].copy()

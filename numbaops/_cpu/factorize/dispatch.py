@@ -3,9 +3,15 @@
 import numpy as np
 
 from numbaops._core.factors import Wanted
-from numbaops._cpu.factorize import by_hash as hashing
-from numbaops._cpu.factorize import by_sort as partition
-from numbaops._cpu.factorize import cardinality, direct_table, in_cache, repeat_filter, runs
+from numbaops._cpu.factorize import (
+    by_hash,
+    by_sort,
+    cardinality,
+    direct_table,
+    in_cache,
+    repeat_filter,
+    runs,
+)
 from numbaops._cpu.factorize.cardinality import Survey
 from numbaops._cpu.factorize.groups import Groups, for_merge, merge, renumber
 from numbaops._cpu.pointers.key_source import Source
@@ -40,12 +46,11 @@ def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
     found = None
     if source.size > SURVEY_ABOVE:
         survey = cardinality.survey(source)
-        found = by_runs(source, wanted, survey) or by_table(source, wanted, survey)
-        if not found and not (wanted.first or wanted.codes or wanted.counts):
-            found = by_sieve(source, wanted, survey)
-        if not found and (found := by_hash(source, wanted, survey, first_seen)):
+        found = try_runs(source, wanted, survey) or try_table(source, wanted, survey)
+        found = found or try_repeat_filter(source, wanted, survey)
+        if not found and (found := try_hash(source, wanted, survey, first_seen)):
             return found
-    found = found or by_sort(source, wanted)
+    found = found or sort_and_group(source, wanted)
     if not first_seen:
         return found
     # The keys may be as large as the input, and are of no more use.
@@ -53,12 +58,12 @@ def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
     return in_first_seen_order(found)
 
 
-def by_runs(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
+def try_runs(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
     """For sorted input."""
     return runs.group_if_sorted(source, wanted) if survey.is_sorted else None
 
 
-def by_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
+def try_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
     """For a small range."""
     dense = max(_SHORT_TABLE, _ENTRIES_PER_KEY * survey.distinct)
     longest = min(dense, _ENTRIES_PER_ELEMENT * source.size)
@@ -78,17 +83,14 @@ def by_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
     return attempt(guess) or attempt(direct_table.range_of(source))
 
 
-def by_sieve(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
-    """For the keys alone, if some are frequent."""
-    kept = repeat_filter.sieve(source) if survey.distinct < source.size else None
-    if kept is None:
+def try_repeat_filter(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
+    """For a few frequent keys among many rare ones, if only the keys are wanted."""
+    if wanted.first or wanted.codes or wanted.counts or not survey.is_skewed:
         return None
-    rest = Source(kept)
-    found = rest.size > SURVEY_ABOVE and by_hash(rest, wanted, survey, first_seen=False)
-    return found or by_sort(rest, wanted)
+    return sort_and_group(Source(repeat_filter.drop_repeats(source)), wanted)
 
 
-def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) -> Groups | None:
+def try_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) -> Groups | None:
     """For few distinct keys. Merging the parts orders their groups, in either way."""
     most = source.size if wanted.first or wanted.codes else _CACHED_KEYS
     if survey.distinct > most:
@@ -101,19 +103,18 @@ def by_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) ->
         return None
     bounds = split(source.size, tables)
     limit = min(budget // (len(bounds) - 1), _OVERRUN * most)
-    hashed = hashing.group_parts(source, wanted, bounds, survey.distinct, limit)
+    hashed = by_hash.group_parts(source, wanted, bounds, survey.distinct, limit)
     if hashed is None:
         return None
     fine, parts = hashed
-    coarse = by_sort(Source(fine.keys), for_merge(wanted))
+    coarse = sort_and_group(Source(fine.keys), for_merge(wanted))
     return merge(fine, in_first_seen_order(coarse) if first_seen else coarse, parts)
 
 
-def by_sort(source: Source, wanted: Wanted) -> Groups:
+def sort_and_group(source: Source, wanted: Wanted) -> Groups:
     """For any keys."""
-    return (partition if source.size > bucket_scatter.PAYS_ABOVE else in_cache).group(
-        source, wanted
-    )
+    method = by_sort if source.size > bucket_scatter.PAYS_ABOVE else in_cache
+    return method.group(source, wanted)
 
 
 def in_first_seen_order(groups: Groups) -> Groups:

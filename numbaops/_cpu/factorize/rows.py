@@ -8,9 +8,8 @@ import numpy as np
 
 from numbaops._core import keys
 from numbaops._core.factors import Wanted
-from numbaops._cpu.compile.intrinsics import prefetch
-from numbaops._cpu.compile.pointer_intrinsics import address_of, advance, put
-from numbaops._cpu.factorize import cardinality, dispatch, row_packing, runs
+from numbaops._cpu.compile.pointer_intrinsics import advance, put
+from numbaops._cpu.factorize import cardinality, dispatch, row_packing, runs, ties
 from numbaops._cpu.factorize.groups import Groups, for_merge, merge, new_codes
 from numbaops._cpu.pointers.gather import take
 from numbaops._cpu.pointers.key_source import BLOCK, Source, key_block, read
@@ -20,17 +19,14 @@ from numbaops._cpu.pointers.launch import (
     Kernel,
     Key,
     Pointer,
-    running_total,
     split,
 )
-from numbaops._cpu.sorting import radix, stable
+from numbaops._cpu.sorting import counting
 
 # Setting repeats aside pays once the average row occurs this often.
 _REPEATS = 2
 # Telling so few repeats from none takes a larger sample than usual.
 _SURVEY_EFFORT = 3
-# Tied rows are prefetched this many places ahead, which hides the latency of memory.
-_AHEAD = 16
 
 
 def group(
@@ -47,10 +43,11 @@ def group(
         return _group_packed(packed, wanted, distinct)
     found = _group_packed(packed, Wanted(first=True, codes=True, counts=True))
     del packed
-    order, marks = _line_up(found)
-    marks |= np.repeat(holds_nan(take(rows, found.first)), found.counts)
-    del found
-    return _from_line_up(order, marks, wanted)
+    order, edges = counting.sort_by_code(Source(found.codes.view(np.uint64)), 0, found.first.size)
+    marks = np.repeat(holds_nan(take(rows, found.first)), found.counts).view(np.uint8)
+    marks[edges[:-1]] = 1
+    del found, edges
+    return _from_marks(order, marks, wanted)
 
 
 def are_mostly_distinct(fingerprints: Source) -> bool:
@@ -101,42 +98,24 @@ def _by_fingerprint(packed: np.ndarray, wanted: Wanted) -> Groups | None:
 
 
 def _by_sort(packed: np.ndarray, wanted: Wanted) -> Groups:
-    count, words = packed.shape
-    leading, order = stable.sort_keys(Source(packed[:, 0]), ordered=True)
-    marks = np.ones(count, np.uint8)
-    np.not_equal(leading[1:], leading[:-1], out=marks[1:].view(bool))
-    del leading
+    order, marks = ties.sort_column(packed[:, 0])
+    if not marks.all():
+        ties.break_ties(order, marks, packed, first=1)
+    return _from_marks(order, marks[:-1], wanted)
+
+
+def _from_marks(order: np.ndarray, marks: np.ndarray, wanted: Wanted) -> Groups:
+    """The groups, given the rows group by group and a mark at each group's start."""
     if marks.all():
-        codes = new_codes(wanted, count)
-        if wanted.codes:
-            _scatter(split(count), np.arange(count, dtype=np.int64), order, codes)
-        return Groups(NO_KEYS, order, codes, np.ones(count * wanted.counts, np.int64))
-    edges = np.append(runs.find(Source(marks), Wanted(first=True), runs.MARKS).first, count)
-    tasks = radix.share_out(edges, split(count, weight=words))
-    scratch, shares = radix.share_scratch(np.diff(edges), tasks, ordered=True)
-    bounds = edges[tasks].tolist()
-    del edges
-    depths = np.zeros(count, np.int64)
-    _break_ties(bounds, packed, order, marks, depths, scratch, shares, words, radix.address())
-    del scratch, depths
-    return _from_line_up(order, marks, wanted)
-
-
-def _line_up(groups: Groups) -> tuple[np.ndarray, np.ndarray]:
-    """The elements' positions group by group, and 1 at each group's start."""
-    size, edges = groups.codes.size, running_total(groups.counts)
-    order, marks = np.empty(size, np.int64), np.zeros(size, np.uint8)
-    _deal((0, size), groups.codes, edges.copy(), order)
-    marks[edges[:-1]] = 1
-    return order, marks
-
-
-def _from_line_up(order: np.ndarray, marks: np.ndarray, wanted: Wanted) -> Groups:
-    found = runs.find(Source(marks), wanted._replace(first=True), runs.MARKS)
+        numbers = np.arange(order.size * wanted.codes)
+        found = Groups(NO_KEYS, order, numbers, np.ones(order.size * wanted.counts, np.int64))
+    else:
+        found = runs.find(Source(marks), wanted._replace(first=True), runs.MARKS)
+        found = found._replace(first=take(order, found.first))
     codes = new_codes(wanted, order.size)
     if wanted.codes:
         _scatter(split(order.size), found.codes, order, codes)
-    return Groups(found.keys, take(order, found.first), codes, found.counts)
+    return found._replace(codes=codes)
 
 
 @Kernel
@@ -158,65 +137,11 @@ def _differ_from_leaders(
 
 
 @Kernel
-def _deal(
-    chunk: int, start: int, stop: int, codes: Pointer, cursors: Pointer, order: Pointer
-) -> int:
-    for i in range(start, stop):
-        order[cursors[codes[i]]] = i
-        cursors[codes[i]] += 1
-    return 0
-
-
-@Kernel
 def _scatter(
     chunk: int, start: int, stop: int, numbers: Pointer, order: Pointer, out: Pointer
 ) -> int:
     for i in range(start, stop):
         put(out, order[i], numbers[i])
-    return 0
-
-
-@Kernel
-def _break_ties(
-    task: int,
-    start: int,
-    stop: int,
-    packed: Pointer,
-    order: Pointer,
-    marks: Pointer,
-    depths: Pointer,
-    scratch: Pointer,
-    shares: Pointer,
-    words: int,
-    sorter: int,
-) -> int:
-    """Sort each marked stretch by its next word, and mark where that changes, until none is left.
-
-    `depths` holds, at a stretch's start, the last word that its rows are known to share.
-    """
-    column, at = advance(scratch, shares[task]), start
-    while at < stop:
-        count, depth, members = 1, depths[at], advance(order, at)
-        while at + count < stop and not marks[at + count]:
-            count += 1
-        for ahead in range(at + _AHEAD, min(at + _AHEAD + min(count, _AHEAD), stop)):
-            prefetch(address_of(advance(packed, order[ahead] * words + 1)))
-        varies = False
-        while count > 1 and depth + 1 < words and not varies:
-            depth += 1
-            for i in range(count):
-                column[i] = packed[members[i] * words + depth]
-                varies |= column[i] != column[0]
-        if not varies:
-            at += count
-            continue
-        moves = advance(column, count)
-        radix.sort(sorter, column, count, moves, advance(moves, count))
-        for i in range(count):
-            marks[at + i] = (i == 0) | (column[i] != column[max(i - 1, 0)])
-            moves[i], depths[at + i] = members[moves[i]], depth
-        for i in range(count):
-            members[i] = moves[i]
     return 0
 
 

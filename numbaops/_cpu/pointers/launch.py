@@ -138,46 +138,6 @@ def widened(rows: np.ndarray, length: int) -> np.ndarray:
     return wider
 
 
-def to_cursors(sizes: np.ndarray) -> np.ndarray:
-    """Turn each chunk's count in each bin into where those items go, and return the bins' edges.
-
-    They go bin by bin and, within one, chunk by chunk.
-    """
-    chunks, bins = sizes.shape
-    if sizes.size < _MIN_CHUNK:
-        starts = running_total(sizes.T.ravel())
-        sizes[:] = starts[:-1].reshape(bins, chunks).T
-        return starts[::chunks].copy()
-    bounds, totals = split(bins, weight=chunks), np.zeros(bins, np.int64)
-    _run_down(bounds, sizes, totals, chunks, bins, False)
-    edges = running_total(totals)
-    _run_down(bounds, sizes, edges[:-1].copy(), chunks, bins, True)
-    return edges
-
-
-@Kernel
-def _run_down(
-    chunk: int,
-    start: int,
-    stop: int,
-    sizes: Pointer,
-    totals: Pointer,
-    rows: int,
-    bins: int,
-    keeps: int,
-) -> int:
-    """Add each column to its total. If it `keeps` them, each size becomes the total before it."""
-    own = pointer_intrinsics.advance(totals, start)
-    for row in range(rows):
-        counts = pointer_intrinsics.advance(sizes, row * bins + start)
-        for k in range(stop - start):
-            before = own[k]
-            own[k] = before + counts[k]
-            if keeps:
-                counts[k] = before
-    return 0
-
-
 def running_total(counts: np.ndarray) -> np.ndarray:
     """Zero, then the sum of the first count, of the first two, and so on to all of them."""
     totals = np.zeros(counts.size + 1, np.int64)

@@ -6,12 +6,15 @@ import numpy as np
 
 from numbaops._core import dtypes, keys
 from numbaops._core.factors import Wanted
-from numbaops._cpu.factorize import by_hash, cardinality, direct_table
+from numbaops._cpu.factorize import cardinality, direct_table
 from numbaops._cpu.factorize.factors import factorize
+from numbaops._cpu.hashtable import build, probe
+from numbaops._cpu.hashtable.table import HashTable
 from numbaops._cpu.pointers import strings
 from numbaops._cpu.pointers.gather import take_flat
 from numbaops._cpu.pointers.key_source import Source, keys_of
-from numbaops._cpu.sets import complex_search, hashtable_probe, table_choice
+from numbaops._cpu.pointers.launch import NO_INDICES
+from numbaops._cpu.sets import complex_search, table_choice
 
 # An entry of a direct table, unless there are billions of keys.
 _ENTRY_BYTES = 4
@@ -23,11 +26,10 @@ class Index(NamedTuple):
     # What both sides are cast to, and the key above which nothing matches.
     dtype: np.dtype
     ceiling: int
-    # A position per key `within` a range, or per entry of `numbered` after a leading -1.
-    positions: np.ndarray
-    within: direct_table.Range | None = None
-    # A hash table, or the sorted keys of complex numbers.
-    numbered: by_hash.KeySet | np.ndarray | None = None
+    # A hash table, the range of a direct table, or the sorted keys of complex numbers.
+    table: HashTable | direct_table.Range | np.ndarray
+    # A position for each key in the range, or -1 followed by one for each complex number.
+    positions: np.ndarray = NO_INDICES
 
 
 class TextIndex(NamedTuple):
@@ -69,30 +71,29 @@ def _of_numbers(members: np.ndarray, dtype: np.dtype, size: int) -> Index:
     dtype, ceiling = keys.common(dtype, members.dtype)
     if dtype.kind == "c":
         distinct, first, _, _ = factorize(members.astype(dtype, copy=False), Wanted(first=True))
-        return Index(dtype, ceiling, np.append(-1, first), None, keys_of(Source(distinct)))
+        return Index(dtype, ceiling, keys_of(Source(distinct)), np.append(-1, first))
     source = Source(table_choice.in_unit(members, dtype), dtype)
     within = table_choice.direct_range(source, size, _ENTRY_BYTES)
     if within and (tallied := direct_table.tally(source, Wanted(first=True), within)):
         marks, first, _ = tallied
         first[marks == 0] = first[table_choice.unmatched(within, ceiling)] = -1
-        return Index(dtype, ceiling, first, within)
+        return Index(dtype, ceiling, within, first)
     expected = source.size
     if source.size > table_choice.SURVEY_ABOVE:
         expected = cardinality.survey(source).distinct
-    numbered, positions = hashtable_probe.build(source, expected)
-    return Index(dtype, ceiling, positions, None, numbered)
+    return Index(dtype, ceiling, build.searchable(source, expected, with_positions=True))
 
 
 def _find(values: np.ndarray, index: Index, out: np.ndarray) -> np.ndarray:
     """`out` is flat, and may be the memory of `values`."""
-    dtype, ceiling, positions, within, numbered = index
+    dtype, ceiling, table, positions = index
     source = Source(table_choice.in_unit(values, dtype), dtype)
-    if isinstance(numbered, by_hash.KeySet):
-        hashtable_probe.look_up(numbered, positions, source, ceiling, out)
-    elif numbered is not None:
-        complex_search.look_up(numbered, positions, source, ceiling, out)
-    elif within:
-        direct_table.look_up(source, positions, within, out)
+    if isinstance(table, HashTable):
+        probe.look_up(table, source, ceiling, out)
+    elif isinstance(table, direct_table.Range):
+        direct_table.look_up(source, positions, table, out)
+    else:
+        complex_search.look_up(table, positions, source, ceiling, out)
     return out
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from numbaops._core import dtypes, keys
 from numbaops._core.factors import Wanted
-from numbaops._cpu.factorize import by_hash, cardinality, direct_table
+from numbaops._cpu.factorize import cardinality, direct_table
+from numbaops._cpu.hashtable import build, probe
+from numbaops._cpu.hashtable.table import HashTable
 from numbaops._cpu.pointers.key_source import Source
-from numbaops._cpu.sets import hashtable_parallel_build, index_in, table_choice
+from numbaops._cpu.sets import index_in, table_choice
 
 
 class Members(NamedTuple):
@@ -20,7 +22,7 @@ class Members(NamedTuple):
     invert: bool
     # An answer per key `within` a range, a hash table, or the index of strings or complex numbers.
     # None if there are no test elements.
-    entries: np.ndarray | by_hash.KeySet | index_in.Index | index_in.TextIndex | None = None
+    entries: np.ndarray | HashTable | index_in.Index | index_in.TextIndex | None = None
     within: direct_table.Range | None = None
 
 
@@ -58,10 +60,9 @@ def tabulate(
         if element is not None and expected > table_choice.lopsided_above(size):
             members = Source(test_elements[isin(test_elements, element, invert=False)], dtype)
             expected = size
-    entries = hashtable_parallel_build.build(members, expected) or by_hash.key_set(
-        members, expected
+    return Members(
+        dtype, ceiling, invert, build.searchable(members, expected, with_positions=False)
     )
-    return Members(dtype, ceiling, invert, entries)
 
 
 def look_up(element: np.ndarray, members: Members) -> np.ndarray:
@@ -71,13 +72,11 @@ def look_up(element: np.ndarray, members: Members) -> np.ndarray:
         return np.full(element.shape, invert)
     if isinstance(entries, index_in.Index | index_in.TextIndex):
         return _answers(index_in.locate(element, entries), invert)
-    source, found = (
-        Source(table_choice.in_unit(element, dtype), dtype),
-        np.empty(element.shape, bool),
-    )
+    source = Source(table_choice.in_unit(element, dtype), dtype)
+    found = np.empty(element.shape, bool)
     out = found.reshape(-1).view(np.uint8)
-    if isinstance(entries, by_hash.KeySet):
-        by_hash.contains(entries, source, ceiling, invert, out)
+    if isinstance(entries, HashTable):
+        probe.look_up(entries, source, ceiling, out, invert)
     elif within:
         direct_table.look_up(source, entries, within, out)
     return found

@@ -5,20 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from numbaops._cpu.compile import jit
-from numbaops._cpu.compile.intrinsics import CACHE_LINE, prefetch
-from numbaops._cpu.compile.pointer_intrinsics import address_of, advance, only_if
-from numbaops._cpu.pointers.key_source import BLOCK, Source, key_block, read
+from numbaops._cpu.compile.pointer_intrinsics import advance, only_if
+from numbaops._cpu.pointers.key_source import Source
 from numbaops._cpu.pointers.launch import (
     NO_INDICES,
     Bounds,
-    Kernel,
     Pointer,
-    given,
     split,
-    to_cursors,
 )
-from numbaops._cpu.sorting import buckets, radix
-from numbaops._cpu.threads import prefault
+from numbaops._cpu.sorting import buckets, counting, radix
 
 # Up to this many keys, one thread sorts them before several have agreed on buckets.
 PAYS_ABOVE = 3 << 14
@@ -56,11 +51,9 @@ def deal(source: Source, origins: np.ndarray = NO_INDICES) -> tuple[Dealt, Route
     bucket_count = limits.size + 1
 
     # Equal keys stay in the input's order.
-    edges = to_cursors(cursors)
+    edges = counting.to_cursors(cursors)
     keys = np.empty(size, np.uint32 if source.array.itemsize == 4 else np.uint64)
-    prefault.populate(keys)
-    prefault.populate(origins)
-    _deal(bounds, source.words, homes, cursors, keys, origins, bucket_count)
+    counting.scatter(bounds, homes, cursors, source, keys, origins)
     # Each chunk's cursors have come to where the next one's started.
     cursors[-1] = edges[:-1]
 
@@ -87,30 +80,3 @@ def sort_bucket(
     for i in range(count):
         stored[i] = scratch[i]
     return order
-
-
-@Kernel
-def _deal(
-    chunk: int,
-    start: int,
-    stop: int,
-    source: Pointer,
-    homes: Pointer,
-    all_cursors: Pointer,
-    dealt: Pointer,
-    origins: Pointer,
-    bucket_count: int,
-) -> int:
-    block, cursors = key_block(), advance(all_cursors, chunk * bucket_count)
-    for at in range(start, stop, BLOCK):
-        count = min(BLOCK, stop - at)
-        read(source, at, count, block)
-        for i in range(count):
-            bucket = homes[at + i]
-            position = cursors[bucket]
-            cursors[bucket], dealt[position] = position + 1, block[i]
-            prefetch(address_of(advance(dealt, position)) + CACHE_LINE)
-            if given(origins):
-                origins[position] = at + i
-                prefetch(address_of(advance(origins, position)) + CACHE_LINE)
-    return 0

@@ -1,9 +1,8 @@
 """Cuts the range of keys into buckets that get about as many each, and finds each key's bucket.
 
 The buckets' limits are quantiles of a sample, so skewed keys fill them as evenly as uniform ones.
-Where the limits can be rounded to a grid, a key's leading bits look up its bucket. The grid's cells
-are even, or for a long tail they widen away from the lowest key. Where the limits lie too close
-together for either, a search tree finds the bucket, which takes about twice as long.
+Where the limits can be rounded to an even grid, a key's leading bits look up its bucket. Where they
+lie too close together for that, a search tree finds the bucket, which takes about twice as long.
 """
 
 from typing import NamedTuple
@@ -14,7 +13,6 @@ from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.pointer_intrinsics import (
     LINE_KEYS,
     advance,
-    bit_length,
     count_below,
     fetch,
 )
@@ -50,14 +48,9 @@ _BRANCHES = LINE_KEYS + 1
 # sort in a slower cache. A fine grid takes more cache only where the keys are spread over all of
 # it, and floats of both signs are not.
 _GRIDS = (16, 3), (18, 3), (20, 12)
-# A widening grid numbers its cells as floats are numbered, with so many bits after the leading one.
-_DIGITS = 9
-# For fewer keys, laying it out takes longer than the tree loses.
-_WIDENS_ABOVE = 1 << 17
 
 _BUCKET = np.dtype(np.uint16)
 _NO_BUCKETS = np.empty(0, _BUCKET)
-_POWERS = 1 << np.arange(64, dtype=np.uint64)
 
 
 class Finder(NamedTuple):
@@ -66,11 +59,10 @@ class Finder(NamedTuple):
     tree: np.ndarray = NO_KEYS
     cells: np.ndarray = _NO_BUCKETS
     depth: int = 0
-    # The grid reaches from key `low` to key `high`, and an even cell holds 2**`shift` keys.
+    # The grid reaches from key `low` to key `high`, and a cell holds 2**`shift` keys.
     low: int = 0
     high: int = 0
     shift: int = 0
-    widens: bool = False
 
 
 def classify(source: Source, bounds: Bounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,7 +76,7 @@ def choose(source: Source, buckets: int) -> tuple[Finder, np.ndarray]:
     """What finds about so many buckets, and the greatest key of each but the last."""
     limits, any_frequent = _choose_limits(source, buckets)
     rounded = None if any_frequent else _grid(limits, source.size)
-    return rounded or _widening_grid(limits, source.size) or (tree_of(limits), limits)
+    return rounded or (tree_of(limits), limits)
 
 
 def count(
@@ -132,22 +124,6 @@ def _grid(limits: np.ndarray, size: int) -> tuple[Finder, np.ndarray] | None:
     return finder, (starts.view(np.uint64) << shift) - 1 + low
 
 
-def _widening_grid(limits: np.ndarray, size: int) -> tuple[Finder, np.ndarray] | None:
-    """As `_grid`. Near the lowest key a cell is one key, so a frequent one keeps its bucket."""
-    low, high, merged = int(limits[0]), int(limits[-1]) + 1, _GRIDS[0][1]
-    if high > LARGEST_KEY or size < _WIDENS_ABOVE:
-        return None
-    distances = limits - low + 1
-    shifts = _POWERS.searchsorted(distances >> _DIGITS + 1, "right").astype(np.uint64)
-    places = ((shifts << _DIGITS) + (distances >> shifts)).view(np.int64)
-    blurs_frequent = shifts[1:][limits[1:] - limits[:-1] == 1].any()
-    if blurs_frequent or np.count_nonzero(places[merged:] == places[:-merged]):
-        return None
-    kept = np.append(True, places[1:] != places[:-1])
-    finder = Finder(cells=_cells(places[kept]), low=low, high=high, widens=True)
-    return finder, (distances >> shifts << shifts)[kept] - 1 + low
-
-
 def _cells(starts: np.ndarray) -> np.ndarray:
     """Each cell's bucket, given the cells at which all but the first bucket start."""
     lengths = np.ones(starts.size + 1, np.int64)
@@ -193,14 +169,8 @@ def _find(
     low: Key,
     high: Key,
     shift: Key,
-    widens: int,
 ) -> None:
-    if widens:
-        for i in range(count):
-            distance = min(max(fetch(block, i), low), high) - low
-            dropped = bit_length(distance >> np.uint64(_DIGITS + 1))
-            found[i] = cells[(dropped << _DIGITS) + signed(distance >> np.uint64(dropped))]
-    elif given(cells):
+    if given(cells):
         for i in range(count):
             found[i] = signed((min(max(block[i], low), high) - low) >> shift)
         for i in range(count):
@@ -223,14 +193,13 @@ def _classify(
     low: Key,
     high: Key,
     shift: Key,
-    widens: int,
     buckets: int,
 ) -> int:
     block, found, own_sizes = key_block(), index_block(), advance(sizes, chunk * buckets)
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)
-        _find(block, count, found, tree, cells, depth, low, high, shift, widens)
+        _find(block, count, found, tree, cells, depth, low, high, shift)
         for i in range(count * given(homes)):
             homes[at + i] = found[i]
         for i in range(count):
@@ -253,13 +222,12 @@ def _gather(
     low: Key,
     high: Key,
     shift: Key,
-    widens: int,
 ) -> int:
     block, found, place = key_block(), index_block(), edges[chunk]
     for at in range(start, stop, BLOCK):
         count, kept = min(BLOCK, stop - at), 0
         read(source, at, count, block)
-        _find(block, count, found, tree, cells, depth, low, high, shift, widens)
+        _find(block, count, found, tree, cells, depth, low, high, shift)
         for i in range(count):
             block[kept] = block[i]
             kept += signed(chosen[found[i]])

@@ -6,12 +6,13 @@ which buckets each cell meets. That is usually one, and otherwise a bisection de
 
 import numpy as np
 
-from numbaops._core import dtypes
+from numbaops._core import dtypes, keys
 from numbaops._core.sorted_slice import Sums
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.pointer_intrinsics import advance, decoder, fetch, on_stack, pointer_to
-from numbaops._cpu.pointers.key_source import BLOCK, Source, key_block, read
+from numbaops._cpu.pointers.key_source import BLOCK, Source, decode, key_block, read
 from numbaops._cpu.pointers.launch import Kernel, Pointer, running_total, signed, split
+from numbaops._cpu.sorting import buckets
 
 # With more buckets, fewer values are gathered, and their sums take more of the cache.
 _BUCKETS = 1024
@@ -61,11 +62,12 @@ class Census:
 
     def gather(self, chosen: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         """The `earlier` values, followed by those of the `chosen` buckets in any order."""
-        edges = running_total(self._sizes[:, chosen].sum(axis=1)) + earlier.size
-        found = np.zeros(edges[-1])
-        found[: earlier.size] = earlier
-        _gather(self._chunks, *self._finder, chosen.view(np.uint8), edges, found)
-        return found
+        # Neighbouring buckets that are both chosen, or both not, merge. Few limits are then left.
+        starts = np.flatnonzero(np.append(True, chosen[1:] != chosen[:-1]))
+        finder = buckets.tree_of(keys.encode(self.tops[starts[1:] - 1])[0])
+        sizes = np.add.reduceat(self._sizes, starts, axis=1)
+        found = buckets.gather(self._source, self._chunks, finder, sizes, chosen[starts])
+        return np.concatenate([earlier, decode(found, dtypes.FLOAT64)])
 
 
 @jit.helper
@@ -105,11 +107,14 @@ def _add_up(
     scales: Pointer,
     sizes: Pointer,
     sums: Pointer,
-    buckets: int,
+    bucket_count: int,
 ) -> int:
     """Each bucket's `scales` are its unit, and its origin in that unit."""
     block, homes = key_block(), _homes_block()
-    own_sizes, own_sums = advance(sizes, chunk * buckets), advance(sums, 2 * chunk * buckets)
+    own_sizes, own_sums = (
+        advance(sizes, chunk * bucket_count),
+        advance(sums, 2 * chunk * bucket_count),
+    )
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)
@@ -120,32 +125,4 @@ def _add_up(
             own_sizes[home] += 1
             own_sums[2 * home] += deviation
             own_sums[2 * home + 1] += deviation * deviation
-    return 0
-
-
-@Kernel
-def _gather(
-    chunk: int,
-    start: int,
-    stop: int,
-    source: Pointer,
-    grid: Pointer,
-    firsts: Pointer,
-    tops: Pointer,
-    chosen: Pointer,
-    edges: Pointer,
-    found: Pointer,
-) -> int:
-    block, homes, place = key_block(), _homes_block(), edges[chunk]
-    for at in range(start, stop, BLOCK):
-        count, kept = min(BLOCK, stop - at), 0
-        read(source, at, count, block)
-        values = _locate(block, count, grid, firsts, tops, homes)
-        for i in range(count):
-            values[kept] = values[i]
-            kept += signed(chosen[homes[i]])
-        # The limit holds even if another thread changed the input since it was counted.
-        for i in range(min(kept, edges[chunk + 1] - place)):
-            found[place + i] = values[i]
-        place += kept
     return 0
