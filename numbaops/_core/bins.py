@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from numbaops._core import dtypes, keys
+from numbaops._core.types import BackendArray, Value
 
 
 class Binning(Protocol):
@@ -17,32 +18,43 @@ class Binning(Protocol):
     """
 
     def search(
-        self, table: Any, values: Any, /, *, right: bool, sorter: Any = None, back: bool = False
-    ) -> Any:
-        """How many entries of the ascending 1-d `table` precede each value, or if `back` don't."""
+        self,
+        table: BackendArray,
+        values: BackendArray,
+        /,
+        *,
+        right: bool,
+        sorter: BackendArray = None,
+        back: bool = False,
+    ) -> BackendArray:
+        """How many entries of the sorted 1-d `table` precede each value or, with `back`, don't."""
 
-    def bin_codes(self, samples: Sequence[Any], edges: Sequence[np.ndarray], /) -> Any:
+    def bin_codes(
+        self, samples: Sequence[BackendArray], edges: Sequence[np.ndarray], /
+    ) -> BackendArray:
         """Each element's bin, numbered in C order. Where it has none, the number of bins."""
 
-    def bin_counts(self, samples: Sequence[Any], edges: Sequence[np.ndarray], /) -> Any:
+    def bin_counts(
+        self, samples: Sequence[BackendArray], edges: Sequence[np.ndarray], /
+    ) -> BackendArray:
         """How many elements each bin has, as intp, with an axis per sample."""
 
-    def code_counts(self, codes: Any, least: int, /) -> Any:
-        """How often each of the integers from 0 up occurs, for at `least` so many of them."""
+    def code_counts(self, codes: BackendArray, least: int, /) -> BackendArray:
+        """How often each of the integers from 0 up occurs, with a length of at least `least`."""
 
-    def code_span(self, codes: Any, /) -> int:
+    def code_span(self, codes: BackendArray, /) -> int:
         """One more than the greatest of some integers. Raises if any is negative."""
 
-    def bin_values(self, table: Any, codes: Any, /) -> Any:
+    def bin_values(self, table: BackendArray, codes: BackendArray, /) -> BackendArray:
         """The elements of `table` at `codes` in C order, and zero for a code beyond them."""
 
-    def extremes(self, array: Any, /) -> np.ndarray:
+    def extremes(self, array: BackendArray, /) -> np.ndarray:
         """The least and the greatest of some real values, on the host. A NaN is one of the two."""
 
-    def fetch(self, array: Any, /) -> np.ndarray:
+    def fetch(self, array: BackendArray, /) -> np.ndarray:
         """A small array on the host, where it may be the array itself."""
 
-    def send(self, host: np.ndarray, /) -> Any:
+    def send(self, host: np.ndarray, /) -> BackendArray:
         """A small 1-d host array on the back end's device, where it may be the array itself."""
 
 
@@ -51,7 +63,7 @@ def mixes_signs(first: np.dtype, second: np.dtype) -> bool:
     return {first.kind, second.kind} == {"i", "u"} and np.promote_types(first, second).kind == "f"
 
 
-def precedes(entry: Any, value: Any, right: Any) -> Any:
+def precedes(entry: Value, value: Value, right: Value) -> Value:
     """Whether `entry` sorts before `value`, or if `right` at least not after it."""
     if mixes_signs(entry.dtype, value.dtype):
         ours, theirs = [((x >= 0).astype(np.uint8), x.astype(np.uint64)) for x in (entry, value)]
@@ -74,7 +86,7 @@ def is_sparse(length: int, size: int) -> bool:
     return length > 16 * size + 65_536
 
 
-def span_of(greatest: Any, dtype: np.dtype) -> int:
+def span_of(greatest: Value, dtype: np.dtype) -> int:
     """How many bins codes of `dtype` need, given the greatest of them as `unsigned` ones."""
     # NumPy reads uint64 as int64.
     if greatest >> (8 * dtype.itemsize - 1) and (dtype.kind == "i" or dtype.itemsize == 8):
@@ -98,21 +110,21 @@ def code_dtype(count: int) -> np.dtype:
     return np.dtype(np.int16 if count < 2**15 else np.int32 if count < 2**31 else np.int64)
 
 
-def per_volume(amount: Any, *widths: Any) -> Any:
+def per_volume(amount: Value, *widths: Value) -> Value:
     """`amount` over the size of its bin."""
     return functools.reduce(np.divide, widths, amount.astype(dtypes.widest(amount.dtype)))
 
 
-def density(amount: Any, total: Any, *widths: Any) -> Any:
+def density(amount: Value, total: Value, *widths: Value) -> Value:
     """A bin's share of the `total`, over its size."""
     return per_volume(amount, *widths) / total
 
 
-def weighed_density(upstream: Any, amount: Any, total: Any, *widths: Any) -> Any:
-    """A bin's term of the gradient that every weight gets by way of the total."""
+def weighed_density(upstream: Value, amount: Value, total: Value, *widths: Value) -> Value:
+    """A bin's term of the gradient that reaches every weight through the total."""
     return upstream * density(amount, total, *widths)
 
 
-def density_slope(upstream: Any, shared: Any, total: Any, *widths: Any) -> Any:
+def density_slope(upstream: Value, shared: Value, total: Value, *widths: Value) -> Value:
     """The gradient of a weight in a bin, where `shared` is the sum of `weighed_density`."""
     return (per_volume(upstream, *widths) - shared) / total

@@ -1,6 +1,6 @@
 """Keys: unsigned integers that order and compare as the values that they stand for.
 
-With them, each way of finding unique values is written once for every dtype. -0.0 has the key of
+With them, each sort and each method of grouping is written once for all dtypes. -0.0 has the key of
 0.0. All NaNs share the largest key, as does NaT, since NumPy sorts them last.
 
 `encode` and `decode` are branch-free NumPy code, so they run on arrays and on traced values alike.
@@ -8,11 +8,11 @@ Both need the machine's byte order.
 """
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import dtypes, times
+from numbaops._core.types import Value
 
 # NumPy sorts complex NaNs last, as R + NaN j, then NaN + R j, then NaN + NaN j.
 _COMPLEX_NAN_CLASSES = 3
@@ -70,8 +70,8 @@ def common(first: np.dtype, second: np.dtype) -> tuple[np.dtype, int]:
     return dtype, ceiling(dtype)
 
 
-def encode(x: Any, equal_nan: bool = False) -> tuple[Any, ...]:
-    """The keys of `x`: one, or for a complex number two, of which the first weighs more.
+def encode(x: Value, equal_nan: bool = False) -> tuple[Value, ...]:
+    """The keys of `x`: one, or for a complex number two, the more significant first.
 
     Complex NaNs are ordered by their other part, unless `equal_nan` gives them all the same keys.
     """
@@ -86,7 +86,7 @@ def encode(x: Any, equal_nan: bool = False) -> tuple[Any, ...]:
     return np.where(real_nan | imag_nan, nan_class, real), np.where(imag_nan, real, imag)
 
 
-def decode(key: Any, dtype: np.dtype) -> Any:
+def decode(key: Value, dtype: np.dtype) -> Value:
     """The value of a real `dtype` that has this key. Zeros and NaNs come out positive."""
     kind, sign = dtypes.kind(dtype), _sign_bit(dtype)
     if kind == "b":
@@ -100,7 +100,7 @@ def decode(key: Any, dtype: np.dtype) -> Any:
     return key.view(dtype)
 
 
-def _encode_real(x: Any) -> Any:
+def _encode_real(x: Value) -> Value:
     kind, unsigned, sign = dtypes.kind(x.dtype), key_dtype(x.dtype), _sign_bit(x.dtype)
     if kind in "bu":
         return x.astype(unsigned)
@@ -116,5 +116,5 @@ def _encode_real(x: Any) -> Any:
     return np.where(magnitude > infinity, ~unsigned.type(0), key)
 
 
-def _sign_bit(dtype: np.dtype) -> Any:
+def _sign_bit(dtype: np.dtype) -> np.unsignedinteger:
     return key_dtype(dtype).type(1 << (8 * dtype.itemsize - 1))

@@ -133,7 +133,7 @@ class TestOnTheCpu:
         x = PATTERNS[pattern](np.random.default_rng(0))
         with (
             threads(3),
-            spy(bucket_scatter, "deal") as deals,
+            spy(bucket_scatter, "distribute") as deals,
             spy(radix, "share_scratch") as shares,
         ):
             check_sort(x, x.copy())

@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from numpy import nan
 
 import numbaops as nbo
+from numbaops._cpu import interface as cpu
 from numbaops._cpu.pointers import hashing
 from numbaops._cpu.sets import isin
 from tests.support.set_cases import EVERYTHING, assert_same, spy
@@ -79,7 +80,7 @@ def test_the_first_complex_nan_stands_for_all(chunks):
 @pytest.mark.parametrize("chunks", [1, -1])
 def test_isin_builds_one_table(scale, chunks):
     members = da.from_array(np.array([[1, 4], [4, 9]]) * scale, chunks)
-    with spy(isin, "tabulate") as tables:
+    with spy(cpu, "isin_table") as tables:
         got = nbo.isin(LAZY * scale, members, invert=True).compute()
     assert_same(got, ~np.isin(X, [1, 4]))
     assert tables.call_count == 1

@@ -69,7 +69,7 @@ def test_patterns_at_any_thread_count(pattern, rng):
 def test_skewed_keys_fill_buckets_evenly(pattern, rng):
     with (
         spy(radix, "share_scratch") as calls,
-        mock.patch.object(dispatch, "SURVEY_ABOVE", SIZE),
+        mock.patch.object(dispatch, "SAMPLE_ABOVE", SIZE),
     ):
         nbo.unique(PATTERNS[pattern](rng))
     assert calls.call_args.args[0].max() < 12 * buckets._BUCKET_SIZE
@@ -86,7 +86,7 @@ def test_skewed_keys_fill_buckets_evenly(pattern, rng):
     ],
 )
 def test_only_crowded_limits_need_a_search_tree(pattern, by_tree, rng):
-    with spy(buckets, "tree_of") as trees, mock.patch.object(dispatch, "SURVEY_ABOVE", SIZE):
+    with spy(buckets, "tree_of") as trees, mock.patch.object(dispatch, "SAMPLE_ABOVE", SIZE):
         check_unique(PATTERNS[pattern](rng))
     assert trees.called == by_tree
 
@@ -119,7 +119,9 @@ def test_the_data_picks_the_method(pattern, module, name, rng):
 @pytest.mark.parametrize("pattern", ["few", "some", "distinct", "long tail"])
 @pytest.mark.parametrize("guess", [(True, 0, 1, 1), (False, 0, 2**64, 2000), (False, 0, 1, SIZE)])
 def test_wrong_guesses_change_nothing(pattern, guess, rng):
-    with mock.patch.object(cardinality, "survey", return_value=cardinality.Survey(*guess)):
+    with mock.patch.object(
+        cardinality, "estimate_from_sample", return_value=cardinality.Estimate(*guess)
+    ):
         check_unique(PATTERNS[pattern](rng))
 
 
@@ -159,7 +161,7 @@ def test_a_table_does_not_wrap_around(end, rng):
 def test_hash_tables_grow(rng):
     x = np.concatenate([ids(rng, 10, SIZE // 2 - 6000), ids(rng, 6000, 6000)] * 2)
     guess = mock.patch.object(
-        cardinality, "survey", return_value=cardinality.Survey(False, 0, 2**64, 10)
+        cardinality, "estimate_from_sample", return_value=cardinality.Estimate(False, 0, 2**64, 10)
     )
     with guess, spy(build, "_fill") as rounds, spy(by_sort, "group") as sorts:
         check_unique(x)

@@ -26,23 +26,23 @@ def _decline(*arguments):
 
 # Per method: its entry point, and the settings of `dispatch` that send even a few keys there.
 METHODS = {
-    "runs": ((runs, "group_if_sorted"), {"SURVEY_ABOVE": 0}),
+    "runs": ((runs, "group_if_sorted"), {"SAMPLE_ABOVE": 0}),
     "table": (
         (direct_table, "group"),
-        {"SURVEY_ABOVE": 0, "try_runs": _decline, "_ENTRIES_PER_ELEMENT": 1 << 16},
+        {"SAMPLE_ABOVE": 0, "try_runs": _decline, "_ENTRIES_PER_ELEMENT": 1 << 16},
     ),
     "hash": (
         (by_hash, "group_parts"),
         {
-            "SURVEY_ABOVE": 0,
+            "SAMPLE_ABOVE": 0,
             "try_runs": _decline,
             "try_table": _decline,
             "try_repeat_filter": _decline,
             "_HASH_REDUCTION": Fraction(1, 1000),
         },
     ),
-    "sort": ((in_cache, "group"), {"SURVEY_ABOVE": _NEVER}),
-    "partition": ((by_sort, "group"), {"SURVEY_ABOVE": _NEVER}),
+    "sort": ((in_cache, "group"), {"SAMPLE_ABOVE": _NEVER}),
+    "partition": ((by_sort, "group"), {"SAMPLE_ABOVE": _NEVER}),
 }
 
 

@@ -1,14 +1,14 @@
 """How many entries of a small sorted table precede each key.
 
-Entries become limits, which a key passes if it is above them. Where they are evenly spaced,
-arithmetic finds the nearest one, and a single comparison with it decides. Rounding can't mislead
-that: the arithmetic never falls as the value rises, and it takes each entry to its own place.
+Entries are stored as limits, which precede a key if they are below it. If they are evenly spaced,
+arithmetic finds the nearest one, and a single comparison with it decides. Rounding does no harm,
+because the arithmetic is monotonic and maps each entry to its own place.
 Other tables are searched by the tree of `buckets`.
 """
 
 import bisect
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,9 +51,9 @@ def comparable(table: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def reachable(
-    table: np.ndarray, dtype: np.dtype, places: Callable[[slice], Any] | None = None
+    table: np.ndarray, dtype: np.dtype, places: Callable[[slice], slice | np.ndarray] | None = None
 ) -> slice:
-    """The entries that `dtype` can hold. They ascend, or else those at the `places` of ranks do."""
+    """The entries that `dtype` can hold. In an unsorted table, `places` maps ranks to entries."""
     if not bins.mixes_signs(table.dtype, dtype):
         return slice(0, table.size)
     bounds, ranks = np.iinfo(dtype), range(table.size)
@@ -74,7 +74,7 @@ def prepare(
     closed: bool = False,
     may_widen: bool = True,
 ) -> tuple[Source, Finder]:
-    """The keys of real `values`, and their finder. If `closed`, ties stay before the last entry.
+    """The keys of real `values`, and their finder. If `closed`, the last entry precedes no tie.
 
     The keys are those of the `comparable` type or, only if it `may_widen`, those of float64.
     """
@@ -89,7 +89,7 @@ def prepare(
         words[[_LOW, _HIGH]] = limits[[0, -1]]
     if right:
         lowered = limits[: limits.size - closed]
-        # No key is low enough to be their limit.
+        # Entries with key zero can't be lowered. They precede every key.
         lowest = np.count_nonzero(lowered == 0)
         lowered -= 1
         words[_PASSED], limits = within.start + lowest, limits[lowest:]
@@ -119,7 +119,7 @@ def _as_float(bits: int) -> float:
 
 @jit.helper
 def find(words: Pointer, limits: Pointer, block: Pointer, count: int, found: Pointer) -> int:
-    """Write how many entries precede each key, less the number that is returned."""
+    """Write how many entries precede each key, less a constant, which is returned."""
     if words[_DEPTH]:
         buckets.descend(limits, words[_DEPTH], block, count, found)
     else:

@@ -27,7 +27,7 @@ from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given, sp
 from numbaops._cpu.reductions.reduce import results
 
 _COUNTS = Wanted(counts=True)
-# So many codes are looked at for a guess of the greatest, which spares a pass if it holds.
+# The greatest code is guessed from this many. If the guess is high enough, it saves a pass.
 _SAMPLED = 256
 # Room for this many codes costs nothing, and keeps threads' tables out of each other's cache lines.
 _LEAST_GUESS = 2048
@@ -54,7 +54,7 @@ def code_span(codes: np.ndarray, /) -> int:
 
 
 def code_counts(codes: np.ndarray, least: int, /) -> np.ndarray:
-    """How often each of the integers from 0 up occurs, for at `least` so many of them."""
+    """How often each of the integers from 0 up occurs, with a length of at least `least`."""
     if not codes.size:
         return np.zeros(least, np.intp)
     # As uint64 a code is its own key, and a negative one lies outside any table.
@@ -123,14 +123,16 @@ def bin_counts(samples: Sequence[np.ndarray], edges: Sequence[np.ndarray], /) ->
             size, max(affordable, direct_table.affordable_tables(size, 2 * row, _COUNTS), 1)
         )
     counts = np.zeros((len(bounds) - 1, row), np.intp)
-    _run(bounds, _in_memory_order(samples), edges, counts, np.empty(0, bins.code_dtype(0)), row)
+    _assign_bins(
+        bounds, _in_memory_order(samples), edges, counts, np.empty(0, bins.code_dtype(0)), row
+    )
     return np.add.reduce(counts[:, :total]).reshape(shape)
 
 
 def bin_codes(samples: Sequence[np.ndarray], edges: Sequence[np.ndarray], /) -> np.ndarray:
     """Each element's bin, numbered in C order. Where it has none, the number of bins."""
     codes = np.empty(samples[0].shape, bins.code_dtype(math.prod(bins.shape_of(edges))))
-    _run(split(codes.size), samples, edges, NO_INDICES, codes, 0)
+    _assign_bins(split(codes.size), samples, edges, NO_INDICES, codes, 0)
     return codes
 
 
@@ -148,7 +150,7 @@ def _in_memory_order(samples: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [sample.transpose(axes) for sample in samples]
 
 
-def _run(
+def _assign_bins(
     bounds: list[int],
     samples: Sequence[np.ndarray],
     edges: Sequence[np.ndarray],

@@ -1,10 +1,8 @@
-"""Places in a sorted table of any length, which is read where it lies.
+"""Searches a sorted table of any length, without copying it.
 
-If the values are many, a finder of evenly spaced entries narrows each search first. Bisection does
+If the values are many, a search in a sample of the entries narrows each range first. Bisection does
 the rest, a level at a time across a block of values, so that their cache misses overlap.
 """
-
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +40,7 @@ def search(
     table, values, dtype = edge_search.comparable(table, values)
     order = NO_INDICES if sorter is None else np.require(sorter, np.int64, ["C", "A"])
 
-    def places(ranks: slice) -> Any:
+    def places(ranks: slice) -> slice | np.ndarray:
         if sorter is None:
             return ranks
         if order[ranks].size:
@@ -71,7 +69,7 @@ def search(
 def _advance(
     block: Pointer, probes: Pointer, count: int, found: Pointer, by: int, width: int, right: int
 ) -> None:
-    """Move on the searches whose probed entries precede their values."""
+    """Advance each search whose probed entry precedes its value."""
     if width == 1:
         for i in range(count):
             found[i] += by * signed(probes[i] <= block[i] if right else probes[i] < block[i])

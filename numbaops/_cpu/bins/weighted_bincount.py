@@ -1,6 +1,6 @@
-"""The float64 weight in each bin, without the planning of a fold by label.
+"""The total float64 weight in each bin. It starts sooner than a general reduction by label.
 
-Chunks depend on the sizes alone, and their totals are added in order, so threads change no bit.
+Chunks depend on the sizes alone, and their totals are added in order, so results are reproducible.
 """
 
 import functools
@@ -15,13 +15,13 @@ from numbaops._cpu.compile.pointer_intrinsics import LINE_KEYS, advance
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, split
 from numbaops._cpu.threads import pool
 
-# Up to this many elements may be converted first, and have this many bins.
+# Input of up to this many elements may be converted first, and may have up to this many bins.
 _SMALL = 1 << 19
 # A chunk has at least so many elements, and so many for each of its bins.
 _CHUNK, _ELEMENTS_PER_BIN, _MOST_CHUNKS = 1 << 15, 32, 64
 
 jit.helper(two_sum)
-# No sum overflows on the way, unless a weight is this large.
+# No partial sum can overflow, unless a weight is this large.
 _HUGE = 2.0**960
 
 

@@ -1,6 +1,6 @@
-"""Values to codes, by `factorizing.factorize`.
+"""Finds the groups of equal values, rows or strings. The entry point is `factors.factorize`.
 
-`choice` surveys the keys and picks one of `runs`, `table`, `hashing`, `small` and `partition` to
-put equal ones into groups. `rows` does the same for rows of keys, and `text` for strings.
-`lexical` and `stretches` sort within groups.
+`dispatch` picks a method from the estimates of `cardinality`: `runs`, `direct_table`,
+`repeat_filter`, `by_hash`, `in_cache` or `by_sort`. `rows` and `text` reduce rows and strings to
+such keys. `lexsort`, `ties` and `segmented_sort` sort within groups.
 """

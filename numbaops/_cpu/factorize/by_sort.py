@@ -1,7 +1,7 @@
-"""Many distinct keys: deal them into buckets that fit in cache, then sort each bucket.
+"""For many distinct keys: scatter them into buckets that fit in cache, then sort each bucket.
 
-No positions are carried along. Each element remembers its bucket instead, and a second walk over
-the input picks up, in the order they were dealt, the ranks that the buckets' sorts left behind.
+The keys don't carry their positions. Instead, each bucket's sort leaves every key's rank where the
+key was scattered to, and a second pass repeats the scatter's steps to read those ranks back.
 """
 
 import numpy as np
@@ -27,29 +27,33 @@ from numbaops._cpu.threads import prefault
 
 def group(source: Source, wanted: Wanted) -> Groups:
     """The groups of `source` in ascending order."""
-    dealt, (bounds, homes, cursors) = bucket_scatter.deal(source)
+    bucketed, (bounds, homes, cursors) = bucket_scatter.distribute(source)
     size, ranked = source.size, wanted.first or wanted.codes
     if not ranked:
         del homes
-    ranks, offsets = _sort_buckets(dealt, ranked)
+    ranks, offsets = _sort_buckets(bucketed, ranked)
     if offsets[-1] == size:
-        keys, counts = dealt.keys, np.ones(size * wanted.counts, np.int64)
+        keys, counts = bucketed.keys, np.ones(size * wanted.counts, np.int64)
     else:
-        chunks, counted = dealt.edges[dealt.tasks].tolist(), Wanted(counts=wanted.counts)
+        chunks, counted = bucketed.edges[bucketed.tasks].tolist(), Wanted(counts=wanted.counts)
         keys, _, _, counts = runs.collect(
-            Source(dealt.keys), chunks, offsets[dealt.tasks], counted, key_dtype=dealt.keys.dtype
+            Source(bucketed.keys),
+            chunks,
+            offsets[bucketed.tasks],
+            counted,
+            key_dtype=bucketed.keys.dtype,
         )
-    del dealt
+    del bucketed
     first, codes = indices(keys.size, wanted.first), new_codes(wanted, size)
     if ranked:
         prefault.populate(first)
-        _pick_up(bounds, homes, cursors, ranks, offsets, first, codes, *cursors.shape)
+        _read_ranks(bounds, homes, cursors, ranks, offsets, first, codes, *cursors.shape)
     return Groups(keys, first, codes, counts)
 
 
-def _sort_buckets(dealt: bucket_scatter.Dealt, ranked: bool) -> tuple[np.ndarray, np.ndarray]:
+def _sort_buckets(bucketed: bucket_scatter.Bucketed, ranked: bool) -> tuple[np.ndarray, np.ndarray]:
     """Sort in place. Return the ranks, and per bucket how many distinct keys come before it."""
-    keys, edges, unsorted, tasks = dealt
+    keys, edges, unsorted, tasks = bucketed
     ranks = np.empty(keys.size * ranked, narrowest_index(int((edges[1:] - edges[:-1]).max())))
     scratch, shares = radix.share_scratch(unsorted, tasks, ranked)
     distinct = np.zeros(unsorted.size, np.int64)
@@ -62,7 +66,7 @@ def _sort(
     task: int,
     start: int,
     stop: int,
-    dealt: Pointer,
+    bucketed: Pointer,
     edges: Pointer,
     unsorted: Pointer,
     scratch: Pointer,
@@ -71,10 +75,10 @@ def _sort(
     all_ranks: Pointer,
     sorter: int,
 ) -> int:
-    """Sort, and leave where each key was its rank in the bucket: inverted, if it came first."""
+    """Sort, and write each key's rank at its old place. A first occurrence's rank is inverted."""
     keys = advance(scratch, shares[task])
     for bucket in range(start, stop):
-        stored, ranks = advance(dealt, edges[bucket]), advance(all_ranks, edges[bucket])
+        stored, ranks = advance(bucketed, edges[bucket]), advance(all_ranks, edges[bucket])
         count, changes = edges[bucket + 1] - edges[bucket], 0
         if not unsorted[bucket]:
             for i in range(count * given(all_ranks)):
@@ -96,7 +100,7 @@ def _sort(
 
 
 @Kernel
-def _pick_up(
+def _read_ranks(
     chunk: int,
     start: int,
     stop: int,
@@ -109,11 +113,8 @@ def _pick_up(
     chunks: int,
     bucket_count: int,
 ) -> int:
-    cursors, numbers, newcomers = (
-        advance(all_cursors, (chunk - 1) % chunks * bucket_count),
-        index_block(),
-        index_block(),
-    )
+    cursors = advance(all_cursors, (chunk - 1) % chunks * bucket_count)
+    numbers, firsts = index_block(), index_block()
     for at in range(start, stop, BLOCK):
         count, found = min(BLOCK, stop - at), 0
         for i in range(count):
@@ -121,12 +122,12 @@ def _pick_up(
             position = cursors[bucket]
             cursors[bucket], rank = position + 1, signed(ranks[position])
             prefetch(address_of(advance(ranks, position)) + CACHE_LINE)
-            numbers[i], newcomers[found] = offsets[bucket] + (rank ^ rank >> 63), i
+            numbers[i], firsts[found] = offsets[bucket] + (rank ^ rank >> 63), i
             found += rank < 0
         if given(codes):
             write(numbers, count, codes, at)
         if given(first):
-            for newcomer in range(found):
-                i = newcomers[newcomer]
+            for k in range(found):
+                i = firsts[k]
                 put(first, numbers[i], at + i)
     return 0

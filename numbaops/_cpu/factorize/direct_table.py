@@ -1,4 +1,4 @@
-"""Keys from a small range: each has its own entry in a table, and nothing is compared."""
+"""For keys from a small range: each has its own entry in a table, and nothing is compared."""
 
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ from numbaops._cpu.pointers.launch import (
 )
 from numbaops._cpu.threads import pool
 
-# All threads' tables together may take this many bytes per element: more threads, or less memory.
+# All threads' tables together may take this many bytes per element. More lets more threads work.
 _BYTES_PER_ELEMENT = 10
 
 
@@ -42,7 +42,7 @@ class Range(NamedTuple):
     span: int
 
     def widened(self, margin: int) -> "Range":
-        """This range, and what keys there are within `margin` of it."""
+        """This range with `margin` more keys at each end, as far as there are such keys."""
         low = max(0, self.low - margin)
         return Range(low, min(self.low + self.span + margin, LARGEST_KEY + 1) - low)
 
@@ -89,7 +89,7 @@ def _rank(marks: np.ndarray, ranked: bool) -> tuple[np.ndarray, np.ndarray]:
     """Which entries are marked and, if `ranked`, the number of each among those."""
     wanted = Wanted(first=True, codes=ranked, index_dtype=narrowest_index(marks.size))
     _, present, ranks, _ = runs.find(Source(marks), wanted, runs.MARKS)
-    # These are -1, which a key that has changed since the tally would get as its code.
+    # These are -1, which would become the code of a key that changed since it was tallied.
     ranks[: present[0]] = 0
     return present, ranks
 
@@ -108,7 +108,7 @@ def tally(source: Source, wanted: Wanted, within: Range) -> tuple[np.ndarray, ..
     if _tally(bounds, source.words, marks, first, counts, low, span):
         return None
     if parts > 1:
-        _fold(split(span, weight=parts), marks, first, counts, parts, span)
+        _merge_tables(split(span, weight=parts), marks, first, counts, parts, span)
         # Copies, which free the other threads' tables.
         marks, first, counts = marks[:span].copy(), first[:span].copy(), counts[:span].copy()
     if wanted.first or wanted.counts:
@@ -124,8 +124,8 @@ def look_up(source: Source, entries: np.ndarray, within: Range, out: np.ndarray)
 @jit.helper
 def count_each(places: Pointer, count: int, counts: Pointer) -> None:
     """Add one to the entry at each of `count` places."""
-    # Where a load may not pass a store of unknown address, as in many virtual machines, each place
-    # that is loaded after an update waits for the place before it.
+    # Many virtual machines don't let a load pass an earlier store whose address is unknown. So four
+    # places are loaded before any entry is updated.
     for i in range(0, count - 3, 4):
         first, second, third, fourth = places[i], places[i + 1], places[i + 2], places[i + 3]
         counts[first] += 1
@@ -185,7 +185,7 @@ def _tally(
 
 
 @Kernel
-def _fold(
+def _merge_tables(
     chunk: int,
     start: int,
     stop: int,

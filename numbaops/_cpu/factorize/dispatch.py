@@ -12,29 +12,29 @@ from numbaops._cpu.factorize import (
     repeat_filter,
     runs,
 )
-from numbaops._cpu.factorize.cardinality import Survey
+from numbaops._cpu.factorize.cardinality import Estimate
 from numbaops._cpu.factorize.groups import Groups, for_merge, merge, renumber
 from numbaops._cpu.pointers.key_source import Source
 from numbaops._cpu.pointers.launch import NO_KEYS, split
 from numbaops._cpu.sorting import bucket_scatter
 from numbaops._cpu.threads import pool
 
-# Up to this many keys, sorting them takes less time than deciding not to.
-SURVEY_ABOVE = 1 << 14
+# Up to this many keys, sorting them takes less time than choosing a method.
+SAMPLE_ABOVE = 1 << 14
 # A table this short is cheap however few of its entries are used.
 _SHORT_TABLE = 1 << 16
 # A longer one may have this many entries per distinct key: beyond that, hashing takes less cache.
 _ENTRIES_PER_KEY = 16
 # A table may have this many entries per element: beyond that, scanning it outweighs a sort.
 _ENTRIES_PER_ELEMENT = 2
-# A table reaches past the sample by so many entries, and by one part in so many of its range:
-# fewer second attempts against a longer scan.
+# A table extends past the sample's range by so many entries, and by one part in so many of that
+# range. A wider margin needs fewer second attempts, and a longer scan.
 _MARGIN, _MARGIN_PARTS = 1 << 9, 16
 # Hashing must leave at most one key in this many to sort, or sorting them all is as quick.
 _HASH_REDUCTION = 4
 # Tables of more keys outgrow the last cache. They then beat only a sort that tracks positions.
 _CACHED_KEYS = 1 << 18
-# Tables that are under way go on to this many times as many, rather than waste their work.
+# Tables that are being filled may exceed that limit by this factor, rather than waste their work.
 _OVERRUN = 2
 
 
@@ -44,11 +44,11 @@ def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
     For the latter, `first` must be wanted.
     """
     found = None
-    if source.size > SURVEY_ABOVE:
-        survey = cardinality.survey(source)
-        found = try_runs(source, wanted, survey) or try_table(source, wanted, survey)
-        found = found or try_repeat_filter(source, wanted, survey)
-        if not found and (found := try_hash(source, wanted, survey, first_seen)):
+    if source.size > SAMPLE_ABOVE:
+        estimate = cardinality.estimate_from_sample(source)
+        found = try_runs(source, wanted, estimate) or try_table(source, wanted, estimate)
+        found = found or try_repeat_filter(source, wanted, estimate)
+        if not found and (found := try_hash(source, wanted, estimate, first_seen)):
             return found
     found = found or sort_and_group(source, wanted)
     if not first_seen:
@@ -58,14 +58,14 @@ def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
     return in_first_seen_order(found)
 
 
-def try_runs(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
+def try_runs(source: Source, wanted: Wanted, estimate: Estimate) -> Groups | None:
     """For sorted input."""
-    return runs.group_if_sorted(source, wanted) if survey.is_sorted else None
+    return runs.group_if_sorted(source, wanted) if estimate.is_sorted else None
 
 
-def try_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
+def try_table(source: Source, wanted: Wanted, estimate: Estimate) -> Groups | None:
     """For a small range."""
-    dense = max(_SHORT_TABLE, _ENTRIES_PER_KEY * survey.distinct)
+    dense = max(_SHORT_TABLE, _ENTRIES_PER_KEY * estimate.distinct)
     longest = min(dense, _ENTRIES_PER_ELEMENT * source.size)
 
     def attempt(within: direct_table.Range) -> Groups | None:
@@ -74,36 +74,36 @@ def try_table(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
         )
         return direct_table.group(source, wanted, within) if fits else None
 
-    if survey.span > longest:
+    if estimate.span > longest:
         return None
     # The sample's range with a margin nearly always holds every key, which spares a pass.
-    guess = direct_table.Range(survey.low, survey.span).widened(
-        _MARGIN + survey.span // _MARGIN_PARTS
+    guess = direct_table.Range(estimate.low, estimate.span).widened(
+        _MARGIN + estimate.span // _MARGIN_PARTS
     )
     return attempt(guess) or attempt(direct_table.range_of(source))
 
 
-def try_repeat_filter(source: Source, wanted: Wanted, survey: Survey) -> Groups | None:
+def try_repeat_filter(source: Source, wanted: Wanted, estimate: Estimate) -> Groups | None:
     """For a few frequent keys among many rare ones, if only the keys are wanted."""
-    if wanted.first or wanted.codes or wanted.counts or not survey.is_skewed:
+    if wanted.first or wanted.codes or wanted.counts or not estimate.is_skewed:
         return None
     return sort_and_group(Source(repeat_filter.drop_repeats(source)), wanted)
 
 
-def try_hash(source: Source, wanted: Wanted, survey: Survey, first_seen: bool) -> Groups | None:
+def try_hash(source: Source, wanted: Wanted, estimate: Estimate, first_seen: bool) -> Groups | None:
     """For few distinct keys. Merging the parts orders their groups, in either way."""
     most = source.size if wanted.first or wanted.codes else _CACHED_KEYS
-    if survey.distinct > most:
+    if estimate.distinct > most:
         return None
     budget = source.size // _HASH_REDUCTION
     threads = pool.width()
-    tables = min(threads, budget // survey.distinct)
+    tables = min(threads, budget // estimate.distinct)
     # With under half of the threads at work, the sort would win.
     if 2 * tables <= min(threads, len(split(source.size)) - 1):
         return None
     bounds = split(source.size, tables)
     limit = min(budget // (len(bounds) - 1), _OVERRUN * most)
-    hashed = by_hash.group_parts(source, wanted, bounds, survey.distinct, limit)
+    hashed = by_hash.group_parts(source, wanted, bounds, estimate.distinct, limit)
     if hashed is None:
         return None
     fine, parts = hashed
@@ -118,7 +118,7 @@ def sort_and_group(source: Source, wanted: Wanted) -> Groups:
 
 
 def in_first_seen_order(groups: Groups) -> Groups:
-    """`groups`, which this uses up, in the order of their first elements and without keys."""
+    """`groups`, which is overwritten, in the order of their first elements and without keys."""
     renumbered = bool(groups.codes.size or groups.counts.size)
     ranks = group(Source(groups.first.view(np.uint64)), Wanted(codes=renumbered))
     codes, counts = renumber(groups, ranks.codes, groups.first.size)

@@ -1,4 +1,4 @@
-"""From groups of keys to `Factors`: the values' own bits, and the rules for NaN."""
+"""Turns groups of keys into `Factors`: restores the values' own bits, and handles NaNs."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def factorize(
     """The groups of equal elements, or of equal slices along `axis`. See `Backend.factorize`."""
     items = _items(array, axis)
     if (array.size if axis is None else len(items)) == 0:
-        return _nothing(array, axis, wanted)
+        return _empty_factors(array, axis, wanted)
     if axis is not None:
         found = rows.group(_as_numbers(items), wanted)
         found = found if sorted else dispatch.in_first_seen_order(found)
@@ -48,7 +48,7 @@ def find_runs(array: np.ndarray, wanted: Wanted, /, *, axis: int | None = None) 
     """As `factorize`, but each run of equal neighbours is a group, and NaNs equal nothing."""
     items = _items(array, axis)
     if (array.size if axis is None else len(items)) == 0:
-        return _nothing(array, axis, wanted)
+        return _empty_factors(array, axis, wanted)
     # Keys lose only the signs of zeros and the payloads of NaNs.
     exact = axis is None and array.dtype.kind in "biumM"
     tracked = wanted if exact else wanted._replace(first=True)
@@ -81,7 +81,7 @@ def _group_real(
             nans = runs.find(Source(array), Wanted(first=True), runs.Rule(0, ceiling)).first
             if not nans.size:
                 raise modified()
-            found = _with_own_groups(found, nans)
+            found = _split_last_group(found, nans)
         if first_seen:
             # Either may be as large as the input.
             found, nans = found._replace(keys=NO_KEYS), NO_INDICES
@@ -90,10 +90,10 @@ def _group_real(
         return found, None
 
     # Zero and NaN take the bits of their first occurrence.
-    stretches = keys.shared_stretches(found.keys, array.dtype)
+    shared = keys.shared_stretches(found.keys, array.dtype)
     values = decode(found.keys, array.dtype)
-    for key, stretch in stretches:
-        at = stretch.start
+    for key, places in shared:
+        at = places.start
         position = found.first[at] if wanted.first else _first_position(Source(array), key)
         values[at : at + 1] = take_flat(array, np.array([position]))
     if nans.size:
@@ -101,8 +101,8 @@ def _group_real(
     return found, values
 
 
-def _with_own_groups(found: Groups, positions: np.ndarray) -> Groups:
-    """`found`, with a group for each element of its last one, which lie at `positions`."""
+def _split_last_group(found: Groups, positions: np.ndarray) -> Groups:
+    """`found`, with its last group split into single elements, which lie at `positions`."""
 
     def extended(kept: np.ndarray, tail: np.ndarray) -> np.ndarray:
         tail = np.broadcast_to(tail, positions.shape)
@@ -141,7 +141,7 @@ def _as_numbers(items: np.ndarray) -> np.ndarray:
     return strings.as_numbers(items) if dtypes.is_text(items.dtype) else items
 
 
-def _nothing(array: np.ndarray, axis: int | None, wanted: Wanted) -> Factors:
+def _empty_factors(array: np.ndarray, axis: int | None, wanted: Wanted) -> Factors:
     found = Groups(NO_KEYS, NO_INDICES.copy(), NO_INDICES.copy(), NO_INDICES.copy())
     return _factors(array, axis, wanted, found)
 

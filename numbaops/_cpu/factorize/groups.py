@@ -1,4 +1,4 @@
-"""What every method finds: the groups of equal keys. Also, merging groups into larger ones."""
+"""The groups of equal keys, as every method returns them, and the merging of groups."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Groups(NamedTuple):
 
 
 def new_codes(wanted: Wanted, size: int) -> np.ndarray:
-    """Room for the codes of `size` elements, if they are wanted."""
+    """An array for the codes of `size` elements, if they are wanted."""
     return np.empty(size, wanted.index_dtype) if wanted.codes else NO_INDICES
 
 
@@ -34,7 +34,7 @@ def for_merge(wanted: Wanted) -> Wanted:
 
 
 class Parts(NamedTuple):
-    """Stretches of the input that were grouped apart, each numbering its groups from zero."""
+    """Parts of the input that were grouped separately, each numbering its groups from zero."""
 
     bounds: Bounds
     # Per part, how many groups the parts before it have.
@@ -42,7 +42,7 @@ class Parts(NamedTuple):
 
 
 def merge(fine: Groups, coarse: Groups, parts: Parts | None = None) -> Groups:
-    """The groups of elements, given that `coarse` groups the groups `fine`, which this uses up."""
+    """The groups of elements, given groups `coarse` of the groups `fine`. It overwrites `fine`."""
     total = max(coarse.keys.size, coarse.first.size)
     codes, counts = renumber(fine, coarse.codes, total, parts)
     first = take(fine.first, coarse.first) if fine.first.size else NO_INDICES
@@ -62,7 +62,7 @@ def renumber(
         # Threads may share the work only if no two groups get the same number.
         bounds = split(counts.size, None if counts.size == total else 1)
         counts = np.zeros(total, np.int64)
-        _add_up(bounds, groups.counts, numbers, counts)
+        _add_counts(bounds, groups.counts, numbers, counts)
     return codes, counts
 
 
@@ -77,7 +77,7 @@ def _renumber(
 
 
 @Kernel
-def _add_up(
+def _add_counts(
     chunk: int, start: int, stop: int, counts: Pointer, numbers: Pointer, totals: Pointer
 ) -> int:
     for i in range(start, stop):

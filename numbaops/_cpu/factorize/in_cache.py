@@ -16,7 +16,7 @@ def group(source: Source, wanted: Wanted) -> Groups:
     keys = np.empty(radix.room(size, wanted.first or wanted.codes), np.uint64)
     first, counts = indices(size, wanted.first), indices(size, wanted.counts)
     codes = new_codes(wanted, size)
-    total = group_in_one(
+    total = group_kernel(
         (0, size), source.words, keys, first, codes, counts, LARGEST_KEY, radix.address()
     )
     # Copies, so that a few groups don't keep all this memory alive.
@@ -24,7 +24,7 @@ def group(source: Source, wanted: Wanted) -> Groups:
 
 
 @Kernel
-def group_in_one(
+def group_kernel(
     chunk: int,
     start: int,
     size: int,
@@ -43,14 +43,14 @@ def group_in_one(
     order = only_if(given(first) | given(codes), advance(keys, size))
     read(source, 0, size, keys)
     radix.sort(sorter, keys, size, order, advance(keys, size + size * given(order)))
-    number, previous, length, leader = -1, ~keys[0], 0, 0
+    number, previous, length, earliest = -1, ~keys[0], 0, 0
     for i in range(size):
         key = keys[i]
         is_new = (key != previous) | (key > ceiling)
         number += is_new
         keys[number] = previous = key
         if given(first):
-            first[number] = leader = leader + (signed(order[i]) - leader) * is_new
+            first[number] = earliest = earliest + (signed(order[i]) - earliest) * is_new
         if given(codes):
             codes[order[i]] = number
         if given(counts):

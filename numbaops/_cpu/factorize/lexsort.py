@@ -20,9 +20,9 @@ _Field = tuple[Source, direct_table.Range]
 
 
 def order_of_rows(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """The stable order of 1-d columns of one length, of which the first weighs most."""
-    size, (leading, *others) = columns[0].size, _real(columns)
-    if size > dispatch.SURVEY_ABOVE and (found := _runs_if_sorted(Source(leading))):
+    """The stable order of 1-d columns of one length, of which the first is most significant."""
+    size, (leading, *others) = columns[0].size, _real_columns(columns)
+    if size > dispatch.SAMPLE_ABOVE and (found := _runs_if_sorted(Source(leading))):
         levels, order = _packed(others), np.arange(size)
         marks = np.zeros(size + 1, np.uint8)
         marks[found.first] = marks[-1] = 1
@@ -37,10 +37,10 @@ def order_of_rows(columns: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _runs_if_sorted(source: Source) -> Groups | None:
-    return dispatch.try_runs(source, Wanted(first=True), cardinality.survey(source))
+    return dispatch.try_runs(source, Wanted(first=True), cardinality.estimate_from_sample(source))
 
 
-def _real(columns: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+def _real_columns(columns: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
     for column in columns:
         yield from (
             keys_of(Source(column)).reshape(-1, 2).T if column.dtype.kind == "c" else [column]
@@ -48,7 +48,7 @@ def _real(columns: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _packed(columns: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Columns that order alike, but are fewer: neighbours share a word if their ranges fit."""
+    """Fewer columns with the same order: neighbours share a word if their ranges fit in it."""
     fields: list[_Field] = []
     span = 1
     for column in columns:

@@ -2,7 +2,7 @@
 
 Each thread keeps the last key that hashed to each slot of a table that fits in its cache. Unlike a
 hash table, that never grows, so a long tail of rare keys passes through and costs no more than the
-frequent ones. What is dropped is lost, so this serves only where the keys alone are wanted.
+frequent ones. Positions and counts are lost, so this serves only where neither is wanted.
 """
 
 import math
@@ -59,7 +59,7 @@ def _filter(
         read(source, at, count, block)
         for offset in range(0, count, _WORD_BITS):
             keys, last, fresh = advance(block, offset), min(_WORD_BITS, count - offset) - 1, 0
-            # No store and no branch holds up these loads.
+            # This loop has no store and no branch, so its loads overlap.
             for i in range(last + 1):
                 key = fetch(keys, last - i)
                 fresh = 2 * fresh + (table[hashing.mix(key, seed) >> shift] != key)

@@ -12,7 +12,7 @@ _MEASURED_WIDTH = 64
 
 
 def pack(rows: np.ndarray) -> tuple[np.ndarray, bool]:
-    """A row of words per item, which orders and compares as it does; and whether any has a NaN."""
+    """Each row as words that order and compare as it does, and whether any row has a NaN."""
     source, count = Source(rows), len(rows)
     width = source.size // count
     if not width:
@@ -45,7 +45,7 @@ def fingerprints(packed: np.ndarray) -> np.ndarray:
 
 
 def _fields(lengths: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Per field of so many bits, its shift within its word, and whether it is that word's last."""
+    """For fields of these lengths in bits, each one's shift, and whether it ends its word."""
     words: list[list[int]] = [[]]
     for bits in lengths:
         if sum(words[-1]) + bits > 64:

@@ -1,7 +1,7 @@
 """Groups of equal rows, in lexicographic order.
 
 A row that packs into one word is a key like any other. Longer rows are sorted a word at a time,
-after their fingerprints have set the repeats aside.
+after repeats have been removed by hashing.
 """
 
 import numpy as np
@@ -23,10 +23,10 @@ from numbaops._cpu.pointers.launch import (
 )
 from numbaops._cpu.sorting import counting
 
-# Setting repeats aside pays once the average row occurs this often.
+# Removing repeats first pays once the average row occurs this often.
 _REPEATS = 2
-# Telling so few repeats from none takes a larger sample than usual.
-_SURVEY_EFFORT = 3
+# Detecting so few repeats takes a larger sample than usual.
+_SAMPLE_EFFORT = 3
 
 
 def group(
@@ -35,7 +35,7 @@ def group(
     """The groups, always with `first`, of the items of `rows`.
 
     NaNs sort last in their column. Unless `equal_nan`, an item that holds one equals no other.
-    With `distinct`, few items are known to repeat, and none are set aside.
+    With `distinct`, the caller knows that few items repeat, so they are sorted at once.
     """
     wanted = wanted._replace(first=True)
     packed, any_nan = row_packing.pack(rows)
@@ -51,8 +51,11 @@ def group(
 
 
 def are_mostly_distinct(fingerprints: Source) -> bool:
-    """Whether too few repeat to be worth setting aside."""
-    return cardinality.survey(fingerprints, _SURVEY_EFFORT).distinct * _REPEATS > fingerprints.size
+    """Whether too few repeat to be worth removing before a sort."""
+    return (
+        cardinality.estimate_from_sample(fingerprints, _SAMPLE_EFFORT).distinct * _REPEATS
+        > fingerprints.size
+    )
 
 
 def holds_nan(rows: np.ndarray) -> np.ndarray:
@@ -83,18 +86,18 @@ def _group_packed(packed: np.ndarray, wanted: Wanted, distinct: bool = False) ->
 def _by_fingerprint(packed: np.ndarray, wanted: Wanted) -> Groups | None:
     """Sort one row of each kind. None if few rows repeat, or two kinds share a fingerprint."""
     count, words = packed.shape
-    if count <= dispatch.SURVEY_ABOVE:
+    if count <= dispatch.SAMPLE_ABOVE:
         return None
     source = Source(row_packing.fingerprints(packed))
     if are_mostly_distinct(source):
         return None
     found = dispatch.group(source, wanted._replace(codes=True))
-    leaders = take(packed, found.first)
-    if _differ_from_leaders(split(count, weight=words), packed, leaders, found.codes, words):
+    examples = take(packed, found.first)
+    if _differ_from_examples(split(count, weight=words), packed, examples, found.codes, words):
         return None
     if not wanted.codes:
         found = found._replace(codes=NO_INDICES)
-    return merge(found, _by_sort(leaders, for_merge(wanted)))
+    return merge(found, _by_sort(examples, for_merge(wanted)))
 
 
 def _by_sort(packed: np.ndarray, wanted: Wanted) -> Groups:
@@ -119,20 +122,20 @@ def _from_marks(order: np.ndarray, marks: np.ndarray, wanted: Wanted) -> Groups:
 
 
 @Kernel
-def _differ_from_leaders(
+def _differ_from_examples(
     chunk: int,
     start: int,
     stop: int,
     packed: Pointer,
-    leaders: Pointer,
+    examples: Pointer,
     codes: Pointer,
     words: int,
 ) -> int:
     difference = np.uint64(0)
     for row in range(start, stop):
-        leader = advance(leaders, codes[row] * words)
+        example = advance(examples, codes[row] * words)
         for i in range(words):
-            difference |= packed[row * words + i] ^ leader[i]
+            difference |= packed[row * words + i] ^ example[i]
     return int(difference != np.uint64(0))
 
 

@@ -34,15 +34,16 @@ from numbaops._cpu.pointers.launch import (
 
 
 class Rule(NamedTuple):
-    """Where a run starts."""
+    """Which keys start a run."""
 
-    # At a key that differs from the one before it in any of these bits.
+    # A key that differs from the one before it in any of these bits.
     bits: int = LARGEST_KEY
-    # And at every key above this.
+    # Also, every key above this.
     ceiling: int = LARGEST_KEY
 
 
 CHANGES = Rule()
+# Each key other than zero starts a run.
 MARKS = Rule(bits=0, ceiling=0)
 
 
@@ -53,7 +54,7 @@ def find(source: Source, wanted: Wanted, rule: Rule = CHANGES) -> Groups:
 
 
 def group_if_sorted(source: Source, wanted: Wanted) -> Groups | None:
-    """The groups of `source`, or None, for the price of reading it, if it isn't in order."""
+    """The groups of `source`, or None if one pass shows that it isn't sorted."""
     bounds, offsets, descends = _count(source, CHANGES)
     return None if descends else collect(source, bounds, offsets, wanted)
 

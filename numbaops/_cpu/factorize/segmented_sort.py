@@ -1,4 +1,4 @@
-"""Keys that lie in stretches, each of which is sorted apart from the others."""
+"""Sorts each of many consecutive segments of keys separately."""
 
 from typing import NamedTuple
 
@@ -11,38 +11,40 @@ from numbaops._cpu.pointers.key_source import Source
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
 from numbaops._cpu.sorting import radix
 
-# A longer stretch outgrows one thread's cache, and repays calls that set all threads to it.
+# A longer segment outgrows one thread's cache, so all threads sort it together.
 LONG = 1 << 16
 
 
-class Shares(NamedTuple):
-    """The operands with which a kernel gives each short stretch to one thread."""
+class ShortSegments(NamedTuple):
+    """The operands with which a kernel gives each short segment to one thread."""
 
     tasks: list[int]
-    # Stretch i runs from edges[i] to edges[i + 1].
+    # Segment i runs from edges[i] to edges[i + 1].
     edges: np.ndarray
-    # Per stretch its size, or zero if it is long.
+    # Per segment its size, or zero if it is long.
     sizes: np.ndarray
     scratch: np.ndarray
     # Per task, where its part of the scratch starts.
     starts: np.ndarray
 
 
-def share_out(edges: np.ndarray, ordered: bool) -> tuple[Shares, list[int]]:
-    """The work on the short stretches, and the numbers of the long ones."""
+def share_out(edges: np.ndarray, ordered: bool) -> tuple[ShortSegments, list[int]]:
+    """The work on the short segments, and the numbers of the long ones."""
     sizes = edges[1:] - edges[:-1]
     long = np.flatnonzero(sizes > LONG)
     sizes[long] = 0
     tasks = radix.share_out(edges, split(int(edges[-1])))
-    return Shares(tasks, edges, sizes, *radix.share_scratch(sizes, tasks, ordered)), long.tolist()
+    return ShortSegments(
+        tasks, edges, sizes, *radix.share_scratch(sizes, tasks, ordered)
+    ), long.tolist()
 
 
 def count_distinct(keys: np.ndarray, edges: np.ndarray, ceiling: int) -> np.ndarray:
-    """Per stretch, how many keys differ and aren't above `ceiling`. This uses up the keys."""
+    """Per segment, the number of distinct keys up to `ceiling`. `keys` is overwritten."""
     counts = np.zeros(edges.size - 1, np.intp)
     if keys.size:
-        shares, long = share_out(edges, ordered=False)
-        _count(*shares, keys, counts, ceiling, radix.address())
+        work, long = share_out(edges, ordered=False)
+        _count(*work, keys, counts, ceiling, radix.address())
         for k in long:
             found = dispatch.group(Source(keys[edges[k] : edges[k + 1]]), Wanted()).keys
             counts[k] = found.size - (int(found[-1]) > ceiling)
@@ -63,11 +65,11 @@ def _count(
     ceiling: Key,
     sorter: int,
 ) -> int:
-    for stretch in range(start, stop):
-        keys, size, changes = advance(all_keys, edges[stretch]), sizes[stretch], 0
+    for segment in range(start, stop):
+        keys, size, changes = advance(all_keys, edges[segment]), sizes[segment], 0
         if size:
             radix.sort(sorter, keys, size, only_if(False, keys), advance(scratch, starts[task]))
             for i in range(size - 1):
                 changes += keys[i] != keys[i + 1]
-            counts[stretch] = changes + (keys[size - 1] <= ceiling)
+            counts[segment] = changes + (keys[size - 1] <= ceiling)
     return 0

@@ -1,4 +1,4 @@
-"""Groups of equal strings: fingerprints set the repeats aside, and the rest are sorted as rows."""
+"""Groups of equal strings: repeats are removed by hashing, and the rest are sorted as rows."""
 
 import numpy as np
 
@@ -21,11 +21,11 @@ def group(array: np.ndarray, wanted: Wanted, first_seen: bool) -> Groups:
             return rows.group(strings.as_numbers(array.reshape(-1)), wanted, distinct=True)
         found = dispatch.group(source, wanted._replace(codes=True), first_seen)
         del source
-        leaders = take_flat(array, found.first)
-        if strings.confirm(array, leaders, found.codes):
+        examples = take_flat(array, found.first)
+        if strings.confirm(array, examples, found.codes):
             break
     if not wanted.codes:
         found = found._replace(codes=NO_INDICES)
     if first_seen:
         return found
-    return merge(found, rows.group(strings.as_numbers(leaders), for_merge(wanted), distinct=True))
+    return merge(found, rows.group(strings.as_numbers(examples), for_merge(wanted), distinct=True))

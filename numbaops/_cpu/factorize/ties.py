@@ -54,7 +54,7 @@ def break_ties(order: np.ndarray, marks: np.ndarray, table: np.ndarray, first: i
     _sort_short(*work, keys.words, order, marks, tied, first, width, radix.address())
 
 
-def _segments(marks: np.ndarray) -> tuple[segmented_sort.Shares, list[int]]:
+def _segments(marks: np.ndarray) -> tuple[segmented_sort.ShortSegments, list[int]]:
     edges = runs.find(Source(marks), Wanted(first=True), runs.MARKS).first
     return segmented_sort.share_out(edges, ordered=True)
 

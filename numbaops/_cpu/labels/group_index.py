@@ -9,14 +9,14 @@ from numbaops._cpu.pointers.gather import take_flat
 from numbaops._cpu.pointers.key_source import Source
 from numbaops._cpu.sorting import counting, sampling
 
-# Labels may be dense if a sample of this many spans no more than a value per so many labels.
+# The size of a sample, and the fewest labels per value in its range for which a table is tried.
 _SAMPLE, _LABELS_PER_VALUE = 512, 8
 # The range that is tried reaches this far past the sample's, and by one part in so many of it.
 _MARGIN, _MARGIN_PARTS = 64, 16
 
 
 def dense_range(labels: np.ndarray) -> tuple[int, int] | None:
-    """The least label and the number of values, if these are integers that leave none out."""
+    """The least label and the number of values, if the labels are integers without gaps."""
     if labels.dtype.kind not in "iu" or not labels.size:
         return None
     source = Source(labels)
@@ -42,9 +42,9 @@ def line_up(coded: Coded) -> tuple[np.ndarray, np.ndarray]:
 
 
 def line_up_runs(coded: Coded, row: int, shortest: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """As `line_up`, for the runs of equal codes in rows so long: each a row, a start, a length.
+    """As `line_up`, for the runs of equal codes within rows of length `row`.
 
-    None if the runs are on average less than `shortest`.
+    Each run is its row, start and length. None if the average run is below `shortest`.
     """
     if (key := (line_up_runs, row, shortest)) not in coded.memo:
         size, found = coded.codes.size, None
@@ -53,10 +53,8 @@ def line_up_runs(coded: Coded, row: int, shortest: int) -> tuple[np.ndarray, np.
             breaks = np.arange(0, size, row)
             starts = np.insert(starts, starts.searchsorted(breaks), breaks)
             order, edges = line_up(Coded(take_flat(coded.codes, starts), coded.count, coded.offset))
-            found = (
-                np.stack([*np.divmod(starts, row), np.diff(starts, append=size)], 1)[order],
-                edges,
-            )
+            table = np.stack([*np.divmod(starts, row), np.diff(starts, append=size)], 1)
+            found = table[order], edges
         coded.memo[key] = found
     return coded.memo[key]
 

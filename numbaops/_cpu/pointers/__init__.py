@@ -1,1 +1,4 @@
-"""Kernels with scattered access: functions over bare pointers, and arrays read as keys."""
+"""Support for kernels with scattered access, which work on bare pointers.
+
+`launch` runs such kernels, `key_source` reads any array as keys, and `gather` copies by position.
+"""

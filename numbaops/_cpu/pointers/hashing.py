@@ -7,7 +7,7 @@ import numpy as np
 from numbaops._cpu.compile import jit
 from numbaops._cpu.pointers.launch import Key
 
-# No result depends on it. Being random, it leaves no fixed input that makes every key collide.
+# No result depends on it. It is random, so that no fixed input makes every key collide.
 SEED = int.from_bytes(os.urandom(8))
 
 

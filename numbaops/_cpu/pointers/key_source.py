@@ -1,14 +1,13 @@
 """Any array, read in place as a sequence of 64-bit keys; and keys turned back into values.
 
 Another thread may rewrite the caller's array at any time, so two passes over it need not agree.
-Whatever one pass learns, a later one must still stay within its arrays and fill all the positions
-that it hands on. Where it can't, the call raises `modified()`.
+A later pass must stay within its arrays whatever an earlier one found, and must write every
+position that it returns. Where it can't, the call raises `modified()`.
 """
 
 import functools
 from collections.abc import Callable
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -20,20 +19,20 @@ from numbaops._cpu.compile.pointer_intrinsics import address_of, advance
 from numbaops._cpu.compile.typesystem import INT64, pointer_type
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
 
-# Keys are read this many at a time: enough to hide the call, few enough that a processor can have
-# all of the next block's cache lines on their way at once.
+# Keys are read this many at a time. That hides the cost of the call, and the processor can still
+# prefetch all of the next block's cache lines at once.
 BLOCK = 128
-# How many elements ahead `read` and `write` prefetch: past memory's latency, within the L1 cache.
+# `read` and `write` prefetch this many elements ahead, which hides latency and fits in L1.
 _AHEAD = 512
 LARGEST_KEY = (1 << 64) - 1
 
 key_block = pointer_intrinsics.on_stack(np.uint64, BLOCK + 1)
 index_block = pointer_intrinsics.on_stack(np.int64, BLOCK + 1)
 
-# A source's words. From _LOOPS on, a length and a stride per loop, the innermost first.
+# The words that describe a source. From _LOOPS on, each loop's length and stride, innermost first.
 _READER, ARRAY, _DEPTH, _LOOPS = range(4)
 # The dtype whose elements are read as their addresses.
-_ANY = np.dtype("V1")
+_ADDRESSED = np.dtype("V1")
 
 
 def modified() -> RuntimeError:
@@ -63,7 +62,10 @@ class Addresses:
     __slots__ = ("array", "words")
 
     def __init__(self, array: np.ndarray) -> None:
-        self.array, self.words = array, describe(array.shape, array.strides, _ANY, _ANY).copy()
+        self.array, self.words = (
+            array,
+            describe(array.shape, array.strides, _ADDRESSED, _ADDRESSED).copy(),
+        )
         self.words[ARRAY] = id(array)
 
 
@@ -74,8 +76,8 @@ class Scattered:
 
     def __init__(self, array: np.ndarray, dtype: np.dtype) -> None:
         self.array, self.width = array, 2 if dtype.kind == "c" else 1
-        picker = _reader_address(array.dtype, dtype, _picker)
-        self.words = np.array((picker, id(array), 1, array.size, *array.strides), np.int64)
+        reader = _reader_address(array.dtype, dtype, _scattered_reader)
+        self.words = np.array((reader, id(array), 1, array.size, *array.strides), np.int64)
 
 
 @planner
@@ -101,8 +103,8 @@ def read(source: Pointer, start: int, count: int, out: Pointer) -> None:
 @jit.helper
 def read_at(scattered: Pointer, places: Pointer, count: int, out: Pointer) -> None:
     """Write the keys of the values at `count` places."""
-    picker = scattered[_READER]
-    call_address(picker, address_of(scattered), address_of(places), count, address_of(out))
+    reader = scattered[_READER]
+    call_address(reader, address_of(scattered), address_of(places), count, address_of(out))
 
 
 @jit.helper
@@ -156,7 +158,7 @@ def _plain(dtype: np.dtype) -> np.dtype:
 
 
 @planner
-def _reader_address(stored: np.dtype, compared: np.dtype, build: Callable[..., Any]) -> int:
+def _reader_address(stored: np.dtype, compared: np.dtype, build: Callable[..., object]) -> int:
     words = pointer_type(np.int64)
     where = INT64 if build is _reader else words
     signature = words, where, INT64, pointer_type(np.uint64)
@@ -165,12 +167,16 @@ def _reader_address(stored: np.dtype, compared: np.dtype, build: Callable[..., A
 
 
 @jit.helper
-def _point(address: int, offset: int, out: Pointer) -> None:
+def _write_address(address: int, offset: int, out: Pointer) -> None:
     out[0] = address + offset
 
 
 def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[..., int]:
-    encode = _point if stored == _ANY else pointer_intrinsics.encoder(stored, compared, swapped)
+    encode = (
+        _write_address
+        if stored == _ADDRESSED
+        else pointer_intrinsics.encoder(stored, compared, swapped)
+    )
     itemsize, width = stored.itemsize, 2 if compared.kind == "c" else 1
 
     def reader(source: Pointer, start: int, count: int, out: Pointer) -> int:
@@ -183,7 +189,7 @@ def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[...
             for loop in range(2, source[_DEPTH]):
                 rest, index = divmod(rest, source[_LOOPS + 2 * loop])
                 address += index * source[_LOOPS + 2 * loop + 1]
-            # Short runs follow each other without those divisions.
+            # The second loop advances without those divisions, which matters if runs are short.
             while left and row < source[_LOOPS + 2]:
                 steps = min(left, length - column)
                 if stride == itemsize:
@@ -204,22 +210,20 @@ def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[...
     return reader
 
 
-def _picker(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[..., int]:
-    encode, width = (
-        pointer_intrinsics.encoder(stored, compared, swapped),
-        2 if compared.kind == "c" else 1,
-    )
+def _scattered_reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[..., int]:
+    encode = pointer_intrinsics.encoder(stored, compared, swapped)
+    width = 2 if compared.kind == "c" else 1
 
-    def picker(source: Pointer, places: Pointer, count: int, out: Pointer) -> int:
+    def reader(source: Pointer, places: Pointer, count: int, out: Pointer) -> int:
         address, stride = data_of(source[ARRAY]), source[_LOOPS + 1]
-        # All of the misses are under way before anything waits for the first.
+        # Prefetching first makes the cache misses overlap.
         for i in range(count):
             prefetch(address + places[i] * stride)
         for i in range(count):
             encode(address, pointer_intrinsics.fetch(places, i) * stride, advance(out, i * width))
         return 0
 
-    return picker
+    return reader
 
 
 @functools.cache
@@ -227,7 +231,7 @@ def _decoder(dtype: np.dtype, swapped: bool) -> Kernel:
     to_bits = pointer_intrinsics.decoder(dtype, swapped)
 
     def decode_chunk(chunk: int, start: int, stop: int, encoded: Pointer, out: Pointer) -> int:
-        # Through a block, since the compiler gives up vectors if `out` is `encoded`.
+        # The copy through a block lets the compiler vectorise, although `out` may be `encoded`.
         block = key_block()
         for at in range(start, stop, BLOCK):
             count = min(BLOCK, stop - at)

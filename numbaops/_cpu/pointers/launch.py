@@ -12,7 +12,7 @@ from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, data_of, lo
 from numbaops._cpu.compile.typesystem import INT64, UINT64
 from numbaops._cpu.threads import pool, workers
 
-# To the elements of a contiguous array. It is null if the array is empty, which means "not wanted".
+# Points to the elements of a contiguous array. An empty array gives null, which means "not wanted".
 Pointer = Annotated[Any, "pointer"]
 # A uint64. Numba compares or unifies one with a signed integer as floats, so never mix the two.
 Key = Annotated[Any, "uint64"]
@@ -27,7 +27,7 @@ NO_INDICES = np.empty(0, np.int64)
 
 # The fewest elements that repay waking a thread.
 _MIN_CHUNK = 1 << 14
-# More chunks than threads even out a slow core, but their books are kept by one thread.
+# More chunks than threads even out a slow core, but one thread must combine their results.
 _CHUNKS_PER_THREAD, _MOST_SPARE_CHUNKS = 4, 64
 # The scratch of all threads together may take this many times the input's bytes, and any job may
 # have this much. More would put more threads to work on a few long slices.
@@ -45,7 +45,7 @@ def affordable_threads(scratch_bytes: int, input_bytes: int) -> int:
 
 
 def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:
-    """The bounds of at most `most` even chunks of `size` items, each of `weight` elements."""
+    """The bounds of at most `most` even chunks of `size` items. An item costs `weight` elements."""
     if size * weight < 2 * _MIN_CHUNK:
         return [0, size]
     if not most:
@@ -69,8 +69,8 @@ class Kernel(recipe_names.Closure):
         self.scalars = tuple(UINT64 if kind == Key else INT64 for kind in operands[self._arrays :])
         self._entries: dict[tuple[tuple[np.dtype, ...], bool], int] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """One made by a factory is pickled as the call of that, whose arguments are its recipe."""
+    def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[object, ...]]:
+        """A kernel that a factory made is pickled as a call of that factory with its recipe."""
         name, is_product, _ = self.function.__qualname__.partition(".")
         return _unpickled, (self.function.__module__, name, self.recipe if is_product else None)
 
@@ -87,8 +87,8 @@ class Kernel(recipe_names.Closure):
         if entry is None:
             entry = self._entries[key] = pool.header(1, 0, _entry, self, kinds)[0]
         chunks = len(bounds) - 1
-        fed = max(chunks, 1 + (bounds[-1] >= _MIN_CHUNK))
-        return np.array((entry, chunks, fed, *scalars, *bounds), np.uint64)
+        useful_threads = max(chunks, 1 + (bounds[-1] >= _MIN_CHUNK))
+        return np.array((entry, chunks, useful_threads, *scalars, *bounds), np.uint64)
 
 
 def _unpickled(module: str, name: str, recipe: tuple[Hashable, ...] | None) -> Kernel:
@@ -127,12 +127,12 @@ def narrowest_index(size: int) -> np.dtype:
 
 
 def indices(size: int, wanted: bool) -> np.ndarray:
-    """Room for `size` positions or counts, if they are wanted."""
+    """An array for `size` positions or counts, if they are wanted."""
     return np.empty(size, np.int64) if wanted else NO_INDICES
 
 
 def widened(rows: np.ndarray, length: int) -> np.ndarray:
-    """Rows of this length, which start with `rows`."""
+    """A copy of `rows` in longer rows, whose ends are uninitialised."""
     wider = np.empty((len(rows), length), rows.dtype)
     wider[:, : rows.shape[1]] = rows
     return wider

@@ -6,7 +6,6 @@ NumPy pads them with zeros, and zero words change nothing here, so two widths ca
 import hashlib
 import os
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -28,7 +27,7 @@ from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
 
 # Among a billion distinct strings, two share a fingerprint under one seed in 40.
 _ATTEMPTS = 16
-# The lines of a string that are prefetched. Past them, the processor has seen where it is going.
+# So much of a string is prefetched. After that, the processor's own prefetcher takes over.
 _PREFETCHED_BYTES = 2 * CACHE_LINE
 
 
@@ -51,7 +50,7 @@ def fingerprints(strings: np.ndarray, seed: bytes) -> np.ndarray:
 def confirm(strings: np.ndarray, table: np.ndarray, places: np.ndarray) -> bool:
     """Whether each string is at its place in a dense `table`. Where it isn't, write -1.
 
-    A place that is -1 already is passed over. Both arrays of strings have one byte order.
+    A place that is -1 already is skipped. Both arrays of strings have one byte order.
     """
     source, entries = Addresses(strings), table.view(np.uint8)
     bounds = split(strings.size, weight=_words(strings))
@@ -82,14 +81,14 @@ def _weights(seed: bytes, count: int) -> np.ndarray:
     return np.frombuffer(hashlib.shake_128(seed).digest(count * WORD_BYTES), np.uint64)
 
 
-def _unaligned(kind: Any) -> Any:
-    def emit(builder: Any, address: Any) -> Any:
+def _unaligned(kind: ir.IntType) -> intrinsics.Intrinsic:
+    def emit(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
         return builder.zext(builder.load(intrinsics.pointer(builder, address, kind), align=1), WORD)
 
     return intrinsics.operation(UINT64, emit)
 
 
-def _emit_folded_product(builder: Any, left: Any, right: Any) -> Any:
+def _emit_folded_product(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
     wide = ir.IntType(128)
     product = builder.mul(builder.zext(left, wide), builder.zext(right, wide))
     return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), WORD)

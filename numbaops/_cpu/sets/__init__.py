@@ -1,3 +1,1 @@
-"""The set routines on the CPU: `unique` is in `distinct`, `isin` in `membership`, and `index_in` in
-`indexing`.
-"""
+"""The set routines on the CPU: `unique`, `isin` and `index_in`."""

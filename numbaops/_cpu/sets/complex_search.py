@@ -37,7 +37,7 @@ def _bisect(
         read(source, 2 * at, 2 * count, block)
         for i in range(count):
             places[i] = 0
-        # Step by step across the block, so that no load waits for the one before it.
+        # All searches of the block take each step together, so that their loads overlap.
         while left > 1:
             step = left >> 1 << 1
             for i in range(count):

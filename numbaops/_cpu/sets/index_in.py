@@ -33,7 +33,7 @@ class Index(NamedTuple):
 
 
 class TextIndex(NamedTuple):
-    """Strings, and an index of their fingerprints, of which only equal strings share one."""
+    """Strings, and an index of their fingerprints, which differ wherever the strings do."""
 
     strings: np.ndarray
     seed: bytes
@@ -42,7 +42,7 @@ class TextIndex(NamedTuple):
 
 def index_in(values: np.ndarray, members: np.ndarray, /) -> np.ndarray:
     """The flat position among `members` of each value's first occurrence, or -1."""
-    if members.size <= table_choice.lopsided_above(values.size):
+    if members.size <= table_choice.most_members(values.size):
         return locate(values, index_of(members, values.dtype, values.size))
     kept = np.flatnonzero(index_in(members, values) >= 0)
     found = locate(values, index_of(take_flat(members, kept), values.dtype, values.size))
@@ -79,8 +79,8 @@ def _of_numbers(members: np.ndarray, dtype: np.dtype, size: int) -> Index:
         first[marks == 0] = first[table_choice.unmatched(within, ceiling)] = -1
         return Index(dtype, ceiling, within, first)
     expected = source.size
-    if source.size > table_choice.SURVEY_ABOVE:
-        expected = cardinality.survey(source).distinct
+    if source.size > table_choice.SAMPLE_ABOVE:
+        expected = cardinality.estimate_from_sample(source).distinct
     return Index(dtype, ceiling, build.searchable(source, expected, with_positions=True))
 
 
@@ -98,7 +98,7 @@ def _find(values: np.ndarray, index: Index, out: np.ndarray) -> np.ndarray:
 
 
 def _of_text(members: np.ndarray, dtype: np.dtype, size: int) -> TextIndex:
-    dense = np.ascontiguousarray(members, _in_order_of(dtype, members.dtype)).reshape(-1)
+    dense = np.ascontiguousarray(members, _in_byte_order_of(dtype, members.dtype)).reshape(-1)
     for seed in strings.seeds():
         hashes = strings.fingerprints(dense, seed)
         index = _of_numbers(hashes, hashes.dtype, size)
@@ -108,12 +108,12 @@ def _of_text(members: np.ndarray, dtype: np.dtype, size: int) -> TextIndex:
 
 
 def _find_text(values: np.ndarray, index: TextIndex) -> np.ndarray:
-    values = values.astype(_in_order_of(index.strings.dtype, values.dtype), copy=False)
+    values = values.astype(_in_byte_order_of(index.strings.dtype, values.dtype), copy=False)
     hashes = strings.fingerprints(values, index.seed)
     found = _find(hashes, index.fingerprints, hashes.view(np.intp))
     strings.confirm(values, index.strings, found)
     return found
 
 
-def _in_order_of(model: np.dtype, dtype: np.dtype) -> np.dtype:
+def _in_byte_order_of(model: np.dtype, dtype: np.dtype) -> np.dtype:
     return dtype if dtype.isnative == model.isnative else dtype.newbyteorder()

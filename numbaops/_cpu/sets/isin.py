@@ -42,7 +42,7 @@ def tabulate(
     invert: bool,
     element: np.ndarray | None = None,
 ) -> Members:
-    """The table that suits arrays of about `size` elements; or that `element` alone, if given."""
+    """The table that suits arrays of about `size` elements. With `element`, it serves no other."""
     if not test_elements.size:
         return Members(element_dtype, 0, invert)
     if {element_dtype.kind, test_elements.dtype.kind} & set("cSU"):
@@ -55,9 +55,9 @@ def tabulate(
         return Members(dtype, ceiling, invert, *direct)
 
     expected = members.size
-    if members.size > table_choice.SURVEY_ABOVE:
-        expected = cardinality.survey(members).distinct
-        if element is not None and expected > table_choice.lopsided_above(size):
+    if members.size > table_choice.SAMPLE_ABOVE:
+        expected = cardinality.estimate_from_sample(members).distinct
+        if element is not None and expected > table_choice.most_members(size):
             members = Source(test_elements[isin(test_elements, element, invert=False)], dtype)
             expected = size
     return Members(

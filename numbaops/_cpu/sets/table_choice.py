@@ -1,4 +1,4 @@
-"""What `isin` and `index_in` share: when each kind of table pays."""
+"""The choice between a direct table and a hash table, for `isin` and `index_in`."""
 
 import numpy as np
 
@@ -6,19 +6,19 @@ from numbaops._core import times
 from numbaops._cpu.factorize import direct_table
 from numbaops._cpu.pointers.key_source import Source
 
-# Up to this many members, room for them all costs less than estimating how many differ.
-SURVEY_ABOVE = 1 << 14
+# Up to this many members, a table with room for all costs less than estimating how many differ.
+SAMPLE_ABOVE = 1 << 14
 # A direct table may have this many bytes per value and member: clearing it takes time.
 _TABLE_BYTES_PER_VALUE = 2
 # Or this many per member, which a hash table would take anyway.
 _TABLE_BYTES_PER_MEMBER = 32
-# With this many members per value, a table of the values weeds them out first.
-_LOPSIDED = 8
+# With this many members per value, the members are first filtered by a table of the values.
+_MEMBERS_PER_VALUE = 8
 
 
-def lopsided_above(size: int) -> int:
+def most_members(size: int) -> int:
     """The most members that are worth a table, in order to look up `size` values."""
-    return max(SURVEY_ABOVE, _LOPSIDED * size)
+    return max(SAMPLE_ABOVE, _MEMBERS_PER_VALUE * size)
 
 
 def direct_range(members: Source, size: int, entry_bytes: int) -> direct_table.Range | None:

@@ -3,15 +3,15 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from numbaops._core import factors, keys, layout
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
-from numbaops._cpu.factorize import factors as factorizing
+from numbaops._core.types import Argument
 from numbaops._cpu.factorize import in_cache
+from numbaops._cpu.factorize.factors import factorize, find_runs
 from numbaops._cpu.pointers.key_source import ARRAY, LARGEST_KEY, describe
 from numbaops._cpu.pointers.launch import NO_INDICES, NO_KEYS
 from numbaops._cpu.sorting import radix
@@ -22,22 +22,22 @@ TINY = 1024
 
 _Run = Callable[[np.ndarray], tuple[np.ndarray, ...]]
 
-unique_consecutive = functools.partial(factors.unique_consecutive, factorizing.find_runs)
+unique_consecutive = functools.partial(factors.unique_consecutive, find_runs)
 
 
-def unique(array: np.ndarray, **params: Any) -> tuple[np.ndarray, ...]:
+def unique(array: np.ndarray, **params: Argument) -> tuple[np.ndarray, ...]:
     """The values, then those of the index, inverse and counts that are asked for."""
     return unique_plan(layout.of(array), **params)(array)
 
 
 @planner
-def unique_plan(laid_out: Layout, /, **params: Any) -> _Run:
+def unique_plan(laid_out: Layout, /, **params: Argument) -> _Run:
     """`unique` for arrays of one layout. The parameters are those of `factors.unique`."""
     is_plain = params["sorted"] and params["axis"] is None and params["index_dtype"].itemsize == 8
     if is_plain and laid_out.dtype.kind not in "cSU" and 0 < math.prod(laid_out.shape) <= TINY:
         asked = params["return_index"], params["return_inverse"], params["return_counts"]
         return _tiny(laid_out, *asked, params["equal_nan"])
-    return functools.partial(factors.unique, factorizing.factorize, **params)
+    return functools.partial(factors.unique, factorize, **params)
 
 
 def _tiny(laid_out: Layout, index: bool, inverse: bool, counts: bool, equal_nan: bool) -> _Run:
@@ -47,7 +47,7 @@ def _tiny(laid_out: Layout, index: bool, inverse: bool, counts: bool, equal_nan:
     words, room = describe(shape, strides, dtype, dtype), radix.room(size, ordered=True)
     arrays = words, NO_KEYS, NO_INDICES, NO_INDICES, NO_INDICES
     launch = pool.launcher()
-    job = in_cache.group_in_one.job((0, size), arrays, (ceiling, radix.address()))
+    job = in_cache.group_kernel.job((0, size), arrays, (ceiling, radix.address()))
 
     def run(array: np.ndarray) -> tuple[np.ndarray, ...]:
         source = words.copy()

@@ -37,16 +37,16 @@ from numbaops._cpu.pointers.launch import (
 )
 from numbaops._cpu.sorting import sampling
 
-# Keys per bucket: small buckets sort in L1, but dealing into many of them thrashes the cache.
+# Keys per bucket: small buckets sort in L1, but scattering into many of them thrashes the cache.
 _BUCKET_SIZE = 2048
 _MAX_BUCKETS = 700
-# Sampled keys per bucket: evener buckets against time before the threads start.
+# Sampled keys per bucket. More give evener buckets, and delay the start of the threads.
 _OVERSAMPLING = 4
 # The search tree has a cache line of limits per node.
 _BRANCHES = LINE_KEYS + 1
-# The grids to try: up to 2**bits cells, to which rounding may merge so many buckets, which then
-# sort in a slower cache. A fine grid takes more cache only where the keys are spread over all of
-# it, and floats of both signs are not.
+# The grids to try, as the bits of a cell's number and the most buckets that rounding may merge.
+# Merged buckets sort more slowly. A fine grid takes more cache only if the keys spread over all of
+# it, which floats of both signs don't.
 _GRIDS = (16, 3), (18, 3), (20, 12)
 
 _BUCKET = np.dtype(np.uint16)
@@ -54,7 +54,7 @@ _NO_BUCKETS = np.empty(0, _BUCKET)
 
 
 class Finder(NamedTuple):
-    """Either a tree or a grid. The other is empty."""
+    """What finds a key's bucket: either a tree or a grid. The other is empty."""
 
     tree: np.ndarray = NO_KEYS
     cells: np.ndarray = _NO_BUCKETS
@@ -73,7 +73,7 @@ def classify(source: Source, bounds: Bounds) -> tuple[np.ndarray, np.ndarray, np
 
 
 def choose(source: Source, buckets: int) -> tuple[Finder, np.ndarray]:
-    """What finds about so many buckets, and the greatest key of each but the last."""
+    """A finder for about this many buckets, and the greatest key of each but the last."""
     limits, any_frequent = _choose_limits(source, buckets)
     rounded = None if any_frequent else _grid(limits, source.size)
     return rounded or (tree_of(limits), limits)
@@ -148,7 +148,7 @@ def descend(tree: Pointer, depth: int, block: Pointer, count: int, found: Pointe
     """Write how many of a tree's limits lie below each key."""
     for i in range(count):
         found[i] = count_below(tree, block[i])
-    # Level by level across the block, so that no load waits for the one before it.
+    # All keys of the block descend each level together, so that their loads overlap.
     nodes_above = 1
     for _ in range(1, depth):
         level = advance(tree, nodes_above * LINE_KEYS)

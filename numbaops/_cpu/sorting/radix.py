@@ -1,8 +1,8 @@
-"""One thread's radix sort, for keys that fit in its cache.
+"""One thread's most-significant-digit radix sort, for keys that fit in its cache.
 
-A counting pass deals the keys into about as many bins as there are keys, by the leading bits of
-their own range. Crowded bins are dealt again, which takes at least four bits off their range each
-time, so no input takes more than 16 passes. What disorder is left is local, and cheap to mend.
+A counting pass scatters the keys into about as many bins as there are keys, by the leading bits of
+their own range. Crowded bins get another pass, which takes at least four bits off their range, so
+no input needs more than 16. The keys are then near their places, and an insertion sort finishes.
 """
 
 from collections.abc import Callable
@@ -23,9 +23,9 @@ from numbaops._cpu.compile.typesystem import INT64, pointer_type
 from numbaops._cpu.pointers.key_source import key_range
 from numbaops._cpu.pointers.launch import Bounds, Pointer, given, running_total, signed
 
-# Counters take half of a word. So must a position, for two rounds to cover a key.
+# Counters have 32 bits. So must a position, or sorting with positions would need a third round.
 _MOST_KEYS = 1 << 32
-# A bin with more keys is dealt again: set-up per pass against the moves of an insertion sort.
+# A bin with more keys gets another pass, whose set-up costs less than an insertion sort would.
 _CROWDED = 16
 # More bins mean fewer passes, until the counters no longer fit in cache.
 _MAX_BIN_BITS = 16
@@ -50,19 +50,19 @@ def _descents(keys: Pointer, count: int) -> int:
 
 
 @jit.helper
-def _deal(
+def _counting_pass(
     keys: Pointer, start: int, count: int, spare: Pointer, bins: Pointer, top: Pointer
 ) -> int:
-    """Order a stretch by its leading bits. List its crowded bins at `top`, and return how many."""
-    stretch = advance(keys, start)
-    low, high = key_range(stretch, count)
+    """Order a segment by its leading bits. Push its crowded bins at `top`, and return how many."""
+    segment = advance(keys, start)
+    low, high = key_range(segment, count)
     shift = np.uint64(max(0, bit_length(high - low) - min(bit_length(count), _MAX_BIN_BITS)))
     used = signed((high - low) >> shift) + 1
     for b in range(used):
         bins[b] = 0
     for i in range(count):
-        spare[i] = stretch[i]
-        bins[(stretch[i] - low) >> shift] += np.uint32(1)
+        spare[i] = segment[i]
+        bins[(segment[i] - low) >> shift] += np.uint32(1)
     total = crowded = 0
     for b in range(used):
         size = signed(bins[b])
@@ -75,12 +75,12 @@ def _deal(
         key = spare[i]
         b = (key - low) >> shift
         position = bins[b]
-        bins[b], stretch[position] = position + np.uint32(1), key
+        bins[b], segment[position] = position + np.uint32(1), key
     return crowded
 
 
 @jit.helper
-def _mend(keys: Pointer, count: int) -> None:
+def _insertion_sort(keys: Pointer, count: int) -> None:
     """Sort keys that are near their places."""
     for step in range(2 * _EXCHANGE_ROUNDS):
         pairs = advance(keys, step & 1)
@@ -107,13 +107,13 @@ def _sort_words(keys: Pointer, count: int, scratch: Pointer) -> None:
         top = advance(stack, 2 * depth)
         start, size = signed(top[0]), signed(top[1])
         if _descents(advance(keys, start), size):
-            depth += _deal(keys, start, size, scratch, as_halves(bins), top)
-    _mend(keys, count)
+            depth += _counting_pass(keys, start, size, scratch, as_halves(bins), top)
+    _insertion_sort(keys, count)
 
 
 def _sort(keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> int:
-    # For `order`, each position rides in the low bits of its key. If that pushes out some of the
-    # key's own, a stretch that differs only in those, and is out of order, is sorted again by them.
+    # For `order`, each position is packed into the low bits of its key. If that pushes out some of
+    # the key's own bits, a segment that is out of order only in those is sorted again by them.
     one, width = np.uint64(1), np.uint64(bit_length(count - 1))
     low = lost = np.uint64(0)
     if given(order):
@@ -123,7 +123,7 @@ def _sort(keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> int:
             order[i] = (keys[i] - low) >> lost << width | np.uint64(i)
     position_mask, lost_mask = (one << width) - one, (one << lost) - one
 
-    # One call serves every round, since each call is a copy to compile.
+    # Every round goes through one call, since helpers are inlined and each copy must be compiled.
     start, stop, checked = 0, count, 1
     while start < stop:
         _sort_words(advance(order if given(order) else keys, start), stop - start, scratch)
@@ -131,7 +131,7 @@ def _sort(keys: Pointer, count: int, order: Pointer, scratch: Pointer) -> int:
         while lost and checked < count and start == stop:
             prefix = order[checked] >> width
             before, after = order[checked - 1] & position_mask, order[checked] & position_mask
-            # One branch, and a rare one: ties in the prefix alone are common where keys repeat.
+            # Both tests share one branch, which is rarely taken. The first alone is unpredictable.
             if (
                 max(order[checked - 1] >> width ^ prefix, np.uint64(keys[before] <= keys[after]))
                 < one
@@ -177,12 +177,12 @@ def sort(sorter: int, keys: Pointer, count: int, order: Pointer, scratch: Pointe
 
 
 def share_out(edges: np.ndarray, bounds: Bounds) -> list[int]:
-    """The bounds of tasks that have whole stretches between `edges`, as near `bounds` as can be."""
+    """Near `bounds`, the bounds of tasks that each get whole segments between `edges`."""
     return list(dict.fromkeys(edges.searchsorted(bounds).tolist()))
 
 
 def share_scratch(sizes: np.ndarray, tasks: Bounds, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The `room` for each task's largest stretch, and where each task's share starts."""
+    """The `room` for each task's largest segment, and where each task's share starts."""
     largest = np.maximum.reduceat(sizes, np.array(tasks[:-1], np.intp)).tolist()
     shares = running_total(np.array([room(size, ordered) for size in largest]))
     return np.empty(shares[-1], np.uint64), shares

@@ -9,12 +9,12 @@ from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
 
 # A batch of keys is a cache miss, and costs as much as this many elements in a row.
 _ELEMENTS_PER_BATCH = 128
-# Keys per stretch. With only one, the sample would miss the repeats that lie close together.
+# Consecutive keys per batch. With only one, a sample would miss repeats that lie close together.
 BATCH = 8
 
 
 def draw(source: Source, count: int, batch: int = BATCH) -> np.ndarray:
-    """About `count` keys, in a batch from each of some equal stretches of `source`."""
+    """About `count` keys, as one batch from each of some equal parts of `source`."""
     batch = min(batch, source.size)
     batches = max(1, min(count, source.size) // batch)
     sample = np.empty(batches * batch, np.uint64)
@@ -35,7 +35,7 @@ def _draw(
     seed: Key,
 ) -> int:
     for i in range(start, stop):
-        # At random, so that no period of the input hides keys; but no element is drawn twice.
+        # A random place keeps periodic input from hiding keys. No element is drawn twice.
         chance = signed(hashing.mix(np.uint64(i), seed) >> np.uint64(16))
         position = i * length + chance % (length // batch) * batch
         read(source, position, batch, advance(sample, i * batch))

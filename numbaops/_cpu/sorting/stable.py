@@ -27,26 +27,26 @@ from numbaops._cpu.pointers.launch import (
 from numbaops._cpu.sorting import bucket_scatter, radix
 
 
-def sort(values: np.ndarray, /, *riders: np.ndarray) -> tuple[np.ndarray, ...]:
-    """`values` in ascending order, followed by `riders` in the same order. All are new arrays."""
+def sort(values: np.ndarray, /, *payloads: np.ndarray) -> tuple[np.ndarray, ...]:
+    """`values` in ascending order, followed by `payloads` in the same order. All are new arrays."""
     if values.dtype.kind == "c" or not values.size:
         order = argsort(values)
-        return tuple([take(array, order) for array in (values, *riders)])
+        return tuple([take(array, order) for array in (values, *payloads)])
     source = Source(values)
-    ascending, order = sort_keys(source, ordered=bool(riders))
+    ascending, order = sort_keys(source, ordered=bool(payloads))
     # Decoding is quicker than fetching each value, but it loses the bits of zeros and NaNs.
-    stretches = keys.shared_stretches(ascending, values.dtype)
+    shared = keys.shared_stretches(ascending, values.dtype)
     result = decode(ascending, values.dtype)
-    for key, stretch in stretches:
-        positions = order[stretch] if riders else _positions_of(source, key)
-        if positions.size != stretch.stop - stretch.start:
+    for key, places in shared:
+        positions = order[places] if payloads else _positions_of(source, key)
+        if positions.size != places.stop - places.start:
             raise modified()
-        result[stretch] = take(values, positions)
-    return result, *[take(rider, order) for rider in riders]
+        result[places] = take(values, positions)
+    return result, *[take(payload, order) for payload in payloads]
 
 
 def argsort(values: np.ndarray, /) -> np.ndarray:
-    """Where each value that `sort` gives came from."""
+    """The positions in `values` of the elements that `sort` gives."""
     if not values.size:
         return np.empty(0, np.intp)
     if values.dtype.kind != "c":
@@ -61,11 +61,13 @@ def sort_keys(source: Source, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
     size = source.size
     if size > bucket_scatter.PAYS_ABOVE:
         order = indices(size, ordered)
-        dealt = bucket_scatter.deal(source, order)[0]
+        bucketed = bucket_scatter.distribute(source, order)[0]
     else:
         order = np.arange(size, dtype=np.int64) if ordered else NO_INDICES
-        dealt = bucket_scatter.Dealt(keys_of(source), np.array([0, size]), np.array([size]), [0, 1])
-    ascending, edges, unsorted, tasks = dealt
+        bucketed = bucket_scatter.Bucketed(
+            keys_of(source), np.array([0, size]), np.array([size]), [0, 1]
+        )
+    ascending, edges, unsorted, tasks = bucketed
     scratch, shares = radix.share_scratch(unsorted, tasks, ordered)
     _sort_buckets(tasks, ascending, edges, unsorted, scratch, shares, order, radix.address())
     return ascending, order
@@ -87,7 +89,7 @@ def _sort_buckets(
     task: int,
     start: int,
     stop: int,
-    dealt: Pointer,
+    bucketed: Pointer,
     edges: Pointer,
     unsorted: Pointer,
     scratch: Pointer,
@@ -97,7 +99,7 @@ def _sort_buckets(
 ) -> int:
     own_scratch, ordered = advance(scratch, shares[task]), given(all_origins)
     for bucket in range(start, stop):
-        stored, origins = advance(dealt, edges[bucket]), advance(all_origins, edges[bucket])
+        stored, origins = advance(bucketed, edges[bucket]), advance(all_origins, edges[bucket])
         count = unsorted[bucket]
         if not count:
             continue

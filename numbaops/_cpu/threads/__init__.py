@@ -1,1 +1,1 @@
-"""The thread pool."""
+"""The thread pool: `pool` is its Python side, and `workers` its native side."""

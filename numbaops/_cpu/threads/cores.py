@@ -9,17 +9,17 @@ from pathlib import Path
 
 
 def allowed() -> int:
-    """The cores that it may run on."""
+    """How many cores the process may run on."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def affordable(root: Path = Path("/")) -> int:
-    """Those of them that the tightest quota of its control groups pays for, wholly or in part."""
+    """`allowed`, limited by the tightest CPU quota of its control groups, which is rounded up."""
     return min(allowed(), *map(_quota, _control_groups(root)), sys.maxsize)
 
 
 def _control_groups(root: Path) -> Iterator[Path]:
-    """Its own and all above them. In a container, one of those above may stand for its own."""
+    """The process's groups and their parents. A container may mount its group as a parent."""
     with contextlib.suppress(OSError):
         for line in os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines():
             _, controllers, path = line.split(":", 2)

@@ -8,7 +8,7 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,10 +17,12 @@ from numbaops._cpu.compile import background, jit, typesystem
 from numbaops._cpu.threads import cores, workers
 
 MAX_THREADS = 1024
-# Calling a thread costs about as much as so many elements of a fold. The time of a job is least
-# when its crew is the square root of their ratio.
-_ELEMENTS_PER_CALL = 1 << 12
+# Waking a thread costs about as much as summing this many elements. A job is quickest when its
+# number of threads is the square root of its elements divided by this.
+_ELEMENTS_PER_WAKE = 1 << 12
 _METH_FASTCALL = 0x80
+
+_Value = TypeVar("_Value")
 
 
 def _default_threads() -> int:
@@ -35,7 +37,7 @@ def _default_threads() -> int:
     return min(cores.affordable(), limit or MAX_THREADS, MAX_THREADS)
 
 
-def immortal(value: Any) -> Any:
+def immortal(value: _Value) -> _Value:
     """Keep `value` past the interpreter's shutdown, when native code may still read it."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
     return value
@@ -44,15 +46,12 @@ def immortal(value: Any) -> Any:
 _memory = immortal(
     np.zeros((workers.FIRST_THREAD + MAX_THREADS * workers.ROW_BYTES) // 8, np.int64)
 )
-_THREADS, _CORES, _WORKER_ENTRY = (
-    workers.THREADS // 8,
-    workers.CORES // 8,
-    workers.WORKER_ENTRY // 8,
-)
+_THREADS, _CORES = workers.THREADS // 8, workers.CORES // 8
+_WORKER_ENTRY = workers.WORKER_ENTRY // 8
 _memory[_THREADS], _memory[_CORES] = _default_threads(), cores.allowed()
 
 
-def python_api(name: str, result: Any, *arguments: Any) -> Any:
+def python_api(name: str, result: type | None, *arguments: type) -> Callable[..., Any]:
     """A function of CPython's C API, without retyping the one that `ctypes.pythonapi` shares."""
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
@@ -95,7 +94,7 @@ def set_num_threads(n: int) -> None:
     before = width()
     _memory[_THREADS], _memory[_CORES] = n, cores.allowed()
     if width() != before:
-        # They would give the same bits, from chunks that suit other threads.
+        # Old plans would give the same bits, but their chunks suit another number of threads.
         plans.forget()
 
 
@@ -106,7 +105,7 @@ def width() -> int:
 
 @contextlib.contextmanager
 def alone() -> Iterator[None]:
-    """Run this thread's kernels on this thread only, where somebody else shares out the cores."""
+    """Run this thread's kernels on this thread only, for callers with threads of their own."""
     _set_thread_local(_alone_key, 1)
     try:
         yield
@@ -136,12 +135,12 @@ def _launcher() -> Callable[..., int]:
 
 
 def header(
-    chunks: int, size: int, build: Callable[..., Any], *recipe: Hashable, cost: int = 1
+    chunks: int, size: int, build: Callable[..., object], *recipe: Hashable, cost: int = 1
 ) -> list[int]:
     """The first words of a job for the kernel `build(*recipe)`.
 
     It has `size` elements, each of which takes `cost` times as long as one of a sum.
     """
     kernel = jit.address(build, typesystem.words(4), *recipe)
-    calls = size // _ELEMENTS_PER_CALL
-    return [kernel, chunks, math.isqrt(calls * cost) if calls >= 4 else 1]
+    wakes = size // _ELEMENTS_PER_WAKE
+    return [kernel, chunks, math.isqrt(wakes * cost) if wakes >= 4 else 1]

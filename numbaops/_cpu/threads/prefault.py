@@ -1,6 +1,6 @@
-"""Having the system provide a new array's pages on many threads at once.
+"""Faults in a new array's pages on many threads at once.
 
-A job whose chunks all write to every part of an array would have each thread wait for each page.
+Otherwise, if all chunks of a job write all over the array, each thread would wait for each page.
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from numbaops._cpu.compile.intrinsics import WORD_BYTES, atomic_replace, data_of, load
 from numbaops._cpu.threads import pool, workers
 
-# With fewer threads they seldom meet, and a page is better cleared just before it is written.
+# Fewer threads seldom wait for each other, and a page is better cleared just before it is written.
 _FEWEST_THREADS = 8
 # NumPy asks for huge pages from 4 MiB on.
 _FEWEST_BYTES, _CHUNK_BYTES, _PAGE_BYTES = 4 << 20, 1 << 19, 4 << 10

@@ -1,4 +1,4 @@
-"""The native side of the thread pool: how chunks are dealt, claimed and waited for.
+"""The native side of the thread pool: how chunks are shared out, claimed and waited for.
 
 A kernel is a C function `(arguments, chunk, flags, room) -> flags`. `arguments` is the C array of
 the NumPy arrays that Python passed to `launch`; the first holds int64 words that start with a
@@ -31,18 +31,18 @@ from numbaops._cpu.compile.intrinsics import (
 
 Kernel = Callable[[int, int, int, int], int]
 
-# It stays in the first-level cache.
+# Each thread's scratch memory, which is small enough to stay in the first-level cache.
 ROOM_BYTES = 32 << 10
-# About 0.1 ms: back-to-back calls find the workers awake, and an idle program burns nothing.
+# About 0.1 ms: back-to-back calls find the workers awake, and an idle program uses no CPU.
 _SPINS = 4000
 # After so many spins a thread offers its core to others. That takes as long as ten of them.
 _SPINS_PER_YIELD = 128
-# Each thread that joins a job calls so many more. Waking one takes microseconds, so the owner of
-# the job doesn't wake them all, and where no core is free to join on, few are called.
-_CALLS = 3
+# Each thread that joins a job wakes this many more. Waking one takes microseconds, so the job's
+# owner doesn't wake them all. If no core is free, few threads join and so few are woken.
+_WAKES = 3
 
-# The header's words, in order. `_FED` is how many threads the job has work for.
-_KERNEL, _CHUNKS, _FED = range(0, 3 * WORD_BYTES, WORD_BYTES)
+# The header's words, in order. `_USEFUL_THREADS` is how many threads the job has work for.
+_KERNEL, _CHUNKS, _USEFUL_THREADS = range(0, 3 * WORD_BYTES, WORD_BYTES)
 HEADER_WORDS = 3
 
 # The pool's memory is a row of settings, a row for the running job, and a row per thread. Rows
@@ -51,7 +51,7 @@ ROW_BYTES = 128
 THREADS, CORES, ALONE_KEY, WORKER_ENTRY, _STARTED, _SPARE_ROOM = range(
     0, 6 * WORD_BYTES, WORD_BYTES
 )
-_BUSY, _ARGUMENTS, _CREW, _PENDING, _FLAGS, _CALLED = range(
+_BUSY, _ARGUMENTS, _TEAM, _PENDING, _FLAGS, _WOKEN = range(
     ROW_BYTES, ROW_BYTES + 6 * WORD_BYTES, WORD_BYTES
 )
 FIRST_THREAD = 2 * ROW_BYTES
@@ -89,7 +89,7 @@ def _wait(thread: int) -> None:
             _yield()
         if spins > _SPINS:
             atomic_swap(thread + _ASLEEP, 1)
-            # Whoever clears the flag, if not we, releases the lock: that release must be consumed.
+            # If another thread clears the flag, it releases the lock, which we must then acquire.
             if not (atomic_load(thread + _SIGNALS) and atomic_swap(thread + _ASLEEP, 0)):
                 _acquire(load(thread + _LOCK), 1)
     atomic_swap(thread + _SIGNALS, 0)
@@ -101,11 +101,11 @@ def _aligned(block: int) -> int:
 
 
 @jit.helper
-def _call_others(pool: int) -> None:
-    crew = load(pool + _CREW)
-    if atomic_load(pool + _CALLED) < crew:
-        first = atomic_add(pool + _CALLED, _CALLS)
-        for number in range(first, min(first + _CALLS, crew)):
+def _wake_others(pool: int) -> None:
+    team = load(pool + _TEAM)
+    if atomic_load(pool + _WOKEN) < team:
+        first = atomic_add(pool + _WOKEN, _WAKES)
+        for number in range(first, min(first + _WAKES, team)):
             _notify(pool + FIRST_THREAD + number * ROW_BYTES)
 
 
@@ -115,17 +115,17 @@ def _work(pool: int, number: int, room: int) -> None:
 
     Shares are contiguous, so threads seldom fault in the same page of a result.
     """
-    crew = atomic_load(pool + _CREW)
+    team = atomic_load(pool + _TEAM)
     turn = done = 0
-    while turn < crew:
-        owner = pool + FIRST_THREAD + (number + turn) % crew * ROW_BYTES
+    while turn < team:
+        owner = pool + FIRST_THREAD + (number + turn) % team * ROW_BYTES
         left = atomic_load(owner + _UNCLAIMED)
         if left == 0:
             turn += 1
         elif atomic_replace(owner + _UNCLAIMED, left, left - 1):
             # The job is read only now: the claim is what keeps it from ending.
             if not done:
-                _call_others(pool)
+                _wake_others(pool)
             arguments = load(pool + _ARGUMENTS)
             kernel = load(data_of(load(arguments)) + _KERNEL)
             chunk = load(owner + _END) - left
@@ -149,7 +149,7 @@ def _serve(thread: int) -> int:
 
 @jit.helper
 def _borrow_room(pool: int) -> int:
-    """Memory for a caller's room, or null. Allocating it each time would slow a tiny call."""
+    """Scratch memory for a caller, or null. Allocating it each time would slow a tiny call."""
     return atomic_swap(pool + _SPARE_ROOM, 0) or _allocate(ROOM_BYTES + CACHE_LINE)
 
 
@@ -174,14 +174,14 @@ def _launch(memory: int, arguments: int, count: int) -> int:
     pool = data_of(memory)
     header = data_of(load(arguments))
     chunks = load(header + _CHUNKS)
-    crew = min(chunks, load(header + _FED), load(pool + THREADS), load(pool + CORES))
+    team = min(chunks, load(header + _USEFUL_THREADS), load(pool + THREADS), load(pool + CORES))
     block = _borrow_room(pool)
     if not block:
         return _memory_error()
     # A caller that finds the pool busy runs its job alone.
-    shared = crew > 1 and not _thread_local(load(pool + ALONE_KEY))
+    shared = team > 1 and not _thread_local(load(pool + ALONE_KEY))
     shared = shared and atomic_swap(pool + _BUSY, 1) == 0
-    while shared and load(pool + _STARTED) < crew:
+    while shared and load(pool + _STARTED) < team:
         number = load(pool + _STARTED)
         thread = pool + FIRST_THREAD + number * ROW_BYTES
         store(thread + _NUMBER, number)
@@ -189,23 +189,23 @@ def _launch(memory: int, arguments: int, count: int) -> int:
             store(thread + _LOCK, _new_lock())
         _acquire(load(thread + _LOCK), 0)
         if number and not _start_worker(pool, thread):
-            crew = number
+            team = number
         else:
             store(pool + _STARTED, number + 1)
 
-    python_state = _drop_gil() if load(header + _FED) > 1 else 0
+    python_state = _drop_gil() if load(header + _USEFUL_THREADS) > 1 else 0
     flags = 0
     if shared:
         store(pool + _ARGUMENTS, arguments)
         store(pool + _FLAGS, 0)
         store(pool + _PENDING, chunks)
-        store(pool + _CALLED, 1)
-        atomic_swap(pool + _CREW, crew)
-        for number in range(crew):
+        store(pool + _WOKEN, 1)
+        atomic_swap(pool + _TEAM, team)
+        for number in range(team):
             thread = pool + FIRST_THREAD + number * ROW_BYTES
-            end = chunks * (number + 1) // crew
+            end = chunks * (number + 1) // team
             store(thread + _END, end)
-            atomic_swap(thread + _UNCLAIMED, end - chunks * number // crew)
+            atomic_swap(thread + _UNCLAIMED, end - chunks * number // team)
         _work(pool, 0, _aligned(block))
         _wait(pool + FIRST_THREAD)
         flags = load(pool + _FLAGS)
@@ -220,7 +220,7 @@ def _launch(memory: int, arguments: int, count: int) -> int:
 
 
 def worker() -> Callable[[int], int]:
-    """A worker thread's whole life, given its row of the pool."""
+    """A worker thread's main function, which takes its row of the pool's memory."""
     return _serve
 
 

@@ -16,7 +16,7 @@ from numbaops._cpu.sorting import buckets
 
 # With more buckets, fewer values are gathered, and their sums take more of the cache.
 _BUCKETS = 1024
-# Sampled values per bucket: evener buckets against time before the threads start.
+# Sampled values per bucket. More give evener buckets, and delay the start of the threads.
 _OVERSAMPLING = 8
 # With more cells, fewer values need a bisection, and the grid takes more of the cache.
 _CELLS = 1 << 15
@@ -34,7 +34,7 @@ class Census:
     """A slice's values as float64, in buckets. Floating-point errors must be ignored around it.
 
     `tops` has the greatest value that each bucket may hold. Each infinity and each frequent value
-    has a bucket to itself, and the gaps have the last.
+    has a bucket to itself, and NaNs have the last.
     """
 
     def __init__(self, values: np.ndarray) -> None:
@@ -74,7 +74,7 @@ class Census:
 def _locate(
     block: Pointer, count: int, grid: Pointer, firsts: Pointer, tops: Pointer, homes: Pointer
 ) -> Pointer:
-    """Write each key's bucket, and give the block with values in place of its keys."""
+    """Write each key's bucket, and return the block with its keys decoded to values."""
     for i in range(count):
         block[i] = _to_bits(block[i])
     values, low, scale = _as_floats(block), grid[0], grid[1]
