@@ -45,7 +45,7 @@ def _web_log(rng: np.random.Generator) -> Arrays:
 
 
 def _daily_maps(rng: np.random.Generator) -> Arrays:
-    return {"kelvin": readings((1461, 60, scaled(150)), gaps=0.05)}
+    return {"kelvin": readings((1461, 60, scaled(100)), gaps=0.05)}
 
 
 def _table_with_gaps(rng: np.random.Generator) -> Arrays:

@@ -5,6 +5,9 @@ import sys
 import numpy as np
 import xarray as xr
 
+# numbagg compiles its kernels in every process. That would swamp the plain run, and flatter us.
+xr.set_options(use_numbagg=False)
+
 values = np.load(sys.argv[1])["kelvin"]
 days = xr.date_range("2020-01-01", periods=len(values))
 latitudes = np.linspace(-70, 70, values.shape[1])
