@@ -165,7 +165,7 @@ def test_a_round_reads_a_few_values_however_long_the_slice():
         reads, nodes = 0, np.full(SumTree.words(70_000), nan)
         load, store = nodes.__getitem__, nodes.__setitem__
 
-        def held(self, place):
+        def at(self, place):
             self.reads += 1
             return x[place]
 
@@ -187,13 +187,14 @@ def test_clipping_that_takes_a_round_for_every_few_values(monkeypatch):
     monkeypatch.setattr(
         long_slice._BucketedSlice, "within", lambda *x: rounds.append(1) or within(*x)
     )
+    monkeypatch.setattr(dispatch, "LONGEST_SORTED", 1000)
     size, sigma = 400_000, 1.732
     kept, count = size, 0
     while (left := 2 * math.floor(sigma * math.sqrt((kept**2 - 1) / 12) + 0.5)) < kept:
         kept, count = left, count + 1
     got = nbo.sigma_clipped_stats(np.arange(size, dtype=float), sigma=sigma, maxiters=None)
     assert_allclose(got, [(size - 1) / 2, (size - 1) / 2, math.sqrt((kept**2 - 1) / 12)], 1e-14)
-    assert len(rounds) < 300 < 30_000 < count
+    assert 0 < len(rounds) < 300 < 30_000 < count
 
 
 @pytest.mark.parametrize("shape", [(20, 50_000), (1000, 1000), (1_000_000, 1)], ids=str)
