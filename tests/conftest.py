@@ -35,7 +35,7 @@ def kernels_only():
 @pytest.fixture(params=["kernels", "routes"])
 def both_ways(request):
     """Runs a test with the routes to NumPy closed, and again with them open as users have them."""
-    with mock.patch.dict(rules.active, ROUTES if request.param == "routes" else {}):
+    with rules.only(ROUTES if request.param == "routes" else {}):
         yield
 
 

@@ -1,16 +1,20 @@
-"""The one path from a public function to its kernel."""
+"""The one path from a public function to its kernel.
 
-import functools
+A call is described by a *key*: its op, the layouts of its arrays, and its other arguments. The
+first call with a key checks the arguments and makes a plan. Later ones only run that plan.
+"""
+
+import copy
 import inspect
-import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from numbaops._calls import foreign
-from numbaops._calls.common.arguments import NO_VALUE, only_output
+from numbaops._calls import call_plans, foreign
+from numbaops._calls.call_plans import Run, is_identical
+from numbaops._calls.common.arguments import only_output
 from numbaops._calls.common.backends import cuda
 from numbaops._calls.common.fallback import fall_back
 from numbaops._calls.common.functions import Function, Request
@@ -19,97 +23,151 @@ from numbaops._calls.foreign import roles
 from numbaops._calls.intake import ids, is_foreign
 from numbaops._calls.routes import rules
 from numbaops._core import plans
-from numbaops._core.dispatch import NoKernel, apply, host_array
+from numbaops._core.dispatch import NoKernel, apply, handler_of, host_array
+from numbaops._core.types import Argument, Params
 
-_Run = Callable[..., Any]
+_Options = tuple[Argument, ...]
+_Arrays = tuple[ndarray, ...]
 
-# Arguments of these types can't change, and hold no array. Each of the first equals only itself,
-# but 1 equals 1.0 and True, which NumPy refuses as axes, and 0.0 equals -0.0.
-_UNMISTAKABLE = (type(None), type(NO_VALUE), str, type)
-_PLAIN = (*_UNMISTAKABLE, int, float, np.dtype, np.integer, np.floating, np.bool)
 _LITERALS = frozenset([list, tuple, int, float, *(np.dtype(x).type for x in "?bhilBHILefd")])
-# Lists and arrays of up to so many numbers can be known by their values.
-_SHORT = 128
-
-_routes, _plans = rules.active, plans.of_calls
+_plans = plans.table
 
 
-def call(op: Function, a: Any, *options: Any) -> Any:
+def call(op: Function, a: Argument, *options: Argument) -> Any:
     """The body of every public function, which passes its arguments in the order it takes them.
 
-    A call like an earlier one, on NumPy arrays of the same layouts, goes straight to its plan.
-    A tiny call is mostly this function, so up to there it calls as little as it can.
+    A tiny call spends most of its time here, so the way to a plan calls no other function.
     """
-    array = a
-    if type(a) is not ndarray:
-        if type(a) in (list, tuple) and op.name in roles.EXACT and not op.takes_columns:
-            array = a = ids(a)
-            if type(a) is not ndarray:
-                return _in_full(op, a, a, options)
-        elif op.converts_literals and type(a) in _LITERALS and not is_foreign(a):
-            array = host_array(a)
-        elif op.plans_on_gpu and type(a) in gpu_types and (surveyed := cuda.survey(a)):
-            return _on_gpu(op, a, options, *surveyed)
-        elif not op.takes_columns:
-            return _in_full(op, a, a, options)
+    if type(a) is not ndarray and type(a := _converted(op, a)) is not ndarray:
+        return _call_on_other(op, a, options)
 
-    if (route := _routes.get(op.name)) and (result := route(array, *options)) is not None:
-        return result
-    if type(array) is not ndarray:
-        return _in_full(op, a, a, options)
-
-    dtype, known = array.dtype, options
-    passed: tuple[np.ndarray, ...] = (array,)
+    arrays: _Arrays = (a,)
+    described = options
     for place in op.array_places:
         if type(x := options[place]) is ndarray:
-            held = ndarray, x.dtype, x.shape, x.strides, x.flags.writeable
-            passed, known = passed + (x,), known[:place] + (held,) + known[place + 1 :]  # noqa: RUF005
-    key: Any = op, type(dtype), dtype, array.shape, array.strides, known
+            layout = ndarray, x.dtype, x.shape, x.strides, x.flags.writeable
+            arrays += (x,)
+            described = described[:place] + (layout,) + described[place + 1 :]  # noqa: RUF005
+    dtype = a.dtype
+    key = op, type(dtype), dtype, a.shape, a.strides, described
     try:
         plan = _plans.get(key)
     except TypeError:
-        places = {k for k, x in enumerate(options) if type(x) is ndarray}
-        if op.accepts_by_layout and not places.issubset(op.array_places):
-            op.array_places = tuple(sorted(places.union(op.array_places)))
-            return call(op, a, *options)
-        try:
-            plan = _plans.get(key := (*key[:-1], tuple(map(_by_value, op.names, known))))
-        except TypeError:
-            return _in_full(op, a, array, options)
-        # The plan may go on using them, after the caller has changed them.
-        options = tuple(
-            x.copy() if type(own) in (list, ndarray) else x
-            for x, own in zip(options, known, strict=True)
-        )
+        return _call_with_unhashable(op, a, options, key, arrays)
     if plan:
-        run, mistakable = plan
-        for place, planned in mistakable:
-            if options[place] is not planned and not _is_spelt_as(options[place], planned):
+        run, ambiguous = plan
+        for place, planned in ambiguous:
+            if options[place] is not planned and not is_identical(options[place], planned):
                 break
         else:
-            return run(*passed)
-    return _in_full(op, a, array, options, key, passed)
+            return run(*arrays)
+    can_be_kept = all(type(x) is ndarray or call_plans.is_plain(x) for x in options)
+    return _call_in_full(op, a, options, can_be_kept and key, arrays)
 
 
-def _on_gpu(op: Function, a: Any, options: tuple[Any, ...], layout: Hashable, export: Any) -> Any:
-    """A call on a GPU array. One like an earlier one, with no other array, goes to its plan."""
+def _converted(op: Function, a: Argument) -> Argument:
+    """A list or a number as an array, if that means the same to `op`. Anything else as it is."""
+    if type(a) in (list, tuple) and op.name in roles.EXACT and not op.takes_columns:
+        return ids(a)
+    if op.converts_literals and type(a) in _LITERALS and not is_foreign(a):
+        return host_array(a)
+    return a
+
+
+def _call_on_other(op: Function, a: Argument, options: _Options) -> Any:
+    """A call whose first argument isn't a NumPy array. A GPU array and columns have plans too."""
+    if op.plans_on_gpu and type(a) in gpu_types and (surveyed := cuda.survey(a)):
+        return _call_on_gpu(op, a, options, *surveyed)
+    has_columns = op.takes_columns and type(a) in (tuple, list) and {*map(type, a)} == {ndarray}
+    if not (has_columns and {*map(type, options)} == {int}):
+        return _call_in_full(op, a, options)
+    key = op, options, *[(x.dtype, x.shape, x.strides) for x in a]
+    plan = _plans.get(key)
+    return plan[0](*a) if plan else _call_in_full(op, a, options, key, tuple(a))
+
+
+def _call_with_unhashable(
+    op: Function, a: ndarray, options: _Options, key: tuple[Any, ...], arrays: _Arrays
+) -> Any:
+    """A call with lists or further arrays. If they are short, their values join the key."""
+    *layout, described = key
+    try:
+        plan = _plans.get(key := (*layout, tuple(map(call_plans.by_value, op.names, described))))
+    except TypeError:
+        return _call_in_full(op, a, options)
+    if plan and call_plans.fits(plan, options):
+        return plan[0](*arrays)
+    # The plan may go on using them after the caller has changed them.
+    options = tuple(
+        x if new is old else copy.deepcopy(x)
+        for x, old, new in zip(options, described, key[-1], strict=True)
+    )
+    return _call_in_full(op, a, options, key, arrays)
+
+
+def _call_on_gpu(
+    op: Function, a: Argument, options: _Options, layout: Hashable, export: Any
+) -> Any:
+    """A call on a GPU array. It gets a plan if it has no other array."""
     try:
         run, planned = _plans.get(key := (op, layout, options), (None, None))
     except TypeError:
-        return _in_full(op, a, a, options)
-    if run and _is_spelt_as(options, planned):
+        return _call_in_full(op, a, options)
+    if run and is_identical(options, planned):
         return cuda.replay(run, export)
-    result = _in_full(op, a, a, options)
-    if planned is None and _is_plain(options):
-        required, given = _named(op, a, options)
+    result = _call_in_full(op, a, options)
+    if planned is None and call_plans.is_plain(options):
+        required, given = _by_name(op, a, options)
         (first, *others), params, _, repeatable = op.accept(*required, **given)
-        is_lone = repeatable and first is a and all(x is None for x in others)
-        plans.keep(key, (is_lone and op.plan_on_gpu(export.view, *others, **params), options))
+        is_alone = repeatable and first is a and all(x is None for x in others)
+        plans.keep(key, (is_alone and op.plan_on_gpu(export.view, *others, **params), options))
     return result
 
 
-def _named(op: Function, a: Any, options: tuple[Any, ...]) -> tuple[list[Any], dict[str, Any]]:
-    """The required arguments, and those others that aren't at their defaults."""
+def _call_in_full(
+    op: Function, a: Argument, options: _Options, key: Hashable = None, arrays: _Arrays = ()
+) -> Any:
+    """Check the arguments and run the op. If it can, keep a plan for `arrays` under `key`."""
+    required, given = _by_name(op, a, options)
+    if foreign.is_among(required, given):
+        return foreign.call(op, required, given)
+    try:
+        request = op.accept(*required, **given)
+    except NoKernel as cause:
+        return fall_back(cause, op, required, given)
+    is_on_host = not handler_of(*request.arrays, request.out)
+    route, stand_in = rules.choose(op, request) if is_on_host else (None, None)
+
+    def run() -> Any:
+        can_plan = key and is_on_host and request.repeatable
+        if not (plan := can_plan and call_plans.make(op, request, options, arrays, route)):
+            return _run_once(op, request, route, given)
+        result = plan[0](*arrays)
+        # Only now has it found its kernels.
+        plans.keep(key, plan)
+        return result
+
+    if stand_in is None:
+        return run()
+    # This imports the compiler, which a program of small calls may never need.
+    from numbaops._calls import rehearsal
+
+    with rehearsal.without_waiting(op.function, required, given):
+        return run()
+    return _run_once(op, request, stand_in, given)
+
+
+def _run_once(op: Function, request: Request, route: Run | None, given: Params) -> Any:
+    arrays, params, out, _ = request
+    if route is None:
+        result = apply(op, arrays, params, out)
+    else:
+        result = route(*[x for x in arrays if x is not None], **{} if out is None else {"out": out})
+    return op.deliver(result) if out is None else only_output(given["out"])
+
+
+def _by_name(op: Function, a: Argument, options: _Options) -> tuple[list[Any], dict[str, Any]]:
+    """The required arguments, and by name those others that aren't at their defaults."""
     required, given = [a], {}
     for name, value in zip(op.names, options, strict=False):
         if (default := op.defaults[name]) is inspect.Parameter.empty:
@@ -117,81 +175,3 @@ def _named(op: Function, a: Any, options: tuple[Any, ...]) -> tuple[list[Any], d
         elif value is not default:
             given[name] = value
     return required, given
-
-
-def _in_full(
-    op: Function,
-    a: Any,
-    array: Any,
-    options: tuple[Any, ...],
-    key: Hashable = None,
-    passed: Any = (),
-) -> Any:
-    """Check the arguments and run the op. If it can be, a plan is kept under `key`."""
-    required, given = _named(op, array, options)
-    if foreign.is_among(required, given):
-        return foreign.call(op, required, given)
-    try:
-        request = op.accept(*required, **given)
-    except NoKernel as cause:
-        return fall_back(cause, op, [a, *required[1:]], given)
-    arrays, params, out, repeatable = request
-    if key and repeatable:
-        values = [(k, x) for k, x in enumerate(options) if type(x) not in (ndarray, list)]
-        if all(_is_plain(x) for _, x in values) and (run := _ready(op, request, passed)):
-            plans.keep(key, (run, [x for x in values if not isinstance(x[1], _UNMISTAKABLE)]))
-            return run(*passed)
-    result = apply(op, arrays, params, out)
-    return op.deliver(result) if out is None else only_output(given["out"])
-
-
-def _by_value(name: str, option: Any) -> Any:
-    """A short list or array of numbers, such as `q`, as a part of a key."""
-    if type(option) is list and len(option) <= _SHORT and {*map(type, option)} <= {int, float}:
-        return list, repr(option)
-    is_short = type(option) is ndarray and option.size <= _SHORT
-    if is_short and option.dtype.kind in "iuf" and name != "out":
-        return ndarray, option.dtype, option.shape, option.tobytes()
-    return option
-
-
-def _is_plain(option: Any) -> bool:
-    return all(map(_is_plain, option)) if type(option) is tuple else isinstance(option, _PLAIN)
-
-
-def _is_spelt_as(option: Any, equal: Any) -> bool:
-    """Whether two equal options also have the same types, and the same signs of their zeros."""
-    if type(option) is not type(equal):
-        return False
-    if type(option) is tuple:
-        return all(map(operator.is_, option, equal)) or all(map(_is_spelt_as, option, equal))
-    return bool(option) or repr(option) == repr(equal)
-
-
-def _ready(op: Function, request: Request, passed: tuple[np.ndarray, ...]) -> _Run | None:
-    """The whole call as a function of the `passed` arrays, if the op takes each as it is."""
-    arrays, params, out, _ = request
-    places = {id(array): k for k, array in enumerate(passed)}
-    if len(places) < len(passed) or not places.keys() <= set(map(id, (*arrays, out))):
-        return None
-    has_plan = out is None or type(op).cpu is Function.cpu
-    run = op.plan(*arrays, **params) if has_plan else functools.partial(op.cpu, **params)
-    constants, deliver = [x for x in arrays if id(x) not in places], op.deliver
-    places |= {id(x): len(passed) + k for k, x in enumerate(constants)}
-    sources = [places[id(x)] for x in arrays]
-    target, rest = None if out is None else places[id(out)], tuple(constants)
-    # A tiny call is mostly Python, so the usual ones get no more frames and lists than they need.
-    is_lone = sources[0] == 0 and all(x is None for x in arrays[1:])
-    if out is None and type(op).deliver is Function.deliver:
-        if is_lone:
-            return run
-        if sources == [*range(len(sources))]:
-            return lambda *given: run(*given + rest)
-    elif is_lone and target == 1:
-        return lambda a, out: run(a, out=out)
-
-    def replay(*given: np.ndarray) -> Any:
-        operands = map((given + rest).__getitem__, sources)
-        return deliver(run(*operands)) if target is None else run(*operands, out=given[target])
-
-    return replay

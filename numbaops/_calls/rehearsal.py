@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from numbaops._calls.common.arguments import NO_VALUE
 from numbaops._calls.routes import rules
 from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
@@ -23,7 +24,7 @@ from numbaops._cpu.threads import pool
 _MAX_SIZE = 1 << 22
 # So many elements are looked at for a summary.
 _SAMPLE_SIZE = 2048
-_OPTION_TYPES = (type(None), type(np._NoValue), int, float, str, type, np.dtype, np.generic)  # type: ignore[attr-defined]
+_OPTION_TYPES = (type(None), type(NO_VALUE), int, float, str, type, np.dtype, np.generic)
 
 # The rehearsals that this process has asked for, with their shapes rounded.
 _posted: set[Hashable] = set()
@@ -53,12 +54,16 @@ def without_waiting(
     """A block that is abandoned, with no error, at the first kernel that isn't compiled yet.
 
     The block makes the call that the arguments describe, and returns its result. The code after it
-    gets the same result in another way. `function` must be importable by its name.
+    gets the same result in another way. `function` must be importable by its name. Of nested
+    blocks, the outermost is abandoned.
     """
+    is_outermost = not jit.has_alternative.get()
     try:
         with setting(jit.has_alternative, True):
             yield
     except jit.NotCompiled:
+        if not is_outermost:
+            raise
         post(function, arguments, keywords)
 
 

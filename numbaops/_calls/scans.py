@@ -60,7 +60,8 @@ class Scan(Function):
     It skips NaN in the kinds of dtype in `skips`.
     """
 
-    accepts_by_layout = converts_literals = True
+    array_names = ("out",)
+    converts_literals = True
 
     def __init__(
         self,

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
         weighted_sums,
     )
     from numbaops._cpu.bins.searchsorted import search
-    from numbaops._cpu.bins.weighted_bincount import sums as weighted_bincount
+    from numbaops._cpu.compile.jit import NotCompiled, has_alternative
     from numbaops._cpu.elementwise.evaluate import evaluate
     from numbaops._cpu.elementwise.evaluate import plan as formula_plan
     from numbaops._cpu.elementwise.ufunc_api import elementwise as elementwise_ufunc
@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.sets.unique import unique, unique_consecutive, unique_plan
     from numbaops._cpu.sorting.stable import argsort, sort
     from numbaops._cpu.sorting.zero_nan_bits import plan as zero_nan_plan
+    from numbaops._cpu.threads.pool import width as threads_at_once
     from numbaops._cpu.windows.driver import tile_for, tiled
     from numbaops._cpu.windows.order import moving_order
 else:

@@ -22,7 +22,7 @@ OTHERS = ["empty_like", "unique", "unique_consecutive"]
 
 @pytest.mark.parametrize("name", [*map(str, ROWS), *OTHERS])
 def test_a_repeated_call_goes_straight_to_its_plan(name, monkeypatch):
-    function, op = getattr(nbo, name), functions._named(name)
+    function, op = getattr(nbo, name), functions._registry[name].op
     want = function(X[::-1].copy())
     plans.forget()
     function(X)
@@ -50,7 +50,7 @@ def test_further_arrays_are_known_by_their_layout(monkeypatch):
     with pytest.raises(ValueError, match="read-only"):
         calls(X, frozen)
     for name in ("sum", "signbit", "isin"):
-        monkeypatch.setattr(functions._named(name), "accept", None)
+        monkeypatch.setattr(functions._registry[name].op, "accept", None)
     calls(-X, np.empty(7))
 
 
@@ -96,7 +96,24 @@ def test_lists_and_short_arrays_are_known_by_their_values(monkeypatch):
     calls()
     q[0], edges[1] = 0.25, 0
     for name in ("quantile", "histogram", "max"):
-        monkeypatch.setattr(functions._named(name), "accept", None)
+        monkeypatch.setattr(functions._registry[name].op, "accept", None)
+    calls()
+
+
+def test_nested_lists_and_tuples_of_columns_have_plans(monkeypatch):
+    edges, keys = [np.array([-1.0, 0, 1]), 2], [X[0], X[1] > 0]
+
+    def calls():
+        got, want = (lib.histogram2d(X[0], X[1], edges)[0] for lib in (nbo, np))
+        np.testing.assert_array_equal(got, want)
+        np.testing.assert_array_equal(nbo.lexsort(keys), np.lexsort(keys))
+
+    calls()
+    edges[0][1], keys[0] = 0.5, X[2]
+    calls()
+    edges[0][1] = 0
+    for name in ("histogram2d", "lexsort"):
+        monkeypatch.setattr(functions._registry[name].op, "accept", None)
     calls()
 
 
@@ -110,11 +127,11 @@ def test_a_plan_has_its_own_copy_of_an_array_that_it_knows_by_value():
         assert out.all()
 
 
-def test_the_plans_of_calls_are_bounded(monkeypatch):
-    monkeypatch.setattr(plans, "_KEPT", 5)
+def test_the_plans_table_are_bounded(monkeypatch):
+    monkeypatch.setattr(plans, "_MAX_PLANS", 5)
     for length in range(1, 20):
         nbo.empty_like(np.empty(length))
-        assert 0 < len(plans.of_calls) <= 5
+        assert 0 < len(plans.table) <= 5
 
 
 def test_a_warning_about_the_arguments_is_repeated():

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
-from numbaops._calls.routes import rules
-from tests.support.route_comparison import ROUTES, by_route, check_route
+from numbaops._calls.routes import numpy_versions, rules
+from tests.support.route_comparison import ROUTES, always, by_route, check_route
 
 pytestmark = pytest.mark.draft_kernels
 
@@ -41,45 +41,59 @@ TESTS = [
     *calls([ODD, ODD.T, np.array(-np.inf), -IDS], {}),
     *calls([ODD], {"where": IDS > 9}, {"where": IDS > 9, "out": TRUTHS}, {"out": TRUTHS}),
 ]
-SORTS = calls([*FLOATS, BYTES, TIMES], *AXES)
+COUNTS = calls([ODD, ODD.T, TRUTHS, IDS.reshape(6, 9, 10), GAPS.astype("f2")], *ALONG)
+APART = PLAIN.astype("f4") + 9
+SIGNALLING = np.where(PLAIN > 1, np.array(0x7FF1 << 48).view("f8"), PLAIN + 9)
+SORTS = calls([*FLOATS, BYTES, TIMES, BYTES.reshape(6, 9, 10).transpose(1, 2, 0)], *AXES)
 MEDIANS = [
     *calls([PLAIN, ODD[:, 1:], BYTES, np.sort(BYTES, None), IDS + 2**60], {}, {"keepdims": True}),
     *calls(np.array(EXTREMES)),
+    *calls([IDS.reshape(90, 2, 3).transpose(1, 2, 0)], {"axis": 2}, {"axis": (0, 2)}),
     *calls([IDS, BYTES[:, 1:]], {"axis": 1}),
 ]
 CASES = {
-    "empty_like": LIKE,
     "zeros_like": LIKE,
     "ones_like": LIKE,
-    "full_like": pairs((ODD.T, -0.0), (IDS, 2.7), (IDS, np.nan), (BYTES, 300)),
+    "full_like": pairs((ODD.T, -0.0), (IDS, 2.7), (IDS, np.nan), (BYTES, 200)),
     **dict.fromkeys(["signbit", "isnan", "isinf", "isfinite"], TESTS),
-    "count_nonzero": calls([ODD, TRUTHS, ODD[:0]]),
-    **dict.fromkeys(["any", "all", "min", "max", "nanmin", "nanmax"], calls([TRUTHS], *ALONG)),
+    **dict.fromkeys(["count_nonzero", "nancount", "anynan", "allnan", "any", "all"], COUNTS),
+    **dict.fromkeys(["min", "max", "nanmin", "nanmax"], calls([TRUTHS, IDS, APART], *ALONG)),
     **dict.fromkeys(["argmin", "argmax"], calls([ODD, ODD.T, TRUTHS], *ALONG)),
-    **dict.fromkeys(["nanargmin", "nanargmax"], calls([BYTES], *ALONG)),
+    **dict.fromkeys(["nanargmin", "nanargmax"], calls([BYTES, ODD, SIGNALLING], *ALONG)),
     "sort": SORTS,
     "argsort": SORTS,
-    "lexsort": calls([(ODD[0], IDS[0] // 9), [TEXT[0], TRUTHS[0]], IDS // 9, (IDS[0], IDS[0, 1:])]),
+    "lexsort": calls([(ODD[0], IDS[0] // 9), [TEXT[0], TRUTHS[0]], IDS // 9]),
     "median": MEDIANS + calls([GAPS[:, :40], GAPS[:2].astype("f4")], {"axis": 1}),
     "nanmedian": MEDIANS,
     "unique": calls(
-        [ODD, ODD[0, :30], IDS, IDS[0, :9], TEXT], {}, {"return_counts": True}, {"equal_nan": False}
+        [ODD.T, ODD[0, :30], IDS, IDS[0, :9], TEXT],
+        {},
+        {"return_counts": True},
+        {"equal_nan": False},
+        {"return_inverse": True},
     ),
     "isin": [
-        *pairs((ODD.T, ODD[0, :9]), (ODD, ODD[0]), (IDS, IDS[0, :20]), (IDS, 7), (TIMES, TIMES)),
-        *pairs((TEXT, TEXT[0, :9]), (IDS + 2**60, PLAIN[0]), (PLAIN, IDS + 2**60)),
+        *pairs(
+            (ODD.T, ODD[0, :9]),
+            (ODD.T, ODD[0]),
+            (IDS.T, IDS[0, :20]),
+            (IDS[0], IDS[1]),
+            (IDS, 7),
+            (TIMES, TIMES),
+        ),
+        *pairs((TEXT.T, TEXT[0, :9]), (IDS + 2**60, PLAIN[0]), (PLAIN, IDS + 2**60)),
         *pairs((ODD, ODD[0, :9]), (IDS, IDS[0, :20] * 10**9), (ODD[0, 0, ...], 0.0), invert=True),
     ],
     "searchsorted": [
-        *pairs((EDGES, ODD), (EDGES, 0.0), (np.sort(TIMES), TIMES)),
+        *pairs((EDGES, ODD), (EDGES, ODD.T), (EDGES, 0.0), (np.sort(TIMES), TIMES)),
         *pairs((np.sort(ODD[0]), ODD), (EDGES, IDS), side="right"),
         *pairs((ODD[0], ODD), sorter=np.argsort(ODD[0])),
     ],
     "digitize": [
-        *pairs((ODD, EDGES), (ODD, EDGES[::-1]), (0.3, EDGES[::-1])),
+        *pairs((ODD, EDGES), (ODD.T, EDGES[::-1]), (0.3, EDGES[::-1])),
         *pairs((ODD, EDGES), (ODD, EDGES[::-1]), (ODD, EDGES[2:4]), right=True),
     ],
-    "bincount": calls([IDS[0], IDS[0].tolist(), -IDS[0], IDS], {}, {"minlength": 50}),
+    "bincount": calls([IDS[0], IDS[0].tolist(), -IDS[0]], {}, {"minlength": 50}),
     "histogram": [
         *calls([PLAIN, IDS, ODD], {}, {"bins": EDGES}, {"range": (-1, 1), "density": True}),
         *calls([PLAIN], {"bins": "auto"}, {"weights": 10.0**IDS}),
@@ -92,7 +106,7 @@ CASES = {
 @pytest.mark.parametrize("name", ROUTES)
 def test_a_route_equals_its_kernel(name):
     for k, (arguments, options) in enumerate(CASES[name]):
-        assert check_route(name, arguments, options), k
+        assert check_route(name, arguments, options, always), k
 
 
 # Values for each optional parameter of a function that has a route. A function among them is given
@@ -141,8 +155,9 @@ OPTIONS = {
 REQUIRED = {
     "full_like": [(ODD.T, 2.5)],
     "count_nonzero": [(IDS,)],
-    **{name: [(TRUTHS,), (~TRUTHS,)] for name in ["any", "all", "min", "max", "nanmin", "nanmax"]},
-    **{name: [(BYTES,)] for name in ["nanargmin", "nanargmax"]},
+    **{name: [(TRUTHS,), (~TRUTHS,)] for name in ["any", "all", "min", "max"]},
+    **{name: [(TRUTHS,), (SIGNALLING,)] for name in ["nanmin", "nanmax"]},
+    **{name: [(BYTES,), (GAPS,)] for name in ["nanargmin", "nanargmax"]},
     "lexsort": [((IDS // 9, ODD),)],
     "median": [(PLAIN,), (IDS,)],
     "nanmedian": [(GAPS,), (IDS,)],
@@ -162,11 +177,11 @@ def test_a_route_honours_or_declines_each_pair_of_options(name):
     optional = [x.name for x in parameters if x.default is not x.empty]
     choices = [(key, value) for key in optional for value in OPTIONS[key]]
     for arguments in REQUIRED.get(name, [(ODD.T,)]):
-        assert check_route(name, arguments, {})
+        assert check_route(name, arguments, {}, always)
         for pair in itertools.combinations_with_replacement(choices, 2):
             if pair[0] is pair[1] or pair[0][0] != pair[1][0]:
                 options = {k: x(arguments[0]) if inspect.isfunction(x) else x for k, x in pair}
-                check_route(name, arguments, options)
+                check_route(name, arguments, options, always)
 
 
 @pytest.mark.parametrize(
@@ -178,7 +193,12 @@ def test_a_route_honours_or_declines_each_pair_of_options(name):
         ("isnan", [PLAIN], {"out": np.ma.array(TRUTHS)}),
         ("any", [TRUTHS], {"where": TRUTHS}),
         ("argmax", [PLAIN], {"axis": True}),
-        ("nanargmax", [ODD], {}),
+        ("nanargmax", [np.array([np.nan, -np.inf])], {}),
+        ("max", [np.array([0.0, -0.0])], {}),
+        ("min", [ODD], {}),
+        ("nanmin", [NANS], {}),
+        ("nanmedian", [NANS], {}),
+        ("argmax", [IDS.reshape(6, 9, 10).T], {"axis": 1}),
         ("sort", [PLAIN], {"descending": True}),
         ("sort", [PLAIN], {"kind": "stable", "stable": True}),
         ("argsort", [np.array([1, None])], {}),
@@ -192,7 +212,7 @@ def test_a_route_honours_or_declines_each_pair_of_options(name):
     ],
 )
 def test_where_numpy_would_differ_the_route_declines(name, arguments, options):
-    assert by_route(name, arguments, options) is None
+    assert by_route(name, arguments, options, always) is None
 
 
 @pytest.mark.parametrize("name", ["argsort", "searchsorted"])
@@ -217,13 +237,19 @@ def test_large_ids_that_round_to_one_float_do_not_match_each_other(both_ways):
 @pytest.mark.parametrize("name", ["bincount", "lexsort"])
 def test_numpy_gets_a_copy_where_it_trusts_two_passes_to_agree(name, monkeypatch):
     x, given = BYTES[0] if name == "bincount" else BYTES, []
-    monkeypatch.setattr(rules, name, lambda a, *options: given.append(a) or a)
+    monkeypatch.setattr(numpy_versions, name, lambda a, *options: given.append(a) or a)
     assert by_route(name, (x,), {})
     assert not np.shares_memory(given[0], x)
 
 
-def test_routes_open_again(monkeypatch):
-    monkeypatch.setitem(rules.active, "sort", ROUTES["sort"])
-    with rules.closed():
-        assert not rules.active
-    assert rules.active == {"sort": ROUTES["sort"]}
+def test_no_plan_outlives_the_opening_or_closing_of_its_route(monkeypatch):
+    x, calls = IDS[0], []
+    monkeypatch.setattr(numpy_versions, "bincount", lambda *given: calls.append(1) or np.zeros(1))
+    nbo.bincount(x)
+    with rules.only(ROUTES):
+        nbo.bincount(x)
+        with rules.closed():
+            nbo.bincount(x)
+        nbo.bincount(x)
+    nbo.bincount(x)
+    assert len(calls) == 2

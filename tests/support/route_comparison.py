@@ -7,10 +7,16 @@ from unittest import mock
 import numpy as np
 
 import numbaops as nbo
+from numbaops._calls.common import functions
 from numbaops._calls.routes import rules
 
 # `conftest` imports this module before it closes the routes.
 ROUTES = dict(rules.active)
+
+
+def always(*arrays, **params):
+    """A rule under which a NumPy version takes all that it can, as it does in a first run."""
+    return True
 
 
 def bits(value):
@@ -19,7 +25,8 @@ def bits(value):
         return [*map(bits, value)]
     if not isinstance(value, np.ndarray | np.generic):
         return value
-    return type(value), value.dtype, value.shape, value.tobytes()
+    strides = [step for step, n in zip(value.strides, value.shape, strict=True) if n > 1]
+    return type(value), value.dtype, value.shape, strides if value.size else [], value.tobytes()
 
 
 def outcome(name, arguments, options):
@@ -45,17 +52,20 @@ class Declined(BaseException):
     """Ends a call that its route has declined, before any kernel is compiled for it."""
 
 
-def by_route(name, arguments, options):
+def by_route(name, arguments, options, rule=None):
     """The `outcome` that the route gives, or None if it leaves the call to the kernel."""
-    reached = []
+    route, reached = ROUTES[name], []
 
-    def route(*given):
-        reached.append(name)
-        if (result := ROUTES[name](*given)) is None:
-            raise Declined
-        return result
+    def decline(*arrays, **params):
+        raise Declined
 
-    with mock.patch.dict(rules.active, {name: route}):
+    def version(*arrays, **params):
+        run = route.version(*arrays, **params)
+        return run and (lambda *given, **out: reached.append(name) or run(*given, **out))
+
+    spied = route._replace(version=version, rule=rule or route.rule)
+    op = functions._registry[getattr(nbo, name).__name__].op
+    with rules.only({name: spied}), mock.patch.multiple(op, plan=decline, cpu=decline):
         try:
             found = outcome(name, arguments, options)
         except Declined:
@@ -63,10 +73,10 @@ def by_route(name, arguments, options):
     return found if reached else None
 
 
-def check_route(name, arguments, options):
+def check_route(name, arguments, options, rule=None):
     """Whether the route answers the call. If it does, the kernel's outcome must be the same."""
     assert not rules.active
-    if (routed := by_route(name, arguments, options)) is None:
+    if (routed := by_route(name, arguments, options, rule)) is None:
         return False
     direct = outcome(name, arguments, options)
     assert routed == direct, (

@@ -67,7 +67,7 @@ def widths_of(backend: Backend, every: Sequence[np.ndarray]) -> list[Any]:
 class Counting(OnBackend):
     """The op that counts, or weighs, each of the integers from 0 up."""
 
-    accepts_by_layout = True
+    array_names = ("weights",)
 
     def accept(self, x: Any, weights: Any = None, minlength: Any = 0) -> Request:
         is_listed = not isinstance(x, np.ndarray) and not handler_of(x)
@@ -130,6 +130,7 @@ class Histogram(OnBackend):
     edges follow. Edges are None unless they are another kind of array than NumPy's.
     """
 
+    array_names = "y", "weights"
     converts_literals = True
 
     def accept(
@@ -237,7 +238,7 @@ class JointHistogram(Histogram):
             for pair in zip(_per_axis(bins), (None, None) if range is None else range, strict=True)
         )
         arrays = x, weights, x_edges, y, y_edges
-        return self._request(arrays, (x_division, y_division), density, False)
+        return self._request(arrays, (x_division, y_division), density, True)
 
     def check_shapes(self, x: Any, weights: Any, *others: Any) -> None:
         if not same_shape(x, others[1]):

@@ -79,7 +79,7 @@ class OnBackend(Function):
 class Searching(OnBackend):
     """The op that counts the entries of a sorted table that precede each value."""
 
-    accepts_by_layout = True
+    array_names = "v", "sorter"
 
     def accept(self, a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Request:
         arrays = operand(a), operand(v), sorter if sorter is None else operand(sorter)
@@ -103,7 +103,9 @@ class Searching(OnBackend):
 
 
 class Digitizing(OnBackend):
-    """The op that gives each value's bin. Edges from the host are a parameter, for any device."""
+    """The op that gives each value's bin. For other arrays, NumPy's edges are a parameter."""
+
+    array_names = ("bins",)
 
     def accept(self, x: Any, bins: Any, right: Any = False) -> Request:
         x, bins = operand(x), operand(bins)
@@ -111,8 +113,8 @@ class Digitizing(OnBackend):
         self.reference(stand_in(values), stand_in(table))
         require_comparable(table.dtype, values.dtype)
         params = {"right": bool(right), "edges": None}
-        if handler_of(bins):
-            return Request((x, bins), params, repeatable=False)
+        if handler_of(bins) or not handler_of(x):
+            return Request((x, bins), params)
         _falls(bins)
         return Request((x, None), params | {"edges": bins.copy()}, repeatable=False)
 

@@ -1,6 +1,5 @@
 """Checking the arguments that many NumPy functions share."""
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +20,7 @@ from numbaops._core.dispatch import (
 )
 from numbaops._core.layout import Axes
 from numbaops._core.op import Shape
+from numbaops._core.plans import planner
 
 # NumPy's own marker of an argument left out, so that wrappers can pass their defaults through.
 NO_VALUE: Any = np._NoValue
@@ -112,7 +112,7 @@ def result_dtype(reference: Callable[..., Any], source: np.dtype, dtype: Any, ou
     return result
 
 
-@functools.lru_cache(maxsize=4096, typed=True)
+@planner
 def _probe(reference: Callable[..., Any], source: np.dtype, asked: Any, out: Any) -> np.dtype:
     """Ask NumPy about one element, so that types and errors are those of the installed version."""
 

@@ -1,6 +1,5 @@
 """The ops that stand behind public functions, and their registry."""
 
-import functools
 import inspect
 import math
 from abc import ABC, abstractmethod
@@ -40,12 +39,10 @@ class Function(Op, ABC):
     `reference` is NumPy's twin: the source of the name, result types and errors, and the fallback.
     """
 
-    # Whether a repeatable request reads only the layout of further arrays too.
-    accepts_by_layout = False
-    # Whether the first argument may be a tuple of arrays, which a route then gets as it is.
+    # The parameters after the first of which a repeatable request reads only an array's layout.
+    array_names: tuple[str, ...] = ()
+    # Whether the first argument may be a tuple of arrays.
     takes_columns = False
-    # If so, the places after the first at which the call path has met such arrays.
-    array_places: tuple[int, ...] = ()
     # Whether a list or a number, as the first argument, means just what its array would.
     converts_literals = False
     # Whether it has a `plan_on_gpu`.
@@ -58,10 +55,13 @@ class Function(Op, ABC):
         self.gradients = gradients
         self.defaults: dict[str, Any] = {}
 
-    @functools.cached_property
-    def names(self) -> list[str]:
-        """Those of the public function's parameters after the first."""
-        return [*self.defaults][1:]
+    def adopt(self, function: Callable[..., Any]) -> None:
+        """Learn the signature of the public function that passes its arguments to `call`."""
+        self.function = function
+        self.defaults = {x.name: x.default for x in inspect.signature(function).parameters.values()}
+        # These two leave out the first parameter.
+        self.names = [*self.defaults][1:]
+        self.array_places = tuple(k for k, x in enumerate(self.names) if x in self.array_names)
 
     @abstractmethod
     def accept(self, *required: Any, **given: Any) -> Request:
@@ -89,7 +89,7 @@ class Function(Op, ABC):
 
     def __reduce__(self) -> Any:
         # Unpickling the function imports its family, which registers the op.
-        return _op_of, (_registry[self.name].function,)
+        return _op_of, (self.function,)
 
 
 class Entry(NamedTuple):
@@ -105,7 +105,7 @@ def public(op: Function) -> Callable[[_Public], _Public]:
     """Register `op` under its name, with the function that passes its arguments to `call`."""
 
     def register(function: _Public) -> _Public:
-        op.defaults = {x.name: x.default for x in inspect.signature(function).parameters.values()}
+        op.adopt(function)
         _registry[op.name] = Entry(op, function)
         return function
 

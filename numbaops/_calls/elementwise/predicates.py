@@ -14,6 +14,7 @@ from numbaops._core.backend import Backend
 from numbaops._core.dispatch import operand, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
+from numbaops._core.plans import planner
 
 
 class Predicate(Function):
@@ -22,7 +23,8 @@ class Predicate(Function):
     Its parameters are `order`, and `unwraps`: whether a 0-d result becomes a scalar.
     """
 
-    accepts_by_layout = converts_literals = True
+    array_names = "out", "where"
+    converts_literals = True
 
     def __init__(self, reference: np.ufunc, test: Callable[[Any], Any], blind: str) -> None:
         super().__init__(reference)
@@ -67,7 +69,7 @@ class Predicate(Function):
         return backend.evaluate(self.formula, x, where=where, out=out, order=order)
 
 
-@functools.lru_cache(maxsize=1024)
+@planner
 def _check_types(
     reference: np.ufunc, source: np.dtype, out: np.dtype | None, **options: Any
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.common.fallback import fall_back, unknown_to_numpy
-from numbaops._calls.common.functions import Function, registered
+from numbaops._calls.common.functions import Function
 from numbaops._calls.intake import is_foreign
 from numbaops._core.dispatch import NoKernel
 
@@ -47,7 +47,7 @@ class Arguments(dict[str, Any]):
         """Call the public function with these."""
         (data, *rest), given = self.split()
         given |= zip(self._required[1:], rest, strict=True)
-        return registered(type(self.op))[self.op.name].function(data, **given)
+        return self.op.function(data, **given)
 
     def leave_to(self, name: str) -> Any:
         """Call NumPy's twin with these, since the argument `name` has a say in its result."""

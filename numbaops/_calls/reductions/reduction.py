@@ -38,7 +38,8 @@ class Reduction(Function):
             imaginary parts.
     """
 
-    accepts_by_layout = converts_literals = plans_on_gpu = True
+    array_names = "out", "where", "weights", "mean", "b", "y"
+    converts_literals = plans_on_gpu = True
 
     def __init__(
         self,

@@ -1,1 +1,4 @@
-"""The calls that go to NumPy, because its answer is ours to the bit and comes sooner."""
+"""The calls that NumPy answers, with our bits, where that is quicker than a kernel or its compiler.
+
+`numpy_versions` has the ops in NumPy, and `rules` says when each takes its kernel's place.
+"""

@@ -1,156 +1,321 @@
-"""Parts of the calls that `routes` gives to NumPy: looking at an array, and getting our bits.
+"""Ops in NumPy, with the bits, dtype and layout that their kernels give.
 
-Arrays to be sorted aren't empty, and hold native booleans, integers, float32 or float64.
+Each public function here takes an op, its arrays and its parameters, as `Function.plan` does. It
+returns a function of the arrays that aren't None, or None if NumPy would differ for these. Where
+that shows only in the values, the function that it returns hands the call back to the kernels.
 """
 
+import functools
 import math
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
-from numpy import count_nonzero, empty, maximum, ndarray, not_equal, subtract
 
-from numbaops._core.dtypes import BOOL
-from numbaops._cpu import interface as cpu
+# Bound at import, since a program may put our functions in NumPy's place.
+from numpy import bincount, count_nonzero, empty_like, histogram, histogram2d, lexsort, ndarray
 
-# For about so many values, a stable sort of floats costs less than mending, comparisons less than
-# radix passes, and Python's set less than a sort.
-_FEW = 64
-# So many elements in a row, and as many far apart, tell whether a slice is in order.
-_GLIMPSE = 12
+from numbaops._calls.call_plans import Run
+from numbaops._calls.common.backends import cpu
+from numbaops._calls.common.functions import Function
+from numbaops._calls.routes import algorithms
+from numbaops._core import dtypes, layout
+from numbaops._core.group_codes import Coded
+from numbaops._core.layout import Axes
 
-
-def length_of(a: ndarray, axis: Any) -> int:
-    """That of a slice along one axis or all. It is 0 for any other `axis`, or if `a` is empty."""
-    if axis is None:
-        return a.size
-    try:
-        return a.shape[axis] if type(axis) is int and a.size else 0
-    except IndexError:
-        return 0
+INTEGERS = frozenset(map(np.dtype, "?bhilqBHILQ"))
+REALS = INTEGERS | frozenset(map(np.dtype, "fd"))
+_NUMBERS = REALS | frozenset(map(np.dtype, "eFD"))
+# NumPy compares uint64 with signed integers as floats.
+_COMPARABLE = REALS - {np.dtype(np.uint64)}
+_NO_COUNT = np.intp(0)
 
 
-def innermost(a: ndarray) -> int:
-    """The axis along which elements are closest in memory."""
-    return min((abs(gap), k) for k, gap in enumerate(a.strides) if a.shape[k] > 1)[1]
+def _is_ordinary(dtype: np.dtype) -> bool:
+    """Whether NumPy orders `dtype` as kernels do. It misses the NaNs of bfloat16."""
+    return dtype.char in "?bhilqBHILQefdFDmM"
 
 
-def _line(a: ndarray, axis: int | None) -> Any:
-    """A slice in the middle, to be sampled."""
-    if a.ndim == 1 or axis is None:
-        return a if a.ndim == 1 else a.flat
-    index: list[Any] = [n >> 1 for n in a.shape]
-    index[axis] = slice(None)
-    return a[tuple(index)]
+def _are_comparable(one: np.dtype, other: np.dtype) -> bool:
+    return (one in _COMPARABLE and other in _COMPARABLE) or (one == other and _is_ordinary(one))
 
 
-def seems_in_order(a: ndarray, axis: int | None) -> bool:
-    """Whether a slice seems to rise or to fall all the way. NaNs are passed over."""
-    line = _line(a, axis)
-    half = len(line) >> 1
-    for part in (line[:: len(line) // _GLIMPSE + 1], line[half : half + _GLIMPSE]):
-        values = part.tolist()
-        if values != (ascending := sorted(values)) and values[::-1] != ascending:
-            return False
-    return True
+def filled(op: Function, a: ndarray, fill: ndarray, **params: Any) -> Run | None:
+    """`full_like` and its relatives."""
+    dtype, order, shape = params["dtype"], params["order"], params["shape"]
+
+    def run(a: ndarray, fill: ndarray) -> ndarray:
+        result = empty_like(a, dtype, order, True, shape)
+        result[...] = fill
+        return result
+
+    return None if fill.ndim else run
 
 
-def variety(a: ndarray, axis: int | None, drawn: int) -> float:
-    """The share of distinct values among about so many of a slice. NaNs are repeats."""
-    line = _line(a, axis)
-    sample = line[:: len(line) // drawn + 1]
-    return len(set(sample[sample == sample].tolist())) / sample.size
-
-
-def are_edges(bins: Any) -> bool:
-    """Whether these are plain numbers, with no NaN and no integer that float64 would round."""
-    if type(bins) is ndarray and bins.size and bins.dtype.char in "bhilqBHIefd":
-        # The greatest is a NaN if there is one.
-        least = 0 if bins.dtype.kind == "f" else bins.item(bins.argmin())
-        return least > -(2**53) and are_edges(bins.item(bins.argmax()))
-    if type(bins) in (list, tuple):
-        return all(map(are_edges, bins))
-    if isinstance(bins, (float, np.float32)):
-        return not math.isnan(bins)
-    return (type(bins) is int or isinstance(bins, (np.int32, np.int64))) and abs(int(bins)) < 2**53
-
-
-def weighed(a: ndarray, edges: ndarray, weights: ndarray) -> Any:
-    """The histogram of float64 weights, which only takes its bins from NumPy. None if it can't."""
-    if edges.size < 2:
+def predicate(
+    op: Function, x: ndarray, where: ndarray | None, *, order: str, unwraps: bool, out: Any = None
+) -> Run | None:
+    """`isnan` and its relatives."""
+    test = op.reference
+    if x.dtype not in _NUMBERS or order != "K" or not unwraps:
         return None
-    codes = edges.searchsorted(a, "right") - 1
-    codes[a == edges[-1]] = edges.size - 2
-    found = cpu.weighted_bincount(codes, weights, edges.size - 1)
-    return found and (found[0], edges)
+    if out is not None:
+        with_mask = lambda x, where, out: test(x, out, where=where)  # noqa: E731
+        return None if out.dtype != dtypes.BOOL else test if where is None else with_mask
+    if where is None:
+        return test
+    if not (x.ndim and where.shape == x.shape and x.flags.c_contiguous):
+        return None
+    return lambda x, where: test(x, np.zeros(x.shape, bool), where=where)
 
 
-def sort(a: ndarray, axis: int | None) -> ndarray:
-    """The stable sort, by whichever of NumPy's is quickest."""
-    result, along = (a.flatten(), 0) if axis is None else (a.copy("K"), axis)
-    if a.dtype.kind != "f":
-        result.sort(along, "stable" if a.itemsize <= 2 and result.shape[along] > _FEW else None)
-    elif a.size * result.shape[along] <= 2 * _FEW**2:
-        result.sort(along, "stable")
-    else:
-        result.sort(along)
-        cpu.zero_nan_plan(a.shape, a.strides, a.dtype, axis)(result, a)
-    return result
+def _is_plain_reduction(a: ndarray, others: tuple[Any, ...], params: dict[str, Any]) -> bool:
+    """Whether a reduction has no mask or options, and a result that NumPy lays out as we do."""
+    if any(x is not None for x in others) or params.keys() != {"axis", "keepdims", "dtype"}:
+        return False
+    return a.size > 0 and _reduces_to_c_order(a, params["axis"])
 
 
-def places(edges: ndarray, values: ndarray, side: Any) -> Any:
-    """What `digitize` gives, or None unless the edges rise or fall."""
-    if count_nonzero(edges[:-1] <= edges[1:]) == edges.size - 1:
-        return edges.searchsorted(values, side)
-    if count_nonzero(edges[:-1] >= edges[1:]) == edges.size - 1:
-        return edges.size - edges[::-1].searchsorted(values, side)
-    return None
+def _reduces_to_c_order(a: ndarray, axes: Axes) -> bool:
+    """Whether a kernel's result is in C order, as NumPy's may be whatever the input's layout."""
+    gaps = [abs(a.strides[k]) for k, length in enumerate(a.shape) if k not in axes and length > 1]
+    return len(gaps) <= 1 or (gaps == sorted({*gaps}, reverse=True) and 0 not in a.strides)
 
 
-def among(a: ndarray, tests: ndarray, invert: Any) -> ndarray:
-    """`isin`, by comparing with each of `tests` in turn."""
-    (first, *others), line = tests.flat, a.ravel()
-    found = line == first
-    for test in others:
-        found |= line == test
-    return (~found if invert else found).reshape(a.shape)
+def count(op: Function, a: ndarray, *others: Any, **params: Any) -> Run | None:
+    """`count_nonzero`, `any`, `all`, and their twins that look for NaN."""
+    if a.dtype not in _NUMBERS or not _is_plain_reduction(a, others, params):
+        return None
+    axes, keepdims, ufunc = params["axis"], params["keepdims"], _COUNTING_UFUNCS[op.name]
+    if op.name == "count_nonzero" and len(axes) == a.ndim and not keepdims:
+        # Older versions of NumPy return an int.
+        return lambda a: _NO_COUNT + count_nonzero(a)
+    reduce = functools.partial(ufunc.reduce, axis=axes, dtype=params["dtype"], keepdims=keepdims)
+    if "nan" in op.name:
+        compare = np.equal if op.name == "nancount" else np.not_equal
+        return lambda a: reduce(compare(a, a))
+    return reduce if a.dtype == dtypes.BOOL else lambda a: reduce(a != 0)
 
 
-def unique(a: ndarray, counted: bool, equal_nan: bool) -> Any:
-    """The distinct values; and if they are `counted`, how often each occurs."""
-    if a.size <= _FEW and a.dtype.kind != "f" and not counted:
-        return np.array(sorted(set(a.ravel().tolist())), a.dtype)
-    ascending = sort(a, None)
-    if equal_nan and math.isnan(ascending.item(-1)):
-        ascending = ascending[: ascending.searchsorted(ascending[-1]) + 1]
-    is_first = empty(ascending.size, BOOL)
-    is_first[0] = True
-    not_equal(ascending[1:], ascending[:-1], is_first[1:])
-    if not counted:
-        return ascending[is_first]
-    (starts,) = is_first.nonzero()
-    counts = empty(starts.size, np.intp)
-    subtract(starts[1:], starts[:-1], counts[:-1])
-    counts[-1] = a.size - starts.item(-1)
-    return ascending[starts], counts
+_COUNTING_UFUNCS = {
+    **dict.fromkeys(("count_nonzero", "nancount"), np.add),
+    **dict.fromkeys(("any", "anynan"), np.logical_or),
+    **dict.fromkeys(("all", "allnan"), np.logical_and),
+}
 
 
-def medians(lines: ndarray, by_radix: bool) -> ndarray:
-    """The median of each row of a table, which this rearranges."""
-    half, is_odd = divmod(lines.shape[1], 2)
-    if by_radix:
-        lines.sort(1, "stable")
-    else:
-        lines.partition(half, 1)
-    highs = lines[:, half].tolist()
-    lows = highs if is_odd else maximum.reduce(lines[:, :half], 1).tolist()
-    if lines.dtype.kind != "f":
-        return np.array([(low + high) / 2 for low, high in zip(lows, highs, strict=True)])
-    tops = maximum.reduce(lines[:, half:], 1).tolist()
-    return np.array([*map(_middle, lows, highs, tops)], lines.dtype)
+def extreme(op: Function, a: ndarray, *others: Any, **params: Any) -> Run | None:
+    """`min` and `max`, and their twins that skip NaN."""
+    if a.dtype not in REALS or not _is_plain_reduction(a, others, params):
+        return None
+    ufunc, worst = (np.maximum, -np.inf) if op.name.endswith("max") else (np.minimum, np.inf)
+    reduce = functools.partial(ufunc.reduce, axis=params["axis"], keepdims=params["keepdims"])
+
+    def of_floats(a: ndarray) -> Any:
+        # `fmax` would forget all that came before a signalling NaN.
+        result = reduce(np.where(a == a, a, worst) if op.name.startswith("nan") else a)
+        # Which of several zeros or NaNs wins depends on the order in which a kernel meets them.
+        is_decided = np.all(np.isfinite(result) & (result != 0))
+        return result if is_decided else op.cpu(a, *others, **params)
+
+    return reduce if a.dtype in INTEGERS else of_floats
 
 
-def _middle(low: float, high: float, top: float) -> float:
-    if math.isnan(top):
-        return math.nan
-    total = low + high + 0.0
-    return total * 0.5 if math.isfinite(total) else low * 0.5 + high * 0.5
+def position(op: Function, a: ndarray, *others: Any, **params: Any) -> Run | None:
+    """`argmin` and `argmax`, and their twins that skip NaN."""
+    if a.dtype not in REALS or not _is_plain_reduction(a, others, params):
+        return None
+    name, axes = op.name.removeprefix("nan"), params["axis"]
+    axis, worst = axes[0] if len(axes) == 1 else None, -np.inf if name == "argmax" else np.inf
+    find = methodcaller(name, axis, **{"keepdims": True} if params["keepdims"] else {})
+
+    def skipping_nan(a: ndarray) -> Any:
+        present = np.where(a == a, a, worst)
+        is_decided = (present != worst).any(axis).all()
+        return find(present) if is_decided else op.cpu(a, *others, **params)
+
+    return find if name == op.name or a.dtype in INTEGERS else skipping_nan
+
+
+def sort(op: Function, a: ndarray, *, axis: int | None, descending: bool) -> Run | None:
+    """`sort`."""
+    if descending or not (a.size and _is_ordinary(a.dtype)):
+        return None
+    return algorithms.stable_sorter(a, axis)
+
+
+def argsort(op: Function, a: ndarray, *, axis: int | None, descending: bool) -> Run | None:
+    """`argsort`."""
+    if descending or not (a.size and _is_ordinary(a.dtype)):
+        return None
+    if axis is not None and a.ndim > 1 and not a.flags.c_contiguous:
+        # NumPy's result is in C order, and ours is laid out as the input is.
+        order = layout.memory_order(a.shape, a.strides)[::-1]
+        along, back = order.index(axis), np.argsort(order).tolist()
+        return lambda a: (
+            _safe_to_argsort(a.transpose(order)).argsort(along, "stable").transpose(back)
+        )
+    run = methodcaller("argsort", axis, "stable")
+    return run if a.itemsize > 2 else lambda a: run(_safe_to_argsort(a))
+
+
+def _safe_to_argsort(a: ndarray) -> ndarray:
+    """A copy of narrow integers, which another thread can't change between a radix sort's passes.
+
+    NumPy counts the digits and then scatters without checking, so a change could corrupt memory.
+    """
+    return a.copy() if a.itemsize <= 2 else a
+
+
+def order_of_keys(op: Function, *keys: ndarray, axis: int, stacked: bool) -> Run | None:
+    """`lexsort`."""
+    if not all(key.dtype in REALS or dtypes.is_text(key.dtype) for key in keys):
+        return None
+    if not all(key.ndim == 1 + stacked or key.flags.c_contiguous for key in keys):
+        return None
+    if stacked:
+        return lambda keys: lexsort(_safe_to_argsort(keys), axis)
+    return lambda *keys: lexsort([*map(_safe_to_argsort, keys)], axis)
+
+
+def median(op: Any, a: ndarray, weights: None, *, axis: Axes, **params: Any) -> Run | None:
+    """`median` and `nanmedian`, of long slices, since each slice costs some Python."""
+    if "min_count" in params or not (a.size and a.dtype in REALS and _reduces_to_c_order(a, axis)):
+        return None
+    length, shape = slice_length(a, axis), layout.reduced_shape(a.shape, axis, params["keepdims"])
+    slices, skips_nan = a.size // length, op.skip_nan and a.dtype.kind == "f"
+    if slices > (1 if skips_nan else max(length // 4, 1)):
+        return None
+    order = [*(k for k in range(a.ndim) if k not in axis), *axis]
+
+    def run(a: ndarray) -> Any:
+        lines = a[a == a][None] if skips_nan else a.transpose(order).flatten().reshape(slices, -1)
+        if not lines.size:
+            return op.cpu(a, None, axis=axis, **params)
+        return algorithms.medians(lines).reshape(shape)[()]
+
+    return run
+
+
+def slice_length(a: ndarray, axes: Axes | int | None) -> int:
+    """How many elements a slice along one axis, several or all of them has."""
+    if axes is None or isinstance(axes, int):
+        return a.size if axes is None else a.shape[axes]
+    return math.prod(a.shape[k] for k in axes)
+
+
+def unique(op: Function, a: ndarray, **params: Any) -> Run | None:
+    """`unique` of all elements, in ascending order."""
+    is_plain = params["sorted"] and params["axis"] is None and params["index_dtype"] == np.intp
+    if not (is_plain and a.size and a.ndim and (a.dtype in REALS or dtypes.is_text(a.dtype))):
+        return None
+    if a.dtype in REALS and not (params["return_index"] or params["return_inverse"]):
+        return algorithms.distinct_finder(a, params["return_counts"], params["equal_nan"])
+    if a.dtype.kind != "f" or params["return_index"]:
+        return lambda a: op.reference(_safe_to_argsort(a), **params)
+
+    def with_stable_sort(a: ndarray) -> tuple[ndarray, ...]:
+        # Only if it is asked for the index does NumPy keep the first of equal zeros or NaNs.
+        values, _, *others = op.reference(a, **params | {"return_index": True})
+        return values, *others
+
+    return with_stable_sort
+
+
+def isin(op: Function, a: ndarray, tests: ndarray, *, invert: bool) -> Run | None:
+    """`isin`."""
+    if not (a.size and tests.size):
+        return None
+    if dtypes.is_text(a.dtype):
+        return functools.partial(op.reference, invert=invert)
+    return (
+        algorithms.member_finder(a, tests, invert)
+        if _are_comparable(a.dtype, tests.dtype)
+        else None
+    )
+
+
+def searchsorted(
+    op: Function, table: ndarray, values: ndarray, sorter: ndarray | None, *, right: bool
+) -> Run | None:
+    """`searchsorted`."""
+    if not _are_comparable(table.dtype, values.dtype) or (
+        sorter is not None and sorter.dtype != np.intp
+    ):
+        return None
+    side: Any = "right" if right else "left"
+    return lambda table, values, sorter=None: table.searchsorted(values, side, sorter)
+
+
+def digitize(op: Function, x: ndarray, bins: ndarray | None, **params: Any) -> Run | None:
+    """`digitize`."""
+    if bins is None or bins.dtype not in REALS or not _are_comparable(bins.dtype, x.dtype):
+        return None
+    side: Any = "left" if params["right"] else "right"
+
+    def run(x: ndarray, bins: ndarray) -> Any:
+        if count_nonzero(bins[:-1] <= bins[1:]) == bins.size - 1:
+            return bins.searchsorted(x, side)
+        if count_nonzero(bins[:-1] >= bins[1:]) == bins.size - 1:
+            return bins.size - bins[::-1].searchsorted(x, side)
+        return op.cpu(x, bins, **params)
+
+    return run
+
+
+def code_counts(op: Function, x: ndarray, weights: ndarray | None, *, least: int) -> Run | None:
+    """`bincount` without weights."""
+    if weights is not None or x.dtype not in INTEGERS:
+        return None
+    # NumPy finds the maximum and then counts without checking, so it would write outside its
+    # result if another thread raised a value in between.
+    return lambda x: bincount(x.copy(), None, least)
+
+
+def bin_counts(op: Function, *arrays: Any, divisions: tuple[Any, ...], density: bool) -> Run | None:
+    """`histogram` and `histogram2d`. With weights, NumPy only finds each element's bin."""
+    a, weights, *_ = arrays
+    bins = [x.edges if x.bins is None else x.bins for x in divisions]
+    ranges = [x.range for x in divisions]
+    if any(x.dtype not in _COMPARABLE or x.dtype.kind == "b" for x in (a, *arrays[3::2])):
+        return None
+    if not all(map(_is_exact_in_floats, bins + ranges)):
+        return None
+
+    # NumPy returns the very edges that it is given, which belong to the plan.
+    def single(a: ndarray) -> Any:
+        return histogram(a, _copied(bins[0]), ranges[0], density)
+
+    def joint(x: ndarray, y: ndarray) -> Any:
+        counts, *edges = histogram2d(x, y, [*map(_copied, bins)], ranges, density)
+        return np.ascontiguousarray(counts), *edges
+
+    if weights is None:
+        return single if len(divisions) == 1 else joint
+    if density or len(divisions) > 1 or not a.ndim or weights.dtype != dtypes.FLOAT64:
+        return None
+
+    def weighted(a: ndarray, weights: ndarray) -> Any:
+        edges = divisions[0].of(a) if divisions[0].edges is None else divisions[0].edges.copy()
+        if edges.size > 1:
+            codes = edges.searchsorted(a, "right") - 1
+            codes[a == edges[-1]] = edges.size - 2
+            if (totals := cpu.weighted_sums(weights, Coded(codes, edges.size - 1))) is not None:
+                return totals, edges
+        return op.cpu(a, weights, None, divisions=divisions, density=density)
+
+    return weighted
+
+
+def _copied(bins: Any) -> Any:
+    return bins.copy() if type(bins) is ndarray else bins
+
+
+def _is_exact_in_floats(given: Any) -> bool:
+    """Whether bins or a range have only plain numbers, and no integer that float64 would round."""
+    if given is None or isinstance(given, str):
+        return True
+    numbers = np.asarray(given)
+    return numbers.dtype.char in "bhilqBHIefd" and (
+        numbers.dtype.kind == "f" or bool((abs(numbers + 0.0) < dtypes.EXACT_BELOW).all())
+    )

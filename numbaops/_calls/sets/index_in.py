@@ -132,7 +132,7 @@ def _arrays(values: Any, keys: Any) -> tuple[Any, ...]:
 class Joining(OnBackend):
     """The op that finds where each value, or row of values, first occurs among keys."""
 
-    accepts_by_layout = True
+    array_names = ("keys",)
 
     def accept(self, values: Any, keys: Any) -> Request:
         arrays = _arrays(values, keys)

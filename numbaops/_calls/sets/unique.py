@@ -116,7 +116,7 @@ class Distinct(Runs):
 class Membership(Function):
     """The op that looks for elements among others, which `keys.common` says how to compare."""
 
-    accepts_by_layout = True
+    array_names = ("test_elements",)
 
     def accept(
         self,

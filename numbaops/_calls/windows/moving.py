@@ -66,7 +66,7 @@ class Windowed(Along):
     If it `counts`, its result is float64, and by default even an empty window has one.
     """
 
-    accepts_by_layout = True
+    array_names = ("b",)
 
     def __init__(
         self,
