@@ -131,7 +131,7 @@ def test_a_repeated_call_goes_straight_to_its_plan(row, monkeypatch):
     options = dict.fromkeys(row.required, 0.25 if "q" in row.required else 3) | {"axis": 0}
     plans.forget()
     row(X[::-1].copy(), **options)
-    monkeypatch.setattr(functions._named(row.name), "accept", None)
+    monkeypatch.setattr(functions._registry[row.name].op, "accept", None)
     row.check(row(X, **options), X, **options)
 
 

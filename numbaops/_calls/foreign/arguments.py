@@ -51,8 +51,12 @@ class Arguments(dict[str, Any]):
 
     def leave_to(self, name: str) -> Any:
         """Call NumPy's twin with these, since the argument `name` has a say in its result."""
+        required, given = self.split()
+        if self.op.name == "empty_like":
+            # NumPy does all allocating on the host, so this is no fallback.
+            return self.op.by_numpy(*required, **given)
         cause = NoKernel(f"arrays of type {type(self[name]).__name__}")
-        return fall_back(cause, self.op, *self.split())
+        return fall_back(cause, self.op, required, given)
 
     def unwanted_gaps(self, name: str) -> ValueError:
         """The error for gaps in an argument that can't have any."""
