@@ -50,8 +50,19 @@ if _TYPE_CHECKING:
     from numbaops._ops.reductions.fits import nancorr, nancov, nanlinregress
     from numbaops._ops.reductions.logic import all, allnan, any, anynan, count_nonzero, nancount
     from numbaops._ops.reductions.moments import mean, nanmean, nanstd, nanvar, std, var
+    from numbaops._ops.reductions.statistics import logsumexp, nankurtosis, nanskew
     from numbaops._ops.reductions.sums import nanprod, nansum, prod, sum
-    from numbaops._ops.scans import cumsum, nancumsum
+    from numbaops._ops.scans import (
+        cummax,
+        cummin,
+        cumprod,
+        cumsum,
+        nancummax,
+        nancummin,
+        nancumprod,
+        nancumsum,
+        run_length,
+    )
     from numbaops._ops.sets import (
         index_in,
         isin,
@@ -104,6 +115,9 @@ __all__ = [
     "bfill",
     "bincount",
     "count_nonzero",
+    "cummax",
+    "cummin",
+    "cumprod",
     "cumsum",
     "digitize",
     "empty_like",
@@ -119,6 +133,7 @@ __all__ = [
     "isinf",
     "isnan",
     "lexsort",
+    "logsumexp",
     "max",
     "mean",
     "median",
@@ -146,7 +161,11 @@ __all__ = [
     "nancorr",
     "nancount",
     "nancov",
+    "nancummax",
+    "nancummin",
+    "nancumprod",
     "nancumsum",
+    "nankurtosis",
     "nanlinregress",
     "nanmad",
     "nanmax",
@@ -157,6 +176,7 @@ __all__ = [
     "nanprod",
     "nanquantile",
     "nanrankdata",
+    "nanskew",
     "nanstd",
     "nansum",
     "nanvar",
@@ -168,6 +188,7 @@ __all__ = [
     "quantile",
     "rankdata",
     "reduce_by",
+    "run_length",
     "scan_by",
     "searchsorted",
     "set_num_threads",

@@ -46,6 +46,11 @@ class Fold(ABC):
         return 128
 
     @property
+    def splits_seamlessly(self) -> bool:
+        """Whether a result seldom depends on how the parts were merged, so a scan can be split."""
+        return True
+
+    @property
     def unscaled_fields(self) -> int:
         """How many fields at the end of a block and a state are the same in all scaled variants."""
         return 0

@@ -64,6 +64,7 @@ def plan(
     most = _SEGMENTS * (_GATHERED if lanes <= _GATHERED else 1)
     segments = min(most, size // _SEGMENT_SIZE, length // 256)
     is_cut = chunks < _fewest_boxes(fold, lanes, size) and segments > 1 and size >= _FEWEST_CUT
+    is_cut = is_cut and fold.splits_seamlessly
     is_large = size >= _FEWEST_CUT and lanes > _GATHERED
     read, written, launch = len(inputs), len(inputs) + len(settings), pool.launcher()
 

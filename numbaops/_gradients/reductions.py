@@ -20,6 +20,8 @@ from numbaops._core.reducers import gradients
 from numbaops._core.reducers.fits import StatisticGradient
 from numbaops._core.reducers.gradients import ReductionGradient
 from numbaops._core.reducers.groups import Size
+from numbaops._core.reducers.higher_moments import StandardizedMomentGradient
+from numbaops._core.reducers.logsumexp import LogSumExp, LogSumExpGradient
 from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
 from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward
@@ -131,6 +133,18 @@ def _extreme(largest: bool, types: Types, params: dict[str, Argument]) -> _Bound
     return fold, (params.get("min_count", 0), *initials)
 
 
+def _standardized(types: Types, params: dict[str, Argument]) -> _Bound:
+    options = {name: params[name] for name in ("bias", "fisher", "min_count") if name in params}
+    reducer, settings, _ = params["op"].bind(types, **options)
+    return StandardizedMomentGradient(reducer), tuple(map(float, settings))
+
+
+def _logsumexp(types: Types, params: dict[str, Argument]) -> _Bound:
+    return LogSumExpGradient(types.make(LogSumExp)), ()
+
+
+STANDARDIZED = _reduction_rules(_standardized)
+LOGSUMEXP = _reduction_rules(_logsumexp)
 SUM = _reduction_rules(_sum)
 MEAN = _reduction_rules(_mean)
 VARIANCE = _reduction_rules(functools.partial(_variance, False))

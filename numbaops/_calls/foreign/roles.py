@@ -8,7 +8,7 @@ def _with_nan_twins(*names: str) -> frozenset[str]:
 # The result depends only on where the gaps are.
 COUNTING_GAPS = frozenset({"nancount", "anynan", "allnan", "move_count"})
 # A gap leaves the result unchanged if it is replaced with this number.
-NEUTRAL = {"any": 0, "count_nonzero": 0, "all": 1}
+NEUTRAL = {"any": 0, "count_nonzero": 0, "run_length": 0, "all": 1}
 PREDICATES = frozenset({"isnan", "isinf", "isfinite", "signbit"})
 CREATING = frozenset({"empty_like", "zeros_like", "ones_like", "full_like"})
 
@@ -20,7 +20,8 @@ REARRANGING = frozenset({"sort", "partition", "unique", "unique_consecutive"})
 # These select values without comparing their sizes.
 IGNORING_ORDER = frozenset({"ffill", "bfill", "push", "unique_consecutive"})
 # The first result consists of values of the data, which are chosen by their order or their gaps.
-SELECTING = REARRANGING | IGNORING_ORDER | _with_nan_twins("min", "max") | {"move_min", "move_max"}
+_EXTREMES = _with_nan_twins("min", "max", "cummin", "cummax") | {"move_min", "move_max"}
+SELECTING = REARRANGING | IGNORING_ORDER | _EXTREMES
 # These work as well on codes that are ordered as the values are.
 BY_ORDER = LOCATING | SELECTING
 QUANTILES = _with_nan_twins("median", "quantile", "percentile")
@@ -46,11 +47,13 @@ EXACT = BY_ORDER | {*COMPARED, "interpolate"}
 # Rounding a large integer to float64 changes these no more than rounding their result does.
 APPROXIMATE = (AVERAGING - EXACT) | COUNTING_GAPS | PREDICATES | CREATING | {*NEUTRAL}
 # The result has no unit.
-UNITLESS = COUNTING_GAPS | LOCATING | PREDICATES | {*NEUTRAL, *COMPARED, "nancorr", "move_corr"}
+_RATIOS = {"nancorr", "move_corr", "nanskew", "nankurtosis"}
+UNITLESS = COUNTING_GAPS | LOCATING | PREDICATES | {*NEUTRAL, *COMPARED, *_RATIOS}
 
 # NumPy's functions of these names honour the mask of their first argument.
 MASK_AWARE = (
-    _with_nan_twins("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "cumsum")
+    _with_nan_twins("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax")
+    | _with_nan_twins("cumsum", "cumprod")
     | PREDICATES
     | CREATING
     | {"any", "all", "sort", "argsort"}

@@ -22,7 +22,8 @@ _COUNTING = roles.COUNTING_GAPS | {"size"}
 _UNITLESS = roles.UNITLESS | {"size", "nunique"}
 # These skip masked values, by way of their `nan` twins. The first have a `min_count` there.
 _COUNTED = {"sum", "prod", "mean", "var", "std", "min", "max", "median", "quantile", "percentile"}
-_SKIPPING_MASKS = _COUNTED | {"argmin", "argmax", "first", "last", "cumsum"}
+_CUMULATIVE = {"cumsum", "cumprod", "cummax", "cummin"}
+_SKIPPING_MASKS = _COUNTED | _CUMULATIVE | {"argmin", "argmax", "first", "last"}
 # The elements of these options belong to those of the values, so their labels must agree.
 _PAIRED = "b", "x", "y", "weights", "where", "mean"
 
@@ -82,7 +83,7 @@ def read_values(
     column, hidden = aligned[name], None
     if column.is_masked and column.gaps is not None and func in _SKIPPING_MASKS:
         _refuse_nan(name, column.values, column.gaps, func)
-        hidden = column.gaps if func == "cumsum" else None
+        hidden = column.gaps if func in _CUMULATIVE else None
         options = {"min_count": 1} | options if func in _COUNTED else options
         func = f"nan{func}"
     model = None

@@ -129,7 +129,8 @@ class VarianceGradient(ReductionGradient):
         return gradient, -gradient
 
 
-def _ties(value: Value, best: Value) -> Value:
+def is_tie(value: Value, best: Value) -> Value:
+    """Whether two values are equal, or both NaN."""
     return (value == best) | (np.isnan(value) & np.isnan(best))
 
 
@@ -149,7 +150,7 @@ class Ties(Reducer):
 
     def merge(self, earlier: State, later: State) -> State:
         best = (np.maximum if self.largest else np.minimum)(earlier[0], later[0])
-        counts = [np.where(_ties(value, best), count, 0) for value, count, _ in (earlier, later)]
+        counts = [np.where(is_tie(value, best), count, 0) for value, count, _ in (earlier, later)]
         return best, counts[0] + counts[1], earlier[2] + later[2]
 
     def finish(self, state: State, *settings: Value) -> Value:
@@ -167,7 +168,7 @@ class ExtremeGradient(ReductionGradient):
 
     def gradients(self, upstream: Value, value: Value, *more: Value) -> State:
         best, share = more
-        return (np.where(_ties(value.astype(np.float64), best), upstream * share, 0),)
+        return (np.where(is_tie(value.astype(np.float64), best), upstream * share, 0),)
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,10 @@ class Product(Reducer):
         # A subnormal's mantissa can be 2**-51, and a block of them must stay a normal number.
         return _SHORT_BLOCK
 
+    @property
+    def splits_seamlessly(self) -> bool:
+        return not is_double(self.result)
+
     def start(self) -> State:
         if dtypes.is_inexact(self.result):
             return dtypes.widest(self.result).type(1), np.int64(0)
@@ -153,6 +157,10 @@ class Product(Reducer):
             return (earlier[0] * later[0],)
         mantissa, exponent = _frexp(earlier[0] * later[0])
         return mantissa, earlier[1] + later[1] + exponent
+
+    def rescaled(self, state: State) -> State:
+        """This is the scaled variant of `RunningProduct`."""
+        return _frexp(state[0])
 
     def out_of_range(self, state: State, *settings: Value) -> Value:
         """Only the data can make a mantissa inf or NaN. Without that, an inf is an overflow."""

@@ -1,4 +1,4 @@
-"""How equal values share the gradient of a quantile or of a sort. It computes in float64."""
+"""How equal values share the gradient of a quantile, a sort or a running extreme."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from numbaops._core.fold import Fold, State
 from numbaops._core.quantiles import Method
+from numbaops._core.reducers.gradients import is_tie
 from numbaops._core.types import Value
 
 
@@ -65,7 +66,7 @@ class RunMean(Fold):
     def merge(self, earlier: State, later: State) -> State:
         (before, total, count), (value, more, added) = earlier, later
         # The values ascend, so a part that ends as the one before it did is all one run.
-        goes_on = (value == before) | (added == 0)
+        goes_on = self.are_equal(value, before) | (added == 0)
         return (
             np.where(added == 0, before, value),
             np.where(goes_on, total + more, more),
@@ -74,6 +75,21 @@ class RunMean(Fold):
 
     def results(self, state: State, *settings: Value) -> State:
         return (state[1] / state[2],)
+
+    def are_equal(self, value: Value, other: Value) -> Value:
+        """Whether two values belong to one run."""
+        return value == other
+
+
+@dataclass(frozen=True)
+class RunSum(RunMean):
+    """The sum within the last run, for values that ascend or descend. NaNs form a run too."""
+
+    def results(self, state: State, *settings: Value) -> State:
+        return (state[1],)
+
+    def are_equal(self, value: Value, other: Value) -> Value:
+        return is_tie(value, other)
 
 
 def place_of(rank: Value) -> Value:

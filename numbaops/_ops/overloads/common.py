@@ -288,4 +288,5 @@ middle: Callable[[Callable[_Own, Any]], _Middle[_Own]] = _unchanged
 quantile: Callable[[Callable[_Own, Any]], _Quantile[_Own]] = _unchanged
 rearranged: Callable[[Callable[Concatenate[Any, _Own], Any]], _Rearranged[_Own]] = _unchanged
 origins: Callable[[Callable[Concatenate[Any, _Own], Any]], _PerValue[_Own, np.intp]] = _unchanged
+lengths: Callable[[Callable[Concatenate[Any, _Own], Any]], _PerValue[_Own, np.int64]] = _unchanged
 ranks: Callable[[Callable[Concatenate[Any, _Own], Any]], _PerValue[_Own, np.float64]] = _unchanged
