@@ -9,12 +9,14 @@ import numpy as np
 
 from .common import LIBRARIES, function_of, readings, scaled
 
-_TWINS = ["sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "cumsum"]
+_TWINS = ["sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax"]
+_TWINS += ["cumsum", "cumprod", "cummax", "cummin"]
 # Each function, with the arguments that follow the array.
 TABLE: dict[str, dict[str, Any]] = {
     **{prefix + name: {"axis": 0} for name in _TWINS for prefix in ("", "nan")},
     **{name: {"axis": 0} for name in ("any", "all", "anynan", "allnan")},
-    **{name: {"axis": 0} for name in ("count_nonzero", "nancount")},
+    **{name: {"axis": 0} for name in ("count_nonzero", "nancount", "run_length")},
+    **{name: {"axis": 0} for name in ("nanskew", "nankurtosis", "logsumexp")},
     **{name: {} for name in ("signbit", "isnan", "isinf", "isfinite")},
     **{name: {} for name in ("empty_like", "zeros_like", "ones_like")},
     "full_like": {"fill_value": 2.5},

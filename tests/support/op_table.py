@@ -6,6 +6,7 @@ Tests for each back end and mode cross these rows with their own ways of holding
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import ml_dtypes
 import numpy as np
@@ -91,9 +92,13 @@ class Row:
         # Half floats accumulate in float32, and all others in float64.
         working = np.finfo("f4" if dtype.itemsize == 2 else "f8").eps
         cancelling = np.abs(want)
-        if "sum" in self.name or "mean" in self.name:
+        if self.name.endswith(("sum", "mean")):
             sizes = np.abs(x.astype("c16"))
             cancelling = self.expected(sizes, **kwargs | {"dtype": None})[0].astype("f8")
+        elif self.name in ("nanskew", "nankurtosis"):
+            cancelling = cancelling + 3
+        elif "cumprod" in self.name:
+            cancelling = cancelling * np.sqrt(x.size)
         elif "prod" in self.name:
             cancelling = cancelling * np.sqrt(x.size / max(want.size, 1))
         allowed = float(info.eps) * np.abs(want) + self.ulps * working * np.abs(cancelling)
@@ -124,6 +129,28 @@ def _of_isnan(reduce):
     return lambda x, **kwargs: reduce(np.isnan(x), **kwargs)
 
 
+def standardized(order, x, axis=None, **kwargs):
+    """The skewness or excess kurtosis by its definition, in two passes."""
+    floats = x * 1.0
+    wide = floats.astype(np.longdouble)
+    wide = wide - np.fmax.reduce(wide, axis, keepdims=True, initial=-np.inf)
+    deviations = wide - np.nanmean(wide, axis, keepdims=True)
+    second, higher = (np.nanmean(deviations**k, axis, **kwargs) for k in (2, order))
+    return (higher / second ** (order / 2) - 3 * (order == 4)).astype(floats.dtype)
+
+
+def _accumulated(ufunc):
+    return lambda x, axis=None: ufunc.accumulate(x.ravel() if axis is None else x, axis or 0)
+
+
+def _run_lengths(x, axis=None):
+    flags = np.moveaxis(x.ravel() if axis is None else x, axis or 0, 0).astype(bool)
+    lengths = flags.astype(np.int64)
+    for k in range(1, len(flags)):
+        lengths[k] *= lengths[k - 1] + 1
+    return np.moveaxis(lengths, 0, axis or 0)
+
+
 def _twins(name, kind, dtypes, ulps=0):
     return [Row(name, kind, dtypes, ulps), Row(f"nan{name}", kind, dtypes, ulps)]
 
@@ -151,6 +178,15 @@ ROWS = [
     Row("isfinite", "elementwise", EVERY),
     Row("zeros_like", "elementwise", EVERY),
     Row("ones_like", "elementwise", EVERY),
+    Row("nanskew", "reduction", REALS, 64, partial(standardized, 3)),
+    Row("nankurtosis", "reduction", REALS, 64, partial(standardized, 4)),
+    Row("logsumexp", "reduction", REALS, 4, lambda x, **kw: np.logaddexp.reduce(x * 1.0, **kw)),
+    *_twins("cumprod", "scan", NUMBERS, ulps=2),
+    Row("cummax", "scan", EVERY, oracle=_accumulated(np.maximum)),
+    Row("cummin", "scan", EVERY, oracle=_accumulated(np.minimum)),
+    Row("nancummax", "scan", EVERY, oracle=_accumulated(np.fmax)),
+    Row("nancummin", "scan", EVERY, oracle=_accumulated(np.fmin)),
+    Row("run_length", "scan", EVERY, oracle=_run_lengths),
 ]
 TABLE = {row.name: row for row in ROWS}
 
