@@ -23,7 +23,7 @@ INDICES = "NDArray[np.intp]"
 def cases():
     for row in ROWS:
         scalar = "float32"
-        if re.search("arg|count", row.name):
+        if re.search("arg|count|length", row.name):
             scalar = "intp"
         elif re.match("any|all|is|sign", row.name):
             scalar = "bool"

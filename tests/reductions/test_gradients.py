@@ -15,7 +15,8 @@ from tests.support.strategies import given, st
 
 # Every test uses few shapes, because each way of walking the operands is a kernel to compile.
 SHAPE = (3, 16)
-FAMILY = ("sum", "prod", "mean", "var", "std", "min", "max", "cumsum")
+FAMILY = ("sum", "prod", "mean", "var", "std", "min", "max", "skew", "kurtosis", "logsumexp")
+FAMILY += ("cumsum", "cumprod", "cummax", "cummin")
 DIFFERENTIABLE = [row for row in ROWS if row.name.removeprefix("nan") in FAMILY]
 MASK = np.random.default_rng(1).random(SHAPE) < 0.7
 

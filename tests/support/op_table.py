@@ -139,6 +139,10 @@ def standardized(order, x, axis=None, **kwargs):
     return (higher / second ** (order / 2) - 3 * (order == 4)).astype(floats.dtype)
 
 
+def _logsumexp(x, axis=None, **kwargs):
+    return np.logaddexp.reduce(x * 1.0, axis, **kwargs)
+
+
 def _accumulated(ufunc):
     return lambda x, axis=None: ufunc.accumulate(x.ravel() if axis is None else x, axis or 0)
 
@@ -180,7 +184,7 @@ ROWS = [
     Row("ones_like", "elementwise", EVERY),
     Row("nanskew", "reduction", REALS, 64, partial(standardized, 3)),
     Row("nankurtosis", "reduction", REALS, 64, partial(standardized, 4)),
-    Row("logsumexp", "reduction", REALS, 4, lambda x, **kw: np.logaddexp.reduce(x * 1.0, **kw)),
+    Row("logsumexp", "reduction", REALS, 4, _logsumexp),
     *_twins("cumprod", "scan", NUMBERS, ulps=2),
     Row("cummax", "scan", EVERY, oracle=_accumulated(np.maximum)),
     Row("cummin", "scan", EVERY, oracle=_accumulated(np.minimum)),
