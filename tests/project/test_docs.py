@@ -40,11 +40,12 @@ def test_each_function_describes_its_arguments_and_has_an_example(name, threads)
 
 
 def test_the_api_page_has_every_public_name():
-    """Sphinx lists the names in the `__all__` of each module that the page includes."""
+    """Sphinx lists the functions and classes in each `__all__`. The page must name the others."""
+    page = PAGES["docs/reference/api.md"]
     files = [path.relative_to(ROOT).with_suffix("") for path in ROOT.glob("numbaops/**/*.py")]
     modules = {".".join(path.parts).removesuffix(".__init__") for path in files}
     public = {name for name in modules if "._" not in name}
-    assert {*re.findall(r"automodule:: (\S+)", PAGES["docs/reference/api.md"])} == public
+    assert {*re.findall(r"automodule:: (\S+)", page)} == public
     for module in map(importlib.import_module, public):
         own = {
             name
@@ -52,6 +53,10 @@ def test_the_api_page_has_every_public_name():
             if not name.startswith("_") and getattr(value, "__module__", "") == module.__name__
         }
         assert own <= {*module.__all__, "load_ipython_extension", "unload_ipython_extension"}
+        for name in module.__all__:
+            value = getattr(module, name)
+            if isinstance(value, np.ufunc) or not (callable(value) or inspect.ismodule(value)):
+                assert f"`{name}`" in page
 
 
 def test_links_lead_to_files_and_headings():
