@@ -5,10 +5,9 @@ local dask cluster. `python -m numbaops.accel` runs a script so.
 """
 
 import contextlib as _contextlib
+import operator as _operator
 from collections.abc import Iterator as _Iterator
-from typing import Any as _Any
 
-from numbaops._calls.common.arguments import count_of as _count_of
 from numbaops.accel import _switch
 
 __all__ = ["enabled", "install", "uninstall"]
@@ -22,7 +21,9 @@ def install(min_size: int = _switch.MIN_SIZE) -> None:
     Args:
         min_size: The fewest elements of an input that comes to us.
     """
-    _switch.turn(_count_of("min_size", min_size))
+    if (min_size := _operator.index(min_size)) < 0:
+        raise ValueError(f"min_size must not be negative, but it is {min_size}")
+    _switch.turn(min_size)
 
 
 def uninstall() -> None:
@@ -38,18 +39,18 @@ def enabled(min_size: int = _switch.MIN_SIZE) -> _Iterator[None]:
         min_size: The fewest elements of an input that comes to us.
     """
     before = _switch.min_size
-    install(min_size)
     try:
+        install(min_size)
         yield
     finally:
         _switch.turn(before)
 
 
-def load_ipython_extension(shell: _Any) -> None:
+def load_ipython_extension(shell: object) -> None:
     """What `%load_ext numbaops.accel` calls."""
     install()
 
 
-def unload_ipython_extension(shell: _Any) -> None:
+def unload_ipython_extension(shell: object) -> None:
     """What `%unload_ext numbaops.accel` calls."""
     uninstall()

@@ -1,30 +1,24 @@
-"""Gates: what a diverted function asks first, to learn whether its call is one for us."""
+"""Gates: what a diverted function asks first, to learn whether numbaops answers its call.
 
-import functools
-import inspect
-import operator
+Nothing here imports the kernels. `_attempts` does, when the first large call gets that far.
+"""
+
 import sys
-import traceback
-from collections.abc import Callable
-from types import FunctionType
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from types import FrameType, FunctionType
+from typing import NamedTuple
 
-import numpy as np
-
-from numbaops import _ops
-from numbaops._calls.common.fallback import FallbackError, forbidden
+from numbaops._core.types import Argument
 from numbaops.accel import _patching, _profile
 from numbaops.accel._patching import Unexpected
 
 SMALL = "under min_size"
+TOO_LITTLE_WORK = "too little work so far to repay loading the kernels"
 
-# The kinds of error by which a bad call, or a library's changed internals, make themselves known.
-_REFUSALS = (
-    *(ValueError, TypeError, LookupError, ArithmeticError),
-    *(AttributeError, RuntimeError, Warning),
-)
-# The packages whose code an attempt runs.
-_LIBRARIES = {"numbaops", "numpy", "xarray", "pandas", "dask", "flox", *sys.stdlib_module_names}
+# Importing the kernels takes about as long as so many elementwise passes over `min_size` elements.
+_PASSES_TO_LOAD = 1000
+
+_work_seen = 0.0
 
 
 class Declined(Exception):
@@ -32,106 +26,70 @@ class Declined(Exception):
 
 
 class Target(NamedTuple):
-    """A function to divert: the attribute `path` of a `module` that has been imported.
-
-    `attempt` takes its parameters and closed-over variables by name. It gives the result, or raises
-    `Declined`. An error about the call also leaves it to the library, which then raises its own.
-    """
+    """A function to divert: the attribute `path` of `module`."""
 
     label: str
     module: str
     path: str
-    # The parameter that holds the data, and a quick reason to decline that, given `min_size`.
-    # Several parameters, with spaces between them, are screened as a tuple.
+    # The function that answers, as "module:name" within this package. It takes the parameters and
+    # closed-over variables by name, and the diverted function too if it has a parameter `original`.
+    # It may raise `Declined`. An error about the call also leaves it to the library.
+    answer: str
+    # An expression for the data, or "" for the first parameter.
     subject: str
-    screen: Callable[[Any, int], str | None]
-    # From the function to its `attempt`. It raises `Unexpected` if the function has changed.
-    prepare: Callable[[FunctionType], Callable[..., Any]]
+    # From the data and `min_size` to a reason to decline at once, if there is one.
+    screen: Callable[[Argument, int], str | None]
+    # From the arguments to the library's work, in elements of an elementwise pass, if our answer
+    # is the library's to the bit. Such a call waits neither for imports nor for the compiler.
+    exact_work: Callable[[Mapping[str, Argument]], float | None] = lambda values: None
 
 
-@functools.cache
-def ours(name: str) -> Callable[..., Any]:
-    """The public function of this name."""
-    families = map(vars, _ops.import_all())
-    return next(x[name] for x in families if inspect.isfunction(x.get(name)))
+class Gate:
+    """Takes the values of one function's parameters, and returns the result or else itself."""
+
+    def __init__(self, target: Target, function: FunctionType, min_size: int) -> None:
+        self.target, self.function, self.min_size = target, function, min_size
+        self.names = _patching.parameters(function.__code__)
+        self.subject = target.subject or self.names[0]
+        if not set(self.subject.strip("()").split(", ")) <= set(self.names):
+            raise Unexpected(f"it has no parameter {self.subject}")
+        self.screen = target.screen if _profile.active is None else self._screen_and_count
+
+    def __call__(self, *values: Argument) -> object:
+        caller = sys._getframe(1).f_back
+        if is_called_by_us(caller):
+            return self
+        named = dict(zip(self.names, values, strict=True))
+        work = self.target.exact_work(named)
+        try:
+            if work is not None and not is_worth_loading(work, self.min_size):
+                raise Declined(TOO_LITTLE_WORK)
+            from numbaops.accel import _attempts
+
+            return _attempts.answer(self.target, self.function, named, is_exact=work is not None)
+        except Declined as reason:
+            _profile.declined(self.target.label, str(reason), caller)
+            return self
+
+    def _screen_and_count(self, subject: Argument, min_size: int) -> str | None:
+        reason, caller = self.target.screen(subject, min_size), sys._getframe(1).f_back
+        if reason and not is_called_by_us(caller):
+            _profile.declined(self.target.label, reason, caller)
+        return reason
 
 
-def raising_float_errors() -> np.errstate:
-    """Make each floating-point warning an error, so that the library gets the call."""
-    modes = np.geterr()
-    if modes["under"] != "ignore" or not {*modes.values()} <= {"ignore", "warn"}:
-        raise Declined("np.errstate watches NumPy's own steps")
-    raising: dict[str, Any] = {kind: "raise" for kind, mode in modes.items() if mode == "warn"}
-    return np.errstate(**raising)
+def is_worth_loading(work: float, min_size: int) -> bool:
+    """Count work that a library could do as well, and tell whether the total repays our imports."""
+    global _work_seen
+    _work_seen += work
+    return _work_seen >= _PASSES_TO_LOAD * min_size or "numbaops.accel._attempts" in sys.modules
 
 
-def taking(attempt: Callable[..., Any]) -> Callable[[FunctionType], Callable[..., Any]]:
-    """The `prepare` that expects a function with just the parameters that `attempt` has."""
-
-    def prepare(function: FunctionType) -> Callable[..., Any]:
-        theirs = _patching.parameters(function.__code__)
-        if set(theirs) != set(inspect.signature(attempt).parameters):
-            raise Unexpected(f"it takes ({', '.join(theirs)})")
-        return attempt
-
-    return prepare
-
-
-def locate(target: Target) -> FunctionType:
-    """The function. Raises `Unexpected`."""
-    try:
-        function = operator.attrgetter(target.path)(sys.modules[target.module])
-    except (KeyError, AttributeError):
-        raise Unexpected(f"there is no {target.module}.{target.path}") from None
-    if type(function) is not FunctionType:
-        raise Unexpected("it isn't written in Python")
-    if not set(target.subject.split()) <= set(_patching.parameters(function.__code__)):
-        raise Unexpected(f"it has no parameter {target.subject}")
-    return function
-
-
-def gate_for(target: Target, function: FunctionType, min_size: int) -> Callable[..., Any]:
-    """It gives the call's result, or itself."""
-    names, attempt = _patching.parameters(function.__code__), target.prepare(function)
-    subject = operator.itemgetter(*map(names.index, target.subject.split()))
-    screen, label = target.screen, target.label
-
-    def gate(*values: Any) -> Any:
-        reason = screen(subject(values), min_size)
-        if reason and _profile.active is None:
-            return gate
-        caller = sys._getframe(2) if sys._getframe(1).f_back else None
-        if _is_ours(caller):
-            return gate
-        if not reason:
-            try:
-                with forbidden():
-                    return _profile.timed(label, attempt, dict(zip(names, values, strict=True)))
-            except Declined as cause:
-                reason = str(cause)
-            except FallbackError as cause:
-                reason = str(cause).split(", and")[0].partition(" has ")[2]
-            except _REFUSALS as error:
-                if _is_foreign(error):
-                    raise
-                reason = f"it raises {type(error).__name__}"
-        _profile.stayed(label, reason, caller)
-        return gate
-
-    return gate
-
-
-def _is_foreign(error: Exception) -> bool:
-    """Whether the program's own code raised it, as a signal handler does in the midst of a call."""
-    modules = (x.f_globals.get("__name__") for x, _ in traceback.walk_tb(error.__traceback__))
-    return any(str(name).partition(".")[0] not in _LIBRARIES for name in modules)
-
-
-def _is_ours(frame: Any) -> bool:
-    """Whether the call comes, however indirectly, from our own code or from the compiler."""
+def is_called_by_us(frame: FrameType | None) -> bool:
+    """Whether the call comes, however indirectly, from our own code or from Numba's compiler."""
     while frame:
         package, _, rest = str(frame.f_globals.get("__name__")).partition(".")
-        if package == "numba" or (package == "numbaops" and rest != "accel._running"):
+        if package == "numba" or (package == "numbaops" and rest != "accel._runner"):
             return True
         frame = frame.f_back
     return False

@@ -1,100 +1,103 @@
 """Diverting the calls of another library's Python function, while it stays the same object.
 
-The function's own source is compiled again with two statements before its first. So it keeps its
-identity, signature, line numbers and place on the stack, at which its warnings aim.
+The function's own lines are compiled again with a prologue before its first statement. So it keeps
+its identity, signature, line numbers and place on the stack, which its warnings count on.
 """
+
+import __future__
 
 import ast
 import functools
 import linecache
-from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
-from typing import Any
+from inspect import CO_NESTED, CO_VARARGS, CO_VARKEYWORDS
+from types import CodeType
 
 _PLACEHOLDER = "the gate of numbaops.accel"
 _PROLOGUE = f"""
 _accel_gate = {_PLACEHOLDER!r}
-if (_accel_found := _accel_gate({{}})) is not _accel_gate:
-    return _accel_found
+if not _accel_gate.screen({{}}, _accel_gate.min_size):
+    if (_accel_result := _accel_gate({{}})) is not _accel_gate:
+        return _accel_result
 """
-_VARIADIC = 0b1100
 
 
 class Unexpected(Exception):
-    """Says why a function is left alone."""
+    """Says why a function isn't as this release expects, and so is left alone."""
 
 
 def parameters(code: CodeType) -> tuple[str, ...]:
     """The names of its parameters, any `*args` and `**kwargs` last, and of what it closes over."""
-    count = code.co_argcount + code.co_kwonlyargcount + (code.co_flags & _VARIADIC).bit_count()
+    variadic = code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)
+    count = code.co_argcount + code.co_kwonlyargcount + variadic.bit_count()
     return code.co_varnames[:count] + code.co_freevars
 
 
-def diverted(function: FunctionType, gate: Callable[..., Any]) -> CodeType:
-    """Code that first calls `gate` with its `parameters`, and goes on if that returns itself."""
-    code = _with_prologue(function.__code__)
+def with_gate(code: CodeType, subject: str, gate: object) -> CodeType:
+    """Code that has `gate` screen the expression `subject`, and then offers it the call."""
+    code = _with_prologue(code, subject)
     constants = [gate if type(x) is str and x == _PLACEHOLDER else x for x in code.co_consts]
     return code.replace(co_consts=tuple(constants))
 
 
 @functools.cache
-def _with_prologue(code: CodeType) -> CodeType:
-    module = _parsed(code.co_filename)
-    first = [node for node in module.body if _first_line(node) <= code.co_firstlineno][-1:]
-    # The compiler treats a name differently if the module imports it.
-    imports = [node for node in module.body if _imports(node)]
-    piece = ast.Module([*imports, *first], [])
-    if _compiled(piece, code) != code:
+def _with_prologue(code: CodeType, subject: str) -> CodeType:
+    definition = _parse(code)
+    prologue = ast.parse(_PROLOGUE.format(subject, ", ".join(parameters(code))))
+    place = {"lineno": definition.lineno, "end_lineno": definition.lineno}
+    for node in ast.walk(prologue):
+        vars(node).update(place, col_offset=0, end_col_offset=0)
+    start = ast.get_docstring(definition, clean=False) is not None
+    definition.body[start:start] = prologue.body
+    # An enclosing function supplies the variables that it closes over.
+    module = ast.parse(f"def enclosing({', '.join(code.co_freevars)}): pass")
+    vars(module.body[0])["body"] = [definition]
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    (enclosing,) = _nested(compile(module, code.co_filename, "exec", flags, dont_inherit=True))
+    patched = _nested(enclosing)[-1]
+    if not _covers(patched, code):
         raise Unexpected("its code isn't that of its source file")
-    (definition,) = (
-        node
-        for node in ast.walk(first[0])
-        if isinstance(node, ast.FunctionDef) and _first_line(node) == code.co_firstlineno
+    # The functions inside it keep their own code, and with that their qualified names.
+    inner = iter(_nested(code))
+    return patched.replace(
+        co_consts=tuple(next(inner) if type(x) is CodeType else x for x in patched.co_consts),
+        co_qualname=code.co_qualname,
+        co_flags=patched.co_flags & ~CO_NESTED | code.co_flags,
     )
-    prologue = ast.parse(_PROLOGUE.format(", ".join(parameters(code)))).body
-    for node in ast.walk(ast.Module(prologue, [])):
-        vars(node).update(lineno=definition.lineno, end_lineno=definition.lineno)
-        vars(node).update(col_offset=0, end_col_offset=0)
-    body, start = definition.body, ast.get_docstring(definition) is not None
-    definition.body = [*body[:start], *prologue, *body[start:]]
-    try:
-        return _compiled(piece, code) or code
-    finally:
-        definition.body = body
 
 
-@functools.cache
-def _parsed(path: str) -> ast.Module:
-    if not (lines := linecache.getlines(path)):
+def _parse(code: CodeType) -> ast.FunctionDef:
+    """Parse only the function's own lines, since whole modules would double NumPy's import time."""
+    lines, first = linecache.getlines(code.co_filename), code.co_firstlineno - 1
+    last = max(end or 0 for _, end, _, _ in code.co_positions())
+    if len(lines) < last:
         raise Unexpected("its source isn't installed")
+    # Closing brackets and comments may follow the last instruction's line.
+    indent = lines[first][: -len(lines[first].lstrip())]
+    while last < len(lines) and lines[last].startswith((indent + " ", "\n")):
+        last += 1
+    # Blank lines put it at its own line number.
+    before = "\n" * (first - 1) + "if True:\n" if indent else "\n" * first
     try:
-        return ast.parse("".join(lines))
-    except SyntaxError:
-        raise Unexpected("its source file doesn't parse") from None
+        (node,) = ast.parse(before + "".join(lines[first:last])).body
+    except (SyntaxError, ValueError):
+        raise Unexpected("its code isn't that of its source file") from None
+    definition = node.body[0] if isinstance(node, ast.If) else node
+    if not isinstance(definition, ast.FunctionDef):
+        raise Unexpected("its code isn't that of its source file")
+    return definition
 
 
-def forget_sources() -> None:
-    """Free the syntax trees, once all functions have been diverted."""
-    _parsed.cache_clear()
+def _nested(code: CodeType) -> list[CodeType]:
+    return [x for x in code.co_consts if type(x) is CodeType]
 
 
-def _first_line(node: Any) -> int:
-    return min(x.lineno for x in (node, *getattr(node, "decorator_list", ())))
+def _covers(patched: CodeType, code: CodeType) -> bool:
+    """Whether it has all the names, constants and lines of the original code."""
 
+    def facts(code: CodeType) -> set[object]:
+        constants = [x for x in code.co_consts if type(x) not in (CodeType, str)]
+        lines = [("line", line) for _, _, line in code.co_lines() if line]
+        return {*code.co_names, *code.co_varnames, *constants, *lines}
 
-def _imports(node: ast.AST) -> bool:
-    if isinstance(node, ast.If | ast.Try | ast.With):
-        return any(map(_imports, ast.iter_child_nodes(node)))
-    return isinstance(node, ast.Import | ast.ImportFrom)
-
-
-def _compiled(piece: ast.Module, like: CodeType) -> CodeType | None:
-    def nested(code: CodeType) -> Iterator[CodeType]:
-        for constant in code.co_consts:
-            if isinstance(constant, CodeType):
-                yield constant
-                yield from nested(constant)
-
-    found = nested(compile(piece, like.co_filename, "exec", dont_inherit=True))
-    place = like.co_qualname, like.co_firstlineno
-    return next((x for x in found if (x.co_qualname, x.co_firstlineno) == place), None)
+    is_alike = parameters(patched) == parameters(code) and facts(code) <= facts(patched)
+    return is_alike and len(_nested(patched)) == len(_nested(code))

@@ -1,12 +1,11 @@
 """The tally of `--profile`."""
 
 import collections
+import contextlib
 import threading
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
-
-from numbaops._cpu.compile import jit
+from collections.abc import Iterator, Mapping
+from types import FrameType
 
 
 class Profile:
@@ -42,21 +41,24 @@ class Profile:
 active: Profile | None = None
 
 
-def timed(label: str, attempt: Callable[..., Any], values: dict[str, Any]) -> Any:
-    """`attempt(**values)`, which counts as a call that came to us unless it raises."""
+@contextlib.contextmanager
+def counted(label: str) -> Iterator[None]:
+    """Count the block as a call that came to us, unless it raises."""
     if (profile := active) is None:
-        return attempt(**values)
+        yield
+        return
+    from numbaops._cpu.compile import jit
+
     start, compiled = time.perf_counter(), jit.seconds_spent()
-    result = attempt(**values)
+    yield
     seconds, compiling = time.perf_counter() - start, jit.seconds_spent() - compiled
     with profile.lock:
         profile.calls[label] += 1
         profile.seconds[label] += seconds - compiling
         profile.compiling[label] += compiling
-    return result
 
 
-def stayed(label: str, reason: str, caller: Any) -> None:
+def declined(label: str, reason: str, caller: FrameType | None) -> None:
     """Count a call that stayed, unless it is only a step of another of NumPy's."""
     is_step = caller and str(caller.f_globals.get("__name__")).startswith("numpy.")
     if (profile := active) and not is_step:

@@ -1,88 +1,109 @@
-"""Whether the accelerator is on, and what it has diverted."""
+"""Turning the accelerator on and off, and diverting each library once the program imports it."""
 
-import multiprocessing
+import functools
+import importlib
+import operator
 import sys
 import threading
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable
 from types import CodeType, FunctionType
-from typing import Any
 
-from numbaops._calls.common.warning import warn
 from numbaops._core.imports import ImportWatch
-from numbaops.accel import _gates, _numpy, _patching
-from numbaops.accel._gates import Target
+from numbaops.accel import _patching
+from numbaops.accel._gates import Gate, Target
 from numbaops.accel._patching import Unexpected
 
 # From about here on, most common calls are level or quicker with us, the gate included.
 MIN_SIZE = 100_000
 
-# None while it is off.
+# Each library's folder here. Its `__init__` lists the `TARGETS`, and imports nothing heavy.
+LIBRARIES = {
+    "numpy": "_numpy",
+    "xarray": "_xarray",
+}
+
+# None while the accelerator is off.
 min_size: int | None = None
 # The reason for each function that was found other than expected.
 left_alone: dict[str, str] = {}
 
 _originals: dict[FunctionType, CodeType] = {}
+_watches: list[ImportWatch] = []
 _lock = threading.RLock()
 
 
 def turn(size: int | None) -> None:
-    """Turn it on with this `min_size`, or off."""
+    """Turn the accelerator on with this `min_size`, or off."""
     global min_size
     with _lock:
         while _originals:
             function, code = _originals.popitem()
             function.__code__ = code
-        sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in _WATCHES]
-        # Every new `Process` takes a copy of this, and one that isn't forked pickles it.
-        inherited = vars(multiprocessing.current_process()).get("_config", {})
-        inherited.pop(__name__, None)
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in _watches]
+        _watches.clear()
         min_size = size
         if size is None:
-            return
-        inherited[__name__] = _Setting(size)
-        sys.meta_path[:0] = _WATCHES
-        _divert(_numpy.targets())
-        if "xarray" in sys.modules:
-            _divert_xarray()
+            return _pass_to_workers()
+        _when_imported("multiprocessing.process", _pass_to_workers)
+        for library, folder in LIBRARIES.items():
+            _when_imported(library, functools.partial(_divert_library, folder))
 
 
-def _divert(targets: Iterable[Target]) -> None:
-    with _lock:
-        known = set(left_alone)
-        for target in targets if min_size is not None else ():
-            try:
-                function = _gates.locate(target)
-                if function not in _originals:
-                    gate = _gates.gate_for(target, function, min_size or 0)
-                    code = _patching.diverted(function, gate)
+def _when_imported(module: str, then: Callable[[], None]) -> None:
+    if sys.modules.get(module):
+        return then()
+    _watches.append(watch := ImportWatch(module, then))
+    sys.meta_path.insert(0, watch)
+
+
+def _divert_library(folder: str) -> None:
+    """A library may import some of its modules only on first use, so each is awaited."""
+    targets = importlib.import_module(f"{__package__}.{folder}").TARGETS
+    for module in dict.fromkeys(target.module for target in targets):
+        own = [target for target in targets if target.module == module]
+        _when_imported(module, functools.partial(_divert, own))
+
+
+def _divert(targets: list[Target]) -> None:
+    for target in targets:
+        try:
+            with _lock:
+                function = _locate(target)
+                if min_size is not None and function not in _originals:
+                    gate = Gate(target, function, min_size)
+                    code = _patching.with_gate(function.__code__, gate.subject, gate)
                     _originals[function], function.__code__ = function.__code__, code
-            except Unexpected as cause:
+        except Unexpected as cause:
+            if target.label not in left_alone:
                 left_alone[target.label] = str(cause)
-        _patching.forget_sources()
-    if new := [f"{label}, as {why}" for label, why in left_alone.items() if label not in known]:
-        warn(f"numbaops.accel leaves alone {'; '.join(new)}")
+                message = f"numbaops.accel leaves alone {target.label}, as {cause}"
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
 
 
-def _divert_xarray() -> None:
-    from numbaops.accel import _xarray
-
-    _divert(_xarray.targets())
-
-
-# xarray imports flox only at its first group-by.
-_WATCHES = [ImportWatch(name, _divert_xarray) for name in ("xarray", "flox.xarray")]
-
-
-class _Setting:
-    """Turns the accelerator on in the process that unpickles it."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-
-    def __reduce__(self) -> Any:
-        return _inherit, (self._size,)
+def _locate(target: Target) -> FunctionType:
+    try:
+        function = operator.attrgetter(target.path)(sys.modules[target.module])
+    except AttributeError:
+        raise Unexpected(f"there is no {target.module}.{target.path}") from None
+    if type(function) is not FunctionType:
+        raise Unexpected("it isn't written in Python")
+    return function
 
 
-def _inherit(size: int) -> _Setting:
+def _pass_to_workers() -> None:
+    """Each new `Process` copies its parent's configuration, and pickles it unless it is forked."""
+    if process := sys.modules.get("multiprocessing.process"):
+        vars(process.current_process()).get("_config", {})[__name__] = _Inheritance()
+
+
+class _Inheritance:
+    """Sets the accelerator, in the process that unpickles it, as it is in this one."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return (int, ()) if min_size is None else (_inherit, (min_size,))
+
+
+def _inherit(size: int) -> _Inheritance:
     turn(size)
-    return _Setting(size)
+    return _Inheritance()

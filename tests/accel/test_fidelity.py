@@ -10,9 +10,8 @@ import pytest
 from numpy import inf, nan
 
 from numbaops import accel
-from numbaops.accel import _numpy, _profile
-from numbaops.accel._numpy import ties
-from numbaops.accel._numpy.table import FUNCTIONS, Bits
+from numbaops.accel import _profile
+from numbaops.accel._numpy import FUNCTIONS, Bits, calls, ties
 from tests.accel.test_numpy import ARGUMENTS, X, python
 
 pytestmark = pytest.mark.draft_kernels
@@ -64,7 +63,7 @@ def test_an_exception_from_a_signal_handler_arrives(kind, monkeypatch):
 
     # The signal comes in the midst of our attempt, and nothing but the handler is foreign to that.
     interrupt = functools.partial(signal.raise_signal, signal.SIGINT)
-    monkeypatch.setattr(_numpy, "raising_float_errors", interrupt)
+    monkeypatch.setattr(calls, "raising_float_errors", interrupt)
     before = signal.signal(signal.SIGINT, handler)
     try:
         with accel.enabled(0), pytest.raises(kind, match="from the handler"):
@@ -74,7 +73,7 @@ def test_an_exception_from_a_signal_handler_arrives(kind, monkeypatch):
 
 
 def test_running_out_of_memory_is_not_taken_for_a_refusal(monkeypatch):
-    monkeypatch.setattr(_numpy, "raising_float_errors", functools.partial(bytearray, 1 << 62))
+    monkeypatch.setattr(calls, "raising_float_errors", functools.partial(bytearray, 1 << 62))
     with accel.enabled(0), pytest.raises(MemoryError):
         np.cumsum(X)
 
@@ -169,6 +168,9 @@ LINE = np.linspace(-1, 6, 50)
         lambda: np.unique_all(NANS),
         lambda: np.unique(np.abs(NANS[0]), return_inverse=True, axis=0),
         lambda: np.isin(IDS.astype("u8") * 1024, [2**63 + 1, 1]),
+        lambda: np.isin(2**60 + np.arange(3), np.arange(40.0)),
+        lambda: np.isin(np.arange(3.0) + 2**60, 2**60 + np.arange(1, 40)),
+        lambda: (np.max(NANS, 1), np.nanmax(np.array([[-nan, 1], [-nan, nan]]), 0)),
         lambda: np.isin(np.zeros(50), np.arange(1.0, 99), assume_unique=True),
         lambda: np.searchsorted(IDS, IDS.astype("u8")),
         lambda: np.searchsorted(np.array(["9999"], "M8[us]"), np.array(["2025"], "M8[ns]")),
@@ -222,18 +224,18 @@ CUBE = RNG.random((4, 5, 6))
 )
 def test_results_have_numpys_class_and_strides(x, profile):
     along = np.sum, np.argmax, np.median, np.nanmedian, np.cumsum, np.sort, np.argsort, np.unique
-    calls = [functools.partial(function, x, axis=axis) for function in along for axis in (0, 1)]
-    calls += [
+    cases = [functools.partial(function, x, axis=axis) for function in along for axis in (0, 1)]
+    cases += [
         functools.partial(np.quantile, x, [0.1, 0.5], 1),
         functools.partial(np.nanquantile, x, [0.1, 0.5], 1, keepdims=True),
         functools.partial(np.zeros_like, x),
         functools.partial(np.isin, x, [1.0]),
         functools.partial(np.digitize, x, [0.5, 0.2]),
     ]
-    want = [form(call()) for call in calls]
+    want = [form(call()) for call in cases]
     with accel.enabled(0):
-        assert [form(call()) for call in calls] == want
-    assert profile.calls.total() >= len(calls) - 2
+        assert [form(call()) for call in cases] == want
+    assert profile.calls.total() >= len(cases) - 2
 
 
 @pytest.mark.parametrize("name", [x for x, row in FUNCTIONS.items() if row.bits is not Bits.NONE])

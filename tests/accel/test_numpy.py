@@ -17,8 +17,11 @@ from numpy.testing import assert_allclose
 
 import numbaops as nbo
 from numbaops import accel
+from numbaops._calls import rehearsal
+from numbaops._core import plans
 from numbaops._core.imports import ImportWatch
-from numbaops.accel import _gates, _numpy, _profile, _switch
+from numbaops._cpu.compile import jit
+from numbaops.accel import _attempts, _numpy, _profile, _switch
 from tests.support.op_table import BF16, sample
 from tests.support.processes import PACKAGE, run
 
@@ -50,7 +53,7 @@ def is_on():
     return eval(IS_ON)
 
 
-@pytest.mark.parametrize("label", [target.label for target in _numpy.targets()])
+@pytest.mark.parametrize("label", [target.label for target in _numpy.TARGETS])
 def test_each_target_comes_to_us_and_gives_numpys_answer(label, profile, threads):
     threads(2)
     owner, name = label.split(".")
@@ -173,16 +176,15 @@ def test_our_own_calls_never_come_back(profile):
         ({"path": "gone"}, "there is no numpy.gone"),
         ({"path": "isnan"}, "it isn't written in Python"),
         ({"subject": "b"}, "it has no parameter b"),
-        ({"prepare": _gates.taking(lambda a: a)}, "it takes"),
         ({"module": "os", "path": "makedirs", "subject": "name"}, "its source isn't installed"),
         # pytest has rewritten this one's assertion.
         ({"module": __name__, "path": "_asserting"}, "its code isn't that of its source"),
     ],
 )
 def test_a_target_that_has_changed_is_left_alone(change, reason, monkeypatch):
-    usual = list(_numpy.targets())
+    usual = _numpy.TARGETS
     odd = next(x for x in usual if x.label == "np.median")._replace(**change, label="odd")
-    monkeypatch.setattr(_numpy, "targets", lambda: [odd, *usual])
+    monkeypatch.setattr(_numpy, "TARGETS", [odd, *usual])
     monkeypatch.setattr(_switch, "left_alone", {})
     with pytest.warns(RuntimeWarning, match=f"leaves alone odd, as {reason}"), accel.enabled():
         assert is_on()
@@ -202,6 +204,50 @@ def test_a_watched_import(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     assert type(__import__("watched").__loader__).__name__ == "SourceFileLoader"
     assert seen == [7]
+
+
+def test_nothing_heavy_is_imported_until_it_pays(tmp_path):
+    script = """
+import sys
+from numbaops import accel
+accel.install()
+print("numpy" in sys.modules)
+import numpy as np
+np.ones(5).mean(), np.ones(accel._switch.MIN_SIZE).max()
+print({"llvmlite", "numbaops._calls", "argparse", "multiprocessing"} & {*sys.modules})
+"""
+    assert python(tmp_path, "-c", f"{script}print({IS_ON})").stdout.split() == [
+        "False",
+        "set()",
+        "True",
+    ]
+
+
+def test_numpy_stands_in_for_exact_answers_while_kernels_compile(monkeypatch, profile):
+    def never_ready(*kernel):
+        assert jit.has_alternative.get()
+        raise jit.NotCompiled
+
+    plans.forget()
+    monkeypatch.setattr(jit, "address", never_ready)
+    monkeypatch.setattr(rehearsal, "post", lambda *call: posted.append(call[1]))
+    x, posted = np.array([5, 3, 9]), []
+    with accel.enabled(0):
+        assert (np.cumsum(x).tolist(), x.max()) == ([5, 8, 17], 9)
+        with pytest.raises(AssertionError):
+            x.mean()
+    assert posted == [["cumsum"], ["max"]]
+    assert list(profile.reasons["np.cumsum"]) == [_attempts.COMPILING]
+
+
+def test_a_list_of_arrays_as_the_data(profile):
+    frames = list(sample((3, 4, 5), "f8") + 0.0)
+    masked = [frames[0], np.ma.masked_less(frames[1], 0)]
+    want = np.median(frames, axis=0), np.sum(masked)
+    with accel.enabled(40):
+        assert_allclose(np.median(frames, axis=0), want[0], strict=True)
+        assert np.sum(masked) == want[1]
+    assert profile.calls == {"np.median": 1}
 
 
 def test_importing_changes_nothing():

@@ -14,8 +14,12 @@ from xarray.groupers import UniqueGrouper
 
 from numbaops import accel
 from numbaops.accel import _profile, _switch
+from numbaops.accel._xarray.inputs import uses
+from numbaops.accel._xarray.memory_order import axes_of
 
 pytestmark = pytest.mark.draft_kernels
+
+LAZY = "lazy values, which may hold an infinity"
 
 lazily = pytest.mark.parametrize("chunks", [None, {"time": 17, "y": 2}], ids=["numpy", "dask"])
 
@@ -159,14 +163,15 @@ def test_rolling(name, options, center, chunks):
     entry = "rolling.count" if name == "count" else "rolling"
     # Its deviations of float32 have one digit.
     with xr.set_options(use_numbagg=name != "std"):
-        check(lambda: getattr(rolling, name)(**options), entry)
+        subtracts = chunks and name in ("mean", "std") and uses("bottleneck")
+        check(lambda: getattr(rolling, name)(**options), entry, LAZY if subtracts else None)
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "var", "std"])
 def test_rolling_exp(name):
     pytest.importorskip("numbagg")
     # numbagg's variance of a single value, or of equal ones, is rounding noise.
-    air = cube({"y": 2}, "f8").fillna(xr.DataArray(np.arange(60.0), dims="time"))
+    air = cube(None, "f8").fillna(xr.DataArray(np.arange(60.0), dims="time"))
     rolling = air.rolling_exp(time=5)
     check(getattr(rolling, name), f"rolling_exp.{name}")
 
@@ -204,7 +209,7 @@ def test_datasets(grouper, chunks):
     weather = dataset(cube(chunks))
     check(lambda: weather.groupby("time.month").mean(), grouper)
     check(lambda: weather.resample(time="MS").mean(), grouper)
-    check(lambda: weather.drop_vars("code").rolling(time=3).mean(), "rolling")
+    check(lambda: weather.drop_vars("code").rolling(time=3).max(), "rolling")
 
 
 def test_a_long_lazy_resample_stays_in_chunks(grouper):
@@ -223,8 +228,8 @@ def test_lazy_groups_that_would_not_fit_a_chunk_stay(grouper):
 @lazily
 def test_cov_and_corr(chunks):
     air, index = cube(chunks), cube(seed=1).isel(y=2, x=0, drop=True)[5:].rename("index")
-    check(lambda: xr.corr(air, index, "time"), "corr")
-    check(lambda: xr.cov(index, air, "time"), "corr")
+    check(lambda: xr.corr(air, index, "time"), "corr", chunks and LAZY)
+    check(lambda: xr.cov(index, air, "time"), "corr", chunks and LAZY)
 
 
 @lazily
@@ -232,7 +237,7 @@ def test_cov_and_corr(chunks):
 def test_weighted(name, chunks):
     air = cube(chunks)
     weighted = air.weighted((air.y * (air.x > 0))[:3] / 7)
-    check(lambda: getattr(weighted, name)(("time", "y")), f"weighted.{name}")
+    check(lambda: getattr(weighted, name)(("time", "y")), f"weighted.{name}", chunks and LAZY)
 
 
 @lazily
@@ -280,10 +285,37 @@ def test_a_worker_that_imports_our_task_before_xarray_is_accelerated():
     script = """
 from numbaops import accel
 accel.install()
-import numbaops.accel._xarray.lines, xarray
+import numbaops.accel._xarray.linear_fit, xarray
 assert xarray.core.duck_array_ops.count in accel._switch._originals
 """
     subprocess.run([sys.executable, "-Werror::RuntimeWarning", "-c", script], check=True)
+
+
+@pytest.mark.parametrize("bottleneck", [False, True])
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (0, 2, 1), (1, 0, 2)])
+def test_results_have_xarrays_memory_order(order, bottleneck, grouper):
+    if bottleneck:
+        pytest.importorskip("bottleneck")
+    air = cube(dtype="f8").fillna(1)
+    air = air.copy(data=air.data.transpose(order).copy().transpose(np.argsort(order)))
+    rolling, months = air.rolling(time=3), air.groupby("time.month")
+    calls = [air.mean, air.median, air.argmax, air.cumsum, air.count, air.weighted(air.y).mean]
+    calls += [functools.partial(xr.corr, air, air * air), *[air.ffill] * bottleneck]
+    calls = [functools.partial(call, "time") for call in calls]
+    calls += [rolling.mean, rolling.max, rolling.count, months.mean, air.resample(time="MS").sum]
+    with xr.set_options(use_bottleneck=bottleneck, use_numbagg=False):
+        want = [axes_of(call().data) for call in calls]
+        with accel.enabled(0):
+            assert [axes_of(call().data) for call in calls] == want
+
+
+@pytest.mark.parametrize("name", ["min", "max", "median"])
+def test_windows_round_large_integers_as_xarray_does(name):
+    call = getattr(xr.DataArray(2**60 + np.arange(9) * 99, dims="x").rolling(x=3), name)
+    want = call()
+    check(call, "rolling")
+    with accel.enabled(0):
+        xr.testing.assert_identical(call(), want)
 
 
 def test_small_arrays_stay():
@@ -324,13 +356,13 @@ def test_chunks_unlike_their_meta_give_xarrays_answer(name, chunk, dtype):
 
 def test_a_covariance_reads_floats_that_are_declared_as_integers():
     x = _hidden(np.array([1.5, 7.75]), "i8")
-    check(lambda: xr.cov(x, x), "corr")
+    check(lambda: xr.cov(x, x), "corr", LAZY)
 
 
 def test_masked_chunks_are_gaps_in_windows_and_groups(grouper):
     hidden, loaded = _hidden(MASKED, "f8"), _hidden(MASKED.filled(np.nan), "f8").compute()
     for call in (
-        lambda x: x.rolling(x=2, min_periods=1).mean(),
+        lambda x: x.rolling(x=2, min_periods=1).max(),
         lambda x: x.groupby("k").mean(),
         lambda x: x.sum(),
     ):

@@ -5,14 +5,15 @@ raises `Declined`. Where it can, a guard looks at the result first, so that most
 further pass over the data.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
-from numbaops.accel import _values
-from numbaops.accel._gates import Declined, ours
-
-Arguments = dict[str, Any]
+from numbaops._core.types import AnyArray, Params
+from numbaops._cpu.threads import pool
+from numbaops.accel import _value_checks
+from numbaops.accel._attempts import public_function
+from numbaops.accel._gates import Declined
+from numbaops.accel._numpy import ties
 
 # Checking that a table is sorted costs about as much as one search for every so many entries.
 _ENTRIES_PER_SEARCH = 32
@@ -20,21 +21,21 @@ _ENTRIES_PER_SEARCH = 32
 _EXACT_INTEGERS = 2**53
 
 
-def unguarded(name: str, given: Arguments) -> Any:
-    """Our function as it is."""
-    return ours(name)(**given)
+def call_kernel(name: str, given: Params) -> AnyArray:
+    """Our function, for a call that needs no guard."""
+    return public_function(name)(**given)
 
 
-def total(name: str, given: Arguments) -> Any:
+def total(name: str, given: Params) -> AnyArray:
     """A sum or a product. A cast to integers would turn another rounding into another number."""
     _check_initial(given)
     target = given["out"].dtype if "out" in given else given.get("dtype")
     if target is not None and not np.can_cast(given["a"].dtype, target, "same_kind"):
         raise Declined(f"a cast to {np.dtype(target)}")
-    return unguarded(name, given)
+    return call_kernel(name, given)
 
 
-def moment(name: str, given: Arguments) -> Any:
+def moment(name: str, given: Params) -> AnyArray:
     """A mean, variance or deviation. Where NumPy finds one in integers, those can wrap around."""
     kinds = [np.dtype(given.get("dtype")).kind, given["out"].dtype.kind if "out" in given else "f"]
     if given["a"].dtype.kind in "mM" or not set(kinds) <= set("fc"):
@@ -42,40 +43,53 @@ def moment(name: str, given: Arguments) -> Any:
     return total(name, given)
 
 
-def extreme(name: str, given: Arguments) -> Any:
+def extreme(name: str, given: Params) -> AnyArray:
     """A minimum or maximum."""
     if given["a"].dtype.kind == "c":
         raise Declined("complex values")
     _check_initial(given)
-    found = unguarded(name, given)
-    check_zeros(given["a"], found)
+    result = call_kernel(name, given)
+    check_zeros(given["a"], result)
     if "initial" in given:
-        check_zeros(np.asarray(given["initial"]), found)
-    return found
+        check_zeros(np.asarray(given["initial"]), result)
+    if result.dtype.kind == "f" and np.isnan(result).any():
+        return _with_own_nans(name, given, result)
+    return result
 
 
-def position(name: str, given: Arguments) -> Any:
+def _with_own_nans(name: str, given: Params, result: AnyArray) -> AnyArray:
+    """NumPy passes on the sign and payload of a slice's NaNs, where our kernels may not."""
+    if not (name.startswith("nan") and result.ndim) or given.keys() - {"a", "axis", "keepdims"}:
+        raise Declined("a result that is NaN")
+    a, axis = given["a"], given.get("axis")
+    reduced = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
+    firsts = a[tuple(slice(1 if k in reduced else None) for k in range(a.ndim))]
+    np.copyto(result, firsts.reshape(result.shape), where=np.isnan(result))
+    return result
+
+
+def position(name: str, given: Params) -> AnyArray:
     """`nanargmin` or `nanargmax`."""
     if given["a"].dtype.kind == "c":
         raise Declined("complex values")
-    found = unguarded(name, given)
-    check_positions(given["a"], found, given.get("axis"))
-    return found
+    result = call_kernel(name, given)
+    check_positions(given["a"], result, given.get("axis"))
+    return result
 
 
-def median(name: str, given: Arguments) -> Any:
+def median(name: str, given: Params) -> AnyArray:
     """A median. NumPy has its own warnings and rules for middle values that are infinite."""
     a = _real_numbers(given["a"])
-    found = unguarded(name, given)
+    result = call_kernel(name, given)
     # A NaN nearly always comes from gaps, but it can lie between -inf and inf.
-    is_suspect = a.dtype.kind == "f" and not np.isfinite(found).all()
-    if is_suspect and (np.isinf(found).any() or ours("nanmax")(a) == np.inf):
+    is_suspect = a.dtype.kind == "f" and not np.isfinite(result).all()
+    if is_suspect and (np.isinf(result).any() or public_function("nanmax")(a) == np.inf):
         raise Declined("an infinity")
-    check_zeros(a, found)
-    return found
+    check_zeros(a, result)
+    return result
 
 
-def quantile(name: str, given: Arguments) -> Any:
+def quantile(name: str, given: Params) -> AnyArray:
     """Quantiles. With weights or a narrow `q`, NumPy's rounding can choose another element."""
     a, q = _real_numbers(given["a"]), np.asarray(given["q"])
     if "weights" in given:
@@ -83,16 +97,41 @@ def quantile(name: str, given: Arguments) -> Any:
     if q.dtype.kind == "f" and q.itemsize < 8:
         raise Declined(f"q of dtype {q.dtype}")
     check_interpolation(a)
-    found = unguarded(name, given)
-    check_zeros(a, found)
+    result = call_kernel(name, given)
+    check_zeros(a, result)
     # NumPy takes the result's dtype from the first slice, and an all-NaN one keeps the data's.
-    is_widened = name.startswith("nan") and a.dtype.kind == "f" and found.itemsize > a.itemsize
-    if is_widened and "out" not in given and np.isnan(found.flat[:1]).any():
-        return found.astype(a.dtype)
-    return found
+    is_widened = name.startswith("nan") and a.dtype.kind == "f" and result.itemsize > a.itemsize
+    if is_widened and "out" not in given and np.isnan(result.flat[:1]).any():
+        return result.astype(a.dtype)
+    return result
 
 
-def unique(name: str, given: Arguments) -> Any:
+def sort(name: str, given: Params) -> AnyArray:
+    """`sort`. The order of ties shows only where equal values have different bits."""
+    a = given["a"]
+    if ties.is_stable(given) or a.dtype.kind not in "fc":
+        return call_kernel(name, given)
+    if a.dtype.kind == "c" or _value_checks.has_ties_that_differ(a):
+        return ties.on_threads(name, given)
+    return call_kernel(name, given)
+
+
+def argsort(name: str, given: Params) -> AnyArray:
+    """`argsort`. With a slice for each thread, NumPy's is quicker than a check and then ours."""
+    a, axis = given["a"], given.get("axis", -1)
+    slices = 1 if axis is None else a.size // a.shape[axis]
+    has_few_slices = slices < max(pool.width(), 2)
+    if ties.is_stable(given) or (has_few_slices and not ties.may_have_ties(a, axis)):
+        return call_kernel(name, given)
+    return ties.on_threads(name, given)
+
+
+def partition(name: str, given: Params) -> AnyArray:
+    """A partition. The order between the `kth` places is always NumPy's own."""
+    return ties.on_threads(name, given)
+
+
+def unique(name: str, given: Params) -> AnyArray:
     """`unique`, unless it shows the order in which NumPy's unstable sort leaves equal values."""
     a = given["ar"]
     if a.dtype.kind == "c":
@@ -101,24 +140,28 @@ def unique(name: str, given: Arguments) -> Any:
         raise Declined("sorted=False")
     # To find the first index of each value NumPy sorts stably, as we always do.
     if given.get("return_index"):
-        return unguarded(name, given)
+        return call_kernel(name, given)
     nans_stay_apart = "axis" in given or not given.get("equal_nan", True)
-    if nans_stay_apart and ("axis" in given or given.get("return_inverse")) and _values.has_nan(a):
+    if (
+        nans_stay_apart
+        and ("axis" in given or given.get("return_inverse"))
+        and _value_checks.has_nan(a)
+    ):
         raise Declined("the order of NaNs")
-    if a.dtype.kind == "f" and _values.has_ties_that_differ(a):
+    if a.dtype.kind == "f" and _value_checks.has_ties_that_differ(a):
         raise Declined("zeros or NaNs whose bits differ")
-    return unguarded(name, given)
+    return call_kernel(name, given)
 
 
-def isin(name: str, given: Arguments) -> Any:
+def isin(name: str, given: Params) -> AnyArray:
     """`isin`. NumPy's method "table" has errors of its own."""
     if given.get("kind") == "table":
         raise Declined("kind='table'")
     _check_comparison(given["element"], np.asarray(given["test_elements"]))
-    return unguarded(name, given)
+    return call_kernel(name, given)
 
 
-def searchsorted(name: str, given: Arguments) -> Any:
+def searchsorted(name: str, given: Params) -> AnyArray:
     """A search in a table that really is sorted. In any other, the answer depends on the method."""
     table, values = np.asarray(given["a"]), given["v"]
     if table.size > _ENTRIES_PER_SEARCH * values.size:
@@ -129,10 +172,10 @@ def searchsorted(name: str, given: Arguments) -> Any:
     ordered = table[given["sorter"]] if "sorter" in given else table
     if not ((ordered[:-1] <= ordered[1:]) | np.isnan(ordered[1:])).all():
         raise Declined("a table that isn't sorted")
-    return unguarded(name, given)
+    return call_kernel(name, given)
 
 
-def histogram(name: str, given: Arguments) -> Any:
+def histogram(name: str, given: Params) -> AnyArray:
     """A histogram. NumPy rounds integer weights, and lets a NaN weight spoil other bins."""
     if any(np.asarray(given[x]).dtype.kind in "mM" for x in ("a", "x", "y") if x in given):
         raise Declined("times")
@@ -140,30 +183,30 @@ def histogram(name: str, given: Arguments) -> Any:
         weights = np.asarray(given["weights"])
         if weights.dtype.kind not in "fc":
             raise Declined(f"weights of dtype {weights.dtype}")
-        if not np.isfinite(_values.largest_magnitude(weights, skip_nan=False)):
+        if not np.isfinite(_value_checks.largest_magnitude(weights, skip_nan=False)):
             raise Declined("weights that aren't finite")
     if not _are_exact_as_floats(given.get("bins", 0)):
         raise Declined("edges that float64 would round")
-    return unguarded(name, given)
+    return call_kernel(name, given)
 
 
-def check_zeros(a: np.ndarray, found: Any) -> None:
+def check_zeros(a: np.ndarray, result: AnyArray) -> None:
     """Decline if a zero that was picked from `a` might have the other sign with NumPy."""
     if a.dtype.kind != "f":
         return
-    has_zero = np.count_nonzero(found == 0) if found.ndim else not found
-    if has_zero and _values.has_negative_zero(a):
+    has_zero = np.count_nonzero(result == 0) if result.ndim else not result
+    if has_zero and _value_checks.has_negative_zero(a):
         raise Declined("zeros of both signs")
 
 
-def check_positions(a: np.ndarray, found: Any, axis: int | None) -> None:
+def check_positions(a: np.ndarray, result: AnyArray, axis: int | None) -> None:
     """Decline if a winner is infinite. NumPy replaces NaNs by an infinity, so one could tie."""
     if a.dtype.kind != "f":
         return
     if axis is None:
-        winners = a.flat[np.ravel(found)]
+        winners = a.flat[np.ravel(result)]
     else:
-        places = found if np.ndim(found) == a.ndim else np.expand_dims(found, axis)
+        places = result if np.ndim(result) == a.ndim else np.expand_dims(result, axis)
         winners = np.take_along_axis(a, places, axis)
     if np.isinf(winners).any():
         raise Declined("an infinity")
@@ -171,15 +214,18 @@ def check_positions(a: np.ndarray, found: Any, axis: int | None) -> None:
 
 def check_interpolation(a: np.ndarray) -> None:
     """Decline if the sum or difference of two values might overflow or wrap around in NumPy."""
-    if a.dtype.kind == "f" and _values.largest_magnitude(a) > float(np.finfo(a.dtype).max) / 2:
+    if (
+        a.dtype.kind == "f"
+        and _value_checks.largest_magnitude(a) > float(np.finfo(a.dtype).max) / 2
+    ):
         raise Declined("an infinity, or values near it")
     if a.dtype.kind == "i":
-        least = int(ours("min")(a))
-        if least < 0 and int(ours("max")(a)) - least > np.iinfo(a.dtype).max:
+        least = int(public_function("min")(a))
+        if least < 0 and int(public_function("max")(a)) - least > np.iinfo(a.dtype).max:
             raise Declined("integers whose differences overflow")
 
 
-def _check_initial(given: Arguments) -> None:
+def _check_initial(given: Params) -> None:
     """Decline an initial time. If it has another unit, NumPy rounds it."""
     if "initial" in given and given["a"].dtype.kind in "mM":
         raise Declined("initial= for times")
@@ -207,5 +253,5 @@ def _are_exact_as_floats(values: object) -> bool:
     if isinstance(values, list | tuple):
         return all(map(_are_exact_as_floats, values))
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.itemsize == 8:
-        return not values.size or _values.largest_magnitude(values) < _EXACT_INTEGERS
+        return not values.size or _value_checks.largest_magnitude(values) < _EXACT_INTEGERS
     return not isinstance(values, int | np.integer) or abs(int(values)) < _EXACT_INTEGERS

@@ -8,12 +8,13 @@ steps: its arrays have the classes, dtypes and order of strides of the real ones
 import functools
 import math
 from types import FrameType, FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from numbaops._core.types import AnyArray, Argument, Params
 from numbaops.accel import _frames
 
 # From this length of a slice on, `nanmedian` takes other steps.
@@ -40,28 +41,28 @@ class _Form(NamedTuple):
     axes: tuple[int, ...]
 
 
-def arranged_as_numpys(found: Any, name: str, theirs: FunctionType, given: dict[str, Any]) -> Any:
+def match_layout(result: AnyArray, name: str, original: FunctionType, given: Params) -> AnyArray:
     """Our result, with each array in the class and the memory order that NumPy would give it."""
-    if not isinstance(found, ndarray | tuple):
-        return found
+    if not isinstance(result, ndarray | tuple):
+        return result
     is_plain = np.memmap not in map(type, given.values())
-    if is_plain and type(found) is ndarray and found.ndim == 1:
-        return found if found.flags.owndata else found.copy()
-    parts = found if isinstance(found, tuple) else (found,)
+    if is_plain and type(result) is ndarray and result.ndim == 1:
+        return result if result.flags.owndata else result.copy()
+    parts = result if isinstance(result, tuple) else (result,)
     # Histograms are always plain arrays in C order, and a miniature wouldn't suit their bins.
     if name.startswith("histogram") or (is_plain and all(x.ndim < 2 for x in parts)):
         forms = tuple(_Form(ndarray, tuple(range(x.ndim))) for x in parts)
     else:
-        forms = _forms(name, theirs, tuple((key, _described(key, x)) for key, x in given.items()))
-    arranged = tuple(map(_arranged, parts, forms))
+        forms = _forms(name, original, tuple((key, _cache_key(key, x)) for key, x in given.items()))
+    arranged = tuple(map(_with_form, parts, forms))
     if name == "histogram2d" and not given.get("density"):
         # NumPy's counts are the inside of a table that has a border for the outliers.
         return np.pad(arranged[0], 1)[1:-1, 1:-1], *arranged[1:]
-    return arranged if isinstance(found, tuple) else arranged[0]
+    return arranged if isinstance(result, tuple) else arranged[0]
 
 
 def warn_of_empty_slice(
-    name: str, theirs: FunctionType, given: dict[str, Any], caller: FrameType
+    name: str, original: FunctionType, given: Params, caller: FrameType
 ) -> None:
     """Call one of NumPy's `nan` functions on a single all-NaN slice, as if from `caller`."""
     a = given["a"]
@@ -69,19 +70,19 @@ def warn_of_empty_slice(
     reduced = _reduced_axes(a.ndim, given.get("axis"))
     empty = np.full([n if k in reduced else 1 for k, n in enumerate(lengths)], np.nan, a.dtype)
     options = {key: given[key] for key in ("axis", "q") if key in given}
-    _frames.call_as(caller, functools.partial(theirs, empty, **options))
+    _frames.call_as(caller, functools.partial(original, empty, **options))
 
 
-def _arranged(found: ndarray, form: _Form) -> ndarray:
-    if not (found.flags.owndata and found.transpose(form.axes).flags.c_contiguous):
+def _with_form(result: ndarray, form: _Form) -> ndarray:
+    if not (result.flags.owndata and result.transpose(form.axes).flags.c_contiguous):
         # `empty_like` makes an array that owns its memory, in the order of any prototype.
-        prototype = np.empty([2] * found.ndim, bool).transpose(np.argsort(form.axes))
-        source, found = found, np.empty_like(prototype, found.dtype, shape=found.shape)
-        found[...] = source
-    return found if form.kind is ndarray else found.view(form.kind)
+        prototype = np.empty([2] * result.ndim, bool).transpose(np.argsort(form.axes))
+        source, result = result, np.empty_like(prototype, result.dtype, shape=result.shape)
+        result[...] = source
+    return result if form.kind is ndarray else result.view(form.kind)
 
 
-def _described(key: str, value: Any) -> object:
+def _cache_key(key: str, value: Argument) -> object:
     """An argument as a part of the key under which `_forms` keeps its answer."""
     if key in _NEUTRAL or key in _IGNORED:
         return _NEUTRAL.get(key)
@@ -96,9 +97,9 @@ def _described(key: str, value: Any) -> object:
 
 @functools.lru_cache(maxsize=1024)
 def _forms(
-    name: str, theirs: FunctionType, described: tuple[tuple[str, Any], ...]
+    name: str, original: FunctionType, arguments: tuple[tuple[str, Argument], ...]
 ) -> tuple[_Form, ...]:
-    given = {key: value for key, value in described if key not in _IGNORED}
+    given = {key: value for key, value in arguments if key not in _IGNORED}
     for key, layout in given.items():
         if type(layout) is _Layout:
             shape = _miniature_shape(name if key == "a" else "", layout.shape, given.get("axis"))
@@ -106,18 +107,18 @@ def _forms(
     if "where" in given and not isinstance(given["where"], ndarray):
         given["where"] = True
     with np.errstate(all="ignore"):
-        found = theirs(**given)
+        result = original(**given)
     return tuple(
         _Form(type(x), tuple(sorted(range(x.ndim), key=lambda k: -abs(x.strides[k]))))
-        for x in (found if isinstance(found, tuple) else (found,))
+        for x in (result if isinstance(result, tuple) else (result,))
     )
 
 
-def _reduced_axes(ndim: int, axis: Any) -> tuple[int, ...]:
+def _reduced_axes(ndim: int, axis: Argument) -> tuple[int, ...]:
     return tuple(range(ndim)) if axis is None else normalize_axis_tuple(axis, ndim)
 
 
-def _miniature_shape(name: str, shape: tuple[int, ...], axis: Any) -> list[int]:
+def _miniature_shape(name: str, shape: tuple[int, ...], axis: Argument) -> list[int]:
     lengths = [min(n, 2) for n in shape]
     if name == "nanmedian":
         reduced = _reduced_axes(len(shape), axis)

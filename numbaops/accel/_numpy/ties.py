@@ -8,15 +8,14 @@ among threads.
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from numbaops._core.types import Params
 from numbaops._cpu.threads import pool
-from numbaops.accel import _values
-from numbaops.accel._gates import Declined, ours
-from numbaops.accel._numpy.guards import Arguments, unguarded
+from numbaops.accel._attempts import public_function
+from numbaops.accel._gates import Declined
 
 # Starting a thread takes about a fifth as long as partitioning so many elements.
 _ELEMENTS_PER_THREAD = 1 << 17
@@ -29,26 +28,7 @@ _SAMPLED_PART = 16
 _busy = threading.Lock()
 
 
-def sort(name: str, given: Arguments) -> Any:
-    """`sort`. The order of ties shows only where equal values have different bits."""
-    a = given["a"]
-    if _is_stable(given) or a.dtype.kind not in "fc":
-        return unguarded(name, given)
-    if a.dtype.kind == "c" or _values.has_ties_that_differ(a):
-        return by_numpy(name, given)
-    return unguarded(name, given)
-
-
-def argsort(name: str, given: Arguments) -> Any:
-    """`argsort`. With a slice for each thread, NumPy's is quicker than a check and then ours."""
-    a, axis = given["a"], given.get("axis", -1)
-    slices = 1 if axis is None else a.size // a.shape[axis]
-    if _is_stable(given) or (slices < max(pool.width(), 2) and not _may_have_ties(a, axis)):
-        return unguarded(name, given)
-    return by_numpy(name, given)
-
-
-def by_numpy(name: str, given: Arguments) -> np.ndarray:
+def on_threads(name: str, given: Params) -> np.ndarray:
     """NumPy's own method on blocks of whole slices. It releases the GIL while it works."""
     options = dict(given)
     a, axis = np.asarray(options.pop("a")), options.pop("axis", -1)
@@ -72,18 +52,19 @@ def by_numpy(name: str, given: Arguments) -> np.ndarray:
     return result
 
 
-def _is_stable(given: Arguments) -> bool:
+def is_stable(given: Params) -> bool:
+    """Whether a sort is asked to keep equal values in their order."""
     return given.get("kind") in ("stable", "mergesort") or given.get("stable") is True
 
 
-def _may_have_ties(a: np.ndarray, axis: int | None) -> bool:
+def may_have_ties(a: np.ndarray, axis: int | None) -> bool:
     """Whether some slice may hold two equal values, or two NaNs."""
     if a.dtype.kind not in "biufmM":
         return True
     longest = int(np.argmax(a.shape))
     sample = a[(slice(None),) * longest + (slice(a.shape[longest] // _SAMPLED_PART + 1),)]
     for part in (sample, a):
-        ordered = np.moveaxis(ours("sort")(part, axis), 0 if axis is None else axis, 0)
+        ordered = np.moveaxis(public_function("sort")(part, axis), 0 if axis is None else axis, 0)
         # NaNs come last, so there are two of them if the last value but one is a NaN.
         if (ordered[:-1] == ordered[1:]).any() or np.isnan(ordered[-2:-1]).any():
             return True

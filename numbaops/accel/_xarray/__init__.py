@@ -1,23 +1,77 @@
-"""xarray's functions, and which of their calls we take. It is imported once xarray has been.
+"""xarray's functions that are diverted.
 
 Where it can be, a target is a function of plain arrays, so that labels stay xarray's business.
+
+- `inputs` says which arrays we take, and `memory_order` lays results out as xarray would.
+- `reductions`, `windows` and `fits` answer those calls. `linear_fit` is a task of `polyfit`.
+- `groups` and `flox` answer a group-by without and with flox, both through `by_codes`.
 """
 
-import contextlib
-import importlib
-from collections.abc import Iterator
+import sys
 
-from numbaops.accel._gates import Target
+import numpy as np
+
+from numbaops._core.types import Argument
+from numbaops.accel._gates import SMALL, Target
 
 
-def targets() -> Iterator[Target]:
-    """Each function to divert."""
-    # These import xarray, which calls this: a dask worker may come here first, for `lines`.
-    from numbaops.accel._xarray import fits, flox, groups, reductions, windows
+def screen(subject: Argument, min_size: int) -> str | None:
+    """The reason, if any, to decline an array or an xarray object by its size. It loads nothing."""
+    if type(subject) is tuple:
+        return screen(subject[0], min_size) and screen(subject[1], min_size)
+    if isinstance(subject, sys.modules["xarray"].Dataset):
+        size: object = max((x.size for x in subject.variables.values()), default=0)
+    else:
+        size = getattr(subject, "size", None)
+    if not isinstance(size, int | float | np.integer):
+        return f"a {type(subject).__name__}"
+    return SMALL if size < min_size else None
 
-    for family in (reductions, windows, groups, flox, fits):
-        for target in family.targets():
-            # xarray imports some on first use. If one is gone, its targets are left alone.
-            with contextlib.suppress(ImportError):
-                importlib.import_module(target.module)
-            yield target
+
+def _screen_wrapped(wrapper: object, min_size: int) -> str | None:
+    """The same for what `rolling` or `groupby` returns."""
+    return screen(getattr(wrapper, "_obj" if hasattr(wrapper, "_obj") else "obj", None), min_size)
+
+
+def _target(label: str, place: str, answer: str, subject: str = "") -> Target:
+    module, path = place.split(":")
+    own_screen = _screen_wrapped if subject == "self" else screen
+    return Target(label, module, path, f"_xarray.{answer}", subject, own_screen)
+
+
+_OPS, _COMPUTATION = "xarray.core.duck_array_ops", "xarray.computation"
+_REDUCTIONS = {"mean": "_mean", "cumsum": "cumsum_1d"} | {
+    name: name for name in ("sum", "prod", "var", "std", "min", "max", "argmin", "argmax", "median")
+}
+_ROLLING = f"{_COMPUTATION}.rolling:DataArrayRolling"
+_EXPONENTIAL = f"{_COMPUTATION}.rolling_exp:RollingExp"
+_WEIGHTED = f"{_COMPUTATION}.weighted:Weighted._weighted"
+
+# A `Dataset` reduces and rolls each of its arrays, `resample` inherits from `groupby`, `bfill` is
+# `ffill` on a reversed view, and a weighted `std` is the root of its `var`.
+TARGETS = [
+    *[_target(f"xarray.{x}", f"{_OPS}:{y}", "reductions:reduce") for x, y in _REDUCTIONS.items()],
+    _target("xarray.count", f"{_OPS}:count", "reductions:count"),
+    _target("xarray.quantile", f"{_OPS}:quantile", "reductions:quantile"),
+    _target("xarray.nanquantile", "xarray.core.nputils:nanquantile", "reductions:nanquantile"),
+    _target("xarray.ffill", f"{_OPS}:push", "windows:push"),
+    _target("xarray.rolling", f"{_ROLLING}._array_reduce", "windows:rolling", "self"),
+    _target("xarray.rolling.count", f"{_ROLLING}._counts", "windows:counts", "self"),
+    *[
+        _target(f"xarray.rolling_exp.{x}", f"{_EXPONENTIAL}.{x}", "windows:exponential", "self")
+        for x in ("sum", "mean", "var", "std")
+    ],
+    *[
+        _target(f"xarray.{x}.groupby", f"xarray.core.groupby:{x}GroupByBase.reduce", y, "self")
+        for x, y in (("DataArray", "groups:of_array"), ("Dataset", "groups:of_dataset"))
+    ],
+    _target("flox.groupby_reduce", "flox.core:groupby_reduce", "flox:groupby_reduce"),
+    _target(
+        "xarray.cov, corr", f"{_COMPUTATION}.computation:_cov_corr", "fits:pair", "(da_a, da_b)"
+    ),
+    *[
+        _target(f"xarray.weighted.{x}", f"{_WEIGHTED}_{x}", "fits:weighted", "da")
+        for x in ("sum", "mean", "var")
+    ],
+    _target("xarray.polyfit", f"{_COMPUTATION}.fit:polyfit", "fits:polyfit"),
+]

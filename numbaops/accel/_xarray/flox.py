@@ -2,48 +2,47 @@
 
 import math
 import sys
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from numbaops.accel._gates import Declined, Target, taking
-from numbaops.accel._xarray import labelled
-from numbaops.accel._xarray.data import FLOATS, WIDE, is_lazy, refuse, screen, taken
-from numbaops.accel._xarray.reductions import translated
+from numbaops._core.types import AnyArray, Argument, Params
+from numbaops.accel._gates import Declined
+from numbaops.accel._xarray import by_codes, memory_order
+from numbaops.accel._xarray.inputs import (
+    FLOATS,
+    FLOATS_AND_WIDE_INTEGERS,
+    checked_array,
+    decline_options,
+    is_lazy,
+)
+from numbaops.accel._xarray.reductions import translate
 
 _ORDERED = ("median", "quantile")
 _NAMES = ("sum", "prod", "mean", "var", "std", "min", "max", "first", "last", "count", *_ORDERED)
 
 
-def targets() -> Iterator[Target]:
-    """Nothing until xarray has imported flox."""
-    if "flox.xarray" in sys.modules:
-        where = "flox.core", "groupby_reduce"
-        yield Target("flox.groupby_reduce", *where, "array", screen, taking(_groupby_reduce))
-
-
-def _groupby_reduce(
-    array: Any,
-    by: Sequence[Any],
-    func: Any,
-    expected_groups: Any,
+def groupby_reduce(
+    array: AnyArray,
+    by: Sequence[Argument],
+    func: object,
+    expected_groups: Argument,
     sort: bool,
-    isbin: Any,
-    axis: Any,
-    fill_value: Any,
-    dtype: Any,
+    isbin: Argument,
+    axis: Argument,
+    fill_value: object,
+    dtype: object,
     min_count: int | None,
     method: str | None,
     engine: str | None,
-    reindex: Any,
-    finalize_kwargs: dict[str, Any] | None,
-) -> tuple[Any, ...]:
+    reindex: object,
+    finalize_kwargs: Params | None,
+) -> tuple[object, ...]:
     if not isinstance(func, str) or (name := func.removeprefix("nan")) not in _NAMES:
         raise Declined(str(getattr(func, "name", func)))
-    refuse(dtype=dtype, engine=engine, reindex=reindex, isbin=np.any(isbin) or None)
-    refuse(method=None if name == "median" and method == "blockwise" else method)
-    array, codes = taken(array, WIDE), _numbered(by, expected_groups)
+    decline_options(dtype=dtype, engine=engine, reindex=reindex, isbin=np.any(isbin) or None)
+    decline_options(method=None if name == "median" and method == "blockwise" else method)
+    array, codes = checked_array(array, FLOATS_AND_WIDE_INTEGERS), _group_codes(by, expected_groups)
     first, shape = array.ndim - codes.ndim, tuple(map(len, expected_groups))
     axes = range(first, array.ndim) if axis is None else np.atleast_1d(axis) % array.ndim
     if array.shape[first:] != codes.shape or sorted(axes) != list(range(first, array.ndim)):
@@ -52,28 +51,29 @@ def _groupby_reduce(
         raise Declined("flox refuses groups across chunks")
 
     count, given = math.prod(shape), dict(finalize_kwargs or {})
-    options: dict[str, Any] = (
+    options: dict[str, Argument] = (
         {"q": np.asarray(given.pop("q"), np.float64)} if name == "quantile" else {}
     )
-    func, own = translated(name, array, func != name, **given)
+    func, own = translate(name, array, func != name, **given)
     options |= own
     if name == "count":
         func = "nancount"
     if name == "quantile" and func != name and is_lazy(array):
         options["min_count"] = 1
     if fill_value is None:
-        refuse(min_count=min_count or None)
+        decline_options(min_count=min_count or None)
         if not np.bincount(codes.reshape(-1) + 1, minlength=count + 1)[1:].all():
             raise Declined("an empty group without a fill_value")
     else:
-        options |= _filling(func, array, fill_value, min_count)
-    values = labelled.reduced(array, codes, count, first, func, **options)
+        options |= _fill_options(func, array, fill_value, min_count)
+    values = by_codes.reduce_groups(array, codes, count, first, func, **options)
     if name == "count" and fill_value is not None:
         values = np.where(values > 0, values, np.nan)
+    values = memory_order.arranged(values)
     return values.reshape(values.shape[:-1] + shape), *expected_groups
 
 
-def _numbered(by: Sequence[Any], expected_groups: Any) -> np.ndarray:
+def _group_codes(by: Sequence[Argument], expected_groups: Argument) -> np.ndarray:
     """xarray gives flox the group numbers of each grouper. These are those of their product."""
     for labels, groups in zip(by, expected_groups, strict=True):
         if type(labels) is not np.ndarray:
@@ -81,18 +81,18 @@ def _numbered(by: Sequence[Any], expected_groups: Any) -> np.ndarray:
         is_range = (getattr(groups, "start", None), getattr(groups, "step", None)) == (0, 1)
         if not is_range or labels.dtype.kind != "i":
             raise Declined("labels that aren't xarray's")
-    codes: Any = np.intp(0)
+    codes: AnyArray = np.intp(0)
     for labels, groups in zip(by, expected_groups, strict=True):
         is_member = (codes >= 0) & (labels >= 0) & (labels < len(groups))
         codes = np.where(is_member, codes * len(groups) + labels, -1)
     return codes
 
 
-def _is_blockwise(array: Any, codes: np.ndarray, method: str | None) -> bool:
+def _is_blockwise(array: AnyArray, codes: np.ndarray, method: str | None) -> bool:
     """Whether each group lies in one chunk, or flox would see to that."""
     if codes.ndim == 1 and array.numblocks[-1] == 1:
         return True
-    if not labelled.is_sorted(codes):
+    if not by_codes.is_sorted(codes):
         return False
     cuts = np.cumsum(array.chunks[-1])[:-1]
     return method == "blockwise" or bool(
@@ -100,7 +100,9 @@ def _is_blockwise(array: Any, codes: np.ndarray, method: str | None) -> bool:
     )
 
 
-def _filling(func: str, array: Any, fill_value: Any, min_count: int | None) -> dict[str, Any]:
+def _fill_options(
+    func: str, array: AnyArray, fill_value: object, min_count: int | None
+) -> dict[str, Argument]:
     """The options that give NaN to a group with too few values."""
     is_nan = isinstance(fill_value, float) and math.isnan(fill_value)
     if not (is_nan or fill_value is sys.modules["flox.xrdtypes"].NA):

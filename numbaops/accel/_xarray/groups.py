@@ -1,47 +1,35 @@
 """`groupby` and `resample` without flox, where xarray would reduce one group at a time."""
 
-from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from collections.abc import Callable, Hashable
 
 import numpy as np
 import xarray as xr
 
-from numbaops.accel._gates import Declined, Target, taking
-from numbaops.accel._xarray import labelled
-from numbaops.accel._xarray.data import is_lazy, keeps_attrs, refuse, screen_holder, taken
-from numbaops.accel._xarray.reductions import as_alone, is_widened
+from numbaops._core.types import AnyArray, Argument, Params
+from numbaops.accel._gates import Declined
+from numbaops.accel._xarray import by_codes, memory_order
+from numbaops.accel._xarray.inputs import (
+    checked_array,
+    decline_options,
+    is_lazy,
+    keeps_attrs,
+)
+from numbaops.accel._xarray.reductions import (
+    is_widened_by_bottleneck,
+    result_axes,
+    translate_without_flox,
+)
 
-_NAMES = {"array_any": "any", "array_all": "all"} | {
-    name: name
-    for name in (
-        "sum",
-        "prod",
-        "mean",
-        "var",
-        "std",
-        "min",
-        "max",
-        "median",
-        "count",
-        "first",
-        "last",
-    )
-}
-
-
-def targets() -> Iterator[Target]:
-    """`resample` inherits both."""
-    for kind, attempt in (("DataArray", _of_array), ("Dataset", _of_dataset)):
-        where = "xarray.core.groupby", f"{kind}GroupByBase.reduce"
-        yield Target(f"xarray.{kind}.groupby", *where, "self", screen_holder, taking(attempt))
+_NAMES = ("sum", "prod", "mean", "var", "std", "min", "max", "median", "count", "first", "last")
+_NAMES += ("array_any", "array_all")
 
 
 class _Reduction:
     """One call's function and groups. Raises `Declined`."""
 
-    def __init__(self, groupby: Any, func: Any, dim: Any, options: dict[str, Any]) -> None:
-        theirs = vars(xr.core.duck_array_ops)
-        names = [ours for name, ours in _NAMES.items() if theirs.get(name) is func]
+    def __init__(self, groupby: Argument, func: Argument, dim: Argument, options: Params) -> None:
+        functions = vars(xr.core.duck_array_ops)
+        names = [name.removeprefix("array_") for name in _NAMES if functions.get(name) is func]
         if not names:
             raise Declined("a function of the caller's")
         if groupby._by_chunked:
@@ -52,27 +40,30 @@ class _Reduction:
         (self.dim,) = groupby.encoded.unique_coord.dims
         if self.dim != self.along and self.dim in groupby._obj.dims:
             raise Declined("the groups have a dimension's name")
-        self.codes, self.count = _numbered(groupby)
+        self.codes, self.count = _group_codes(groupby)
 
-    def of(self, variable: xr.Variable, attrs: Any) -> xr.Variable:
-        """Its results, with the groups first."""
-        array, axis = taken(variable), variable.get_axis_num(self.along)
+    def apply(self, variable: xr.Variable, attrs: Argument) -> xr.Variable:
+        """The result of each group, with the groups first."""
+        array, axis = checked_array(variable), variable.get_axis_num(self.along)
         if self.name == "median" and is_lazy(array) and array.ndim == 1:
             raise Declined("dask has no median of a whole array")
-        options: dict[str, Any] = {}
+        options: Params = {}
         if self.name in ("count", "any", "all"):
-            refuse(**self.options)
+            decline_options(**self.options)
             func = self.name.replace("count", "nancount")
         else:
-            func, options = as_alone(self.name, array, **self.options)
-        values = labelled.reduced(array, self.codes, self.count, axis, func, **options)
-        if is_widened(func, array, axis):
+            func, options = translate_without_flox(self.name, array, **self.options)
+        values = by_codes.reduce_groups(array, self.codes, self.count, axis, func, **options)
+        if is_widened_by_bottleneck(func, array, axis):
             values = values.astype(np.float64)
         dims = [self.dim if dim == self.along else dim for dim in variable.dims]
+        # xarray stacks the results of the groups.
+        others = [k + (k >= axis) for k in result_axes(func, array, axis)]
+        values = memory_order.arranged(values, [axis, *others])
         return xr.Variable(dims, values, attrs).transpose(self.dim, ...)
 
 
-def _numbered(groupby: Any) -> tuple[np.ndarray, int]:
+def _group_codes(groupby: Argument) -> tuple[np.ndarray, int]:
     """Each element's place among the groups that have members, or -1, and their number."""
     codes = np.full(groupby.group1d.size, -1)
     groups, members = [x for x in groupby.encoded.group_indices if x], 0
@@ -86,36 +77,38 @@ def _numbered(groupby: Any) -> tuple[np.ndarray, int]:
     return codes, len(groups)
 
 
-def _of_array(
-    self: Any,
-    func: Callable[..., Any],
-    dim: Any,
-    axis: Any,
+def of_array(
+    self: Argument,
+    func: Callable[..., AnyArray],
+    dim: Argument,
+    axis: Argument,
     keep_attrs: bool | None,
     shortcut: bool,
-    kwargs: dict[str, Any],
+    kwargs: Params,
 ) -> xr.DataArray:
-    refuse(axis=axis, shortcut=None if shortcut else False)
+    decline_options(axis=axis, shortcut=None if shortcut else False)
     array, reduction = self._obj, _Reduction(self, func, dim, kwargs)
-    variable = reduction.of(array.variable, array.attrs if keeps_attrs(keep_attrs) else None)
-    return _finished(self, self._restore_dim_order(array._replace_maybe_drop_dims(variable)))
+    variable = reduction.apply(array.variable, array.attrs if keeps_attrs(keep_attrs) else None)
+    return _with_group_labels(
+        self, self._restore_dim_order(array._replace_maybe_drop_dims(variable))
+    )
 
 
-def _of_dataset(
-    self: Any,
-    func: Callable[..., Any],
-    dim: Any,
-    axis: Any,
+def of_dataset(
+    self: Argument,
+    func: Callable[..., AnyArray],
+    dim: Argument,
+    axis: Argument,
     keep_attrs: bool | None,
     shortcut: bool,
-    kwargs: dict[str, Any],
+    kwargs: Params,
 ) -> xr.Dataset:
-    def placeholder(data: Any, **options: Any) -> Any:
+    def placeholder(data: AnyArray, **options: object) -> AnyArray:
         if not isinstance(axis := options.get("axis"), int):
             return func(data, **options)
         return np.broadcast_to(0, data.shape[:axis] + data.shape[axis + 1 :])
 
-    refuse(axis=axis)
+    decline_options(axis=axis)
     options = {key: value for key, value in kwargs.items() if key != "numeric_only"}
     dataset, reduction = self._obj, _Reduction(self, func, dim, options)
     # xarray chooses the variables, and reduces those that lack the dimension.
@@ -126,15 +119,15 @@ def _of_dataset(
     for name in one.data_vars:
         source, variable = dataset.variables[name], one.variables[name]
         if reduction.along in source.dims:
-            variables[name] = reduction.of(source, variable.attrs)
+            variables[name] = reduction.apply(source, variable.attrs)
         else:
             variables[name] = xr.Variable.concat([variable] * reduction.count, reduction.dim)
     combined = type(dataset)(variables, one.coords, one.attrs)
     combined.encoding = one.encoding
-    return _finished(self, combined)
+    return _with_group_labels(self, combined)
 
 
-def _finished(groupby: Any, combined: Any) -> Any:
+def _with_group_labels(groupby: Argument, combined: Argument) -> AnyArray:
     """Label the groups, and put in those without members, as after xarray's `concat`."""
     combined = combined.assign_coords(groupby.encoded.coords)
     combined = groupby._maybe_reindex(groupby._maybe_unstack(combined))

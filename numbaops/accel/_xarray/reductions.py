@@ -2,46 +2,34 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
-from numbaops._calls.common.warning import ALL_NAN
-from numbaops.accel._gates import Declined, Target, ours, raising_float_errors, taking
+from numbaops._calls.common import warning
+from numbaops._core.types import AnyArray, Argument, Params
+from numbaops.accel._attempts import public_function, raising_float_errors
+from numbaops.accel._gates import Declined
 from numbaops.accel._numpy import guards
-from numbaops.accel._xarray.data import (
+from numbaops.accel._xarray import memory_order
+from numbaops.accel._xarray.inputs import (
     FLOATS,
+    checked_array,
+    decline_options,
     is_installed,
     is_lazy,
-    refuse,
-    screen,
-    taken,
     uses,
 )
 
-_MODULE = "xarray.core.duck_array_ops"
-_PATHS = {"mean": "_mean", "cumsum": "cumsum_1d"} | {
-    name: name for name in ("sum", "prod", "var", "std", "min", "max", "argmin", "argmax", "median")
-}
 _THROUGH_NUMPY = "it comes to us as NumPy's call"
 # Those of our functions whose work xarray would give to bottleneck.
 _IN_BOTTLENECK = ("nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "nanmedian")
 
 
-def targets() -> Iterator[Target]:
-    """The functions below the methods of `DataArray` and `Dataset`, and of `coarsen`."""
-    for name, path in _PATHS.items():
-        yield Target(f"xarray.{name}", _MODULE, path, "values", screen, taking(_reduction))
-    yield Target("xarray.count", _MODULE, "count", "data", screen, taking(_count))
-    yield Target("xarray.quantile", _MODULE, "quantile", "array", screen, taking(_quantile))
-    module, attempt = "xarray.core.nputils", taking(_nanquantile)
-    yield Target("xarray.nanquantile", module, "nanquantile", "values", screen, attempt)
-
-
-def translated(
-    name: str, array: Any, skipna: bool | None = None, **given: Any
-) -> tuple[str, dict[str, Any]]:
+def translate(
+    name: str, array: AnyArray, skipna: bool | None = None, **given: Argument
+) -> tuple[str, dict[str, Argument]]:
     """Our name and options for one of xarray's reductions. Raises `Declined`."""
     is_float = array.dtype in FLOATS
     if skipna and not is_float:
@@ -61,16 +49,18 @@ def translated(
     return f"nan{name}" if skips else name, options
 
 
-def as_alone(name: str, array: Any, skipna: bool | None = None, **given: Any) -> tuple[str, Any]:
-    """`translated`, with the type that xarray's helpers give to a reduction outside flox."""
-    func, options = translated(name, array, skipna, **given)
+def translate_without_flox(
+    name: str, array: AnyArray, skipna: bool | None = None, **given: Argument
+) -> tuple[str, Params]:
+    """`translate`, with the type that xarray's helpers give to a reduction outside flox."""
+    func, options = translate(name, array, skipna, **given)
     # dask asks for numbagg whatever xarray's options say.
     if func == "nanmedian" and (is_installed if is_lazy(array) else uses)("numbagg"):
         return "nanquantile", options | {"q": np.array(0.5)}
     return func, options
 
 
-def is_widened(func: str, array: Any, axis: Any) -> bool:
+def is_widened_by_bottleneck(func: str, array: AnyArray, axis: Argument) -> bool:
     """Whether bottleneck would reduce float32 values to a scalar, which xarray makes float64."""
     if array.dtype != np.float32 or is_lazy(array) or func not in _IN_BOTTLENECK:
         return False
@@ -80,63 +70,85 @@ def is_widened(func: str, array: Any, axis: Any) -> bool:
     return is_whole and is_taken and uses("bottleneck") and not uses("numbagg")
 
 
-def quietly(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """Call it without the warning of an all-NaN slice, to avoid which a median would count."""
+def result_axes(func: str, array: AnyArray, axis: Argument) -> list[int]:
+    """The memory order of a reduction's axes. It is C order, or else that of the input."""
+    order = memory_order.axes_of(array)
+    if "cumsum" in func:
+        return order
+    reduced = normalize_axis_tuple(order if axis is None else axis, array.ndim)
+    kept = [k for k in order if k not in reduced]
+    by_numbagg = func.startswith("nan") and func != "nanprod" and uses("numbagg")
+    by_bottleneck = func in _IN_BOTTLENECK and not isinstance(axis, tuple) and uses("bottleneck")
+    if not by_numbagg and (by_bottleneck or "arg" in func):
+        kept.sort()
+    return [sorted(kept).index(k) for k in kept]
+
+
+def without_nan_warning(
+    function: Callable[..., AnyArray], *args: object, **options: object
+) -> AnyArray:
+    """Call one of our functions without its warning of an all-NaN slice, which xarray omits."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ALL_NAN)
+        warnings.filterwarnings("ignore", warning.ALL_NAN)
         return function(*args, **options)
 
 
-def _reduction(
-    values: Any,
-    axis: Any,
+def reduce(
+    values: AnyArray,
+    axis: Argument,
     skipna: bool | None,
-    kwargs: dict[str, Any],
+    kwargs: Params,
     name: str,
     coerce_strings: bool,
     invariant_0d: bool,
-) -> Any:
-    array, count = taken(values), np.size(axis)
-    func, options = as_alone(name, array, skipna, **kwargs)
-    is_whole = axis is None or count == array.ndim
-    if count == 0:
+) -> AnyArray:
+    array, axes = checked_array(values), np.size(axis)
+    func, options = translate_without_flox(name, array, skipna, **kwargs)
+    is_whole = axis is None or axes == array.ndim
+    if axes == 0:
         raise Declined("no dimension is reduced")
     if is_whole and is_lazy(array) and name == "median":
         raise Declined("dask has no median of a whole array")
     if name in ("min", "max", "argmin", "argmax") and is_lazy(array):
         raise Declined("dask picks the value, in the dtype that its chunk really has")
     with raising_float_errors():
-        found = quietly(ours(func), array, axis=axis, **options)
+        result = without_nan_warning(public_function(func), array, axis=axis, **options)
     if func in ("nanargmin", "nanargmax"):
-        guards.check_positions(array, found, axis)
+        guards.check_positions(array, result, axis)
     elif name in ("min", "max"):
-        guards.check_zeros(array, found)
-    return np.float64(found) if is_widened(func, array, axis) else found
+        guards.check_zeros(array, result)
+    if is_widened_by_bottleneck(func, array, axis):
+        return np.float64(result)
+    return memory_order.arranged(result, result_axes(func, array, axis))
 
 
-def _count(data: Any, axis: Any) -> Any:
-    return ours("nancount")(taken(data, FLOATS), axis=axis)
+def count(data: AnyArray, axis: Argument) -> AnyArray:
+    return public_function("nancount")(checked_array(data, FLOATS), axis=axis)
 
 
-def _quantile(array: Any, q: Any, axis: Any, kwargs: dict[str, Any]) -> Any:
+def quantile(array: AnyArray, q: Argument, axis: Argument, kwargs: Params) -> AnyArray:
     if not is_lazy(array):
         raise Declined(_THROUGH_NUMPY)
-    return ours("quantile")(taken(array), q, **_quantile_options(axis, **kwargs))
+    return public_function("quantile")(checked_array(array), q, **_quantile_options(axis, **kwargs))
 
 
-def _nanquantile(values: Any, axis: Any, kwargs: dict[str, Any], name: str, npmodule: Any) -> Any:
-    array, given = taken(values, FLOATS), dict(kwargs)
+def nanquantile(
+    values: AnyArray, axis: Argument, kwargs: Params, name: str, npmodule: object
+) -> AnyArray:
+    array, given = checked_array(values, FLOATS), dict(kwargs)
     q, options = given.pop("q"), _quantile_options(axis, **given)
     if is_lazy(array):
-        return ours(name)(array, q, min_count=1, **options)
+        return public_function(name)(array, q, min_count=1, **options)
     if options["method"] != "linear" or not uses("numbagg"):
         raise Declined(_THROUGH_NUMPY)
     guards.check_interpolation(array)
-    return quietly(ours(name), array, q, **options)
+    return without_nan_warning(public_function(name), array, q, **options)
 
 
-def _quantile_options(axis: Any, method: str = "linear", **others: Any) -> dict[str, Any]:
-    refuse(**others)
+def _quantile_options(
+    axis: Argument, method: str = "linear", **others: object
+) -> dict[str, Argument]:
+    decline_options(**others)
     if not np.size(axis):
         raise Declined("no dimension is reduced")
     return {"axis": axis, "method": method}

@@ -1,133 +1,118 @@
 """`rolling`, `rolling_exp`, `ffill` and `bfill`."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from types import FunctionType
 
 import numpy as np
 import xarray as xr
+from xarray.computation.rolling import DataArrayRolling
+from xarray.computation.rolling_exp import RollingExp
 
-from numbaops.accel._gates import Declined, Target, ours, taking
-from numbaops.accel._xarray.data import (
-    FLOATS,
-    REALS,
-    WIDE,
-    decline_infinities,
-    is_lazy,
-    keeps_attrs,
-    screen,
-    screen_holder,
-    taken,
-    uses,
-)
+from numbaops._core.types import AnyArray, Argument, Params
+from numbaops.accel._attempts import public_function
+from numbaops.accel._gates import Declined
+from numbaops.accel._xarray import inputs, memory_order
+from numbaops.accel._xarray.inputs import FLOATS, checked_array, is_lazy, uses
 
 _MOVING = ("sum", "mean", "var", "std", "min", "max", "median")
 
 
-def targets() -> Iterator[Target]:
-    """A `Dataset` rolls each of its arrays, and `bfill` is `ffill` on a reversed view."""
-    for label, path, attempt in (
-        ("xarray.rolling", "DataArrayRolling._array_reduce", taking(_rolling)),
-        ("xarray.rolling.count", "DataArrayRolling._counts", taking(_counts)),
-    ):
-        yield Target(label, "xarray.computation.rolling", path, "self", screen_holder, attempt)
-    for name, decayed in (("sum", _sum), ("mean", _mean), ("var", _var), ("std", _std)):
-        where = "xarray.computation.rolling_exp", f"RollingExp.{name}"
-        yield Target(f"xarray.rolling_exp.{name}", *where, "self", screen_holder, taking(decayed))
-    module = "xarray.core.duck_array_ops"
-    yield Target("xarray.ffill", module, "push", "array", screen, taking(_push))
-
-
-def _rolling(
-    self: Any,
-    array_agg_func: Any,
-    bottleneck_move_func: Any,
-    numbagg_move_func: Any,
-    rolling_agg_func: Any,
+def rolling(
+    self: DataArrayRolling,
+    array_agg_func: Callable[..., object] | None,
+    bottleneck_move_func: object,
+    numbagg_move_func: object,
+    rolling_agg_func: Callable[..., object],
     keep_attrs: bool,
-    fillna: Any,
-    kwargs: dict[str, Any],
+    fillna: object,
+    kwargs: Params,
 ) -> xr.DataArray:
+    """A statistic of moving windows."""
     name = (array_agg_func or rolling_agg_func).__name__.lstrip("_")
     options = {key: x for key, x in kwargs.items() if key != "sliding_window_view_kwargs"}
     if name not in _MOVING:
         raise Declined(name)
     if others := options.keys() - ({"ddof"} if name in ("var", "std") else set()):
         raise Declined(f"{min(others)}=")
-    array, ddof = taken(self.obj, WIDE), options.get("ddof", 0)
-    by_numbagg = ddof == 1 and uses("numbagg") and not is_lazy(array)
+    array, ddof = checked_array(self.obj, inputs.FLOATS_AND_WIDE_INTEGERS), options.get("ddof", 0)
+    by_numbagg = bool(numbagg_move_func) and uses("numbagg") and not is_lazy(array)
+    by_numbagg &= name not in ("var", "std") or ddof == 1
     if ddof and uses("bottleneck") and not by_numbagg:
         raise Declined("xarray gives bottleneck no ddof")
-    # These helpers subtract what leaves a window, so an infinity spoils all later ones.
-    if name in ("sum", "mean", "var", "std") and (uses("numbagg") or uses("bottleneck")):
-        decline_infinities(array)
-    values = _moved(self, f"move_{name}", array, self.min_periods, **options)
-    return _labelled(self.obj, values, keep_attrs)
+    if name in ("min", "max", "median"):
+        # xarray rounds large integers to floats here, where our own functions would raise.
+        array = array if array.dtype != np.int64 else array.astype(np.float64)
+    elif by_numbagg or uses("bottleneck"):
+        # These helpers subtract what leaves a window, so an infinity spoils all later ones.
+        inputs.decline_infinities(array)
+    values = _moving(self, f"move_{name}", array, self.min_periods, **options)
+    if by_numbagg:
+        values = memory_order.like_gufunc(values, array, self.obj.get_axis_num(self.dim[0]))
+    else:
+        values = _arranged(values, array, is_padded=not uses("bottleneck"))
+    return _with_labels(self.obj, values, keep_attrs)
 
 
-def _counts(self: Any, keep_attrs: bool) -> xr.DataArray:
+def counts(self: DataArrayRolling, keep_attrs: bool) -> xr.DataArray:
+    """The number of values in each window."""
     if not keep_attrs:
         raise Declined("keep_attrs=False")
-    counts = _moved(self, "move_count", taken(self.obj, REALS), None)
-    return _labelled(self.obj, counts.astype(np.intp), keep_attrs)
+    array = checked_array(self.obj)
+    values = _moving(self, "move_count", array, None).astype(np.intp)
+    return _with_labels(self.obj, _arranged(values, array, is_padded=True), keep_attrs)
 
 
-def _moved(rolling: Any, name: str, array: Any, min_count: int | None, **options: Any) -> Any:
+def _moving(
+    rolling: DataArrayRolling, name: str, array: AnyArray, min_count: int | None, **options: int
+) -> AnyArray:
     if type(rolling.obj) is not xr.DataArray:
         raise Declined("a subclass")
     if rolling.ndim != 1:
         raise Declined("a window of several dimensions")
-    axis, (window,), (center,) = (
-        rolling.obj.get_axis_num(*rolling.dim),
-        rolling.window,
-        rolling.center,
-    )
+    axis, window = rolling.obj.get_axis_num(rolling.dim[0]), rolling.window[0]
     if not rolling.min_periods <= window <= array.shape[axis]:
         raise Declined("a window longer than its dimension, or shorter than min_periods")
-    return ours(name)(array, window, min_count, axis=axis, center=center, **options)
+    function = public_function(name)
+    return function(array, window, min_count, axis=axis, center=rolling.center[0], **options)
 
 
-def _labelled(like: xr.DataArray, values: Any, keep_attrs: bool) -> xr.DataArray:
+def _arranged(values: AnyArray, source: AnyArray, *, is_padded: bool) -> AnyArray:
+    """bottleneck gives C order. So does `np.pad`, but for an array in Fortran order."""
+    is_fortran = is_padded and memory_order.axes_of(source) == [*range(source.ndim)][::-1]
+    return memory_order.arranged(values, range(source.ndim)[::-1] if is_fortran else None)
+
+
+def _with_labels(like: xr.DataArray, values: AnyArray, keep_attrs: bool) -> xr.DataArray:
     attrs = like.attrs if keep_attrs else {}
     return xr.DataArray(values, like.coords, like.dims, like.name, attrs)
 
 
-def _sum(self: Any, keep_attrs: bool | None) -> Any:
-    return _decayed(self, "move_exp_nansum", keep_attrs)
+def exponential(original: FunctionType, self: RollingExp, keep_attrs: Argument = True) -> object:
+    """A statistic with exponentially decaying weights."""
 
-
-def _mean(self: Any, keep_attrs: bool | None) -> Any:
-    return _decayed(self, "move_exp_nanmean", keep_attrs)
-
-
-def _var(self: Any) -> Any:
-    return _decayed(self, "move_exp_nanvar", True)
-
-
-def _std(self: Any) -> Any:
-    return _decayed(self, "move_exp_nanstd", True)
-
-
-def _decayed(rolling: Any, name: str, keep_attrs: bool | None) -> Any:
-    def moved(array: Any) -> Any:
-        if is_lazy(array) and array.numblocks[-1] > 1:
-            raise Declined("xarray refuses chunks along the dimension")
-        decline_infinities(array := taken(array, FLOATS))
-        return ours(name)(array, **rolling.kwargs)
+    def moving(array: AnyArray) -> np.ndarray:
+        inputs.decline_infinities(array := checked_array(array, FLOATS))
+        values = public_function(f"move_exp_nan{original.__name__}")(array, **self.kwargs)
+        return memory_order.like_gufunc(values, array, -1)
 
     return xr.apply_ufunc(
-        moved,
-        rolling.obj,
-        input_core_dims=[[rolling.dim]],
-        output_core_dims=[[rolling.dim]],
-        keep_attrs=keeps_attrs(keep_attrs),
+        moving,
+        self.obj,
+        input_core_dims=[[self.dim]],
+        output_core_dims=[[self.dim]],
+        keep_attrs=inputs.keeps_attrs(keep_attrs),
         on_missing_core_dim="copy",
         dask="allowed",
-    ).transpose(*rolling.obj.dims)
+    ).transpose(*self.obj.dims)
 
 
-def _push(array: Any, n: int | None, axis: int, method: str) -> Any:
+def push(array: AnyArray, n: int | None, axis: int, method: str) -> AnyArray:
+    """A forward fill."""
     if not (uses("numbagg") or uses("bottleneck")):
         raise Declined("xarray requires numbagg or bottleneck")
-    array = taken(array, FLOATS)
+    array = checked_array(array, FLOATS)
     # xarray spells "no limit" as the length, and a fill without one needn't count.
-    return ours("ffill")(array, limit=None if n == array.shape[axis] else n, axis=axis)
+    values = public_function("ffill")(array, limit=None if n == array.shape[axis] else n, axis=axis)
+    if uses("numbagg"):
+        return memory_order.like_gufunc(values, array, axis)
+    return memory_order.arranged(values)

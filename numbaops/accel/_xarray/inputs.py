@@ -4,46 +4,31 @@ import functools
 import importlib.util
 import math
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from numbaops._core.dispatch import handler_of
+from numbaops._core.types import AnyArray
 from numbaops._dask.chunk_checks import as_declared
-from numbaops.accel import _values
-from numbaops.accel._gates import SMALL, Declined
+from numbaops.accel import _value_checks
+from numbaops.accel._gates import Declined
 
 # For other floats, the type of xarray's result depends on which of its helpers are installed.
 FLOATS: frozenset[np.dtype] = frozenset(map(np.dtype, "fd"))
-# The same goes for windows and flox's groups of other integers.
-WIDE = FLOATS | frozenset(map(np.dtype, ("i4", "i8")))
+# For other integers, the same goes for windows and for flox's groups.
+FLOATS_AND_WIDE_INTEGERS = FLOATS | frozenset(map(np.dtype, ("i4", "i8")))
 REALS = FLOATS | frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"]))
 
 
-def is_lazy(array: Any) -> bool:
+def is_lazy(array: AnyArray) -> bool:
     """Whether it is a dask array that our graphs take."""
     return type(getattr(array, "_meta", None)) is np.ndarray and handler_of(array) is not None
 
 
-def screen(subject: Any, min_size: int) -> str | None:
-    """The reason, if any, to decline an array or an xarray object by its size. It loads nothing."""
-    size: Any
-    if isinstance(subject, xr.Dataset):
-        size = max((x.size for x in subject.variables.values()), default=0)
-    else:
-        size = getattr(subject, "size", None)
-    if not isinstance(size, int | float | np.integer):
-        return f"a {type(subject).__name__}"
-    return SMALL if size < min_size else None
-
-
-def screen_holder(holder: Any, min_size: int) -> str | None:
-    """The same for what `rolling` or `groupby` returns."""
-    return screen(getattr(holder, "_obj" if hasattr(holder, "_obj") else "obj", None), min_size)
-
-
-def taken(subject: Any, dtypes: Collection[np.dtype] = REALS, *, as_floats: bool = False) -> Any:
+def checked_array(
+    subject: AnyArray, dtypes: Collection[np.dtype] = REALS, *, as_floats: bool = False
+) -> AnyArray:
     """The NumPy or dask array that `subject` is or holds. Raises `Declined`.
 
     A lazy array's chunks may turn out to be masked or of another dtype, when it is too late to
@@ -68,13 +53,21 @@ def taken(subject: Any, dtypes: Collection[np.dtype] = REALS, *, as_floats: bool
     return as_declared(array, masked_as_nan=True)
 
 
-def decline_infinities(*arrays: Any) -> None:
-    """Raise `Declined` if one of the arrays that are in memory holds an infinity."""
-    _values.decline_infinities(*[array for array in arrays if not is_lazy(array)])
+def decline_lazy(*arrays: AnyArray) -> None:
+    """Decline dask arrays, for a call whose answer would differ if they held an infinity."""
+    if any(map(is_lazy, arrays)):
+        raise Declined("lazy values, which may hold an infinity")
 
 
-def refuse(**options: Any) -> None:
-    """Raise `Declined` if any of these was given."""
+def decline_infinities(*arrays: AnyArray) -> None:
+    """Decline if there may be an infinity, which each library treats in its own way."""
+    decline_lazy(*arrays)
+    if any(a.dtype.kind == "f" and _value_checks.largest_magnitude(a) == np.inf for a in arrays):
+        raise Declined("an infinity")
+
+
+def decline_options(**options: object) -> None:
+    """Raise `Declined` if any of these options isn't None."""
     for name, value in options.items():
         if value is not None:
             raise Declined(f"{name}=")

@@ -1,6 +1,5 @@
 """Running a script or a module as the interpreter would, with the accelerator on."""
 
-import argparse
 import atexit
 import builtins
 import functools
@@ -10,18 +9,25 @@ import runpy
 import sys
 import types
 from collections.abc import Callable
-from typing import Any
 
 from numbaops.accel import _frames, _profile, _switch
 
 # A warning whose `stacklevel` reaches past the bottom of the stack is blamed on this place.
-_NOWHERE = ("<sys>", 0) if sys.version_info >= (3, 13) else ("sys", 1)
-_NOWHERE_GLOBALS: dict[str, object] = {"__name__": "sys"}
+_STACK_BOTTOM = ("<sys>", 0) if sys.version_info >= (3, 13) else ("sys", 1)
+_STACK_BOTTOM_GLOBALS: dict[str, object] = {"__name__": "sys"}
 # So many frames with that place lie between the program and us.
 _PADDING = 8
 
 
-def _options() -> argparse.Namespace:
+def _options() -> types.SimpleNamespace:
+    options = types.SimpleNamespace(
+        min_size=_switch.MIN_SIZE, profile=False, is_module=False, program=sys.argv[1:]
+    )
+    # The usual command has no options, and needn't wait for the parser to be imported.
+    if options.program and os.path.exists(options.program[0]):
+        return options
+    import argparse
+
     parser = argparse.ArgumentParser(
         "python -m numbaops.accel",
         usage="%(prog)s [--min-size N] [--profile] (script | -m module) [argument ...]",
@@ -40,7 +46,7 @@ def _options() -> argparse.Namespace:
     )
     parser.add_argument("-m", dest="is_module", action="store_true", help="run a module")
     parser.add_argument("program", nargs=argparse.REMAINDER, help="the program and its arguments")
-    options = parser.parse_args()
+    parser.parse_args(namespace=options)
     if not options.program:
         parser.error("give a script, or -m and a module")
     if options.min_size < 0:
@@ -60,11 +66,11 @@ def main() -> None:
     try:
         run = _prepared(options.program, options.is_module)
         for _ in range(_PADDING):
-            run = _frames.called_from(*_NOWHERE, _NOWHERE_GLOBALS, run)
+            run = _frames.called_from(*_STACK_BOTTOM, _STACK_BOTTOM_GLOBALS, run)
         run()
     except BaseException as error:
         own, hook = error.__traceback__, sys.excepthook
-        while own and id(own.tb_frame.f_globals) in (id(globals()), id(_NOWHERE_GLOBALS)):
+        while own and id(own.tb_frame.f_globals) in (id(globals()), id(_STACK_BOTTOM_GLOBALS)):
             own = own.tb_next
         sys.excepthook = lambda kind, value, _: hook(kind, value.with_traceback(own), own)
         raise
@@ -75,7 +81,7 @@ def _prepared(program: list[str], is_module: bool) -> Callable[[], object]:
     # Unlike `runpy.run_path`, this stays `__main__` for the program's threads and exit handlers.
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(module)["__builtins__"], sys.argv[:] = builtins, program
-    run_module: Any = vars(runpy)["_run_module_as_main"]
+    run_module = vars(runpy)["_run_module_as_main"]
     if is_module:
         return functools.partial(run_module, program[0])
     path = os.path.abspath(program[0])

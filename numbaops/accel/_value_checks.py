@@ -8,7 +8,6 @@ from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes
 from numbaops._core.reducers.extremes import MaxMagnitude
 from numbaops._ops.reductions import extremes, logic
-from numbaops.accel._gates import Declined
 
 
 def largest_magnitude(a: np.ndarray, *, skip_nan: bool = True) -> float:
@@ -37,12 +36,6 @@ def has_ties_that_differ(a: np.ndarray) -> bool:
     if has_negative_zero(a):
         return True
     return has_nan(a) and bool((_bits(a)[np.isnan(a)] != _sorted_nan(a.dtype)).any())
-
-
-def decline_infinities(*arrays: np.ndarray) -> None:
-    """Raise `Declined` if there is an infinity, which each library treats in its own way."""
-    if any(a.dtype.kind == "f" and largest_magnitude(a) == np.inf for a in arrays):
-        raise Declined("an infinity")
 
 
 def _bits(a: np.ndarray) -> np.ndarray:

@@ -2,14 +2,14 @@
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
+from numbaops._core.types import AnyArray, Argument
 from numbaops._ops.labels import reduce_by
 from numbaops.accel._gates import Declined
-from numbaops.accel._xarray.data import is_lazy
-from numbaops.accel._xarray.reductions import quietly
+from numbaops.accel._xarray.inputs import is_lazy
+from numbaops.accel._xarray.reductions import without_nan_warning
 
 # Each piece of a lazy result takes some milliseconds to describe.
 _PIECES = 64
@@ -20,13 +20,17 @@ def is_sorted(codes: np.ndarray) -> bool:
     return codes.ndim == 1 and not (np.diff(codes[codes >= 0]) < 0).any()
 
 
-def reduced(array: Any, codes: np.ndarray, count: int, axis: int, func: str, **options: Any) -> Any:
+def reduce_groups(
+    array: AnyArray, codes: np.ndarray, count: int, axis: int, func: str, **options: Argument
+) -> AnyArray:
     """Reduce the axes from `axis` on that `codes` labels, to one of `count` groups. -1 is none."""
     axes = tuple(range(axis, axis + codes.ndim))
 
-    def part(array: Any, codes: np.ndarray, start: int, stop: int) -> Any:
+    def part(array: AnyArray, codes: np.ndarray, start: int, stop: int) -> AnyArray:
         groups = np.arange(start, stop)
-        return quietly(reduce_by, array, codes, func, axes, groups=groups, **options).values
+        return without_nan_warning(
+            reduce_by, array, codes, func, axes, groups=groups, **options
+        ).values
 
     step = _groups_per_chunk(array, codes, count, axes) if is_lazy(array) else count
     if step >= count:
@@ -40,7 +44,7 @@ def reduced(array: Any, codes: np.ndarray, count: int, axis: int, func: str, **o
     return np.concatenate(parts, axis - array.ndim)
 
 
-def _groups_per_chunk(array: Any, codes: np.ndarray, count: int, axes: tuple[int, ...]) -> int:
+def _groups_per_chunk(array: AnyArray, codes: np.ndarray, count: int, axes: tuple[int, ...]) -> int:
     """`reduce_by` puts all its groups in one chunk, and a long series has too many for that."""
     import dask
 

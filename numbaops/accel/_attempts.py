@@ -1,0 +1,82 @@
+"""Trying to answer another library's call, and telling a refusal from the program's own error."""
+
+import contextlib
+import functools
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from types import FunctionType
+
+import numpy as np
+
+from numbaops._calls.common.fallback import FallbackError, forbidden
+from numbaops._core.dispatch import setting
+from numbaops._core.types import AnyArray, Argument
+from numbaops._cpu.compile import jit
+from numbaops.accel import _profile
+from numbaops.accel._gates import Declined, Target
+
+COMPILING = "its kernel was being compiled"
+
+# The kinds of error by which a bad call, or a library's changed internals, make themselves known.
+_REFUSALS = (
+    *(ValueError, TypeError, LookupError, ArithmeticError),
+    *(AttributeError, RuntimeError, Warning),
+)
+# The packages whose code an attempt runs.
+_LIBRARIES = {"numbaops", "numpy", "xarray", "pandas", "dask", "flox", *sys.stdlib_module_names}
+
+
+def answer(
+    target: Target, original: FunctionType, values: dict[str, Argument], *, is_exact: bool
+) -> object:
+    """The result of a diverted call. Raises `Declined`."""
+    with attempt(is_exact=is_exact), _profile.counted(target.label):
+        return _load(target.answer, original)(**values)
+
+
+@contextlib.contextmanager
+def attempt(*, is_exact: bool) -> Iterator[None]:
+    """Turn each refusal within the block into `Declined`.
+
+    Args:
+        is_exact: Whether the library's answer is ours to the bit, so that it may stand in while a
+            kernel is being compiled.
+    """
+    try:
+        with forbidden(), setting(jit.has_alternative, is_exact):
+            yield
+    except jit.NotCompiled:
+        raise Declined(COMPILING) from None
+    except FallbackError as cause:
+        raise Declined(str(cause).split(", and")[0].partition(" has ")[2]) from None
+    except _REFUSALS as error:
+        # The program's own code may have raised it, as a signal handler does during a call.
+        modules = (x.f_globals.get("__name__") for x, _ in traceback.walk_tb(error.__traceback__))
+        if any(str(name).partition(".")[0] not in _LIBRARIES for name in modules):
+            raise
+        raise Declined(f"it raises {type(error).__name__}") from None
+
+
+def public_function(name: str) -> Callable[..., AnyArray]:
+    """The function of numbaops with this name."""
+    return getattr(sys.modules["numbaops"], name)
+
+
+def raising_float_errors() -> np.errstate:
+    """Make each floating-point warning an error, so that the library gets the call."""
+    modes = np.geterr()
+    if modes["under"] != "ignore" or not {*modes.values()} <= {"ignore", "warn"}:
+        raise Declined("np.errstate watches NumPy's own steps")
+    raising: dict[str, Argument] = {kind: "raise" for kind, x in modes.items() if x == "warn"}
+    return np.errstate(**raising)
+
+
+@functools.cache
+def _load(path: str, original: FunctionType) -> Callable[..., object]:
+    module, name = path.split(":")
+    function = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    wants_original = "original" in inspect.signature(function).parameters
+    return functools.partial(function, original) if wants_original else function

@@ -1,0 +1,122 @@
+"""Answering a call of one of NumPy's functions, with its layout and its warnings."""
+
+import functools
+import inspect
+import sys
+import warnings
+from types import FrameType, FunctionType
+
+import numpy as np
+from numpy import ndarray
+
+from numbaops._calls import rehearsal
+from numbaops._calls.common import warning
+from numbaops._calls.common.arguments import NO_VALUE
+from numbaops._core import dtypes
+from numbaops._core.types import AnyArray, Argument, Params
+from numbaops._cpu.compile.jit import NotCompiled
+from numbaops.accel._attempts import public_function, raising_float_errors
+from numbaops.accel._gates import Declined
+from numbaops.accel._numpy import FUNCTIONS, guards, miniatures, own_name
+
+# NumPy reads anything but these, arrays and lists otherwise than we do, or hands it on.
+_PLAIN = (type(None), type(NO_VALUE), int, float, complex, str, type, np.generic, np.dtype)
+# NumPy converts a list for these with `asarray`, which rounds integers that we would keep exact.
+_CONVERTED = ("a", "ar", "element", "v", "x", "y", "test_elements", "sorter", "q")
+_CONVERTED += ("weights", "where", "mean")
+# With any of these, NumPy may change its input, trust a false promise, warn or raise.
+_LEFT_TO_NUMPY = ("overwrite_input", "assume_unique", "interpolation", "shape")
+# These warn once for each slice that is all NaN, where the others warn once for the call.
+_WARN_PER_SLICE = ("nanmedian", "nanquantile", "nanpercentile")
+
+
+def answer(original: FunctionType, /, **values: Argument) -> AnyArray:
+    """The result of NumPy's function `original`, given all of its parameters."""
+    name, defaults = own_name(original.__name__), defaults_of(original)
+    given = {key: value for key, value in values.items() if value is not defaults[key]}
+    has_list = type(given.get("a")) in (list, tuple)
+    result, warns = evaluate(name, original, given)
+    if warns:
+        if has_list:
+            raise Declined("it warns")
+        _warn_as_numpy(name, original, given)
+    return result
+
+
+def evaluate(
+    name: str, original: FunctionType, given: dict[str, Argument]
+) -> tuple[AnyArray, bool]:
+    """The result, and whether NumPy would warn. Lists in `given` are replaced by arrays."""
+    for key, value in given.items():
+        if key not in defaults_of(public_function(name)) or key in _LEFT_TO_NUMPY:
+            raise Declined(f"{key}=")
+        _check(key, value)
+        if key in _CONVERTED and type(value) in (list, tuple):
+            given[key] = np.asarray(value)
+    out = given.get("out")
+    others = [x for key, x in given.items() if key != "out" and isinstance(x, ndarray)]
+    if out is not None and any(np.may_share_memory(out, x) for x in others):
+        raise Declined("out overlaps the input")
+    try:
+        with raising_float_errors(), warning.withheld() as withheld:
+            result = _guarded(name, **given)
+    except NotCompiled:
+        rehearsal.post(_guarded, [name], given)
+        raise
+    if out is None:
+        result = miniatures.match_layout(result, name, original, given)
+    return result, bool(withheld)
+
+
+def _guarded(name: str, **given: Argument) -> AnyArray:
+    return getattr(guards, FUNCTIONS[name].guard)(name, given)
+
+
+@functools.cache
+def defaults_of(function: FunctionType) -> dict[str, object]:
+    """The default of each parameter."""
+    return {x.name: x.default for x in inspect.signature(function).parameters.values()}
+
+
+def _check(name: str, value: object) -> None:
+    """Decline unless we read an argument just as NumPy does."""
+    if type(value) is list or type(value) is tuple:
+        for item in value if value and isinstance(value[0], ndarray) else value[:1]:
+            _check(name, item)
+    elif type(value) is ndarray or type(value) is np.memmap:
+        _check_dtype(value.dtype)
+    elif not isinstance(value, _PLAIN):
+        raise Declined(f"a {type(value).__name__} as {name}")
+    elif name == "dtype" and isinstance(value, str | type | np.dtype):
+        _check_dtype(np.dtype(value))
+
+
+def _check_dtype(dtype: np.dtype) -> None:
+    # NumPy doesn't know bfloat16's NaNs.
+    if dtype.kind == "V" or not (dtypes.has_kernel(dtype) or dtype.kind in "SU"):
+        raise Declined(f"dtype {dtype}")
+
+
+def _warn_as_numpy(name: str, original: FunctionType, given: Params) -> None:
+    """Have NumPy issue its own warning of a slice with too few values, or decline the call."""
+    if not name.startswith("nan") or given["a"].dtype.kind not in "fc":
+        raise Declined("it warns")
+    if name in _WARN_PER_SLICE and _repeated_warnings_show():
+        raise Declined("it warns of each slice")
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code is not original.__code__:
+        frame = frame.f_back
+    if not (frame and frame.f_back):
+        raise Declined("it warns")
+    miniatures.warn_of_empty_slice(name, original, given, frame.f_back)
+
+
+def _repeated_warnings_show() -> bool:
+    """Whether the filters might show a second `RuntimeWarning` with the same words and place."""
+    for action, message, category, module, line in warnings.filters:
+        if issubclass(RuntimeWarning, category):
+            if action in ("always", "all"):
+                return True
+            if not (message or module or line):
+                return False
+    return False
