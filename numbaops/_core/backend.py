@@ -79,7 +79,7 @@ class Backend(Binning, Ordering, Windowing, Protocol):
         members is as an empty slice. A GPU waits to flag `EMPTY`, but only if `checked`.
         """
 
-    def line_up(self, coded: Coded) -> tuple[Any, Any]:
+    def members_by_group(self, coded: Coded) -> tuple[Any, Any]:
         """The members' flat positions, ascending within each group in turn, and the groups' bounds.
 
         Both are int64, and are kept in `coded.memo`.

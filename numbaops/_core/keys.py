@@ -41,7 +41,7 @@ def shared(dtype: np.dtype) -> tuple[int, ...]:
     return (int(_sign_bit(dtype)), ceiling(dtype) + 1) if dtypes.kind(dtype) == "f" else ()
 
 
-def shared_stretches(ascending: np.ndarray, dtype: np.dtype) -> list[tuple[int, slice]]:
+def shared_runs(ascending: np.ndarray, dtype: np.dtype) -> list[tuple[int, slice]]:
     """Each of the `shared` keys that is among these `ascending` ones, and where it is."""
     if not (candidates := shared(dtype)):
         return []

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.elementwise.ufunc_api import generalised as generalised_ufunc
     from numbaops._cpu.factorize.factors import factorize
     from numbaops._cpu.factorize.lexsort import order_of_rows
-    from numbaops._cpu.labels.group_index import dense_range, line_up
+    from numbaops._cpu.labels.group_index import dense_range, members_by_group
     from numbaops._cpu.labels.nunique import distinct_by
     from numbaops._cpu.labels.quantiles import quantiles_by
     from numbaops._cpu.labels.reduce import results_by

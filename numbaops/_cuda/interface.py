@@ -31,7 +31,7 @@ from numbaops._cuda.elementwise.creation import empty_like
 from numbaops._cuda.elementwise.evaluate import evaluate
 from numbaops._cuda.factorize import factorize
 from numbaops._cuda.gather import merged, pick, put
-from numbaops._cuda.labels import line_up, results_by
+from numbaops._cuda.labels import members_by_group, results_by
 from numbaops._cuda.library_ops import borrow, scatter, take
 from numbaops._cuda.order.quantiles import quantiles
 from numbaops._cuda.order.ranks import ranks

@@ -27,9 +27,9 @@ from numbaops._cuda.sorting.radix import sort
 _RUNNING_MAX = Extreme(dtypes.INT64, dtypes.INT64)
 
 
-def line_up(coded: Coded) -> tuple[View, View]:
+def members_by_group(coded: Coded) -> tuple[View, View]:
     """The members' positions and the groups' bounds. The first call waits for the device."""
-    if "line_up" not in coded.memo:
+    if "members_by_group" not in coded.memo:
         size, count = coded.codes.size, coded.count
         numbers = dense.items(evaluate.evaluate(*labels.numbering(coded, count), order="C"))
         numbers, order = sort(numbers, dense.positions(size))
@@ -40,8 +40,8 @@ def line_up(coded: Coded) -> tuple[View, View]:
         order = dense.items(order, dtype=dtypes.INT64)
         # The wait comes after all the work, since later calls may read the memo on other streams.
         members = int(arrays.download(edges.part((), (), 8 * count)))
-        coded.memo["line_up"] = order.part([members], order.strides), edges
-    return coded.memo["line_up"]
+        coded.memo["members_by_group"] = order.part([members], order.strides), edges
+    return coded.memo["members_by_group"]
 
 
 def results_by(
@@ -60,7 +60,7 @@ def results_by(
     fold = reduce.Checked(overflow_safe(fold)) if checked else overflow_safe(fold)
     with np.errstate(all="ignore"):
         blanks = fold.results(fold.identity(), *[setting[()] for setting in settings])
-    (order, edges), axis, shape = line_up(coded), axes[0], inputs[0].shape
+    (order, edges), axis, shape = members_by_group(coded), axes[0], inputs[0].shape
     after = [n for k, n in enumerate(shape) if k > axis and k not in axes]
     grouped = (*shape[:axis], coded.count, *after)
     if order.size and math.prod(grouped):

@@ -227,7 +227,7 @@ def test_a_sort_waits_once_and_labels_are_complete_before_they_are_shared(log):
     with run_op._on_queue(export.queue):
         radix.sort(export.view)
         assert [entry[0] for entry in log()].count("download") == 1
-        labels.line_up(Coded(export.view, 2))
+        labels.members_by_group(Coded(export.view, 2))
         assert log()[-1][0] == "download"
 
 

@@ -125,7 +125,7 @@ def test_dense_labels_serve_as_codes(dtype, low):
     assert cpu.dense_range(labels) == (low, 50)
     coded = Coded(labels, 50, low)
     assert (cpu.results_by(Sum(F8, F8), [np.ones(labels.size)], (), (0,), coded)[1] == 1400).all()
-    order, edges = cpu.line_up(coded)
+    order, edges = cpu.members_by_group(coded)
     np.testing.assert_array_equal(order, np.argsort(labels, stable=True))
     np.testing.assert_array_equal(edges, np.arange(51) * 1400)
     for rare in (60, 127 if dtype == "i1" else 9000):

@@ -154,8 +154,8 @@ def test_long_slices(pattern, monkeypatch):
 
 
 def test_a_long_slice_is_read_twice_whatever_the_rounds(monkeypatch):
-    passes, gather = [], bucket_sums.Census.gather
-    monkeypatch.setattr(bucket_sums.Census, "gather", lambda *x: passes.append(1) or gather(*x))
+    passes, gather = [], bucket_sums.BucketSums.gather
+    monkeypatch.setattr(bucket_sums.BucketSums, "gather", lambda *x: passes.append(1) or gather(*x))
     STATS.check(observed(600_000), maxiters=None)
     assert len(passes) == 1
 

@@ -34,7 +34,7 @@ def batches(
     shape = arrays[0].shape
     if not math.prod(shape):
         return
-    order, edges = backend.line_up(coded)
+    order, edges = backend.members_by_group(coded)
     edges = gather.fetched(edges)
     lines = [x if x is None or not x.shape else gather.merged(x, shape, axes) for x in arrays]
     width = math.prod(n for k, n in enumerate(shape) if k not in axes)

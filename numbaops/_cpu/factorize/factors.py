@@ -90,7 +90,7 @@ def _group_real(
         return found, None
 
     # Zero and NaN take the bits of their first occurrence.
-    shared = keys.shared_stretches(found.keys, array.dtype)
+    shared = keys.shared_runs(found.keys, array.dtype)
     values = decode(found.keys, array.dtype)
     for key, places in shared:
         at = places.start

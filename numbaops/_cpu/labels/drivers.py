@@ -58,7 +58,7 @@ def completed(
 
 
 def by_rows(is_array: tuple[bool, ...], own: int) -> Kernel:
-    """The lanes are neighbouring slices. Its operands are `line_up`'s bounds and positions."""
+    """The lanes are neighbouring slices. Its operands come from `members_by_group`."""
     enter, measure, seek, advance = walker(is_array)
 
     def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
@@ -103,7 +103,7 @@ def by_rows(is_array: tuple[bool, ...], own: int) -> Kernel:
 
 
 def by_runs(is_array: tuple[bool, ...], own: int) -> Kernel:
-    """The lanes are neighbours in a run. Its operands are `line_up_runs`' bounds and runs."""
+    """The lanes are neighbours in a run. Its operands come from `runs_by_group`."""
     enter, measure, seek, advance = walker(is_array)
     fold_run = run_folder(len(is_array))
 

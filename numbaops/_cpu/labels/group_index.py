@@ -34,33 +34,34 @@ def dense_range(labels: np.ndarray) -> tuple[int, int] | None:
     return (guess.low + first - _key_of_zero(labels), int(count)) if is_dense else None
 
 
-def line_up(coded: Coded) -> tuple[np.ndarray, np.ndarray]:
+def members_by_group(coded: Coded) -> tuple[np.ndarray, np.ndarray]:
     """The members' flat positions, group by group and ascending in each, and the groups' bounds."""
-    if line_up not in coded.memo:
-        coded.memo[line_up] = deal(coded)
-    return coded.memo[line_up]
+    if members_by_group not in coded.memo:
+        coded.memo[members_by_group] = sort_by_group(coded)
+    return coded.memo[members_by_group]
 
 
-def line_up_runs(coded: Coded, row: int, shortest: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """As `line_up`, for the runs of equal codes within rows of length `row`.
+def runs_by_group(coded: Coded, row: int, shortest: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """As `members_by_group`, for the runs of equal codes within rows of length `row`.
 
     Each run is its row, start and length. None if the average run is below `shortest`.
     """
-    if (key := (line_up_runs, row, shortest)) not in coded.memo:
+    if (key := (runs_by_group, row, shortest)) not in coded.memo:
         size, found = coded.codes.size, None
         starts = runs.find(Source(coded.codes), Wanted(first=True)).first
         if (starts.size + size // row) * shortest <= size:
             breaks = np.arange(0, size, row)
             starts = np.insert(starts, starts.searchsorted(breaks), breaks)
-            order, edges = line_up(Coded(take_flat(coded.codes, starts), coded.count, coded.offset))
+            codes = take_flat(coded.codes, starts)
+            order, edges = sort_by_group(Coded(codes, coded.count, coded.offset))
             table = np.stack([*np.divmod(starts, row), np.diff(starts, append=size)], 1)
             found = table[order], edges
         coded.memo[key] = found
     return coded.memo[key]
 
 
-def deal(coded: Coded, values: Source | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """As `line_up`, with the keys of `values`, if given, in place of the positions."""
+def sort_by_group(coded: Coded, values: Source | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """As `members_by_group`, with the keys of `values`, if given, in place of the positions."""
     low = (_key_of_zero(coded.codes) + coded.offset) % (1 << 64)
     return counting.sort_by_code(Source(coded.codes), low, coded.count, values)
 

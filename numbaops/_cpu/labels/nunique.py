@@ -11,5 +11,5 @@ from numbaops._cpu.pointers.key_source import Source
 
 def distinct_by(values: np.ndarray, coded: Coded) -> np.ndarray:
     """How many distinct values each group has, apart from NaN and NaT. The values are real."""
-    dealt, edges = group_index.deal(coded, Source(values))
-    return segmented_sort.count_distinct(dealt, edges, keys.ceiling(values.dtype))
+    grouped, edges = group_index.sort_by_group(coded, Source(values))
+    return segmented_sort.count_distinct(grouped, edges, keys.ceiling(values.dtype))

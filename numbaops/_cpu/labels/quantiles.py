@@ -28,6 +28,6 @@ def quantiles_by(
     table = np.empty((q.size, coded.count), dtype)
     if not table.size:
         return 0, table
-    keys, edges = group_index.deal(coded, Source(values))
+    keys, edges = group_index.sort_by_group(coded, Source(values))
     q = np.ascontiguousarray(q, np.float64)
     return per_slice.of_segments(quantile, keys, edges, q, table), table

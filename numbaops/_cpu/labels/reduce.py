@@ -52,9 +52,9 @@ def results_by(
     first, found = work.loops[0], None
     if work.slices >= _SLICES_TO_LIST and work.depth:
         if not first.reduced and first.length >= _SLICES_TO_LIST:
-            found = _by_rows(work)(inputs, group_index.line_up(coded)[::-1], settings)
+            found = _by_rows(work)(inputs, group_index.members_by_group(coded)[::-1], settings)
         elif first.reduced and (
-            runs := group_index.line_up_runs(coded, first.length, _SHORTEST_RUN)
+            runs := group_index.runs_by_group(coded, first.length, _SHORTEST_RUN)
         ):
             found = _by_runs(work)(inputs, runs[::-1], settings)
     found = found or _scattered(work)(inputs, [coded.codes], settings)

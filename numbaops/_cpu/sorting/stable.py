@@ -35,7 +35,7 @@ def sort(values: np.ndarray, /, *payloads: np.ndarray) -> tuple[np.ndarray, ...]
     source = Source(values)
     ascending, order = sort_keys(source, ordered=bool(payloads))
     # Decoding is quicker than fetching each value, but it loses the bits of zeros and NaNs.
-    shared = keys.shared_stretches(ascending, values.dtype)
+    shared = keys.shared_runs(ascending, values.dtype)
     result = decode(ascending, values.dtype)
     for key, places in shared:
         positions = order[places] if payloads else _positions_of(source, key)

@@ -30,7 +30,7 @@ _to_bits, _as_floats = decoder(dtypes.FLOAT64, swapped=False), pointer_to(np.flo
 _homes_block = on_stack(np.int32, BLOCK)
 
 
-class Census:
+class BucketSums:
     """A slice's values as float64, in buckets. Floating-point errors must be ignored around it.
 
     `tops` has the greatest value that each bucket may hold. Each infinity and each frequent value

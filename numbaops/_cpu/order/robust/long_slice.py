@@ -16,7 +16,7 @@ from numbaops._core.fold import State
 from numbaops._core.robust import Statistic
 from numbaops._core.sorted_slice import SortedSlice, Sums, moved, terms, unit_for
 from numbaops._core.types import Value
-from numbaops._cpu.order.robust.bucket_sums import Census
+from numbaops._cpu.order.robust.bucket_sums import BucketSums
 from numbaops._cpu.pointers.launch import running_total
 
 # Held values are summed by this many, whose temporaries stay in the cache.
@@ -49,13 +49,13 @@ class _BucketedSlice(SortedSlice):
 
     def __init__(self, values: np.ndarray) -> None:
         super().__init__(np.int64(values.size))
-        self._census = Census(values)
+        self._buckets = BucketSums(values)
         self._work_left = max(_MOST_PASSES * values.size, _FEWEST_ROUNDS * _ROUND_WORK)
-        self._tops, bottoms = self._census.tops, np.roll(self._census.tops, 1)
+        self._tops, bottoms = self._buckets.tops, np.roll(self._buckets.tops, 1)
         is_outer = self._tops == np.finfo(np.float64).max
         self._origins = np.where(is_outer & np.isfinite(bottoms), bottoms, self._tops)
         self._units = unit_for(bottoms, self._tops)
-        self._counts, self._sums = self._census.add_up(self._origins, self._units)
+        self._counts, self._sums = self._buckets.add_up(self._origins, self._units)
         self._edges = running_total(self._counts)
 
         has_one_value = ~(np.nextafter(bottoms, np.inf) < self._tops)
@@ -73,7 +73,7 @@ class _BucketedSlice(SortedSlice):
         self._spend(self.length)
         # Exact values may move a bound into the next bucket.
         chosen = (missed | np.roll(missed, 1) | np.roll(missed, -1)) & ~self._is_exact
-        self._held = self._census.gather(chosen, self._held)
+        self._held = self._buckets.gather(chosen, self._held)
         self._held.sort()
         self._is_held |= chosen
         self._is_exact |= chosen
