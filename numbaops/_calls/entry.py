@@ -2,6 +2,7 @@
 
 A call is described by a *key*: its op, the layouts of its arrays, and its other arguments. The
 first call with a key checks the arguments and makes a plan. Later ones only run that plan.
+The modules for foreign input and for the compiler are imported only by the calls that need them.
 """
 
 import copy
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from numbaops._calls import call_plans, foreign
+from numbaops._calls import call_plans
 from numbaops._calls.call_plans import Run, is_identical
 from numbaops._calls.common.arguments import only_output
 from numbaops._calls.common.backends import cuda
@@ -129,8 +130,11 @@ def _call_in_full(
 ) -> Any:
     """Check the arguments and run the op. If it can, keep a plan for `arrays` under `key`."""
     required, given = _by_name(op, a, options)
-    if foreign.is_among(required, given):
-        return foreign.call(op, required, given)
+    # The op itself reads `out`.
+    if any(map(is_foreign, [*required, *[x for name, x in given.items() if name != "out"]])):
+        from numbaops._calls.foreign import calling
+
+        return calling.call(op, required, given)
     try:
         request = op.accept(*required, **given)
     except NoKernel as cause:
@@ -149,7 +153,6 @@ def _call_in_full(
 
     if stand_in is None:
         return run()
-    # This imports the compiler, which a program of small calls may never need.
     from numbaops._calls import rehearsal
 
     with rehearsal.without_waiting(op.function, required, given):

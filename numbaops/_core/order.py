@@ -1,13 +1,15 @@
 """What both back ends offer for order statistics."""
 
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
 from numbaops._core.layout import Axes
 from numbaops._core.quantiles import Method
-from numbaops._core.robust import Statistic
 from numbaops._core.types import BackendArray
+
+if TYPE_CHECKING:
+    from numbaops._core.robust import Statistic
 
 Ties = Literal["average", "min", "max", "dense", "ordinal"]
 
@@ -61,7 +63,7 @@ class Ordering(Protocol):
         """
 
     def robust(
-        self, array: BackendArray, settings: np.ndarray, *, axes: Axes, statistic: Statistic
+        self, array: BackendArray, settings: np.ndarray, *, axes: Axes, statistic: "Statistic"
     ) -> tuple[int, list[BackendArray]]:
         """The flags, and each result of `statistic` with the reduced axes kept.
 

@@ -70,6 +70,27 @@ def test_a_masked_value_ties_with_the_worst():
     assert nbo.argmax(a) == a.argmax() == 0
 
 
+@pytest.mark.parametrize(("dtype", "greatest"), [("u1", 255), ("f4", nan)])
+def test_a_sort_puts_masked_values_after_all_others(dtype, greatest):
+    a = np.ma.array([[7, greatest, 3], [2, 1, 0]], dtype, mask=[[1, 0, 0], [0, 1, 1]], fill_value=9)
+    got = nbo.sort(a)
+    assert got.mask.tolist() == [[False, False, True], [False, True, True]]
+    assert_array_equal(got.filled(), np.array([[3, greatest, 9], [2, 9, 9]], dtype), strict=True)
+    assert nbo.argsort(a).tolist() == [[2, 1, 0], [0, 1, 2]]
+    assert nbo.argsort(a, None).tolist() == [3, 2, 1, 0, 4, 5]
+    assert nbo.sort(a, 0).mask.tolist() == [[False] * 3, [True] * 3]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_a_position_that_skips_gaps_is_never_that_of_a_masked_value(dtype):
+    a = np.ma.array([[5, 0], [1, 2]], dtype, mask=[[1, 0], [1, 1]])
+    assert nbo.nanargmax(a[0]) == 1
+    assert nbo.nanargmin(a, 1, default=-1).tolist() == [1, -1]
+    for function in (nbo.nanargmin, nbo.nanargmax):
+        with pytest.raises(ValueError, match="All-NaN slice"):
+            function(a, 1)
+
+
 def test_unmasked_nans():
     a = np.ma.array([[1, nan, 3, 9], [1, 2, 3, 9]], mask=[[0, 0, 0, 1]] * 2)
     for name in ("sum", "max", "nanmean", "median"):
@@ -87,7 +108,7 @@ def test_unmasked_nans():
 
 @pytest.mark.parametrize(("dtype", "method"), [("f4", "linear"), ("i2", "lower")])
 def test_quantiles_are_of_the_unmasked_values(dtype, method, monkeypatch):
-    monkeypatch.setattr(masked, "_SLAB", 40)
+    monkeypatch.setattr(masked, "_SLAB_SIZE", 40)
     a = hidden(dtype)
     got = nbo.quantile(a, [0.1, 0.5], 1, method=method)
     assert got.mask.tolist() == [[False, True, False, False, False]] * 2
@@ -110,7 +131,7 @@ def test_weights_and_long_integers():
 
 @pytest.mark.parametrize("name", ["std", "median"])
 def test_there_is_no_copy_of_the_data_or_the_mask(name, monkeypatch):
-    monkeypatch.setattr(masked, "_SLAB", 1 << 14)
+    monkeypatch.setattr(masked, "_SLAB_SIZE", 1 << 14)
     a = hidden(shape=(500, 2000))
     getattr(nbo, name)(a, 0)
     tracemalloc.start()

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+# The cache hashes the source as it is imported, which must be before an upgrade could change it.
+from numbaops._core import cache  # noqa: F401
 from numbaops._core.backend import Backend
 from numbaops._cpu import interface as cpu
 

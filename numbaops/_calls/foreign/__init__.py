@@ -1,9 +1,6 @@
 """A public call in which some argument is another library's object, or has a mask.
 
-The intake reads each such argument. The call is then made again with plain arrays that mean the
-same to this function, or left to the object as NumPy would leave it, or refused.
+`calling` has the steps. `deferring` says whether NumPy would leave the call to the object. If not,
+`preparing` turns each such argument into a plain array that means the same to the function, going
+by `roles`, and the call is made again. `masked` has the functions that give `np.ma`'s results.
 """
-
-from numbaops._calls.foreign.calling import call, is_among
-
-__all__ = ["call", "is_among"]

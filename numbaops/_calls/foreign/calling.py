@@ -1,4 +1,4 @@
-"""The steps of such a call: defer it, or read, prepare, call again and finish."""
+"""The steps of a call with foreign input: leave it to the object, or convert it and call again."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -10,16 +10,8 @@ from numbaops._calls.common.fallback import fall_back
 from numbaops._calls.common.functions import Function
 from numbaops._calls.foreign import deferring, masked, preparing, roles
 from numbaops._calls.foreign.arguments import Arguments
-from numbaops._calls.intake import Column, is_foreign
+from numbaops._calls.intake import Column
 from numbaops._core.dispatch import NoKernel
-
-
-def is_among(required: Sequence[Any], given: Mapping[str, Any]) -> bool:
-    """Whether an input is foreign. The op itself reads `out`."""
-    for value in required:
-        if type(value) is not np.ndarray and is_foreign(value):
-            return True
-    return any(is_foreign(x) and name != "out" for name, x in given.items()) if given else False
 
 
 def call(op: Function, required: Sequence[Any], given: Mapping[str, Any]) -> Any:
@@ -28,19 +20,19 @@ def call(op: Function, required: Sequence[Any], given: Mapping[str, Any]) -> Any
     first, data = arguments.first, arguments[arguments.first]
     if overriding := deferring.overriding(arguments):
         return arguments.leave_to(overriding)
-    decides = deferring.data_decides(arguments)
-    if decides and len(arguments.foreign) == 1:
+    is_deferred = deferring.data_decides(arguments)
+    if is_deferred and len(arguments.foreign) == 1:
         return arguments.leave_to(first)
 
     columns = preparing.read(arguments)
     takes_mask = op.name in roles.QUANTILES or (op.name in roles.MASK_AWARE and arguments.has_twin)
     keeps_mask = takes_mask and first in columns and columns[first].is_masked
     for name in columns:
-        if name != first or not (decides or keeps_mask):
+        if name != first or not (is_deferred or keeps_mask):
             columns[name] = preparing.as_codes_or_values(arguments, name, columns[name])
             arguments[name] = preparing.plain(arguments, name, columns[name])
 
-    if decides:
+    if is_deferred:
         return arguments.leave_to(first)
     if not keeps_mask:
         result = arguments.call()
@@ -71,7 +63,7 @@ def _with_mask(arguments: Arguments) -> Any:
 
 
 def _masked_quantiles(arguments: Arguments, column: Column) -> Any:
-    """NumPy's quantiles ignore a mask, so they get only an array in which nothing is masked."""
+    """NumPy's quantiles ignore a mask, so what our kernels decline gets NaN in its place."""
     name = arguments.first
     preparing.check_unit(arguments, name, column)
     arguments[name] = column.masked()

@@ -1,4 +1,4 @@
-"""Reductions and quantiles of NumPy's masked arrays, with the results of `np.ma`.
+"""Reductions, quantiles and sorts of NumPy's masked arrays, with the results of `np.ma`.
 
 The class, dtype and fill value of a result come from NumPy's function on one element.
 """
@@ -13,7 +13,8 @@ import numpy as np
 from numbaops._calls.common import arguments, warning
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Function
-from numbaops._calls.order.quantiles import Median, Quantile, check_signs
+from numbaops._calls.order.quantiles import Quantile, check_signs
+from numbaops._calls.order.sorting import Sorting
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.reductions.tasks import with_room_for_nan
 from numbaops._core import dtypes, keys, layout
@@ -22,31 +23,46 @@ from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
 from numbaops._core.reducers.base import Reducer, missing
 from numbaops._core.reducers.logic import Count, Exists
+from numbaops._core.types import Params, Value
 
 # What `np.ma`'s reductions take besides the array.
 _OPTIONS = {"axis", "dtype", "keepdims", "ddof"}
 # Where these aren't finite, `np.ma` has rules of its own for what it masks.
 _DIVIDING = ("mean", "var", "std")
 # Quantiles are found in slabs of about this many elements. More means fewer calls, and more memory.
-_SLAB = 1 << 21
+_SLAB_SIZE = 1 << 21
 
 
 def result(op: Function, required: Sequence[Any], given: Mapping[str, Any]) -> Any:
-    """That of a public call on a masked array, or None if it is no call for this module.
+    """The result of a public call on a masked array, or None if this module doesn't make it.
 
     Raises `NoKernel`.
     """
     a, *rest = required
-    # Any subclass, or subclass within, may mean something else.
-    if type(a).__name__ != "MaskedArray" or type(a) is not np.ma.MaskedArray:
+    if type(op) is Sorting and isinstance(a, np.ma.MaskedArray) and a.ndim:
+        return _sorted(op, a, given)
+    # A subclass, or one within the masked array, may give its values another meaning.
+    if type(a) is not np.ma.MaskedArray:
         return None
     if a.baseclass not in (np.ndarray, np.memmap) or not (a.size and a.ndim):
         return None
-    if type(op) in (Median, Quantile):
+    if isinstance(op, Quantile):
         return _quantiles(op, a, rest, dict(given))
-    # NumPy's `count_nonzero` counts masked values or not, depending on the axis.
-    is_taken = type(op) is Reduction and given.keys() <= _OPTIONS and op.name != "count_nonzero"
-    return _reduced(op, a, given) if is_taken and a.dtype.kind != "V" else None
+    is_taken = given.keys() <= _OPTIONS and a.dtype.kind != "V"
+    return _reduced(op, a, given) if is_taken and type(op) is Reduction else None
+
+
+def _sorted(op: Sorting, a: Any, given: Params) -> Any:
+    """Masked values come last. `np.ma` lets them tie with NaN, or with the greatest integer."""
+    params = op.accept(np.asarray(a.data), **given).params
+    if params["axis"] is None:
+        a, params["axis"] = a.ravel(), 0
+    axis, mask = params["axis"], np.ma.getmaskarray(a)
+    values = np.where(mask, np.zeros((), a.dtype), np.asarray(a.data))
+    order = Sorting(np.argsort, indirect=True).cpu(values, **params)
+    moves = cpu.order_along(np.take_along_axis(mask, order, axis), axis)
+    order = np.take_along_axis(order, moves, axis)
+    return order if op.indirect else np.take_along_axis(a, order, axis)
 
 
 def _stand_in(a: Any) -> Any:
@@ -58,7 +74,7 @@ def _stand_in(a: Any) -> Any:
     return one
 
 
-def _folded(reducer: Reducer, a: Any, settings: Any, axes: Axes, keepdims: bool) -> Any:
+def _reduce_unmasked(reducer: Reducer, a: Any, settings: Any, axes: Axes, keepdims: bool) -> Any:
     """The flags and the result of `reducer` over what isn't masked."""
     arrays, has_mask = [np.asarray(a.data)], a.mask is not np.ma.nomask
     fold = replace(reducer, masked=has_mask, inverts_mask=has_mask)
@@ -68,7 +84,7 @@ def _folded(reducer: Reducer, a: Any, settings: Any, axes: Axes, keepdims: bool)
     return run(*arrays, *settings)
 
 
-def _hidden(a: Any, axes: Axes, keepdims: bool, fewest: float = 0) -> Any:
+def _result_mask(a: Any, axes: Axes, keepdims: bool, fewest: float = 0) -> Any:
     """Whether each slice has no more than `fewest` unmasked elements."""
     if a.mask is np.ma.nomask:
         return np.ma.nomask
@@ -79,27 +95,24 @@ def _hidden(a: Any, axes: Axes, keepdims: bool, fewest: float = 0) -> Any:
     return cpu.results(shown, [a.mask], (), axes, keepdims)[0] <= fewest
 
 
-def _reduced(op: Any, a: Any, given: Mapping[str, Any]) -> Any:
+def _reduced(op: Reduction, a: Any, given: Mapping[str, Any]) -> Any:
     params = op.accept(data := np.asarray(a.data), **given).params
     axes, keepdims, skips = params["axis"], params["keepdims"], op.name.startswith("nan")
     model = op.reference(_stand_in(a), **{k: x for k, x in given.items() if k != "ddof"})
     task = op.task(data, None, None, **params | {"dtype": dtypes.native(model.dtype)})
-    flags, found = _folded(task.reducer, a, task.settings, axes, keepdims)
+    flags, found = _reduce_unmasked(task.reducer, a, task.settings, axes, keepdims)
     if task.reducer.indexed:
-        present = Exists(task.reducer.source, dtypes.BOOL, test="present")
-        if skips and not _folded(present, a, (), axes, keepdims)[1].all():
-            raise NoKernel("masked arrays with slices of nothing but gaps")
         return found[()]
-    hidden = _hidden(a, axes, keepdims, 0 if skips else params.get("ddof", 0))
+    hidden = _result_mask(a, axes, keepdims, 0 if skips else params.get("ddof", 0))
     if skips or op.name in _DIVIDING:
         if not (np.isfinite(found) | hidden).all():
             raise NoKernel("masked arrays whose results aren't finite")
     elif flags:
-        task.report(flags, found, lambda: _folded(task.peak(), a, (), axes, keepdims)[1])
-    return _in_the_manner_of(model, found, hidden)
+        task.report(flags, found, lambda: _reduce_unmasked(task.peak(), a, (), axes, keepdims)[1])
+    return _masked_like(model, found, hidden)
 
 
-def _in_the_manner_of(model: Any, found: np.ndarray, hidden: Any) -> Any:
+def _masked_like(model: Any, found: np.ndarray, hidden: Any) -> Any:
     if not found.ndim:
         return np.ma.masked if hidden else found[()]
     if hidden is not np.ma.nomask:
@@ -110,7 +123,7 @@ def _in_the_manner_of(model: Any, found: np.ndarray, hidden: Any) -> Any:
     return wrapped
 
 
-def _quantiles(op: Any, a: Any, q: Sequence[Any], given: dict[str, Any]) -> Any:
+def _quantiles(op: Quantile, a: Any, q: Sequence[Any], given: dict[str, Any]) -> Any:
     """Each slab is copied with NaN for what is masked, so that the kernels pass over it."""
     out, least = given.pop("out", None), given.pop("min_count", 0)
     (data, weights), params, *_ = op.accept(np.asarray(a.data), *q, **given)
@@ -118,43 +131,47 @@ def _quantiles(op: Any, a: Any, q: Sequence[Any], given: dict[str, Any]) -> Any:
     if weights is not None:
         check_signs(weights)
     source = dtypes.native(data.dtype)
-    gappy = source if keys.has_nan(source) else dtypes.promote(source, dtypes.FLOAT32)
+    with_nan = source if keys.has_nan(source) else dtypes.promote(source, dtypes.FLOAT32)
     how = {"axes": axes, "method": params["method"], "dtype": with_room_for_nan(dtype)}
     kept = layout.reduced_shape(data.shape, axes, keepdims=True)
     found, mask = np.empty((points.size, *kept), how["dtype"]), np.ma.getmask(a)
     for slab in _slabs(data, axes):
         masked = np.broadcast_to(mask, data.shape)[slab]
-        values = cpu.evaluate(Formula(_unless_masked, gappy, (gappy,)), data[slab], masked)
+        values = cpu.evaluate(Formula(_unless_masked, with_nan, (with_nan,)), data[slab], masked)
         own = None if weights is None else np.broadcast_to(weights, data.shape)[slab]
         flags, part = cpu.quantiles(values, points.ravel(), own, skip_nan=True, **how)
         op.report(flags, min_count=1)
         found[:, *slab] = part.reshape(found[:, *slab].shape)
 
-    hidden, gaps = _hidden(a, axes, True), Exists(source, dtypes.BOOL, test="missing")
+    hidden, gaps = _result_mask(a, axes, True), Exists(source, dtypes.BOOL, test="missing")
     if least:
         present = Count(source, dtypes.INT64, test="present")
-        np.copyto(found, missing(found.dtype), where=_folded(present, a, (), axes, True)[1] < least)
+        np.copyto(
+            found,
+            missing(found.dtype),
+            where=_reduce_unmasked(present, a, (), axes, True)[1] < least,
+        )
     elif op.skip_nan and (np.isnan(found) & ~hidden).any():
         warning.warn(warning.ALL_NAN)
     elif not op.skip_nan and keys.has_nan(source):
-        np.copyto(found, missing(found.dtype), where=_folded(gaps, a, (), axes, True)[1])
+        np.copyto(found, missing(found.dtype), where=_reduce_unmasked(gaps, a, (), axes, True)[1])
     if dtype != found.dtype and not least:
-        found = _whole(np.where(hidden, 0, found), dtype)
+        found = _as_integers(np.where(hidden, 0, found), dtype)
     shape = points.shape + layout.reduced_shape(data.shape, axes, params["keepdims"])
     if hidden is not np.ma.nomask:
         hidden = np.broadcast_to(hidden, found.shape).reshape(shape)
-    wrapped = _in_the_manner_of(None, found.reshape(shape), hidden)
+    wrapped = _masked_like(None, found.reshape(shape), hidden)
     if out is not None:
         arguments.check_output_shape(out, shape)
         out[...] = wrapped
     return wrapped if out is None else out
 
 
-def _unless_masked(value: Any, mask: Any, dtype: np.dtype) -> Any:
+def _unless_masked(value: Value, mask: Value, dtype: np.dtype) -> Value:
     return np.where(mask, missing(dtype), value.astype(dtype))
 
 
-def _whole(found: np.ndarray, dtype: np.dtype) -> np.ndarray:
+def _as_integers(found: np.ndarray, dtype: np.dtype) -> np.ndarray:
     if (abs(found) >= 2**53).any():
         raise ValueError("masked integers of 2**53 or more would be rounded: use compressed()")
     return found.astype(dtype)
@@ -162,7 +179,7 @@ def _whole(found: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 def _slabs(data: np.ndarray, axes: Axes) -> Iterator[tuple[slice, ...]]:
     """Whole slices, cut along the kept axes from the outermost in."""
-    sizes, room = list(data.shape), _SLAB
+    sizes, room = list(data.shape), _SLAB_SIZE
     for k in layout.memory_order(data.shape, data.strides)[::-1]:
         if k not in axes:
             sizes[k] = max(min(sizes[k], room * sizes[k] // math.prod(sizes)), 1)

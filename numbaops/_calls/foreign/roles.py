@@ -50,11 +50,12 @@ APPROXIMATE = (AVERAGING - EXACT) | COUNTING_GAPS | PREDICATES | CREATING | {*NE
 _RATIOS = {"nancorr", "move_corr", "nanskew", "nankurtosis"}
 UNITLESS = COUNTING_GAPS | LOCATING | PREDICATES | {*NEUTRAL, *COMPARED, *_RATIOS}
 
-# NumPy's functions of these names honour the mask of their first argument.
+# NumPy's functions of these names honour the mask of their first argument. Its `nanargmin` and
+# `nanargmax` can point at a masked value, so they aren't among them.
 MASK_AWARE = (
-    _with_nan_twins("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax")
+    _with_nan_twins("sum", "prod", "mean", "var", "std", "min", "max")
     | _with_nan_twins("cumsum", "cumprod")
     | PREDICATES
     | CREATING
-    | {"any", "all", "sort", "argsort"}
+    | {"any", "all", "argmin", "argmax", "sort", "argsort"}
 )
