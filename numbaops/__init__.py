@@ -15,6 +15,7 @@ if _TYPE_CHECKING:
     from numbaops._calls.common.fallback import FallbackError, strict
     from numbaops._calls.devices import to_device, to_host
     from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
+    from numbaops._fusion.function import fuse
     from numbaops._ops.bins import bincount, digitize, histogram, histogram2d, searchsorted
     from numbaops._ops.elementwise.creation import empty_like, full_like, ones_like, zeros_like
     from numbaops._ops.elementwise.predicates import isfinite, isinf, isnan, signbit
@@ -123,6 +124,7 @@ __all__ = [
     "empty_like",
     "ffill",
     "full_like",
+    "fuse",
     "get_num_threads",
     "histogram",
     "histogram2d",

@@ -139,11 +139,13 @@ def power(base: ArrayLike, exponent: ArrayLike) -> AnyArray:
 
 
 def _public(ufunc: np.ufunc, remark: str = "") -> Callable[..., AnyArray]:
-    def function(*operands: ArrayLike) -> AnyArray:
-        if len(operands) != ufunc.nin:
-            raise TypeError(f"{ufunc.__name__} takes {ufunc.nin} operands, not {len(operands)}")
-        return elementwise(ufunc, *operands)
+    def unary(x: ArrayLike, /) -> AnyArray:
+        return elementwise(ufunc, x)
 
+    def binary(x1: ArrayLike, x2: ArrayLike, /) -> AnyArray:
+        return elementwise(ufunc, x1, x2)
+
+    function: Callable[..., AnyArray] = unary if ufunc.nin == 1 else binary
     function.__name__ = function.__qualname__ = "abs" if ufunc is np.absolute else ufunc.__name__
     function.__doc__ = f"`numpy.{function.__name__}` for tensors and graph symbols. {remark}"
     return function

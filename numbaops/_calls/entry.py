@@ -33,6 +33,10 @@ _Arrays = tuple[ndarray, ...]
 _LITERALS = frozenset([list, tuple, int, float, *(np.dtype(x).type for x in "?bhilBHILefd")])
 _plans = plans.table
 
+# By the type of an argument that stands for a NumPy array, what makes the whole call in our place.
+# It takes that argument, the op, the first argument and the others.
+interceptors: dict[type, Run] = {}
+
 
 def call(op: Function, a: Argument, *options: Argument) -> Any:
     """The body of every public function, which passes its arguments in the order it takes them.
@@ -129,6 +133,9 @@ def _call_in_full(
     op: Function, a: Argument, options: _Options, key: Hashable = None, arrays: _Arrays = ()
 ) -> Any:
     """Check the arguments and run the op. If it can, keep a plan for `arrays` under `key`."""
+    for value in (a, *options) if interceptors else ():
+        if intercept := interceptors.get(type(value)):
+            return intercept(value, op, a, options)
     required, given = _by_name(op, a, options)
     # The op itself reads `out`.
     if any(map(is_foreign, [*required, *[x for name, x in given.items() if name != "out"]])):

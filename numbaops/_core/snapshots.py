@@ -38,7 +38,7 @@ def of(value: Argument) -> Argument:
 def _of_array(array: np.ndarray) -> np.ndarray:
     if array.nbytes <= _SMALL_BYTES or array.dtype.hasobject:
         return array.copy("K")
-    if _is_read_only(array):
+    if is_read_only(array):
         return array
     key = array.ctypes.data, array.shape, array.strides, array.dtype
     low, high = byte_bounds(array)
@@ -51,7 +51,7 @@ def _of_array(array: np.ndarray) -> np.ndarray:
     return np.ndarray(source.shape, source.dtype, kept, offset, source.strides)
 
 
-def _is_read_only(array: np.ndarray) -> bool:
+def is_read_only(array: np.ndarray) -> bool:
     """Whether neither `array` nor what owns its memory can be written."""
     owner: object = array
     while isinstance(owner, np.ndarray) and not owner.flags.writeable:

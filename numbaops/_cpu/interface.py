@@ -34,6 +34,13 @@ if TYPE_CHECKING:
     from numbaops._cpu.elementwise.ufunc_api import generalised as generalised_ufunc
     from numbaops._cpu.factorize.factors import factorize
     from numbaops._cpu.factorize.lexsort import order_of_rows
+    from numbaops._cpu.fusion.elementwise import plan as fused_plan
+    from numbaops._cpu.fusion.emit import environment_maker
+    from numbaops._cpu.fusion.emit import is_supported as can_fuse
+    from numbaops._cpu.fusion.folds import accumulate as fused_accumulate
+    from numbaops._cpu.fusion.folds import can_group as can_fuse_by
+    from numbaops._cpu.fusion.folds import reduce_plan as fused_fold_plan
+    from numbaops._cpu.fusion.folds import results_by as fused_results_by
     from numbaops._cpu.labels.group_index import dense_range, members_by_group
     from numbaops._cpu.labels.nunique import distinct_by
     from numbaops._cpu.labels.quantiles import quantiles_by

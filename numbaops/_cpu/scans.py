@@ -59,20 +59,16 @@ def plan(
     fold: Fold, inputs: Layouts, settings: Layouts, outputs: Layouts, axes: Axes, seamless: bool
 ) -> Callable[..., int]:
     """`accumulate` for these layouts. It takes all their arrays in a row."""
-    words, chunks, lanes = _plan(fold, (inputs, settings, (), outputs), axes)
-    size, length = math.prod(inputs[0].shape), inputs[0].shape[axes[0]] if axes else 0
-    most = _SEGMENTS * (_GATHERED if lanes <= _GATHERED else 1)
-    segments = min(most, size // _SEGMENT_SIZE, length // 256)
-    is_cut = chunks < _fewest_boxes(fold, lanes, size) and segments > 1 and size >= _FEWEST_CUT
-    is_cut = is_cut and fold.splits_seamlessly
-    is_large = size >= _FEWEST_CUT and lanes > _GATHERED
+    groups = inputs, settings, (), outputs
+    (words, lanes), segments = _plan(fold, groups, axes), segment_count(fold, groups, axes)
+    is_large = math.prod(inputs[0].shape) >= _FEWEST_CUT and lanes > _GATHERED
     read, written, launch = len(inputs), len(inputs) + len(settings), pool.launcher()
 
     def run(*arrays: np.ndarray) -> int:
         flags = None
         for output in arrays[written:] if is_large else ():
             prefault.populate(output)
-        if is_cut:
+        if segments > 1:
             operands = arrays[:read], arrays[read:written], axes, arrays[written:]
             flags = _in_segments(fold, *operands, segments, seamless)
         if flags is None:
@@ -84,6 +80,21 @@ def plan(
         return flags & ~EMPTY
 
     return run
+
+
+def segment_count(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> int:
+    """Into how many segments a slice is cut. `groups` has the inputs, settings, carry, outputs."""
+    shape, (loops, _, _, lanes, extents) = groups[0][0].shape, _cut_into_boxes(fold, groups, axes)
+    size, length = math.prod(shape), shape[axes[0]] if axes else 0
+    chunks = math.prod(boxes.box_counts(loops, extents))
+    if (
+        size < _FEWEST_CUT
+        or not fold.splits_seamlessly
+        or chunks >= _fewest_boxes(fold, lanes, size)
+    ):
+        return 1
+    most = _SEGMENTS * (_GATHERED if lanes <= _GATHERED else 1)
+    return max(min(most, size // _SEGMENT_SIZE, length // 256), 1)
 
 
 def _is_float_sum(fold: Fold) -> bool:
@@ -105,7 +116,7 @@ def in_one_piece(
 ) -> int:
     """`accumulate`, strictly one element after another, and from the state `carry` if given."""
     groups = [tuple(map(layout.of, group)) for group in (inputs, settings, carry, outputs)]
-    words, *_ = _plan(fold, tuple(groups), axes)
+    words, _ = _plan(fold, tuple(groups), axes)
     return pool.launcher()(words, *inputs, *settings, *carry, *outputs) & ~EMPTY
 
 
@@ -158,9 +169,10 @@ def _cut(arrays: Arrays, axis: int, segments: int) -> tuple[list[np.ndarray], li
     return [body.reshape(split) for body, _ in halves], [rest for _, rest in halves]
 
 
-@planner
-def _plan(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> tuple[np.ndarray, int, int]:
-    """The job's words, how many boxes it has at any number of threads, and its lanes."""
+def _cut_into_boxes(
+    fold: Fold, groups: tuple[Layouts, ...], axes: Axes
+) -> tuple[list[Loop], list[np.dtype | None], int, int, list[int]]:
+    """The loops, the operands' dtypes, the lanes' loop and their number, and a box's extents."""
     inputs, settings, carry, outputs = groups
     shape, arrays = inputs[0].shape, inputs + settings + carry + outputs
     strides = [layout.broadcast_strides(array, len(shape)) for array in arrays]
@@ -188,11 +200,18 @@ def _plan(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> tuple[np.ndarr
     if lanes == 1 and (is_costly or is_latency_bound) and width >= _GATHERED:
         lanes = widest = _GATHERED
     extents = boxes.cut(loops, lane, inputs[0].dtype.itemsize, max(depth, 1), widest, lanes)
+    return loops, kinds, lane, lanes, extents
+
+
+@planner
+def _plan(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> tuple[np.ndarray, int]:
+    """The job's words, and its lanes."""
+    (inputs, settings, carry, outputs), shape = groups, groups[0][0].shape
+    loops, kinds, lane, lanes, extents = _cut_into_boxes(fold, groups, axes)
     accesses = map(boxes.access, kinds, [x if lanes > 1 else 0 for x in loops[lane].strides])
     sizes = len(inputs) + fold.indexed, len(settings), len(carry), len(outputs)
     operands = tuple(tuple(next(accesses) for _ in range(size)) for size in sizes)
-    fewest = math.prod(boxes.box_counts(loops, extents))
     extents = boxes.narrowed(loops, extents, lane, inputs[0].dtype.itemsize, lanes)
     chunks = math.prod(boxes.box_counts(loops, extents))
     header = pool.header(chunks, math.prod(shape), drivers.scanning, fold, operands, lanes, cost=4)
-    return np.array(header + boxes.table(loops, extents, lane), np.int64), fewest, lanes
+    return np.array(header + boxes.table(loops, extents, lane), np.int64), lanes

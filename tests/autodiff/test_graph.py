@@ -50,7 +50,7 @@ def test_every_function_is_tested_here():
         "to_device",
         "to_host",
     }
-    others |= {"Labels", "reduce_by", "scan_by"}  # In test_labels_gradients.
+    others |= {"Labels", "reduce_by", "scan_by", "fuse"}  # In tests/labels and tests/fusion.
     others |= {*window_table.TABLE}  # In test_window_arguments.
     others |= {"nancov", "nancorr", "nanlinregress"}  # In test_fits_wrappers.
     functions = {name for name in nbo.__all__ if callable(getattr(nbo, name))}

@@ -36,7 +36,7 @@ NULLS = [int(x) or None for x in VALUES]
 HIDDEN = np.ma.array(np.where(GAPS, 99, VALUES), mask=GAPS)
 
 NOT_OF_VALUES = {"FallbackError", "strict", "get_num_threads", "set_num_threads", "to_device"}
-NOT_OF_VALUES |= {"to_host", "Labels", "reduce_by", "scan_by", *roles.CREATING}
+NOT_OF_VALUES |= {"to_host", "fuse", "Labels", "reduce_by", "scan_by", *roles.CREATING}
 NAMES = sorted({*nbo.__all__} - NOT_OF_VALUES)
 # What each function is given for its other required parameters, by their names.
 REQUIRED = {"window": 3, "alpha": 0.5, "q": 0.4, "kth": range(8), "b": OTHER, "y": OTHER}

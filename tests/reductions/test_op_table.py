@@ -18,7 +18,7 @@ TESTED_ELSEWHERE = {
     *("empty_like", "full_like", "isin", "index_in", "lexsort"),
     *("bincount", "digitize", "histogram", "histogram2d", "searchsorted"),
     *(name for name in nbo.__all__ if name.startswith("unique")),
-    *("Labels", "reduce_by", "scan_by"),
+    *("Labels", "reduce_by", "scan_by", "fuse"),
     *("nancov", "nancorr", "nanlinregress"),
     *order_table.TABLE,
     *window_table.TABLE,

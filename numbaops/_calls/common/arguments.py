@@ -157,6 +157,9 @@ def on_host(name: str, value: Any) -> Any:
     """The argument `name`, whose values are checked before any work, where NumPy can read it."""
     if not (handler := handler_of(value)):
         return value
+    if isinstance(value, np.ndarray):
+        # It is a deferred array of a fused function.
+        return np.array(value)
     if torch_tensors.is_tensor(value) and value.is_cpu:
         handler.spec(value)
         return torch_tensors.to_numpy(value)

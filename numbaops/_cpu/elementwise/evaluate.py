@@ -62,13 +62,26 @@ def _without_overlap(out: np.ndarray, array: np.ndarray) -> np.ndarray:
 def _plan(
     formula: Formula, inputs: tuple[Layout, ...], output: Layout | None, masked: bool, order: str
 ) -> tuple[np.ndarray, tuple[int, ...], Strides]:
-    shape = output.shape if output else layout.broadcast_shapes(*[array.shape for array in inputs])
-    strides = [layout.broadcast_strides(array, len(shape)) for array in inputs]
     if output is None:
-        dense = layout.dense_strides(
-            shape, formula.result.itemsize, layout.result_order(order, shape, *strides)
-        )
+        shape = layout.broadcast_shapes(*[array.shape for array in inputs])
+        strides = [layout.broadcast_strides(array, len(shape)) for array in inputs]
+        axes = layout.result_order(order, shape, *strides)
+        dense = layout.dense_strides(shape, formula.result.itemsize, axes)
         output = Layout(shape, dense, formula.result)
+    return job(formula, inputs, output, masked), output.shape, output.strides
+
+
+def job(
+    formula: Formula,
+    inputs: tuple[Layout, ...],
+    output: Layout,
+    masked: bool,
+    lanes: int = 0,
+    cost: int = 1,
+) -> np.ndarray:
+    """The words that launch `formula`, in so many `lanes` if given. `cost` is the pool's."""
+    shape = output.shape
+    strides = [layout.broadcast_strides(array, len(shape)) for array in inputs]
     if inputs[0].dtype.kind in formula.blind:
         strides[0] = (0,) * len(shape)
     strides.append(output.strides)
@@ -80,10 +93,10 @@ def _plan(
     accesses = tuple(map(boxes.access, kinds, loops[lane].strides))
     itemsize = max(dtype.itemsize for dtype in kinds)
     gathers = any(access.step is None for access in accesses) or accesses[-1].step != 1
-    lanes = 16 if gathers else min(64, 256 // itemsize)
+    lanes = 16 if gathers else lanes or min(64, 256 // itemsize)
     extents = boxes.cut(loops, lane, itemsize, depth=1)
     chunks = math.prod(boxes.box_counts(loops, extents))
     header = pool.header(
-        chunks, math.prod(shape), drivers.mapping, formula, accesses, masked, lanes
+        chunks, math.prod(shape), drivers.mapping, formula, accesses, masked, lanes, cost=cost
     )
-    return np.array(header + boxes.table(loops, extents, lane), np.int64), shape, output.strides
+    return np.array(header + boxes.table(loops, extents, lane), np.int64)

@@ -64,6 +64,13 @@ def generalised(
     return _create(name, doc, signature, [(own, callback(own)) for own in kinds])
 
 
+def api_table() -> Sequence[int]:
+    """The addresses of the functions in NumPy's C API for ufuncs."""
+    table = ctypes.POINTER(ctypes.c_void_p)
+    open_capsule = python_api("PyCapsule_GetPointer", table, ctypes.py_object, ctypes.c_char_p)
+    return open_capsule(_multiarray_umath._UFUNC_API, None)
+
+
 def _words(address: int, count: int) -> tuple[int, ...]:
     return tuple((ctypes.c_int64 * count).from_address(address))
 
@@ -80,11 +87,7 @@ def _view(
 def _create(
     name: str, doc: str, signature: str | None, rows: Sequence[tuple[_Kinds, _Callback]]
 ) -> np.ufunc:
-    pointer, text = ctypes.c_void_p, ctypes.c_char_p
-    open_capsule = python_api(
-        "PyCapsule_GetPointer", ctypes.POINTER(pointer), ctypes.py_object, text
-    )
-    api = open_capsule(_multiarray_umath._UFUNC_API, None)
+    pointer, text, api = ctypes.c_void_p, ctypes.c_char_p, api_table()
 
     # NumPy copies none of what it is given, and a ufunc can outlive this module.
     data = immortal([(ctypes.c_int64 * 3)(0, 0, api[_CLEAR_FLAGS]) for _ in rows])

@@ -77,10 +77,32 @@ def plan(
     whole: tuple[int, ...] | None = None,
 ) -> Plan:
     """All the work of `reduce` that the layouts decide."""
+    run = job_plan(*job_of(fold, inputs, settings, axes, keepdims, whole))
+
+    def retry_if_out_of_range(*arrays: np.ndarray) -> tuple[Any, ...]:
+        found = run(*arrays)
+        if found[0] & OUT_OF_RANGE:
+            return plan(overflow_safe(fold), inputs, settings, axes, keepdims, whole)(*arrays)
+        return found
+
+    return retry_if_out_of_range if fold.scaled_variants() else run
+
+
+def job_of(
+    fold: Fold,
+    inputs: tuple[Layout, ...],
+    settings: tuple[np.dtype, ...],
+    axes: Axes,
+    keepdims: bool,
+    whole: tuple[int, ...] | None = None,
+    sources: tuple[Layout, ...] = (),
+) -> "tuple[Job, list[_Output]]":
+    """The job and its outputs. Any `sources` are read in place of the first input, in its order."""
     shape = inputs[0].shape
-    strides = [layout.broadcast_strides(array, len(shape)) for array in inputs]
-    order = layout.memory_order(shape, *strides)
+    order = layout.memory_order(shape, *[layout.broadcast_strides(x, len(shape)) for x in inputs])
     order = order if fold.commutes else layout.in_sequence(order, axes)
+    inputs = (*sources, *inputs[1:]) if sources else inputs
+    strides = [layout.broadcast_strides(array, len(shape)) for array in inputs]
     kinds: list[np.dtype | None] = [array.dtype for array in inputs]
     if fold.indexed:
         strides.append(layout.index_strides(whole or shape, axes))
@@ -97,16 +119,13 @@ def plan(
         (result_shape, dtype, None, 0, tuple(places[k] * dtype.itemsize for k in shown))
         for dtype in fold.result_dtypes(*settings)
     ]
-    job = Job(fold, loops, kinds, settings)
-    run = (_widened if fold.commutes and _is_narrow_table(loops) else staged)(job, outputs)
+    return Job(fold, loops, kinds, settings), outputs
 
-    def retry_if_out_of_range(*arrays: np.ndarray) -> tuple[Any, ...]:
-        found = run(*arrays)
-        if found[0] & OUT_OF_RANGE:
-            return plan(overflow_safe(fold), inputs, settings, axes, keepdims, whole)(*arrays)
-        return found
 
-    return retry_if_out_of_range if fold.scaled_variants() else run
+def job_plan(job: "Job", outputs: list[_Output]) -> Plan:
+    """The launches that a job takes."""
+    is_narrow = job.fold.commutes and is_narrow_table((job.model or job).loops)
+    return (_widened if is_narrow else staged)(job, outputs)
 
 
 class Job(NamedTuple):
@@ -119,6 +138,9 @@ class Job(NamedTuple):
     settings: Sequence[np.dtype]
     # The bytes before each input's first element, if any.
     offsets: Sequence[int] = ()
+    # A job with the same reduced loops, whose order of operations, and so whose bits, this one
+    # must have. It may have merged kept loops that are apart here.
+    model: "Job | None" = None
 
     @property
     def slices(self) -> int:
@@ -128,16 +150,19 @@ class Job(NamedTuple):
     def fields(self) -> list[np.dtype]:
         return [field.dtype for field in self.fold.identity()]
 
-    def partial(self, **changes: Any) -> "Job":
+    def partial(self) -> "Job":
         """The job that stops at states."""
-        return self._replace(fold=Partial(self.fold), settings=(), **changes)
+        model = self.model and self.model.partial()
+        return self._replace(fold=Partial(self.fold), settings=(), model=model)
 
     def merging(self, parts: int) -> "Job":
         """The job that finishes this one from a row of states per part."""
         sizes = [dtype.itemsize for dtype in self.fields]
         columns = Loop(self.slices, (*sizes, 1), False)
         rows = Loop(parts, (*[size * self.slices for size in sizes], 0), True)
-        return Job(FromStates(self.fold), [columns, rows], self.fields, self.settings)
+        return Job(
+            FromStates((self.model or self).fold), [columns, rows], self.fields, self.settings
+        )
 
 
 def staged(job: Job, outputs: list[_Output]) -> Plan:
@@ -173,7 +198,7 @@ def staged(job: Job, outputs: list[_Output]) -> Plan:
     return to_one if len(outputs) == 1 else to_several
 
 
-def _is_narrow_table(loops: list[Loop]) -> bool:
+def is_narrow_table(loops: list[Loop]) -> bool:
     """Whether these are the columns of a long, dense table that is too narrow for the lanes."""
     if [loop.reduced for loop in loops] != [False, True]:
         return False
@@ -182,19 +207,28 @@ def _is_narrow_table(loops: list[Loop]) -> bool:
     return is_dense and 0 < columns.length < _JOINED_ROWS and rows.length >= _JOINED_ROWS * 256
 
 
-def _widened(job: Job, outputs: list[_Output]) -> Plan:
-    """Read a narrow table as a wide one, with many rows to a row, and then merge like columns."""
+def _wide_and_rest(job: Job) -> list[Job]:
+    """A narrow table's rows joined into wide ones, and the rows that are left over."""
     columns, rows = job.loops
     depth, left_over = divmod(rows.length, _JOINED_ROWS)
     wide = [
         columns._replace(length=columns.length * _JOINED_ROWS),
         Loop(depth, tuple(_JOINED_ROWS * stride for stride in rows.strides), True),
     ]
+    rest = [columns, rows._replace(length=left_over)]
     offsets = [depth * stride for stride in wide[1].strides[:-1]]
-    rest = job.partial(loops=[columns, rows._replace(length=left_over)], offsets=offsets)
+    models = _wide_and_rest(job.model) if job.model else [None, None]
+    return [
+        job._replace(loops=wide, model=models[0]),
+        job._replace(loops=rest, offsets=offsets, model=models[1]),
+    ]
+
+
+def _widened(job: Job, outputs: list[_Output]) -> Plan:
+    """Read a narrow table as a wide one, with many rows to a row, and then merge like columns."""
     pieces = [
         staged(piece, [(piece.slices, dtype) for dtype in job.fields])
-        for piece in (job.partial(loops=wide), rest)
+        for piece in _wide_and_rest(job.partial())
     ]
     merge, inputs = staged(job.merging(_JOINED_ROWS + 1), outputs), _count_arrays(job)
 
@@ -211,6 +245,8 @@ def _count_arrays(job: Job) -> int:
 
 def _choose(job: Job) -> tuple[int, list[int]]:
     """The loop that fills the lanes, and the extents of a box."""
+    if job.model:
+        return boxes.subdivided(job.loops, job.kinds, job.model.loops, *_choose(job.model))
     fold, loops, kinds = job[:3]
     depth = math.prod(loop.length for loop in loops if loop.reduced)
 
@@ -257,6 +293,17 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
     return next((n for n in (64, 32, 16) if n * state_bytes(fold.start()) <= room), fewest)
 
 
+def _lanes_of(job: Job, fold: Fold, lane: int) -> int:
+    if job.model is None:
+        return lane_count(fold, job.loops[lane], job.kinds)
+    loop = job.model.loops[_choose(job.model)[0]]
+    lanes = lane_count(fold, loop, job.model.kinds)
+    # The column driver's blocks depend on whether a row is wider than the lanes.
+    while job.loops[lane].length <= lanes < loop.length:
+        lanes //= 2
+    return lanes
+
+
 def widest_box(fold: Fold) -> int:
     """How many slices' states the drivers can keep at once."""
     return workers.ROOM_BYTES // max(state_bytes(fold.identity()), 4) // 64 * 64
@@ -275,7 +322,7 @@ def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int])
         at = job.kinds.index(None)
         spans = [(loop.length - 1) * loop.strides[at] for loop in job.loops]
         fold = fold.for_increasing_index(sum(spans) + sum(job.offsets[at : at + 1]))
-    lanes = lane_count(fold, job.loops[lane], job.kinds)
+    lanes = _lanes_of(job, fold, lane)
     size = math.prod(loop.length for loop in job.loops)
     operands, chunks, table = boxed(job, outputs, lane, extents)
     if job.loops[lane].reduced:
@@ -296,7 +343,7 @@ def boxed(
 
     Where slices are split, outputs have a row of results per part.
     """
-    _, loops, kinds, settings, offsets = job
+    _, loops, kinds, settings, offsets, _ = job
     counts, row = boxes.box_counts(loops, extents), job.slices
     spread, jumps = [], []
     for loop, extent, count in zip(loops, extents, counts, strict=True):

@@ -128,6 +128,29 @@ def narrowed(
     return [*extents[:lane], extent, *extents[lane + 1 :]]
 
 
+def subdivided(
+    loops: Sequence[Loop],
+    kinds: Sequence[np.dtype | None],
+    merged: Sequence[Loop],
+    lane: int,
+    extents: Sequence[int],
+) -> tuple[int, list[int]]:
+    """The `lane` and `extents` of the `merged` loops, for `loops` that split some of those."""
+    found, own_lane = list[int](), 0
+    for k, (whole, extent) in enumerate(zip(merged, extents, strict=True)):
+        group = [len(found)]
+        while math.prod(loops[at].length for at in group) < whole.length:
+            group.append(group[-1] + 1)
+        found += [1] * len(group)
+        if k == lane:
+            own_lane = min(group, key=lambda at: lane_cost(loops[at], kinds))
+            group.sort(key=lambda at: at != own_lane)
+        for at in group:
+            found[at] = max(min(extent, loops[at].length), 1)
+            extent //= found[at]
+    return own_lane, found
+
+
 def box_counts(loops: Sequence[Loop], extents: Sequence[int]) -> list[int]:
     """How many boxes each loop is cut into. An empty reduced loop still has its one result."""
     pairs = zip(loops, extents, strict=True)

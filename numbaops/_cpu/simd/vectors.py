@@ -28,6 +28,19 @@ class Access(NamedTuple):
     step: int | None
 
 
+# The dtype of an operand whose memory the formula reads and writes for itself.
+OPAQUE = np.dtype("V1")
+
+
+class Opaque(NamedTuple):
+    """What loading an `OPAQUE` operand gives."""
+
+    emitter: "Vectors"
+    address: Word
+    # How many lanes exist, or None if all do.
+    count: Word | None  # type: ignore[assignment]
+
+
 class Vectors(Emitter):
     """An emitter that also loads and stores. No access needs alignment, or passes an array's end.
 
@@ -122,13 +135,15 @@ class Vectors(Emitter):
                 )
         return [Traced(self, square[0].dtype, *parts) for parts in rows]
 
-    def load(self, access: Access, address: Word, stride: Word, count: Word = None) -> Traced:
+    def load(self, access: Access, address: Word, stride: Word, count: Word = None) -> Value:
         """The items `stride` bytes apart from `address` on."""
         builder, (dtype, step) = self.builder, access
         if dtype is None:
             first, gap = self.spread_word(address), self.spread_word(stride)
             ramp = self.spread(WORD)(list(range(self.lanes)) if self.lanes > 1 else 0)
             return first + gap * Traced(self, np.int64, ramp)
+        if dtype.type is OPAQUE.type:
+            return Opaque(self, address, count)
         if dtype.kind == "c":
             part = Access(dtypes.real(dtype), step and 2 * step)
             imag = builder.add(address, WORD(dtype.itemsize // 2))

@@ -1,0 +1,157 @@
+"""Feeding a program's results to a fold, with the bits that the fold gives on a stored array.
+
+A fold's bits depend on how its driver groups the elements. So each function here follows the plan
+for the stored array, and declines if the program's own arrays don't allow that.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from numbaops._core import exact_rules, layout
+from numbaops._core.fold import OUT_OF_RANGE, Fold, State
+from numbaops._core.group_codes import Coded
+from numbaops._core.layout import Axes, Layout, Loop
+from numbaops._core.overflow_retry import overflow_safe
+from numbaops._core.plans import planner
+from numbaops._core.programs import Producer, Program
+from numbaops._core.stages import Adaptor
+from numbaops._core.types import Value
+from numbaops._cpu import scans
+from numbaops._cpu.fusion import emit
+from numbaops._cpu.labels import reduce as labels
+from numbaops._cpu.reductions import reduce
+
+Arrays = Sequence[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Mapped(Adaptor):
+    """`inner`, whose first input is replaced by a program's arrays and its environment."""
+
+    program: Program
+
+    def absorb(self, block: State, *operands: Value) -> State:
+        own = self.program.arrays + 1
+        return self.inner.absorb(block, emit.run(*operands[:own], self.program), *operands[own:])
+
+    def decided(self, state: State) -> Value:
+        # Elements that can't change the result can still cause a warning.
+        may_warn = any(exact_rules.may_warn(instruction) for instruction, _ in self.program.body)
+        return None if may_warn else self.inner.decided(state)
+
+    def for_constant_inputs(self, constant: tuple[bool, ...]) -> Fold:
+        others = constant[self.program.arrays + 1 :]
+        return replace(self, inner=self.inner.for_constant_inputs((False, *others)))
+
+    def for_increasing_index(self, greatest: int) -> Fold:
+        return replace(self, inner=self.inner.for_increasing_index(greatest))
+
+    def scaled_variants(self) -> tuple[Fold, ...]:
+        return self.inner.scaled_variants()
+
+    def self_scaling(self) -> Fold:
+        return replace(self, inner=overflow_safe(self.inner))
+
+
+@planner
+def reduce_plan(
+    producer: Producer,
+    fold: Fold,
+    others: tuple[Layout, ...],
+    settings: tuple[np.dtype, ...],
+    axes: Axes,
+    keepdims: bool,
+    in_any_order: bool = False,
+) -> reduce.Plan | None:
+    """As a plain plan, which takes the program's arrays and environment for its first input."""
+    call = (producer.result, *others), settings, axes, keepdims
+    model, outputs = reduce.job_of(fold, *call)
+    sources = (*producer.inputs, emit.ENVIRONMENT)
+    job, _ = reduce.job_of(Mapped(fold, producer.program), *call, sources=sources)
+    is_narrow = fold.commutes and reduce.is_narrow_table(model.loops)
+    if _reduced(job.loops) == _reduced(model.loops) and (
+        not is_narrow or reduce.is_narrow_table(job.loops)
+    ):
+        job = job._replace(model=model)
+    elif not (in_any_order or _is_exact(fold)):
+        return None
+    run = reduce.job_plan(job, outputs)
+
+    def retry_if_out_of_range(*arrays: np.ndarray) -> tuple[Any, ...]:
+        found = run(*arrays)
+        if found[0] & OUT_OF_RANGE:
+            retry: Any = reduce_plan(producer, overflow_safe(fold), others, *call[1:], True)
+            return retry(*arrays)
+        return found
+
+    return retry_if_out_of_range if fold.scaled_variants() else run
+
+
+def accumulate(
+    producer: Producer, fold: Fold, arrays: Arrays, settings: Arrays, axes: Axes, out: np.ndarray
+) -> int | None:
+    """Scan the results for `arrays`, which end with the environment, and give the flags.
+
+    It declines a slice that is cut into segments whose sums round, and a program that calls NumPy's
+    loops, which would get one element at a time.
+    """
+    groups = (producer.result,), tuple(map(layout.of, settings)), (), (layout.of(out),)
+    is_exact = _is_exact(fold)
+    if emit.borrowed(producer.program):
+        return None
+    if not is_exact and scans.segment_count(fold, groups, axes) > 1:
+        return None
+    mapped, inputs = Mapped(fold, producer.program), _spread(producer, arrays)
+    if is_exact:
+        return scans.accumulate(mapped, inputs, settings, axes, [out])
+    flags = scans.in_one_piece(mapped, inputs, settings, axes, [out])
+    return None if flags & OUT_OF_RANGE and fold.scaled_variants() else flags
+
+
+def can_group(producer: Producer, axes: Axes) -> bool:
+    """Whether `results_by` would loop over the program's arrays as over a stored result."""
+    shape, stored = producer.result.shape, producer.result.strides
+    strides = [layout.broadcast_strides(array, len(shape)) for array in producer.inputs]
+    orders = [layout.memory_order(shape, *own) for own in ([stored], strides)]
+    nests = [
+        [(x.length, x.reduced) for x in layout.loops(shape, own, axes, layout.in_sequence(k, axes))]
+        for own, k in zip(([stored], strides), orders, strict=True)
+    ]
+    long_axes = [[axis for axis in order if shape[axis] > 1] for order in orders]
+    is_alike = nests[0] == nests[1] and long_axes[0] == long_axes[1]
+    return is_alike and not emit.borrowed(producer.program)
+
+
+def results_by(
+    producer: Producer,
+    fold: Fold,
+    arrays: Arrays,
+    others: Arrays,
+    settings: Arrays,
+    axes: Axes,
+    coded: Coded,
+) -> tuple[Any, ...]:
+    """A fold by label of the results for `arrays`, which end with the environment."""
+    inputs = [*_spread(producer, arrays), *others]
+    return labels.results_by(Mapped(fold, producer.program), inputs, settings, axes, coded)
+
+
+def _spread(producer: Producer, arrays: Arrays) -> list[np.ndarray]:
+    """The drivers take their shape from the first array."""
+    return [np.broadcast_to(arrays[0], producer.result.shape), *arrays[1:]]
+
+
+def _reduced(loops: Sequence[Loop]) -> list[int | None]:
+    """The length of each reduced loop, with a None for each group of kept ones."""
+    lengths: list[int | None] = []
+    for is_reduced, group in itertools.groupby(loops, lambda loop: loop.reduced):
+        lengths += [loop.length for loop in group] if is_reduced else [None]
+    return lengths
+
+
+def _is_exact(fold: Fold) -> bool:
+    return all(field.dtype.kind in "biu" for field in fold.identity())

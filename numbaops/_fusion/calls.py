@@ -1,0 +1,231 @@
+"""The calls on deferred arrays that can be fused: elementwise ones, writes and reductions."""
+
+import functools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from types import FrameType
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from numbaops._calls.common.functions import Entry
+from numbaops._calls.entry import call
+from numbaops._core.dispatch import apply, handler_of
+from numbaops._core.op import Op
+from numbaops._core.types import Argument
+from numbaops._fusion import expression, handles, operations, reductions, sites
+from numbaops._fusion.handles import Handle, unfused
+from numbaops._fusion.node import Node, Storage
+from numbaops._fusion.operations import NUMBERS, SCALARS, Function
+from numbaops._fusion.reductions import Consumer
+
+# With fewer elements, NumPy is done before a kernel has been looked up.
+smallest_size = 1 << 15
+
+
+def elementwise(
+    owner: Handle,
+    frame: FrameType,
+    function: Function,
+    operands: Sequence[Argument],
+    are_unnamed: Sequence[bool] = (),
+) -> Any:
+    """An operator's or a ufunc's result. `are_unnamed` tells which operands are temporaries."""
+    values, shape, size = [], None, 1
+    for operand in operands:
+        value = operand._node.value if isinstance(operand, Handle) else operand
+        if type(value) is ndarray:
+            # This bounds the size of the result, and is quicker to find.
+            if value.shape != shape:
+                shape, size = value.shape, size * value.size
+        elif type(value) not in SCALARS:
+            break
+        values.append(value)
+    else:
+        if size < smallest_size:
+            result = sites.call(frame, function, values)
+            if type(result) is ndarray and result.dtype.type in NUMBERS:
+                return owner._beside(result, Storage())
+            return result
+    if (result := deferred(owner, frame, function, operands, are_unnamed)) is not None:
+        return result
+    return unfused(owner, frame, function, operands, {}, may_write=False)
+
+
+def deferred(
+    owner: Handle,
+    frame: FrameType,
+    function: Function,
+    operands: Sequence[Argument],
+    are_unnamed: Sequence[bool] = (),
+) -> Handle | None:
+    """The handle of a call that `operations` knows, or None if it is left to NumPy."""
+    recording = owner._recording
+    if not recording.is_open:
+        return None
+    with recording.lock:
+        nodes = [owner._node_of(operand) for operand in operands]
+        if (node := operations.record(function, *nodes)) is None:
+            recording.note(f"not fused: no kernel takes {function.__name__} of these operands")
+            return None
+        if node.operation.size < smallest_size:
+            return None
+        if any(are_unnamed) and operations.reuse_matters(node):
+            owns = [type(x) is Node and (x.value is None or x.value.base is None) for x in nodes]
+            node = operations.with_reuse(function, node, [*map(operator.and_, are_unnamed, owns)])
+        return type(owner)(node, recording) if recording.defer(node, frame) else None
+
+
+def two_outputs(
+    owner: Handle, frame: FrameType, ufunc: np.ufunc, operands: Sequence[Argument]
+) -> Any:
+    """The results of `divmod`, `modf` or `frexp`."""
+    recording, results = owner._recording, []
+    with recording.lock:
+        for output in range(2) if recording.is_open and operations.is_elementwise(ufunc) else ():
+            node = operations.instruction(ufunc.__name__, [*map(owner._node_of, operands)], output)
+            if node and node.operation.size >= smallest_size and recording.defer(node, frame):
+                results.append(type(owner)(node, recording))
+            else:
+                break
+    return tuple(results) or unfused(owner, frame, ufunc, operands, {}, may_write=False)
+
+
+def update(target: Handle, frame: FrameType, in_place: Function, other: Argument) -> Any:
+    """`target += other` and its like."""
+    if write(target, frame, operations.IN_PLACE[in_place], (target, other)):
+        return target
+    return unfused(target, frame, in_place, (target, other), {}, may_write=True)
+
+
+def write(
+    target: Handle, frame: FrameType, function: Function, operands: Sequence[Argument]
+) -> bool:
+    """Do `function(*operands, out=target)` if that can be fused, and tell whether it could."""
+    recording, old = target._recording, target._node
+    is_pending = any(isinstance(x, Handle) and x._node.value is None for x in operands)
+    if not (is_pending and (old.value is None or _is_writable(old.value))):
+        return False
+    with recording.lock:
+        if old.value is not None:
+            recording.flush("its operand is overwritten", [old.storage])
+        node = operations.record(function, *map(target._node_of, operands))
+        wanted = old.layout if old.value is None else old.value
+        if not node or (node.layout.shape, node.layout.dtype) != (wanted.shape, wanted.dtype):
+            return False
+        if old.value is None:
+            node = operations.in_layout(node, old.layout)
+        if not recording.defer(node, frame):
+            return False
+        if old.value is None:
+            # Nothing can be a view of an array that doesn't exist yet.
+            old.holder = None
+            Handle.__init__(target, node, recording)
+        else:
+            recording.assign(node, old.value)
+    return True
+
+
+def set_item(target: Handle, frame: FrameType, key: Argument, value: Argument) -> None:
+    """`target[key] = value`."""
+    recording, array = target._recording, target._value("it is assigned to")
+    if isinstance(value, Handle) and value._recording is recording and is_basic(key):
+        with recording.lock:
+            recording.flush("its operand is overwritten", [target._node.storage])
+            view, node = array[key], value._node
+            is_alike = type(view) is ndarray and (view.shape, view.dtype) == node.layout[::2]
+            if node.value is None and is_alike and _is_writable(view):
+                return recording.assign(node, view)
+    unfused(target, frame, operator.setitem, (target, key, value), {}, may_write=True)
+
+
+def is_basic(key: Argument) -> bool:
+    """Whether indexing by `key` gives a view or a scalar."""
+    entries = key if type(key) is tuple else (key,)
+    return _BASIC.issuperset(map(type, entries))
+
+
+_BASIC = frozenset([int, slice, type(None), type(...)])
+
+
+def _is_writable(array: ndarray) -> bool:
+    return array.flags.writeable and expression.has_distinct_elements(array)
+
+
+def reduction(
+    array: Handle,
+    frame: FrameType,
+    entry: Entry,
+    args: Sequence[Argument],
+    kwargs: Mapping[str, Argument],
+) -> Any:
+    """Our reduction or scan of an array, for NumPy's function or method of the same name."""
+    node = array._node
+    if node.value is None:
+        # Only a mask or weights can be an array, and those are read as they are.
+        options = {
+            name: _only_read(x, entry.op.name) for name, x in kwargs.items() if name != "out"
+        }
+        has_output = kwargs.get("out") is not None
+        if not has_output and (
+            consumer := reductions.consumer_of(entry, node.layout, args, options)
+        ):
+            return entry.op.deliver(_consumed(array, frame, consumer))
+    elif len(args) < 2 and _SIMPLE.issuperset(map(type, (*args, *kwargs.values()))):
+        return _wrapped(array, entry.function(node.value, *args, **kwargs))
+    may_write = handles.may_write(entry.function, 1 + len(args), kwargs)
+    return unfused(array, frame, entry.function, (array, *args), kwargs, may_write)
+
+
+_SIMPLE = frozenset([int, bool, type(None), type])
+
+
+def intercept(owner: Handle, op: Any, first: Argument, options: tuple[Argument, ...]) -> Any:
+    """A call of one of our public functions."""
+    frame, function = sites.user_frame(), functools.partial(call, op)
+    pairs = zip(op.names, options, strict=False)
+    given = {name: value for name, value in pairs if value is not op.defaults[name]}
+    if first is owner and (entry := reductions.entry_for(op.name)) and entry.op is op:
+        return reduction(owner, frame, entry, (), given)
+    if first is owner and not given and isinstance(op.reference, np.ufunc):
+        return elementwise(owner, frame, op.reference, [owner])
+    function.__name__ = op.name  # type: ignore[attr-defined]
+    return unfused(owner, frame, function, (first, *options), {}, may_write="out" in given)
+
+
+def apply_op(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Argument) -> Any:
+    """The handler of ops that are applied directly, as by `reduce_by` and by tensors."""
+    frame, (first, *others) = sites.user_frame(), arrays or (None,)
+    if isinstance(first, Handle) and first._node.value is None and out is None:
+        are_on_host = all(isinstance(x, Handle) or not handler_of(x) for x in others)
+        if are_on_host and reductions.is_consumer(op):
+            operands = [_only_read(x, op.name) for x in others]
+            return _consumed(first, frame, Consumer(op, operands, params))
+
+    def run(*operands: Any) -> Any:
+        return apply(op, operands[:-1], params, operands[-1])
+
+    run.__name__ = op.name
+    owner = next(x for x in (*arrays, out) if isinstance(x, Handle))
+    return unfused(owner, frame, run, (*arrays, out), {}, may_write=out is not None)
+
+
+def _only_read(value: Argument, name: str) -> Argument:
+    return value._value(f"{name} needs it") if isinstance(value, Handle) else value
+
+
+def _consumed(array: Handle, frame: FrameType, consumer: Consumer) -> Any:
+    def is_named() -> bool:
+        return any(value is array for value in frame.f_locals.values())
+
+    with array._recording.lock:
+        return _wrapped(array, array._recording.consume(array._node, consumer, is_named))
+
+
+def _wrapped(owner: Handle, result: Any) -> Any:
+    """Handles for the new arrays that a reduction has given."""
+    if isinstance(result, tuple):
+        make: Callable[..., Any] = getattr(result, "_make", tuple)
+        return make(_wrapped(owner, x) for x in result)
+    return owner._beside(result, Storage()) if handles.is_wrappable(result) else result

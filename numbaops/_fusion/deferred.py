@@ -1,0 +1,265 @@
+"""The array that a fused function's code gets: NumPy's interface on a node that may be pending."""
+
+import copy
+import functools
+import math
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from numbaops._calls.entry import interceptors
+from numbaops._core.dispatch import Handler, register
+from numbaops._core.op import Spec
+from numbaops._core.types import Argument
+from numbaops._fusion import calls, handles, operations, reductions
+from numbaops._fusion.handles import Handle, unfused
+from numbaops._fusion.operations import Function
+
+# These read an array's attributes, and no value.
+METADATA_FUNCTIONS = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
+# The parameters of the other functions that are fused, after the array, with their other names.
+_PARAMETERS: dict[Function, dict[str, int]] = {
+    np.where: {},
+    np.astype: {},
+    np.clip: {"a_min": 1, "a_max": 2, "min": 1, "max": 2},
+    np.nan_to_num: {"nan": 1, "posinf": 2, "neginf": 3},
+}
+_VIEWS = ("T", "mT", "real", "imag")
+
+
+class _Counter:
+    """Gives the reference counts that a binary operator's method sees."""
+
+    def __add__(self, other: object) -> tuple[int, int]:
+        return sys.getrefcount(self), sys.getrefcount(other)
+
+
+def _count_of_unnamed() -> int:
+    """That of an operand that only the interpreter's stack holds, or 0 if it can't be told."""
+    named = _Counter()
+    unnamed, more = _Counter() + named
+    return unnamed if more > unnamed else 0
+
+
+_UNNAMED = _count_of_unnamed()
+
+
+class Deferred(Handle):
+    """It passes for an `ndarray`, and computes its value when anything needs that."""
+
+    __slots__ = ()
+    __hash__ = None  # type: ignore[assignment]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        # This is what `isinstance` asks.
+        return np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        node = self._node
+        return (node.layout if node.value is None else node.value).shape
+
+    @shape.setter
+    def shape(self, shape: Argument) -> None:
+        self._exposed("its shape is set").shape = shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        node = self._node
+        return (node.layout if node.value is None else node.value).dtype
+
+    @dtype.setter
+    def dtype(self, dtype: Argument) -> None:
+        self._exposed("its dtype is set").dtype = dtype  # type: ignore[misc]
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        node = self._node
+        return (node.layout if node.value is None else node.value).strides
+
+    ndim = property(lambda self: len(self.shape))
+    size = property(lambda self: math.prod(self.shape))
+    itemsize = property(lambda self: self.dtype.itemsize)
+    nbytes = property(lambda self: self.size * self.itemsize)
+    __array_priority__ = 0.0
+
+    def __len__(self) -> int:
+        return self.shape[0] if self.shape else len(self._value("len"))
+
+    def __iter__(self) -> Iterator[Any]:
+        array = self._value("it is iterated over")
+        return iter(array) if array.ndim < 2 else map(self.__getitem__, range(len(array)))
+
+    def __getitem__(self, key: Argument) -> Any:
+        if calls.is_basic(key):
+            part = self._value("it is indexed")[key]
+            return self._beside(part, self._node.storage) if type(part) is np.ndarray else part
+        return unfused(self, sys._getframe(1), operator.getitem, (self, key), {}, may_write=False)
+
+    def __setitem__(self, key: Argument, value: Argument) -> None:
+        calls.set_item(self, sys._getframe(1), key, value)
+
+    def __array__(self, dtype: Argument = None, copy: bool | None = None) -> np.ndarray:
+        is_new = copy or (dtype is not None and dtype != self.dtype)
+        reason = "it is converted, as by np.asarray"
+        return np.array(self._value(reason) if is_new else self._exposed(reason), dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        frame = sys._getframe(1)
+        if method != "__call__":
+            writes = method == "at" or "out" in options
+            return unfused(self, frame, getattr(ufunc, method), inputs, options, writes)
+        if not options and ufunc.signature is None:
+            if ufunc.nout == 1:
+                return calls.elementwise(self, frame, ufunc, inputs)
+            return calls.two_outputs(self, frame, ufunc, inputs)
+        out = options["out"][0] if options.keys() == {"out"} and ufunc.nout == 1 else None
+        if isinstance(out, Handle) and calls.write(out, frame, ufunc, inputs):
+            return out
+        return unfused(self, frame, ufunc, inputs, options, "out" in options)
+
+    def __array_function__(self, function: Function, kinds: object, args: Any, kwargs: Any) -> Any:
+        frame = sys._getframe(1)
+        if function in METADATA_FUNCTIONS:
+            return np.empty(0).__array_function__(function, (), args, kwargs)
+        operands = function in _PARAMETERS and _positional(function, args, kwargs)
+        if operands and (result := calls.deferred(self, frame, function, operands)) is not None:
+            return result
+        is_reduced = function.__module__ == "numpy" and args and args[0] is self
+        entry = is_reduced and self._recording.is_open and reductions.entry_for(function.__name__)
+        if entry:
+            return calls.reduction(self, frame, entry, args[1:], kwargs)
+        may_write = handles.may_write(function, len(args), kwargs)
+        return unfused(self, frame, function, args, kwargs, may_write)
+
+    def astype(self, dtype: Argument, *args: Argument, **kwargs: Argument) -> Any:
+        frame, copies = sys._getframe(1), kwargs.get("copy", True)
+        if not args and kwargs.keys() <= {"copy"} and type(copies) is bool:
+            if not copies and np.dtype(dtype) == self.dtype:
+                return self
+            if (result := calls.deferred(self, frame, np.astype, (self, dtype))) is not None:
+                return result
+        return unfused(self, frame, np.ndarray.astype, (self, dtype, *args), kwargs, False)
+
+    def clip(self, *args: Argument, **kwargs: Argument) -> Any:
+        frame, args = sys._getframe(1), (self, *args)
+        if kwargs.keys() <= {"min", "max"}:
+            given = (*args, None)[:3] if len(args) == 2 and not kwargs else args
+            operands = _positional(np.clip, given, kwargs, len(args))
+            if operands and (result := calls.deferred(self, frame, np.clip, operands)) is not None:
+                return result
+        return unfused(self, frame, np.ndarray.clip, args, kwargs, may_write=True)
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(np.ndarray, name, None)
+        # NumPy is to convert it through `__array__`.
+        if attribute is None or name in ("__array_struct__", "__array_interface__"):
+            raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
+        if name.startswith("_") or not callable(attribute):
+            return getattr(self._exposed(f"its attribute {name} is used"), name)
+        return functools.partial(_call_method, self, attribute)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._value("it is pickled").copy("K").__reduce_ex__(protocol)
+
+    def __divmod__(self, other: Argument) -> Any:
+        return calls.two_outputs(self, sys._getframe(1), np.divmod, (self, other))
+
+    def __rdivmod__(self, other: Argument) -> Any:
+        return calls.two_outputs(self, sys._getframe(1), np.divmod, (other, self))
+
+
+def _call_method(array: Deferred, method: Function, *args: Argument, **kwargs: Argument) -> Any:
+    frame = sys._getframe(1)
+    if array._recording.is_open and (entry := reductions.entry_for(method.__name__)):
+        return calls.reduction(array, frame, entry, args, kwargs)
+    may_write = handles.may_write(method, 1 + len(args), kwargs)
+    return unfused(array, frame, method, (array, *args), kwargs, may_write)
+
+
+def _positional(
+    function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], fewest: int = 0
+) -> list[Any] | None:
+    """The operands that `operations` takes for a call, or None if it has other arguments.
+
+    A method, which gives the `fewest` operands that it has, may leave out a bound of `clip`.
+    """
+    places, count = _PARAMETERS[function], 2 if function is np.astype else 3
+    operands = dict(enumerate(args))
+    for name, value in kwargs.items():
+        if name not in places or places[name] in operands:
+            return None
+        operands[places[name]] = value
+    if function is np.nan_to_num:
+        return (
+            [operands.get(k, 0.0 if k == 1 else None) for k in range(4)] if len(args) == 1 else None
+        )
+    has_new_names = len(args) == 1 and kwargs.keys() <= {"min", "max"} and function is np.clip
+    is_complete = len(operands) == count or ((fewest or has_new_names) and len(operands) < count)
+    return [operands.get(k) for k in range(count)] if is_complete else None
+
+
+def _add_binary(function: Function, in_place: Function | None) -> None:
+    def forward(self: Deferred, other: Argument) -> Any:
+        are_unnamed = sys.getrefcount(self) <= _UNNAMED, sys.getrefcount(other) <= _UNNAMED
+        return calls.elementwise(self, sys._getframe(1), function, (self, other), are_unnamed)
+
+    def reflected(self: Deferred, other: Argument) -> Any:
+        are_unnamed = False, sys.getrefcount(self) <= _UNNAMED
+        return calls.elementwise(self, sys._getframe(1), function, (other, self), are_unnamed)
+
+    def update(self: Deferred, other: Argument) -> Any:
+        return calls.update(self, sys._getframe(1), in_place, other)  # type: ignore[arg-type]
+
+    name = function.__name__.rstrip("_")
+    setattr(Deferred, f"__{name}__", forward)
+    if in_place:
+        setattr(Deferred, f"__r{name}__", reflected)
+        setattr(Deferred, f"__i{name}__", update)
+
+
+def _unary(function: Function) -> Callable[[Deferred], Any]:
+    return lambda self: calls.elementwise(self, sys._getframe(1), function, (self,))
+
+
+def _unfused(function: Function, may_write: bool = False) -> Callable[..., Any]:
+    return lambda *args: unfused(args[0], sys._getframe(1), function, args, {}, may_write)
+
+
+def _view(name: str) -> property:
+    def get(self: Deferred) -> Any:
+        if name == "real" and self.dtype.kind != "c":
+            return self
+        return self._beside(getattr(self._value(f"its {name} is a view"), name), self._node.storage)
+
+    def set_(self: Deferred, value: Argument) -> None:
+        unfused(self, sys._getframe(1), setattr, (self, name, value), {}, may_write=True)
+
+    return property(get, set_)
+
+
+for _function, (_, _, _in_place) in operations.OPERATORS.items():
+    _add_binary(_function, _in_place)
+for _function in (operator.neg, operator.pos, operator.invert, operator.abs):
+    setattr(Deferred, f"__{_function.__name__}__", _unary(_function))
+for _function in (bool, int, float, complex, str, repr, format, operator.index, operator.contains):
+    setattr(Deferred, f"__{_function.__name__}__", _unfused(_function))
+for _name, _method in {
+    "__matmul__": _unfused(operator.matmul),
+    "__rmatmul__": _unfused(lambda array, other: other @ array),
+    "__imatmul__": _unfused(operator.imatmul, may_write=True),
+    "__copy__": _unfused(copy.copy),
+    "__deepcopy__": lambda self, memo: copy.copy(self),
+    "flat": _view("flat").getter(lambda self: self._exposed("its attribute flat is used").flat),
+    **{name: _view(name) for name in _VIEWS},
+}.items():
+    setattr(Deferred, _name, _method)
+
+interceptors[Deferred] = calls.intercept
+register(
+    Handler(35, lambda x: type(x) is Deferred, lambda x: Spec(x.shape, x.dtype), calls.apply_op)
+)

@@ -1,0 +1,203 @@
+"""`fuse`: running a user's function on deferred arrays, and handing back real ones."""
+
+import functools
+import gc
+import inspect
+import sys
+import types
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, Protocol, TypeVar, cast
+
+import numpy as np
+
+from numbaops._core.types import Argument
+from numbaops._fusion import calls
+from numbaops._fusion.deferred import Deferred
+from numbaops._fusion.handles import is_wrappable
+from numbaops._fusion.node import Storage, leaf
+from numbaops._fusion.reachability import Survey
+from numbaops._fusion.recording import Recording
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result", covariant=True)
+
+
+class Fused(Protocol[_Parameters, _Result]):
+    """A function that `fuse` has made."""
+
+    def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result: ...
+
+    def explain(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> str:
+        """Make the call, and say which kernels it ran and what kept them apart."""
+
+
+def fuse(function: Callable[_Parameters, _Result]) -> Fused[_Parameters, _Result]:
+    """Run a function's NumPy arithmetic, and the reductions around it, as few parallel kernels.
+
+    The function runs on every call, so its control flow and the values that it captures work as
+    before. Elementwise results have NumPy's bits, and reductions those of their twins here.
+    Whatever can't be fused is left to NumPy.
+
+    Args:
+        function: Ordinary NumPy code. What it computes from its array arguments is fused.
+
+    Returns:
+        A function with the same arguments and results. Its `explain` takes the same arguments too,
+        makes the call, and returns a text about the kernels that ran.
+
+    Example:
+        >>> @nbo.fuse
+        ... def rmse(model, truth):
+        ...     return np.sqrt(np.nanmean((model - truth) ** 2, axis=0))
+        >>> rmse(np.array([[1.0, 5.0], [3.0, np.nan]]), np.array([2.0, 1.0]))
+        array([1., 4.])
+    """
+    if not callable(function):
+        raise TypeError(f"fuse takes a function, not {type(function).__name__}")
+    runner = _Runner(function)
+
+    @functools.wraps(function)
+    def fused(*args: Any, **kwargs: Any) -> Any:
+        return runner.run(args, kwargs, None)
+
+    def explain(*args: Any, **kwargs: Any) -> str:
+        log: list[str] = []
+        runner.run(args, kwargs, log)
+        return "\n".join(log) or f"not fused: no result has {calls.smallest_size} elements or more"
+
+    fused.explain = explain  # type: ignore[attr-defined]
+    return cast(Fused[_Parameters, _Result], fused)
+
+
+class _Runner:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.is_suspended = any(
+            test(function)
+            for test in (
+                inspect.isgeneratorfunction,
+                inspect.iscoroutinefunction,
+                inspect.isasyncgenfunction,
+            )
+        )
+        # From the last survey: what needs real arrays, and whether exceptions are caught.
+        self.findings: tuple[str | None, bool] | None = None
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], log: list[str] | None) -> Any:
+        arrays: dict[int, np.ndarray] = {}
+        others: list[object] = []
+        if not _sort_out((*args, *kwargs.values()), arrays, others):
+            # Within another fused function, the recording is that one's.
+            return self.function(*args, **kwargs)
+        recording, survey = Recording(log), None
+        is_large = any(array.size >= calls.smallest_size for array in arrays.values())
+        if is_large or others or self.findings is None:
+            survey = Survey(self.function, others)
+            self.findings = (survey.obstacle, survey.has_handlers) if not others else self.findings
+        obstacle, recording.has_handlers = (
+            (survey.obstacle, survey.has_handlers) if survey else self.findings or (None, True)
+        )
+        if obstacle or self.is_suspended or not arrays:
+            cause = "is a generator" if self.is_suspended else "got no plain array of numbers"
+            cause = f"uses {obstacle}, which may need real arrays" if obstacle else cause
+            recording.note(f"not fused: the function {cause}")
+            return self.function(*args, **kwargs)
+
+        references = sys.getrefcount(recording)
+        handles = _handles(arrays.values(), recording, survey)
+        args = _replaced(args, handles)
+        kwargs = {name: _replaced(value, handles) for name, value in kwargs.items()}
+        result = None
+        try:
+            result = self.function(*args, **kwargs)
+        finally:
+            del args, kwargs, handles
+            with recording.lock:
+                recording.close()
+            result = _real(result, recording)
+            # Each handle that is still alive holds a reference to the recording.
+            if sys.getrefcount(recording) > references:
+                _recall(Survey(self.function, [*others, result]).containers, recording)
+        return result
+
+
+def _sort_out(values: Iterable[Any], arrays: dict[int, np.ndarray], others: list[object]) -> bool:
+    """Collect the arrays to defer, and what else may lead to one. False if one is deferred."""
+    for value in values:
+        if is_wrappable(value):
+            arrays[id(value)] = value
+        elif isinstance(value, tuple):
+            if not _is_rebuilt(value):
+                others.append(value)
+            elif not _sort_out(value, arrays, others):
+                return False
+        elif type(value) is Deferred and value._recording.is_open:
+            return False
+        elif not isinstance(value, int | float | str | np.number | types.NoneType):
+            others.append(value)
+    return True
+
+
+def _is_rebuilt(value: tuple[Any, ...]) -> bool:
+    return type(value) is tuple or hasattr(value, "_make")
+
+
+def _handles(
+    arrays: Iterable[np.ndarray], recording: Recording, survey: Survey | None
+) -> dict[int, Deferred]:
+    """By the id of each array. Those that may overlap share a storage."""
+    nodes = [leaf(array) for array in arrays]
+    for k, node in enumerate(nodes):
+        array: Any = node.value
+        node.storage = Storage()
+        # Without a survey all arrays are small, and are copied if a large result depends on them.
+        node.storage.is_exposed = survey is None or survey.may_reach(array)
+        for earlier in nodes[:k] if survey else ():
+            if np.may_share_memory(array, earlier.value) and earlier.storage is not node.storage:
+                merged = earlier.storage
+                node.storage.is_exposed |= merged.is_exposed
+                for other in nodes[:k]:
+                    other.storage = node.storage if other.storage is merged else other.storage
+    return {id(node.value): Deferred(node, recording) for node in nodes}
+
+
+def _replaced(value: Argument, handles: dict[int, Deferred]) -> Argument:
+    if isinstance(value, tuple) and _is_rebuilt(value):
+        return getattr(value, "_make", tuple)([_replaced(item, handles) for item in value])
+    return handles.get(id(value), value)
+
+
+def _real(value: Argument, recording: Recording) -> Argument:
+    """An array for a deferred one, within tuples too. Any other value as it is."""
+    if type(value) is Deferred:
+        return value._node.value if value._recording is recording else value
+    if isinstance(value, tuple) and _is_rebuilt(value):
+        items = [_real(item, recording) for item in value]
+        if any(new is not old for new, old in zip(items, value, strict=True)):
+            return getattr(value, "_make", tuple)(items)
+    return value
+
+
+def _recall(containers: Iterable[Any], recording: Recording) -> None:
+    """Put real arrays in the place of deferred ones that were returned or stored in `containers`.
+
+    One that is out of reach goes on acting as its array.
+    """
+    for container in containers:
+        if isinstance(container, types.CellType):
+            if any(type(x) is Deferred for x in gc.get_referents(container)):
+                container.cell_contents = _real(container.cell_contents, recording)
+            continue
+        holder = (
+            container
+            if isinstance(container, list | dict)
+            else getattr(container, "__dict__", None)
+        )
+        if isinstance(holder, list | dict):
+            for key, item in [*(holder.items() if isinstance(holder, dict) else enumerate(holder))]:
+                if (real := _real(item, recording)) is not item:
+                    holder[key] = real
+        for name in getattr(type(container), "__slots__", ()):
+            item = getattr(container, name, None) if isinstance(name, str) else None
+            if (real := _real(item, recording)) is not item:
+                object.__setattr__(container, name, real)

@@ -1,0 +1,323 @@
+"""From a NumPy call to a node, with the dtype and layout that NumPy would give its result.
+
+Rules that vary between versions of NumPy aren't repeated here: NumPy is asked, on tiny arrays.
+"""
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy._core import umath
+
+from numbaops._calls.common.backends import cpu
+from numbaops._core import dtypes, layout, programs
+from numbaops._core.layout import Layout
+from numbaops._core.programs import Instruction
+from numbaops._core.types import Argument
+from numbaops._fusion.node import Node, Operation, Scalar, pending
+
+Function = Callable[..., Any]
+
+# By operator: its ufunc, its symbol, and its in-place form.
+OPERATORS: dict[Function, tuple[np.ufunc, str, Function | None]] = {
+    operator.add: (np.add, "+", operator.iadd),
+    operator.sub: (np.subtract, "-", operator.isub),
+    operator.mul: (np.multiply, "*", operator.imul),
+    operator.truediv: (np.divide, "/", operator.itruediv),
+    operator.floordiv: (np.floor_divide, "//", operator.ifloordiv),
+    operator.mod: (np.remainder, "%", operator.imod),
+    operator.pow: (np.power, "**", operator.ipow),
+    operator.lshift: (np.left_shift, "<<", operator.ilshift),
+    operator.rshift: (np.right_shift, ">>", operator.irshift),
+    operator.and_: (np.bitwise_and, "&", operator.iand),
+    operator.or_: (np.bitwise_or, "|", operator.ior),
+    operator.xor: (np.bitwise_xor, "^", operator.ixor),
+    operator.lt: (np.less, "<", None),
+    operator.le: (np.less_equal, "<=", None),
+    operator.eq: (np.equal, "==", None),
+    operator.ne: (np.not_equal, "!=", None),
+    operator.ge: (np.greater_equal, ">=", None),
+    operator.gt: (np.greater, ">", None),
+}
+IN_PLACE = {in_place: plain for plain, (*_, in_place) in OPERATORS.items() if in_place}
+_UFUNCS: dict[Function, np.ufunc] = {plain: row[0] for plain, row in OPERATORS.items()} | {
+    operator.neg: np.negative,
+    operator.pos: np.positive,
+    operator.invert: np.invert,
+    operator.abs: np.absolute,
+    abs: np.absolute,
+}
+
+NUMBERS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFD")
+_WEAK = frozenset([int, float, complex])
+SCALARS = NUMBERS | _WEAK | {bool}
+_LARGEST = {np.dtype(code): float(np.finfo(code).max) for code in "efdFD"}
+# A miniature has two elements along each axis.
+_MOST_DIMENSIONS = 12
+# NumPy reuses a temporary from this size on.
+_REUSED_BYTES = 256 << 10
+
+
+def is_supported(function: Function) -> bool:
+    """Whether `record` knows the function, for some operands at least."""
+    if isinstance(function, np.ufunc):
+        return is_elementwise(function) and function.nout == 1
+    return function in _UFUNCS or function in _COMPOSED or function in IN_PLACE
+
+
+def record(function: Function, *operands: Argument) -> Node | None:
+    """The node for a call on nodes and scalars, or None if NumPy has to make the call itself.
+
+    That includes every call that raises, or warns whatever the arrays hold.
+    """
+    if compose := _COMPOSED.get(function):
+        return compose(*operands)
+    ufunc = _UFUNCS.get(function, function)
+    return instruction(ufunc.__name__, operands) if is_elementwise(ufunc) else None
+
+
+def instruction(name: str, operands: Sequence[Argument], detail: Hashable = 0) -> Node | None:
+    """The node for one instruction. `detail` is a ufunc's output, or the dtype to convert to."""
+    kinds = [x.layout if type(x) is Node else type(_plain(x)) for x in operands]
+    if (operation := _infer(name, detail, *kinds)) is None:
+        return None
+    taken = list(operands)
+    for k, operand in enumerate(operands):
+        if type(operand) is not Node:
+            if (value := converted(_plain(operand), operation.instruction.inputs[k])) is None:
+                return None
+            taken[k] = Scalar(value, operand.source) if type(operand) is Scalar else Scalar(value)
+    if name == "power" and operation.instruction.result.kind == "i":
+        # A negative exponent raises an error.
+        exponent = taken[1]
+        if exponent.layout.dtype.kind == "i" if type(exponent) is Node else exponent.value < 0:
+            return None
+    return pending(operation, tuple(taken))
+
+
+def converted(value: Argument, dtype: np.dtype) -> np.generic | None:
+    """A scalar as `dtype`, or None if NumPy would warn or raise."""
+    try:
+        largest = _LARGEST.get(dtype)
+        if largest and type(value) in _WEAK and not abs(value) <= largest:
+            parts = abs(value.real), abs(value.imag)
+            if any(largest < part < math.inf for part in parts):
+                return None
+        return dtype.type(value)
+    except OverflowError:
+        return None
+
+
+def with_reuse(function: Function, node: Node, are_temporary: Sequence[bool]) -> Node:
+    """The `node` of a binary operator, as it is if NumPy writes into an unnamed operand.
+
+    The result then has that operand's layout, and a complex product may swap its factors.
+    """
+    for side, is_temporary in enumerate(are_temporary):
+        own, other = node.operands[side], node.operands[1 - side]
+        if not is_temporary or type(own) is not Node or own.layout.dtype != node.layout.dtype:
+            continue
+        shape, _, dtype = own.layout
+        fits = type(other) is Scalar or other.layout.shape == shape
+        kind = other.value.dtype if isinstance(other, Scalar) else other.layout.dtype
+        is_large = node.operation.size * dtype.itemsize >= _REUSED_BYTES
+        if fits and is_large and _reuses(function, side, dtype, kind):
+            node.operation = _placed(node.operation.instruction, own.layout)
+            node.layout = own.layout
+            if side:
+                node.operation = _swapped(node.operation)
+                node.operands = node.operands[::-1]
+            break
+    return node
+
+
+def reuse_matters(node: Node) -> bool:
+    """Whether `with_reuse` could change anything."""
+    if len(node.operands) != 2:
+        return False
+    if node.layout.dtype.kind == "c":
+        return True
+    left, right = node.operands
+    return type(left) is type(right) is Node and left.layout.strides != right.layout.strides
+
+
+def in_layout(node: Node, target: Layout) -> Node:
+    """The same `node`, whose result is now to be laid out as `target`."""
+    node.operation, node.layout = _placed(node.operation.instruction, target), target
+    return node
+
+
+_placed = functools.lru_cache(maxsize=1024)(Operation)
+
+
+def _swapped(operation: Operation) -> Operation:
+    step = operation.instruction
+    return _placed(step._replace(inputs=step.inputs[::-1]), operation.layout)
+
+
+@functools.cache
+def _reuses(function: Function, side: int, own: np.dtype, other: np.dtype) -> bool:
+    """Whether NumPy reuses a temporary on this `side`, which depends on the platform too."""
+    if function not in OPERATORS or function is operator.pow:
+        return False
+    shape = 2, _REUSED_BYTES // own.itemsize
+    names = {"np": np, "shape": shape, "own": own, "other": np.ones(shape, other)}
+    sides = ["np.ones(shape, own, 'F')", "other"]
+    # Only an operator in bytecode is known to get an operand that has no other reference.
+    source = f" {OPERATORS[function][1]} ".join(sides[::-1] if side else sides)
+    try:
+        return bool(eval(source, names).flags.f_contiguous)
+    except TypeError:
+        return False
+
+
+def is_elementwise(function: Function) -> bool:
+    """Whether it is one of NumPy's own ufuncs, and has no core dimensions."""
+    name = getattr(function, "__name__", "")
+    is_numpys = type(function) is np.ufunc and getattr(umath, name, None) is function
+    return is_numpys and function.signature is None  # type: ignore[attr-defined]
+
+
+def _plain(operand: Argument) -> Argument:
+    return operand.value if type(operand) is Scalar else operand
+
+
+@functools.lru_cache(maxsize=4096)
+def _infer(name: str, detail: Any, *kinds: Layout | type) -> Operation | None:
+    arrays = [kind for kind in kinds if isinstance(kind, Layout)]
+    types = [x.dtype.type if isinstance(x, Layout) else x for x in kinds]
+    if not arrays or not SCALARS.issuperset(types):
+        return None
+    try:
+        shape = layout.broadcast_shapes(*[array.shape for array in arrays])
+        if not 0 < len(shape) <= _MOST_DIMENSIONS or 0 in shape:
+            return None
+        tiny = [_miniature(x) if isinstance(x, Layout) else x(1) for x in kinds]
+        step = _typed(name, detail, tiny)
+        if step is None or not cpu.can_fuse(step):
+            return None
+        with np.errstate(all="ignore"):
+            result = programs.numpy_function(step)(*tiny)
+    except (TypeError, ValueError):
+        return None
+    result = result[step.output] if isinstance(result, tuple) else result
+    # These loops take a shortcut where an operand stands still, which NumPy's buffering decides.
+    has_shortcut = name == "power" or (name == "clip" and step.result.kind not in "biu")
+    if result.dtype != step.result or (
+        has_shortcut and any(_is_broadcast(x, shape) for x in kinds[1:] if isinstance(x, Layout))
+    ):
+        return None
+    order = layout.memory_order(result.shape, result.strides)
+    strides = layout.dense_strides(shape, result.itemsize, order)
+    return Operation(step, Layout(shape, strides, result.dtype))
+
+
+def _typed(name: str, detail: Any, tiny: list[Any]) -> Instruction | None:
+    kinds = [type(x) if type(x) in _WEAK else dtypes.native(np.asarray(x).dtype) for x in tiny]
+    if name == "where":
+        choice = np.where(*tiny).dtype
+        return Instruction(name, (dtypes.BOOL, choice, choice), (choice,))
+    if name == "astype":
+        source, result = np.dtype(kinds[0]), detail
+        drops_part = source.kind == "c" and result.kind not in "cb"
+        is_known = result.type in NUMBERS and result.isnative and not drops_part
+        return Instruction(name, (source,), (result,)) if is_known else None
+    ufunc = getattr(umath, name)
+    loop = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout))
+    if not all(dtype.type in NUMBERS for dtype in loop):
+        return None
+    return Instruction(name, loop[: ufunc.nin], loop[ufunc.nin :], detail)
+
+
+def _miniature(array: Layout) -> np.ndarray:
+    """Ones, with at most two along each axis, and strides in the same order."""
+    ranks = sorted({abs(stride) for stride in array.strides} - {0})
+    strides = [x and array.dtype.itemsize << ranks.index(abs(x)) for x in array.strides]
+    memory = np.ones(1 + sum(strides) // array.dtype.itemsize, array.dtype)
+    return np.ndarray([min(n, 2) for n in array.shape], array.dtype, memory, 0, strides)
+
+
+def _is_broadcast(array: Layout, shape: tuple[int, ...]) -> bool:
+    strides = layout.broadcast_strides(array, len(shape))
+    return any(length > 1 and not stride for length, stride in zip(shape, strides, strict=True))
+
+
+class _Spy(np.ndarray):
+    """Gives the ufunc that NumPy calls on it, and the operands."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return ufunc, inputs
+
+
+def _by_spy(function: Function, array: Argument, *others: Argument) -> Node | None:
+    """For a function that chooses its ufunc by the values of its scalar operands."""
+    if type(array) is not Node:
+        return None
+    given = array, *others
+    shown = [np.ones(1, x.layout.dtype) if type(x) is Node else _plain(x) for x in given]
+    shown[0] = shown[0].view(_Spy)
+    try:
+        ufunc, inputs = function(*shown)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    operands, pairs = [], iter(zip(shown, given, strict=True))
+    for value in inputs:
+        # Old versions convert an integer base first, which is then none of the operands.
+        if (found := next((own for x, own in pairs if x is value), None)) is None:
+            return None
+        operands.append(found)
+    return instruction(ufunc.__name__, operands)
+
+
+def _power(base: Argument, exponent: Argument) -> Node | None:
+    """`**` has shortcuts for some scalar exponents, which `np.power` lacks."""
+    if type(base) is Node and type(_plain(exponent)) in SCALARS:
+        return _by_spy(operator.pow, base, exponent)
+    return instruction("power", (base, exponent))
+
+
+def _clip(*operands: Argument) -> Node | None:
+    are_plain = all(type(_plain(x)) in SCALARS | {Node, type(None)} for x in operands)
+    return _by_spy(np.ndarray.clip, *operands) if are_plain and len(operands) == 3 else None
+
+
+def _astype(array: Argument, dtype: Argument) -> Node | None:
+    try:
+        target = np.dtype(_plain(dtype))
+    except TypeError:
+        return None
+    return None if target.metadata else instruction("astype", (array,), target)
+
+
+def _nan_to_num(
+    array: Argument, nan: Argument = 0.0, posinf: Argument = None, neginf: Argument = None
+) -> Node | None:
+    if type(array) is not Node or array.layout.dtype.kind == "c":
+        return None
+    dtype = array.layout.dtype
+    result = copy = instruction("astype", (array,), dtype)
+    if copy is None or dtype.kind != "f":
+        return copy
+    largest = _LARGEST[dtype]
+    for special, given, default in zip(
+        (None, math.inf, -math.inf), (nan, posinf, neginf), (None, largest, -largest), strict=True
+    ):
+        number = default if given is None else given
+        if type(number) not in (int, float, dtype.type):
+            return None
+        test = instruction("equal", (copy, special)) if special else instruction("isnan", (copy,))
+        if (result := instruction("where", (test, number, result))) is None:
+            return None
+    return result
+
+
+_COMPOSED: dict[Function, Callable[..., Node | None]] = {
+    operator.pow: _power,
+    np.where: lambda *operands: instruction("where", operands) if len(operands) == 3 else None,
+    np.clip: _clip,
+    np.astype: _astype,
+    np.nan_to_num: _nan_to_num,
+}

@@ -1,0 +1,82 @@
+"""Where in the user's code an operation stands, and what a warning would do there."""
+
+import functools
+import sys
+import types
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numbaops._core.types import Argument
+
+_NO_OPTIONS: Mapping[str, Argument] = {}
+_OURS = __name__.partition(".")[0] + "."
+
+
+class Site(NamedTuple):
+    """A line of code, and the modes of `np.errstate` at the time."""
+
+    filename: str
+    line: int
+    namespace: dict[str, Any]
+    modes: Mapping[str, Any]
+
+    def warn(self, function: Callable[..., object], operands: Sequence[Argument]) -> None:
+        """Have NumPy report the errors of a call as if it were made here."""
+        caller = types.FunctionType(_caller(self.filename, self.line), self.namespace)
+        with np.errstate(**self.modes):
+            caller(function, operands, _NO_OPTIONS)
+
+
+def user_frame() -> types.FrameType:
+    """The innermost frame outside this package."""
+    frame = sys._getframe(2)
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_OURS):
+        frame = frame.f_back
+    return frame
+
+
+def call(
+    frame: types.FrameType,
+    function: Callable[..., Any],
+    args: Sequence[Argument],
+    kwargs: Mapping[str, Argument] = _NO_OPTIONS,
+) -> Any:
+    """Call `function` so that its warnings name the line that `frame` is at, and its module."""
+    code = _caller(frame.f_code.co_filename, frame.f_lineno)
+    return types.FunctionType(code, frame.f_globals)(function, args, kwargs)
+
+
+@functools.lru_cache(maxsize=4096)
+def _caller(filename: str, line: int) -> types.CodeType:
+    code = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
+    return code.replace(co_filename=filename, co_firstlineno=line, co_name="<fused>")
+
+
+def filters() -> list[Any]:
+    """The warning filters in force."""
+    # From Python 3.14 on, they can belong to the context.
+    return getattr(warnings, "_get_filters", lambda: warnings.filters)()
+
+
+def warning_actions() -> set[str]:
+    """What the filters may do with a RuntimeWarning, depending on its text and place."""
+    actions = set()
+    for action, message, category, module, line in filters():
+        if issubclass(RuntimeWarning, category):
+            actions.add(action)
+            if not (message or module or line):
+                return actions
+    return actions | {warnings.defaultaction}  # type: ignore[attr-defined]
+
+
+def ignores_errors(modes: Mapping[str, Any]) -> bool:
+    """Whether these modes of `np.errstate` say nothing of the errors that kernels detect."""
+    return modes["over"] == modes["invalid"] == modes["divide"] == "ignore"
+
+
+def only_warns(modes: Mapping[str, Any]) -> bool:
+    """Whether these modes at most issue warnings."""
+    return {"warn", "ignore"}.issuperset(modes.values())

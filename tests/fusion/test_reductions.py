@@ -1,0 +1,102 @@
+"""A fused reduction has the bits, layout and warnings of ours on the temporary."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import numbaops as nbo
+from numbaops._cpu import scans
+from tests.fusion.comparison import described, kernels, outcome
+
+pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("default_filters")]
+
+
+def values(*shape, dtype=np.float64):
+    rng = np.random.default_rng(sum(shape))
+    return (rng.standard_normal(shape) * 10 ** rng.uniform(-3, 3, shape)).astype(dtype)
+
+
+def assert_as_plain(function, *args, is_fused=True):
+    expected = outcome(function, *args)
+    assert expected[0][0] in (np.ndarray, np.float64, np.float32, np.int64, tuple)
+    assert outcome(nbo.fuse(function), *args) == expected
+    assert ("stored" not in outcome(kernels, function, *args)[0][1][0][1]) == is_fused
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "axis", "is_fused"),
+    [
+        (values(300_001), values(300_001)[::-1], None, True),
+        (values(700, 300), values(300), 0, True),
+        (values(700, 300), values(700, 1), 1, True),
+        (values(300, 700).T, values(300, 700).T, 1, True),
+        # Kept loops that the temporary would merge, with rows shorter than the lanes.
+        (values(200, 1, 16), values(10, 16), 2, True),
+        (values(90, 30, 7), values(30, 1), 0, True),
+        (values(20_000, 3), values(20_000, 3), 0, True),
+        # Here the temporary's loops can't be followed.
+        (values(20_000, 3), values(3), 0, False),
+        (values(90, 70)[:, 1:], values(90, 69), None, False),
+    ],
+)
+def test_sums_in_any_layout(first, second, axis, is_fused):
+    assert_as_plain(lambda a, b: nbo.sum(a - b, axis), first, second, is_fused=is_fused)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: nbo.nanmean((a - b) ** 2, axis=0),
+        lambda a, b: nbo.nanstd(a - b, axis=1, ddof=1, keepdims=True),
+        lambda a, b: nbo.nanargmax(a - b, axis=1),
+        lambda a, b: nbo.sum(a - b, axis=0, where=np.arange(150) % 2 == 0),
+        lambda a, b: nbo.nanmean(a - b, axis=0, weights=np.arange(40)),
+        lambda a, b: nbo.count_nonzero(a[:, 1:] > b[:, 1:]),
+        lambda a, b: nbo.nansum(np.log(a)),
+        lambda a, b: nbo.nancumsum(a - b, axis=0),
+        lambda a, b: nbo.cumsum(a > b),
+        lambda a, b: nbo.reduce_by(a - b, np.arange(40) % 3, "nanmean", axis=0).values,
+        lambda a, b: nbo.reduce_by(a - b, np.arange(6000).reshape(40, -1) % 7, "nansum").values,
+    ],
+)
+def test_each_kind_of_consumer(function):
+    a, b = values(2, 40, 150, dtype=np.float32)
+    a[::3, ::5] = a[:, 7] = np.nan
+    assert_as_plain(function, a, b)
+
+
+def test_only_the_result_overflows():
+    large = np.array([1e308, 1e308, -1e308, -1e308, 1.0] * 40)
+    assert_as_plain(lambda a: nbo.mean(a - 1), large)
+    assert_as_plain(lambda a: nbo.sum(abs(a)), large)
+
+
+def test_a_scan_in_segments_stores_its_input(monkeypatch):
+    monkeypatch.setattr(scans, "_FEWEST_CUT", 0)
+    assert_as_plain(lambda a: nbo.cumsum(a - 1), values(70_000), is_fused=False)
+
+
+def test_numpys_spellings_are_ours():
+    a = values(40, 150, dtype=np.float32)
+    found = nbo.fuse(lambda a: (np.sum(a - 1, 0), (a - 1).sum(axis=0), a.sum(0)))(a)
+    assert described(found) == described((*[nbo.sum(a - 1, 0)] * 2, nbo.sum(a, 0)))
+
+
+def test_a_costly_result_with_a_name_is_computed_once():
+    def softmax(x):
+        powers = np.exp(x - np.max(x, axis=1, keepdims=True))
+        return powers / np.sum(powers, axis=1, keepdims=True)
+
+    assert "".join(kernels(softmax, values(40, 150))).count("exp") == 1
+
+
+def test_no_temporary_is_made():
+    function, (a, b) = nbo.fuse(lambda a, b: np.nanmean((a - b) ** 2, 0)), values(2, 500, 400)
+    function(a, b)
+    tracemalloc.start()
+    try:
+        function(a, b)
+        assert tracemalloc.get_traced_memory()[1] < a.nbytes / 10
+    finally:
+        tracemalloc.stop()

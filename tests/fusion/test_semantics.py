@@ -1,0 +1,325 @@
+"""A fused function means what it meant before: writes, aliases, escapes, warnings and errors."""
+
+import collections
+import concurrent.futures
+import copy
+import dataclasses
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+
+import numbaops as nbo
+from numbaops._cpu.compile import jit
+from numbaops._fusion import calls, expression
+from tests.fusion.comparison import assert_unchanged_by_fuse, described, kernels, outcome
+
+pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("default_filters")]
+
+Pair = collections.namedtuple("Pair", "first second")
+SHARED = np.zeros((4, 6))
+factor = 2
+
+
+def table():
+    return np.arange(24.0).reshape(4, 6) - 3
+
+
+def run(source):
+    """The function of `x` and `y` with these statements, which returns `x * 2` as it first was."""
+    lines = "\n    ".join(source.split("; "))
+    names = {"np": np, "nbo": nbo, "copy": copy, "pickle": pickle, "warnings": warnings}
+    exec(f"def f(x, y):\n    before, z = x * 2, None\n    {lines}\n    return before, z", names)
+    return names["f"]
+
+
+WRITES = [
+    "x[0] = 7",
+    "x[1:] = x[:-1] * 2",
+    "x[...] = x * 2",
+    "x[1:] = z = y[1:] * 2",
+    "x[x > 3] = 0",
+    "x[[0, 2]] += 1",
+    "x += 1",
+    "x += y * 2",
+    "x += x[::-1] * 2",
+    "x *= before",
+    "x[1:] -= y[1:] * 2",
+    "v = x.T; v[0] = 7",
+    "v = x.reshape(-1); v *= 2",
+    "for row in x: row[0] = 7",
+    "x.fill(7)",
+    "x.flat[3] = 7",
+    "x.flat = 7",
+    "x.real = 7",
+    "x[::-1].sort(0)",
+    "x.shape = (6, 4); z = x * 2",
+    "x.view(np.int64)[0] = 7",
+    "x.view('M8[s]')[0] = 7",
+    "np.asarray(x)[0] = 7",
+    "v = np.asarray(x); z = x * 2; v[0] = 7",
+    "np.copyto(x, y)",
+    "np.fill_diagonal(x, 7)",
+    "np.add(y, 1, x)",
+    "np.multiply(y * 2, 2, out=x)",
+    "np.add.at(x, 0, 1)",
+    "np.cumsum(y * 2, 0, None, x)",
+    "np.sum(y * 2, 0, out=x[0])",
+    "nbo.sum(y * 2, 0, out=x[0])",
+    "np.clip(y, 0, 1, x)",
+    "x[0] = np.nan; z = x * 2; np.nan_to_num(x, False)",
+    "np.apply_along_axis(lambda row: row.fill(7) or 0, 1, x)",
+    "np.split(x, 2)[0][0] = 7",
+    "np.broadcast_arrays(x, y)[0][0] = 7",
+    "np.ma.masked_array(x)[0] = 7",
+    "np.random.default_rng(0).shuffle(x)",
+    "np.random.default_rng(0).random(out=x)",
+    "memoryview(x)[0, 0] = 7",
+    "z = before * 2; before[0] = 7",
+    "z = before; before += 1",
+    "z = before * 2; before += y",
+    "z = before[0]; before += 1",
+    "v = np.ones((4, 6)); z = x * v; v[0] = 7",
+    "v = np.ones(1); z = x * v; v[0] = 7",
+    "v = np.ones(1); z = np.nan_to_num(x * v); v[0] = 7",
+    "v = [1, 2, 3, 4, 5, 6]; z = x * v; v[0] = 7",
+    "v = np.array(2.0); z = x * v; v[()] = 7",
+    "z = np.ones((4, 6)); z += before",
+    "z = x.astype(int); z += y * 2",
+    "x.flags.writeable = False; x += y * 2",
+]
+USES = [
+    "z = isinstance(before, np.ndarray), isinstance(before, float), np.isscalar(before)",
+    "z = type(before) is np.ndarray",
+    "z = len(before), before.shape, before.dtype, before.strides, before.size, before.nbytes",
+    "z = np.shape(before), np.result_type(before, 1j), before.flags.c_contiguous",
+    "z = [*before], [*before[0]], 4 in before, before.tolist()",
+    "z = repr(before), f'{before}', float(before[0, 0]), before.tobytes()",
+    "z = bool(before)",
+    "z = before.missing",
+    "z = before + y[:3]",
+    "z = before == None, before.dot(y.T), before @ y.T, np.ones(4) @ before",
+    "z = 1 if (before > 0).any() else 2",
+    "z = np.median(before, axis=0) * 2, nbo.median(before, axis=0), np.sort(before)",
+    "z = np.concatenate([before, y]), np.where(before > 0), np.round(before), np.linalg.norm(x)",
+    "z = np.unique(before, return_counts=True), nbo.unique_counts(before), nbo.isnan(before)",
+    "z = nbo.histogram(before, bins=x[0] * 2), nbo.quantile(before, x[0, 3:5] / 2)",
+    "z = nbo.move_mean(before, 2), nbo.isin(before, y), nbo.zeros_like(before)",
+    "z = nbo.reduce_by(y, before > 0, 'sum'), nbo.searchsorted(before[0], y)",
+    "z = np.add.reduce(before)",
+    "z = copy.copy(before), copy.deepcopy([before]), pickle.loads(pickle.dumps(before))",
+    "z = (before + np.ma.masked_less(y, 0)).filled(9), (np.ma.masked_less(y, 0) + before).mask",
+    "z = np.arange(99)[(abs(before) + 1).astype(int)], np.array(before), np.array([before, y])",
+    "z = divmod(before, 4), np.modf(before / 3), np.frexp(before)",
+    "z = before.clip(0), before.clip(max=3), before.clip(0, 3), np.clip(before, 0, None)",
+    "z = np.clip(before, 0)",
+    "z = np.nan_to_num(x / y, nan=1, posinf=2)",
+    "z = before.astype(float, copy=False) is before, before.astype(str), (x * 1j).imag",
+    "z = x.astype(np.int8) + 300",
+    "z = x.astype(np.int8) < 300, x.astype(np.float32) * 1e300",
+    "z = x.astype(int) ** -1",
+    "z = {'a': before, 'b': [x, (before * 2, 1)]}",
+]
+WARNINGS = [
+    "z = np.log(x) + 1 / x",
+    "np.log(x)",
+    "z = np.log(x); z = np.where(x > 0, z, 0)",
+    "v = 1 / x; z = (v > 0).sum(), (v > 1).sum(), v",
+    "z = (1 / x < 0).any()",
+    "x /= y * 0",
+    "x[...] = 1 / y",
+    "z = x.astype(int) // 0",
+    "with np.errstate(all='ignore'): z = 1 / x; z = z * 0",
+    "z = 1 / x; with np.errstate(all='ignore'): z = z[0]",
+    "with np.errstate(divide='raise'): z = 1 / x; x[0] = 7",
+    "with np.errstate(under='raise'): z = x * 1e-300 * 1e-300",
+    "try:;   with np.errstate(all='raise'): z = 1 / x; except FloatingPointError: z = 'caught'",
+    "z = 1 / x; with warnings.catch_warnings(action='ignore'): z = z[0], np.log(x)",
+    "z = 1 / x; with warnings.catch_warnings(action='error'): z = z[0], np.log(x)",
+    "z = 1 / x; raise KeyError",
+]
+
+
+@pytest.mark.parametrize("source", WRITES + USES + WARNINGS)
+def test_statements_keep_their_meaning(source):
+    assert_unchanged_by_fuse(run(source), table(), table()[::-1].copy())
+
+
+@pytest.mark.parametrize("source", WRITES[::4] + USES[::2] + WARNINGS[:3])
+def test_small_arrays_do_too(source, monkeypatch):
+    monkeypatch.setattr(calls, "smallest_size", 1000)
+    assert_unchanged_by_fuse(run(source), table(), table()[::-1].copy())
+
+
+def test_a_warning_that_is_an_error_can_be_caught_and_precedes_a_write():
+    catching = run("try: z = 1 / x; except RuntimeWarning: z = 'caught'")
+    x, y = table(), table()
+    with warnings.catch_warnings(action="error"):
+        assert nbo.fuse(catching)(x, y)[1] == "caught"
+        with pytest.raises(RuntimeWarning, match="divide"):
+            nbo.fuse(run("z = 1 / x; y[0] = 7"))(x, y)
+    assert np.array_equal(y, table())
+
+
+class Model:
+    def __init__(self, state):
+        self.state = {"u": [state]}
+
+    def clear(self):
+        self.state["u"][0][...] = 0
+
+    @nbo.fuse
+    def step(self, x):
+        self.last = x * 2
+        self.clear()
+        return self.last
+
+
+def test_an_argument_is_read_before_a_write_through_a_captured_alias():
+    def through_global(x):
+        doubled = x * 2
+        SHARED[...] = 0
+        return doubled
+
+    def through_closure(x):
+        doubled = x * 2
+        held[...] = 0
+        return doubled
+
+    def through_argument(x, y):
+        doubled = x * 2
+        y[...] = 0
+        return doubled
+
+    SHARED[...], held, other, state = table(), table(), table(), table()
+    assert np.array_equal(nbo.fuse(through_global)(SHARED[::-1]), table()[::-1] * 2)
+    assert np.array_equal(nbo.fuse(through_closure)(held), table() * 2)
+    assert np.array_equal(nbo.fuse(through_argument)(other, other.T), table() * 2)
+    assert np.array_equal(Model(state).step(state), table() * 2)
+
+
+def test_values_that_escape_are_real_arrays():
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class Result:
+        value: object
+
+    kept, queue, model, last = [], collections.deque(), Model(table()), None
+
+    @nbo.fuse
+    def function(x):
+        nonlocal last
+        kept.append(x * 2)
+        queue.append(x * 2)
+        last = x * 2
+        return Pair(Result(x * 2), x)
+
+    result = function(x := table())
+    model.step(x)
+    assert result.second is x
+    x[...] = 0
+    for value in (kept[0], last, result.first.value, model.last, queue[0] + 0):
+        assert described(value) == described(table() * 2)
+
+
+def test_threads_may_share_a_deferred_array_and_a_fused_function():
+    @nbo.fuse
+    def function(x):
+        doubled = x * 2
+        with concurrent.futures.ThreadPoolExecutor(3) as pool:
+            return [*pool.map(lambda k: (doubled * k)[k], range(4))]
+
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        for rows in pool.map(function, [table()] * 6):
+            assert described(rows) == described([table()[k] * 2 * k for k in range(4)])
+
+
+def test_other_libraries_get_arrays_that_they_can_use():
+    special, ndimage = (pytest.importorskip(f"scipy.{x}") for x in ("special", "ndimage"))
+    stats, sparse = (pytest.importorskip(f"scipy.{x}") for x in ("stats", "sparse"))
+    pandas = pytest.importorskip("pandas")
+
+    def with_scipy(x):
+        filtered = ndimage.uniform_filter(x * 2, 3)
+        return special.erf(x * 2), filtered, stats.rankdata(x * 2), sparse.eye(4).tocsr() @ (x * 2)
+
+    assert len(assert_unchanged_by_fuse(with_scipy, table())[0][1]) == 4
+    assert kernels(with_scipy, table())
+    assert "uses pandas" in nbo.fuse(lambda x: pandas.DataFrame(x * 2)).explain(table())
+
+
+def test_the_cases_that_other_compilers_get_wrong(monkeypatch):
+    def reverse(z):
+        z[:] = z[::-1] + 1
+
+    nbo.fuse(reverse)(z := np.arange(6))
+    assert z.tolist() == [6, 5, 4, 3, 2, 1]
+    assert nbo.fuse(lambda x: x == 0.1)(np.full(1_100_000, 0.1, np.float32)).all()
+    assert (nbo.fuse(lambda x: x // 0.2)(np.full(99, 2.0)) == 9).all()
+    a, b = np.random.default_rng(0).random((2, 999), np.float32)
+    assert not nbo.fuse(lambda a, b: a * b - b * a)(a, b).any()
+    scaled = nbo.fuse(lambda x: x * factor)
+    assert np.array_equal(scaled(table()), table() * 2)
+    monkeypatch.setitem(globals(), "factor", 5)
+    assert np.array_equal(scaled(table()), table() * 5)
+
+
+def test_results_are_laid_out_as_when_numpy_reuses_a_temporary():
+    def function(f, c, z):
+        named = f * 2
+        return f * 2 + c, c + f * 2, c - f * 2, named + c, z * (z[::-1] * 0.7j)
+
+    values = np.random.default_rng(0).random((2, 200, 200))
+    assert_unchanged_by_fuse(function, values[0].T, values[1], values[0] + 1j * values[1])
+
+
+def test_a_new_scalar_or_shape_compiles_nothing():
+    function = nbo.fuse(lambda x, k: np.exp(x * k) + 1)
+    function(table(), 0.5)
+    before = len(jit._addresses)
+    assert np.array_equal(
+        function(np.ones((50, 7, 3)), 0.25), np.exp(np.full((50, 7, 3), 0.25)) + 1
+    )
+    assert len(jit._addresses) == before
+
+
+def test_numpy_answers_while_a_kernel_is_compiled(monkeypatch):
+    def not_yet(plan, output):
+        assert jit.has_alternative.get()
+        raise jit.NotCompiled
+
+    monkeypatch.setattr(expression, "kernel", not_yet)
+    function = run("z = np.log(x.T) + 1 / y[0, :4]; x[1:] = y[1:] * 2")
+    assert_unchanged_by_fuse(function, table(), table())
+    assert "NumPy stood in" in outcome(nbo.fuse(function).explain, table(), table())[0][1]
+
+
+def test_explain_names_the_kernels_and_what_divides_them():
+    def function(x):
+        scaled = x * 2
+        return np.sum((scaled - np.median(scaled)) > 0, axis=0)
+
+    assert kernels(function, table()) == [
+        "kernel: multiply(a0, s0) on float64[4, 6], stored (median needs it)",
+        "kernel: sum of greater(subtract(a0, s0), s1) on bool[4, 6]",
+    ]
+    assert "np.asarray" in nbo.fuse(lambda x: np.asarray(x) * 2).explain(table())
+
+
+def test_a_long_loop_is_cut_into_kernels_that_repeat():
+    def function(x):
+        for _ in range(100):
+            x = x * 0.5 + 1
+        return x
+
+    assert_unchanged_by_fuse(function, table())
+    assert 2 < len(kernels(function, table())) < 8
+
+
+def test_fused_functions_nest_and_take_tuples_and_keywords():
+    inner = nbo.fuse(lambda x: x * 2)
+    outer = nbo.fuse(lambda pair, *, y: inner(pair.first) + y)
+    assert outer.explain(Pair(table(), None), y=table()).count("kernel") == 1
+    assert np.array_equal(outer(Pair(table(), None), y=table()), table() * 3)
+    with pytest.raises(TypeError, match="takes a function"):
+        nbo.fuse(3)
