@@ -219,7 +219,7 @@ def __dir__() -> list[str]:
 
 
 # Each of these modules registers us with a library, so it is needed only once that is in use.
-_imports.import_after("numba", "numbaops._njit")
+_imports.when_imported("numba", lambda: _imports.import_after("numbaops._ops", "numbaops._njit"))
 _imports.import_after("dask.array", "numbaops._dask")
 _imports.import_after("torch", "numbaops._torch")
 _imports.import_after("threadpoolctl", "numbaops._cpu.threads.threadpoolctl_hook")

@@ -1,6 +1,6 @@
 """The whole-array reductions and quantiles inside users' own `@njit` functions.
 
-It is imported whenever Numba is, so it leaves the kernels' modules until an overload is compiled.
+This module is imported as soon as both Numba and any public function have been.
 """
 
 from collections.abc import Callable
@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import TypingError
+from numba.core.registry import cpu_target
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
@@ -19,7 +21,7 @@ from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._core.reducers.moments import Variance
 from numbaops._cpu import interface as cpu
 
-# These fill the registry. Numba would miss an overload that appears while it infers types.
+# These fill the registry.
 from numbaops._ops.order import quantiles  # noqa: F401
 from numbaops._ops.reductions import extremes, logic, moments, sums  # noqa: F401
 
@@ -92,3 +94,7 @@ for _entry in registered(Median).values():
     _register_median(*_entry)
 for _entry in registered(Quantile).values():
     _register_quantile(*_entry)
+
+# A function may be imported by Numba's own look-up of its name, after that has read the overloads.
+if global_compiler_lock.is_locked():
+    cpu_target.typing_context.refresh()

@@ -79,8 +79,8 @@ def post(
     key = function, *keywords, repr(_map_summaries(_rounded, described))
     if key not in _posted:
         _posted.add(key)
-        longest = _longest_axis([summary.shape for summary in summaries])
-        background.suggest(_rehearse, function, described, [*keywords], longest, pool.width())
+        lengths = _shortened([summary.shape for summary in summaries])
+        background.suggest(_rehearse, function, described, [*keywords], lengths, pool.width())
 
 
 def _describe(value: object, summaries: list[_Summary]) -> object:
@@ -134,16 +134,16 @@ def _map_summaries(change: Callable[[_Summary], object], described: object) -> o
     return change(described) if isinstance(described, _Summary) else described
 
 
-def _longest_axis(shapes: Sequence[tuple[int, ...]]) -> int:
-    """The length to which to cut the axes of all arrays alike, so that none is too large."""
-    longest = _MAX_SIZE
-    while any(math.prod(min(n, longest) for n in shape) > _MAX_SIZE for shape in shapes):
+def _shortened(shapes: Sequence[tuple[int, ...]]) -> dict[int, int]:
+    """What to make of each length of the arrays that are too large. Equal lengths stay equal."""
+    large, longest = [shape for shape in shapes if math.prod(shape) > _MAX_SIZE], _MAX_SIZE
+    while any(math.prod(min(n, longest) for n in shape) > _MAX_SIZE for shape in large):
         longest = longest * 3 // 4
-    return longest
+    return {n: min(n, longest) for shape in large for n in shape}
 
 
-def _synthesise(summary: _Summary, longest: int) -> np.ndarray:
-    dtype, shape = summary.dtype, [min(length, longest) for length in summary.shape]
+def _synthesise(summary: _Summary, lengths: Mapping[int, int]) -> np.ndarray:
+    dtype, shape = summary.dtype, [lengths.get(n, n) for n in summary.shape]
     size, rng = math.prod(shape), np.random.default_rng(0)
     count = min(1 << summary.distinct_bits, size)
     if summary.range_bits is None:
@@ -157,17 +157,21 @@ def _synthesise(summary: _Summary, longest: int) -> np.ndarray:
     if summary.has_nan:
         values[::10] = "NaT" if dtype.kind in "mM" else np.nan
 
-    lengths, step = [shape[k] for k in summary.axes], 1 + summary.is_strided
-    array = np.empty([*lengths, step], dtype)[..., 0].transpose(np.argsort(summary.axes).tolist())
+    stored, step = [shape[k] for k in summary.axes], 1 + summary.is_strided
+    array = np.empty([*stored, step], dtype)[..., 0].transpose(np.argsort(summary.axes).tolist())
     array[...] = values.reshape(shape)
     return array
 
 
 def _rehearse(
-    function: Callable[..., object], described: object, names: list[str], longest: int, threads: int
+    function: Callable[..., object],
+    described: object,
+    names: list[str],
+    lengths: Mapping[int, int],
+    threads: int,
 ) -> None:
     """Make the call in the compiler's process, with the methods of so many threads, but on one."""
-    arguments, options = _map_summaries(lambda x: _synthesise(x, longest), described)  # type: ignore[misc]
+    arguments, options = _map_summaries(lambda x: _synthesise(x, lengths), described)  # type: ignore[misc]
     pool.set_num_threads(threads)
     with pool.alone(), rules.closed(), warnings.catch_warnings(action="ignore"):
         function(*arguments, **dict(zip(names, options, strict=True)))

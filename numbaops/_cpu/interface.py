@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         weighted_sums,
     )
     from numbaops._cpu.bins.searchsorted import search
+    from numbaops._cpu.compile.background import suggest
     from numbaops._cpu.compile.jit import NotCompiled, has_alternative
     from numbaops._cpu.elementwise.evaluate import evaluate
     from numbaops._cpu.elementwise.evaluate import plan as formula_plan

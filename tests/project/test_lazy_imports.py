@@ -30,6 +30,10 @@ def test_importing_the_package_loads_next_to_nothing():
     assert not loaded & {"numpy", "llvmlite", "numba"}
 
 
+def test_importing_numba_loads_no_more():
+    assert "numbaops._ops" not in modules_after("import numbaops, numba")
+
+
 def test_every_name_is_found_and_no_other():
     everything = {}
     exec("from numbaops import *", everything)
@@ -62,3 +66,16 @@ def test_every_op_is_unpickled_by_a_process_that_has_not_imported_its_family():
 def test_a_library_is_hooked_whether_it_is_imported_before_us_or_after(library, check, order):
     pytest.importorskip(library)
     modules_after(f"import {', '.join(['numbaops', library][::order])}\n{check}")
+
+
+def test_a_warm_call_imports_neither_numba_nor_other_families():
+    code = "import numpy, numbaops; numbaops.nansum(numpy.ones(3, 'f4'))"
+    modules_after(code)
+    loaded = modules_after(code)
+    assert not loaded & {"numba", "ml_dtypes", "numbaops._calls.foreign.calling"}
+    assert {x.split(".")[2] for x in loaded if x.startswith("numbaops._ops.")} == {
+        "reductions",
+        "overloads",
+    }
+    others = {"bins", "factorize", "labels", "order", "sets", "sorting", "windows"}
+    assert not loaded & {f"numbaops._cpu.{name}" for name in others}

@@ -48,6 +48,7 @@ def _restore_zeros_and_nans(result: ndarray, a: ndarray, axis: int | None) -> No
     try:
         _compiled_restorer(a.shape, a.strides, a.dtype, axis)(result, a)
     except cpu.NotCompiled:
+        _request_restorer(a.dtype)
         if axis is not None:
             result, a = np.moveaxis(result, axis, -1), np.moveaxis(a, axis, -1)
         # A mask selects slice by slice, and each slice has as many before its sort as after.
@@ -58,6 +59,12 @@ def _restore_zeros_and_nans(result: ndarray, a: ndarray, axis: int | None) -> No
 def _compiled_restorer(*layout: object) -> Run:
     with setting(cpu.has_alternative, True):
         return cpu.zero_nan_plan(*layout)
+
+
+@functools.cache
+def _request_restorer(dtype: np.dtype) -> None:
+    """Ask for all the kernels that it needs, since a miss names only the first."""
+    cpu.suggest(cpu.zero_nan_plan, (2,), (dtype.itemsize,), dtype, 0)
 
 
 def distinct_finder(a: ndarray, with_counts: bool, equal_nan: bool) -> Run:
