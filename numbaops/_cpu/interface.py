@@ -42,6 +42,8 @@ if TYPE_CHECKING:
     from numbaops._cpu.fusion.folds import can_group as can_fuse_by
     from numbaops._cpu.fusion.folds import reduce_plan as fused_fold_plan
     from numbaops._cpu.fusion.folds import results_by as fused_results_by
+    from numbaops._cpu.indexing.integers import get_indexed, take_indexed
+    from numbaops._cpu.indexing.masks import argwhere, flatnonzero, get_masked, nonzero, set_masked
     from numbaops._cpu.labels.group_index import dense_range, members_by_group
     from numbaops._cpu.labels.nunique import distinct_by
     from numbaops._cpu.labels.quantiles import quantiles_by

@@ -1,0 +1,196 @@
+"""Copies between picked places of a large array, and consecutive places of a compact one.
+
+Elements are copied as bytes, so dtype, byte order and alignment don't matter. Axes that are
+contiguous in both arrays merge into *items*, each of which is one copy.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from llvmlite import ir
+
+from numbaops._cpu.compile import intrinsics
+from numbaops._cpu.compile.intrinsics import BYTE, WORD, Intrinsic, data_of
+from numbaops._cpu.compile.pointer_intrinsics import fetch, lowest_bit
+from numbaops._cpu.indexing.bitmap import WORD_BITS, Bitmap
+from numbaops._cpu.pointers.key_source import ARRAY, BLOCK, Addresses, index_block, read
+from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
+
+# Items of up to this many bytes get a kernel for their size. Larger ones repay a call of `memcpy`.
+_LARGEST_INLINED = 32
+# An inner loop over fewer items than this costs more than it gains by writing in order.
+_SHORT_LOOP = 8
+# Kernels take no negative scalars, so strides are passed modulo this.
+_WORD_RANGE = 1 << 64
+
+
+class Slab(NamedTuple):
+    """What one pick selects: the first byte of each of its items, in both arrays."""
+
+    large: np.ndarray
+    compact: np.ndarray
+    item_bytes: int
+
+
+def slab_of(large: np.ndarray, compact: np.ndarray) -> Slab:
+    """The items of two views of one shape, in the memory order of `compact`."""
+    order = sorted(
+        range(large.ndim), key=lambda k: (-abs(compact.strides[k]), -abs(large.strides[k]))
+    )
+    large, compact = large.transpose(order).squeeze(), compact.transpose(order).squeeze()
+    item_bytes = large.itemsize
+    while large.ndim and large.strides[-1] == compact.strides[-1] == item_bytes:
+        item_bytes *= large.shape[-1]
+        large, compact = large[..., 0], compact[..., 0]
+    return Slab(large, compact, item_bytes)
+
+
+def by_bitmap(
+    bitmap: Bitmap, places: np.ndarray, stride: int | None, slab: Slab, step: int, stores: bool
+) -> None:
+    """Copy a slab of one item from each hit among `places` or, if it `stores`, to each hit.
+
+    The places lie `stride` bytes apart, unless that is None. The compact items lie `step` apart.
+    """
+    large, compact = Addresses(places), Addresses(slab.compact)
+    arrays = bitmap.words, bitmap.offsets, large.words, compact.words
+    strides = (stride or 0) % _WORD_RANGE, step % _WORD_RANGE
+    kernel = _bitmap_kernel(_inlined(slab), stores)
+    kernel(bitmap.bounds, *arrays, *strides, stride is None, places.size, slab.item_bytes)
+
+
+def by_positions(
+    positions: np.ndarray,
+    length: int,
+    stride: int,
+    slab: Slab,
+    step: int,
+    stores: bool,
+    origin: int = 0,
+) -> bool:
+    """As `by_bitmap`, for any slab, at `origin` bytes plus each position times `stride`.
+
+    Return whether all the positions were valid indices for an axis of `length`.
+    """
+    large, compact, items = Addresses(slab.large), Addresses(slab.compact), slab.large.size
+    tiles = -(-positions.size // BLOCK) * -(-items // BLOCK)
+    tile_bytes = min(positions.size, BLOCK) * min(items, BLOCK) * slab.item_bytes
+    bounds = split(tiles, weight=-(-tile_bytes // slab.large.itemsize))
+    written, between_picks = (slab.large, stride) if stores else (slab.compact, step)
+    picks_inside = items < _SHORT_LOOP or (
+        positions.size >= _SHORT_LOOP and 0 < abs(between_picks) < abs(written.strides[-1])
+    )
+    offsets = [bytes_ % _WORD_RANGE for bytes_ in (origin, stride, step)]
+    sizes = length, positions.size, items, slab.item_bytes
+    kernel = _tile_kernel(_inlined(slab), stores)
+    return not kernel(bounds, positions, large.words, compact.words, *offsets, *sizes, picks_inside)
+
+
+def _inlined(slab: Slab) -> int:
+    return slab.item_bytes if slab.item_bytes <= _LARGEST_INLINED else 0
+
+
+def _copier(inlined: int, stores: bool) -> Intrinsic:
+    """An intrinsic `(large, compact, size)` that copies `inlined` bytes, or else `size`."""
+
+    def emit(builder: ir.IRBuilder, large: ir.Value, compact: ir.Value, size: ir.Value) -> None:
+        ends = (large, compact) if stores else (compact, large)
+        target, source = [intrinsics.pointer(builder, end, BYTE) for end in ends]
+        operands = target, source, WORD(inlined) if inlined else size, ir.IntType(1)(0)
+        intrinsics.call(builder, "llvm.memcpy.p0.p0.i64", ir.VoidType(), *operands)
+
+    return intrinsics.on_words(emit)
+
+
+@functools.cache
+def _bitmap_kernel(inlined: int, stores: bool) -> Kernel:
+    copy, copy_word = _copier(inlined, stores), _copier(WORD_BITS * inlined, stores)
+
+    def copy_hits(
+        chunk: int,
+        start: int,
+        stop: int,
+        words: Pointer,
+        offsets: Pointer,
+        large: Pointer,
+        compact: Pointer,
+        stride: Key,
+        step: Key,
+        is_irregular: int,
+        size: int,
+        item_bytes: int,
+    ) -> int:
+        addresses, base = index_block(), data_of(large[ARRAY])
+        cursor = data_of(compact[ARRAY]) + offsets[chunk] * signed(step)
+        for word in range(start, stop):
+            bits, at = words[word], word * WORD_BITS
+            if is_irregular and bits:
+                read(large, at, min(WORD_BITS, size - at), addresses)
+                while bits:
+                    copy(addresses[lowest_bit(bits)], cursor, item_bytes)
+                    cursor, bits = cursor + signed(step), bits & bits - 1
+            first = base + at * signed(stride)
+            if bits == -1 and signed(stride) == item_bytes and signed(step) == item_bytes:
+                copy_word(first, cursor, WORD_BITS * item_bytes)
+                cursor, bits = cursor + WORD_BITS * item_bytes, 0
+            while bits:
+                copy(first + lowest_bit(bits) * signed(stride), cursor, item_bytes)
+                cursor, bits = cursor + signed(step), bits & bits - 1
+        return 0
+
+    return Kernel(copy_hits, inlined, stores)
+
+
+@functools.cache
+def _tile_kernel(inlined: int, stores: bool) -> Kernel:
+    copy = _copier(inlined, stores)
+
+    def copy_tiles(
+        chunk: int,
+        start: int,
+        stop: int,
+        positions: Pointer,
+        large: Pointer,
+        compact: Pointer,
+        origin: Key,
+        stride: Key,
+        step: Key,
+        length: int,
+        picks: int,
+        items: int,
+        item_bytes: int,
+        picks_inside: int,
+    ) -> int:
+        """A tile is a block of picks by a block of items, so that transposing stays in cache."""
+        shifts, in_large, in_compact = index_block(), index_block(), index_block()
+        held = -1
+        for tile in range(start, stop):
+            row, column = divmod(tile, (picks + BLOCK - 1) // BLOCK)
+            height, width = min(BLOCK, items - row * BLOCK), min(BLOCK, picks - column * BLOCK)
+            if row != held:
+                read(large, row * BLOCK, height, in_large)
+                read(compact, row * BLOCK, height, in_compact)
+                held = row
+            outside = 0
+            for k in range(width):
+                index = signed(positions[column * BLOCK + k])
+                position = index + (length & index >> 63)
+                outside += np.uint64(position) >= np.uint64(length)
+                shifts[k] = signed(origin) + position * signed(stride)
+            if outside:
+                return 1
+            first = column * BLOCK * signed(step)
+            if picks_inside:
+                for i in range(height):
+                    one, other = in_large[i], in_compact[i] + first
+                    for k in range(width):
+                        copy(one + fetch(shifts, k), other + k * signed(step), item_bytes)
+            else:
+                for k in range(width):
+                    one, other = shifts[k], first + k * signed(step)
+                    for i in range(height):
+                        copy(one + fetch(in_large, i), other + fetch(in_compact, i), item_bytes)
+        return 0
+
+    return Kernel(copy_tiles, inlined, stores)

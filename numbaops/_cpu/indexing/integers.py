@@ -1,0 +1,61 @@
+"""Indexing by one integer array along one axis. An index out of range raises IndexError."""
+
+import numpy as np
+
+from numbaops._cpu.indexing import copying, payoff, results
+
+
+def get_indexed(array: np.ndarray, indices: np.ndarray, axis: int = 0) -> np.ndarray | None:
+    """`array[:, ..., :, indices]`, with `axis` colons."""
+    if not _takes(array, indices, axis, is_take=False):
+        return None
+    # The corner's strides matter, as the result may follow the order of the indices.
+    few = np.zeros_like(results.corner(indices))
+    return _gather(array, indices, axis, results.corner(array)[(slice(None),) * axis + (few,)])
+
+
+def take_indexed(
+    array: np.ndarray, indices: np.ndarray, axis: int | None = None
+) -> np.ndarray | None:
+    """`np.take(array, indices, axis)`."""
+    if type(array) is not np.ndarray:
+        return None
+    if axis is None and (array.flags.c_contiguous or array.ndim == 1):
+        array, axis = array.reshape(-1), 0
+    if axis is not None and axis < 0:
+        axis += array.ndim
+    if axis is None or not _takes(array, indices, axis, is_take=True):
+        return None
+    few = np.zeros_like(results.corner(indices))
+    return _gather(array, indices, axis, results.corner(array).take(few, axis))
+
+
+def _takes(array: np.ndarray, indices: np.ndarray, axis: int, is_take: bool) -> bool:
+    return (
+        results.is_copyable(array)
+        and 0 <= axis < array.ndim
+        and type(indices) is np.ndarray
+        and indices.dtype.kind in "iu"
+        and np.can_cast(indices.dtype, np.intp)
+        and indices.ndim > 0
+        and indices.size > 0
+        and payoff.of_indices(array, indices.size, axis, is_take)
+    )
+
+
+def _gather(array: np.ndarray, indices: np.ndarray, axis: int, miniature: np.ndarray) -> np.ndarray:
+    shape = *array.shape[:axis], *indices.shape, *array.shape[axis + 1 :]
+    out = results.empty_like_miniature(miniature, shape)
+    # The indices are walked in the order in which their results lie in memory.
+    steps = out.strides[axis : axis + indices.ndim]
+    order = sorted(range(indices.ndim), key=lambda k: -steps[k])
+    positions = np.require(indices.transpose(order), indices.dtype.newbyteorder("="), "CA").reshape(
+        -1
+    )
+    step = min((x for x, n in zip(steps, indices.shape, strict=True) if n > 1), default=0)
+
+    before, length = (slice(None),) * axis, array.shape[axis]
+    slab = copying.slab_of(array[*before, 0, ...], out[*before, *[0] * indices.ndim, ...])
+    if not copying.by_positions(positions, length, array.strides[axis], slab, step, stores=False):
+        raise IndexError(f"an index is out of bounds for axis {axis} with size {length}")
+    return out
