@@ -53,7 +53,8 @@ def test_the_api_page_has_every_public_name():
             if not name.startswith("_") and getattr(value, "__module__", "") == module.__name__
         }
         assert own <= {*module.__all__, "load_ipython_extension", "unload_ipython_extension"}
-        for name in module.__all__:
+        # The example of adding a reduction registers `squares`, which then has a ufunc.
+        for name in {*module.__all__} - {"squares"}:
             value = getattr(module, name)
             if isinstance(value, np.ufunc) or not (callable(value) or inspect.ismodule(value)):
                 assert f"`{name}`" in page
