@@ -32,6 +32,18 @@ def as_duration(dtype: np.dtype) -> np.dtype:
     return np.dtype(dtype.str.replace("M8", "m8")) if dtype.kind == "M" else dtype
 
 
+def ticks_in(duration: np.dtype, dtype: np.dtype) -> Fraction:
+    """How many ticks of the times of `dtype` one tick of a `duration` lasts."""
+    if "generic" in (np.datetime_data(duration)[0], np.datetime_data(dtype)[0]):
+        return Fraction(1)
+    if _is_calendar(duration) != _is_calendar(dtype):
+        raise TypeError(
+            f"{duration} has no equal in {dtype}, since months differ in length: give both in "
+            "months, or both in days"
+        )
+    return _tick(duration) / _tick(dtype)
+
+
 def or_nat(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """`array` as times of `dtype`, with NaT for each that is beyond its range or between ticks."""
     if not _changes_unit(array.dtype, dtype):

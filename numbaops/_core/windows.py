@@ -1,5 +1,6 @@
 """Moving windows: where they lie, how they are cut into tiles, and what a back end offers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -10,6 +11,13 @@ from numbaops._core.fold import Fold, State
 from numbaops._core.formulas import cast
 from numbaops._core.quantiles import Method
 from numbaops._core.types import BackendArray, Value
+from numbaops._core.window_bounds import Bounds, Interval
+
+# What can lie beyond the ends of a slice instead of gaps. The names are those of `scipy.ndimage`.
+MODES = ("reflect", "mirror", "nearest", "wrap")
+# A slab is this share of a back end's batch, so that its states stay in the cache. Their number is
+# limited, since each has to read past its ends.
+_SLABS_PER_BATCH, _MOST_SLABS = 8, 32
 
 
 class Span(NamedTuple):
@@ -27,6 +35,36 @@ class Span(NamedTuple):
         """The span of the results whose windows contain a given place."""
         return Span(self.after, self.before)
 
+    def shifted(self, places: int) -> "Span":
+        """The same windows, for results that are numbered from the one at `places`."""
+        return Span(self.before - places, self.after + places)
+
+
+class Extent(NamedTuple):
+    """How a window lies along one axis. Beyond the ends are gaps, unless there is a `mode`."""
+
+    axis: int
+    span: Span
+    mode: str | None = None
+
+
+def source_place(place: Value, length: Value, mode: str) -> Value:
+    """The place within a slice whose value stands at `place`, which may be beyond its ends."""
+    if mode == "nearest":
+        return np.minimum(np.maximum(place, 0), length - 1)
+    period = {"wrap": length, "reflect": 2 * length, "mirror": np.maximum(2 * length - 2, 1)}[mode]
+    # SIMD units and GPUs have no integer division. This one is exact for places below 2**52.
+    place = place - np.floor(place / period).astype(np.int64) * period
+    return np.where(place < length, place, period - place - int(mode == "reflect"))
+
+
+def slabs(shape: Sequence[int], axis: int, batch: int, rows: int = 1) -> list[tuple[int, int]]:
+    """Cut `axis` into runs of a multiple of `rows`, to bound the temporaries made for each."""
+    length, size = shape[axis], math.prod(shape)
+    count = min(-(-size * _SLABS_PER_BATCH // batch), _MOST_SLABS)
+    step = -(-length // (count * rows)) * rows
+    return [(start, min(start + step, length)) for start in range(0, length, step)]
+
 
 class Tiling(NamedTuple):
     """How results are computed `size` at a time, as in van Herk's method.
@@ -43,6 +81,11 @@ class Tiling(NamedTuple):
     early: int
     extra: int
     late: int
+
+    @classmethod
+    def of_blocks(cls, first: int, length: int) -> "Tiling":
+        """One result for each block of so many elements, from the place `first` on."""
+        return cls(1, length, first, length - 1, first + length - 1)
 
 
 @dataclass(frozen=True)
@@ -87,26 +130,72 @@ class Windowing(Protocol):
         axis: int,
         length: int,
         tiling: Tiling,
+        mode: str | None,
     ) -> int:
         """Write the results of a fold that commutes, and give the flag `OUT_OF_RANGE` or 0.
 
         The inputs broadcast to the outputs, but have `length` places along `axis`. Each is read in
-        the type of its pad, which stands for all beyond its ends. `carry` is empty, or has a state
-        per tile. An indexed fold gets float64 places: an element's, and as its last setting a
-        result's.
+        the type of its pad, which stands for all beyond its ends unless there is a `mode`. `carry`
+        is empty, or has a state per tile. An indexed fold gets float64 places: an element's, and as
+        its last setting a result's.
         """
 
     def moving_order(
         self,
         array: BackendArray,
         order: OrderStatistic,
+        extents: Sequence[Extent],
         *,
-        axis: int,
-        span: Span,
         q: float,
         min_count: int,
     ) -> BackendArray:
         """A new array with `order` of the values in each window."""
+
+    def window_bounds(
+        self, x: BackendArray, axis: int, interval: Interval, start: int, stop: int
+    ) -> Bounds:
+        """The bounds of the windows of the places from `start` up to `stop`. `x` doesn't fall."""
+
+    def leaf_size(self) -> int:
+        """How many values each leaf of the tree for `bounded` covers."""
+
+    def bounded(
+        self,
+        folds: tuple[Fold, Fold],
+        inputs: Sequence[BackendArray],
+        tree: Sequence[BackendArray],
+        bounds: Bounds,
+        outputs: Sequence[BackendArray],
+        *,
+        pads: State,
+        settings: tuple[float, ...],
+        axis: int,
+        length: int,
+    ) -> int:
+        """As `tiled`, for windows with these `bounds`. The outputs have just their results.
+
+        The second fold is the accurate variant of the first, and merges the states of the `tree`.
+        An indexed fold's last setting is its window's last place.
+        """
+
+    def bounded_order(
+        self,
+        array: BackendArray,
+        order: OrderStatistic,
+        bounds: Bounds,
+        out: BackendArray,
+        *,
+        axis: int,
+        q: float,
+        min_count: int,
+    ) -> None:
+        """Write `order` of the values between each pair of bounds."""
+
+    def narrow(self, array: BackendArray, axis: int, start: int, stop: int, /) -> BackendArray:
+        """A view of the places from `start` up to `stop` along `axis`."""
+
+    def pick(self, array: BackendArray, places: BackendArray, axis: int, /) -> BackendArray:
+        """As `np.take`. The places must exist."""
 
     def flip(self, array: BackendArray, axis: int, /) -> BackendArray:
         """A view that runs the other way along `axis`."""

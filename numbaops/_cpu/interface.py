@@ -69,8 +69,10 @@ if TYPE_CHECKING:
     from numbaops._cpu.sorting.stable import argsort, sort
     from numbaops._cpu.sorting.zero_nan_bits import plan as zero_nan_plan
     from numbaops._cpu.threads.pool import width as threads_at_once
+    from numbaops._cpu.windows.bounded_driver import bounded, leaf_size
+    from numbaops._cpu.windows.bounds import window_bounds
     from numbaops._cpu.windows.driver import tile_for, tiled
-    from numbaops._cpu.windows.order import moving_order
+    from numbaops._cpu.windows.order import bounded_order, moving_order, narrow, pick
 else:
     __getattr__ = on_first_use()
 

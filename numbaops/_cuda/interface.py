@@ -45,8 +45,9 @@ from numbaops._cuda.run_op import apply, replay, survey, to_device, to_host
 from numbaops._cuda.scans import accumulate, scan
 from numbaops._cuda.sets import index_in, index_of, isin, locate, unique, unique_consecutive
 from numbaops._cuda.sorting.radix import argsort, sort
+from numbaops._cuda.windows.bounded_driver import bounded, leaf_size, window_bounds
 from numbaops._cuda.windows.driver import tile_for, tiled
-from numbaops._cuda.windows.order import moving_order
+from numbaops._cuda.windows.order import bounded_order, moving_order, narrow
 
 
 def kernel_of(op: Op, /) -> Callable[..., Any]:

@@ -1,17 +1,19 @@
 """Windows and fills on the GPU."""
 
+import numpy as np
 import pytest
 
 import numbaops as nbo
 from tests.cuda.support.device_arrays import hold
 from tests.support.op_table import sample
-from tests.support.window_table import RUNNING, TABLE, WINDOWS, hostile
+from tests.support.window_table import RUNNING, TABLE, WINDOWS, bursts, hostile
 
 pytestmark = pytest.mark.cuda
 
 
 def check(row, *arrays, **options):
     def run(*arrays, **options):
+        options |= {"x": hold(options["x"])} if "x" in options else {}
         return nbo.to_host(row.function(*map(hold, arrays), **options))
 
     row.check(*arrays, run=run, **options)
@@ -33,6 +35,29 @@ def test_carried_cores(name, center, tune):
 @pytest.mark.parametrize("name", ["move_argmin", "move_rank", "move_median"])
 def test_long_integers(name):
     check(TABLE[name], sample((2, 8), "u8"), window=30, min_count=1, center=name == "move_median")
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("move_std", {"window": (3, 2), "axis": (0, 1), "mode": ("reflect", None)}),
+        ("move_sum", {"window": 45, "axis": 0, "mode": "mirror", "center": True}),
+        ("move_median", {"window": 4, "axis": 0, "mode": "wrap"}),
+        ("move_mean", {"window": 60, "axis": 0, "x": np.arange(80) ** 2 // 99}),
+        ("move_argmax", {"window": 2.5, "axis": 0, "x": bursts(80) / 2, "center": True}),
+    ],
+)
+def test_modes_several_axes_and_times(name, options):
+    check(TABLE[name], hostile((80, 2), "f4", wild=0.002), min_count=1, **options)
+
+
+def test_what_is_refused():
+    values = hold(np.ones((3, 3)))
+    for options in ({"axis": (0, 1)}, {"x": hold(np.arange(3))}):
+        with pytest.raises(NotImplementedError, match="don't run on a GPU"):
+            nbo.move_median(values, 2, **options)
+    with pytest.raises(ValueError, match="falls to 1 at place 2"):
+        nbo.move_sum(values, 2, x=hold(np.array([0, 2, 1])))
 
 
 @pytest.mark.usefixtures("small_device")

@@ -19,11 +19,47 @@ def wide(x):
     return x.astype("G" if x.dtype.kind == "c" else "g")
 
 
-def windows_of(x, window, axis=-1, center=False):
-    """Each result's window along one more axis, with NaN beyond the ends."""
-    after, pads = (window - 1) // 2 * center, [(0, 0)] * x.ndim
-    pads[axis] = window - 1 - after, after
-    return sliding_window_view(np.pad(x, pads, constant_values=np.nan), window, axis)
+_PAD_MODES = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
+
+
+def windows_of(values, window, axis=-1, center=False, mode=None, x=None):
+    """Each result's window along one more axis, with NaN for what is beyond the ends."""
+    if x is not None:
+        return _windows_by_time(
+            np.moveaxis(values, axis, -1), window, center, x, axis % values.ndim
+        )
+    axes = np.atleast_1d(axis) % values.ndim
+    sizes, modes = np.broadcast_to(window, axes.shape), np.broadcast_to(mode, axes.shape)
+    for own, size, beyond in zip(axes, sizes, modes, strict=True):
+        after, pads = (size - 1) // 2 * center, [(0, 0)] * values.ndim
+        pads[own] = size - 1 - after, after
+        how = {"mode": _PAD_MODES[beyond]} if beyond else {"constant_values": np.nan}
+        values = np.pad(values, pads, **how)
+    seen = sliding_window_view(values, sizes[np.argsort(axes)], tuple(np.sort(axes)))
+    return seen.reshape(*seen.shape[: values.ndim], -1)
+
+
+def _windows_by_time(rows, window, center, x, axis):
+    """Shorter windows are padded at their start."""
+    x = np.asarray(x) if np.ndim(x) == 1 else np.moveaxis(x, axis, -1)
+    own, other = x[..., None], x[..., None, :]
+    if x.dtype.kind == "f":
+        ahead = window / 2 * center
+        inside = (other > own - (window - ahead)) & (other <= own + ahead)
+    else:
+        twice = 2 * (other - own) - window * center
+        inside = (twice > -2 * window) & (twice <= 0 * window)
+    order = np.argsort(inside, kind="stable")[..., -inside.sum(-1).max() :]
+    order = np.broadcast_to(order, rows.shape + order.shape[-1:])
+    seen = np.take_along_axis(np.where(inside, rows[..., None, :], np.nan), order, -1)
+    return np.moveaxis(seen, -2, axis)
+
+
+def bursts(length, seed=0):
+    """Integer times with ties, dense stretches and long pauses."""
+    rng = np.random.default_rng(seed)
+    pace = np.repeat(rng.choice([0.05, 1, 10], length // 60 + 1), 60)[:length]
+    return np.cumsum(rng.poisson(pace) + 500 * (rng.random(length) < 0.004))
 
 
 def _place(reduce):
@@ -83,8 +119,11 @@ class Row:
     def evaluate(self, oracle, arrays, window, min_count=None, axis=-1, center=False, **own):
         arrays = np.broadcast_arrays(*map(wide, arrays))
         gaps = np.isnan(arrays).any(axis=0)
-        seen = [windows_of(np.where(gaps, np.nan, x), window, axis, center) for x in arrays]
-        least = min_count or window * (self.name != "move_count")
+        mode, x = own.pop("mode", None), own.pop("x", None)
+        seen = [
+            windows_of(np.where(gaps, np.nan, a), window, axis, center, mode, x) for a in arrays
+        ]
+        least = min_count or (seen[0].shape[-1] if x is None else 1) * (self.name != "move_count")
         return np.where((~np.isnan(seen[0])).sum(-1) < least, np.nan, oracle(*seen, **own))
 
     def dtype(self, *arrays):

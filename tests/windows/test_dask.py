@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
 from tests.reductions.test_dask import lazily
-from tests.support.window_table import RUNNING, WINDOWS, hostile
+from tests.support.window_table import RUNNING, TABLE, WINDOWS, bursts, hostile
 
 pytestmark = pytest.mark.draft_kernels
 
@@ -32,6 +32,34 @@ def test_windows_longer_than_chunks(turn):
     arrays = [hostile(SHAPE, seed=k + 2) for k in range(row.arrays)]
     for window, center in [(1, False), (8, True), ((6, 70)[turn % 2], turn % 4 > 1)]:
         row.check(*arrays, run=chunked(row), window=window, min_count=1, axis=0, center=center)
+
+
+@pytest.mark.parametrize("name", ["move_mean", "move_cov", "move_rank"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"window": 6, "axis": 0, "mode": "wrap"},
+        {"window": 80, "axis": 0, "mode": "mirror", "center": True},
+        {"window": (5, 2), "axis": (0, 1), "center": True},
+        {"window": (3, 4), "axis": (0, 1), "mode": ("reflect", "wrap")},
+        {"window": 4, "axis": 0, "x": bursts(SHAPE[0], 1), "center": True},
+        {"window": 4, "axis": 0, "x": np.stack([np.arange(SHAPE[0]) * k for k in range(3)], 1)},
+    ],
+)
+def test_modes_several_axes_and_times(name, options):
+    arrays = [hostile(SHAPE, seed=k + 2) for k in range(TABLE[name].arrays)]
+    TABLE[name].check(*arrays, run=chunked(TABLE[name]), min_count=1, **options)
+
+
+def test_a_coordinate_that_is_lazy_or_falls():
+    values, x = da.ones(6, chunks=2), np.array([0, 1, 1, 1, 2, 9])
+    for a in (values, np.ones(6)):
+        assert_array_equal(nbo.move_sum(a, 2, x=da.from_array(x, 3)), [1, 4, 4, 4, 4, 1])
+    x[4] = 0
+    with pytest.raises(ValueError, match="at place 4"):
+        nbo.move_sum(values, 2, x=x)
+    with pytest.raises(ValueError, match="at place 4"):
+        nbo.move_sum(values, 2, x=da.from_array(x, 2)).compute()
 
 
 @pytest.mark.parametrize("row", RUNNING, ids=str)

@@ -51,6 +51,26 @@ def test_against_differences(name, place):
         assert_allclose(graph.run(slope, {"x": X}), got)
 
 
+@pytest.mark.parametrize("name", ["move_mean", "move_std", "move_max", "move_cov"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"window": 4, "axis": 0, "mode": "reflect"},
+        {"window": (3, 2), "axis": (0, 1), "center": True},
+        {"window": (2, 5), "axis": (0, 1), "mode": ("nearest", "wrap")},
+        {"window": 5, "axis": 0, "x": np.arange(14) ** 2 // 9},
+        {"window": 0.4, "axis": 0, "x": np.arange(14) * 0.1, "center": True},
+    ],
+)
+def test_modes_several_axes_and_times(name, options, place):
+    def function(place, x):
+        arrays = (place(OTHER), x) if name == "move_cov" else (x,)
+        own = {"x": place(options["x"])} if "x" in options else {}
+        return getattr(nbo, name)(*arrays, min_count=2, **options | own)
+
+    check(function, place)
+
+
 @pytest.mark.parametrize(
     ("name", "options"), [("ffill", {}), ("interpolate", {"x": np.arange(14) ** 2})]
 )

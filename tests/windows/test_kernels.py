@@ -13,7 +13,7 @@ import numbaops as nbo
 from numbaops._core import plans
 from numbaops._cpu.windows import order_short
 from tests.support.op_table import LAYOUTS
-from tests.support.window_table import RUNNING, TABLE, WINDOWS, hostile, windows_of
+from tests.support.window_table import RUNNING, TABLE, WINDOWS, bursts, hostile, windows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:(All-NaN|Mean of empty|Degrees of freedom|invalid)")
 
@@ -187,3 +187,39 @@ def test_data_is_read_in_place(name, most, window, threads):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < most * x.nbytes
+
+
+@pytest.mark.parametrize(("name", "most"), [("move_std", 1.8), ("move_median", 1.9)])
+def test_a_long_series_with_bursts(name, most, threads):
+    values, x = hostile((1_200_000,), wild=0), bursts(1_200_000)
+    x[500_000:510_000] = x[500_000]
+    function, found = TABLE[name].function, []
+    for count in (1, 5, 2):
+        threads(count)
+        found.append(function(values, 300, x=x))
+    assert len({result.tobytes() for result in found}) == 1
+    for place in range(0, x.size, 4999):
+        start, stop = np.searchsorted(x, [x[place] - 300, x[place]], "right")
+        if not np.isnan(window := values[start:stop]).all():
+            assert_allclose(found[0][place], TABLE[name].oracle(window.astype("g")), rtol=1e-13)
+    tracemalloc.start()
+    function(values, 300, x=x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < most * values.nbytes
+
+
+@pytest.mark.parametrize("name", ["move_mean", "move_median"])
+def test_a_large_image_takes_little_memory_and_has_no_seams(name, threads):
+    image, found = hostile((2000, 1500), "f4", wild=0), []
+    options = {"window": (5, 3), "min_count": 1, "axis": (0, 1), "center": True, "mode": "reflect"}
+    for count in (1, 5, 2):
+        threads(count)
+        found.append(TABLE[name].function(image, **options))
+    assert len({result.tobytes() for result in found}) == 1
+    assert_array_equal(found[0][:, :8], TABLE[name].check(image[:, :9], **options)[:, :8])
+    tracemalloc.start()
+    TABLE[name].function(image, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * image.nbytes

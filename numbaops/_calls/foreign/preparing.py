@@ -17,7 +17,7 @@ from numbaops._core.dispatch import handler_of
 # The elements of these arguments belong to those of the data, so their labels must agree.
 _PAIRED = {"b", "x", "y", "weights", "where", "mean"}
 # In these arguments, as in the data, NaN means a gap.
-_TAKING_NAN = {"b", "y", "weights", "v", "test_elements"}
+_TAKING_NAN = {"b", "x", "y", "weights", "v", "test_elements"}
 
 
 def read(arguments: Arguments) -> dict[str, Column]:

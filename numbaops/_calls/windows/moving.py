@@ -1,29 +1,39 @@
 """The ops of moving windows.
 
-Their parameters are `window`, `min_count` (None if it wasn't given), an `axis` that isn't negative,
-`center`, and any of their own.
+Their arrays are the values, and then the coordinate `x` if there is one. Their parameters are
+`window`, `min_count` (None if it wasn't given), an `axis` that isn't negative, `center`, `mode`,
+and any of their own. Over several axes, `window`, `axis` and `mode` are tuples, in the axes'
+ascending order. With `x`, `window` is an `Interval`.
 """
 
 import functools
+import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from numbaops._calls.common import exact_casts
 from numbaops._calls.common.backends import cpu, cuda
 from numbaops._calls.common.functions import Function, Request
-from numbaops._calls.reductions import weights
-from numbaops._calls.windows import arguments, tiling
+from numbaops._calls.windows import arguments, timeline
+from numbaops._calls.windows.grid import Grid, grid_of, per_axis
 from numbaops._calls.windows.reducers import Bind
+from numbaops._calls.windows.tiling import Job
+from numbaops._calls.windows.timeline import Timeline
 from numbaops._core import dtypes, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
+from numbaops._core.fold import OUT_OF_RANGE, Fold, State
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
+from numbaops._core.overflow_retry import overflow_safe
+from numbaops._core.plans import planner
 from numbaops._core.quantiles import DISCRETE, MEDIAN, METHODS, Method
-from numbaops._core.types import AnyArray, Argument, Value
-from numbaops._core.windows import OrderStatistic, Span
+from numbaops._core.reducers.windows import WindowReducer
+from numbaops._core.types import AnyArray, Argument, BackendArray, Params, Value
+from numbaops._core.window_bounds import Interval
+from numbaops._core.windows import OrderStatistic
 
 REAL = "biuf"
 
@@ -47,10 +57,55 @@ class Along(Function):
         return self.run(cuda, *arrays, **params)
 
 
-def span_of(window: int, center: bool, length: int) -> Span:
-    """Where a window lies, cut to what can matter in a slice of this `length`."""
-    after = (window - 1) // 2 if center else 0
-    return Span(min(window - 1 - after, length), min(after, length))
+def values_among(arrays: Sequence[AnyArray], params: Params) -> Sequence[AnyArray]:
+    """An op's arrays without `x`."""
+    return arrays[:-1] if type(params["window"]) is Interval else arrays
+
+
+def windows_of(backend: Backend, arrays: Sequence[BackendArray], params: Params) -> Grid | Timeline:
+    """Where the windows of an op with these arrays lie. This checks the values of any `x`."""
+    window, axis = params["window"], params["axis"]
+    if type(window) is Interval:
+        timeline.check_coordinate(backend, arrays[-1], axis)
+        return Timeline(arrays[-1], axis, window)
+    shape = layout.broadcast_shapes(*[array.shape for array in arrays])
+    return grid_of(shape, window, axis, params["center"], params["mode"])
+
+
+def default_min_count(window: Interval | int | tuple[int, ...]) -> int:
+    """A window of places must be full, and one by time must have a value."""
+    return 1 if type(window) is Interval else math.prod(per_axis(window))
+
+
+def reduce_windows(
+    backend: Backend,
+    fold: WindowReducer,
+    inputs: Sequence[BackendArray],
+    settings: tuple[float, ...],
+    windows: Grid | Timeline,
+) -> list[BackendArray]:
+    """A new array for each result of `fold` over the windows of the broadcast inputs."""
+    shape = layout.broadcast_shapes(*[array.shape for array in inputs])
+    like = next((array for array in inputs if array.shape == shape), inputs[0])
+    pads, kinds, attempts = _facts(fold, len(settings) + fold.indexed)
+    outputs = [backend.empty_like(like, dtype=x, order="K", shape=shape) for x in kinds]
+    if 0 in shape:
+        return outputs
+    # A GPU can't report an overflow without a wait, so it always takes the safe variant.
+    for folds in attempts[not backend.is_synchronous() :]:
+        if not windows.reduce(Job(backend, *folds, inputs, pads, settings, outputs)) & OUT_OF_RANGE:
+            break
+    return outputs
+
+
+@planner
+def _facts(
+    fold: WindowReducer, settings: int
+) -> tuple[State, Sequence[np.dtype], list[tuple[Fold, Fold]]]:
+    """The pads, the results' dtypes, and the folds to try: plain, and then overflow-safe."""
+    plain = fold, fold.most_accurate()
+    safe = overflow_safe(plain[0]), overflow_safe(plain[1])
+    return fold.pads(), fold.result_dtypes(*[dtypes.FLOAT64] * settings), [plain, safe]
 
 
 def _is_rounded(value: Value) -> Value:
@@ -63,10 +118,11 @@ def _is_rounded(value: Value) -> Value:
 class Windowed(Along):
     """A moving window. `arrays` names its arrays, and `kinds` lists the dtypes that they can have.
 
-    If it `counts`, its result is float64, and by default even an empty window has one.
+    If it `counts`, its result is float64, and by default even an empty window has one. If it
+    `locates`, its result is a distance along the axis, so it takes only one axis.
     """
 
-    array_names = ("b",)
+    array_names = ("b", "x")
 
     def __init__(
         self,
@@ -76,27 +132,36 @@ class Windowed(Along):
         kinds: str = REAL,
         arrays: str = "a",
         counts: bool = False,
+        locates: bool = False,
     ) -> None:
         super().__init__(name, gradients)
-        self._kinds, self._arrays, self._counts = kinds, arrays, counts
+        self._kinds, self._arrays, self._counts, self._locates = kinds, arrays, counts, locates
 
     def accept(self, *required: Argument, **own: Argument) -> Request:
-        min_count, center = own.pop("min_count", None), own.pop("center", False)
         given = zip(self._arrays, required, strict=False)
         arrays = tuple(arguments.operand_of(self.name, *pair, self._kinds) for pair in given)
         window, *rest = required[len(arrays) :]
-        if (window := arguments.integer("window", window)) < 1:
-            raise ValueError(f"window must be at least 1, and is {window}")
-        if min_count is not None:
-            min_count = arguments.integer("min_count", min_count)
-            if not 1 <= min_count <= window:
-                raise ValueError(f"min_count must be from 1 to window ({window}), not {min_count}")
-        ndim = max(len(spec_of(x).shape) for x in arrays)
-        axis = arguments.axis_of(self.name, own.pop("axis", -1), ndim)
+        x, axis, mode = own.pop("x", None), own.pop("axis", -1), own.pop("mode", None)
+        center, ndim = bool(own.pop("center", False)), max(len(spec_of(x).shape) for x in arrays)
+        if x is None:
+            window, axis, mode = arguments.grid(self.name, window, axis, mode, ndim)
+            if self._locates and type(axis) is tuple:
+                raise ValueError(
+                    f"{self.name} counts places along one axis, and can't take several"
+                )
+        elif mode is not None or isinstance(axis, tuple | list):
+            raise ValueError("a window by x moves along one axis, and has no mode")
+        else:
+            axis = arguments.axis_of(self.name, axis, ndim)
         if len(arrays) == 2:
-            arrays = weights.paired(self._arrays, *arrays, axis)
-        params = {"window": window, "min_count": min_count, "axis": axis, "center": bool(center)}
-        params |= self.own_params(*rest, **own)
+            arrays = arguments.paired(self._arrays, *arrays, axis)
+        if x is not None:
+            arrays += (x := arguments.coordinate(self.name, x, axis, ndim),)
+            window = timeline.interval_of(window, spec_of(x).dtype, center)
+        most = None if x is not None else default_min_count(window)
+        min_count = arguments.min_count_of(own.pop("min_count", None), most)
+        params = {"window": window, "min_count": min_count, "axis": axis, "center": center}
+        params |= {"mode": mode} | self.own_params(*rest, **own)
         self.infer(*map(spec_of, arrays), **params)
         return Request(arrays, params)
 
@@ -106,24 +171,27 @@ class Windowed(Along):
             return {}
         return {"ddof": arguments.integer("ddof", own.get("ddof", self.defaults["ddof"]))}
 
-    def infer(
-        self, *arrays: AnyArray, window: int, min_count: Argument, axis: int, **others: Argument
-    ) -> Spec:
-        shape = layout.broadcast_shapes(*[array.shape for array in arrays])
-        least = self.min_count_for(window, None)
-        if min_count is None and shape[axis] is not None and least > shape[axis]:
-            raise ValueError(
-                f"window ({window}) is longer than the axis ({shape[axis]}): give min_count to "
-                "allow that"
-            )
-        return Spec(shape, self.dtype(*arrays))
+    def infer(self, *arrays: AnyArray, **params: Argument) -> Spec:
+        values = values_among(arrays, params)
+        shape = layout.broadcast_shapes(*[array.shape for array in values])
+        if values is not arrays:
+            arguments.check_coordinate_shape(arrays[-1].shape, shape, params["axis"])
+        elif params["min_count"] is None and not self._counts:
+            extents = [per_axis(params[name]) for name in ("window", "axis", "mode")]
+            for window, axis, mode in zip(*extents, strict=True):
+                if not mode and shape[axis] is not None and window > shape[axis]:
+                    raise ValueError(
+                        f"window ({window}) is longer than the axis ({shape[axis]}): give "
+                        "min_count to allow that"
+                    )
+        return Spec(shape, self.dtype(*values))
 
-    def dtype(self, *arrays: AnyArray) -> np.dtype:
+    def dtype(self, *values: AnyArray) -> np.dtype:
         """The result's dtype."""
-        return dtypes.FLOAT64 if self._counts else arguments.floating(*[x.dtype for x in arrays])
+        return dtypes.FLOAT64 if self._counts else arguments.floating(*[x.dtype for x in values])
 
-    def require_exact(self, backend: Backend, a: AnyArray) -> None:
-        """Raise if a float result would turn some integer of `a` into another one."""
+    def require_exact(self, backend: Backend, a: BackendArray, cause: str = "") -> None:
+        """Raise if a conversion to float64 would turn some integer of `a` into another one."""
         if not (a.size and dtypes.may_round(a.dtype, dtypes.FLOAT64)):
             return
         least, most = backend.extremes(a)
@@ -131,11 +199,12 @@ class Windowed(Along):
             return
         if backend.extremes(backend.evaluate(Formula(_is_rounded, dtypes.BOOL), a)).any():
             advice = "subtract an offset first, or find the values' places with move_argmax"
-            raise exact_casts.rounding_error(f"the NaN in the result of {self.name}", advice)
+            cause = cause or f"the NaN in the result of {self.name}"
+            raise exact_casts.rounding_error(cause, advice)
 
-    def min_count_for(self, window: int, min_count: int | None) -> int:
+    def min_count_for(self, params: Params) -> int:
         """How many values a window needs for a result."""
-        return min_count or (0 if self._counts else window)
+        return params["min_count"] or (0 if self._counts else default_min_count(params["window"]))
 
 
 class WindowFold(Windowed):
@@ -148,16 +217,16 @@ class WindowFold(Windowed):
         self._bind, self._picks = functools.lru_cache(bind), picks
 
     def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
-        window, axis, center = params["window"], params["axis"], params["center"]
+        values, windows = values_among(arrays, params), windows_of(backend, arrays, params)
         if self._picks:
-            self.require_exact(backend, arrays[0])
-        length = layout.broadcast_shapes(*[array.shape for array in arrays])[axis]
-        span, sources = span_of(window, center, length), [dtypes.native(x.dtype) for x in arrays]
-        fold = self._bind(tuple(sources), self.dtype(*arrays), span.size)
+            self.require_exact(backend, values[0])
+        sources = tuple([dtypes.native(x.dtype) for x in values])
+        fold = self._bind(sources, self.dtype(*values), windows.size)
         # A reducer needs either `ddof`, or the distance from a result to its window's end.
-        own = params.get("ddof", (window - 1) // 2 * center)
-        settings = self.min_count_for(window, params["min_count"]), own
-        return tiling.reduce_windows(backend, fold, arrays, settings, axis, span)[0]
+        own = params.get("ddof", 0)
+        if self._locates and params["center"] and values is arrays:
+            own = (params["window"] - 1) // 2
+        return reduce_windows(backend, fold, values, (self.min_count_for(params), own), windows)[0]
 
 
 class WindowOrder(Windowed):
@@ -177,13 +246,13 @@ class WindowOrder(Windowed):
         return {"q": q, "method": method}
 
     def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
-        (a,), window, axis = arrays, params["window"], params["axis"]
+        a, windows = arrays[0], windows_of(backend, arrays, params)
         method = Method(params["method"]) if "method" in params else self._method
         order = OrderStatistic(method, self.dtype(a))
         if not a.size:
             return backend.empty_like(a, dtype=order.result, order="K", shape=None)
         if params.get("method") in DISCRETE:
             self.require_exact(backend, a)
-        span = span_of(window, params["center"], a.shape[axis])
-        q, least = params.get("q", 0.5), self.min_count_for(window, params["min_count"])
-        return backend.moving_order(a, order, axis=axis, span=span, q=q, min_count=least)
+        elif not method and type(params["axis"]) is tuple:
+            self.require_exact(backend, a, f"{self.name} over several axes")
+        return windows.order(backend, a, order, params.get("q", 0.5), self.min_count_for(params))

@@ -12,14 +12,12 @@ import numpy as np
 
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Request
-from numbaops._calls.order.quantiles import may_equal
-from numbaops._calls.reductions import weights
 from numbaops._calls.scans import Scanner, scanner
 from numbaops._calls.windows import arguments
 from numbaops._calls.windows.moving import REAL, Along
 from numbaops._core import dtypes, formulas, keys
 from numbaops._core.backend import Backend
-from numbaops._core.dispatch import apply, spec_of
+from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
 from numbaops._core.reducers.ewm import Ewm
@@ -80,25 +78,14 @@ class Interpolation(Running):
         ndim = len(spec_of(a).shape)
         axis, unit = arguments.axis_of(self.name, axis, ndim), dtypes.INT64
         if x is not None:
-            x = arguments.operand_of(self.name, "x", x, "iufmM")
-            shape, unit = spec_of(x)
-            if len(shape) == 1 < ndim:
-                sources = tuple(0 if k == axis else None for k in range(ndim))
-                x = apply(weights.ARRANGE, (x,), {"sources": sources})
+            x = arguments.coordinate(self.name, x, axis, ndim)
+            unit = spec_of(x).dtype
             self.infer(spec_of(a), spec_of(x), axis=axis)
         return Request((a, x), {"axis": axis, "max_gap": _width(max_gap, unit)})
 
     def infer(self, a: AnyArray, *others: AnyArray, **params: Argument) -> Spec:
         for x in [x for x in others if x is not None]:
-            fits = [
-                may_equal((own,), (n,)) or (own == 1 and k != params["axis"])
-                for k, (own, n) in enumerate(zip(x.shape, a.shape, strict=False))
-            ]
-            if len(x.shape) != len(a.shape) or not all(fits):
-                raise ValueError(
-                    f"x of shape {x.shape} doesn't give a coordinate for each place along axis "
-                    f"{params['axis']} of the shape {a.shape}"
-                )
+            arguments.check_coordinate_shape(x.shape, a.shape, params["axis"])
         return super().infer(a)
 
     def scanned(

@@ -170,7 +170,7 @@ class MovingVariance(WindowReducer, Variance):
             return count, origin, total, squares
         offset = total / np.where(count == 0, 1.0, count)
         if self.indexed:
-            # Value nearer origin will do, so an offset that int64 can't hold is cut short.
+            # Any nearer origin will do, so an offset that int64 can't hold is cut short.
             whole = np.rint(np.minimum(np.maximum(offset, -(2.0**62)), 2.0**62))
             offset = whole.astype(np.int64).view(self.source)
         centre = origin + offset

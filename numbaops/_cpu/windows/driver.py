@@ -37,12 +37,13 @@ def tiled(
     axis: int,
     length: int,
     tiling: Tiling,
+    mode: str | None,
 ) -> int:
     """Write the results of each tile. See `Windowing`."""
     arrays = *inputs, *carry, *outputs
     padding = tuple([(pad.dtype, pad.tobytes()) for pad in pads])
     layouts, counts = tuple(map(layout.of, arrays)), (len(inputs), len(carry), len(settings))
-    return _plan(fold, layouts, padding, counts, axis, length, tiling)(settings, *arrays)
+    return _plan(fold, layouts, padding, counts, axis, length, tiling, mode)(settings, *arrays)
 
 
 @planner
@@ -54,6 +55,7 @@ def _plan(
     axis: int,
     length: int,
     tiling: Tiling,
+    mode: str | None,
 ) -> Callable[..., int]:
     (given, carried, settings), (size, step, early, extra, late) = counts, tiling
     results = arrays[-1].shape[axis]
@@ -64,7 +66,7 @@ def _plan(
     if carried:
         bands += ((late, places),)
     inputs = [
-        Buffer(k if k < given else None, np.frombuffer(pad, dtype)[0], bands, places, length)
+        Buffer(k if k < given else None, np.frombuffer(pad, dtype)[0], bands, places, length, mode)
         for k, (dtype, pad) in enumerate(padding)
     ]
     for k, field in enumerate(fold.identity()[:carried], given):

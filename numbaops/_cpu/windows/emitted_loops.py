@@ -64,11 +64,11 @@ def only_if(condition: Value) -> Iterator[None]:
 
 
 class Rows:
-    """Rows of `LANES` values from the address `start` on."""
+    """Rows of `lanes` values from the address `start` on."""
 
-    def __init__(self, start: Value, dtype: np.dtype) -> None:
+    def __init__(self, start: Value, dtype: np.dtype, lanes: int = LANES) -> None:
         self.start, self.dtype = start, dtype
-        self.emitter = Vectors(start.emitter.builder, LANES)
+        self.emitter = Vectors(start.emitter.builder, lanes)
 
     def __getitem__(self, row: Value) -> Value:
         return self.emitter.load(*self._place(row))
@@ -77,7 +77,7 @@ class Rows:
         self.emitter.store(value, *self._place(row))
 
     def _place(self, row: Value) -> tuple[Access, ir.Value, ir.Value]:
-        at = self.start + row * (LANES * self.dtype.itemsize)
+        at = self.start + row * (self.emitter.lanes * self.dtype.itemsize)
         return Access(self.dtype, 1), at.parts[0], WORD(self.dtype.itemsize)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from numbaops._core import dtypes, keys
 from numbaops._core.types import Value
+from numbaops._core.window_bounds import Bounds
 from numbaops._core.windows import OrderStatistic, Span
 from numbaops._cpu.compile import jit
-from numbaops._cpu.compile.intrinsics import WORD, call_address
+from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES, call_address, load
 from numbaops._cpu.compile.pointer_intrinsics import (
     address_of,
     advance,
@@ -19,14 +20,14 @@ from numbaops._cpu.compile.pointer_intrinsics import (
     pointer_to,
 )
 from numbaops._cpu.order.interpolate import decoded
-from numbaops._cpu.order.slice_buffers import Slices
-from numbaops._cpu.pointers.key_source import Source, read
+from numbaops._cpu.pointers.key_source import Addresses, Source, read
 from numbaops._cpu.pointers.launch import (
     NO_INDICES,
     Kernel,
     Key,
     Pointer,
     affordable_threads,
+    given,
     scratch_budget,
     split,
 )
@@ -41,55 +42,71 @@ _WINDOWS_PER_SEGMENT, _MIN_RESULTS = 3, 1024
 _BYTES_PER_VALUE = 33
 
 # The words of a job's `shape`.
-_LENGTH, _INNER, _ITEMSIZE, _BEFORE, _AFTER = range(5)
-_RESULTS, _SEGMENTS, _CAPACITY, _ROOM, _SHARE = range(5, 10)
+_LENGTH, _RESULTS, _OUT_STRIDE, _BEFORE, _SIZE, _STEP, _STOPS = range(7)
+_RUN, _RUNS, _CAPACITY, _ROOM, _SHARE = range(7, 12)
 _as_words = pointer_to(np.int64)
 
 
 def run(
-    array: np.ndarray, order: OrderStatistic, axis: int, span: Span, settings: tuple[float, int]
-) -> np.ndarray:
-    """The results, given the settings `q` and `min_count`."""
-    job = Slices(array, axis, order.result)
-    threads, results = _divide_work(job, span.size)
-    segments, capacity = -(-job.length // results), min(results + span.size, job.length)
+    lines: np.ndarray,
+    out: np.ndarray,
+    order: OrderStatistic,
+    settings: tuple[float, int],
+    windows: Span | Bounds,
+    step: int = 1,
+) -> None:
+    """Write the results along the last axis of `out`, given the settings `q` and `min_count`.
+
+    `lines` has the other axes of `out`, and then those of a slice, which is read in C order. Each
+    place of a span stands for `step` of its values. Bounds must be contiguous along the last axis.
+    """
+    count, slices = out.shape[-1], out.size // out.shape[-1]
+    length, starts, limits = lines.size // slices, None, [0, 0, 0, 0]
+    if isinstance(windows, Span):
+        longest = windows.size * step
+        limits[:3] = windows.before * step, longest, step
+    else:
+        longest = max(int((windows.stops - windows.starts).max()), 1)
+        starts = Addresses(np.broadcast_to(windows.starts[..., 0], out.shape[:-1]))
+        limits[3] = windows.stops.ctypes.data - windows.starts.ctypes.data
+    threads, results = _divide_work(lines.nbytes // step, slices, count * step, longest)
+    results = -(-results // step)
+    runs, capacity = -(-count // results), min(results * step + longest, length)
     room = max(radix.room(capacity, ordered=True), 3 * capacity)
     share = capacity + room + 2 * (capacity // 64 + 16) * 2
-    words = job.length, job.inner, order.result.itemsize, *span, results, segments, capacity, room
-    bounds = split(job.count * segments, threads, results)
+    words = length, count, out.strides[-1], *limits, results, runs, capacity, room, share
+    chunks = split(slices * runs, threads, results * step)
     ranks = NO_INDICES
     if order.method:
-        counts = np.arange(min(span.size, job.length) + 1, dtype=np.float64)
+        counts = np.arange((capacity if starts else min(longest, length)) + 1, dtype=np.float64)
         ranks = np.stack(order.method.locate(counts, settings[0])[:2], axis=1)
-    source = Source(job.moved)
-    finish = emitted_loops.address(_finish, order, dtypes.native(array.dtype))
+    source, targets = Source(lines), Addresses(out[..., 0])
     _segments(
-        bounds,
+        chunks,
         source.words,
-        np.array([*words, share], np.int64),
-        np.empty((len(bounds) - 1) * share, np.uint64),
+        starts.words if starts else NO_INDICES,
+        targets.words,
+        np.array(words, np.int64),
+        np.empty((len(chunks) - 1) * share, np.uint64),
         ranks,
         np.array(settings, np.float64),
-        job.memory,
-        keys.ceiling(array.dtype),
+        keys.ceiling(lines.dtype),
         radix.address(),
-        finish,
+        emitted_loops.address(_finish, order, dtypes.native(lines.dtype)),
     )
-    return job.result
 
 
-def _divide_work(job: Slices, window: int) -> tuple[int, int]:
-    """How many threads work, and how many results a segment has.
+def _divide_work(input_bytes: int, slices: int, length: int, window: int) -> tuple[int, int]:
+    """How many threads work, and by how many values a window moves in one run of results.
 
     Where memory is short, segments of two windows make the best use of it.
     """
-    input_bytes = job.moved.nbytes
-    threads = affordable_threads(min(2 * window, job.length) * _BYTES_PER_VALUE, input_bytes)
+    threads = affordable_threads((window + min(window, length)) * _BYTES_PER_VALUE, input_bytes)
     affordable = max(scratch_budget(input_bytes) // (threads * _BYTES_PER_VALUE) - window, window)
     # Even the longest windows are shared out, though each segment then sorts nearly all.
-    even = max(-(-job.length // -(-threads // job.count)), window // 4)
-    results = min(_WINDOWS_PER_SEGMENT * window, even, affordable)
-    return threads, min(max(results, _MIN_RESULTS), job.length)
+    even = max(-(-length // -(-threads // slices)), window // 4)
+    moves = min(_WINDOWS_PER_SEGMENT * window, even, affordable)
+    return threads, min(max(moves, _MIN_RESULTS), length)
 
 
 def _finish(order: OrderStatistic, dtype: np.dtype, *words: Value) -> None:
@@ -146,76 +163,110 @@ def _place_of(bits: Pointer, tree: Pointer, levels: int, rank: int) -> int:
     return place
 
 
+@jit.helper
+def _window(shape: Pointer, bounds: int, result: int) -> tuple[int, int]:
+    """A window's start and stop. `bounds` is the address of the slice's starts, if it has any."""
+    start = result * shape[_STEP] - shape[_BEFORE]
+    stop = start + shape[_SIZE]
+    if bounds:
+        at = bounds + result * WORD_BYTES
+        start, stop = load(at), load(at + shape[_STOPS])
+    return max(start, 0), stop
+
+
+@jit.helper
+def _segment_end(shape: Pointer, bounds: int, first: int, end: int) -> int:
+    """Where the results of a segment end. In a burst, they span only a few of their windows."""
+    if not bounds:
+        return end
+    low, stop = _window(shape, bounds, first)
+    size = stop - low + max(_WINDOWS_PER_SEGMENT * (stop - low), _MIN_RESULTS)
+    last, limit = first + 1, low + min(size, shape[_CAPACITY])
+    while last < end and _window(shape, bounds, last)[1] <= limit:
+        last += 1
+    return last
+
+
 @Kernel
 def _segments(
     thread: int,
     start: int,
     stop: int,
     source: Pointer,
+    starts: Pointer,
+    targets: Pointer,
     shape: Pointer,
     scratch: Pointer,
     ranks: Pointer,
     settings: Pointer,
-    out: Pointer,
     ceiling: Key,
     sorter: int,
     finish: int,
 ) -> int:
-    length, inner, before, after = shape[_LENGTH], shape[_INNER], shape[_BEFORE], shape[_AFTER]
+    length, capacity, is_rank = shape[_LENGTH], shape[_CAPACITY], not given(ranks)
     line = advance(scratch, thread * shape[_SHARE])
-    order = advance(line, shape[_CAPACITY])
+    order = advance(line, capacity)
     ascending, origins = _as_words(line), _as_words(order)
-    places, ends = advance(origins, shape[_CAPACITY]), advance(origins, 2 * shape[_CAPACITY])
-    bits, levels = advance(origins, shape[_ROOM]), 0
-    while 64 << levels <= shape[_CAPACITY]:
-        levels += 1
-    tree, is_rank = advance(bits, 1 << levels), address_of(ranks) == 0
+    places, ends = advance(origins, capacity), advance(origins, 2 * capacity)
+    bits = advance(origins, shape[_ROOM])
     for unit in range(start, stop):
-        number, segment = divmod(unit, shape[_SEGMENTS])
-        first = segment * shape[_RESULTS]
-        last = min(first + shape[_RESULTS], length)
-        low = max(first - before, 0)
-        size = min(last + after, length) - low
-        read(source, number * length + low, size, line)
-        radix.sort(sorter, line, size, order, advance(order, size))
-        present = 0
-        for i in range(size):
-            places[origins[i]] = i
-            present += line[i] <= ceiling
-        # For ranks, `origins` and `ends` get the bounds of each place's run of equal keys.
-        for i in range(size * is_rank):
-            j = size - 1 - i
-            origins[i] = origins[i - 1] if i and line[i] == line[i - 1] else i
-            ends[j] = ends[j + 1] if i and line[j] == line[j + 1] else j + 1
-        for i in range(2 << levels):
-            bits[i] = 0
+        number, run = divmod(unit, shape[_RUNS])
+        read(targets, number, 1, line)
+        out, bounds = ascending[0], 0
+        if given(starts):
+            read(starts, number, 1, line)
+            bounds = ascending[0]
+        first = run * shape[_RUN]
+        end = min(first + shape[_RUN], shape[_RESULTS])
+        while first < end:
+            last = _segment_end(shape, bounds, first, end)
+            # These limits also hold if another thread wrote to `x` while its bounds were found.
+            low = min(_window(shape, bounds, first)[0], length - 1)
+            size = max(min(_window(shape, bounds, last - 1)[1], length) - low, 1)
+            read(source, number * length + low, size, line)
+            radix.sort(sorter, line, size, order, advance(order, size))
+            present = levels = 0
+            for i in range(size):
+                places[origins[i]] = i
+                present += line[i] <= ceiling
+            # For ranks, `origins` and `ends` get the bounds of each place's run of equal keys.
+            for i in range(size * is_rank):
+                j = size - 1 - i
+                origins[i] = origins[i - 1] if i and line[i] == line[i - 1] else i
+                ends[j] = ends[j + 1] if i and line[j] == line[j + 1] else j + 1
+            while 64 << levels <= size:
+                levels += 1
+            tree = advance(bits, 1 << levels)
+            for i in range(2 << levels):
+                bits[i] = 0
 
-        outer, column = divmod(number, inner)
-        count = entered = left = 0
-        for i in range(first, last):
-            while entered < min(i + after + 1 - low, size):
-                change = (places[entered] - present) >> 63 & 1
-                _toggle(bits, tree, levels, places[entered], change)
-                count, entered = count + change, entered + 1
-            if left < i - before - low:
-                change = (places[left] - present) >> 63 & 1
-                _toggle(bits, tree, levels, places[left], -change)
-                count, left = count - change, left + 1
-            one = other = 0
-            if is_rank:
-                place = places[entered - 1]
-                one = _count_below(bits, tree, levels, origins[place]) - count
-                one += _count_below(bits, tree, levels, ends[place])
-                other = 1 if place >= present or i + after >= length else 0
-            elif count:
-                lower, upper = ranks[2 * count], ranks[2 * count + 1]
-                place = _place_of(bits, tree, levels, lower)
-                one = ascending[place]
-                rest = bits[place >> 6] & -1 << (place & 63) << upper - lower
-                if rest:
-                    other = ascending[(place & -64) + lowest_bit(rest)]
-                else:
-                    other = ascending[_place_of(bits, tree, levels, upper)]
-            target = address_of(out) + ((outer * length + i) * inner + column) * shape[_ITEMSIZE]
-            call_address(finish, count, one, other, target, address_of(settings))
+            count = entered = left = 0
+            for i in range(first, last):
+                begin, reach = _window(shape, bounds, i)
+                while entered < min(reach - low, size):
+                    change = (places[entered] - present) >> 63 & 1
+                    _toggle(bits, tree, levels, places[entered], change)
+                    count, entered = count + change, entered + 1
+                while left < min(begin - low, entered):
+                    change = (places[left] - present) >> 63 & 1
+                    _toggle(bits, tree, levels, places[left], -change)
+                    count, left = count - change, left + 1
+                one = other = 0
+                if count and is_rank:
+                    place = places[entered - 1]
+                    one = _count_below(bits, tree, levels, origins[place]) - count
+                    one += _count_below(bits, tree, levels, ends[place])
+                    other = 1 if place >= present or reach > length else 0
+                elif count:
+                    lower, upper = ranks[2 * count], ranks[2 * count + 1]
+                    place = _place_of(bits, tree, levels, lower)
+                    one = ascending[place]
+                    rest = bits[place >> 6] & -1 << (place & 63) << upper - lower
+                    if rest:
+                        other = ascending[(place & -64) + lowest_bit(rest)]
+                    else:
+                        other = ascending[_place_of(bits, tree, levels, upper)]
+                target = out + i * shape[_OUT_STRIDE]
+                call_address(finish, count, one, other, target, address_of(settings))
+            first = last
     return 0

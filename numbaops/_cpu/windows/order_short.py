@@ -1,4 +1,7 @@
-"""Quantiles and ranks of short windows. Each SIMD lane visits its whole window for each result."""
+"""Quantiles and ranks of short windows. Each SIMD lane visits its whole window for each result.
+
+A window over several axes has an input for each place of its cross section.
+"""
 
 from collections.abc import Callable
 
@@ -9,7 +12,7 @@ from numbaops._core.fold import State
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
 from numbaops._core.types import Value
-from numbaops._core.windows import OrderStatistic, Span
+from numbaops._core.windows import Extent, OrderStatistic
 from numbaops._cpu.compile.intrinsics import WORD
 from numbaops._cpu.simd.vectors import Access
 from numbaops._cpu.windows import emitted_loops, panels
@@ -20,7 +23,7 @@ from numbaops._cpu.windows.panels import Buffer
 _LONGEST_BYTES = 1024
 
 
-def _working_dtype(source: np.dtype) -> np.dtype:
+def working_dtype(source: np.dtype) -> np.dtype:
     """The float type to work in. It has NaN to pad with, and SIMD minima on every processor."""
     return dtypes.promote(dtypes.native(source), dtypes.FLOAT32)
 
@@ -29,30 +32,48 @@ def _working_dtype(source: np.dtype) -> np.dtype:
 def takes(source: np.dtype, window: int) -> bool:
     """Whether this method is exact, and the quicker."""
     is_rounded = source.kind in "iu" and source.itemsize == 8
-    return not is_rounded and window * _working_dtype(source).itemsize <= _LONGEST_BYTES
+    return not is_rounded and window * working_dtype(source).itemsize <= _LONGEST_BYTES
 
 
 @planner
-def plan(
-    order: OrderStatistic, array: Layout, out: Layout, axis: int, span: Span
-) -> Callable[..., int]:
-    """The job `((q, min_count), array, out)`."""
-    dtype = _working_dtype(array.dtype)
-    length, gap = array.shape[axis], dtype.type(np.nan)
-    shape = panels.cut((array, out), axis, length, 1, span.size)
+def plan(order: OrderStatistic, arrays: tuple[Layout, ...], extent: Extent) -> Callable[..., int]:
+    """The job `((q, min_count), *inputs, out)`. The inputs have one shape and dtype."""
+    (*inputs, out), (axis, span, mode) = arrays, extent
+    dtype, count = working_dtype(inputs[0].dtype), len(inputs)
+    length, results, gap = inputs[0].shape[axis], out.shape[axis], dtype.type(np.nan)
+    shape = panels.cut(arrays, axis, results, 1, span.size)
     # It starts with the window before the first.
-    read = Buffer(0, gap, ((-span.before - 1, shape.units + span.size),), shape.units, length)
-    written = Buffer(1, np.zeros((), out.dtype)[()], ((0, shape.units),), shape.units, length)
-    routine = emitted_loops.address(_quantiles if order.method else _ranks, order, dtype)
-    buffers = [read], [written], [Buffer(None, gap, ((0, span.size + 1),))]
-    return panels.plan(routine, (shape.units, span.size), (array, out), axis, shape, *buffers)
+    bands = ((-span.before - 1, shape.units + span.size),)
+    read = [Buffer(k, gap, bands, shape.units, length, mode) for k in range(count)]
+    written = Buffer(count, np.zeros((), out.dtype)[()], ((0, shape.units),), shape.units, results)
+    routine = emitted_loops.address(_quantiles if order.method else _ranks, order, dtype, count)
+    buffers = read, [written], [Buffer(None, gap, ((0, count * span.size + 1),))]
+    return panels.plan(routine, (shape.units, span.size), arrays, axis, shape, *buffers)
 
 
-def _operands(order: OrderStatistic, dtype: np.dtype, *arguments: Value) -> State:
-    memory, words, scalars, *_ = arguments
-    found, settings = words_at(words), words_at(scalars, np.float64, LANES)
-    rows = [Rows(memory + next(found), kind) for kind in (dtype, order.result, dtype)]
-    return *rows, next(found), next(found), next(settings), next(settings)
+class _Panel:
+    """The arguments of a routine, for so many `inputs`."""
+
+    def __init__(
+        self, order: OrderStatistic, dtype: np.dtype, inputs: int, *arguments: Value
+    ) -> None:
+        memory, words, scalars, *_ = arguments
+        found, settings = words_at(words), words_at(scalars, np.float64, LANES)
+        # The inputs are evenly spaced, and the output follows them.
+        starts = [memory + next(found) for _ in range(inputs + 2)]
+        self._first, self._pitch, self._inputs = starts[0], starts[1] - starts[0], inputs
+        self.out, self.ascending = Rows(starts[-2], order.result), Rows(starts[-1], dtype)
+        self.results, self.window = next(found), next(found)
+        self.q, self.min_count = next(settings), next(settings)
+        self.size, self.last = self.window * inputs, Rows(starts[inputs - 1], dtype)
+
+    def over_inputs(self, body: Callable[..., State], *state: Value) -> State:
+        """Emit `state = body(rows, *state)` for each input."""
+
+        def step(k: Value, *state: Value) -> State:
+            return body(Rows(self._first + k * self._pitch, self.last.dtype), *state)
+
+        return repeat(self._first.emitter.lift(self._inputs), step, *state)
 
 
 def _present(value: Value) -> Value:
@@ -64,22 +85,21 @@ def _nan_as_inf(value: Value) -> Value:
     return np.where(value < np.inf, value, np.inf)
 
 
-def _quantiles(order: OrderStatistic, dtype: np.dtype, *words: Value) -> None:
+def _quantiles(order: OrderStatistic, dtype: np.dtype, inputs: int, *words: Value) -> None:
     """Each lane keeps its window in order. One pass takes a value out and puts the next in."""
-    values, out, ascending, results, window, q, min_count = _operands(order, dtype, *words)
-    emitter, method = values.emitter, order.method
+    panel, method = _Panel(order, dtype, inputs, *words), order.method
+    ascending, emitter = panel.ascending, panel.ascending.emitter
     assert method
 
-    def insert(row: Value, count: Value) -> State:
+    def insert(value: Value, filled: Value, count: Value) -> State:
         def step(k: Value, rising: Value) -> State:
             ascending[k], rising = emitter.in_order(ascending[k], rising)
             return (rising,)
 
-        (ascending[row],) = repeat(row, step, _nan_as_inf(values[row]))
-        return (count + _present(values[row]),)
+        (ascending[filled],) = repeat(filled, step, _nan_as_inf(value))
+        return filled + 1, count + _present(value)
 
-    def replace(row: Value, count: Value) -> State:
-        old, new = values[row], values[row + window]
+    def replace(old: Value, new: Value, count: Value) -> State:
         count = count + (_present(new) - _present(old))
         old, new = _nan_as_inf(old), _nan_as_inf(new)
 
@@ -89,32 +109,45 @@ def _quantiles(order: OrderStatistic, dtype: np.dtype, *words: Value) -> None:
             ascending[k] = emitter.in_order(below, emitter.in_order(staying, new)[0])[1]
             return above, staying
 
-        repeat(window, step, ascending[0], emitter.lift(-np.inf, dtype))
-        *ranks, share = method.locate(count.astype(np.float64), q)
+        repeat(panel.size, step, ascending[0], emitter.lift(-np.inf, dtype))
+        return (count,)
+
+    def fill(row: Value, *state: Value) -> State:
+        return panel.over_inputs(lambda values, *state: insert(values[row], *state), *state)
+
+    def slide(row: Value, count: Value) -> State:
+        (count,) = panel.over_inputs(lambda x, n: replace(x[row], x[row + panel.window], n), count)
+        *ranks, share = method.locate(count.astype(np.float64), panel.q)
         columns = emitter.load(Access(None, None), ascending.start.parts[0], WORD(dtype.itemsize))
         low, high = (emitter.fetch(dtype, columns + x * (LANES * dtype.itemsize)) for x in ranks)
-        out[row] = order.quantile(low, high, share, count, min_count)
+        panel.out[row] = order.quantile(low, high, share, count, panel.min_count)
         return (count,)
 
-    ascending[window] = np.inf
-    repeat(results, replace, *repeat(window, insert, emitter.lift(0, dtype)))
+    ascending[panel.size] = np.inf
+    _, count = repeat(panel.window, fill, panel.size * 0, emitter.lift(0, dtype))
+    repeat(panel.results, slide, count)
 
 
-def _ranks(order: OrderStatistic, dtype: np.dtype, *words: Value) -> None:
-    values, out, _, results, window, _, min_count = _operands(order, dtype, *words)
-    whole = np.dtype(f"i{dtype.itemsize}")
+def _ranks(order: OrderStatistic, dtype: np.dtype, inputs: int, *words: Value) -> None:
+    panel, whole = _Panel(order, dtype, inputs, *words), np.dtype(f"i{dtype.itemsize}")
+    window, emitter = panel.window, panel.last.emitter
 
-    def rank(row: Value, count: Value) -> State:
-        last = values[row + window]
-        count = count + (_present(last) - _present(values[row]))
+    def fill(row: Value, count: Value) -> State:
+        return panel.over_inputs(lambda values, count: (count + _present(values[row]),), count)
 
-        def compare(k: Value, lead: Value) -> State:
-            other = values[row + 1 + k]
-            return (lead + (other < last).astype(whole) - (other > last).astype(whole),)
+    def slide(row: Value, count: Value) -> State:
+        last = panel.last[row + window]
 
-        (lead,) = repeat(window - 1, compare, values.emitter.lift(0, whole))
-        out[row] = order.rank(lead.astype(np.int32), count, np.isnan(last), min_count)
+        def visit(values: Rows, count: Value, lead: Value) -> State:
+            def compare(k: Value, lead: Value) -> State:
+                other = values[row + 1 + k]
+                return (lead + (other < last).astype(whole) - (other > last).astype(whole),)
+
+            count = count + (_present(values[row + window]) - _present(values[row]))
+            return count, *repeat(window, compare, lead)
+
+        count, lead = panel.over_inputs(visit, count, emitter.lift(0, whole))
+        panel.out[row] = order.rank(lead.astype(np.int32), count, np.isnan(last), panel.min_count)
         return (count,)
 
-    none = values.emitter.lift(0, dtype)
-    repeat(results, rank, *repeat(window, lambda k, count: (count + _present(values[k]),), none))
+    repeat(panel.results, slide, *repeat(window, fill, emitter.lift(0, dtype)))

@@ -11,6 +11,7 @@ import numpy as np
 
 from numbaops._core.formulas import cast
 from numbaops._core.types import Value
+from numbaops._core.windows import source_place
 from numbaops._cpu.compile.intrinsics import WORD, emit_prefetch
 from numbaops._cpu.simd.vectors import Access, Vectors
 from numbaops._cpu.windows import emitted_loops
@@ -32,10 +33,10 @@ class Copy(NamedTuple):
     ahead: Value
 
 
-def loader(source: Access, pad: np.generic) -> int:
-    """The copy into a panel, as the type of `pad`. That fills the places beyond a slice's ends."""
+def loader(source: Access, pad: np.generic, mode: str | None) -> int:
+    """The copy into a panel, as the type of `pad`. That or `mode` gives what is beyond the ends."""
     # The pad is passed as bytes, because NaN doesn't equal itself in a cache's key.
-    return emitted_loops.address(_load, source, pad.dtype, pad.tobytes())
+    return emitted_loops.address(_load, source, pad.dtype, pad.tobytes(), mode)
 
 
 def storer(target: Access) -> int:
@@ -43,7 +44,7 @@ def storer(target: Access) -> int:
     return emitted_loops.address(_store, target)
 
 
-def _load(source: Access, dtype: np.dtype, pad: bytes, *words: Value) -> None:
+def _load(source: Access, dtype: np.dtype, pad: bytes, mode: str | None, *words: Value) -> None:
     def whole(at: Value, stride: Value, row: Rows) -> None:
         row[0] = cast(row.emitter.load(source, at.parts[0], stride.parts[0]), dtype)
 
@@ -59,7 +60,7 @@ def _load(source: Access, dtype: np.dtype, pad: bytes, *words: Value) -> None:
         with only_if(exists):
             one.store(cast(one.load(source, at.parts[0], WORD(0)), dtype), *place)
 
-    _walk(whole, square, single, source, dtype, *words)
+    _walk(whole, square, single, source, dtype, mode, *words)
 
 
 def _store(target: Access, *words: Value) -> None:
@@ -80,7 +81,7 @@ def _store(target: Access, *words: Value) -> None:
             value = at.emitter.load(target, slot.parts[0], WORD(0))
             at.emitter.store(value, target, at.parts[0], WORD(0))
 
-    _walk(whole, square, single, target, dtype, *words)
+    _walk(whole, square, single, target, dtype, None, *words)
 
 
 def _walk(
@@ -89,6 +90,7 @@ def _walk(
     single: Callable[..., None],
     access: Access,
     dtype: np.dtype,
+    mode: str | None,
     address: Value,
     place: Value,
     lanes: Value,
@@ -129,7 +131,12 @@ def _walk(
             row = np.where(k < first, k, k + skipped)
             own = place + lane * copy.lane_places + row
             at = address + row * copy.row_stride + lane * copy.lane_stride
-            single(at, (lane < lanes) & (own >= 0) & (own < copy.length), start + row * row_bytes)
+            exists = lane < lanes
+            if not mode:
+                exists = exists & (own >= 0) & (own < copy.length)
+            elif access.dtype is not None:
+                at = at + (source_place(own, copy.length, mode) - own) * copy.row_stride
+            single(at, exists, start + row * row_bytes)
 
         repeat(copy.rows - skipped, one)
 

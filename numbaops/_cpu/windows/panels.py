@@ -45,6 +45,8 @@ class Buffer(NamedTuple):
     # The places from one segment to the next, and in the whole slice.
     step: int = 0
     length: int = 0
+    # For an input, what lies beyond the slices' ends if it isn't the pad.
+    mode: str | None = None
 
 
 class Segments(NamedTuple):
@@ -124,7 +126,7 @@ def plan(
         dtype = None if k is None else arrays[k].dtype
         access = Access(dtype, 1 if dtype and across == dtype.itemsize else None)
         copier = (
-            panel_copy.loader(access, buffer.pad)
+            panel_copy.loader(access, buffer.pad, buffer.mode)
             if number < len(inputs)
             else panel_copy.storer(access)
         )

@@ -1,1 +1,5 @@
-"""Moving windows on a GPU. `driver` runs any reducer, and `order` has quantiles and ranks."""
+"""Moving windows on a GPU.
+
+`driver` runs any reducer over windows of a fixed size, and `bounded_driver` over those by time.
+`order` has quantiles and ranks.
+"""

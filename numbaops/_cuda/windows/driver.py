@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from numbaops._core.fold import Fold, State, select
 from numbaops._core.formulas import cast
 from numbaops._core.stages import FromStates
 from numbaops._core.types import Value
-from numbaops._core.windows import Tiling
+from numbaops._core.windows import Tiling, source_place
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import cuda, factory, holding
+from numbaops._cuda.compile.compiler import Kernel, cuda, factory, holding
 from numbaops._cuda.device.arrays import Operand, View
 from numbaops._cuda.order.slices import on_device
 from numbaops._cuda.simt import operands, teams
@@ -41,6 +40,7 @@ def tiled(
     axis: int,
     length: int,
     tiling: Tiling,
+    mode: str | None,
 ) -> int:
     """Write the results of each tile. See `Windowing`."""
     views, full = [*map(on_device, inputs), *carry, *outputs], outputs[0].shape
@@ -57,6 +57,7 @@ def tiled(
         tuple([view.dtype for view in carry]),
         tuple([view.dtype for view in outputs]),
         tiling.size,
+        mode,
     )
     scalars = tuple(np.array(settings, np.float64).view(np.int64).tolist())
     places = *tiling[1:], length, full[axis]
@@ -73,15 +74,18 @@ def _tiling(
     carried: tuple[np.dtype, ...],
     results: tuple[np.dtype, ...],
     size: int,
-) -> Any:
+    mode: str | None,
+) -> Kernel:
     pads = tuple(np.frombuffer(pad, dtype)[0] for dtype, pad in padding)
 
     def element(cursor: Cursor, down: Value, place: Value, length: Value) -> State:
         inside = (place >= 0) & (place < length)
-        at = operands.advance(cursor[:-1], down, np.where(inside, place, 0))
+        source = source_place(place, length, mode) if mode else np.where(inside, place, 0)
+        at = operands.advance(cursor[:-1], down, source)
         values = [instructions.load(*pair)[0] for pair in zip(at, sources, strict=False)]
         given = zip([*values, place], pads, strict=False)
-        return select(inside, tuple(cast(value, pad.dtype) for value, pad in given), pads)
+        found = tuple(cast(value, pad.dtype) for value, pad in given)
+        return found if mode else select(inside, found, pads)
 
     @instructions.step
     def carry(cursor: Cursor, down: Value) -> State:

@@ -5,26 +5,59 @@ and follows the side that holds the value it seeks. So a slice takes a pass per 
 whatever the window.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.types import Value
-from numbaops._core.windows import OrderStatistic, Span
+from numbaops._core.windows import Extent, OrderStatistic, Span, source_place
 from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
+from numbaops._cuda.elementwise import evaluate
+from numbaops._cuda.gather import pick
 from numbaops._cuda.order import ranks, slices, sorts
 
 
+def narrow(array: View, axis: int, start: int, stop: int, /) -> View:
+    """A view of the places from `start` up to `stop` along `axis`."""
+    shape = *array.shape[:axis], stop - start, *array.shape[axis + 1 :]
+    return array.part(shape, array.strides, start * array.strides[axis])
+
+
+def bounded_order(*operands: object, **params: object) -> NoReturn:
+    """There is no kernel for this, nor for windows over several axes."""
+    raise NotImplementedError(
+        "moving quantiles and ranks by x, or over several axes, don't run on a GPU: move the array "
+        "with numbaops.to_host first"
+    )
+
+
 def moving_order(
-    array: View, order: OrderStatistic, *, axis: int, span: Span, q: float, min_count: int
+    array: View, order: OrderStatistic, extents: Sequence[Extent], *, q: float, min_count: int
 ) -> View:
     """`order` of the values in each window."""
+    (axis, span, mode), *others = extents
+    if others:
+        bounded_order()
+    if not mode:
+        return _within_slices(array, order, axis, span, q, min_count)
+    length = array.shape[axis]
+    places = source_place(np.arange(-span.before, length + span.after), length, mode)
+    found = _within_slices(pick(array, dense.listed(places), axis), order, axis, span, q, min_count)
+    inside = narrow(found, axis, span.before, span.before + length)
+    return evaluate.copy(inside, slices.new_result(array, axis, order.result))
+
+
+def _within_slices(
+    array: View, order: OrderStatistic, axis: int, span: Span, q: float, min_count: int
+) -> View:
     rows, size, length = slices.along_one(array, axis), array.size, array.shape[axis]
     kind, last = dense.position_dtype(size), len(array.shape) - 1
     # Equal values share a rank, which is their first place in order. Gaps come last.

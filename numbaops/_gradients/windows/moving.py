@@ -10,14 +10,22 @@ from collections.abc import Callable
 import numpy as np
 
 from numbaops._calls.common.backends import on_both
-from numbaops._calls.windows import tiling
-from numbaops._calls.windows.moving import span_of
+from numbaops._calls.windows.grid import Grid
+from numbaops._calls.windows.moving import (
+    default_min_count,
+    reduce_windows,
+    values_among,
+    windows_of,
+)
+from numbaops._calls.windows.timeline import Timeline
 from numbaops._core import derivatives, dtypes, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dtypes import FLOAT64
 from numbaops._core.formulas import Formula
+from numbaops._core.group_codes import Coded
 from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.reducers.fits import Correlation
+from numbaops._core.reducers.sums import Sum
 from numbaops._core.reducers.windows import (
     MovingCount,
     MovingPair,
@@ -26,7 +34,8 @@ from numbaops._core.reducers.windows import (
     TiedExtreme,
     WindowReducer,
 )
-from numbaops._core.types import Argument, BackendArray, Value
+from numbaops._core.types import Argument, BackendArray, Params, Value
+from numbaops._core.windows import source_place
 from numbaops._gradients import backward
 
 _WIDE = FLOAT64, FLOAT64
@@ -35,10 +44,9 @@ _WIDE = FLOAT64, FLOAT64
 class _Call:
     """The windows of a call, on a back end. All of the work is in float64."""
 
-    def __init__(self, backend: Backend, length: int, **params: Argument) -> None:
-        self._backend, self._axis = backend, params["axis"]
-        self._span = span_of(params["window"], params["center"], length)
-        self._least, self.ddof = params["min_count"] or params["window"], params.get("ddof", 0)
+    def __init__(self, backend: Backend, windows: Grid | Timeline, params: Params) -> None:
+        self._backend, self._windows, self.ddof = backend, windows, params.get("ddof", 0)
+        self._least = params["min_count"] or default_min_count(params["window"])
 
     def apply(self, function: Callable[..., BackendArray], *arrays: BackendArray) -> BackendArray:
         arrays = tuple(np.array(x, FLOAT64) if isinstance(x, int) else x for x in arrays)
@@ -46,14 +54,11 @@ class _Call:
 
     def over(self, fold: WindowReducer, *arrays: BackendArray) -> list[BackendArray]:
         """The results of each window."""
-        settings = self._least, self.ddof
-        return tiling.reduce_windows(self._backend, fold, arrays, settings, self._axis, self._span)
+        return reduce_windows(self._backend, fold, arrays, (self._least, self.ddof), self._windows)
 
     def back(self, fold: WindowReducer, *arrays: BackendArray) -> list[BackendArray]:
         """For each element, the results over the windows that hold it."""
-        return tiling.reduce_windows(
-            self._backend, fold, arrays, (0, 0), self._axis, self._span.mirrored()
-        )
+        return reduce_windows(self._backend, fold, arrays, (0, 0), self._windows.mirrored())
 
     def sum_back(self, shares: BackendArray) -> BackendArray:
         """For each element, the sum of its windows' `shares`."""
@@ -140,20 +145,39 @@ def _correlation(
     return call.apply(np.subtract, *terms)
 
 
+def _if_inside(upstream: Value, place: Value, source: Value) -> Value:
+    return np.where(place == source, upstream.astype(np.float64), 0.0)
+
+
 def _run(backend: Backend, *operands: BackendArray, **params: Argument) -> BackendArray:
     upstream, *arrays = operands
-    call = _Call(backend, upstream.shape[params["axis"]], **params)
-    dtype = _infer(upstream, *arrays).dtype
-    if len(arrays) > 1:
-        arrays = [call.apply(_if_paired, *pair) for pair in (arrays, arrays[::-1])]
-    found = params["how"](call, upstream, *arrays)
-    return backend.evaluate(Formula(derivatives.unless_nan, dtype), arrays[0], found)
+    dtype, windows = _infer(*operands, **params).dtype, windows_of(backend, arrays, params)
+    call, (a, *others) = _Call(backend, windows, params), values_among(arrays, params)
+    if others:
+        a, others = call.apply(_if_paired, a, *others), [call.apply(_if_paired, *others, a)]
+    # What a mode puts beyond the ends is copied there, and each copy's gradient goes to its source.
+    values, copied = [a, *others], []
+    for axis, span, mode in windows.extents if isinstance(windows, Grid) and a.size else ():
+        if mode:
+            length, trailing = a.shape[axis], (1,) * (len(a.shape) - axis - 1)
+            places = np.arange(-span.before, length + span.after)
+            sources = source_place(places, length, mode)
+            codes = backend.send_indices(sources)
+            upstream, *values = (backend.pick(x, codes, axis) for x in (upstream, *values))
+            pair = [backend.send_indices(x.reshape(-1, *trailing)) for x in (places, sources)]
+            upstream = call.apply(_if_inside, upstream, *pair)
+            copied.append(((axis,), Coded(codes, length)))
+    found = params["how"](call, upstream, *values)
+    for axes, coded in copied:
+        _, found = backend.results_by(Sum(*_WIDE), [found], [np.zeros(())], axes, coded)
+    return backend.evaluate(Formula(derivatives.unless_nan, dtype), a, found)
 
 
 def _infer(upstream: BackendArray, *arrays: BackendArray, **params: Argument) -> Spec:
     # The gradient of one of two arrays stays float64 until it is summed over broadcast axes.
-    dtype = FLOAT64 if len(arrays) > 1 else dtypes.native(arrays[0].dtype)
-    return Spec(layout.broadcast_shapes(*[array.shape for array in arrays]), dtype)
+    values = values_among(arrays, params)
+    dtype = FLOAT64 if len(values) > 1 else dtypes.native(values[0].dtype)
+    return Spec(layout.broadcast_shapes(*[array.shape for array in values]), dtype)
 
 
 _BACK = Op("window_gradient", _infer, *on_both(_run), backward.final(3))
@@ -161,7 +185,8 @@ _BACK = Op("window_gradient", _infer, *on_both(_run), backward.final(3))
 
 def _rule(how: Callable[..., BackendArray]) -> Rule:
     def rule(step: Step) -> BackendArray:
-        arrays = step.arrays[::-1] if step.position else step.arrays
+        arrays = list(step.arrays)
+        arrays.insert(0, arrays.pop(step.position))
         return backward.call(_BACK, step.upstream, *arrays, how=how, **step.params)
 
     return rule

@@ -9,7 +9,7 @@ from numbaops._calls.windows.scans import Exponential
 from numbaops._core.reducers.ewm import EwmSum, EwmVariance, ewm_mean
 from numbaops._gradients.windows import scans as gradients
 from numbaops._ops.overloads import windows as typed
-from numbaops._ops.windows.parameters import documented
+from numbaops._ops.windows.parameters import ONE_AXIS, documented
 
 SUM = Exponential("move_exp_nansum", EwmSum, gradients.SUM)
 MEAN = Exponential("move_exp_nanmean", ewm_mean, gradients.MEAN)
@@ -19,7 +19,7 @@ STD = Exponential("move_exp_nanstd", partial(EwmVariance, root=True), gradients.
 
 @typed.floating
 @public(SUM)
-@documented()
+@documented(axis=ONE_AXIS)
 def move_exp_nansum(a: ArrayLike, *, alpha: float, min_weight: float = 0, axis: int = -1) -> Result:
     """The exponentially weighted sum of the values so far.
 
@@ -32,7 +32,7 @@ def move_exp_nansum(a: ArrayLike, *, alpha: float, min_weight: float = 0, axis: 
 
 @typed.floating
 @public(MEAN)
-@documented()
+@documented(axis=ONE_AXIS)
 def move_exp_nanmean(
     a: ArrayLike, *, alpha: float, min_weight: float = 0, axis: int = -1
 ) -> Result:
@@ -47,7 +47,7 @@ def move_exp_nanmean(
 
 @typed.floating
 @public(VAR)
-@documented()
+@documented(axis=ONE_AXIS)
 def move_exp_nanvar(a: ArrayLike, *, alpha: float, min_weight: float = 0, axis: int = -1) -> Result:
     """The exponentially weighted variance of the values so far, corrected for bias.
 
@@ -60,7 +60,7 @@ def move_exp_nanvar(a: ArrayLike, *, alpha: float, min_weight: float = 0, axis: 
 
 @typed.floating
 @public(STD)
-@documented()
+@documented(axis=ONE_AXIS)
 def move_exp_nanstd(a: ArrayLike, *, alpha: float, min_weight: float = 0, axis: int = -1) -> Result:
     """The square root of `move_exp_nanvar`.
 

@@ -8,7 +8,7 @@ from numbaops._calls.windows.moving import WindowFold
 from numbaops._core.reducers.fits import Correlation, Covariance
 from numbaops._gradients.windows import moving as gradients
 from numbaops._ops.overloads import windows as typed
-from numbaops._ops.windows.parameters import documented
+from numbaops._ops.windows.parameters import Mode, Window, WindowAxis, documented
 
 SUM = WindowFold("move_sum", reducers.total(mean=False), gradients.SUM, kinds="biufc")
 MEAN = WindowFold("move_mean", reducers.total(mean=True), gradients.MEAN, kinds="biufc")
@@ -25,7 +25,14 @@ CORR = WindowFold(
 @public(SUM)
 @documented()
 def move_sum(
-    a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
+    a: ArrayLike,
+    window: Window,
+    min_count: int | None = None,
+    axis: WindowAxis = -1,
+    *,
+    center: bool = False,
+    x: ArrayLike | None = None,
+    mode: Mode = None,
 ) -> Result:
     """The sum of each moving window.
 
@@ -33,14 +40,21 @@ def move_sum(
         >>> nbo.move_sum([1, np.inf, 2, 3, 4], 2)
         array([nan, inf, inf,  5.,  7.])
     """
-    return call(SUM, a, window, min_count, axis, center)
+    return call(SUM, a, window, min_count, axis, center, x, mode)
 
 
 @typed.floating
 @public(MEAN)
 @documented()
 def move_mean(
-    a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
+    a: ArrayLike,
+    window: Window,
+    min_count: int | None = None,
+    axis: WindowAxis = -1,
+    *,
+    center: bool = False,
+    x: ArrayLike | None = None,
+    mode: Mode = None,
 ) -> Result:
     """The mean of each moving window.
 
@@ -48,13 +62,20 @@ def move_mean(
         >>> nbo.move_mean([1, 1e36, 2, 4, np.nan], 2, min_count=1)[3:]
         array([3., 4.])
     """
-    return call(MEAN, a, window, min_count, axis, center)
+    return call(MEAN, a, window, min_count, axis, center, x, mode)
 
 
 @public(COUNT)
 @documented(min_count="The fewest values that give a result other than NaN. The default is none.")
 def move_count(
-    a: ArrayLike, window: int, min_count: int | None = None, axis: int = -1, *, center: bool = False
+    a: ArrayLike,
+    window: Window,
+    min_count: int | None = None,
+    axis: WindowAxis = -1,
+    *,
+    center: bool = False,
+    x: ArrayLike | None = None,
+    mode: Mode = None,
 ) -> Result:
     """How many values each moving window has, as float64.
 
@@ -62,7 +83,7 @@ def move_count(
         >>> nbo.move_count([1, np.nan, 2, 3], 2)
         array([1., 1., 1., 2.])
     """
-    return call(COUNT, a, window, min_count, axis, center)
+    return call(COUNT, a, window, min_count, axis, center, x, mode)
 
 
 @typed.floating
@@ -70,12 +91,14 @@ def move_count(
 @documented()
 def move_var(
     a: ArrayLike,
-    window: int,
+    window: Window,
     min_count: int | None = None,
-    axis: int = -1,
+    axis: WindowAxis = -1,
     ddof: int = 0,
     *,
     center: bool = False,
+    x: ArrayLike | None = None,
+    mode: Mode = None,
 ) -> Result:
     """The variance of each moving window.
 
@@ -83,7 +106,7 @@ def move_var(
         >>> nbo.move_var([1, 3, 3, 7], 2)
         array([nan,  1.,  0.,  4.])
     """
-    return call(VAR, a, window, min_count, axis, ddof, center)
+    return call(VAR, a, window, min_count, axis, ddof, center, x, mode)
 
 
 @typed.floating
@@ -91,12 +114,14 @@ def move_var(
 @documented()
 def move_std(
     a: ArrayLike,
-    window: int,
+    window: Window,
     min_count: int | None = None,
-    axis: int = -1,
+    axis: WindowAxis = -1,
     ddof: int = 0,
     *,
     center: bool = False,
+    x: ArrayLike | None = None,
+    mode: Mode = None,
 ) -> Result:
     """The standard deviation of each moving window.
 
@@ -104,7 +129,7 @@ def move_std(
         >>> nbo.move_std([1, 3, 3, 7], 2)
         array([nan,  1.,  0.,  2.])
     """
-    return call(STD, a, window, min_count, axis, ddof, center)
+    return call(STD, a, window, min_count, axis, ddof, center, x, mode)
 
 
 @public(COV)
@@ -112,12 +137,14 @@ def move_std(
 def move_cov(
     a: ArrayLike,
     b: ArrayLike,
-    window: int,
+    window: Window,
     min_count: int | None = None,
-    axis: int = -1,
+    axis: WindowAxis = -1,
     ddof: int = 1,
     *,
     center: bool = False,
+    x: ArrayLike | None = None,
+    mode: Mode = None,
 ) -> Result:
     """The covariance in each moving window, over the pairs present.
 
@@ -125,7 +152,7 @@ def move_cov(
         >>> nbo.move_cov([1, 3, 5], [2, 6, 4], 2)
         array([nan,  4., -2.])
     """
-    return call(COV, a, b, window, min_count, axis, ddof, center)
+    return call(COV, a, b, window, min_count, axis, ddof, center, x, mode)
 
 
 @public(CORR)
@@ -133,11 +160,13 @@ def move_cov(
 def move_corr(
     a: ArrayLike,
     b: ArrayLike,
-    window: int,
+    window: Window,
     min_count: int | None = None,
-    axis: int = -1,
+    axis: WindowAxis = -1,
     *,
     center: bool = False,
+    x: ArrayLike | None = None,
+    mode: Mode = None,
 ) -> Result:
     """Pearson's correlation in each moving window, over the pairs present.
 
@@ -145,4 +174,4 @@ def move_corr(
         >>> nbo.move_corr([1, 3, 5], [2, 6, 4], 2)
         array([nan,  1., -1.])
     """
-    return call(CORR, a, b, window, min_count, axis, center)
+    return call(CORR, a, b, window, min_count, axis, center, x, mode)
