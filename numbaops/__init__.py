@@ -99,6 +99,7 @@ if _TYPE_CHECKING:
         move_quantile,
         move_rank,
     )
+    from numbaops._ops.windows.skew_kurt import move_kurt, move_skew
 else:
     __getattr__ = _imports.on_first_use()
 
@@ -149,12 +150,14 @@ __all__ = [
     "move_exp_nanstd",
     "move_exp_nansum",
     "move_exp_nanvar",
+    "move_kurt",
     "move_max",
     "move_mean",
     "move_median",
     "move_min",
     "move_quantile",
     "move_rank",
+    "move_skew",
     "move_std",
     "move_sum",
     "move_var",

@@ -12,7 +12,7 @@ from numbaops._calls.common.backends import cpu
 from numbaops._calls.reductions.tasks import Task
 from numbaops._calls.windows.grid import grid_of, per_axis
 from numbaops._calls.windows.moving import Windowed, values_among
-from numbaops._calls.windows.scans import Running
+from numbaops._calls.windows.scans import Running, check_monotonic
 from numbaops._calls.windows.timeline import check_coordinate
 from numbaops._core import dtypes
 from numbaops._core.fold import Fold
@@ -162,6 +162,14 @@ def _of_block(
     return op.cpu(*parts, **params)[kept]
 
 
+def _checked(x: AnyArray, axis: int) -> AnyArray:
+    """The coordinate of an interpolation. A lazy one is checked when it is computed."""
+    check = functools.partial(check_monotonic, cpu, axis=axis)
+    if not isinstance(x, da.Array):
+        return check(x)
+    return x.rechunk({axis: -1}).map_blocks(check, meta=x._meta)
+
+
 def scanned(op: Running, a: AnyArray, *others: AnyArray, **params: Argument) -> AnyArray:
     """Run the op's scans, each of which passes its state from block to block."""
 
@@ -172,5 +180,6 @@ def scanned(op: Running, a: AnyArray, *others: AnyArray, **params: Argument) -> 
         how = scans.Pass(Task(fold, scalars), params["axis"], backwards)
         return scans.prefixes(op.name, how, *inputs)
 
-    found = op.scanned(scan, da.asarray(a), *others, **params)
+    checked = [_checked(x, params["axis"]) for x in others if x is not None]
+    found = op.scanned(scan, da.asarray(a), *checked, **params)
     return found.astype(dtypes.native(found.dtype))

@@ -9,9 +9,9 @@ def import_all() -> tuple[ModuleType, ...]:
     from numbaops._ops.elementwise import creation, predicates
     from numbaops._ops.order import quantiles, robust, sorting
     from numbaops._ops.reductions import extremes, fits, logic, moments, statistics, sums
-    from numbaops._ops.windows import ewm, fills, moving, order
+    from numbaops._ops.windows import ewm, fills, moving, order, skew_kurt
 
     return (
         *(bins, labels, scans, sets, creation, predicates, quantiles, robust, sorting),
-        *(extremes, fits, logic, moments, statistics, sums, ewm, fills, moving, order),
+        *(extremes, fits, logic, moments, statistics, sums, ewm, fills, moving, order, skew_kurt),
     )

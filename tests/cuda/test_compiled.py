@@ -400,7 +400,9 @@ def test_bins(machine):
         ("move_std", "f4", {"window": 30, "x": np.arange(70) ** 2 // 70}),
         ("move_argmax", "f4", {"window": 2.5, "x": np.arange(70) / 9, "center": True}),
         ("move_mean", "f4", {"window": 5, "min_count": 1, "mode": "reflect"}),
+        ("move_kurt", "f8", {"window": 6, "min_count": 2}),
         ("move_exp_nanstd", "f8", {}),
+        ("move_exp_nanvar", "f4", {"adjust": False, "min_count": 3}),
         ("interpolate", "f4", {}),
     ],
 )

@@ -51,7 +51,14 @@ def test_modes_several_axes_and_times(name, options):
     check(TABLE[name], hostile((80, 2), "f4", wild=0.002), min_count=1, **options)
 
 
+@pytest.mark.usefixtures("small_device")
+def test_an_unadjusted_exponential_window():
+    check(TABLE["move_exp_nanstd"], hostile((150,), wild=0), adjust=False, min_count=3)
+
+
 def test_what_is_refused():
+    with pytest.raises(ValueError, match="rise or fall"):
+        nbo.interpolate(hold(np.ones(3)), x=hold(np.array([0, 2, 1])))
     values = hold(np.ones((3, 3)))
     for options in ({"axis": (0, 1)}, {"x": hold(np.arange(3))}):
         with pytest.raises(NotImplementedError, match="don't run on a GPU"):

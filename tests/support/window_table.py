@@ -95,6 +95,18 @@ def _corr(a, b):
     return _cov(a, b) / np.sqrt(_cov(a, a) * _cov(b, b))
 
 
+def _skew(w):
+    n, z = (~np.isnan(w)).sum(-1), _centred(w) / np.sqrt(_var(w, 1))[..., None]
+    cubes = np.where(np.isnan(w), 0, z**3).sum(-1)
+    return np.where(n > 2, n / np.longdouble((n - 1) * (n - 2)) * cubes, np.nan)
+
+
+def _kurt(w):
+    n, z = (~np.isnan(w)).sum(-1), _centred(w) / np.sqrt(_var(w, 1))[..., None]
+    excess = n * (n + 1) * np.where(np.isnan(w), 0, z**4).sum(-1) - 3 * (n - 1) ** 3
+    return np.where(n > 3, excess / ((n - 1) * (n - 2) * (n - 3)), np.nan)
+
+
 def _last(reduce):
     return lambda w: reduce(w, axis=-1)
 
@@ -188,12 +200,16 @@ def _interpolate(values, x=None, max_gap=np.inf):
 def _exponential(statistic):
     """The oracle from `statistic(values, weights)`."""
 
-    def oracle(x, alpha, min_weight=0):
+    def oracle(x, alpha, min_weight=0, min_count=1, adjust=True):
         found = np.full(x.size, np.nan, "g")
         for end in range(x.size):
             places = np.flatnonzero(~np.isnan(x[: end + 1]))
             weights = np.longdouble(1 - alpha) ** (end - places)
-            if places.size and alpha * weights.sum() >= min_weight:
+            if not adjust and places.size:
+                decays = np.longdouble(1 - alpha) ** np.diff(places)
+                kept = np.cumprod(np.append(decays / (decays + alpha), 1)[::-1])[::-1]
+                weights = np.append(1, alpha / (decays + alpha)) * kept
+            if places.size >= min_count and alpha * weights.sum() >= min_weight:
                 found[end] = statistic(x[places], weights)
         return found
 
@@ -226,6 +242,8 @@ WINDOWS = [
     Row("move_std", lambda w, **own: np.sqrt(_var(w, **own)), 128),
     Row("move_cov", _cov, 256, _cov_scale, arrays=2),
     Row("move_corr", _corr, 256, lambda a, b: 1, arrays=2),
+    Row("move_skew", _skew, 1024, lambda w: 1 + abs(_skew(w))),
+    Row("move_kurt", _kurt, 2048, lambda w: 3 + abs(_kurt(w))),
     Row("move_min", _last(np.nanmin)),
     Row("move_max", _last(np.nanmax)),
     Row("move_argmin", _place(np.nanmin)),

@@ -63,6 +63,31 @@ def test_against_pandas(window):
     for name in ("sum", "mean", "var"):
         want = getattr(pd.Series(x).ewm(alpha=1 / window), name)()
         assert_allclose(TABLE[f"move_exp_nan{name}"].function(x, alpha=1 / window), want, atol=1e-9)
+    assert_allclose(nbo.move_skew(x, window, 2, center=True), rolling.skew(), atol=1e-4)
+    assert_allclose(nbo.move_kurt(x, window, 2, center=True), rolling.kurt(), atol=1e-2)
+    for name in ("mean", "var"):
+        want = getattr(pd.Series(x).ewm(alpha=1 / window, adjust=False, min_periods=3), name)()
+        got = TABLE[f"move_exp_nan{name}"].function(x, alpha=1 / window, adjust=False, min_count=3)
+        assert_allclose(got, want, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["move_skew", "move_kurt"])
+@pytest.mark.parametrize("window", [6, 200])
+def test_higher_moments_at_any_scale_and_offset(name, window):
+    function, x = TABLE[name].function, np.random.default_rng(0).poisson(3, 300)
+    want = function(x.astype("f8"), window, 1)
+    for same in (x * 2.0**1000, x * 2.0**-1000, x + 1e15, x + 2**62):
+        assert_allclose(function(same, window, 1), want, atol=1e-13)
+    assert np.isnan(function(np.full(300, 0.7), window)).all()
+
+
+@pytest.mark.parametrize("function", [nbo.move_exp_nanmean, nbo.move_exp_nanstd])
+def test_an_unadjusted_window_forgets_an_outlier_and_keeps_flat_data(function):
+    x = np.array([1e300, *[nan] * 9000, *[10.01] * 50])
+    assert (
+        function(x, alpha=0.1, adjust=False)[-49:] == 10.01 * (function is nbo.move_exp_nanmean)
+    ).all()
+    assert np.isnan(function([nan, nan], alpha=0.1, adjust=False)).all()
 
 
 @pytest.mark.parametrize(
@@ -78,6 +103,10 @@ def test_against_pandas(window):
         ("interpolate", {"x": -(np.arange(30.0) ** 2), "max_gap": 70}),
         ("move_exp_nanmean", {"min_weight": 0.55}),
         ("move_exp_nansum", {"alpha": 1}),
+        ("move_exp_nansum", {"min_count": 3}),
+        ("move_exp_nanmean", {"adjust": False}),
+        ("move_exp_nanmean", {"adjust": False, "alpha": 1}),
+        ("move_exp_nanstd", {"adjust": False, "min_count": 4, "alpha": 0.9}),
         ("move_exp_nanvar", {"alpha": 1}),
     ],
 )
@@ -151,6 +180,8 @@ def test_a_fill_without_gaps_is_still_a_copy():
         (lambda: nbo.move_exp_nansum(X, alpha=0), ValueError, "alpha must be above 0"),
         (lambda: nbo.move_exp_nansum(X, alpha=nan), ValueError, "alpha must be above 0"),
         (lambda: nbo.move_exp_nansum(X, alpha=1, min_weight=-1), ValueError, "min_weight"),
+        (lambda: nbo.move_exp_nansum(X, alpha=1, min_count=-1), ValueError, "min_count"),
+        (lambda: nbo.move_exp_nanvar(X, alpha=1, min_weight=1, adjust=False), ValueError, "add up"),
         (lambda: nbo.push(X, -1), ValueError, "n must not be negative"),
         (lambda: nbo.ffill(X, limit=1.0), TypeError, "limit must be an integer"),
         (lambda: nbo.interpolate(X, x=[1, 2]), ValueError, r"x of shape \(2,\)"),

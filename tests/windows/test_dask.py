@@ -67,6 +67,7 @@ def test_gaps_longer_than_chunks(row):
     x = np.random.default_rng(0).standard_normal(SHAPE)
     x[3:17, 0] = x[:6, 1] = x[18:, 2] = nan
     own = {"bfill": {"limit": 12}, "interpolate": {"x": np.arange(SHAPE[0]) ** 2}}
+    own |= {f"move_exp_nan{x}": {"adjust": False, "min_count": 3} for x in ("mean", "std")}
     for options in ({}, own.get(row.name, {})):
         row.check(x, run=chunked(row), axis=0, **options)
 
@@ -86,6 +87,8 @@ def test_a_deviation_that_overflows_in_one_chunk():
 
 def test_errors_come_at_once():
     x = da.ones(6, chunks=2)
+    with pytest.raises(ValueError, match="rise or fall"):
+        nbo.interpolate(x, x=da.from_array(np.array([0, 1, 2, 3, 2, 1]), 2)).compute()
     with pytest.raises(ValueError, match="longer than the axis"):
         nbo.move_sum(x, 7)
     with pytest.raises(ValueError, match="compute_chunk_sizes"):

@@ -20,6 +20,8 @@ CASES = {
     **{f"move_{name}": WINDOW for name in ("sum", "mean", "std", "min", "max", "cov")},
     "move_var": WINDOW | {"ddof": 2},
     "move_corr": {"window": 5, "min_count": 3},
+    "move_skew": {"window": 5, "min_count": 2},
+    "move_kurt": {"window": 7, "min_count": 2, "center": True},
     "ffill": {"limit": 2},
     "bfill": {},
     "interpolate": {"max_gap": 3},
@@ -51,7 +53,7 @@ def test_against_differences(name, place):
         assert_allclose(graph.run(slope, {"x": X}), got)
 
 
-@pytest.mark.parametrize("name", ["move_mean", "move_std", "move_max", "move_cov"])
+@pytest.mark.parametrize("name", ["move_mean", "move_skew", "move_max", "move_cov"])
 @pytest.mark.parametrize(
     "options",
     [
@@ -76,6 +78,19 @@ def test_modes_several_axes_and_times(name, options, place):
 )
 def test_by_label(name, options):
     check(lambda _, x: nbo.scan_by(x, np.arange(14) % 3, name, 0, **options))
+
+
+@pytest.mark.parametrize("function", [nbo.move_exp_nanmean, nbo.move_exp_nanstd])
+def test_unadjusted_exponential_windows(function, place):
+    check(lambda _, x: function(x, alpha=0.3, axis=0, adjust=False, min_count=3), place)
+
+
+def test_a_kurtosis_far_from_zero_and_beside_an_outlier():
+    x, upstream = np.array([0.0, 3, 1, 7, 2, 9, 4]), np.ones(8)
+    want = gradient(lambda x: nbo.move_kurt(x, 5), x, upstream[:7])
+    upstream[7] = 1e-20
+    got = gradient(lambda x: nbo.move_kurt(x, 5), np.append(x + 1e9, 1e30), upstream)
+    assert_allclose(got[:7], want, rtol=1e-5)
 
 
 def test_ties_share_and_silent_windows_give_nothing():

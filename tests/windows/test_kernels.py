@@ -95,6 +95,7 @@ def test_both_methods_of_order_agree(name, monkeypatch):
         ("move_std", {"window": 50_000, "min_count": 1}),
         ("move_median", {"window": 1001, "min_count": 1}),
         ("move_exp_nanvar", {"alpha": 0.01}),
+        ("move_exp_nanmean", {"alpha": 0.01, "adjust": False, "min_count": 5}),
         ("interpolate", {}),
         ("bfill", {"limit": 9}),
     ],
@@ -170,7 +171,10 @@ def test_exponential_windows_stay_in_range():
     assert_allclose(
         nbo.move_exp_nanstd(x * 1e200, alpha=0.5), nbo.move_exp_nanstd(x, alpha=0.5) * 1e200
     )
-    spoilt = np.concatenate([[1e200], x])
+    for size, adjust in [(1e-170, True), (1e-300, False), (4e307, False)]:
+        got, want = (nbo.move_exp_nanstd(x * k, alpha=0.5, adjust=adjust) for k in (size, 1))
+        assert_allclose(got, want * size, rtol=1e-14)
+    spoilt = np.concatenate([[1e300], x])
     assert_allclose(*[nbo.move_exp_nanvar(y, alpha=0.5)[-1] for y in (spoilt, x)], rtol=1e-14)
     assert nbo.move_exp_nanmean([inf, *x], alpha=0.5)[-1] == inf
     assert nbo.move_exp_nanmean([inf, nan, 2], alpha=1).tolist() == [inf, inf, 2]

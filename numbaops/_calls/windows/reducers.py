@@ -7,6 +7,7 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.reducers.base import is_double, is_long_integer
 from numbaops._core.reducers.fits import Statistic
+from numbaops._core.reducers.window_moments import MovingMoment
 from numbaops._core.reducers.windows import (
     MovingArgExtreme,
     MovingCount,
@@ -56,6 +57,11 @@ def total(mean: bool) -> Bind:
 def variance(root: bool) -> Bind:
     """The reducer of the variance, or its root."""
     return lambda sources, result, _: MovingVariance(_exact(sources[0]), result, root=root)
+
+
+def moment(order: int) -> Bind:
+    """The reducer of the skewness if `order` is 3, and of the kurtosis if it is 4."""
+    return lambda sources, result, _: MovingMoment(_exact(sources[0]), result, order=order)
 
 
 def extreme(largest: bool) -> Bind:

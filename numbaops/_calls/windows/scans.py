@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from numbaops._calls.common.backends import cpu
+from numbaops._calls.common.arguments import count_of
 from numbaops._calls.common.functions import Request
 from numbaops._calls.scans import Scanner, scanner
 from numbaops._calls.windows import arguments
@@ -18,11 +18,14 @@ from numbaops._calls.windows.moving import REAL, Along
 from numbaops._core import dtypes, formulas, keys
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
+from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
-from numbaops._core.reducers.ewm import Ewm
+from numbaops._core.reducers.ewm import MIN_DECAY, Ewm
+from numbaops._core.reducers.ewm_options import TOTAL_WEIGHT, Counted, Unadjusted
 from numbaops._core.reducers.fills import LastValue, LastValueDistance, LinearFill, RecentValue
-from numbaops._core.types import AnyArray, Argument
+from numbaops._core.types import AnyArray, Argument, Params, Value
+from numbaops._core.window_bounds import comparable
 
 _FILLABLE = "biufcmM"
 
@@ -88,12 +91,15 @@ class Interpolation(Running):
             arguments.check_coordinate_shape(x.shape, a.shape, params["axis"])
         return super().infer(a)
 
+    def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
+        for x in [x for x in arrays[1:] if x is not None]:
+            check_monotonic(backend, x, params["axis"])
+        return super().run(backend, *arrays, **params)
+
     def scanned(
         self, scan: Scanner, *arrays: AnyArray, shares: bool = False, **params: Argument
     ) -> AnyArray:
         a, *x = (array for array in arrays if array is not None)
-        if x and isinstance(x[0], np.ndarray):
-            _check_monotonic(x[0], params["axis"])
         if not keys.has_nan(dtype := dtypes.native(a.dtype)):
             return a
         coordinate = dtypes.native(x[0].dtype) if x else None
@@ -102,12 +108,25 @@ class Interpolation(Running):
         return scan(fold, a, *ahead, *x, settings=(params["max_gap"],))[0]
 
 
-def _check_monotonic(x: np.ndarray, axis: int) -> None:
-    line = np.moveaxis(x, axis, -1)
-    earlier, later = line[..., :-1], line[..., 1:]
-    in_order = (earlier < later).all(axis=-1) | (earlier > later).all(axis=-1)
-    if not (in_order.all() and cpu.evaluate(Formula(np.isfinite, dtypes.BOOL), x).all()):
-        raise ValueError("x must rise or fall strictly along the axis, and be finite")
+def _direction(later: Value, earlier: Value) -> Value:
+    """1 for a rise, -1 for a fall, and 0 for a tie, a gap or an infinity."""
+    rises, falls = comparable(later) > comparable(earlier), comparable(later) < comparable(earlier)
+    is_finite = np.isfinite(later) & np.isfinite(earlier)
+    return np.where(is_finite, rises.astype(np.int8) - falls.astype(np.int8), 0)
+
+
+def check_monotonic(backend: Backend, x: AnyArray, axis: int) -> AnyArray:
+    """Return `x`, if each of its slices is finite and rises or falls strictly. A GPU waits."""
+    if x.size and (length := x.shape[axis]) > 1:
+        pairs = backend.narrow(x, axis, 1, length), backend.narrow(x, axis, 0, length - 1)
+        steps = backend.evaluate(Formula(_direction, np.dtype(np.int8)), *pairs)
+        agree = Formula(np.multiply, steps.dtype)
+        if (
+            backend.extremes(backend.evaluate(agree, steps, backend.narrow(steps, axis, 0, 1)))[0]
+            < 1
+        ):
+            raise ValueError("x must rise or fall strictly along the axis, and be finite")
+    return x
 
 
 def _width(max_gap: Argument, unit: np.dtype) -> float:
@@ -130,44 +149,57 @@ def _width(max_gap: Argument, unit: np.dtype) -> float:
 
 
 class Exponential(Running):
-    """The scan `make(source, result, **flags)`. The parameters are `alpha` and `min_weight`."""
+    """The scan `make(source, result, **flags)`. Its parameters are the function's own."""
 
     def __init__(self, name: str, make: Callable[..., Ewm], *gradients: Rule) -> None:
         super().__init__(name, gradients)
         self._make = make
 
-    def accept(
-        self, a: AnyArray, alpha: Argument, min_weight: Argument = 0, axis: Argument = -1
-    ) -> Request:
+    def accept(self, a: AnyArray, alpha: Argument, **given: Argument) -> Request:
         a = arguments.operand_of(self.name, "a", a, REAL)
         if not 0 < (alpha := arguments.number("alpha", alpha)) <= 1:
             raise ValueError(f"alpha must be above 0 and at most 1, and is {alpha}")
-        if not (min_weight := arguments.number("min_weight", min_weight)) >= 0:
+        if not (min_weight := arguments.number("min_weight", given.get("min_weight", 0))) >= 0:
             raise ValueError(f"min_weight must not be negative, and is {min_weight}")
-        axis = arguments.axis_of(self.name, axis, len(spec_of(a).shape))
-        return Request((a,), {"axis": axis, "alpha": alpha, "min_weight": min_weight})
+        if not (adjust := bool(given.get("adjust", True))) and min_weight:
+            raise ValueError(
+                "with adjust=False the weights add up to 1: pass min_count, not min_weight"
+            )
+        params = {
+            "axis": arguments.axis_of(self.name, given.get("axis", -1), len(spec_of(a).shape)),
+            "alpha": alpha,
+            "min_weight": min_weight,
+            "min_count": count_of("min_count", given.get("min_count", 0)),
+            # If only the last value counts, there is nothing to adjust.
+            "adjust": adjust or alpha == 1,
+        }
+        return Request((a,), params)
 
     def infer(self, a: AnyArray, *others: AnyArray, **params: Argument) -> Spec:
         return Spec(a.shape, arguments.floating(a.dtype))
 
     def scanned(self, scan: Scanner, *arrays: AnyArray, **params: Argument) -> AnyArray:
-        (a,), alpha = arrays, params["alpha"]
+        (a,) = arrays
         make = functools.partial(self._make, dtypes.native(a.dtype), self.infer(a).dtype)
-        return ewm_scan(scan, make, a, alpha=alpha, min_weight=params["min_weight"])[0]
+        return ewm_scan(scan, make, a, params)[0]
+
+
+def weight_for(alpha: float) -> float:
+    """A new value's weight: a power of two, with which all the weights add up to less than 1."""
+    # No array is long enough for a weight of 2**-64 to add up to 1.
+    return 2.0 ** max(math.frexp(alpha)[1] - 2, -64)
 
 
 def ewm_scan(
-    scan: Scanner,
-    make: Callable[..., Ewm],
-    a: AnyArray,
-    *others: AnyArray,
-    alpha: float,
-    min_weight: float = 0,
-    backwards: bool = False,
+    scan: Scanner, make: Callable[..., Ewm], a: AnyArray, params: Params
 ) -> Sequence[AnyArray]:
-    """The results of the scan `make(**flags)`."""
-    # No array is long enough for a weight of 2**-64 to add up to 1.
-    weight = 2.0 ** max(math.frexp(alpha)[1] - 2, -64)
-    inputs = a, np.array(1 - alpha), np.array(weight), *others
-    fold = make(forgets=alpha == 1, limited=min_weight > 0)
-    return scan(fold, *inputs, settings=(weight, min_weight / alpha * weight), backwards=backwards)
+    """The results of the scan `make(**flags)`, with the parameters of an `Exponential`."""
+    alpha, least = params["alpha"], params["min_weight"]
+    window = make(forgets=alpha == 1, limited=least > 0)
+    fold: Fold = window if params["adjust"] else Unadjusted(window)
+    weight = weight_for(alpha) if params["adjust"] else TOTAL_WEIGHT
+    third = weight if params["adjust"] else min((1 - alpha) / alpha, 1 / MIN_DECAY)
+    settings: tuple[float, ...] = weight, least / alpha * weight
+    if params["min_count"] > 1:
+        fold, settings = Counted(fold), (*settings, params["min_count"])
+    return scan(fold, a, np.array(1 - alpha), np.array(third), settings=settings)

@@ -41,7 +41,8 @@ class Timeline:
 
     def bounds(self, backend: Backend) -> Iterator[tuple[Bounds, int]]:
         """The bounds of successive runs of results, and each run's end. Runs save memory."""
-        for start, stop in slabs(self.x.shape, self.axis, backend.batch_elements()):
+        # Each place has two bounds.
+        for start, stop in slabs(self.x.shape, self.axis, backend.batch_elements() // 2):
             yield backend.window_bounds(self.x, self.axis, self.interval, start, stop), stop
 
     def reduce(self, job: Job) -> int:

@@ -4,13 +4,14 @@ The sums are kept as they were at the last value, and the decay since then is a 
 nothing underflows in a gap of any length, and a mean holds through it.
 """
 
+import functools
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import State, select
+from numbaops._core.fold import Fold, State, select
 from numbaops._core.formulas import cast
 from numbaops._core.reducers.base import difference, is_double, origin_dtype, scaled
 from numbaops._core.reducers.fills import ElementScan
@@ -18,20 +19,23 @@ from numbaops._core.types import Value
 
 # Decays are clamped here, above the slow subnormals. A value that has decayed this far is ignored,
 # unless it is infinite, or is all that a variance has to compare its last value with.
-_MIN_DECAY = 2.0**-960
+MIN_DECAY = 2.0**-960
 # A mean within this share of the last value is taken from the deviations. Further off, they could
 # cancel against that value, and the weighted sum is the more accurate.
 _NEAR = 2.0**-4
+# The square of a smaller difference of values could lose digits to underflow.
+_TINY = 2.0**-400
 
 
 def _faded(value: Value, factor: Value) -> Value:
     """`value * factor`, which at the least decay vanishes unless it is infinite."""
-    return value * factor * np.where(factor > _MIN_DECAY, 1.0, 2.0**-1000)
+    return value * factor * np.where(factor > MIN_DECAY, 1.0, 2.0**-1000)
 
 
-def _decayed(first: Value, second: Value) -> Value:
+def decayed(first: Value, second: Value) -> Value:
+    """The product of two decays, or `MIN_DECAY` if that is more."""
     product = first * second
-    return np.where(product > _MIN_DECAY, product, _MIN_DECAY)
+    return np.where(product > MIN_DECAY, product, MIN_DECAY)
 
 
 @dataclass(frozen=True)
@@ -56,28 +60,28 @@ class Ewm(ElementScan):
         """Join the sums of two parts, each led by its weight. `earlier` decays by `factor`."""
 
     @property
-    def _value_dtype(self) -> np.dtype:
+    def value_dtype(self) -> np.dtype:
         """The type in which `sums` takes a value."""
         return dtypes.FLOAT64
 
     def start(self) -> State:
-        value, zero = self._value_dtype.type(0), np.float64(0)
+        value, zero = self.value_dtype.type(0), np.float64(0)
         return np.float64(1), np.float64(1), zero, *self.sums(value, zero, zero, zero)
 
     def step(self, block: State, value: Value, *more: Value) -> State:
         decay, weight, *others = more
-        valid, value = ~np.isnan(value), value.astype(self._value_dtype)
+        valid, value = ~np.isnan(value), value.astype(self.value_dtype)
         value, weight, *others = (np.where(valid, x, 0) for x in (value, weight, *others))
         return decay, np.float64(1), weight, *self.sums(value, weight, *others)
 
     def merge(self, earlier: State, later: State) -> State:
-        has_value, through = later[2] > 0, _decayed(earlier[1], later[0])
+        has_value, through = later[2] > 0, decayed(earlier[1], later[0])
         factor = np.where(has_value, through, 1.0)
-        since = np.where(has_value, later[1], _decayed(through, later[1]))
+        since = np.where(has_value, later[1], decayed(through, later[1]))
         sums = earlier[2] * factor + later[2], *self.joined(factor, earlier[2:], later[2:])
         if self.forgets:
             sums = select(has_value, later[2:], earlier[2:])
-        return _decayed(earlier[0], factor), since, *sums
+        return decayed(earlier[0], factor), since, *sums
 
     def results(self, state: State, *settings: Value) -> State:
         _, since, weight, *_ = state
@@ -121,7 +125,7 @@ class EwmMean(EwmSum):
     def joined(self, factor: Value, earlier: State, later: State) -> State:
         last = np.where(later[0] > 0, later[2], earlier[2])
         moved = earlier[3] + earlier[0] * (earlier[2] - last)
-        deviations = moved * np.where(factor > _MIN_DECAY, factor, 0.0) + later[3]
+        deviations = moved * np.where(factor > MIN_DECAY, factor, 0.0) + later[3]
         return *super().joined(factor, earlier, later), last, deviations
 
     def finish(self, state: State, *settings: Value) -> Value:
@@ -136,6 +140,13 @@ def ewm_mean(source: np.dtype, result: np.dtype, **flags: bool) -> EwmSum:
     return (EwmMean if is_double(result) else EwmSum)(source, result, mean=True, **flags)
 
 
+def _norm(*sizes: Value) -> Value:
+    """The root of the sum of the squares of some values that aren't negative, without overflow."""
+    largest = functools.reduce(np.maximum, sizes)
+    ratios = [size / np.where(largest > 0, largest, 1.0) for size in sizes]
+    return largest * np.sqrt(sum(ratio * ratio for ratio in ratios))
+
+
 @dataclass(frozen=True)
 class EwmVariance(Ewm):
     """The unbiased weighted variance, or its `root`.
@@ -145,11 +156,17 @@ class EwmVariance(Ewm):
     """
 
     root: bool = False
-    # Values are multiplied by this power of two.
-    scale: float = 1
+    # Whether the state has the square root of the squared deviations, and a quarter of each value.
+    # That is slower, and can't overflow or underflow.
+    keeps_root: bool = False
 
     @property
-    def _value_dtype(self) -> np.dtype:
+    def scale(self) -> float:
+        """Values are multiplied by this."""
+        return 0.25 if self.keeps_root else 1
+
+    @property
+    def value_dtype(self) -> np.dtype:
         return origin_dtype(self.source)
 
     def sums(self, value: Value, weight: Value, *more: Value) -> State:
@@ -157,37 +174,50 @@ class EwmVariance(Ewm):
         return scaled(value, self.scale), difference(value, value), np.float64(0), np.float64(0)
 
     def joined(self, factor: Value, earlier: State, later: State) -> State:
-        is_gone, both = factor <= _MIN_DECAY, (earlier[0] > 0) & (later[0] > 0)
+        is_gone, both = factor <= MIN_DECAY, (earlier[0] > 0) & (later[0] > 0)
         factor = np.where(is_gone & (later[4] > 0), 0.0, factor)
         weight = earlier[0] * factor
-        gap = difference(later[1], earlier[1]) + (later[2] - earlier[2])
-        shift = gap * (weight / (weight + later[0]))
+        step, share = difference(later[1], earlier[1]), weight / (weight + later[0])
+        gap = step + (later[2] - earlier[2])
+        shift = gap * share
         # Squares that had fully decayed were only kept until there were others.
-        kept = np.where(earlier[4] > 2.0**20 * _MIN_DECAY * earlier[0] * earlier[0], factor, 0.0)
-        squares = earlier[3] * kept + later[3] + gap * (shift * later[0])
+        kept = np.where(earlier[4] > 2.0**20 * MIN_DECAY * earlier[0] * earlier[0], factor, 0.0)
+        if self.keeps_root:
+            squares = _norm(
+                earlier[3] * np.sqrt(kept), later[3], abs(gap) * np.sqrt(share * later[0])
+            )
+        else:
+            squares = earlier[3] * kept + later[3] + gap * (shift * later[0])
+        if self.root and self.scaled_variants():
+            # An infinity stays in the state, so `out_of_range` sees it even at the end of a scan.
+            squares = np.where((abs(step) < _TINY) & (step != 0), np.inf, squares)
         products = earlier[4] * factor * factor + later[4] + 2 * weight * later[0]
         shift = shift * np.where(is_gone, 0.0, 1.0)
         alone = select(later[0] > 0, later[1:], earlier[1:])
         return select(both, (later[1], later[2] - shift, squares, products), alone)
 
     def out_of_range(self, state: State, *settings: Value) -> Value:
-        return is_double(self.source) and ~(state[5] < np.inf)
+        return bool(self.scaled_variants()) and ~(state[5] < np.inf)
 
     def scaled_variants(self) -> tuple["EwmVariance", ...]:
-        # A scan never leaves a variant, so the first scale must keep ordinary values' digits.
-        scales = (2.0**-260, 2.0**-520) if is_double(self.source) else ()
-        return tuple(replace(self, scale=scale) for scale in scales)
+        needs_range = is_double(self.source) and not self.keeps_root
+        return (replace(self, keeps_root=True),) if needs_range else ()
+
+    def self_scaling(self) -> Fold | None:
+        return next(iter(self.scaled_variants()), None)
 
     def rescaled(self, state: State) -> State:
         *own, origin, offset, squares, products = state
-        changed = [scaled(x, self.scale) for x in (origin, offset, scaled(squares, self.scale))]
-        return *own, *changed, products
+        kept = origin, offset, np.sqrt(squares) if self.keeps_root else squares
+        return *own, *[scaled(field, self.scale) for field in kept], products
 
     def finish(self, state: State, *settings: Value) -> Value:
         _, _, weight, _, _, squares, products = state
+        if self.keeps_root:
+            deviation = squares * np.sqrt(weight / products) / self.scale
+            return np.where(products > 0, deviation if self.root else deviation * deviation, np.nan)
         variance = np.where(products > 0, squares / products * weight, np.nan)
-        found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.scale)
-        return scaled(found, 1 / self.scale)
+        return np.sqrt(variance) if self.root else variance
 
 
 @dataclass(frozen=True)

@@ -157,3 +157,11 @@ class FillGradient(ElementScan):
 
     def finish(self, state: State, *settings: Value) -> Value:
         return state[1]
+
+
+@dataclass(frozen=True)
+class Spacing(FillGradient):
+    """For gradients: that sum, but infinity at the first value, which has none before it."""
+
+    def finish(self, state: State, *settings: Value) -> Value:
+        return np.where(state[2] > 1, state[1], np.inf)

@@ -85,7 +85,7 @@ class StandardizedMoment(Reducer):
             larger = np.where(size > peak, size, peak)
             if self.is_scaled:
                 count, origin, *sums, _ = self._at_peak(block, larger)
-                value = value * _scale_for(larger)
+                value = value * scale_for(larger)
             peak = larger
         # A value that is left out is replaced by the origin, whose deviation is zero.
         value = np.where(valid, value.astype(origin.dtype), origin)
@@ -145,14 +145,14 @@ class StandardizedMoment(Reducer):
         return next(iter(self.scaled_variants()), None)
 
     def rescaled(self, state: State) -> State:
-        return _times(state, _scale_for(state[-1]), state[-1]) if self.is_scaled else state
+        return _times(state, scale_for(state[-1]), state[-1]) if self.is_scaled else state
 
     def _at_peak(self, state: State, peak: Value) -> State:
         """A scaled block or state, at the scale of a `peak` that is at least its own."""
-        return _times(state, _scale_for(peak) / _scale_for(state[-1]), peak)
+        return _times(state, scale_for(peak) / scale_for(state[-1]), peak)
 
 
-def _scale_for(peak: Value) -> Value:
+def scale_for(peak: Value) -> Value:
     """The power of two that brings `peak` near 1."""
     return power_of_two(-exponent_of(peak))
 
@@ -179,7 +179,7 @@ class StandardizedMomentGradient(ReductionGradient):
         per_deviation = 1 / np.sqrt(central[0] / count)
         below = _ONE if order == 3 else standardized(count, central[:2])
         factor = self.inner.correction(count, settings[0])[0] * order / count * per_deviation
-        scale = _scale_for(peak) if self.inner.is_scaled else _ONE
+        scale = scale_for(peak) if self.inner.is_scaled else _ONE
         coefficients = scale, origin, offset, per_deviation, standardized(count, central), below
         return self.inner.is_defined(state, settings[2]), *coefficients, factor
 

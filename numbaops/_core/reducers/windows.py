@@ -8,6 +8,7 @@ use their blocks as states, and divide at most once.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -49,6 +50,17 @@ class WindowReducer(Reducer):
         found = cast(self.finish(state, *own), self.result)
         too_few = state[0] < min_count.astype(state[0].dtype)
         return (np.where(too_few, missing(self.result), found),)
+
+
+@dataclass(frozen=True)
+class WindowState(WindowReducer):
+    """For gradients: a reducer whose results are the fields of its state."""
+
+    def finish(self, state: State, *settings: Value) -> Value:
+        return state[0]
+
+    def results(self, state: State, *settings: Value) -> State:
+        return state
 
 
 def _one_if(condition: Value, dtype: np.dtype) -> Value:
@@ -108,6 +120,8 @@ class MovingMean(MovingSum):
 
     mean: bool = True
 
+    unscaled_fields = 2
+
     @property
     def _bounds(self) -> Bounds:
         return Bounds(self.source, self.source)
@@ -127,8 +141,8 @@ class MovingMean(MovingSum):
 
 
 @dataclass(frozen=True)
-class MovingVariance(WindowReducer, Variance):
-    """The variance, or its `root`, from sums of deviations. Its setting is `ddof`.
+class AboutOrigin(WindowReducer):
+    """A state is the count, an origin, and sums of the powers of the values' deviations.
 
     The deviations are from an origin, which is one of the window's values. So they are zero for
     flat data, and cancellation costs at most as many ulps as there are values. With `recentres`,
@@ -148,17 +162,35 @@ class MovingVariance(WindowReducer, Variance):
     def absorb(self, block: State, *operands: Value) -> State:
         return self.step_where(~np.isnan(operands[-1]), block, operands[0])
 
-    def most_accurate(self) -> "MovingVariance":
+    def most_accurate(self) -> Self:
         return replace(self, recentres=True)
 
     def widen(self, block: State) -> State:
         return block
 
+    def _ordered(self, earlier: State, later: State) -> tuple[State, State]:
+        """A merge keeps the first part's origin, so that should be the larger, or both be short."""
+        if not self.recentres:
+            return earlier, later
+        leads = earlier[0] >= later[0]
+        return select(leads, earlier, later), select(leads, later, earlier)
+
+    def _centre(self, count: Value, origin: Value, total: Value) -> tuple[Value, Value]:
+        """An origin near the mean, and its distance from the old one."""
+        offset = total / np.where(count == 0, 1.0, count)
+        if self.indexed:
+            # Any nearer origin will do, so an offset that int64 can't hold is cut short.
+            whole = np.rint(np.minimum(np.maximum(offset, -(2.0**62)), 2.0**62))
+            offset = whole.astype(np.int64).view(self.source)
+        return origin + offset, difference(origin + offset, origin)
+
+
+@dataclass(frozen=True)
+class MovingVariance(AboutOrigin, Variance):
+    """The variance, or its `root`. Its setting is `ddof`."""
+
     def merge(self, earlier: State, later: State) -> State:
-        """This keeps the earlier origin, so that part should be the larger, or both be short."""
-        if self.recentres:
-            leads = earlier[0] >= later[0]
-            earlier, later = select(leads, earlier, later), select(leads, later, earlier)
+        earlier, later = self._ordered(earlier, later)
         count, origin = earlier[0] + later[0], np.where(earlier[0] == 0, later[1], earlier[1])
         # An empty part's gap could overflow, or be taken for an underflow.
         gap = difference(later[1], origin)
@@ -168,13 +200,7 @@ class MovingVariance(WindowReducer, Variance):
         squares = self._traceable(earlier[3] + later[3] + gap * (later[2] + moved), gap)
         if not self.recentres:
             return count, origin, total, squares
-        offset = total / np.where(count == 0, 1.0, count)
-        if self.indexed:
-            # Any nearer origin will do, so an offset that int64 can't hold is cut short.
-            whole = np.rint(np.minimum(np.maximum(offset, -(2.0**62)), 2.0**62))
-            offset = whole.astype(np.int64).view(self.source)
-        centre = origin + offset
-        shift = difference(centre, origin)
+        centre, shift = self._centre(count, origin, total)
         left = total - count * shift
         centred = self._traceable(squares - shift * (total + left), squares)
         return count, centre, left, centred
@@ -246,7 +272,7 @@ class MovingArgExtreme(WindowReducer, Extreme):
 
 
 @dataclass(frozen=True)
-class TiedExtreme(WindowReducer, Extreme):
+class TiedExtreme(WindowState, Extreme):
     """For gradients: the extreme, and the number or the weight of the values that equal it."""
 
     weighted: bool = False
@@ -263,9 +289,6 @@ class TiedExtreme(WindowReducer, Extreme):
     def merge(self, earlier: State, later: State) -> State:
         held = earlier[0], earlier[1] + np.where(later[0] == earlier[0], later[1], 0.0)
         return select(self.beats(later[0], earlier[0]), later, held)
-
-    def results(self, state: State, *settings: Value) -> State:
-        return state
 
 
 @dataclass(frozen=True, kw_only=True)

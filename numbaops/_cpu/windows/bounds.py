@@ -56,9 +56,8 @@ def _search(access: Access, is_mirrored: bool, *arguments: Value) -> None:
 
         def group(k: Value, known: Value) -> State:
             place, left = first + k * LANES, np.minimum(count - k * LANES, LANES)
-            loaded = vectors.load(
-                access, x.address(offset + place), x.stride.parts[0], left.parts[0]
-            )
+            rest = x.stride.parts[0], left.parts[0]
+            loaded = vectors.load(access, x.address(offset + place), *rest)
             own, last = comparable(loaded), at(offset + place + left - 1)
 
             def compare(cursor: Value, found: Value, _: Value) -> State:
@@ -69,7 +68,17 @@ def _search(access: Access, is_mirrored: bool, *arguments: Value) -> None:
                 cursor = cursor + _ROUND
                 return cursor, found, holds(other, last, reach) & (cursor < length)
 
-            state = known, vectors.spread_value(known), known.emitter.lift(True)
+            found, searches = vectors.spread_value(known), known.emitter.lift(True)
+            if is_stop:
+                # Without ties or a centre, each window ends at its own place.
+                is_inner = offset + place + LANES < length
+                start = np.where(is_inner, offset + place + 1, offset + place)
+                following = comparable(vectors.load(access, x.address(start), *rest))
+                reached = vectors.any(holds(following, own, spread_reach))
+                searches = ~is_inner | Traced(known.emitter, np.bool, reached)
+                ends = vectors.load(Access(None, None), start.parts[0], WORD(1))
+                found = np.where(vectors.spread_value(searches), found, ends)
+            state = known, found, searches
             found = loops.repeat(lambda *state: state[2], compare, *state)[1]
             found = np.minimum(found, vectors.spread_value(length))
             vectors.store(found, Access(dtypes.INT64, 1), out.address(place), WORD(WORD_BYTES))

@@ -11,12 +11,13 @@ from numbaops._core import dtypes
 from numbaops._core.fold import State
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
+from numbaops._core.trace import Traced
 from numbaops._core.types import Value
 from numbaops._core.windows import Extent, OrderStatistic
 from numbaops._cpu.compile.intrinsics import WORD
 from numbaops._cpu.simd.vectors import Access
 from numbaops._cpu.windows import emitted_loops, panels
-from numbaops._cpu.windows.emitted_loops import LANES, Rows, repeat, words_at
+from numbaops._cpu.windows.emitted_loops import LANES, Rows, only_if, repeat, words_at
 from numbaops._cpu.windows.panels import Buffer
 
 # Beyond this many bytes in a window, `order_long` is quicker.
@@ -65,6 +66,7 @@ class _Panel:
         self.out, self.ascending = Rows(starts[-2], order.result), Rows(starts[-1], dtype)
         self.results, self.window = next(found), next(found)
         self.q, self.min_count = next(settings), next(settings)
+        self.one_q = next(words_at(scalars, np.float64))
         self.size, self.last = self.window * inputs, Rows(starts[inputs - 1], dtype)
 
     def over_inputs(self, body: Callable[..., State], *state: Value) -> State:
@@ -117,12 +119,24 @@ def _quantiles(order: OrderStatistic, dtype: np.dtype, inputs: int, *words: Valu
 
     def slide(row: Value, count: Value) -> State:
         (count,) = panel.over_inputs(lambda x, n: replace(x[row], x[row + panel.window], n), count)
-        *ranks, share = method.locate(count.astype(np.float64), panel.q)
-        columns = emitter.load(Access(None, None), ascending.start.parts[0], WORD(dtype.itemsize))
-        low, high = (emitter.fetch(dtype, columns + x * (LANES * dtype.itemsize)) for x in ranks)
-        panel.out[row] = order.quantile(low, high, share, count, panel.min_count)
+        has_gaps = Traced(row.emitter, np.bool, emitter.any(count != full))
+        with only_if(has_gaps):
+            *ranks, share = method.locate(count.astype(np.float64), panel.q)
+            columns = emitter.load(
+                Access(None, None), ascending.start.parts[0], WORD(dtype.itemsize)
+            )
+            low, high = (
+                emitter.fetch(dtype, columns + x * (LANES * dtype.itemsize)) for x in ranks
+            )
+            panel.out[row] = order.quantile(low, high, share, count, panel.min_count)
+        with only_if(~has_gaps):
+            found = ascending[lower], ascending[upper], emitter.spread_value(full_share)
+            panel.out[row] = order.quantile(*found, full, panel.min_count)
         return (count,)
 
+    # Full windows all have their quantile at the same ranks.
+    full = emitter.spread_value(panel.size.astype(dtype))
+    lower, upper, full_share = method.locate(panel.size.astype(np.float64), panel.one_q)
     ascending[panel.size] = np.inf
     _, count = repeat(panel.window, fill, panel.size * 0, emitter.lift(0, dtype))
     repeat(panel.results, slide, count)

@@ -26,6 +26,11 @@ from numbaops._core.group_codes import Coded
 from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.reducers.fits import Correlation
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.reducers.window_moments import (
+    MovingMomentGradient,
+    MovingMomentTerms,
+    polynomial_at,
+)
 from numbaops._core.reducers.windows import (
     MovingCount,
     MovingPair,
@@ -117,6 +122,12 @@ def _deviation(call: _Call, upstream: BackendArray, a: BackendArray) -> BackendA
     return call.deviations_back(call.apply(_over, _shares(call, upstream, a), deviations), a)
 
 
+def _moment(call: _Call, upstream: BackendArray, a: BackendArray, order: int) -> BackendArray:
+    terms = call.over(MovingMomentTerms(*_WIDE, order=order), a)
+    polynomial = call.back(MovingMomentGradient(*_WIDE, order=order), *terms, upstream)
+    return call.apply(polynomial_at, a, *polynomial)
+
+
 def _extreme(call: _Call, upstream: BackendArray, a: BackendArray, largest: bool) -> BackendArray:
     best, ties = call.over(TiedExtreme(*_WIDE, largest=largest), a)
     defined = call.apply(_where_defined, upstream, *call.over(MovingCount(*_WIDE), a))
@@ -199,4 +210,5 @@ def not_implemented(step: Step) -> BackendArray:
 
 SUM, MEAN, VARIANCE, DEVIATION = map(_rule, (_sum, _mean, _variance, _deviation))
 MINIMUM, MAXIMUM = (_rule(functools.partial(_extreme, largest=x)) for x in (False, True))
+SKEWNESS, KURTOSIS = (_rule(functools.partial(_moment, order=order)) for order in (3, 4))
 COVARIANCE, CORRELATION = map(_rule, (_covariance, _correlation))

@@ -7,7 +7,7 @@ import numpy as np
 
 from numbaops._calls.common.backends import on_both
 from numbaops._calls.scans import scanner
-from numbaops._calls.windows.scans import Filling, Running, ewm_scan
+from numbaops._calls.windows.scans import Filling, Running, ewm_scan, weight_for
 from numbaops._core import derivatives, dtypes
 from numbaops._core.backend import Backend
 from numbaops._core.dtypes import FLOAT64
@@ -20,7 +20,7 @@ from numbaops._core.reducers.ewm import (
     EwmVarianceGradient,
     EwmVarianceTerms,
 )
-from numbaops._core.reducers.fills import FillGradient
+from numbaops._core.reducers.fills import FillGradient, Spacing
 from numbaops._core.types import Argument, BackendArray, Params, Value
 from numbaops._gradients import backward
 
@@ -41,15 +41,33 @@ class _Call:
 
     def forwards(self, kind: type[Ewm], **options: bool) -> Sequence[BackendArray]:
         """The results of an exponential window, as the op runs it."""
-        make, params = functools.partial(kind, *self.types, **options), self.params
-        return ewm_scan(
-            self.scan, make, self.a, alpha=params["alpha"], min_weight=params["min_weight"]
-        )
+        make = functools.partial(kind, *self.types, **options)
+        return ewm_scan(self.scan, make, self.a, self.params)
 
     def backwards(self, kind: type[Ewm], *others: BackendArray) -> BackendArray:
         """The result of an exponential window that runs from the far end."""
-        make, alpha = functools.partial(kind, *self.types), self.params["alpha"]
-        return ewm_scan(self.scan, make, self.a, *others, alpha=alpha, backwards=True)[0]
+        alpha, adjust = self.params["alpha"], self.params["adjust"]
+        fold, weight = kind(*self.types, forgets=alpha == 1), weight_for(alpha)
+        decay = np.array(1 - alpha) if adjust else self._unadjusted(_kept_share, backwards=True)
+        inputs = self.a, decay, np.array(weight), *others
+        (found,) = self.scan(fold, *inputs, settings=(weight, 0), backwards=True)
+        return found if adjust else self.apply(np.multiply, found, self._unadjusted(_new_share))
+
+    def _unadjusted(self, share: Callable[..., Value], backwards: bool = False) -> BackendArray:
+        """A `share` of each value, from its distance to the one before, or after if `backwards`."""
+        (spacing,) = self.scan(Spacing(*self.types), self.a, np.ones(()), backwards=backwards)
+        return self.apply(share, self.a, spacing, np.array(self.params["alpha"]))
+
+
+def _new_share(value: Value, spacing: Value, alpha: Value) -> Value:
+    """The share of the weight with which a value enters an unadjusted window."""
+    return alpha / (np.where(spacing < np.inf, np.power(1 - alpha, spacing), 0.0) + alpha)
+
+
+def _kept_share(value: Value, spacing: Value, alpha: Value) -> Value:
+    """The share that the next value leaves to this one and those before it. A gap takes none."""
+    decay = np.power(1 - alpha, spacing)
+    return np.where(np.isnan(value), 1.0, decay / (decay + alpha))
 
 
 def _weighted(upstream: Value, result: Value, slope: Value) -> Value:

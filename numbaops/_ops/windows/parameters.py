@@ -34,6 +34,7 @@ _DESCRIPTIONS = {
     "center": "Whether a result stands at its window's middle, and not at its end.",
     "alpha": "The share of its weight that a value loses per place, gaps included: above 0, and "
     "at most 1.",
+    "adjust": "If false, use the recursion `y = (1 - alpha) * y + alpha * value`, as pandas does.",
     "min_weight": "The least weight of values that gives a result, if an endless run weighs 1.",
 }
 
