@@ -32,8 +32,8 @@ _STACKS = ((25, 200, 200),)
 _FAR = 1 << 23
 # The methods are those of several threads, whatever the machine that compiles them has.
 _THREADS = 4
-# Windows can wait for no more.
-_MOST_WORKERS = 61
+# On Windows a process pool can have no more.
+_MAX_WORKERS = 61
 
 # The values to try for a required parameter, given the first array.
 _REQUIRED: dict[str, Callable[[np.ndarray], Sequence[Any]]] = {
@@ -72,15 +72,15 @@ def functions() -> dict[str, Callable[..., Any]]:
 
 
 def run(jobs: Sequence[tuple[str, np.dtype]]) -> Iterator[tuple[str, bool]]:
-    """Compile functions for dtypes, on all cores. As each job ends, its name and its `rehearse`."""
+    """Compile functions for dtypes, on all cores. Yields each job's name and result as it ends."""
     # Numba compiles under a lock, so only processes help.
     workers = ProcessPoolExecutor(
-        min(nbo.get_num_threads(), len(jobs), _MOST_WORKERS),
+        min(nbo.get_num_threads(), len(jobs), _MAX_WORKERS),
         multiprocessing.get_context("spawn"),
         initializer=_prepare_worker,
     )
     try:
-        names = {workers.submit(rehearse, *job): job[0] for job in jobs}
+        names = {workers.submit(compile_common_calls, *job): job[0] for job in jobs}
         for ended in as_completed(names):
             yield names[ended], ended.result()
     finally:
@@ -92,7 +92,7 @@ def _prepare_worker() -> None:
     nbo.set_num_threads(_THREADS)
 
 
-def rehearse(name: str, dtype: np.dtype) -> bool:
+def compile_common_calls(name: str, dtype: np.dtype) -> bool:
     """Make a function's common calls on arrays of `dtype`. Return whether it took any."""
     function = functions()[name]
     if name in rules.active:

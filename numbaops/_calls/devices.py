@@ -11,6 +11,7 @@ from numbaops._calls.intake import array_of, is_foreign
 from numbaops._core import dtypes, torch_tensors
 from numbaops._core.dispatch import Handler, register
 from numbaops._core.op import Op
+from numbaops._core.types import AnyArray, Argument
 
 # DLPack's numbers for a GPU's own memory and for managed memory.
 _CUDA_MEMORY = (2, 13)
@@ -19,7 +20,7 @@ _CUDA_MEMORY = (2, 13)
 gpu_types: set[type] = set()
 
 
-def is_on_gpu(value: Any) -> bool:
+def is_on_gpu(value: Argument) -> bool:
     """Whether `value` is an array in a GPU's memory."""
     if torch_tensors.is_tensor(value):
         return value.is_cuda
@@ -35,7 +36,7 @@ def is_on_gpu(value: Any) -> bool:
     return any(hasattr(x, "__cuda_array_interface__") for x in (type(value), value))
 
 
-def _apply_on_gpu(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
+def _apply_on_gpu(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: AnyArray) -> Any:
     if out is not None and not is_on_gpu(out):
         raise _mixed_devices(op, "out")
     operands = [x if x is None or is_on_gpu(x) else _by_value(op, x) for x in arrays]
@@ -46,7 +47,7 @@ def _apply_on_gpu(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: 
     return cuda.apply(op, operands, params, out)
 
 
-def _by_value(op: Op, value: Any) -> np.ndarray:
+def _by_value(op: Op, value: Argument) -> np.ndarray:
     if np.shape(value):
         raise _mixed_devices(op, f"an array of shape {tuple(np.shape(value))}")
     return to_host(value)
@@ -59,7 +60,9 @@ def _mixed_devices(op: Op, culprit: str) -> ValueError:
     )
 
 
-def _apply_on_tensors(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any) -> Any:
+def _apply_on_tensors(
+    op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: AnyArray
+) -> Any:
     plain = [to_host(x) if torch_tensors.is_tensor(x) else x for x in arrays]
     if out is None:
         result = op.cpu(*plain, **params)

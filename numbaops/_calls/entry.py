@@ -25,7 +25,7 @@ from numbaops._calls.intake import ids, is_foreign
 from numbaops._calls.routes import rules
 from numbaops._core import plans
 from numbaops._core.dispatch import NoKernel, apply, handler_of, host_array
-from numbaops._core.types import Argument, Params
+from numbaops._core.types import Argument, BackendArray, Params
 
 _Options = tuple[Argument, ...]
 _Arrays = tuple[ndarray, ...]
@@ -54,7 +54,7 @@ def call(op: Function, a: Argument, *options: Argument) -> Any:
             arrays += (x,)
             described = described[:place] + (layout,) + described[place + 1 :]  # noqa: RUF005
     dtype = a.dtype
-    key = op, type(dtype), dtype, a.shape, a.strides, described
+    key: Any = op, type(dtype), dtype, a.shape, a.strides, described
     try:
         plan = _plans.get(key)
     except TypeError:
@@ -111,7 +111,7 @@ def _call_with_unhashable(
 
 
 def _call_on_gpu(
-    op: Function, a: Argument, options: _Options, layout: Hashable, export: Any
+    op: Function, a: Argument, options: _Options, layout: Hashable, export: Argument
 ) -> Any:
     """A call on a GPU array. It gets a plan if it has no other array."""
     try:
@@ -149,7 +149,7 @@ def _call_in_full(
     is_on_host = not handler_of(*request.arrays, request.out)
     route, stand_in = rules.choose(op, request) if is_on_host else (None, None)
 
-    def run() -> Any:
+    def run() -> BackendArray:
         can_plan = key and is_on_host and request.repeatable
         if not (plan := can_plan and call_plans.make(op, request, options, arrays, route)):
             return _run_once(op, request, route, given)

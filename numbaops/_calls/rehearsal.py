@@ -9,7 +9,7 @@ import contextlib
 import math
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,7 +112,8 @@ def _summarise(array: np.ndarray) -> _Summary:
         # Among m draws from n values there are about m * m / 2n repeats.
         repeats = sample.size - distinct
         distinct = min(sample.size**2 // (2 * repeats), array.size) if repeats else array.size
-    range_bits, has_negatives = 40, False
+    range_bits: int | None = 40
+    has_negatives = False
     if sample.size and array.dtype.kind not in "SU":
         numbers = sample.astype(np.int64 if array.dtype.kind in "mM" else sample.dtype).real
         least, most = float(numbers.min()), float(numbers.max())
@@ -128,7 +129,7 @@ def _rounded(summary: _Summary) -> _Summary:
     return summary._replace(shape=tuple(length.bit_length() for length in summary.shape))
 
 
-def _map_summaries(change: Callable[[_Summary], object], described: object) -> object:
+def _map_summaries(change: Callable[[_Summary], object], described: object) -> Any:
     if type(described) is tuple:
         return tuple(_map_summaries(change, item) for item in described)
     return change(described) if isinstance(described, _Summary) else described
@@ -147,7 +148,7 @@ def _synthesise(summary: _Summary, lengths: Mapping[int, int]) -> np.ndarray:
     size, rng = math.prod(shape), np.random.default_rng(0)
     count = min(1 << summary.distinct_bits, size)
     if summary.range_bits is None:
-        values = rng.random(count) - summary.has_negatives / 2
+        values: np.ndarray = rng.random(count) - summary.has_negatives / 2
     else:
         span = 1 << summary.range_bits
         values = rng.choice(span, count, replace=count > span) - summary.has_negatives * span // 2
@@ -171,7 +172,7 @@ def _rehearse(
     threads: int,
 ) -> None:
     """Make the call in the compiler's process, with the methods of so many threads, but on one."""
-    arguments, options = _map_summaries(lambda x: _synthesise(x, lengths), described)  # type: ignore[misc]
+    arguments, options = _map_summaries(lambda x: _synthesise(x, lengths), described)
     pool.set_num_threads(threads)
     with pool.alone(), rules.closed(), warnings.catch_warnings(action="ignore"):
         function(*arguments, **dict(zip(names, options, strict=True)))

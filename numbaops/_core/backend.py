@@ -14,6 +14,7 @@ from numbaops._core.layout import Axes
 from numbaops._core.op import Op
 from numbaops._core.order import Ordering
 from numbaops._core.quantiles import Method
+from numbaops._core.types import BackendArray
 from numbaops._core.windows import Windowing
 
 
@@ -29,44 +30,44 @@ class Backend(Binning, Ordering, Windowing, Protocol):
     def batch_elements(self) -> int:
         """The most elements to gather into a temporary array for one call of a kernel."""
 
-    def send_indices(self, host: np.ndarray, /) -> Any:
+    def send_indices(self, host: np.ndarray, /) -> BackendArray:
         """Integers of any shape on the back end's device, where they may be the array itself."""
 
     def evaluate(
         self,
         formula: Formula,
         /,
-        *arrays: Any,
-        where: Any = None,
-        out: Any = None,
+        *arrays: BackendArray,
+        where: BackendArray = None,
+        out: BackendArray = None,
         order: str = "K",
-    ) -> Any:
+    ) -> BackendArray:
         """`formula` of the broadcast arrays, into `out` if given, and only `where` a mask holds."""
 
     def results(
         self,
         fold: Fold,
-        inputs: Sequence[Any],
+        inputs: Sequence[BackendArray],
         settings: Sequence[np.ndarray],
         axes: Axes,
         keepdims: bool = False,
-    ) -> Sequence[Any]:
+    ) -> Sequence[BackendArray]:
         """A new array for each result of `fold` over `axes`. The inputs broadcast to the first."""
 
     def accumulate(
         self,
         fold: Fold,
-        inputs: Sequence[Any],
+        inputs: Sequence[BackendArray],
         settings: Sequence[np.ndarray],
         axes: Axes,
-        outputs: Sequence[Any],
-    ) -> Any:
+        outputs: Sequence[BackendArray],
+    ) -> BackendArray:
         """Write the results of every prefix along one axis, or along all of them in C order."""
 
     def results_by(
         self,
         fold: Fold,
-        inputs: Sequence[Any],
+        inputs: Sequence[BackendArray],
         settings: Sequence[np.ndarray],
         axes: Axes,
         coded: Coded,
@@ -85,19 +86,19 @@ class Backend(Binning, Ordering, Windowing, Protocol):
         Both are int64, and are kept in `coded.memo`.
         """
 
-    def sort(self, values: Any, /, *riders: Any) -> tuple[Any, ...]:
+    def sort(self, values: BackendArray, /, *riders: BackendArray) -> tuple[Any, ...]:
         """A 1-d array in ascending order, followed by the 1-d `riders` in the same order.
 
         Equal values keep their order and their own bits. NaN and NaT come last. The inputs stay as
         they are, and may be returned if they are in order.
         """
 
-    def argsort(self, values: Any, /) -> Any:
+    def argsort(self, values: BackendArray, /) -> BackendArray:
         """Where each value that `sort` gives came from, as intp."""
 
     def factorize(
         self,
-        array: Any,
+        array: BackendArray,
         wanted: Wanted,
         /,
         *,
@@ -111,41 +112,47 @@ class Backend(Binning, Ordering, Windowing, Protocol):
         one group if `equal_nan`, but a slice that holds one equals no other.
         """
 
-    def index_in(self, values: Any, members: Any, /) -> Any:
+    def index_in(self, values: BackendArray, members: BackendArray, /) -> BackendArray:
         """The flat position among `members` of each value's first occurrence, or -1, as intp."""
 
-    def index_of(self, members: Any, dtype: np.dtype, size: int, /) -> Any:
+    def index_of(self, members: BackendArray, dtype: np.dtype, size: int, /) -> BackendArray:
         """What `locate` needs, in order to look up arrays of about `size` values of `dtype`."""
 
-    def locate(self, values: Any, index: Any, /) -> Any:
+    def locate(self, values: BackendArray, index: Any, /) -> BackendArray:
         """`index_in`, given the index of the members."""
 
-    def reshape(self, array: Any, shape: tuple[int, ...], /) -> Any:
+    def reshape(self, array: BackendArray, shape: tuple[int, ...], /) -> BackendArray:
         """The elements, in C order, in another shape."""
 
-    def take_along(self, array: Any, places: Any, axis: int, /) -> Any:
+    def take_along(self, array: BackendArray, places: BackendArray, axis: int, /) -> BackendArray:
         """Each slice's values at that slice's `places`, which have the array's shape."""
 
-    def unstack(self, array: Any, /) -> Sequence[Any]:
+    def unstack(self, array: BackendArray, /) -> Sequence[BackendArray]:
         """A view of each item along the first axis."""
 
     def empty_like(
-        self, prototype: Any, /, *, dtype: np.dtype, order: str, shape: tuple[int, ...] | None
-    ) -> Any:
+        self,
+        prototype: BackendArray,
+        /,
+        *,
+        dtype: np.dtype,
+        order: str,
+        shape: tuple[int, ...] | None,
+    ) -> BackendArray:
         """An uninitialised array, laid out as `np.empty_like` would."""
 
     # The rest are shortcuts for common cases. Each gives None if the back end has none for these
     # arrays, and the caller then takes the general way.
 
-    def order_of_rows(self, columns: Sequence[Any], /) -> Any | None:
+    def order_of_rows(self, columns: Sequence[BackendArray], /) -> Any | None:
         """The stable order of 1-d columns of one length, of which the first weighs most."""
 
-    def distinct_by(self, values: Any, coded: Coded, /) -> Any | None:
+    def distinct_by(self, values: BackendArray, coded: Coded, /) -> Any | None:
         """How many distinct real values each group of one slice has, apart from NaN and NaT."""
 
     def quantiles_by(
         self,
-        values: Any,
+        values: BackendArray,
         q: np.ndarray,
         coded: Coded,
         /,
@@ -156,5 +163,5 @@ class Backend(Binning, Ordering, Windowing, Protocol):
     ) -> tuple[int, Any] | None:
         """The flags, and for each `q` a row of the quantiles of the groups of one real slice."""
 
-    def weighted_sums(self, weights: Any, coded: Coded, /) -> Any | None:
+    def weighted_sums(self, weights: BackendArray, coded: Coded, /) -> Any | None:
         """The total weight of each group, as float64."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from numbaops._core import dtypes
 from numbaops._core.op import Op, Spec
+from numbaops._core.types import AnyArray, Argument
 
 
 class Handler(NamedTuple):
@@ -31,7 +32,8 @@ class NoKernel(Exception):
 
 
 _handlers: list[Handler] = []
-_MOST_DIMENSIONS = 64
+# NumPy refuses lists that are nested more deeply, such as one that holds itself.
+MAX_DIMENSIONS = 64
 _PLAIN = (np.ndarray, type(None))
 _LITERALS = (list, tuple, int, float, complex, np.generic)
 # Objects with these decide for themselves what NumPy's functions mean.
@@ -43,7 +45,7 @@ def register(handler: Handler) -> None:
     _handlers[:] = sorted([*_handlers, handler], key=lambda entry: -entry.rank)
 
 
-def handler_of(*arrays: Any) -> Handler | None:
+def handler_of(*arrays: AnyArray) -> Handler | None:
     """The handler that leads a call on `arrays`, or None if NumPy holds them all."""
     leader = None
     for array in arrays:
@@ -55,13 +57,13 @@ def handler_of(*arrays: Any) -> Handler | None:
     return leader
 
 
-def spec_of(array: Any) -> Spec:
+def spec_of(array: AnyArray) -> Spec:
     """The shape and dtype of any kind of array."""
     handler = None if type(array) is np.ndarray else handler_of(array)
     return handler.spec(array) if handler else Spec(array.shape, array.dtype)
 
 
-def operand(value: Any) -> Any:
+def operand(value: Argument) -> Any:
     """`value` as a plain NumPy array, or as it is if a handler takes it. Raises `NoKernel`."""
     if type(value) is not np.ndarray:
         if not isinstance(value, _LITERALS) and type(value) is not np.memmap:
@@ -75,10 +77,10 @@ def operand(value: Any) -> Any:
     return value
 
 
-def host_array(value: Any) -> np.ndarray:
+def host_array(value: Argument) -> np.ndarray:
     """`np.asarray`, unless that would drop a mask or copy one of Numba's GPU arrays."""
     first = value
-    for _ in range(_MOST_DIMENSIONS):
+    for _ in range(MAX_DIMENSIONS):
         if type(first) not in (list, tuple) or not first:
             break
         first = first[0]
@@ -103,7 +105,7 @@ def require_kernel(dtype: np.dtype) -> None:
         raise NoKernel(f"dtype {dtype}")
 
 
-def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any = None) -> Any:
+def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: AnyArray = None) -> Any:
     """Run `op` where its arrays live. They come from `operand`, as does `out`."""
     if handler := handler_of(*arrays, out):
         return handler.apply(op, arrays, params, out)
@@ -111,7 +113,7 @@ def apply(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Any = No
 
 
 @contextlib.contextmanager
-def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+def setting(variable: ContextVar[Any], value: Argument) -> Iterator[None]:
     """Give `variable` a value within a block."""
     token = variable.set(value)
     try:

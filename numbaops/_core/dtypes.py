@@ -8,6 +8,7 @@ import numpy as np
 
 BOOL = np.dtype(np.bool)
 INT64 = np.dtype(np.int64)
+INTP = np.dtype(np.intp)
 FLOAT16 = np.dtype(np.float16)
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)

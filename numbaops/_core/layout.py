@@ -48,6 +48,12 @@ def flat_shape(shape: Shape) -> Shape:
     return (math.prod(known) if len(known) == len(shape) else None,)
 
 
+def may_equal(first: Shape, second: Shape) -> bool:
+    """Whether two shapes are equal, or may be once their unknown lengths are known."""
+    pairs = zip(first, second, strict=False)
+    return len(first) == len(second) and all(n == m or None in (n, m) for n, m in pairs)
+
+
 @functools.lru_cache
 def broadcast_shapes(*shapes: Shape) -> Any:
     """`np.broadcast_shapes`, where a dimension may be None: unknown."""

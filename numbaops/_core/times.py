@@ -9,7 +9,7 @@ import numpy as np
 
 from numbaops._core import dtypes
 
-_MOST = int(np.iinfo(np.int64).max)
+_MAX_TICKS = int(np.iinfo(np.int64).max)
 _DAYS = np.dtype("M8[D]")
 _SECONDS = {"W": 604_800, "D": 86_400, "h": 3_600, "m": 60, "s": 1}
 _FRACTIONS = "ms", "us", "ns", "ps", "fs", "as"
@@ -57,16 +57,16 @@ def or_nat(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
         months = days.astype(dtype)
         return np.where(months.astype(_DAYS) == days, months, np.array("NaT", dtype))
     ratio = _tick(array.dtype) / _tick(dtype)
-    ticks, limit = _ticks(array), _MOST // ratio.numerator
+    ticks, limit = _ticks(array), _MAX_TICKS // ratio.numerator
     fits = ticks != dtypes.NAT
-    if ratio.denominator > _MOST:
+    if ratio.denominator > _MAX_TICKS:
         fits &= ticks == 0
     elif ratio.denominator > 1:
         ticks, remainder = np.divmod(ticks, ratio.denominator)
         fits &= remainder == 0
     fits &= (-limit <= ticks) & (ticks <= limit)
     result = np.full(array.shape, dtypes.NAT)
-    return np.multiply(ticks, min(ratio.numerator, _MOST), result, where=fits).view(dtype)
+    return np.multiply(ticks, min(ratio.numerator, _MAX_TICKS), result, where=fits).view(dtype)
 
 
 def converted(name: str, array: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -102,7 +102,7 @@ def _clamped(array: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, list[int]]
     result = or_nat(array, dtype)
     if not (_changes_unit(array.dtype, dtype) and (lost := _lost(array, result)).any()):
         return result, []
-    ends = np.sign(_ticks(array)[lost]) * _MOST
+    ends = np.sign(_ticks(array)[lost]) * _MAX_TICKS
     _ticks(result)[lost] = ends
     return result, [int(ends.min()), int(ends.max())]
 

@@ -14,6 +14,7 @@ from numpy import flip
 
 from numbaops._core.imports import on_first_use
 from numbaops._core.op import Op
+from numbaops._core.types import Argument
 
 if TYPE_CHECKING:
     from numbaops._cpu.bins.histogram import (
@@ -105,6 +106,8 @@ def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:
     return array.reshape(shape)
 
 
-def empty_like(prototype: Any, /, *, dtype: np.dtype, order: Any, shape: Any) -> np.ndarray:
+def empty_like(
+    prototype: Argument, /, *, dtype: np.dtype, order: Argument, shape: Argument
+) -> np.ndarray:
     """An uninitialised array. NumPy allocates it, and asks for huge pages."""
     return _numpy_empty_like(prototype, dtype, order, shape=shape)

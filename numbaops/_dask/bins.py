@@ -7,17 +7,18 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from numbaops._calls.bins.edges import SPACED, Division
+from numbaops._calls.bins.edges import SPACED, AxisBins
 from numbaops._calls.bins.histograms import (
-    Counting,
+    Bincount,
     Divisions,
     Histogram,
     by_bin,
     coded_by,
     summing,
 )
-from numbaops._calls.bins.search import INTP, specs_of
+from numbaops._calls.common.arguments import specs_of
 from numbaops._core import bins
+from numbaops._core.dtypes import INTP
 from numbaops._core.fold import Fold
 from numbaops._core.group_codes import Coded
 from numbaops._core.op import Op
@@ -59,7 +60,7 @@ def digitized(op: Op, x: AnyArray, given: AnyArray, **params: Any) -> da.Array:
     return graph.array("result", results, x.chunks, INTP)
 
 
-def counted(op: Counting, x: AnyArray, weights: AnyArray, *, least: int) -> da.Array:
+def counted(op: Bincount, x: AnyArray, weights: AnyArray, *, least: int) -> da.Array:
     """`bincount`. The result's length is unknown, since a value may exceed `minlength`."""
     arrays = _chunked_alike(op, x, weights)
     spec = op.infer(*specs_of(arrays), least=least)
@@ -163,7 +164,7 @@ def _search(op: Op, *arrays: AnyArray, right: bool) -> Part:
     return _counts(op.cpu(*arrays, right=right))
 
 
-def _count(op: Counting, fold: Fold, least: int, x: np.ndarray, weights: AnyArray) -> Part:
+def _count(op: Bincount, fold: Fold, least: int, x: np.ndarray, weights: AnyArray) -> Part:
     if weights is None:
         return _counts(op.run(cpu, x, least=least))
     op.infer(*specs_of((x, weights)), least=least)
@@ -175,7 +176,7 @@ def _between(params: Params, *ends: np.ndarray) -> np.ndarray:
     return SPACED.cpu(*ends, **params)
 
 
-def _edges(division: Division, given: np.ndarray | None) -> np.ndarray:
+def _edges(division: AxisBins, given: np.ndarray | None) -> np.ndarray:
     return division.resolved(cpu, None, given).copy()
 
 

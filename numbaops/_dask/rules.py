@@ -6,20 +6,20 @@ from collections.abc import Callable
 import dask.array as da
 
 from numbaops._calls.bins import edges
-from numbaops._calls.bins.histograms import Counting, Histogram, JointHistogram
-from numbaops._calls.bins.search import Digitizing, Searching
-from numbaops._calls.elementwise.creation import Blank, Filled
+from numbaops._calls.bins.histograms import Bincount, Histogram, JointHistogram
+from numbaops._calls.bins.search import Digitize, SearchSorted
+from numbaops._calls.elementwise.creation import EmptyLike, FullLike
 from numbaops._calls.elementwise.predicates import Predicate
 from numbaops._calls.labels import broadcast, encoding, reduce
 from numbaops._calls.order.quantiles import Median, Quantile
-from numbaops._calls.order.robust import Clipped, ClippedSummary, Deviation
+from numbaops._calls.order.robust import Clipped, ClippedSummary, MedianDeviation
 from numbaops._calls.order.sorting import Partitioning, Ranking, Sorting
 from numbaops._calls.reductions import weights
 from numbaops._calls.reductions.pairs import PairReduction
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.scans import Scan
-from numbaops._calls.sets.index_in import Joining
-from numbaops._calls.sets.unique import Distinct, Membership
+from numbaops._calls.sets.index_in import IndexIn
+from numbaops._calls.sets.unique import IsIn, Unique
 from numbaops._calls.windows.moving import WindowFold, WindowOrder
 from numbaops._calls.windows.scans import Exponential, Filling, Interpolation
 from numbaops._core.dispatch import handler_of
@@ -44,12 +44,12 @@ _RULES: dict[Op | type[Op], Callable[..., AnyArray]] = {
     Sorting: per_slice.ordered,
     Partitioning: per_slice.ordered,
     Ranking: per_slice.ordered,
-    Deviation: per_slice.summarised,
+    MedianDeviation: per_slice.summarised,
     ClippedSummary: per_slice.summarised,
     Clipped: per_slice.clipped,
-    Searching: bins.searched,
-    Digitizing: bins.digitized,
-    Counting: bins.counted,
+    SearchSorted: bins.searched,
+    Digitize: bins.digitized,
+    Bincount: bins.counted,
     Histogram: bins.histogram,
     JointHistogram: bins.histogram,
     edges.SPACED: bins.spaced,
@@ -60,11 +60,11 @@ _RULES: dict[Op | type[Op], Callable[..., AnyArray]] = {
     broadcast.GroupedScan: labels.gathered,
     broadcast.Expansion: labels.expanded,
     Predicate: elementwise.tested,
-    Blank: elementwise.created,
-    Filled: elementwise.created,
-    Distinct: lambda op, *arrays, **params: sets.unique(*arrays, **params),
-    Membership: lambda op, *arrays, **params: sets.isin(*arrays, **params),
-    Joining: sets.joined,
+    EmptyLike: elementwise.created,
+    FullLike: elementwise.created,
+    Unique: lambda op, *arrays, **params: sets.unique(*arrays, **params),
+    IsIn: lambda op, *arrays, **params: sets.isin(*arrays, **params),
+    IndexIn: sets.joined,
     weights.ARRANGE: lambda op, *arrays, **params: weights.arrange(*arrays, **params),
 }
 

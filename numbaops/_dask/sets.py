@@ -98,7 +98,7 @@ def isin(element: AnyArray, test_elements: AnyArray, *, invert: bool) -> da.Arra
     return graph.array("result", keys, element.chunks, dtypes.BOOL)
 
 
-def joined(op: index_in.Joining, *arrays: AnyArray) -> da.Array:
+def joined(op: index_in.IndexIn, *arrays: AnyArray) -> da.Array:
     """`index_in`. One task builds the table of all the keys, and every block is looked up in it."""
     dtype = op.infer(*map(spec_of, arrays)).dtype
     values, keys = index_in.halves([da.asarray(x) for x in arrays])

@@ -5,17 +5,19 @@ from typing import Any, Literal, SupportsIndex
 import numpy as np
 from numpy import bincount as _numpy_bincount
 
-from numbaops._calls.bins.histograms import Counting, Histogram, JointHistogram
-from numbaops._calls.bins.search import Digitizing, Searching, exact
+from numbaops._calls.bins.histograms import Bincount, Histogram, JointHistogram
+from numbaops._calls.bins.search import Digitize, SearchSorted
 from numbaops._calls.common.arguments import ArrayLike, Result
 from numbaops._calls.common.functions import public
 from numbaops._calls.entry import call
+from numbaops._calls.intake import exact_array
 from numbaops._core.dispatch import host_array
+from numbaops._core.types import Argument
 from numbaops._gradients import bins as gradients
 from numbaops._ops.overloads import bins as typed
 
 
-def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
+def _bincount(x: Argument, weights: Argument = None, minlength: Argument = 0) -> Any:
     """NumPy's, which in older versions has no signature to inspect."""
     return _numpy_bincount(x, weights, minlength)
 
@@ -26,15 +28,15 @@ def _codes(listed: list[Any]) -> Any:
     return array if array.dtype.kind in "biu" else listed
 
 
-def _exact(values: Any) -> Any:
-    return values if type(values) is np.ndarray else exact(values)
+def _exact(values: Argument) -> Any:
+    return values if type(values) is np.ndarray else exact_array(values)
 
 
-BINCOUNT = Counting(_bincount, gradients.OF_COUNTS)
+BINCOUNT = Bincount(_bincount, gradients.OF_COUNTS)
 HISTOGRAM = Histogram(np.histogram, gradients.OF_HISTOGRAM)
 HISTOGRAM2D = JointHistogram(np.histogram2d, gradients.OF_HISTOGRAM)
-SEARCHSORTED = Searching(np.searchsorted)
-DIGITIZE = Digitizing(np.digitize)
+SEARCHSORTED = SearchSorted(np.searchsorted)
+DIGITIZE = Digitize(np.digitize)
 
 
 @typed.counts

@@ -10,8 +10,8 @@ from numbaops._calls.common.functions import public
 from numbaops._calls.entry import call
 from numbaops._calls.intake import ids
 from numbaops._calls.sets import fallback
-from numbaops._calls.sets import index_in as joining
-from numbaops._calls.sets.unique import Distinct, Membership, Runs, sought
+from numbaops._calls.sets.index_in import IndexIn, index_in_operands
+from numbaops._calls.sets.unique import IsIn, Unique, UniqueConsecutive, isin_operands
 from numbaops._gradients import sets as gradients
 from numbaops._ops.overloads import common
 
@@ -26,10 +26,10 @@ else:
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Columns = NDArray[Any] | tuple[NDArray[Any], ...]
 
-UNIQUE = Distinct(fallback.unique, gradients.OF_VALUES)
-UNIQUE_CONSECUTIVE = Runs(fallback.unique_consecutive, gradients.OF_RUNS)
-ISIN = Membership(fallback.isin)
-INDEX_IN = joining.Joining(joining.index_in)
+UNIQUE = Unique(fallback.unique, gradients.OF_VALUES)
+UNIQUE_CONSECUTIVE = UniqueConsecutive(fallback.unique_consecutive, gradients.OF_RUNS)
+ISIN = IsIn(fallback.isin)
+INDEX_IN = IndexIn()
 
 
 @common.distinct
@@ -192,7 +192,7 @@ def isin(
         >>> nbo.isin([5, 6, 7], {5, 7})
         array([ True, False,  True])
     """
-    return call(ISIN, *sought(element, test_elements), assume_unique, invert, kind)
+    return call(ISIN, *isin_operands(element, test_elements), assume_unique, invert, kind)
 
 
 @overload
@@ -222,4 +222,4 @@ def index_in(values: ArrayLike, keys: ArrayLike) -> Result:
         >>> nbo.index_in(([7, 7], ["b", "c"]), ([7, 7, 8], ["a", "b", "c"]))
         array([ 1, -1])
     """
-    return call(INDEX_IN, *joining.operands(values, keys))
+    return call(INDEX_IN, *index_in_operands(values, keys))

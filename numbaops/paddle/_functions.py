@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numbaops._autodiff import arithmetic, reshape
 from numbaops._autodiff.expression import Expression, Kind
 from numbaops._core import dtypes
+from numbaops._core.types import Argument
 from numbaops._ops import sets
 from numbaops._ops.elementwise import predicates
 from numbaops._ops.reductions import sums
@@ -17,18 +18,18 @@ from numbaops.paddle._types import dtype_of
 _UNIQUE_TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
 
 
-def checked(function: str, x: Any) -> Any:
+def checked(function: str, x: Argument) -> Any:
     """`x`, which must be a tensor or a variable."""
     if not isinstance(x, Expression):
         raise TypeError(f"x of {function} must be a Tensor or a Variable, not {type(x).__name__}")
     return x
 
 
-def _is_integer(value: Any) -> bool:
+def _is_integer(value: Argument) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
-def _total(function: Any, x: Any, axis: Any, dtype: Any, keepdim: bool) -> Any:
+def _total(function: Argument, x: Argument, axis: Argument, dtype: Argument, keepdim: bool) -> Any:
     x = checked(function.__name__, x)
     axes = () if axis is None else tuple(axis) if isinstance(axis, list | tuple) else (axis,)
     if not all(map(_is_integer, axes)):
@@ -42,7 +43,7 @@ def _total(function: Any, x: Any, axis: Any, dtype: Any, keepdim: bool) -> Any:
 def sum(
     x: Kind,
     axis: int | Sequence[int] | None = None,
-    dtype: Any = None,
+    dtype: Argument = None,
     keepdim: bool = False,
     name: str | None = None,
 ) -> Kind:
@@ -53,7 +54,7 @@ def sum(
 def nansum(
     x: Kind,
     axis: int | Sequence[int] | None = None,
-    dtype: Any = None,
+    dtype: Argument = None,
     keepdim: bool = False,
     name: str | None = None,
 ) -> Kind:
@@ -66,18 +67,18 @@ def signbit(x: Kind, name: str | None = None) -> Kind:
     return predicates.signbit(checked("signbit", x))
 
 
-def sign(x: Any, name: str | None = None) -> Any:
+def sign(x: Argument, name: str | None = None) -> Any:
     """-1, 0 or 1 for each element, in the dtype of `x`."""
     return arithmetic.sign(checked("sign", x))
 
 
 def unique(
-    x: Any,
+    x: Argument,
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
     axis: int | None = None,
-    dtype: Any = "int64",
+    dtype: Argument = "int64",
     sorted: bool = True,
     name: str | None = None,
 ) -> Any:

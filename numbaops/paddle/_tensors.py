@@ -9,6 +9,7 @@ from numbaops._autodiff import backpropagation
 from numbaops._autodiff.expression import Expression, by_numpy
 from numbaops._calls.devices import to_host
 from numbaops._core import dtypes
+from numbaops._core.types import Argument
 from numbaops._ops.elementwise.creation import ones_like
 from numbaops.autograd._tensor import recording
 from numbaops.paddle import _functions
@@ -56,10 +57,10 @@ class Tensor(_Conventions, autograd.Tensor):
         return None if self._grad is None else self._of(self._grad)
 
     @grad.setter
-    def grad(self, gradient: Any) -> None:
+    def grad(self, gradient: Argument) -> None:
         self._grad = None if gradient is None else self._like(gradient)
 
-    def backward(self, grad_tensor: Any = None, retain_graph: bool = False) -> None:
+    def backward(self, grad_tensor: Argument = None, retain_graph: bool = False) -> None:
         """Add to the `grad` of each tensor that wants one. `grad_tensor` is ones by default."""
         super().backward(
             ones_like(self._array) if grad_tensor is None else grad_tensor, retain_graph
@@ -73,7 +74,9 @@ class Tensor(_Conventions, autograd.Tensor):
         # Paddle lets NumPy and `float` read any tensor.
         return self._array
 
-    def __array_function__(self, function: Any, kinds: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(
+        self, function: Argument, kinds: Argument, args: Argument, kwargs: Argument
+    ) -> Any:
         return by_numpy(function, args, kwargs)
 
     def _is_parameter(self) -> bool:
@@ -94,7 +97,7 @@ class Variable(_Conventions, graph.Symbol):
 
 
 def to_tensor(
-    data: Any, dtype: Any = None, place: PlaceLike = None, stop_gradient: bool = True
+    data: Argument, dtype: Argument = None, place: PlaceLike = None, stop_gradient: bool = True
 ) -> Tensor:
     """A new tensor with a copy of `data`.
 

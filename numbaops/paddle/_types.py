@@ -1,12 +1,12 @@
 """Paddle's dtypes, and its ways to name them."""
 
 import enum
-from typing import Any
 
 import numpy as np
 
 from numbaops._calls.devices import to_host
 from numbaops._core import dtypes
+from numbaops._core.types import Argument
 from numbaops.autograd import Tensor
 
 
@@ -33,7 +33,7 @@ _NAMES = {
 }
 
 
-def dtype_of(name: Any) -> np.dtype:
+def dtype_of(name: Argument) -> np.dtype:
     """The dtype that Paddle means by a string, a NumPy type or a `VarType`."""
     name = _NAMES.get(name, name) if isinstance(name, int) else name
     # Paddle has no uint16, and uses that name for bfloat16.
@@ -45,12 +45,12 @@ def dtype_of(name: Any) -> np.dtype:
     return dtype
 
 
-def convert_dtype(dtype: Any) -> str:
+def convert_dtype(dtype: Argument) -> str:
     """The name of a dtype. As in Paddle, that of bfloat16 is "uint16"."""
     return dtype_of(dtype).name.replace("bfloat16", "uint16")
 
 
-def from_numpy(data: Any) -> np.ndarray:
+def from_numpy(data: Argument) -> np.ndarray:
     """`data` as a NumPy array, with uint16 read as the bits of bfloat16."""
     if np.ma.isMaskedArray(data):
         raise TypeError("a tensor has no mask: fill the gaps with NaN, by `a.filled(np.nan)`")
@@ -59,7 +59,7 @@ def from_numpy(data: Any) -> np.ndarray:
     return array.astype(np.uint16, copy=False).view(dtypes.bfloat16()) if is_bits else array
 
 
-def to_numpy(array: Any) -> np.ndarray:
+def to_numpy(array: Argument) -> np.ndarray:
     """A copy of `array` on the host, with bfloat16 as its bits in uint16."""
     host = array.copy() if isinstance(array, np.ndarray) else to_host(array)
     return host.view(np.uint16) if dtypes.is_bfloat16(host.dtype) else host

@@ -7,6 +7,7 @@ from typing import Any
 
 from numbaops import graph
 from numbaops._core.dispatch import setting
+from numbaops._core.types import Argument
 from numbaops.paddle._context import PlaceLike, is_static, place_of, put
 from numbaops.paddle._tensors import Tensor, Variable
 from numbaops.paddle._types import dtype_of, from_numpy, to_numpy
@@ -49,7 +50,7 @@ def default_startup_program() -> Program:
     return _programs.get()[1]
 
 
-def _program(name: str, program: Any) -> Program:
+def _program(name: str, program: Argument) -> Program:
     if not isinstance(program, Program):
         raise TypeError(f"{name} must be a Program, not {type(program).__name__}")
     return program
@@ -64,7 +65,9 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
         yield
 
 
-def data(name: str, shape: Sequence[int | None], dtype: Any = None, lod_level: int = 0) -> Variable:
+def data(
+    name: str, shape: Sequence[int | None], dtype: Argument = None, lod_level: int = 0
+) -> Variable:
     """Declare an input of the default program, float32 by default. -1 or None is any length."""
     if not is_static.get():
         raise RuntimeError("static.data needs static mode: use enable_static() or program_guard()")
@@ -111,7 +114,7 @@ class Executor:
         results = [x.data if isinstance(x, Tensor) else next(computed) for x in fetches]
         return [to_numpy(result) if return_numpy else Tensor(result) for result in results]
 
-    def _placed(self, value: Any, variable: Variable) -> Any:
+    def _placed(self, value: Argument, variable: Variable) -> Any:
         if type(value) in (list, tuple, int, float, complex):
             value = graph.run(variable, {variable: value})
         return put(from_numpy(value), self.place)

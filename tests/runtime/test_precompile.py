@@ -47,7 +47,7 @@ def test_no_length_of_window_compiles_afterwards():
         shapes = [(100,), (1 << 20,), (1000, 1200), (4, 300_000), (100_000, 10)]
         _precompile._samples = lambda dtype: [np.empty(shape, dtype) for shape in shapes]
         for name in ("move_mean", "move_argmax", "move_median"):
-            _precompile.rehearse(name, x.dtype)
+            _precompile.compile_common_calls(name, x.dtype)
             before = len(asked)
             for shape in [(2_000_000,), (50_000, 40), (40, 50_000)]:
                 for window in np.geomspace(1, max(shape), 40).astype(int):
@@ -83,7 +83,9 @@ def test_each_function_takes_the_calls_that_are_made_for_it(name, monkeypatch):
     monkeypatch.setattr(jit, "address", address)
     monkeypatch.setattr(_precompile, "_samples", samples)
     try:
-        accepted = any(_precompile.rehearse(name, dtype) for dtype in _precompile.DTYPES)
+        accepted = any(
+            _precompile.compile_common_calls(name, dtype) for dtype in _precompile.DTYPES
+        )
     except Compiles:
         accepted = True
     assert accepted

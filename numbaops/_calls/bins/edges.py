@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import histogram_bin_edges, histogramdd
 
-from numbaops._calls.bins.search import exact, require_comparable, stand_in
+from numbaops._calls.bins.search import require_comparable
 from numbaops._calls.common import arguments
+from numbaops._calls.common.arguments import one_element
 from numbaops._calls.common.backends import on_both
+from numbaops._calls.intake import exact_array
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, apply, handler_of, operand, require_kernel, spec_of
 from numbaops._core.op import Op, Spec
+from numbaops._core.types import Argument, BackendArray
 
 
-class Division(NamedTuple):
+class AxisBins(NamedTuple):
     """How one axis is divided into bins."""
 
     # The sample's type as NumPy would hold it, and whether the rules are those of `histogram2d`.
@@ -27,7 +30,7 @@ class Division(NamedTuple):
     # The edges, if they are on the host and don't depend on the sample.
     edges: np.ndarray | None = None
 
-    def of(self, sample: Any) -> np.ndarray:
+    def of(self, sample: Argument) -> np.ndarray:
         """NumPy's edges for this sample, or its error."""
         sample = np.asarray(sample, self.dtype)
         if self.joint:
@@ -42,7 +45,7 @@ class Division(NamedTuple):
             return Spec((None,), self.of([]).dtype)
         return Spec((self.bins + 1,), self._replace(bins=1).of(np.arange(2)).dtype)
 
-    def resolved(self, backend: Backend, sample: Any, given: Any) -> np.ndarray:
+    def resolved(self, backend: Backend, sample: BackendArray, given: BackendArray) -> np.ndarray:
         """The edges on the host. On a GPU that waits, unless they were there already."""
         if given is not None:
             return self.checked(backend.fetch(given))
@@ -82,11 +85,11 @@ def _least_reaching(edge: float) -> int:
     return middle + (float(middle) < edge)
 
 
-def read(bins: Any, span: Any, dtype: np.dtype, *, joint: bool) -> tuple[Division, Any]:
+def read(bins: Argument, span: Argument, dtype: np.dtype, *, joint: bool) -> tuple[AxisBins, Any]:
     """One axis's `bins` and `range`: its division, and its edges if they are an operand."""
-    division = Division(stand_in(Spec((), dtype)).dtype, joint)
+    division = AxisBins(one_element(Spec((), dtype)).dtype, joint)
     if not isinstance(bins, str | int | float | np.generic | None):
-        bins = operand(exact(bins))
+        bins = operand(exact_array(bins))
         if spec_of(bins).shape:
             return _given(division, bins)
         bins = arguments.on_host("a number of bins", bins)[()]
@@ -113,10 +116,10 @@ def read(bins: Any, span: Any, dtype: np.dtype, *, joint: bool) -> tuple[Divisio
     return division, apply(SPACED, (low, high), {"division": division})
 
 
-def _given(division: Division, edges: Any) -> tuple[Division, Any]:
+def _given(division: AxisBins, edges: Argument) -> tuple[AxisBins, Any]:
     spec = spec_of(edges)
     if len(spec.shape) != 1:
-        division._replace(bins=stand_in(spec)).of([])
+        division._replace(bins=one_element(spec)).of([])
     if spec.dtype.kind == "c":
         raise NoKernel("complex edges")
     require_comparable(spec.dtype, division.dtype)
@@ -128,13 +131,13 @@ def _given(division: Division, edges: Any) -> tuple[Division, Any]:
     return division._replace(edges=division.checked(edges)), None
 
 
-def _infer_spaced(low: Spec, high: Spec, *, division: Division) -> Spec:
+def _infer_spaced(low: Spec, high: Spec, *, division: AxisBins) -> Spec:
     if low.shape or high.shape:
         raise ValueError(f"range must hold two numbers, not shapes {low.shape} and {high.shape}")
-    return division._replace(range=(stand_in(low)[()], stand_in(high)[()] + 1)).spec(None)
+    return division._replace(range=(one_element(low)[()], one_element(high)[()] + 1)).spec(None)
 
 
-def _spaced(backend: Backend, *ends: Any, division: Division) -> Any:
+def _spaced(backend: Backend, *ends: BackendArray, division: AxisBins) -> BackendArray:
     span = tuple(backend.fetch(end)[()] for end in ends)
     return backend.send(division._replace(range=span).of([]))
 

@@ -8,25 +8,31 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.bins import edges
-from numbaops._calls.bins.edges import Division
-from numbaops._calls.bins.search import INTP, OnBackend, same_shape, specs_of, stand_in
+from numbaops._calls.bins.edges import AxisBins
 from numbaops._calls.common import arguments, warning
+from numbaops._calls.common.arguments import one_element, specs_of
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Request
+from numbaops._calls.common.on_backend import OnBackend
 from numbaops._core import bins, dtypes, formulas
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, handler_of, operand, spec_of
+from numbaops._core.dtypes import INTP
 from numbaops._core.factors import Wanted
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
+from numbaops._core.layout import may_equal
 from numbaops._core.op import Spec
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.types import Argument, BackendArray
 
-Divisions = tuple[Division, ...]
+Divisions = tuple[AxisBins, ...]
 
 
-def by_bin(backend: Backend, fold: Fold, weights: Any, settings: Any, coded: Coded) -> Any:
+def by_bin(
+    backend: Backend, fold: Fold, weights: BackendArray, settings: Any, coded: Coded
+) -> BackendArray:
     """The flags, and then the results of `fold` for each bin, in a row."""
     if not weights.shape:
         weights = backend.reshape(weights, (1,))
@@ -39,7 +45,7 @@ def summing(weights: np.dtype, result: np.dtype) -> tuple[Sum, tuple[np.ndarray]
     return Sum(dtypes.native(weights), result), (np.zeros((), result),)
 
 
-def sums(backend: Backend, weights: Any, coded: Coded, dtype: np.dtype) -> Any:
+def sums(backend: Backend, weights: BackendArray, coded: Coded, dtype: np.dtype) -> BackendArray:
     """The total weight of each bin, in a row."""
     if dtype == dtypes.FLOAT64 and (totals := backend.weighted_sums(weights, coded)) is not None:
         return totals
@@ -47,12 +53,14 @@ def sums(backend: Backend, weights: Any, coded: Coded, dtype: np.dtype) -> Any:
     return by_bin(backend, fold, weights, settings, coded)[1]
 
 
-def coded_by(backend: Backend, samples: Sequence[Any], cuts: Sequence[np.ndarray]) -> Coded:
+def coded_by(
+    backend: Backend, samples: Sequence[BackendArray], cuts: Sequence[np.ndarray]
+) -> Coded:
     """The bins of a histogram as groups."""
     return Coded(backend.bin_codes(samples, cuts), math.prod(bins.shape_of(cuts)))
 
 
-def total_of(backend: Backend, amounts: Any) -> Any:
+def total_of(backend: Backend, amounts: BackendArray) -> BackendArray:
     """The sum over all bins."""
     fold = Sum(amounts.dtype, dtypes.widest(amounts.dtype))
     return backend.results(fold, [amounts], (), tuple(range(len(amounts.shape))), True)[0]
@@ -64,12 +72,12 @@ def widths_of(backend: Backend, every: Sequence[np.ndarray]) -> list[Any]:
     return [backend.reshape(widths[0], (widths[0].size,) + (1,) * len(widths[1:])), *widths[1:]]
 
 
-class Counting(OnBackend):
+class Bincount(OnBackend):
     """The op that counts, or weighs, each of the integers from 0 up."""
 
     array_names = ("weights",)
 
-    def accept(self, x: Any, weights: Any = None, minlength: Any = 0) -> Request:
+    def accept(self, x: Argument, weights: Argument = None, minlength: Argument = 0) -> Request:
         is_listed = not isinstance(x, np.ndarray) and not handler_of(x)
         x, weights = operand(x), weights if weights is None else operand(weights)
         if is_listed and x.dtype.kind not in "biu":
@@ -79,24 +87,28 @@ class Counting(OnBackend):
             x = x.astype(np.intp)
         specs = specs_of((x, weights))
         is_plain = type(minlength) is int and minlength >= 0
-        self.reference(*[spec and stand_in(spec) for spec in specs], 0 if is_plain else minlength)
+        self.reference(
+            *[spec and one_element(spec) for spec in specs], 0 if is_plain else minlength
+        )
         self.infer(*specs, least=0)
         params = {"least": operator.index(minlength or 0)}
         return Request((x, weights), params, repeatable=is_plain)
 
     def infer(self, x: Spec, weights: Spec | None, *, least: int) -> Spec:
-        if weights is not None and not same_shape(x, weights):
+        if weights is not None and not may_equal(x.shape, weights.shape):
             raise ValueError("The weights and list don't have the same length.")
         # NumPy ignores the weights of an empty array.
         is_weighed = weights is not None and x.shape != (0,)
         return Spec((least if x.shape == (0,) else None,), dtypes.FLOAT64 if is_weighed else INTP)
 
-    def plan(self, x: Any, weights: Any = None, **params: Any) -> Callable[..., Any]:
+    def plan(
+        self, x: BackendArray, weights: BackendArray = None, **params: Any
+    ) -> Callable[..., Any]:
         general, least = super().plan(**params), params["least"]
         if weights is None or self.infer(x, weights, least=least).dtype == INTP:
             return general
 
-        def run(x: np.ndarray, weights: np.ndarray) -> Any:
+        def run(x: np.ndarray, weights: np.ndarray) -> BackendArray:
             totals = cpu.code_weights(x, weights, least)
             if totals is not None:
                 return totals
@@ -110,12 +122,14 @@ class Counting(OnBackend):
 
         return run
 
-    def run(self, backend: Backend, x: Any, weights: Any = None, *, least: int) -> Any:
+    def run(
+        self, backend: Backend, x: BackendArray, weights: BackendArray = None, *, least: int
+    ) -> BackendArray:
         if weights is None or self.infer(x, weights, least=least).dtype == INTP:
             return backend.code_counts(x, least)
         return sums(backend, weights, self.coded(backend, x, least), dtypes.FLOAT64)
 
-    def coded(self, backend: Backend, x: Any, least: int) -> Coded:
+    def coded(self, backend: Backend, x: BackendArray, least: int) -> Coded:
         """The bins as groups."""
         length = max(backend.code_span(x), least) if x.size else least
         if x.dtype.kind == "b":
@@ -134,7 +148,12 @@ class Histogram(OnBackend):
     converts_literals = True
 
     def accept(
-        self, a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+        self,
+        a: Argument,
+        bins: Argument = 10,
+        range: Argument = None,
+        density: Argument = None,
+        weights: Argument = None,
     ) -> Request:
         a, weights = _real(a), weights if weights is None else operand(weights)
         dtype = dtypes.native(spec_of(a).dtype)
@@ -157,14 +176,16 @@ class Histogram(OnBackend):
 
     def check_shapes(self, a: Any, weights: Any, *others: Any) -> None:
         """Raise unless the samples and weights pair up."""
-        if weights is not None and not same_shape(a, weights):
+        if weights is not None and not may_equal(a.shape, weights.shape):
             raise ValueError("weights should have the same shape as a.")
 
-    def amount_dtype(self, weights: Any) -> np.dtype:
+    def amount_dtype(self, weights: BackendArray) -> np.dtype:
         """The type of a bin's count or total weight."""
         return INTP if weights is None else dtypes.native(weights.dtype)
 
-    def run(self, backend: Backend, *arrays: Any, divisions: Divisions, density: bool) -> Any:
+    def run(
+        self, backend: Backend, *arrays: BackendArray, divisions: Divisions, density: bool
+    ) -> BackendArray:
         # A plan passes the sample alone.
         arrays += (None,) * (3 - len(arrays))
         self.check_shapes(*arrays)
@@ -179,17 +200,17 @@ class Histogram(OnBackend):
         return result, *[backend.send(each.copy()) for each in every]
 
     def resolved(
-        self, backend: Backend, arrays: Sequence[Any], divisions: Divisions
+        self, backend: Backend, arrays: Sequence[BackendArray], divisions: Divisions
     ) -> tuple[list[Any], list[np.ndarray], list[np.ndarray]]:
         """For each axis: the sample, what it is compared with, and the edges."""
         samples = [arrays[0], *arrays[3::2]]
         axes = zip(divisions, samples, arrays[2::2], strict=True)
         every = [division.resolved(backend, sample, given) for division, sample, given in axes]
-        return samples, [*map(Division.cuts, divisions, every)], every
+        return samples, [*map(AxisBins.cuts, divisions, every)], every
 
     def finished(
-        self, backend: Backend, amounts: Any, every: Any, dtype: np.dtype, density: bool
-    ) -> Any:
+        self, backend: Backend, amounts: BackendArray, every: Any, dtype: np.dtype, density: bool
+    ) -> BackendArray:
         """The result for these amounts. On the host NumPy divides, and so gives its warnings."""
         if isinstance(amounts, np.ndarray):
             if not density:
@@ -203,7 +224,9 @@ class Histogram(OnBackend):
         is_ready = amounts.dtype == dtype
         return amounts if is_ready else backend.evaluate(Formula(formulas.same, dtype), amounts)
 
-    def _request(self, arrays: Any, divisions: Divisions, density: Any, is_quiet: bool) -> Request:
+    def _request(
+        self, arrays: Argument, divisions: Divisions, density: Argument, is_quiet: bool
+    ) -> Request:
         self.check_shapes(*specs_of(arrays))
         params = {"divisions": divisions, "density": bool(density)}
         return Request(arrays, params, repeatable=is_quiet)
@@ -214,19 +237,19 @@ class JointHistogram(Histogram):
 
     def accept(  # type: ignore[override]
         self,
-        x: Any,
-        y: Any,
-        bins: Any = 10,
-        range: Any = None,
-        density: Any = None,
-        weights: Any = None,
+        x: Argument,
+        y: Argument,
+        bins: Argument = 10,
+        range: Argument = None,
+        density: Argument = None,
+        weights: Argument = None,
     ) -> Request:
         x, y, weights = _real(x), _real(y), weights if weights is None else operand(weights)
         specs = spec_of(x), spec_of(y)
         if any(len(spec.shape) != 1 for spec in specs):
-            self.reference(*map(stand_in, specs))
+            self.reference(*map(one_element, specs))
         if weights is not None:
-            self.reference([0], [0], 1, weights=stand_in(spec_of(weights)))
+            self.reference([0], [0], 1, weights=one_element(spec_of(weights)))
         try:
             dtype = dtypes.native(dtypes.promote(specs[0].dtype, specs[1].dtype))
         except TypeError:
@@ -241,23 +264,23 @@ class JointHistogram(Histogram):
         return self._request(arrays, (x_division, y_division), density, True)
 
     def check_shapes(self, x: Any, weights: Any, *others: Any) -> None:
-        if not same_shape(x, others[1]):
+        if not may_equal(x.shape, others[1].shape):
             raise ValueError("x and y must have the same length.")
-        if weights is not None and not same_shape(x, weights):
+        if weights is not None and not may_equal(x.shape, weights.shape):
             raise ValueError("The weights and list don't have the same length.")
 
-    def amount_dtype(self, weights: Any) -> np.dtype:
+    def amount_dtype(self, weights: BackendArray) -> np.dtype:
         return dtypes.FLOAT64
 
 
-def _real(sample: Any) -> Any:
+def _real(sample: Argument) -> Any:
     sample = operand(sample)
     if spec_of(sample).dtype.kind == "c":
         raise NoKernel("complex samples")
     return sample
 
 
-def _per_axis(bins: Any) -> Sequence[Any]:
+def _per_axis(bins: Argument) -> Sequence[Any]:
     """`bins` is for both axes, unless it has two items."""
     if not isinstance(bins, list | tuple | int):
         bins = operand(bins)

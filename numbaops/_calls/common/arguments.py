@@ -1,7 +1,7 @@
 """Checking the arguments that many NumPy functions share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,10 @@ from numbaops._core.dispatch import (
     require_kernel,
     spec_of,
 )
-from numbaops._core.layout import Axes
-from numbaops._core.op import Shape
+from numbaops._core.layout import Axes, may_equal
+from numbaops._core.op import Shape, Spec
 from numbaops._core.plans import planner
+from numbaops._core.types import Argument
 
 # NumPy's own marker of an argument left out, so that wrappers can pass their defaults through.
 NO_VALUE: Any = np._NoValue
@@ -32,7 +33,7 @@ ArrayLike = Any
 Result = NDArray[Any] | np.generic | Any
 
 
-def axes_of(reference: Callable[..., Any], axis: Any, ndim: int) -> Axes:
+def axes_of(reference: Callable[..., Any], axis: Argument, ndim: int) -> Axes:
     """The sorted axes that `axis` means to the NumPy function `reference`, or that one's error."""
     if axis is None:
         return tuple(range(ndim))
@@ -42,7 +43,7 @@ def axes_of(reference: Callable[..., Any], axis: Any, ndim: int) -> Axes:
     return tuple(sorted(normalize_axis_tuple(axis, ndim))) if ndim else ()
 
 
-def mask_of(where: Any) -> Any:
+def mask_of(where: Argument) -> Any:
     """`where` as a boolean operand, or None if it selects everything."""
     if where is NO_VALUE or where is True:
         return None
@@ -56,7 +57,7 @@ def mask_of(where: Any) -> Any:
     return where
 
 
-def output_of(out: Any) -> Any:
+def output_of(out: Argument) -> Any:
     """`out` as an operand that can be written."""
     if out is None:
         return None
@@ -68,7 +69,7 @@ def output_of(out: Any) -> Any:
     return operand(out)
 
 
-def only_output(out: Any) -> Any:
+def only_output(out: Argument) -> Any:
     """The array in `out`, which a ufunc also takes as a tuple of one, or as `...` for none."""
     if type(out) is tuple:
         if len(out) != 1:
@@ -77,7 +78,7 @@ def only_output(out: Any) -> Any:
     return None if out is ... else out
 
 
-def check_output_shape(out: Any, shape: Shape) -> None:
+def check_output_shape(out: Argument, shape: Shape) -> None:
     """Raise unless `out` is None or has the result's shape."""
     if out is not None and (given := spec_of(out).shape) != shape:
         raise ValueError(f"out has shape {given}, but the result has shape {shape}")
@@ -95,7 +96,9 @@ def check_broadcast(name: str, shape: Shape, target: Shape) -> None:
         raise ValueError(f"{name} of shape {shape} could not be broadcast to the shape {target}")
 
 
-def result_dtype(reference: Callable[..., Any], source: np.dtype, dtype: Any, out: Any) -> np.dtype:
+def result_dtype(
+    reference: Callable[..., Any], source: np.dtype, dtype: Argument, out: Argument
+) -> np.dtype:
     """The type in which the NumPy function `reference` computes its result, or that one's error."""
     source, asked = dtypes.native(source), None if dtype is None else np.dtype(dtype)
     if asked is not None:
@@ -113,7 +116,9 @@ def result_dtype(reference: Callable[..., Any], source: np.dtype, dtype: Any, ou
 
 
 @planner
-def _probe(reference: Callable[..., Any], source: np.dtype, asked: Any, out: Any) -> np.dtype:
+def _probe(
+    reference: Callable[..., Any], source: np.dtype, asked: Argument, out: Argument
+) -> np.dtype:
     """Ask NumPy about one element, so that types and errors are those of the installed version."""
 
     def rule(source: np.dtype, asked: np.dtype | None, out: np.dtype | None) -> np.dtype:
@@ -137,7 +142,7 @@ def _accumulates(reference: Callable[..., Any]) -> bool:
     return "dtype" in inspect.signature(reference).parameters
 
 
-def scalar(value: Any, dtype: np.dtype) -> np.ndarray:
+def scalar(value: Argument, dtype: np.dtype) -> np.ndarray:
     """`value` as a 0-d array, converted as NumPy converts `initial`. Times stay exact."""
     if dtype.kind in "mM" and host_array(value).dtype.kind not in "biuf":
         # A string or one of Python's times is first read in its own unit.
@@ -148,12 +153,12 @@ def scalar(value: Any, dtype: np.dtype) -> np.ndarray:
     return holder
 
 
-def scalar_if_0d(result: Any) -> Any:
+def scalar_if_0d(result: Argument) -> Any:
     """A result as NumPy returns it, which is a scalar if it has no axes. A GPU's stays there."""
     return result[()] if isinstance(result, np.ndarray) and not result.ndim else result
 
 
-def on_host(name: str, value: Any) -> Any:
+def on_host(name: str, value: Argument) -> Any:
     """The argument `name`, whose values are checked before any work, where NumPy can read it."""
     if not (handler := handler_of(value)):
         return value
@@ -169,10 +174,30 @@ def on_host(name: str, value: Any) -> Any:
     )
 
 
-def count_of(name: str, value: Any) -> int:
+def count_of(name: str, value: Argument) -> int:
     """`value` as a count, for the argument `name`."""
     if not isinstance(value, int | np.integer):
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
     if value < 0:
         raise ValueError(f"{name} must not be negative, and is {value}")
     return int(value)
+
+
+def one_element(spec: Spec) -> np.ndarray:
+    """An array of one element, on which NumPy checks the dtype and the number of dimensions."""
+    dtype = dtypes.FLOAT32 if dtypes.is_bfloat16(spec.dtype) else spec.dtype
+    return np.zeros((1,) * len(spec.shape), dtype)
+
+
+def specs_of(arrays: Sequence[Argument]) -> list[Any]:
+    """The spec of each array that isn't None."""
+    return [x if x is None else spec_of(x) for x in arrays]
+
+
+def require_one_shape(name: str, columns: Sequence[Argument]) -> Shape:
+    """The shape that these arrays or specs share."""
+    first, *others = columns
+    for other in others:
+        if not may_equal(first.shape, other.shape):
+            raise ValueError(f"{name} differ in shape: {first.shape} and {other.shape}")
+    return first.shape

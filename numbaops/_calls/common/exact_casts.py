@@ -1,11 +1,10 @@
 """Widening results to make room for a NaN or a fill value, without changing any of them."""
 
-from typing import Any
-
 import numpy as np
 
 from numbaops._core import dtypes, times
 from numbaops._core.backend import Backend
+from numbaops._core.types import BackendArray
 
 # Why the results become float64, and what the user can do about it.
 BY_MIN_COUNT = "min_count", "leave it out, and compare nancount with it instead"
@@ -21,13 +20,15 @@ def rounding_error(cause: str, advice: str) -> ValueError:
     )
 
 
-def require_unrounded(backend: Backend, array: Any, why: tuple[str, str]) -> None:
+def require_unrounded(backend: Backend, array: BackendArray, why: tuple[str, str]) -> None:
     """Raise if a whole number in `array` is too large for float64. On a GPU this waits."""
     if any(abs(end) >= dtypes.EXACT_BELOW for end in backend.extremes(array).tolist()):
         raise rounding_error(*why)
 
 
-def storable(backend: Backend, array: Any, dtype: np.dtype, why: tuple[str, str]) -> Any:
+def storable(
+    backend: Backend, array: BackendArray, dtype: np.dtype, why: tuple[str, str]
+) -> BackendArray:
     """`array`, ready to be stored in the wider `dtype`. Raises if that would change a value."""
     if dtypes.may_round(array.dtype, dtype) and array.size:
         require_unrounded(backend, array, why)

@@ -12,6 +12,7 @@ import numpy as np
 
 from numbaops._calls.common.functions import Function
 from numbaops._core.dispatch import NoKernel, handler_of, setting
+from numbaops._core.types import Argument
 
 # Arguments that NumPy can't be made to honour, where its function lacks them.
 _EXTRAS = ("min_count", "weights", "default", "descending")
@@ -28,7 +29,7 @@ class FallbackError(RuntimeError):
 
 
 def fall_back(
-    cause: NoKernel, op: Function, required: Sequence[Any], given: Mapping[str, Any]
+    cause: NoKernel, op: Function, required: Sequence[Argument], given: Mapping[str, Any]
 ) -> Any:
     """Hand a public function's call to NumPy, unless that is impossible or forbidden."""
     if name := unknown_to_numpy(op, given):
@@ -45,14 +46,14 @@ def fall_back(
 
 
 def unknown_to_numpy(op: Function, given: Mapping[str, Any]) -> str | None:
-    """The name of a given argument that NumPy's twin of `op` lacks, if there is one."""
+    """The name of a given argument that the op's NumPy function lacks, if there is one."""
     for name in _EXTRAS:
         if name in given and name not in inspect.signature(op.reference).parameters:
             return name
     return None
 
 
-def refuse_dask(name: str, *arrays: Any) -> None:
+def refuse_dask(name: str, *arrays: Argument) -> None:
     """NumPy would pass them on to dask's own routines, which lack its options and drop masks."""
     for array in arrays:
         if hasattr(array, "numblocks"):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from numbaops._core.op import Op, Rule
+from numbaops._core.types import Argument, BackendArray
 
 
 class Request(NamedTuple):
@@ -21,7 +22,7 @@ class Request(NamedTuple):
     repeatable: bool = True
 
 
-def converts_quietly(value: Any, converted: Any) -> bool:
+def converts_quietly(value: Argument, converted: Argument) -> bool:
     """Whether `value` is a real number that became the NumPy scalar `converted` with no warning."""
     if (
         not isinstance(value, int | float | np.integer | np.floating)
@@ -36,7 +37,7 @@ def converts_quietly(value: Any, converted: Any) -> bool:
 class Function(Op, ABC):
     """An op, and how it reads a public function's arguments. Each kind of op is a subclass.
 
-    `reference` is NumPy's twin: the source of the name, result types and errors, and the fallback.
+    `reference` is the NumPy function that gives it its name, result types, errors and fallback.
     """
 
     # The parameters after the first of which a repeatable request reads only an array's layout.
@@ -64,26 +65,26 @@ class Function(Op, ABC):
         self.array_places = tuple(k for k, x in enumerate(self.names) if x in self.array_names)
 
     @abstractmethod
-    def accept(self, *required: Any, **given: Any) -> Request:
+    def accept(self, *required: Argument, **given: Argument) -> Request:
         """Check the arguments. Those at their defaults are left out. Raises `NoKernel`."""
 
     @abstractmethod
-    def plan(self, *arrays: Any, **params: Any) -> Callable[..., Any]:
+    def plan(self, *arrays: BackendArray, **params: Any) -> Callable[..., Any]:
         """`cpu` for arrays of these layouts, which it mustn't keep. Trailing Nones are optional."""
 
-    def cpu(self, *arrays: Any, out: Any = None, **params: Any) -> Any:
+    def cpu(self, *arrays: BackendArray, out: BackendArray = None, **params: Any) -> BackendArray:
         run = self.plan(*arrays, **params)
         return run(*arrays) if out is None else run(*arrays, out=out)
 
-    def plan_on_gpu(self, *arrays: Any, **params: Any) -> Callable[[Any], Any] | None:
+    def plan_on_gpu(self, *arrays: BackendArray, **params: Any) -> Callable[[Any], Any] | None:
         """`cuda` as a function of a view like the first, unless the call has to wait."""
         return None
 
-    def deliver(self, result: Any) -> Any:
+    def deliver(self, result: Argument) -> Any:
         """What the public function returns for the op's result."""
         return result
 
-    def by_numpy(self, *required: Any, **given: Any) -> Any:
+    def by_numpy(self, *required: Argument, **given: Argument) -> Any:
         """The result for input that no kernel takes."""
         return self.reference(*required, **given)
 

@@ -8,9 +8,10 @@ import numpy as np
 from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes
 from numbaops._core.formulas import Formula
+from numbaops._core.types import Argument
 
 
-def evaluate(formula: Formula, /, *arrays: np.ndarray, **options: Any) -> np.ndarray:
+def evaluate(formula: Formula, /, *arrays: np.ndarray, **options: Argument) -> np.ndarray:
     """As `Backend.evaluate`."""
     return cpu.evaluate(formula, *arrays, **options)
 
@@ -29,7 +30,7 @@ def index_of(members: np.ndarray, dtype: np.dtype, size: int) -> Any:
     return {item: position for item, position in first.items() if equals_itself(item)}
 
 
-def locate(values: np.ndarray, index: Any) -> np.ndarray:
+def locate(values: np.ndarray, index: Argument) -> np.ndarray:
     """As `Backend.locate`."""
     if not isinstance(index, dict):
         return cpu.locate(values, index)
@@ -48,7 +49,7 @@ def first_seen(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return chosen, ranks[found].reshape(array.shape)
 
 
-def equals_itself(item: Any) -> bool:
+def equals_itself(item: Argument) -> bool:
     """pandas' NA compares to neither True nor False."""
     same = item == item
     return isinstance(same, bool | np.bool) and bool(same)

@@ -15,17 +15,18 @@ from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, handler_of, operand, require_kernel, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
+from numbaops._core.types import Argument, BackendArray
 
 # Bound at import, like each `reference`: a program may put our functions in NumPy's place.
 _numpy_empty_like = np.empty_like
 
 
-class Blank(Function):
+class EmptyLike(Function):
     """The op that only allocates. On the host NumPy does that, for any kind of prototype."""
 
     converts_literals = True
 
-    def accept(self, prototype: Any, **given: Any) -> Request:
+    def accept(self, prototype: Argument, **given: Argument) -> Request:
         return Request(
             (prototype,), _params(prototype, **given) if handler_of(prototype) else given
         )
@@ -33,14 +34,14 @@ class Blank(Function):
     def infer(self, prototype: Spec, **params: Any) -> Spec:
         return _infer(prototype, **params)
 
-    def plan(self, prototype: Any, **params: Any) -> Callable[..., Any]:
+    def plan(self, prototype: BackendArray, **params: Any) -> Callable[..., Any]:
         return functools.partial(self.reference, **params)
 
-    def cuda(self, prototype: Any, **params: Any) -> Any:
+    def cuda(self, prototype: BackendArray, **params: Any) -> BackendArray:
         return cuda.empty_like(prototype, **params)
 
 
-class Filled(Function):
+class FullLike(Function):
     """The op that fills a new array with its second one: `constant`, if that is given."""
 
     converts_literals = True
@@ -49,7 +50,7 @@ class Filled(Function):
         super().__init__(reference, (None, lambda step: step.upstream))
         self._constant = constant
 
-    def accept(self, a: Any, *fill_value: Any, **given: Any) -> Request:
+    def accept(self, a: Argument, *fill_value: Argument, **given: Argument) -> Request:
         a, (value,) = operand(a), fill_value or self._constant
         params = _params(a, **given)
         require_kernel(params["dtype"])
@@ -68,14 +69,16 @@ class Filled(Function):
         arguments.check_broadcast("fill_value", fill.shape, result.shape)
         return result
 
-    def plan(self, prototype: Any, fill: Any, **params: Any) -> Callable[..., Any]:
+    def plan(
+        self, prototype: BackendArray, fill: BackendArray, **params: Any
+    ) -> Callable[..., Any]:
         return self._filler(cpu, prototype, fill, params)
 
-    def cuda(self, prototype: Any, fill: Any, **params: Any) -> Any:
+    def cuda(self, prototype: BackendArray, fill: BackendArray, **params: Any) -> BackendArray:
         return self._filler(cuda, prototype, fill, params)(prototype, fill)
 
     def _filler(
-        self, backend: Backend, prototype: Any, fill: Any, params: dict[str, Any]
+        self, backend: Backend, prototype: BackendArray, fill: BackendArray, params: dict[str, Any]
     ) -> Callable[..., Any]:
         copy = Formula(formulas.same, dtypes.native(self.infer(prototype, fill, **params).dtype))
         return lambda like, value: backend.evaluate(
@@ -83,17 +86,17 @@ class Filled(Function):
         )
 
 
-def _infer(prototype: Spec, *, dtype: np.dtype, order: str, shape: Any) -> Spec:
+def _infer(prototype: Spec, *, dtype: np.dtype, order: str, shape: Argument) -> Spec:
     return Spec(prototype.shape if shape is None else shape, dtype)
 
 
 def _params(
-    prototype: Any,
-    dtype: Any = None,
-    order: Any = "K",
+    prototype: Argument,
+    dtype: Argument = None,
+    order: Argument = "K",
     subok: bool = True,
-    shape: Any = None,
-    device: Any = None,
+    shape: Argument = None,
+    device: Argument = None,
 ) -> dict[str, Any]:
     if device is not None:
         own = getattr(prototype, "device", "cuda" if is_on_gpu(prototype) else "cpu")

@@ -15,6 +15,7 @@ from numbaops._core.dispatch import operand, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
 from numbaops._core.plans import planner
+from numbaops._core.types import Argument, BackendArray
 
 
 class Predicate(Function):
@@ -31,7 +32,9 @@ class Predicate(Function):
         self.formula = Formula(test, dtypes.BOOL, blind=blind)
         self._masked = Formula(formulas.masked_test, dtypes.BOOL, (test,))
 
-    def accept(self, x: Any, out: Any = None, where: Any = True, **options: Any) -> Request:
+    def accept(
+        self, x: Argument, out: Argument = None, where: Argument = True, **options: Argument
+    ) -> Request:
         x, mask = operand(x), arguments.mask_of(where)
         target, spec = arguments.output_of(arguments.only_output(out)), spec_of(x)
         written = None if target is None else spec_of(target)
@@ -46,24 +49,34 @@ class Predicate(Function):
         shape = x.shape if where is None else layout.broadcast_shapes(x.shape, where.shape)
         return Spec(shape, dtypes.BOOL)
 
-    def plan(self, x: Any, where: Any, **params: Any) -> Callable[..., Any]:
+    def plan(self, x: BackendArray, where: BackendArray, **params: Any) -> Callable[..., Any]:
         if where is None and x.shape:
             return cpu.formula_plan(self.formula, layout.of(x), params["order"])
         return functools.partial(self.cpu, **params)
 
-    def cpu(self, *arrays: Any, out: Any = None, **params: Any) -> Any:
+    def cpu(self, *arrays: BackendArray, out: BackendArray = None, **params: Any) -> BackendArray:
         x, where = (*arrays, None)[:2]
         result = self._evaluate(cpu, x, where, out, params["order"])
         return result if result.ndim or result is out or not params["unwraps"] else result[()]
 
-    def cuda(self, x: Any, where: Any, *, order: str, unwraps: bool, out: Any = None) -> Any:
+    def cuda(
+        self,
+        x: BackendArray,
+        where: BackendArray,
+        *,
+        order: str,
+        unwraps: bool,
+        out: BackendArray = None,
+    ) -> BackendArray:
         return self._evaluate(cuda, x, where, out, order)
 
-    def by_numpy(self, x: Any, **given: Any) -> Any:
+    def by_numpy(self, x: Argument, **given: Argument) -> Any:
         # NumPy warns of a mask without `out`, unless that is said to be None.
         return self.reference(x, **{"out": None} | given if "where" in given else given)
 
-    def _evaluate(self, backend: Backend, x: Any, where: Any, out: Any, order: str) -> Any:
+    def _evaluate(
+        self, backend: Backend, x: BackendArray, where: BackendArray, out: BackendArray, order: str
+    ) -> BackendArray:
         if out is None and where is not None:
             return backend.evaluate(self._masked, x, where, order=order)
         return backend.evaluate(self.formula, x, where=where, out=out, order=order)
@@ -71,7 +84,7 @@ class Predicate(Function):
 
 @planner
 def _check_types(
-    reference: np.ufunc, source: np.dtype, out: np.dtype | None, **options: Any
+    reference: Callable[..., Any], source: np.dtype, out: np.dtype | None, **options: Argument
 ) -> None:
     """Have NumPy raise whatever it would for these types and options."""
 

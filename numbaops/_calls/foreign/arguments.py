@@ -9,6 +9,7 @@ from numbaops._calls.common.fallback import fall_back, unknown_to_numpy
 from numbaops._calls.common.functions import Function
 from numbaops._calls.intake import is_foreign
 from numbaops._core.dispatch import NoKernel
+from numbaops._core.types import Argument
 
 # These arguments can be sequences of arrays, each with a dtype and a length of its own.
 _SEQUENCES = {("lexsort", "keys"), ("histogram2d", "bins")}
@@ -17,7 +18,9 @@ _SEQUENCES = {("lexsort", "keys"), ("histogram2d", "bins")}
 class Arguments(dict[str, Any]):
     """The arguments by name. The arrays of a sequence have names such as `keys[0]`."""
 
-    def __init__(self, op: Function, required: Sequence[Any], given: Mapping[str, Any]) -> None:
+    def __init__(
+        self, op: Function, required: Sequence[Argument], given: Mapping[str, Any]
+    ) -> None:
         self.op, self._required = op, [*op.defaults][: len(required)]
         for name, value in (dict(zip(self._required, required, strict=True)) | dict(given)).items():
             if (op.name, name) in _SEQUENCES and isinstance(value, list | tuple) and value:
@@ -29,7 +32,7 @@ class Arguments(dict[str, Any]):
         # The foreign inputs, as they were given.
         self.foreign = {name: x for name, x in self.items() if name != "out" and is_foreign(x)}
         # Whether NumPy has a function that takes this call.
-        self.has_twin = hasattr(np, op.name) and unknown_to_numpy(op, given) is None
+        self.is_in_numpy = hasattr(np, op.name) and unknown_to_numpy(op, given) is None
 
     def is_data(self, name: str) -> bool:
         """Whether `name` is the first argument, or one of its arrays."""
@@ -50,7 +53,7 @@ class Arguments(dict[str, Any]):
         return self.op.function(data, **given)
 
     def leave_to(self, name: str) -> Any:
-        """Call NumPy's twin with these, since the argument `name` has a say in its result."""
+        """Call NumPy's function with these, since the argument `name` has a say in its result."""
         required, given = self.split()
         if self.op.name == "empty_like":
             # NumPy does all allocating on the host, so this is no fallback.

@@ -12,9 +12,10 @@ from numbaops._calls.foreign import deferring, masked, preparing, roles
 from numbaops._calls.foreign.arguments import Arguments
 from numbaops._calls.intake import Column
 from numbaops._core.dispatch import NoKernel
+from numbaops._core.types import Argument
 
 
-def call(op: Function, required: Sequence[Any], given: Mapping[str, Any]) -> Any:
+def call(op: Function, required: Sequence[Argument], given: Mapping[str, Any]) -> Any:
     """The result of a call with some foreign input."""
     arguments = Arguments(op, required, given)
     first, data = arguments.first, arguments[arguments.first]
@@ -25,7 +26,9 @@ def call(op: Function, required: Sequence[Any], given: Mapping[str, Any]) -> Any
         return arguments.leave_to(first)
 
     columns = preparing.read(arguments)
-    takes_mask = op.name in roles.QUANTILES or (op.name in roles.MASK_AWARE and arguments.has_twin)
+    takes_mask = op.name in roles.QUANTILES or (
+        op.name in roles.MASK_AWARE and arguments.is_in_numpy
+    )
     keeps_mask = takes_mask and first in columns and columns[first].is_masked
     for name in columns:
         if name != first or not (is_deferred or keeps_mask):
@@ -74,7 +77,7 @@ def _masked_quantiles(arguments: Arguments, column: Column) -> Any:
     return arguments.call()
 
 
-def _finished(arguments: Arguments, columns: Mapping[str, Column], result: Any) -> Any:
+def _finished(arguments: Arguments, columns: Mapping[str, Column], result: Argument) -> Any:
     """The first result, with the categories, mask, unit, zone or class that belong to it."""
     op, first = arguments.op, arguments.first
     if op.name in ("searchsorted", "digitize"):

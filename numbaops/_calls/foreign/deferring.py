@@ -8,6 +8,7 @@ from numbaops._calls.common.functions import Function
 from numbaops._calls.foreign import roles
 from numbaops._calls.foreign.arguments import Arguments
 from numbaops._calls.intake import converts_to_masked, is_convertible, is_masked, read, unit_of
+from numbaops._core.types import Argument
 
 # NumPy's functions hand over to a method of their own name if ndarray has one, apart from these.
 _IN_PLACE = {"sort", "partition"}
@@ -22,10 +23,10 @@ _TAKING_UNITS = {*roles.COMPARED, "unique", "lexsort"}
 
 
 def overriding(arguments: Arguments) -> str | None:
-    """The name of an argument that has its own version of NumPy's twin, and must be left to it."""
+    """The name of an argument with its own version of NumPy's function, which must get the call."""
     function, foreign = arguments.op.name, arguments.foreign
-    names = [name for name, x in foreign.items() if arguments.has_twin and _overrides(x, function)]
-    if not names:
+    names = [name for name, x in foreign.items() if _overrides(x, function)]
+    if not (names and arguments.is_in_numpy):
         return None
     # But for histograms, NumPy doesn't ask a quantity that isn't the data, and drops its unit.
     is_asked = arguments.first in names or function in roles.BINNING
@@ -37,16 +38,16 @@ def overriding(arguments: Arguments) -> str | None:
     return names[0]
 
 
-def _overrides(value: Any, function: str) -> bool:
+def _overrides(value: Argument, function: str) -> bool:
     if is_convertible(value) or is_masked(value):
         return False
     return unit_of(value) is None or function not in _TAKING_UNITS
 
 
 def data_decides(arguments: Arguments) -> bool:
-    """Whether NumPy's twin would do more than convert the first argument, as by its method."""
+    """Whether NumPy's function would do more than convert the first argument, as by its method."""
     op, data = arguments.op, arguments.foreign.get(arguments.first)
-    if data is None or not arguments.has_twin:
+    if data is None or not arguments.is_in_numpy:
         return False
     # Its method would know nothing of the other argument's unit, zone or mask.
     if op.name in roles.COMPARED and len(arguments.foreign) > 1:
@@ -67,7 +68,7 @@ def data_decides(arguments: Arguments) -> bool:
     return any(hasattr(type(data), hook) for hook in hooks) and not converts_to_masked(data)
 
 
-def in_class_of(data: Any, op: Function, result: Any) -> Any:
+def in_class_of(data: Argument, op: Function, result: Argument) -> Any:
     """The first `result` of `op`, in the subclass of ndarray that NumPy would keep from `data`."""
     if not (isinstance(data, np.ndarray) and is_convertible(data) and op.name in _KEEPING_CLASS):
         return result

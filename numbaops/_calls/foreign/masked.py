@@ -23,7 +23,7 @@ from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
 from numbaops._core.reducers.base import Reducer, missing
 from numbaops._core.reducers.logic import Count, Exists
-from numbaops._core.types import Params, Value
+from numbaops._core.types import Argument, Params, Value
 
 # What `np.ma`'s reductions take besides the array.
 _OPTIONS = {"axis", "dtype", "keepdims", "ddof"}
@@ -33,7 +33,7 @@ _DIVIDING = ("mean", "var", "std")
 _SLAB_SIZE = 1 << 21
 
 
-def result(op: Function, required: Sequence[Any], given: Mapping[str, Any]) -> Any:
+def result(op: Function, required: Sequence[Argument], given: Mapping[str, Any]) -> Any:
     """The result of a public call on a masked array, or None if this module doesn't make it.
 
     Raises `NoKernel`.
@@ -52,7 +52,7 @@ def result(op: Function, required: Sequence[Any], given: Mapping[str, Any]) -> A
     return _reduced(op, a, given) if is_taken and type(op) is Reduction else None
 
 
-def _sorted(op: Sorting, a: Any, given: Params) -> Any:
+def _sorted(op: Sorting, a: Argument, given: Params) -> Any:
     """Masked values come last. `np.ma` lets them tie with NaN, or with the greatest integer."""
     params = op.accept(np.asarray(a.data), **given).params
     if params["axis"] is None:
@@ -65,7 +65,7 @@ def _sorted(op: Sorting, a: Any, given: Params) -> Any:
     return order if op.indirect else np.take_along_axis(a, order, axis)
 
 
-def _stand_in(a: Any) -> Any:
+def _stand_in(a: Argument) -> Any:
     """Two elements, with all of the attributes of `a`."""
     one = a[(slice(1),) * a.ndim].repeat(2, axis=0)
     one.data[...] = np.ones((), a.dtype)
@@ -74,7 +74,9 @@ def _stand_in(a: Any) -> Any:
     return one
 
 
-def _reduce_unmasked(reducer: Reducer, a: Any, settings: Any, axes: Axes, keepdims: bool) -> Any:
+def _reduce_unmasked(
+    reducer: Reducer, a: Argument, settings: Argument, axes: Axes, keepdims: bool
+) -> Any:
     """The flags and the result of `reducer` over what isn't masked."""
     arrays, has_mask = [np.asarray(a.data)], a.mask is not np.ma.nomask
     fold = replace(reducer, masked=has_mask, inverts_mask=has_mask)
@@ -84,7 +86,7 @@ def _reduce_unmasked(reducer: Reducer, a: Any, settings: Any, axes: Axes, keepdi
     return run(*arrays, *settings)
 
 
-def _result_mask(a: Any, axes: Axes, keepdims: bool, fewest: float = 0) -> Any:
+def _result_mask(a: Argument, axes: Axes, keepdims: bool, fewest: float = 0) -> Any:
     """Whether each slice has no more than `fewest` unmasked elements."""
     if a.mask is np.ma.nomask:
         return np.ma.nomask
@@ -95,11 +97,12 @@ def _result_mask(a: Any, axes: Axes, keepdims: bool, fewest: float = 0) -> Any:
     return cpu.results(shown, [a.mask], (), axes, keepdims)[0] <= fewest
 
 
-def _reduced(op: Reduction, a: Any, given: Mapping[str, Any]) -> Any:
+def _reduced(op: Reduction, a: Argument, given: Mapping[str, Any]) -> Any:
     params = op.accept(data := np.asarray(a.data), **given).params
     axes, keepdims, skips = params["axis"], params["keepdims"], op.name.startswith("nan")
     model = op.reference(_stand_in(a), **{k: x for k, x in given.items() if k != "ddof"})
-    task = op.task(data, None, None, **params | {"dtype": dtypes.native(model.dtype)})
+    params["dtype"] = dtypes.native(model.dtype)
+    task = op.task(data, None, None, **params)
     flags, found = _reduce_unmasked(task.reducer, a, task.settings, axes, keepdims)
     if task.reducer.indexed:
         return found[()]
@@ -112,7 +115,7 @@ def _reduced(op: Reduction, a: Any, given: Mapping[str, Any]) -> Any:
     return _masked_like(model, found, hidden)
 
 
-def _masked_like(model: Any, found: np.ndarray, hidden: Any) -> Any:
+def _masked_like(model: Argument, found: np.ndarray, hidden: Argument) -> Any:
     if not found.ndim:
         return np.ma.masked if hidden else found[()]
     if hidden is not np.ma.nomask:
@@ -123,7 +126,7 @@ def _masked_like(model: Any, found: np.ndarray, hidden: Any) -> Any:
     return wrapped
 
 
-def _quantiles(op: Quantile, a: Any, q: Sequence[Any], given: dict[str, Any]) -> Any:
+def _quantiles(op: Quantile, a: Argument, q: Sequence[Argument], given: dict[str, Any]) -> Any:
     """Each slab is copied with NaN for what is masked, so that the kernels pass over it."""
     out, least = given.pop("out", None), given.pop("min_count", 0)
     (data, weights), params, *_ = op.accept(np.asarray(a.data), *q, **given)
@@ -172,7 +175,7 @@ def _unless_masked(value: Value, mask: Value, dtype: np.dtype) -> Value:
 
 
 def _as_integers(found: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    if (abs(found) >= 2**53).any():
+    if (abs(found) >= dtypes.EXACT_BELOW).any():
         raise ValueError("masked integers of 2**53 or more would be rounded: use compressed()")
     return found.astype(dtype)
 

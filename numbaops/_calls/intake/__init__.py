@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         is_several,
         operand_or_text,
     )
-    from numbaops._calls.intake.literals import ids
+    from numbaops._calls.intake.literals import exact_array, ids
     from numbaops._calls.intake.reading import (
         array_of,
         converts_to_masked,

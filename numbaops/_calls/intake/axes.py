@@ -1,11 +1,11 @@
 """Pairing the elements of labelled arrays by their labels, and not just by their positions."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from numbaops._calls.intake.column import Axis, Column
+from numbaops._core.types import Argument
 
 
 def aligned(columns: Mapping[str, Column], broadcast: bool = True) -> dict[str, Column]:
@@ -57,7 +57,7 @@ def _places(
     return places
 
 
-def _agree(labels: Any, others: Any) -> bool:
+def _agree(labels: Argument, others: Argument) -> bool:
     if labels is None or others is None:
         return True
     if isinstance(labels, list) or isinstance(others, list):

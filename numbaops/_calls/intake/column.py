@@ -8,6 +8,7 @@ import numpy as np
 from numbaops._calls.common.object_keys import first_seen
 from numbaops._core import dtypes, keys
 from numbaops._core.reducers.base import missing
+from numbaops._core.types import Argument
 
 
 class Axis(NamedTuple):
@@ -107,7 +108,7 @@ class Column(NamedTuple):
             return self.values
         return np.where(self.gaps, np.array(value).astype(self.values.dtype), self.values)
 
-    def restored(self, name: str, result: Any, keeps_mask: bool = False) -> Any:
+    def restored(self, name: str, result: Argument, keeps_mask: bool = False) -> Any:
         """A `result` that was picked from `values`, as categories, with its unit or in its zone.
 
         NaN stands for a gap in it, also among codes. With `keeps_mask`, the gaps are masked.
@@ -131,7 +132,7 @@ def any_or_none(gaps: np.ndarray) -> np.ndarray | None:
     return gaps if gaps.any() else None
 
 
-def exceeds_floats(values: np.ndarray, where: Any = True) -> bool:
+def exceeds_floats(values: np.ndarray, where: Argument = True) -> bool:
     """Whether `values` are integers, and some are too large for float64 to tell apart."""
     if not dtypes.may_round(values.dtype, dtypes.FLOAT64):
         return False

@@ -12,6 +12,7 @@ from numbaops._calls.intake.column import Column
 from numbaops._calls.intake.literals import of_times
 from numbaops._calls.intake.reading import read
 from numbaops._core.dispatch import spec_of
+from numbaops._core.types import Argument
 
 _TIMES = datetime.date, datetime.timedelta
 
@@ -30,7 +31,7 @@ def alike(columns: Mapping[str, Column]) -> dict[str, Column]:
     return found
 
 
-def comparable(**arguments: Any) -> list[Any]:
+def comparable(**arguments: Argument) -> list[Any]:
     """The arguments as plain arrays whose values are equal where theirs are, with NaN in gaps."""
     if all(type(value) is np.ndarray and value.dtype != object for value in arguments.values()):
         return [*arguments.values()]
@@ -59,7 +60,7 @@ def _as_times(column: Column) -> Column:
     return column._replace(values=whole, zone=datetime.UTC if zoned.pop() else "")
 
 
-def _in_numpy(time: Any) -> np.datetime64 | np.timedelta64:
+def _in_numpy(time: Argument) -> np.datetime64 | np.timedelta64:
     # pandas' own types would lose their nanoseconds.
     if hasattr(time, "asm8"):
         return time.asm8

@@ -9,6 +9,7 @@ import numpy as np
 from numbaops._calls.intake.kinds import is_foreign
 from numbaops._core import dtypes, times
 from numbaops._core.dispatch import host_array
+from numbaops._core.types import Argument
 
 _LIMIT = np.array(float(dtypes.EXACT_BELOW))
 _COLLECTIONS = Set, Mapping, ValuesView, Iterator
@@ -16,7 +17,7 @@ _COLLECTIONS = Set, Mapping, ValuesView, Iterator
 _FAMILIES = (int, float, complex, np.number, np.bool), str, bytes, np.datetime64
 
 
-def ids(values: Any, objects: bool = True) -> Any:
+def ids(values: Argument, objects: bool = True) -> Any:
     """Python's collections as arrays: sets by their members, and integers without rounding.
 
     Integers that share no dtype become objects. Without `objects`, they stay as NumPy has them.
@@ -53,7 +54,14 @@ def ids(values: Any, objects: bool = True) -> Any:
     return array
 
 
-def of_times(items: Sequence[Any]) -> np.ndarray:
+def exact_array(values: Argument) -> Any:
+    """Lists of integers without rounding, and numbers as arrays, so that they share a plan."""
+    if isinstance(values, int | float | np.number):
+        return np.asarray(values)
+    return ids(values) if isinstance(values, list | tuple | range) else values
+
+
+def of_times(items: Sequence[Argument]) -> np.ndarray:
     """Times in the finest of their units. Raises if one is beyond its range, where NumPy wraps."""
     kinds = [_dtype_of(item) for item in items]
     dtype = functools.reduce(times.common, [kind for kind in {*kinds} if kind.kind in "mM"])
@@ -64,5 +72,5 @@ def of_times(items: Sequence[Any]) -> np.ndarray:
     return result
 
 
-def _dtype_of(item: Any) -> np.dtype:
+def _dtype_of(item: Argument) -> np.dtype:
     return item.dtype if isinstance(item, np.generic) else np.asarray(item).dtype

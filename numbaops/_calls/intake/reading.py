@@ -10,9 +10,10 @@ from numbaops._calls.intake.column import Axis, Column, any_or_none
 from numbaops._calls.intake.kinds import is_convertible, is_foreign, is_masked, is_sparse
 from numbaops._calls.intake.literals import ids
 from numbaops._core.dispatch import NoKernel, handler_of, host_array, operand
+from numbaops._core.types import Argument
 
 
-def read(name: str, value: Any, exact: bool = True) -> Column:
+def read(name: str, value: Argument, exact: bool = True) -> Column:
     """Take the argument `name` apart. If `exact`, Python's collections are read as `ids`."""
     if type(value) is np.ndarray:
         return Column(value)
@@ -43,7 +44,7 @@ def read(name: str, value: Any, exact: bool = True) -> Column:
     return units.attached(_from_array(name, value), value)
 
 
-def array_of(name: str, value: Any, exact: bool = True) -> Any:
+def array_of(name: str, value: Argument, exact: bool = True) -> Any:
     """`value` as a plain array of any dtype, with NaN in its gaps, or as it is for a handler.
 
     A unit or an order of categories, which the array would lose, is refused. So are integers that
@@ -57,8 +58,8 @@ def array_of(name: str, value: Any, exact: bool = True) -> Any:
     return column.with_nan(name, exact)
 
 
-def values_of(name: str, value: Any, exact: bool = False) -> Any:
-    """As `array_of`, for a function that has only its kernels, and no NumPy twin to fall back on.
+def values_of(name: str, value: Argument, exact: bool = False) -> Any:
+    """As `array_of`, for a function that has only its kernels, and none of NumPy's to fall back on.
 
     Masked and nullable integers are never rounded. Those in a list are, unless `exact`.
     """
@@ -68,7 +69,7 @@ def values_of(name: str, value: Any, exact: bool = False) -> Any:
         raise TypeError(f"no kernel takes {cause} as {name}: convert the array") from None
 
 
-def converts_to_masked(value: Any) -> bool:
+def converts_to_masked(value: Argument) -> bool:
     """Whether the `__array__` of `value` gives a masked array, as that of no table does."""
     return not (_library_of(value) or is_sparse(value)) and is_masked(np.asanyarray(value))
 
@@ -88,7 +89,7 @@ def _library_of(value: object) -> str | None:
     return next((x for x in packages if x in tables.READERS or x in ("xarray", "pint")), None)
 
 
-def _from_xarray(name: str, value: Any) -> Column:
+def _from_xarray(name: str, value: Argument) -> Column:
     if not hasattr(type(value), "data"):
         raise TypeError(f"{name} can't be a {type(value).__name__}: pass one of its variables")
     indexes = getattr(value, "indexes", {})
@@ -97,7 +98,7 @@ def _from_xarray(name: str, value: Any) -> Column:
     return column._replace(values=host_array(column.values), axes=axes)
 
 
-def _from_array(name: str, value: Any) -> Column:
+def _from_array(name: str, value: Argument) -> Column:
     """An array of a subclass, or whatever `__array__` gives, which may be one."""
     if getattr(type(value), "has_masked_values", False) and value.has_masked_values:
         raise TypeError(f"{name} is a table with masked values: pass its columns one by one")

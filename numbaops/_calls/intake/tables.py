@@ -13,9 +13,10 @@ import numpy as np
 
 from numbaops._calls.intake.column import Axis, Column, any_or_none, exceeds_floats
 from numbaops._core import dtypes, times
+from numbaops._core.types import Argument
 
 
-def from_pandas(value: Any) -> Column:
+def from_pandas(value: Argument) -> Column:
     """A series, an index, an extension array or a frame."""
     pandas = sys.modules["pandas"]
     if isinstance(value, pandas.DataFrame):
@@ -28,11 +29,11 @@ def from_pandas(value: Any) -> Column:
     return _pandas_array(value)._replace(axes=axes_of_series)
 
 
-def _pandas_array(value: Any) -> Column:
+def _pandas_array(value: Argument) -> Column:
     dtype = value.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return Column(np.asarray(value), zone="" if dtype.kind == "M" else None)
-    array = value if isinstance(dtype, np.dtype) else getattr(value, "array", value)
+    array: Any = value if isinstance(dtype, np.dtype) else getattr(value, "array", value)
     if hasattr(dtype, "categories"):
         categories = _pandas_array(dtype.categories)
         return _categorical(array.codes, any_or_none(array.codes < 0), categories, dtype.ordered)
@@ -54,13 +55,13 @@ def _pandas_array(value: Any) -> Column:
     return column
 
 
-def _as_timestamps(zone: object, instants: Any) -> Any:
+def _as_timestamps(zone: object, instants: Argument) -> Any:
     """Times in UTC as the objects that NumPy makes of a zoned column of pandas."""
     index = sys.modules["pandas"].DatetimeIndex(np.ravel(instants), tz="UTC").tz_convert(zone)
     return np.asarray(index).reshape(np.shape(instants))[()]
 
 
-def from_polars(value: Any) -> Column:
+def from_polars(value: Argument) -> Column:
     """A series or a frame."""
     polars = sys.modules["polars"]
     if isinstance(value, polars.DataFrame):
@@ -78,7 +79,7 @@ def from_polars(value: Any) -> Column:
     return Column(values, gaps, zone=zone, is_rounded=_is_rounded(values, dtype))
 
 
-def from_arrow(value: Any) -> Column:
+def from_arrow(value: Argument) -> Column:
     """An array, a chunked array, a table or a record batch."""
     arrow = sys.modules["pyarrow"]
     if isinstance(value, arrow.Table | arrow.RecordBatch):
@@ -123,7 +124,7 @@ def _ascend(categories: np.ndarray) -> bool:
         return False
 
 
-def _frame(frame: Any, columns: Sequence[Column], names: Sequence[str]) -> Column:
+def _frame(frame: Argument, columns: Sequence[Column], names: Sequence[str]) -> Column:
     whole = side_by_side(columns) if columns else Column(np.asarray(frame))
     return whole._replace(axes=(Axis(), Axis(labels=names)))
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from numbaops._calls.intake.column import Column
+from numbaops._core.types import Argument
 
 
-def unit_of(value: Any) -> Any:
+def unit_of(value: Argument) -> Any:
     """The unit of `value`, or None."""
     # Attributes of the instance don't count: a NetCDF variable's `units` is just text.
     unit = value.units if hasattr(type(value), "magnitude") else None
@@ -17,7 +18,7 @@ def unit_of(value: Any) -> Any:
     return None if isinstance(unit, str) else unit
 
 
-def attached(column: Column, value: Any) -> Column:
+def attached(column: Column, value: Argument) -> Column:
     """`column` with the unit of the `value` from which it was read, if that has one."""
     if (unit := unit_of(value)) is None:
         return column
@@ -29,7 +30,7 @@ def attached(column: Column, value: Any) -> Column:
     return column._replace(unit=unit)
 
 
-def _in_astropy(unit: Any, result: Any) -> Any:
+def _in_astropy(unit: Argument, result: Argument) -> Any:
     """A quantity of astropy would drop NumPy's mask, so it gets NaN there."""
     if np.ma.is_masked(result):
         result = np.ma.filled(result.astype(np.result_type(result, np.float32)), np.nan)

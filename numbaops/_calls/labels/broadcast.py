@@ -11,12 +11,11 @@ from numbaops._calls.labels import encoding, gather
 from numbaops._calls.labels.batches import Batch, mapped
 from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
 from numbaops._calls.labels.reduce import Grouped
-from numbaops._calls.order.quantiles import may_equal
 from numbaops._core import dtypes, labels
 from numbaops._core.backend import Backend
 from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
-from numbaops._core.layout import Axes
+from numbaops._core.layout import Axes, may_equal
 from numbaops._core.op import Spec
 from numbaops._core.types import AnyArray, Argument
 

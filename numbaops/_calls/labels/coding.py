@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._calls.labels import encoding, gather
-from numbaops._calls.order.quantiles import may_equal
 from numbaops._core import dtypes, keys, times
 from numbaops._core.backend import Backend
 from numbaops._core.group_codes import Coded
-from numbaops._core.layout import Axes
+from numbaops._core.layout import Axes, may_equal
 from numbaops._core.op import Shape
 from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.extremes import Extreme

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._calls import intake
-from numbaops._calls.bins.search import require_one_shape
 from numbaops._calls.common import arguments
+from numbaops._calls.common.arguments import require_one_shape
 from numbaops._calls.devices import is_on_gpu, to_host
 from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.bins.search import require_one_shape
 from numbaops._calls.common import object_keys
+from numbaops._calls.common.arguments import require_one_shape
 from numbaops._calls.common.backends import cpu, on_both
 from numbaops._calls.common.functions import registered
 from numbaops._calls.labels import gather
-from numbaops._calls.sets.unique import Distinct
+from numbaops._calls.sets.unique import Unique
 from numbaops._core import dtypes, formulas, keys, labels, times
 from numbaops._core.backend import Backend
 from numbaops._core.factors import Wanted
@@ -141,7 +141,7 @@ def _by_sorting(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         present = flags.reshape(column.shape)
     else:
         present = column == column
-    unique = registered(Distinct)["unique"].function
+    unique = registered(Unique)["unique"].function
     values, inverse = unique(column[present], return_inverse=True)
     codes = np.full(column.shape, -1, labels.code_dtype(len(values)))
     codes[present] = inverse

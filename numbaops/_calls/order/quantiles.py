@@ -18,26 +18,28 @@ from numbaops._calls.common.arguments import NO_VALUE
 from numbaops._calls.common.backends import cpu, cuda
 from numbaops._calls.common.fallback import refuse_dask
 from numbaops._calls.common.functions import Function, Request
-from numbaops._calls.reductions import weights as weighting
 from numbaops._calls.reductions.min_count import blank_below, check_picks, counter
 from numbaops._calls.reductions.tasks import with_room_for_nan
+from numbaops._calls.reductions.weights import ARRANGE
 from numbaops._core import dtypes, formulas, layout
+from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, apply, operand, spec_of
 from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.formulas import Formula
-from numbaops._core.layout import Axes
+from numbaops._core.layout import Axes, may_equal
 from numbaops._core.op import Rule, Shape, Spec
 from numbaops._core.plans import planner
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.extremes import Extreme
+from numbaops._core.types import Argument, BackendArray
 
 # With these methods the result jumps as q grows, so the last bit of q can matter a lot.
-_JUMPING = (
+_DISCONTINUOUS = (
     *("inverted_cdf", "averaged_inverted_cdf", "closest_observation"),
     *("lower", "higher", "nearest", "midpoint"),
 )
-_MISFIT = "Shape of weights must be consistent with shape of a along specified axis."
+_WEIGHTS_MISFIT = "Shape of weights must be consistent with shape of a along specified axis."
 
 
 class Quantile(Function):
@@ -59,12 +61,12 @@ class Quantile(Function):
 
     def accept(
         self,
-        a: Any,
-        q: Any,
-        method: Any = "linear",
-        weights: Any = None,
-        interpolation: Any = None,
-        **given: Any,
+        a: Argument,
+        q: Argument,
+        method: Argument = "linear",
+        weights: Argument = None,
+        interpolation: Argument = None,
+        **given: Argument,
     ) -> Request:
         a, points = operand(a), operand(arguments.on_host("q", q))
         if dtypes.kind(points.dtype) not in "biuf":
@@ -97,13 +99,15 @@ class Quantile(Function):
         if weights is not None:
             _check_weights_fit(weights.shape, a.shape, axis)
         if method != MEDIAN and not self.skip_nan and _has_empty_slices(a.shape, axis):
-            self._on_nothing(a.dtype, ())
+            self._report_empty_slices(a.dtype, ())
         return Spec(q.shape + layout.reduced_shape(a.shape, axis, keepdims), dtype)
 
-    def plan(self, a: Any, weights: Any, **params: Any) -> Callable[..., Any]:
+    def plan(self, a: BackendArray, weights: BackendArray, **params: Any) -> Callable[..., Any]:
         compute = self._computation(cpu, a, weights, **params)
 
-        def run(a: np.ndarray, weights: Any = None, out: Any = None) -> Any:
+        def run(
+            a: np.ndarray, weights: BackendArray = None, out: BackendArray = None
+        ) -> BackendArray:
             result = compute(a, weights)
             if out is None:
                 return result if result.ndim else result[()]
@@ -112,13 +116,17 @@ class Quantile(Function):
 
         return run
 
-    def cuda(self, a: Any, weights: Any, *, out: Any = None, **params: Any) -> Any:
+    def cuda(
+        self, a: BackendArray, weights: BackendArray, *, out: BackendArray = None, **params: Any
+    ) -> BackendArray:
         result = self._computation(cuda, a, weights, **params)(a, weights)
         if out is None:
             return result
         return cuda.evaluate(Formula(formulas.same, out.dtype), result, out=out)
 
-    def by_numpy(self, a: Any, *q: Any, overwrite_input: Any = False, **given: Any) -> Any:
+    def by_numpy(
+        self, a: Argument, *q: Argument, overwrite_input: Argument = False, **given: Argument
+    ) -> Any:
         refuse_dask(self.name, a, given.get("weights"))
         return self.reference(a, *q, **given)
 
@@ -136,14 +144,14 @@ class Quantile(Function):
 
     def _request(
         self,
-        a: Any,
+        a: Argument,
         q: np.ndarray,
         method: str,
         probe: tuple[Any, ...],
-        axis: Any = None,
-        out: Any = None,
-        overwrite_input: Any = False,
-        keepdims: Any = False,
+        axis: Argument = None,
+        out: Argument = None,
+        overwrite_input: Argument = False,
+        keepdims: Argument = False,
         min_count: int = 0,
     ) -> Request:
         out, (shape, source) = arguments.output_of(out), spec_of(a)
@@ -168,25 +176,28 @@ class Quantile(Function):
             arguments.check_output_shape(out, wanted)
         return Request((a, None), params, out)
 
-    def _fractions(self, points: np.ndarray, method: Any) -> np.ndarray:
+    def _fractions(self, points: np.ndarray, method: Argument) -> np.ndarray:
         """`q` as float64 from 0 to 1, in memory of its own."""
         wide = points.astype(np.float64)
         if not ((wide >= 0) & (wide <= self.scale)).all():
             self.reference(np.zeros(1), wide.ravel())
-        if dtypes.is_inexact(points.dtype) and points.itemsize < 8 and method in _JUMPING:
-            wide = np.array([_simplest(point) for point in points.flat]).reshape(wide.shape)
+        if dtypes.is_inexact(points.dtype) and points.itemsize < 8 and method in _DISCONTINUOUS:
+            wide = np.array([_simple_fraction(point) for point in points.flat]).reshape(wide.shape)
         wide /= self.scale
         return wide
 
-    def _computation(self, backend: Any, a: Any, weights: Any, **params: Any) -> Callable[..., Any]:
-        shape, dtype = self.infer(a, weights, **params)
+    def _computation(
+        self, backend: Backend, a: BackendArray, weights: BackendArray, **params: Any
+    ) -> Callable[..., Any]:
+        spec: Any = self.infer(a, weights, **params)
+        shape, dtype = spec
         q, axes, min_count = params["q"].ravel(), params["axis"], params.get("min_count", 0)
         options = {name: params[name] for name in ("method", "dtype")}
         options |= {"axes": axes, "skip_nan": self.skip_nan}
         is_empty = _has_empty_slices(a.shape, axes)
         kept = layout.reduced_shape(a.shape, axes, keepdims=False)
 
-        def compute(a: Any, weights: Any) -> Any:
+        def compute(a: BackendArray, weights: BackendArray) -> BackendArray:
             if weights is not None:
                 check_signs(weights)
             flags, result = backend.quantiles(a, q, weights, **options)
@@ -198,20 +209,20 @@ class Quantile(Function):
                 blank_below(backend, result, counts, min_count)
             return backend.reshape(result, shape)
 
-        def fill(a: Any, weights: Any) -> Any:
+        def fill(a: BackendArray, weights: BackendArray) -> BackendArray:
             result = backend.empty_like(a, dtype=dtype, order="C", shape=shape)
             if not is_empty:
                 return result
             if dtype.kind in "biu":
                 raise ValueError(f"{self.name} of an empty slice is NaN, which {dtype} can't hold")
             if not min_count:
-                self._on_nothing(a.dtype, kept)
+                self._report_empty_slices(a.dtype, kept)
             nan = np.asarray(missing(dtype), dtype)
             return backend.evaluate(Formula(formulas.same, dtype), nan, out=result)
 
         return fill if is_empty or 0 in shape else compute
 
-    def _on_nothing(self, source: np.dtype, kept: tuple[int, ...]) -> None:
+    def _report_empty_slices(self, source: np.dtype, kept: tuple[int, ...]) -> None:
         """Have NumPy warn or raise as it does for slices of length zero."""
         source = dtypes.FLOAT16 if dtypes.is_bfloat16(source) else dtypes.native(source)
         self.reference(np.empty((0, *kept), source), *self._any_q, axis=0)
@@ -222,7 +233,7 @@ class Median(Quantile):
 
     _any_q = ()
 
-    def accept(self, a: Any, **given: Any) -> Request:  # type: ignore[override]
+    def accept(self, a: Argument, **given: Argument) -> Request:  # type: ignore[override]
         return self._request(operand(a), np.array(0.5), MEDIAN.name, (), **given)
 
 
@@ -235,14 +246,14 @@ def _result_dtype(
     reference: Callable[..., Any],
     source: np.dtype,
     out: np.dtype | None,
-    q_kind: Any = None,
+    q_kind: Argument = None,
     q_ndim: int = 0,
-    method: Any = None,
+    method: Argument = None,
     weighted: bool = False,
 ) -> np.dtype:
     """Ask NumPy about one element, so that types and errors are those of the installed version."""
 
-    def rule(source: np.dtype, out: np.dtype | None, q_kind: Any) -> np.dtype:
+    def rule(source: np.dtype, out: np.dtype | None, q_kind: Argument) -> np.dtype:
         call = functools.partial(reference, np.zeros(1, source))
         if q_kind is not None:
             q = q_kind(0) if isinstance(q_kind, type) else np.zeros((1,) * q_ndim, q_kind)
@@ -258,7 +269,7 @@ def _result_dtype(
     return dtypes.by_numpy_rule(rule, source, out, q_kind)
 
 
-def _simplest(point: np.generic) -> float:
+def _simple_fraction(point: np.generic) -> float:
     """The simple fraction that a narrow float stands for.
 
     NumPy's narrow arithmetic makes `float32(0.4)` of 5 values exactly 2. In float64 it is more.
@@ -268,7 +279,7 @@ def _simplest(point: np.generic) -> float:
     return next((x for x in candidates if point.dtype.type(x) == point), float(exact))
 
 
-def _aligned(weights: Any, a: Any, axis: Any) -> Any:
+def _aligned(weights: Argument, a: Argument, axis: Argument) -> Any:
     """`weights` with as many axes as `a`. They have its shape, or lie along `axis`."""
     (own, dtype), shape = spec_of(weights), spec_of(a).shape
     if dtypes.kind(dtype) not in "biuf":
@@ -282,25 +293,19 @@ def _aligned(weights: Any, a: Any, axis: Any) -> Any:
         raise TypeError("Axis must be specified when shapes of a and weights differ.")
     axes = normalize_axis_tuple(axis, len(shape))
     if not may_equal(own, tuple(shape[k] for k in axes)):
-        raise ValueError(_MISFIT)
+        raise ValueError(_WEIGHTS_MISFIT)
     sources = tuple(axes.index(k) if k in axes else None for k in range(len(shape)))
-    return apply(weighting.ARRANGE, (weights,), {"sources": sources})
-
-
-def may_equal(first: Shape, second: Shape) -> bool:
-    """Whether two shapes are equal, or may be once their unknown lengths are known."""
-    pairs = zip(first, second, strict=False)
-    return len(first) == len(second) and all(n == m or None in (n, m) for n, m in pairs)
+    return apply(ARRANGE, (weights,), {"sources": sources})
 
 
 def _check_weights_fit(own: Shape, shape: Shape, axes: Axes) -> None:
     """A graph learns some lengths only when it is run."""
     along = tuple(n if k in axes else 1 for k, n in enumerate(shape))
     if not (may_equal(own, shape) or may_equal(own, along)):
-        raise ValueError(_MISFIT)
+        raise ValueError(_WEIGHTS_MISFIT)
 
 
-def check_signs(weights: Any) -> None:
+def check_signs(weights: BackendArray) -> None:
     """On a GPU this waits for the device. NaNs are passed over, since they may lie at gaps."""
     if dtypes.kind(weights.dtype) in "bu" or not weights.size:
         return

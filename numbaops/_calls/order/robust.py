@@ -3,18 +3,16 @@
 Their parameters are `axis` (a sorted tuple), `keepdims`, the `statistic` and its `settings`.
 """
 
-import functools
 import math
 import numbers
-from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._calls.common import arguments, warning
-from numbaops._calls.common.backends import cpu, cuda
-from numbaops._calls.common.functions import Function, Request
+from numbaops._calls.common.functions import Request
+from numbaops._calls.common.on_backend import OnBackend
 from numbaops._calls.intake import values_of
 from numbaops._core import dtypes, formulas, layout, robust
 from numbaops._core.backend import Backend
@@ -25,10 +23,9 @@ from numbaops._core.op import Rule, Spec
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.base import difference, is_long_integer
 from numbaops._core.robust import ClippedStats, Clipping, Mad, Statistic
+from numbaops._core.types import Argument, BackendArray
 
 _Values = TypeVar("_Values", covariant=True)
-# float64 holds every integer up to this size.
-_LARGEST_EXACT = 2**53
 
 
 class SigmaClippedStatsResult(NamedTuple, Generic[_Values]):
@@ -39,8 +36,8 @@ class SigmaClippedStatsResult(NamedTuple, Generic[_Values]):
     std: _Values
 
 
-class Robust(Function):
-    """An op that gives each result of a statistic. NumPy has no twin of it to fall back on."""
+class Robust(OnBackend):
+    """An op that gives each result of a statistic. NumPy has no such function to fall back on."""
 
     def __init__(self, name: str, gradients: tuple[Rule | None, ...]) -> None:
         super().__init__(np.nanmedian, gradients)
@@ -50,13 +47,9 @@ class Robust(Function):
         result = Spec(layout.reduced_shape(a.shape, axis, keepdims), statistic.dtype)
         return result if statistic.results == 1 else (result,) * statistic.results
 
-    def plan(self, a: Any, **params: Any) -> Callable[..., Any]:
-        return functools.partial(self._compute, cpu, **params)
-
-    def cuda(self, a: Any, **params: Any) -> Any:
-        return self._compute(cuda, a, **params)
-
-    def _compute(self, backend: Backend, a: Any, *, keepdims: bool, **params: Any) -> Any:
+    def run(
+        self, backend: Backend, a: BackendArray, *, keepdims: bool, **params: Any
+    ) -> BackendArray:
         shape = layout.reduced_shape(a.shape, params["axis"], keepdims)
         a, origins = _centred(backend, a, params["axis"])
         found = list(_results(backend, a, **params))
@@ -65,7 +58,7 @@ class Robust(Function):
         found = [arguments.scalar_if_0d(backend.reshape(x, shape)) for x in found]
         return found[0] if len(found) == 1 else tuple(found)
 
-    def _read(self, a: Any, axis: Any) -> tuple[Any, Axes, np.dtype]:
+    def _read(self, a: Argument, axis: Argument) -> tuple[Any, Axes, np.dtype]:
         """The operand, its sorted axes, and the result's type."""
         a = values_of("a", a)
         shape, source = spec_of(a)
@@ -76,11 +69,16 @@ class Robust(Function):
         return a, tuple(sorted(axes)), dtype
 
 
-class Deviation(Robust):
+class MedianDeviation(Robust):
     """The median absolute deviation."""
 
     def accept(
-        self, a: Any, axis: Any = None, scale: Any = 1.0, keepdims: Any = False, min_count: Any = 0
+        self,
+        a: Argument,
+        axis: Argument = None,
+        scale: Argument = 1.0,
+        keepdims: Argument = False,
+        min_count: Argument = 0,
     ) -> Request:
         a, axes, dtype = self._read(a, axis)
         settings = _positive("scale", scale), arguments.count_of("min_count", min_count)
@@ -95,14 +93,14 @@ class SigmaClipping(Robust):
 
     def accept(
         self,
-        a: Any,
-        axis: Any = None,
-        sigma: Any = 3.0,
-        sigma_lower: Any = None,
-        sigma_upper: Any = None,
-        maxiters: Any = 5,
-        cenfunc: Any = "median",
-        stdfunc: Any = "std",
+        a: Argument,
+        axis: Argument = None,
+        sigma: Argument = 3.0,
+        sigma_lower: Argument = None,
+        sigma_upper: Argument = None,
+        maxiters: Argument = 5,
+        cenfunc: Argument = "median",
+        stdfunc: Argument = "std",
     ) -> Request:
         (a, axes, dtype), sigma = self._read(a, axis), _positive("sigma", sigma)
         below = sigma if sigma_lower is None else _positive("sigma_lower", sigma_lower)
@@ -127,7 +125,9 @@ class Clipped(SigmaClipping):
     def infer(self, a: Spec, *, statistic: Statistic, **_: Any) -> Any:
         return Spec(a.shape, statistic.dtype)
 
-    def _compute(self, backend: Backend, a: Any, *, keepdims: bool, **params: Any) -> Any:
+    def run(
+        self, backend: Backend, a: BackendArray, *, keepdims: bool, **params: Any
+    ) -> BackendArray:
         dtype = params["statistic"].dtype
         if not a.size:
             return backend.empty_like(a, dtype=dtype, order="K", shape=None)
@@ -145,11 +145,11 @@ class ClippedSummary(SigmaClipping):
     _statistic = ClippedStats
     differentiable = 3
 
-    def deliver(self, result: Any) -> Any:
+    def deliver(self, result: Argument) -> Any:
         return SigmaClippedStatsResult(*result)
 
 
-def _centred(backend: Backend, a: Any, axes: Axes) -> tuple[Any, Any]:
+def _centred(backend: Backend, a: BackendArray, axes: Axes) -> tuple[Any, Any]:
     """Integers that float64 would round, less their slices' lower medians, and those medians.
 
     Any other array is given as it is, with None.
@@ -157,7 +157,7 @@ def _centred(backend: Backend, a: Any, axes: Axes) -> tuple[Any, Any]:
     source = dtypes.native(a.dtype)
     if not (a.size and is_long_integer(source)):
         return a, None
-    if max(map(abs, backend.extremes(a).tolist())) <= _LARGEST_EXACT:
+    if max(map(abs, backend.extremes(a).tolist())) <= dtypes.EXACT_BELOW:
         return a, None
     _, medians = backend.quantiles(
         a, np.array([0.5]), axes=axes, method=Method("lower"), skip_nan=False, dtype=source
@@ -167,8 +167,13 @@ def _centred(backend: Backend, a: Any, axes: Axes) -> tuple[Any, Any]:
 
 
 def _results(
-    backend: Backend, a: Any, *, axis: Axes, statistic: Statistic, settings: tuple[float, ...]
-) -> Any:
+    backend: Backend,
+    a: BackendArray,
+    *,
+    axis: Axes,
+    statistic: Statistic,
+    settings: tuple[float, ...],
+) -> BackendArray:
     """Each result, with the reduced axes kept."""
     if a.size:
         listed = np.array(settings, np.float64)
@@ -187,7 +192,7 @@ def _results(
     return found
 
 
-def _positive(name: str, value: Any) -> float:
+def _positive(name: str, value: Argument) -> float:
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
     if not float(value) > 0:
@@ -195,7 +200,7 @@ def _positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def _is_second(name: str, value: Any, choices: tuple[str, str]) -> bool:
+def _is_second(name: str, value: Argument, choices: tuple[str, str]) -> bool:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}")
     return value == choices[1]

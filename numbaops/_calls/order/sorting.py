@@ -11,18 +11,22 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from numbaops._calls import intake
-from numbaops._calls.bins.search import INTP, OnBackend, exact, require_one_shape
 from numbaops._calls.common import arguments
+from numbaops._calls.common.arguments import require_one_shape
 from numbaops._calls.common.backends import cpu, cuda
 from numbaops._calls.common.fallback import refuse_dask
 from numbaops._calls.common.functions import Function, Request
+from numbaops._calls.common.on_backend import OnBackend
+from numbaops._calls.intake import exact_array
 from numbaops._core import dtypes, formulas, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, operand, spec_of
+from numbaops._core.dtypes import INTP
 from numbaops._core.factors import Wanted
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Rule, Spec
 from numbaops._core.order import Ties
+from numbaops._core.types import Argument, BackendArray
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
@@ -42,7 +46,9 @@ class Sorting(Function):
         super().__init__(reference, gradients)
         self.indirect = indirect
 
-    def accept(self, a: Any, axis: Any = -1, descending: Any = False, **how: Any) -> Request:
+    def accept(
+        self, a: Argument, axis: Argument = -1, descending: Argument = False, **how: Argument
+    ) -> Request:
         a = operand(a)
         axis = _axis_of(self.reference, axis, a)
         if how:
@@ -55,23 +61,31 @@ class Sorting(Function):
         shape = layout.flat_shape(a.shape) if axis is None else a.shape
         if kth and shape[axis or 0] is not None:
             _places(kth, shape, axis)
-        return Spec(shape, np.dtype(np.intp) if self.indirect else a.dtype)
+        return Spec(shape, INTP if self.indirect else a.dtype)
 
-    def plan(self, a: Any, **params: Any) -> Callable[..., Any]:
+    def plan(self, a: BackendArray, **params: Any) -> Callable[..., Any]:
         run, dtype = self._computation(cpu, a, **params), a.dtype
         # NumPy's sorted copy keeps the byte order.
         return run if dtype.isnative or self.indirect else lambda a: run(a).astype(dtype)
 
-    def cuda(self, a: Any, **params: Any) -> Any:
+    def cuda(self, a: BackendArray, **params: Any) -> BackendArray:
         return self._computation(cuda, a, **params)(a)
 
-    def by_numpy(self, a: Any, kind: Any = None, stable: Any = None, **given: Any) -> Any:
+    def by_numpy(
+        self, a: Argument, kind: Argument = None, stable: Argument = None, **given: Argument
+    ) -> Any:
         refuse_dask(self.name, a)
         self.reference(np.zeros(1), kind=kind, stable=stable)
         return self.reference(a, kind="stable", **given)
 
     def _computation(
-        self, backend: Any, a: Any, *, axis: int | None, kth: Any = None, descending: bool = False
+        self,
+        backend: Backend,
+        a: BackendArray,
+        *,
+        axis: int | None,
+        kth: Any = None,
+        descending: bool = False,
     ) -> Callable[..., Any]:
         places = kth and _places(kth, self.infer(a, axis=axis).shape, axis)
         kernel = backend.order_along if self.indirect else backend.sort_along
@@ -86,7 +100,7 @@ class Sorting(Function):
 class Partitioning(Sorting):
     """As `Sorting`, but only the places in the tuple `kth` need hold their sorted values."""
 
-    def accept(self, a: Any, kth: Any, axis: Any = -1, **how: Any) -> Request:  # type: ignore[override]
+    def accept(self, a: Argument, kth: Argument, axis: Argument = -1, **how: Argument) -> Request:  # type: ignore[override]
         a, kth = operand(a), arguments.on_host("kth", kth)
         axis = _axis_of(functools.partial(self.reference, kth=0), axis, a)
         # On an empty array NumPy checks all but the bounds.
@@ -97,19 +111,19 @@ class Partitioning(Sorting):
         # Some versions of NumPy take booleans, with a warning.
         return Request((a,), params, repeatable=places.dtype.kind != "b")
 
-    def by_numpy(self, a: Any, kth: Any, **given: Any) -> Any:  # type: ignore[override]
+    def by_numpy(self, a: Argument, kth: Argument, **given: Argument) -> Any:  # type: ignore[override]
         refuse_dask(self.name, a)
         return self.reference(a, kth, **given)
 
 
-class Ranking(Function):
+class Ranking(OnBackend):
     """The op that gives each value's rank in its slice."""
 
     def __init__(self, reference: Callable[..., Any], *, skip_nan: bool = False) -> None:
         super().__init__(reference)
         self.skip_nan = skip_nan
 
-    def accept(self, a: Any, axis: Any = None, method: Any = "average") -> Request:
+    def accept(self, a: Argument, axis: Argument = None, method: Argument = "average") -> Request:
         if method not in get_args(Ties):
             raise ValueError(f"{method!r} is not a valid method. Use one of: {get_args(Ties)}")
         a = operand(a)
@@ -118,15 +132,8 @@ class Ranking(Function):
     def infer(self, a: Spec, *, axis: int | None, ties: Ties) -> Spec:
         return Spec(layout.flat_shape(a.shape) if axis is None else a.shape, dtypes.FLOAT64)
 
-    def plan(self, a: Any, **params: Any) -> Callable[..., Any]:
-        return functools.partial(cpu.ranks, skip_nan=self.skip_nan, **params)
-
-    def cuda(self, a: Any, **params: Any) -> Any:
-        return cuda.ranks(a, skip_nan=self.skip_nan, **params)
-
-    def by_numpy(self, a: Any, **given: Any) -> Any:
-        refuse_dask(self.name, a)
-        return self.reference(a, **given)
+    def run(self, backend: Backend, a: BackendArray, **params: Any) -> BackendArray:
+        return backend.ranks(a, skip_nan=self.skip_nan, **params)
 
 
 class Lexsorting(OnBackend):
@@ -134,9 +141,9 @@ class Lexsorting(OnBackend):
 
     takes_columns = True
 
-    def accept(self, keys: Any, axis: Any = -1) -> Request:
+    def accept(self, keys: Argument, axis: Argument = -1) -> Request:
         stacked = not isinstance(keys, list | tuple)
-        given = [keys] if stacked else map(exact, keys)
+        given = [keys] if stacked else map(exact_array, keys)
         arrays = tuple(map(intake.operand_or_text, given))
         shape = self.infer(*map(spec_of, arrays), axis=axis, stacked=stacked).shape
         if not shape:
@@ -151,7 +158,7 @@ class Lexsorting(OnBackend):
         except ValueError as error:
             raise ValueError(f"all keys need to be the same shape, but {error}") from None
 
-    def run(self, backend: Backend, *keys: Any, axis: int, stacked: bool) -> Any:
+    def run(self, backend: Backend, *keys: BackendArray, axis: int, stacked: bool) -> BackendArray:
         shape = self.infer(*keys, axis=axis, stacked=stacked).shape
         least, *others = map(_as_numbers, backend.unstack(keys[0]) if stacked else keys)
         is_table = others and len(shape) == 1
@@ -163,33 +170,33 @@ class Lexsorting(OnBackend):
             order = backend.take_along(order, moves, axis)
         return order
 
-    def by_numpy(self, keys: Any, **given: Any) -> Any:
+    def by_numpy(self, keys: Argument, **given: Argument) -> Any:
         if isinstance(keys, list | tuple):
             refuse_dask(self.name, *keys)
-            keys = [_sortable(exact(key)) for key in keys]
+            keys = [_sortable(exact_array(key)) for key in keys]
         return super().by_numpy(_sortable(keys), **given)
 
 
-def _as_numbers(key: Any) -> Any:
+def _as_numbers(key: Argument) -> Any:
     """Strings give way to their ranks."""
     if not dtypes.is_text(key.dtype):
         return key
     return cpu.factorize(key, Wanted(codes=True, values=False)).codes
 
 
-def _sortable(key: Any) -> Any:
+def _sortable(key: Argument) -> Any:
     """Older versions of NumPy crash in a `lexsort` of `StringDType`, so that gives way to ranks."""
     if not (isinstance(key, np.ndarray) and key.dtype.kind == "T"):
         return key
     return np.unique(key, return_inverse=True)[1].reshape(key.shape)
 
 
-def _axis_of(reference: Callable[..., Any], axis: Any, a: Any) -> int | None:
+def _axis_of(reference: Callable[..., Any], axis: Argument, a: Argument) -> int | None:
     axes = arguments.axes_of(reference, axis, len(spec_of(a).shape))
     return axes[0] if axes and axis is not None else None
 
 
-def _places(kth: tuple[int, ...], shape: Any, axis: int | None) -> tuple[int, ...]:
+def _places(kth: tuple[int, ...], shape: Argument, axis: int | None) -> tuple[int, ...]:
     """`kth` as distinct places in ascending order. An empty array has none, whatever is asked."""
     if 0 in shape:
         return ()

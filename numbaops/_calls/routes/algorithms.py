@@ -14,6 +14,7 @@ from numbaops._calls.common.backends import cpu
 from numbaops._calls.routes import sampling
 from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
+from numbaops._core.layout import Strides
 from numbaops._core.plans import planner
 
 # For about so many values, a stable sort of floats costs less than restoring their bits,
@@ -56,9 +57,11 @@ def _restore_zeros_and_nans(result: ndarray, a: ndarray, axis: int | None) -> No
 
 
 @planner
-def _compiled_restorer(*layout: object) -> Run:
+def _compiled_restorer(
+    shape: tuple[int, ...], strides: Strides, dtype: np.dtype, axis: int | None
+) -> Run:
     with setting(cpu.has_alternative, True):
-        return cpu.zero_nan_plan(*layout)
+        return cpu.zero_nan_plan(shape, strides, dtype, axis)
 
 
 @functools.cache

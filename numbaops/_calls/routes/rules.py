@@ -203,33 +203,30 @@ class Route(NamedTuple):
     takes_out: bool = False
 
 
-# By the op's name.
-active: dict[str, Route] = {
-    name: Route(*route)
-    for names, *route in [
-        ("zeros_like ones_like full_like", numpy_versions.filled, _fill, 2),
-        ("isnan isinf isfinite", numpy_versions.predicate, _predicate, 2, True),
-        ("signbit", numpy_versions.predicate, _signbit, 2, True),
-        ("count_nonzero", numpy_versions.count, _count, 4),
-        ("any all", numpy_versions.count, _early_exit, 4),
-        ("nancount anynan allnan", numpy_versions.count, _never, 4),
-        ("min max nanmin nanmax", numpy_versions.extreme, _early_exit, 10),
-        ("argmin argmax", numpy_versions.position, _position, 10),
-        ("nanargmin nanargmax", numpy_versions.position, _nan_position, 15),
-        ("sort", numpy_versions.sort, _sort, 25),
-        ("argsort", numpy_versions.argsort, _argsort, 120),
-        ("lexsort", numpy_versions.order_of_keys, _lexsort, 150),
-        ("median nanmedian", numpy_versions.median, _median, 20),
-        ("unique", numpy_versions.unique, _unique, 80),
-        ("isin", numpy_versions.isin, _isin, 80),
-        ("searchsorted", numpy_versions.searchsorted, _searchsorted, 100),
-        ("digitize", numpy_versions.digitize, _digitize, 100),
-        ("bincount", numpy_versions.code_counts, _bincount, 8),
-        ("histogram", numpy_versions.bin_counts, _histogram, 20),
-        ("histogram2d", numpy_versions.bin_counts, _histogram2d, 60),
-    ]
-    for name in names.split()
+_ROUTES = {
+    "zeros_like ones_like full_like": Route(numpy_versions.filled, _fill, 2),
+    "isnan isinf isfinite": Route(numpy_versions.predicate, _predicate, 2, takes_out=True),
+    "signbit": Route(numpy_versions.predicate, _signbit, 2, takes_out=True),
+    "count_nonzero": Route(numpy_versions.count, _count, 4),
+    "any all": Route(numpy_versions.count, _early_exit, 4),
+    "nancount anynan allnan": Route(numpy_versions.count, _never, 4),
+    "min max nanmin nanmax": Route(numpy_versions.extreme, _early_exit, 10),
+    "argmin argmax": Route(numpy_versions.position, _position, 10),
+    "nanargmin nanargmax": Route(numpy_versions.position, _nan_position, 15),
+    "sort": Route(numpy_versions.sort, _sort, 25),
+    "argsort": Route(numpy_versions.argsort, _argsort, 120),
+    "lexsort": Route(numpy_versions.order_of_keys, _lexsort, 150),
+    "median nanmedian": Route(numpy_versions.median, _median, 20),
+    "unique": Route(numpy_versions.unique, _unique, 80),
+    "isin": Route(numpy_versions.isin, _isin, 80),
+    "searchsorted": Route(numpy_versions.searchsorted, _searchsorted, 100),
+    "digitize": Route(numpy_versions.digitize, _digitize, 100),
+    "bincount": Route(numpy_versions.code_counts, _bincount, 8),
+    "histogram": Route(numpy_versions.bin_counts, _histogram, 20),
+    "histogram2d": Route(numpy_versions.bin_counts, _histogram2d, 60),
 }
+# By the op's name.
+active = {name: route for names, route in _ROUTES.items() for name in names.split()}
 
 
 def choose(op: Function, request: Request) -> tuple[Run | None, Run | None]:

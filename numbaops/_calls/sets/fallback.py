@@ -9,6 +9,7 @@ from numpy import unique as _numpy_unique
 from numpy.lib.array_utils import normalize_axis_index
 
 from numbaops._calls.common.fallback import refuse_dask
+from numbaops._core.types import Argument
 
 
 def require_index_room(size: int, index_dtype: np.dtype) -> None:
@@ -18,12 +19,12 @@ def require_index_room(size: int, index_dtype: np.dtype) -> None:
 
 
 def unique(
-    ar: Any,
+    ar: Argument,
     *,
     return_index: bool,
     return_inverse: bool,
     return_counts: bool,
-    axis: Any,
+    axis: Argument,
     equal_nan: bool,
     sorted: bool,
     index_dtype: np.dtype,
@@ -54,7 +55,7 @@ def unique(
 
 
 def unique_consecutive(
-    a: Any, *, return_inverse: bool, return_counts: bool, axis: Any
+    a: Argument, *, return_inverse: bool, return_counts: bool, axis: Argument
 ) -> tuple[Any, ...]:
     """The first item of each run, then those of the inverse and counts that are asked for."""
     refuse_dask("unique_consecutive", a)
@@ -79,13 +80,13 @@ def unique_consecutive(
     return tuple(results)
 
 
-def isin(element: Any, test_elements: Any, **options: Any) -> Any:
+def isin(element: Argument, test_elements: Argument, **options: Argument) -> Any:
     """NumPy's."""
     refuse_dask("isin", element, test_elements)
     return _numpy_isin(element, test_elements, **options)
 
 
-def _has_unordered_strings(ar: Any) -> bool:
+def _has_unordered_strings(ar: Argument) -> bool:
     """Whether `ar` may hold the missing strings that NumPy can hash, but refuses to sort."""
     return isinstance(ar, np.ndarray) and getattr(ar.dtype, "na_object", "") is None
 

@@ -10,19 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numbaops._calls import intake
-from numbaops._calls.bins.search import INTP, OnBackend, require_one_shape
 from numbaops._calls.common import object_keys
+from numbaops._calls.common.arguments import require_one_shape
 from numbaops._calls.common.fallback import refuse_dask
 from numbaops._calls.common.functions import Request
+from numbaops._calls.common.on_backend import OnBackend
 from numbaops._calls.sets.unique import are_comparable
 from numbaops._core import dtypes, labels
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, handler_of, spec_of
+from numbaops._core.dtypes import INTP
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
+from numbaops._core.types import Argument, BackendArray
 
 # The most keys of which a pair of positions fits in an int64.
-_MOST_PAIRED = 3_000_000_000
+_MAX_PAIRED_KEYS = 3_000_000_000
 # The pair of a value, and of a key, that lacks a match in some column. They must differ.
 _NO_VALUE, _NO_KEY = -1, -2
 
@@ -36,7 +39,7 @@ class Table(NamedTuple):
     pairs: Sequence[Any] = ()
 
 
-def operands(values: Any, keys: Any) -> tuple[Any, ...]:
+def index_in_operands(values: Argument, keys: Argument) -> tuple[Any, ...]:
     """The arguments as two arrays, or as two tuples of them."""
     if intake.is_several(keys) or intake.is_several(values):
         counts = [len(x) if isinstance(x, tuple) else None for x in (values, keys)]
@@ -51,7 +54,7 @@ def operands(values: Any, keys: Any) -> tuple[Any, ...]:
     return tuple(zip(*[pair for own in pairs for pair in _compared(*own)], strict=True))
 
 
-def _read(name: str, arrays: Sequence[Any]) -> list[intake.Column]:
+def _read(name: str, arrays: Sequence[Argument]) -> list[intake.Column]:
     """The columns of one side. Raises if they label their rows differently."""
     columns = {f"{name}[{k}]": intake.read(name, x).decoded() for k, x in enumerate(arrays)}
     return [*intake.aligned(columns).values()]
@@ -72,12 +75,12 @@ def _marks(column: intake.Column, mark: int) -> np.ndarray:
     return gaps * np.int8(mark)
 
 
-def halves(arrays: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
+def halves(arrays: Sequence[Argument]) -> tuple[Sequence[Any], Sequence[Any]]:
     """The columns of values, and those of keys."""
     return arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
 
 
-def tabulate(backend: Any, kinds: Sequence[np.dtype], size: int, *keys: Any) -> Table:
+def tabulate(backend: Any, kinds: Sequence[np.dtype], size: int, *keys: BackendArray) -> Table:
     """The table that suits about `size` values at a time, whose columns have these dtypes."""
     length = keys[0].size
     if not length:
@@ -85,8 +88,8 @@ def tabulate(backend: Any, kinds: Sequence[np.dtype], size: int, *keys: Any) -> 
     singles = [backend.index_of(x, kind, size) for x, kind in zip(keys, kinds, strict=True)]
     if len(keys) == 1:
         return Table(length, singles)
-    if length > _MOST_PAIRED:
-        raise ValueError(f"keys of several columns can have {_MOST_PAIRED} rows, not {length}")
+    if length > _MAX_PAIRED_KEYS:
+        raise ValueError(f"keys of several columns can have {_MAX_PAIRED_KEYS} rows, not {length}")
     last, pairs = (keys[0], singles[0]), []
     for own in zip(keys[1:], singles[1:], strict=True):
         paired = _paired(backend, backend.locate(*last), backend.locate(*own), length, _NO_KEY)
@@ -95,7 +98,7 @@ def tabulate(backend: Any, kinds: Sequence[np.dtype], size: int, *keys: Any) -> 
     return Table(length, singles, pairs)
 
 
-def look_up(backend: Any, table: Table, *values: Any) -> Any:
+def look_up(backend: Any, table: Table, *values: BackendArray) -> BackendArray:
     """The position in `table` of each row of values, or -1."""
     if not table.length:
         return backend.locate(values[0], None)
@@ -106,35 +109,42 @@ def look_up(backend: Any, table: Table, *values: Any) -> Any:
     return found
 
 
-def _paired(backend: Any, major: Any, minor: Any, count: int, otherwise: int) -> Any:
+def _paired(
+    backend: Any, major: BackendArray, minor: BackendArray, count: int, otherwise: int
+) -> BackendArray:
     formula = Formula(labels.combined, dtypes.INT64)
     found = backend.evaluate(formula, major, minor, np.array(count), np.array(otherwise))
     return np.asarray(found) if isinstance(found, np.generic) else found
 
 
-def _joined(backend: Any, values: Sequence[Any], keys: Sequence[Any]) -> Any:
+def _joined(
+    backend: Any, values: Sequence[BackendArray], keys: Sequence[BackendArray]
+) -> BackendArray:
     size = values[0].size
     table = tabulate(backend, [x.dtype for x in values], size, *keys) if size else Table(0)
     return look_up(backend, table, *values)
 
 
-def index_in(values: Any, keys: Any) -> np.ndarray:
+def _index_in(values: Argument, keys: Argument) -> np.ndarray:
     """For the dtypes that no kernel takes."""
     arrays = _arrays(values, keys)
     refuse_dask("index_in", *arrays)
     return _joined(object_keys, *halves(arrays))
 
 
-def _arrays(values: Any, keys: Any) -> tuple[Any, ...]:
+def _arrays(values: Argument, keys: Argument) -> tuple[Any, ...]:
     return (*values, *keys) if isinstance(keys, tuple) else (values, keys)
 
 
-class Joining(OnBackend):
+class IndexIn(OnBackend):
     """The op that finds where each value, or row of values, first occurs among keys."""
 
     array_names = ("keys",)
 
-    def accept(self, values: Any, keys: Any) -> Request:
+    def __init__(self) -> None:
+        super().__init__(_index_in)
+
+    def accept(self, values: Argument, keys: Argument) -> Request:
         arrays = _arrays(values, keys)
         specs = [spec_of(x) for x in arrays]
         self.infer(*specs)
@@ -148,7 +158,7 @@ class Joining(OnBackend):
         require_one_shape("the columns of keys", keys)
         return Spec(values[0].shape, INTP)
 
-    def run(self, backend: Backend, *arrays: Any) -> Any:
+    def run(self, backend: Backend, *arrays: BackendArray) -> BackendArray:
         if len(arrays) == 2 and arrays[0].size:
             return backend.index_in(*arrays)
         self.infer(*arrays)

@@ -15,11 +15,10 @@ from numbaops._calls.sets import fallback
 from numbaops._core import dtypes, keys, layout
 from numbaops._core.dispatch import NoKernel, handler_of, spec_of
 from numbaops._core.op import Spec
+from numbaops._core.types import Argument, BackendArray
 
-_INTP = np.dtype(np.intp)
 
-
-def sought(element: Any, test_elements: Any) -> tuple[Any, Any]:
+def isin_operands(element: Argument, test_elements: Argument) -> tuple[Any, Any]:
     """The operands of `isin` as `ids`. No objects are made beside an array with a handler."""
     if type(element) is type(test_elements) is np.ndarray:
         return element, test_elements
@@ -39,14 +38,14 @@ def sought(element: Any, test_elements: Any) -> tuple[Any, Any]:
     return element, tests
 
 
-class Runs(Function):
+class UniqueConsecutive(Function):
     """The op that gives the first item of each run, and then the arrays asked for, as a tuple.
 
     `axis` is None or isn't negative, and is None for one-dimensional input. Items along an axis
     that hold a NaN are never equal.
     """
 
-    def accept(self, a: Any, **given: Any) -> Request:
+    def accept(self, a: Argument, **given: Argument) -> Request:
         params, a = self._params(given), operand_or_text(a)
         if params["axis"] is not None:
             ndim = len(spec_of(a).shape)
@@ -62,7 +61,7 @@ class Runs(Function):
         return_counts: bool,
         axis: int | None,
         return_index: bool = False,
-        index_dtype: np.dtype = _INTP,
+        index_dtype: np.dtype = dtypes.INTP,
         **order_and_nans: bool,
     ) -> tuple[Spec, ...]:
         if axis is None:
@@ -76,16 +75,16 @@ class Runs(Function):
             fallback.require_index_room(math.prod(n or 0 for n in inverse.shape), index_dtype)
         return (values, *extras)
 
-    def plan(self, array: Any, **params: Any) -> Callable[..., Any]:
+    def plan(self, array: BackendArray, **params: Any) -> Callable[..., Any]:
         return functools.partial(cpu.unique_consecutive, **params)
 
-    def cuda(self, array: Any, **params: Any) -> Any:
+    def cuda(self, array: BackendArray, **params: Any) -> BackendArray:
         return cuda.unique_consecutive(array, **params)
 
-    def deliver(self, result: Any) -> Any:
+    def deliver(self, result: Argument) -> Any:
         return result[0] if len(result) == 1 else tuple(result)
 
-    def by_numpy(self, a: Any, **given: Any) -> Any:
+    def by_numpy(self, a: Argument, **given: Argument) -> Any:
         return self.deliver(self.reference(a, **self._params(given)))
 
     def _params(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -95,36 +94,36 @@ class Runs(Function):
         return {name: bool(values[name]) for name in names} | {"axis": values["axis"]}
 
 
-class Distinct(Runs):
-    """As `Runs`, for equal items wherever they are."""
+class Unique(UniqueConsecutive):
+    """As `UniqueConsecutive`, for equal items wherever they are."""
 
-    def plan(self, array: Any, **params: Any) -> Callable[..., Any]:
+    def plan(self, array: BackendArray, **params: Any) -> Callable[..., Any]:
         self.infer(array, **params)
         return cpu.unique_plan(layout.of(array), **params)
 
-    def cuda(self, array: Any, **params: Any) -> Any:
+    def cuda(self, array: BackendArray, **params: Any) -> BackendArray:
         self.infer(array, **params)
         return cuda.unique(array, **params)
 
     def _params(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        dtype = np.dtype(given.get("index_dtype", _INTP))
+        dtype = np.dtype(given.get("index_dtype", dtypes.INTP))
         if dtype not in (np.int32, np.int64):
             raise TypeError(f"index_dtype must be int32 or int64, not {dtype}")
         return super()._params({**given, "index_dtype": None}) | {"index_dtype": dtype}
 
 
-class Membership(Function):
+class IsIn(Function):
     """The op that looks for elements among others, which `keys.common` says how to compare."""
 
     array_names = ("test_elements",)
 
     def accept(
         self,
-        element: Any,
-        test_elements: Any,
-        assume_unique: Any = False,
-        invert: Any = False,
-        kind: Any = None,
+        element: Argument,
+        test_elements: Argument,
+        assume_unique: Argument = False,
+        invert: Argument = False,
+        kind: Argument = None,
     ) -> Request:
         if kind not in (None, "sort", "table"):
             raise ValueError(f"Invalid kind: '{kind}'. Please use None, 'sort' or 'table'.")
@@ -138,10 +137,14 @@ class Membership(Function):
     def infer(self, element: Spec, test_elements: Spec, *, invert: bool) -> Spec:
         return Spec(element.shape, dtypes.BOOL)
 
-    def plan(self, element: Any, test_elements: Any, *, invert: bool) -> Callable[..., Any]:
+    def plan(
+        self, element: BackendArray, test_elements: BackendArray, *, invert: bool
+    ) -> Callable[..., Any]:
         return functools.partial(cpu.isin, invert=invert)
 
-    def cuda(self, element: Any, test_elements: Any, *, invert: bool) -> Any:
+    def cuda(
+        self, element: BackendArray, test_elements: BackendArray, *, invert: bool
+    ) -> BackendArray:
         return cuda.isin(element, test_elements, invert=invert)
 
 
@@ -162,7 +165,7 @@ def _require_comparable(element: Spec, test_elements: Spec) -> None:
         raise NoKernel(f"comparing {element.dtype} with {test_elements.dtype}")
 
 
-def _require_table(specs: tuple[Spec, Spec], test_elements: Any) -> None:
+def _require_table(specs: tuple[Spec, Spec], test_elements: Argument) -> None:
     """Raise what NumPy does for `kind="table"`. Only host memory is read for that."""
     if any(spec.dtype.kind not in "biu" for spec in specs):
         raise ValueError(

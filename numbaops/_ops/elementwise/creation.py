@@ -1,24 +1,24 @@
 """New arrays like another."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from numbaops._calls.common.arguments import ArrayLike, Result
 from numbaops._calls.common.functions import public
-from numbaops._calls.elementwise.creation import Blank, Filled
+from numbaops._calls.elementwise.creation import EmptyLike, FullLike
 from numbaops._calls.entry import call
+from numbaops._core.types import Argument
 from numbaops._ops.overloads import common
 
 ShapeLike = int | Sequence[int] | None
 
 
-EMPTY_LIKE = Blank(np.empty_like)
-ZEROS_LIKE = Filled(np.zeros_like, 0)
-ONES_LIKE = Filled(np.ones_like, 1)
-FULL_LIKE = Filled(np.full_like)
+EMPTY_LIKE = EmptyLike(np.empty_like)
+ZEROS_LIKE = FullLike(np.zeros_like, 0)
+ONES_LIKE = FullLike(np.ones_like, 1)
+FULL_LIKE = FullLike(np.full_like)
 
 
 @common.like
@@ -27,11 +27,11 @@ def empty_like(
     prototype: ArrayLike,
     /,
     dtype: DTypeLike | None = None,
-    order: Any = "K",
+    order: Argument = "K",
     subok: bool = True,
     shape: ShapeLike = None,
     *,
-    device: Any = None,
+    device: Argument = None,
 ) -> Result:
     """An uninitialised array like `prototype`, as `numpy.empty_like` gives it.
 
@@ -57,11 +57,11 @@ def empty_like(
 def zeros_like(
     a: ArrayLike,
     dtype: DTypeLike | None = None,
-    order: Any = "K",
+    order: Argument = "K",
     subok: bool = True,
     shape: ShapeLike = None,
     *,
-    device: Any = None,
+    device: Argument = None,
 ) -> Result:
     """An array of zeros like `a`, as `numpy.zeros_like` gives it.
 
@@ -85,11 +85,11 @@ def zeros_like(
 def ones_like(
     a: ArrayLike,
     dtype: DTypeLike | None = None,
-    order: Any = "K",
+    order: Argument = "K",
     subok: bool = True,
     shape: ShapeLike = None,
     *,
-    device: Any = None,
+    device: Argument = None,
 ) -> Result:
     """An array of ones like `a`, as `numpy.ones_like` gives it.
 
@@ -114,11 +114,11 @@ def full_like(
     a: ArrayLike,
     fill_value: ArrayLike,
     dtype: DTypeLike | None = None,
-    order: Any = "K",
+    order: Argument = "K",
     subok: bool = True,
     shape: ShapeLike = None,
     *,
-    device: Any = None,
+    device: Argument = None,
 ) -> Result:
     """An array like `a`, full of `fill_value`, as `numpy.full_like` gives it.
 

@@ -1,7 +1,5 @@
 """Tests of each element."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -10,6 +8,7 @@ from numbaops._calls.common.functions import public
 from numbaops._calls.elementwise.predicates import Predicate
 from numbaops._calls.entry import call
 from numbaops._core import formulas
+from numbaops._core.types import Argument
 from numbaops._ops.overloads import common
 
 SIGNBIT = Predicate(np.signbit, formulas.signbit, blind="bu")
@@ -23,14 +22,14 @@ ISFINITE = Predicate(np.isfinite, np.isfinite, blind="biu")
 def signbit(
     x: ArrayLike,
     /,
-    out: Any = None,
+    out: Argument = None,
     *,
     where: ArrayLike = True,
     casting: str = "same_kind",
     order: str = "K",
     dtype: DTypeLike | None = None,
     subok: bool = True,
-    signature: Any = None,
+    signature: Argument = None,
 ) -> Result:
     """Whether each sign bit is set, as `numpy.signbit` says: -0.0 and negative NaNs count.
 
@@ -56,14 +55,14 @@ def signbit(
 def isnan(
     x: ArrayLike,
     /,
-    out: Any = None,
+    out: Argument = None,
     *,
     where: ArrayLike = True,
     casting: str = "same_kind",
     order: str = "K",
     dtype: DTypeLike | None = None,
     subok: bool = True,
-    signature: Any = None,
+    signature: Argument = None,
 ) -> Result:
     """Whether each value is NaN or NaT, as `numpy.isnan` says.
 
@@ -89,14 +88,14 @@ def isnan(
 def isinf(
     x: ArrayLike,
     /,
-    out: Any = None,
+    out: Argument = None,
     *,
     where: ArrayLike = True,
     casting: str = "same_kind",
     order: str = "K",
     dtype: DTypeLike | None = None,
     subok: bool = True,
-    signature: Any = None,
+    signature: Argument = None,
 ) -> Result:
     """Whether each value is infinite, as `numpy.isinf` says.
 
@@ -122,14 +121,14 @@ def isinf(
 def isfinite(
     x: ArrayLike,
     /,
-    out: Any = None,
+    out: Argument = None,
     *,
     where: ArrayLike = True,
     casting: str = "same_kind",
     order: str = "K",
     dtype: DTypeLike | None = None,
     subok: bool = True,
-    signature: Any = None,
+    signature: Argument = None,
 ) -> Result:
     """Whether each value is neither infinite, NaN nor NaT, as `numpy.isfinite` says.
 

@@ -1,13 +1,12 @@
 """Medians, quantiles and percentiles."""
 
-from typing import Any
-
 import numpy as np
 
 from numbaops._calls.common.arguments import NO_VALUE, ArrayLike, AxisLike, Result, count_of
 from numbaops._calls.common.functions import public
 from numbaops._calls.entry import call
 from numbaops._calls.order.quantiles import Median, Quantile
+from numbaops._core.types import Argument
 from numbaops._gradients.order.quantiles import QUANTILE as _GRADIENTS
 from numbaops._ops.overloads import common
 
@@ -24,7 +23,7 @@ NANPERCENTILE = Quantile(np.nanpercentile, scale=100, skip_nan=True, gradients=_
 def median(
     a: ArrayLike,
     axis: AxisLike = None,
-    out: Any = None,
+    out: Argument = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Result:
@@ -49,7 +48,7 @@ def median(
 def nanmedian(
     a: ArrayLike,
     axis: AxisLike = None,
-    out: Any = None,
+    out: Argument = None,
     overwrite_input: bool = False,
     keepdims: bool = NO_VALUE,
     *,
@@ -79,7 +78,7 @@ def quantile(
     a: ArrayLike,
     q: ArrayLike,
     axis: AxisLike = None,
-    out: Any = None,
+    out: Argument = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
@@ -116,7 +115,7 @@ def nanquantile(
     a: ArrayLike,
     q: ArrayLike,
     axis: AxisLike = None,
-    out: Any = None,
+    out: Argument = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = NO_VALUE,
@@ -154,7 +153,7 @@ def percentile(
     a: ArrayLike,
     q: ArrayLike,
     axis: AxisLike = None,
-    out: Any = None,
+    out: Argument = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
@@ -189,7 +188,7 @@ def nanpercentile(
     a: ArrayLike,
     q: ArrayLike,
     axis: AxisLike = None,
-    out: Any = None,
+    out: Argument = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = NO_VALUE,

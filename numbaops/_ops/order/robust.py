@@ -5,12 +5,17 @@ from typing import Any, Literal
 from numbaops._calls.common.arguments import ArrayLike, AxisLike, Result
 from numbaops._calls.common.functions import public
 from numbaops._calls.entry import call
-from numbaops._calls.order.robust import Clipped, ClippedSummary, Deviation, SigmaClippedStatsResult
+from numbaops._calls.order.robust import (
+    Clipped,
+    ClippedSummary,
+    MedianDeviation,
+    SigmaClippedStatsResult,
+)
 from numbaops._gradients.order import robust as gradients
 from numbaops._ops.order.quantiles import nanmedian
 from numbaops._ops.reductions.moments import nanmean, nanstd
 
-NANMAD = Deviation("nanmad", gradients.MAD)
+NANMAD = MedianDeviation("nanmad", gradients.MAD)
 SIGMA_CLIP = Clipped("sigma_clip", gradients.CLIP)
 SIGMA_CLIPPED_STATS = ClippedSummary(
     "sigma_clipped_stats", gradients.of_summary(SIGMA_CLIP, nanmean, nanmedian, nanstd)
