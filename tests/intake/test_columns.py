@@ -142,7 +142,7 @@ def test_large_floats_beside_nulls_are_no_ids():
         ("mean", lambda: xr.DataArray([2, nan])),
         ("nansum", lambda: Column([2.0])),
         ("median", lambda: [2, 1] * u.m),
-        ("sort", lambda: MaskedColumn([2, 1, 3], mask=[0, 1, 0])),
+        ("cumsum", lambda: MaskedColumn([2, 1, 3], mask=[0, 1, 0])),
     ],
 )
 def test_an_object_that_decides_numpys_result_still_does(name, make):
@@ -151,6 +151,11 @@ def test_an_object_that_decides_numpys_result_still_does(name, make):
     with nbo.strict(False):
         got, want = getattr(nbo, name)(make()), getattr(np, name)(make())
     assert repr(got) == repr(want)
+
+
+def test_a_masked_column_is_sorted_as_numpy_sorts_it():
+    column = MaskedColumn([2, 1, 3], "depth", mask=[0, 1, 0], unit="m")
+    assert repr(nbo.sort(column)) == repr(np.sort(column))
 
 
 def test_a_subclass_that_replaces_the_method_decides():

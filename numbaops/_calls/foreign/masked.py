@@ -39,8 +39,8 @@ def result(op: Function, required: Sequence[Argument], given: Mapping[str, Any])
     Raises `NoKernel`.
     """
     a, *rest = required
-    if type(op) is Sorting and isinstance(a, np.ma.MaskedArray) and a.ndim:
-        return _sorted(op, a, given)
+    if type(op) is Sorting and getattr(type(a), op.name) is getattr(np.ma.MaskedArray, op.name):
+        return _sorted(op, a, given) if a.ndim else None
     # A subclass, or one within the masked array, may give its values another meaning.
     if type(a) is not np.ma.MaskedArray:
         return None
