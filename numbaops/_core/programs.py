@@ -45,6 +45,11 @@ class Program(NamedTuple):
         return self.body[-1][0].result
 
     @property
+    def widest(self) -> int:
+        """The size of the largest of its values."""
+        return max(x.itemsize for step, _ in self.body for x in step.inputs + step.outputs)
+
+    @property
     def inputs(self) -> int:
         """How many values come before the first instruction's."""
         return self.arrays + len(self.scalars)

@@ -21,7 +21,7 @@ from numbaops._fusion.operations import NUMBERS, SCALARS, Function
 from numbaops._fusion.reductions import Consumer
 
 # With fewer elements, NumPy is done before a kernel has been looked up.
-smallest_size = 1 << 15
+smallest_size = 1 << 16
 
 
 def elementwise(
@@ -71,7 +71,7 @@ def deferred(
             return None
         if node.operation.size < smallest_size:
             return None
-        if any(are_unnamed) and operations.reuse_matters(node):
+        if True in are_unnamed and operations.reuse_matters(node):
             owns = [type(x) is Node and (x.value is None or x.value.base is None) for x in nodes]
             node = operations.with_reuse(function, node, [*map(operator.and_, are_unnamed, owns)])
         return type(owner)(node, recording) if recording.defer(node, frame) else None
@@ -134,8 +134,8 @@ def set_item(target: Handle, frame: FrameType, key: Argument, value: Argument) -
         with recording.lock:
             recording.flush("its operand is overwritten", [target._node.storage])
             view, node = array[key], value._node
-            is_alike = type(view) is ndarray and (view.shape, view.dtype) == node.layout[::2]
-            if node.value is None and is_alike and _is_writable(view):
+            can_fuse = type(view) is ndarray and node.value is None
+            if can_fuse and (view.shape, view.dtype) == node.layout[::2] and _is_writable(view):
                 return recording.assign(node, view)
     unfused(target, frame, operator.setitem, (target, key, value), {}, may_write=True)
 

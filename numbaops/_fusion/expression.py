@@ -7,9 +7,11 @@ import numpy as np
 
 from numbaops._calls.common.backends import cpu
 from numbaops._core import exact_rules
+from numbaops._core.dispatch import setting
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
 from numbaops._core.programs import Producer, Program
+from numbaops._cpu.compile import jit
 from numbaops._fusion.node import Node, Operation, Scalar
 
 # Until their counts are known, scalars and results are numbered from here.
@@ -53,6 +55,13 @@ def kernel(plan: Plan, output: Layout) -> Callable[..., int]:
     return cpu.fused_plan(plan.program, plan.producer.inputs, output)
 
 
+@planner
+def kernel_if_compiled(plan: Plan, output: Layout) -> Callable[..., int]:
+    """`kernel`, for a caller that takes `jit.NotCompiled` rather than wait for a draft."""
+    with setting(jit.has_alternative, True):
+        return kernel(plan, output)
+
+
 class Expression:
     """The `arrays`, `scalars` and pending `nodes` under a root, in the order of its program."""
 
@@ -76,7 +85,7 @@ class Expression:
     def _visit(self, node: Node) -> int:
         numbers = []
         for operand in node.operands:
-            if isinstance(operand, Scalar):
+            if type(operand) is Scalar:
                 number = _FIRST_SCALAR + len(self.scalars)
                 self.scalars.append(operand)
             elif (number := self._numbers.get(operand, -1)) < 0:

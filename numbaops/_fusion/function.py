@@ -21,6 +21,8 @@ from numbaops._fusion.recording import Recording
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result", covariant=True)
 
+_SCALARS = int, float, str, np.number, types.NoneType
+
 
 class Fused(Protocol[_Parameters, _Result]):
     """A function that `fuse` has made."""
@@ -106,7 +108,7 @@ class _Runner:
         references = sys.getrefcount(recording)
         handles = _handles(arrays.values(), recording, survey)
         args = _replaced(args, handles)
-        kwargs = {name: _replaced(value, handles) for name, value in kwargs.items()}
+        kwargs = kwargs and {name: _replaced(value, handles) for name, value in kwargs.items()}
         result = None
         try:
             result = self.function(*args, **kwargs)
@@ -133,7 +135,7 @@ def _sort_out(values: Iterable[Any], arrays: dict[int, np.ndarray], others: list
                 return False
         elif type(value) is Deferred and value._recording.is_open:
             return False
-        elif not isinstance(value, int | float | str | np.number | types.NoneType):
+        elif not isinstance(value, _SCALARS):
             others.append(value)
     return True
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from numbaops._calls.common.arguments import NO_VALUE
+from numbaops._core.layout import Layout
 from numbaops._core.types import Argument
 from numbaops._fusion import sites
 from numbaops._fusion.node import Node, Storage, leaf
@@ -25,6 +26,7 @@ _WRITING = frozenset([
 _WRITING_PARAMETERS = ("out", "overwrite_input", "copy")
 # Values that can't refer to an array's memory.
 _INERT = (int, float, complex, str, bytes, slice, type, np.dtype, *map(type, [None, ..., NO_VALUE]))
+_new_layout = functools.partial(tuple.__new__, Layout)
 _EXPOSED = Storage()
 _EXPOSED.is_exposed = True
 
@@ -45,9 +47,11 @@ class Handle:
         """A handle for an existing array, while the recording lasts."""
         if not self._recording.is_open:
             return array
-        node = leaf(array)
-        node.storage = storage
-        return type(self)(node, self._recording)
+        # Small arrays spend most of their time here, and never need the node's layout.
+        handle, node = object.__new__(type(self)), Node()
+        node.value, node.storage = array, storage
+        handle._node, handle._recording = node, self._recording
+        return handle
 
     def _value(self, reason: str) -> np.ndarray:
         """The array, for a use that neither keeps nor changes it."""
@@ -66,9 +70,10 @@ class Handle:
         if isinstance(operand, Handle):
             node = operand._node
             if operand._recording is self._recording and not node.storage.is_exposed:
-                if node.layout.shape:
+                if (array := node.value) is None:
                     return node
-                return operand._value("it is a scalar")[()]
+                node.layout = _new_layout((array.shape, array.strides, array.dtype))
+                return node if array.ndim else array[()]
             # Even its shape may have changed.
             operand = operand._exposed("another call of a fused function uses it")
         elif type(operand) is list and operand and {*map(type, operand)} <= {int, float}:

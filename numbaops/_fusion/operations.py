@@ -43,13 +43,17 @@ OPERATORS: dict[Function, tuple[np.ufunc, str, Function | None]] = {
     operator.gt: (np.greater, ">", None),
 }
 IN_PLACE = {in_place: plain for plain, (*_, in_place) in OPERATORS.items() if in_place}
-_UFUNCS: dict[Function, np.ufunc] = {plain: row[0] for plain, row in OPERATORS.items()} | {
-    operator.neg: np.negative,
-    operator.pos: np.positive,
-    operator.invert: np.invert,
-    operator.abs: np.absolute,
-    abs: np.absolute,
+# The name of the ufunc that each function stands for. Those with core dimensions are left out.
+_NAMES: dict[Function, str] = {
+    **{x: x.__name__ for x in vars(umath).values() if type(x) is np.ufunc and not x.signature},
+    **{plain: row[0].__name__ for plain, row in OPERATORS.items()},
+    operator.neg: "negative",
+    operator.pos: "positive",
+    operator.invert: "invert",
+    operator.abs: "absolute",
+    abs: "absolute",
 }
+_NAMES = {function: name for function, name in _NAMES.items() if hasattr(umath, name)}
 
 NUMBERS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFD")
 _WEAK = frozenset([int, float, complex])
@@ -65,7 +69,7 @@ def is_supported(function: Function) -> bool:
     """Whether `record` knows the function, for some operands at least."""
     if isinstance(function, np.ufunc):
         return is_elementwise(function) and function.nout == 1
-    return function in _UFUNCS or function in _COMPOSED or function in IN_PLACE
+    return function in _NAMES or function in _COMPOSED or function in IN_PLACE
 
 
 def record(function: Function, *operands: Argument) -> Node | None:
@@ -75,8 +79,7 @@ def record(function: Function, *operands: Argument) -> Node | None:
     """
     if compose := _COMPOSED.get(function):
         return compose(*operands)
-    ufunc = _UFUNCS.get(function, function)
-    return instruction(ufunc.__name__, operands) if is_elementwise(ufunc) else None
+    return instruction(name, operands) if (name := _NAMES.get(function)) else None
 
 
 def instruction(name: str, operands: Sequence[Argument], detail: Hashable = 0) -> Node | None:
@@ -136,12 +139,14 @@ def with_reuse(function: Function, node: Node, are_temporary: Sequence[bool]) ->
 
 def reuse_matters(node: Node) -> bool:
     """Whether `with_reuse` could change anything."""
-    if len(node.operands) != 2:
-        return False
-    if node.layout.dtype.kind == "c":
-        return True
-    left, right = node.operands
-    return type(left) is type(right) is Node and left.layout.strides != right.layout.strides
+    _, strides, dtype = node.layout
+    for operand in node.operands:
+        owns_memory = type(operand) is Node and (
+            operand.value is None or operand.value.base is None
+        )
+        if owns_memory and (dtype.kind == "c" or operand.layout.strides != strides):  # type: ignore[union-attr]
+            return len(node.operands) == 2
+    return False
 
 
 def in_layout(node: Node, target: Layout) -> Node:
@@ -176,9 +181,7 @@ def _reuses(function: Function, side: int, own: np.dtype, other: np.dtype) -> bo
 
 def is_elementwise(function: Function) -> bool:
     """Whether it is one of NumPy's own ufuncs, and has no core dimensions."""
-    name = getattr(function, "__name__", "")
-    is_numpys = type(function) is np.ufunc and getattr(umath, name, None) is function
-    return is_numpys and function.signature is None  # type: ignore[attr-defined]
+    return type(function) is np.ufunc and function in _NAMES
 
 
 def _plain(operand: Argument) -> Argument:
@@ -274,7 +277,9 @@ def _by_spy(function: Function, array: Argument, *others: Argument) -> Node | No
 
 def _power(base: Argument, exponent: Argument) -> Node | None:
     """`**` has shortcuts for some scalar exponents, which `np.power` lacks."""
-    if type(base) is Node and type(_plain(exponent)) in SCALARS:
+    if type(base) is Node and type(value := _plain(exponent)) in SCALARS:
+        if type(value) is int and value == 2 and base.layout.dtype.kind == "f":
+            return instruction("square", (base,))
         return _by_spy(operator.pow, base, exponent)
     return instruction("power", (base, exponent))
 

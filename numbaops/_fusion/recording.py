@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import layout, programs, snapshots
-from numbaops._core.dispatch import setting
 from numbaops._cpu.compile import jit
 from numbaops._fusion import expression, reductions, replay, sites
 from numbaops._fusion.expression import Expression
@@ -173,7 +172,7 @@ class Recording:
         """Copy the small operands that may change unseen. A large one is a reason not to wait."""
         reason = None
         for k, operand in enumerate(node.operands):
-            if not isinstance(operand, Node):
+            if type(operand) is not Node:
                 continue
             if operand.value is None:
                 if not hasattr(operand, "storage"):
@@ -217,8 +216,7 @@ class Recording:
         (arrays, scalars), plan = whole.values(), whole.plan
         is_quiet, found = not any(node.site for node in whole.nodes), {}
         try:
-            with setting(jit.has_alternative, True):
-                kernel = expression.kernel(plan, layout.of(out))
+            kernel = expression.kernel_if_compiled(plan, layout.of(out))
         except jit.NotCompiled:
             found = replay.witnesses(plan.program, arrays, scalars, out)
             reason += "; NumPy stood in while it was compiled"

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
+from numbaops._core import plans
 from numbaops._cpu.compile import jit
 from numbaops._fusion import calls, expression
 from tests.fusion.comparison import assert_unchanged_by_fuse, described, kernels, outcome
@@ -289,6 +290,7 @@ def test_numpy_answers_while_a_kernel_is_compiled(monkeypatch):
         raise jit.NotCompiled
 
     monkeypatch.setattr(expression, "kernel", not_yet)
+    plans.forget()
     function = run("z = np.log(x.T) + 1 / y[0, :4]; x[1:] = y[1:] * 2")
     assert_unchanged_by_fuse(function, table(), table())
     assert "NumPy stood in" in outcome(nbo.fuse(function).explain, table(), table())[0][1]

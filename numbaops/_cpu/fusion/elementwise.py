@@ -11,8 +11,9 @@ from numbaops._cpu.elementwise import evaluate
 from numbaops._cpu.fusion import emit
 from numbaops._cpu.threads import pool
 
-# A call of one of NumPy's loops costs about as much as a few dozen of its elements.
-_LANES_PER_CALL = 64
+# A call of one of NumPy's loops costs about as much as a few dozen of its elements. More bytes than
+# this per call would only take longer to compile.
+_BYTES_PER_CALL = 512
 # How many times as long as an addition one of those loops takes, roughly.
 _LOOP_COST = 8
 
@@ -20,9 +21,10 @@ _LOOP_COST = 8
 def plan(program: Program, inputs: tuple[Layout, ...], output: Layout) -> Callable[..., int]:
     """The kernel, as a function of the arrays, an environment and the output."""
     loops = len(emit.borrowed(program))
-    widest = max(x.itemsize for step, _ in program.body for x in step.inputs + step.outputs)
-    # The checks keep every intermediate value alive, so more lanes would spill.
-    lanes = _LANES_PER_CALL if loops else CACHE_LINE // min(widest, 8)
+    # The checks keep every intermediate value alive, so more than a line of each would spill.
+    lanes = (_BYTES_PER_CALL if loops else CACHE_LINE) // min(
+        max(program.widest, 4 * bool(loops)), 8
+    )
     cost = 1 + len(program.body) // 4 + _LOOP_COST * loops
     formula = Formula(emit.run, program.result, (program,))
     words = evaluate.job(formula, (*inputs, emit.ENVIRONMENT), output, False, lanes, cost)

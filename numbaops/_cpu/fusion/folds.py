@@ -21,6 +21,7 @@ from numbaops._core.programs import Producer, Program
 from numbaops._core.stages import Adaptor
 from numbaops._core.types import Value
 from numbaops._cpu import scans
+from numbaops._cpu.compile.intrinsics import CACHE_LINE
 from numbaops._cpu.fusion import emit
 from numbaops._cpu.labels import reduce as labels
 from numbaops._cpu.reductions import reduce
@@ -70,13 +71,15 @@ def reduce_plan(
     """As a plain plan, which takes the program's arrays and environment for its first input."""
     call = (producer.result, *others), settings, axes, keepdims
     model, outputs = reduce.job_of(fold, *call)
-    sources = (*producer.inputs, emit.ENVIRONMENT)
-    job, _ = reduce.job_of(Mapped(fold, producer.program), *call, sources=sources)
+    program, sources = producer.program, (*producer.inputs, emit.ENVIRONMENT)
+    job, _ = reduce.job_of(Mapped(fold, program), *call, sources=sources)
     is_narrow = fold.commutes and reduce.is_narrow_table(model.loops)
     if _reduced(job.loops) == _reduced(model.loops) and (
         not is_narrow or reduce.is_narrow_table(job.loops)
     ):
-        job = job._replace(model=model)
+        # More than two lines of each intermediate value would spill, but NumPy's loops need many.
+        lanes = 64 if emit.borrowed(program) else max(2 * CACHE_LINE // program.widest, 16)
+        job = job._replace(model=model, most_lanes=lanes)
     elif not (in_any_order or _is_exact(fold)):
         return None
     run = reduce.job_plan(job, outputs)

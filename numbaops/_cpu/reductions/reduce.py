@@ -141,6 +141,8 @@ class Job(NamedTuple):
     # A job with the same reduced loops, whose order of operations, and so whose bits, this one
     # must have. It may have merged kept loops that are apart here.
     model: "Job | None" = None
+    # The most slices that it should take side by side, if it has a model.
+    most_lanes: int = 64
 
     @property
     def slices(self) -> int:
@@ -298,6 +300,7 @@ def _lanes_of(job: Job, fold: Fold, lane: int) -> int:
         return lane_count(fold, job.loops[lane], job.kinds)
     loop = job.model.loops[_choose(job.model)[0]]
     lanes = lane_count(fold, loop, job.model.kinds)
+    lanes = lanes if loop.reduced else min(lanes, job.most_lanes)
     # The column driver's blocks depend on whether a row is wider than the lanes.
     while job.loops[lane].length <= lanes < loop.length:
         lanes //= 2
@@ -343,7 +346,7 @@ def boxed(
 
     Where slices are split, outputs have a row of results per part.
     """
-    _, loops, kinds, settings, offsets, _ = job
+    loops, kinds, settings, offsets = job[1:5]
     counts, row = boxes.box_counts(loops, extents), job.slices
     spread, jumps = [], []
     for loop, extent, count in zip(loops, extents, counts, strict=True):
