@@ -29,8 +29,10 @@ def random_bits(rng, shape, dtype):
     return rng.integers(top, size=(*shape, dtype.itemsize), dtype="u1").view(dtype)[..., 0]
 
 
-def in_any_layout(rng, x):
+def in_any_layout(rng, x, may_broadcast=True):
     """`x` with its axes in a random order in memory, and then in one of the usual layouts."""
+    if may_broadcast and rng.random() < 0.1:
+        return np.broadcast_to(x.take([0], rng.integers(x.ndim)), x.shape)
     order = rng.permutation(x.ndim) if rng.random() < 0.5 else np.arange(x.ndim)
     return LAYOUTS[rng.choice(list(LAYOUTS))](x.transpose(order)).transpose(np.argsort(order))
 
@@ -47,7 +49,7 @@ def random_mask(rng, x):
     axis = int(rng.integers(x.ndim))
     mask = rng.random(x.shape[axis : rng.integers(axis, x.ndim) + 1]) < rng.choice([0, 0.5, 1])
     mask.flat[rng.integers(mask.size)] = True
-    return in_any_layout(rng, mask), axis
+    return in_any_layout(rng, mask, may_broadcast=False), axis
 
 
 def assert_identical(got, want):
@@ -87,10 +89,14 @@ def test_indexing_by_integers():
     for rng in generators():
         x = random_array(rng)
         axis = int(rng.integers(x.ndim))
-        shape = rng.choice([1, 2, 17, 150], 1 + (x.size < 500) * rng.integers(2))
+        shape = rng.choice(
+            [1, 2, 17, 150 if x.size > 4 else 3],
+            1 + (x.size < 500) * rng.integers(2) + (x.size < 5),
+        )
         indices = rng.integers(-x.shape[axis], x.shape[axis], shape, rng.choice(["i2", "i8"]))
         indices = in_any_layout(rng, indices)
-        assert_identical(cpu.get_indexed(x, indices, axis), x[*[ALL] * axis, indices])
+        if indices.ndim < 3 or 1 not in indices.shape or indices.flags.c_contiguous:
+            assert_identical(cpu.get_indexed(x, indices, axis), x[*[ALL] * axis, indices])
         assert_identical(cpu.take_indexed(x, indices, axis - x.ndim), x.take(indices, axis))
 
 
@@ -102,7 +108,7 @@ def test_positions_of_what_is_not_zero(dtype):
     for rng in generators(40):
         x = rng.choice([0, 1, *specials], random_array(rng).shape).astype(dtype)
         x.flat[-1] = 1
-        x = in_any_layout(rng, x)
+        x = in_any_layout(rng, x, may_broadcast=False)
         for got, want in zip(cpu.nonzero(x), np.nonzero(x), strict=True):
             assert_identical(got, want)
         assert_identical(cpu.flatnonzero(x), np.flatnonzero(x))

@@ -5,6 +5,8 @@ contiguous in both arrays merge into *items*, each of which is one copy.
 """
 
 import functools
+from collections.abc import Container
+from types import EllipsisType
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +33,15 @@ class Slab(NamedTuple):
     large: np.ndarray
     compact: np.ndarray
     item_bytes: int
+
+
+def first_along(array: np.ndarray, axes: Container[int]) -> np.ndarray:
+    """The view at index zero of each of `axes`."""
+    key: list[int | slice | EllipsisType] = [
+        0 if axis in axes else slice(None) for axis in range(array.ndim)
+    ]
+    key.append(...)
+    return array[tuple(key)]
 
 
 def slab_of(large: np.ndarray, compact: np.ndarray) -> Slab:
@@ -176,7 +187,7 @@ def _tile_kernel(inlined: int, stores: bool) -> Kernel:
             for k in range(width):
                 index = signed(positions[column * BLOCK + k])
                 position = index + (length & index >> 63)
-                outside += np.uint64(position) >= np.uint64(length)
+                outside += signed(np.uint64(position) >= np.uint64(length))
                 shifts[k] = signed(origin) + position * signed(stride)
             if outside:
                 return 1

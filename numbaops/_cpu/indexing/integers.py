@@ -9,8 +9,11 @@ def get_indexed(array: np.ndarray, indices: np.ndarray, axis: int = 0) -> np.nda
     """`array[:, ..., :, indices]`, with `axis` colons."""
     if not _takes(array, indices, axis, is_take=False):
         return None
-    # The corner's strides matter, as the result may follow the order of the indices.
-    few = np.zeros_like(results.corner(indices))
+    # The stride that NumPy then gives the axis of length one can't be learnt from a miniature.
+    if indices.ndim > 2 and 1 in indices.shape and not indices.flags.c_contiguous:
+        return None
+    # The result may follow the memory order of the indices. A ufunc keeps that by the same rules.
+    few = results.corner(indices) * 0
     return _gather(array, indices, axis, results.corner(array)[(slice(None),) * axis + (few,)])
 
 
@@ -26,7 +29,7 @@ def take_indexed(
         axis += array.ndim
     if axis is None or not _takes(array, indices, axis, is_take=True):
         return None
-    few = np.zeros_like(results.corner(indices))
+    few = results.corner(indices) * 0
     return _gather(array, indices, axis, results.corner(array).take(few, axis))
 
 
@@ -49,13 +52,13 @@ def _gather(array: np.ndarray, indices: np.ndarray, axis: int, miniature: np.nda
     # The indices are walked in the order in which their results lie in memory.
     steps = out.strides[axis : axis + indices.ndim]
     order = sorted(range(indices.ndim), key=lambda k: -steps[k])
-    positions = np.require(indices.transpose(order), indices.dtype.newbyteorder("="), "CA").reshape(
-        -1
-    )
+    positions = np.require(
+        indices.transpose(order), indices.dtype.newbyteorder("="), ["C", "A"]
+    ).reshape(-1)
     step = min((x for x, n in zip(steps, indices.shape, strict=True) if n > 1), default=0)
 
-    before, length = (slice(None),) * axis, array.shape[axis]
-    slab = copying.slab_of(array[*before, 0, ...], out[*before, *[0] * indices.ndim, ...])
+    length, indexed = array.shape[axis], range(axis, axis + indices.ndim)
+    slab = copying.slab_of(copying.first_along(array, [axis]), copying.first_along(out, indexed))
     if not copying.by_positions(positions, length, array.strides[axis], slab, step, stores=False):
         raise IndexError(f"an index is out of bounds for axis {axis} with size {length}")
     return out

@@ -153,9 +153,9 @@ def _copy(
     array: np.ndarray, depth: int, axis: int, bits: Bitmap, compact: np.ndarray, stores: bool
 ) -> None:
     """Copy between `compact` and the hits of a mask on `depth` axes of `array`."""
-    before = (slice(None),) * axis
-    slab = copying.slab_of(array[*before, *[0] * depth, ...], compact[*before, 0, ...])
-    places = array[*[0] * axis, ..., *[0] * (array.ndim - axis - depth)]
+    masked = range(axis, axis + depth)
+    slab = copying.slab_of(copying.first_along(array, masked), copying.first_along(compact, [axis]))
+    places = copying.first_along(array, set(range(array.ndim)) - set(masked))
     loops = layout.loops(places.shape, [places.strides], (), range(depth)[::-1])
     stride = None if len(loops) > 1 else loops[0].strides[0] if loops else 0
     step = compact.strides[axis]

@@ -34,7 +34,7 @@ def of_mask(array: np.ndarray, mask: np.ndarray) -> bool:
         return False
     # An odd step keeps the sample from following the columns of a power-of-two image.
     step = mask.size // _SAMPLED | 1
-    return np.count_nonzero(mask.flat[:-1:step] != mask.flat[1::step]) >= _FEWEST_CHANGES
+    return int(np.count_nonzero(mask.flat[:-1:step] != mask.flat[1::step])) >= _FEWEST_CHANGES
 
 
 def of_indices(array: np.ndarray, picks: int, axis: int, is_take: bool) -> bool:
