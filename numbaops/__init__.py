@@ -48,7 +48,13 @@ if _TYPE_CHECKING:
         nanmax,
         nanmin,
     )
-    from numbaops._ops.reductions.fits import nancorr, nancov, nanlinregress
+    from numbaops._ops.reductions.fits import (
+        nancorr,
+        nancorrmatrix,
+        nancov,
+        nancovmatrix,
+        nanlinregress,
+    )
     from numbaops._ops.reductions.logic import all, allnan, any, anynan, count_nonzero, nancount
     from numbaops._ops.reductions.moments import mean, nanmean, nanstd, nanvar, std, var
     from numbaops._ops.reductions.statistics import logsumexp, nankurtosis, nanskew
@@ -164,8 +170,10 @@ __all__ = [
     "nanargmax",
     "nanargmin",
     "nancorr",
+    "nancorrmatrix",
     "nancount",
     "nancov",
+    "nancovmatrix",
     "nancummax",
     "nancummin",
     "nancumprod",

@@ -165,3 +165,8 @@ class Backend(Binning, Ordering, Windowing, Protocol):
 
     def weighted_sums(self, weights: BackendArray, coded: Coded, /) -> Any | None:
         """The total weight of each group, as float64."""
+
+    def pair_matrix(
+        self, statistic: Fold, array: Any, settings: Sequence[np.ndarray], /
+    ) -> Any | None:
+        """The symmetric matrix of the `statistic` of each pair of rows in the last two axes."""

@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.order.robust.dispatch import robust
     from numbaops._cpu.order.sorts import order_along, sort_along
     from numbaops._cpu.order.take_along import take_along, unstack
+    from numbaops._cpu.pair_matrix import pair_matrix
     from numbaops._cpu.pointers.gather import take
     from numbaops._cpu.reductions.njit import whole_array as njit_reduction
     from numbaops._cpu.reductions.reduce import plan as fold_plan

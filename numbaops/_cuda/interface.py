@@ -75,4 +75,4 @@ def _no_shortcut(*arrays: object, **params: object) -> None:
     """The general kernels serve these cases too."""
 
 
-distinct_by = order_of_rows = quantiles_by = weighted_sums = _no_shortcut
+distinct_by = order_of_rows = pair_matrix = quantiles_by = weighted_sums = _no_shortcut

@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 
 from numbaops._calls.common.arguments import broadcasts
+from numbaops._calls.reductions.matrices import PairMatrix
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.reductions.tasks import Task, inputs, packed
 from numbaops._core import layout
@@ -19,7 +20,7 @@ from numbaops._core.fold import FLOAT_ERROR, OUT_OF_RANGE, Fold
 from numbaops._core.layout import Axes
 from numbaops._core.overflow_retry import OverflowSafe
 from numbaops._core.stages import FromStates, Partial, WithIndexOffset
-from numbaops._core.types import AnyArray
+from numbaops._core.types import AnyArray, Argument
 from numbaops._cpu import interface as cpu
 from numbaops._dask.task_graph import Block, Chunks, Graph, Key, aligned, key_of, require_known
 
@@ -126,6 +127,18 @@ def attempt(fold: Fold, run: Callable[..., Sequence[Any]], *parts: Any) -> tuple
 
 def peak_of(task: Task, flags: int, arrays: Sequence[np.ndarray], axes: Axes) -> np.ndarray | float:
     return cpu.reduce(task.peak(), arrays, (), axes, True)[1] if flags & FLOAT_ERROR else 0.0
+
+
+def pair_matrix(op: PairMatrix, a: da.Array, **params: Argument) -> da.Array:
+    """A task for each chunk of whole tables. Other chunks take the reduction of each pair."""
+    require_known(op.name, a.shape)
+    if a.numblocks[-2:] == (1, 1):
+        graph, run = Graph(op.name, [a], params), functools.partial(op.cpu, **params)
+        keys = {at: graph.add("chunk", run, key_of(a, at)) for at in np.ndindex(a.numblocks)}
+        return graph.array("result", keys, (*a.chunks[:-1], a.chunks[-2]), params["dtype"])
+    rows = a[..., :, None, :], None, a[..., None, :, :], None
+    found = reduced(op.pair, *rows, axis=(a.ndim,), keepdims=False, **params)
+    return da.minimum(found, found.swapaxes(-1, -2))
 
 
 def _start(

@@ -15,6 +15,7 @@ from numbaops._calls.order.quantiles import Median, Quantile
 from numbaops._calls.order.robust import Clipped, ClippedSummary, MedianDeviation
 from numbaops._calls.order.sorting import Partitioning, Ranking, Sorting
 from numbaops._calls.reductions import weights
+from numbaops._calls.reductions.matrices import PairMatrix
 from numbaops._calls.reductions.pairs import PairReduction
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.scans import Scan
@@ -33,6 +34,7 @@ from numbaops._dask.order import per_slice
 _RULES: dict[Op | type[Op], Callable[..., AnyArray]] = {
     Reduction: reductions.reduced,
     PairReduction: reductions.reduced,
+    PairMatrix: reductions.pair_matrix,
     Scan: scans.scanned,
     WindowFold: windows.moving,
     WindowOrder: windows.moving,

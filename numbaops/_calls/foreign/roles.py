@@ -47,7 +47,8 @@ EXACT = BY_ORDER | {*COMPARED, "interpolate"}
 # Rounding a large integer to float64 changes these no more than rounding their result does.
 APPROXIMATE = (AVERAGING - EXACT) | COUNTING_GAPS | PREDICATES | CREATING | {*NEUTRAL}
 # The result has no unit.
-_RATIOS = {"nancorr", "move_corr", "nanskew", "nankurtosis", "move_skew", "move_kurt"}
+_RATIOS = {"nancorr", "nancorrmatrix", "nanskew", "nankurtosis"}
+_RATIOS |= {"move_corr", "move_skew", "move_kurt"}
 UNITLESS = COUNTING_GAPS | LOCATING | PREDICATES | {*NEUTRAL, *COMPARED, *_RATIOS}
 
 # NumPy's functions of these names honour the mask of their first argument. Its `nanargmin` and

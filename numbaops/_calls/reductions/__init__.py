@@ -1,1 +1,1 @@
-"""Arguments and plans of the reductions: of one array in `reduction`, and of two in `pairs`."""
+"""Arguments and plans of the reductions of one array, of `pairs`, and of `matrices` of pairs."""

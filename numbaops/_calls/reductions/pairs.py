@@ -23,7 +23,7 @@ from numbaops._core.types import AnyArray, Argument
 class PairReduction(Reduction):
     """A reduction of two arrays. `result` is the named tuple of any several results."""
 
-    def __init__(self, name: str, *how: Any, result: AnyArray = None, **options: Argument) -> None:
+    def __init__(self, name: str, *how: Any, result: Any = None, **options: Argument) -> None:
         super().__init__(np.sum, *how, **options)
         self.name, self.result = name, result
         self.differentiable = len(result._fields) - 1 if result else 1
@@ -44,14 +44,18 @@ class PairReduction(Reduction):
         if any(dtype.kind == "c" for dtype in kinds):
             raise TypeError(f"{self.name} takes real numbers or times, not complex numbers")
         axes = arguments.axes_of(self.reference, axis, len(shape))
-        dtype = dtypes.promote(*[dtypes.INT64 if x.kind in "mM" else x for x in kinds])
         if weights is not None:
             weights = aligned("weights", values_of("weights", weights), shape, axis)
-            dtype = widened(dtype, spec_of(weights).dtype)
-        dtype = dtypes.native(dtype) if dtypes.is_inexact(dtype) else dtypes.FLOAT64
+        dtype = self.result_dtype(*kinds, None if weights is None else spec_of(weights).dtype)
         keepdims = keepdims is not NO_VALUE and bool(keepdims)
         params = {"axis": axes, "keepdims": keepdims, "dtype": dtype, **options}
         return Request((a, None, b, weights), params, None, weights is None)
+
+    def result_dtype(self, a: np.dtype, b: np.dtype, weights: np.dtype | None = None) -> np.dtype:
+        """The dtype of the statistic. Times count as int64, and integers give float64."""
+        dtype = dtypes.promote(*[dtypes.INT64 if x.kind in "mM" else x for x in (a, b)])
+        dtype = dtype if weights is None else widened(dtype, weights)
+        return dtypes.native(dtype) if dtypes.is_inexact(dtype) else dtypes.FLOAT64
 
     def joint_shape(self, a: AnyArray, b: AnyArray) -> Shape:
         """The shape to which the two arrays broadcast."""

@@ -239,3 +239,13 @@ class Contraction(Joint):
     def finish(self, state: State, *settings: Value) -> Value:
         # The sum of nothing is -0.0.
         return self.totals(state)[0] + 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SummedGradient(Contraction):
+    """The sum of the elements' gradients. Its inputs are `element_gradient`'s, without the mask."""
+
+    gradient: ReductionGradient
+
+    def feed(self, value: Value, *more: Value) -> tuple[Value, ...]:
+        return (element_gradient(value, more[0], np.True_, *more[1:], self.gradient, 0),)

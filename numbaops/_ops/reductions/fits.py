@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from numbaops._calls.common.arguments import ArrayLike, AxisLike, Result, count_of
 from numbaops._calls.common.functions import public
 from numbaops._calls.entry import call
+from numbaops._calls.reductions.matrices import PairMatrix
 from numbaops._calls.reductions.pairs import PairReduction
 from numbaops._calls.reductions.tasks import Task, Types
 from numbaops._calls.reductions.weights import statistic
 from numbaops._core.reducers.fits import Correlation, Covariance, LinearFit, Statistic
 from numbaops._gradients import reductions as gradients
+from numbaops._gradients.matrices import of_matrix
 
 
 class LinregressResult(NamedTuple):
@@ -35,6 +37,8 @@ def _op(name: str, kind: type[Statistic], result: Any = None) -> PairReduction:
 NANCOV = _op("nancov", Covariance)
 NANCORR = _op("nancorr", Correlation)
 NANLINREGRESS = _op("nanlinregress", LinearFit, LinregressResult)
+NANCOVMATRIX = PairMatrix("nancovmatrix", NANCOV, of_matrix)
+NANCORRMATRIX = PairMatrix("nancorrmatrix", NANCORR, of_matrix)
 
 
 @public(NANCOV)
@@ -133,3 +137,39 @@ def nanlinregress(
         2.0 1.0 3
     """
     return call(NANLINREGRESS, x, y, axis, keepdims, weights, count_of("min_count", min_count))
+
+
+@public(NANCOVMATRIX)
+def nancovmatrix(a: ArrayLike, *, ddof: float = 1, min_count: int = 0) -> Result:
+    """The symmetric matrix of `nancov` of each two rows, over the places where both have values.
+
+    Args:
+        a: Real numbers or times, with a row for each variable and a column for each observation.
+            Any axes before those two are kept.
+        ddof: Is taken from a pair's number of places before dividing by it.
+        min_count: A pair with fewer places gives NaN.
+
+    Example:
+        >>> nbo.nancovmatrix([[1, 2, 3, np.nan], [2, 4, 6, 4]]).round(3)
+        array([[1.   , 2.   ],
+               [2.   , 2.667]])
+    """
+    ddof, min_count = ddof if type(ddof) is int else float(ddof), count_of("min_count", min_count)
+    return call(NANCOVMATRIX, a, ddof, min_count)
+
+
+@public(NANCORRMATRIX)
+def nancorrmatrix(a: ArrayLike, *, min_count: int = 0) -> Result:
+    """The symmetric matrix of `nancorr` of each two rows, over the places where both have values.
+
+    Args:
+        a: Real numbers or times, with a row for each variable and a column for each observation.
+            Any axes before those two are kept.
+        min_count: A pair with fewer places gives NaN.
+
+    Example:
+        >>> nbo.nancorrmatrix([[0, 2, np.nan, 6, 20], [0, 4, 9, 12, np.nan]])
+        array([[1., 1.],
+               [1., 1.]])
+    """
+    return call(NANCORRMATRIX, a, count_of("min_count", min_count))
