@@ -9,6 +9,7 @@ from numbaops._calls.labels import gather, group_reductions
 from numbaops._calls.labels.batches import Batch, mapped
 from numbaops._calls.labels.broadcast import expanded
 from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
+from numbaops._calls.labels.group_scans import shifted
 from numbaops._calls.labels.probe import OpCall, Probe
 from numbaops._calls.labels.reduce import Grouped
 from numbaops._calls.reductions.tasks import broadcast_with, inputs
@@ -18,7 +19,7 @@ from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
-from numbaops._core.op import Op, Rule, Step
+from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.reducers import gradients
 from numbaops._core.reducers.gradients import FirstOrLastGradient
 from numbaops._core.reducers.groups import FirstOrLastIndex
@@ -88,7 +89,9 @@ def _first_or_last_rule(step: Step) -> AnyArray:
 def _in_batches(backend: Backend, *arrays: AnyArray, inner: Op, **params: Argument) -> AnyArray:
     """Run the plain backward op `inner` on each group's members."""
     (upstream, a, *others, codes), axes = arrays, params.pop("axis")
-    coded, zero = _coded(backend, params.pop("coding"), codes, a, axes), _zero(a.dtype)
+    # A quantile's upstream gradient has an entry per group, and a scan's has one per member.
+    members = a if inner is quantiles.TO_NEIGHBOURS else upstream
+    coded, zero = _coded(backend, params.pop("coding"), codes, members, axes), _zero(a.dtype)
     kernel, axis = backend.kernel_of(inner), axes[0] + 1
 
     def of_scan(batch: Batch) -> AnyArray:
@@ -98,18 +101,35 @@ def _in_batches(backend: Backend, *arrays: AnyArray, inner: Op, **params: Argume
         own = gather.pick(upstream, batch.groups, params["q"].ndim + axes[0])
         return kernel(own, *batch.arrays, **params, axis=(axis,))
 
-    # A quantile's upstream gradient has an entry per group, and a scan's has one per member.
     if inner is quantiles.TO_NEIGHBOURS:
         return mapped(backend, of_quantile, [a, *others], axes, coded, zero.dtype, zero)
     return mapped(backend, of_scan, [upstream, a, *others], axes, coded, zero.dtype, zero)
 
 
-IN_BATCHES = Op("gradient_by", backward.like_second, *on_both(_in_batches), backward.final(2))
+def _infer_in_batches(upstream: Spec, a: Spec, *others: Spec, **params: Argument) -> Spec:
+    # The second array of a window may be broadcast, and its gradient is summed afterwards.
+    shape = a.shape if params["inner"] is quantiles.TO_NEIGHBOURS else upstream.shape
+    return Spec(shape, dtypes.native(a.dtype))
+
+
+IN_BATCHES = Op("gradient_by", _infer_in_batches, *on_both(_in_batches), backward.final(2))
 
 
 def _batched_rule(step: Step) -> AnyArray:
-    inner, _, params = _plain_call(step)
-    return backward.call(IN_BATCHES, step.upstream, *step.arrays, inner=inner, **params)
+    inner, (_, *arrays), params = _plain_call(step)
+    return backward.call(IN_BATCHES, step.upstream, *arrays, step.arrays[-1], inner=inner, **params)
+
+
+def _shift_back(backend: Backend, *arrays: AnyArray, periods: int, axis: int) -> AnyArray:
+    return shifted(backend, arrays[0], periods=-periods, vacant=_zero(arrays[1].dtype), axis=axis)
+
+
+SHIFT_BACK = Op("shift_gradient", backward.like_second, *on_both(_shift_back), backward.final(1))
+
+
+def _shift_rule(step: Step) -> AnyArray:
+    params = {name: step.params[name] for name in ("periods", "axis")}
+    return backward.call(SHIFT_BACK, step.upstream, *step.arrays, **params)
 
 
 def _totals(backend: Backend, *arrays: AnyArray, axis: Axes, coding: Coding) -> AnyArray:
@@ -138,4 +158,5 @@ def in_batches(plain: Op) -> tuple[Rule | None, ...]:
     return tuple(rule and _batched_rule for rule in plain.gradients)
 
 
+SHIFT = (_shift_rule,)
 EXPANSION = (_expansion_rule,)

@@ -11,17 +11,20 @@ from numpy.typing import NDArray
 
 from numbaops._calls.common.arguments import ArrayLike, AxisLike, Result, on_host, result_dtype
 from numbaops._calls.common.backends import cpu
-from numbaops._calls.common.functions import registered
+from numbaops._calls.common.functions import Entry, registered
 from numbaops._calls.devices import to_host
 from numbaops._calls.labels import arguments, columns, encoding, group_reductions
 from numbaops._calls.labels.broadcast import Expansion, GroupedScan
 from numbaops._calls.labels.coding import check_fit, filler, gap_for
+from numbaops._calls.labels.group_scans import RunningCount, Shift
 from numbaops._calls.labels.reduce import Grouped, GroupedDistinct, GroupedFold, GroupedQuantile
 from numbaops._calls.labels.values import Values, read_values
 from numbaops._calls.order.quantiles import Median, Quantile
+from numbaops._calls.order.sorting import Ranking
 from numbaops._calls.reductions.pairs import PairReduction, with_second_array
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.scans import Scan
+from numbaops._calls.windows.moving import WindowFold, WindowOrder
 from numbaops._calls.windows.scans import Exponential, Filling, Interpolation
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, handler_of, spec_of
@@ -29,14 +32,15 @@ from numbaops._gradients import labels as gradients
 
 # The plain functions are found by name in the registry, which these imports fill.
 from numbaops._ops import scans, sets  # noqa: F401
-from numbaops._ops.order import quantiles  # noqa: F401
-from numbaops._ops.reductions import extremes, fits, logic, moments, sums  # noqa: F401
-from numbaops._ops.windows import ewm, fills  # noqa: F401
+from numbaops._ops.order import quantiles, sorting  # noqa: F401
+from numbaops._ops.reductions import extremes, fits, logic, moments, statistics, sums  # noqa: F401
+from numbaops._ops.windows import ewm, fills, moving, order  # noqa: F401
 
 _Values = TypeVar("_Values", covariant=True)
 
 EXPAND = Expansion("expand", None, gradients.EXPANSION)
 NUNIQUE = GroupedDistinct("nunique", None)
+SHIFT, CUMCOUNT = Shift("shift", gradients.SHIFT), RunningCount("cumcount")
 
 
 def _on_each(change: Callable[[np.ndarray], np.ndarray], held: Any) -> Any:
@@ -279,19 +283,25 @@ def scan_by(
     Args:
         a: The values.
         labels: What `Labels` takes, or a `Labels`, with an entry per place along `axis`.
-        func: The name of a scan: "cumsum", "nancumsum", "ffill", "bfill", "push", "interpolate",
-            or an exponential window such as "move_exp_nanmean".
+        func: The name of any cumulative function, fill, or moving or exponential window here, or
+            "run_length". Or one of pandas' "rank", which is `nanrankdata`; "shift", which moves
+            values on by `periods` places; and "cumcount", which numbers the members from 0.
         axis: The axis to run along. The default is the last, but a table needs it given.
-        fill_value: What an element without a group gets instead, as in `Labels.expand`.
-        options: The function's own, such as `limit`, `x` and `alpha`. Places count within a group.
+        fill_value: What an element without a group gets instead, as in `Labels.expand`. It also
+            goes to the places that "shift" empties.
+        options: The function's own, such as `window`, `limit`, `x` and `alpha`. Places count
+            within a group.
 
     Example:
         >>> nbo.scan_by([1, 10, 2, 20], [7, 3, 7, 3], "cumsum")
         array([ 1, 10,  3, 30])
+        >>> nbo.scan_by([1, 10, 2, 20], [7, 3, 7, 3], "shift")
+        array([nan, nan,  1., 10.])
     """
-    known = registered(Scan, Filling, Interpolation, Exponential)
-    _chosen(func, known)
-    given = read_values("a", a, func, options, fill_value)
+    known = registered(Scan, Filling, Interpolation, Exponential, WindowFold, WindowOrder, Ranking)
+    known |= {"shift": Entry(SHIFT, SHIFT.shift), "cumcount": Entry(CUMCOUNT, CUMCOUNT.cumcount)}
+    name = _chosen(func, known | {"rank": known["nanrankdata"]}).op.name
+    given = read_values("a", a, name, options, fill_value)
     (plain, function), spec = known[given.func], spec_of(given.array)
     if axis is None and given.is_table:
         raise TypeError(
@@ -301,7 +311,9 @@ def scan_by(
     axes = (normalize_axis_index(-1 if axis is None else axis, len(spec.shape)),)
     labels = _labels_of(labels, None, given)
     codes, coding = labels._encoded.along(given.axes_among(axes, len(spec.shape)))
-    _, (_, *others), params = arguments.plain_call(plain, function, spec, axes, given.options)
-    gap = labels._gap(plain.infer(spec, **params).dtype, given.fill_value)
+    options = given.options | {"fill_value": given.fill_value} if plain is SHIFT else given.options
+    _, (_, *others), params = arguments.plain_call(plain, function, spec, axes, options)
+    dtype = plain.infer(spec, *[x if x is None else spec_of(x) for x in others], **params).dtype
+    gap = labels._gap(dtype, given.fill_value)
     params |= {"axis": axes, "coding": coding, "gap": gap}
     return given.finished(apply(_by_label(plain), (given.array, *others, codes), params))

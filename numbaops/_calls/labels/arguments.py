@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from numbaops._calls.common.functions import Function
 from numbaops._calls.labels import group_reductions
 from numbaops._calls.labels.coding import Coding
 from numbaops._calls.labels.probe import OpCall, Probe
 from numbaops._calls.labels.reduce import unsized
 from numbaops._calls.reductions import weights
 from numbaops._calls.reductions.reduction import Reduction
+from numbaops._calls.windows.moving import Windowed
 from numbaops._core import dtypes, times
 from numbaops._core.dispatch import apply
 from numbaops._core.layout import Axes
-from numbaops._core.op import Spec
+from numbaops._core.op import Op, Spec
 from numbaops._core.types import AnyArray, Argument
 
 # NumPy has these for timedeltas alone. By label, datetimes count as the time since 1970.
@@ -37,7 +37,7 @@ def ascending(codes: AnyArray, coding: Coding, axes: Axes) -> tuple[AnyArray, Co
 
 
 def plain_call(
-    op: Function,
+    op: Op,
     function: Callable[..., AnyArray],
     a: Spec,
     axes: Axes,
@@ -54,7 +54,12 @@ def plain_call(
     if is_date and options.get("dtype") is not None:
         raise TypeError(f"{op.name} of datetimes takes no dtype=: convert them with astype")
     probed = Spec(a.shape, times.as_duration(a.dtype)) if is_date else a
+    if isinstance(op, Windowed):
+        # A window may be longer than a group, or even than the axis.
+        probed = Spec(tuple(None if k in axes else n for k, n in enumerate(a.shape)), a.dtype)
     _, arrays, params = function(Probe(unsized(probed, axes)), axis=axis, **options)
+    if isinstance(op, Windowed):
+        params = params | {"min_count": op.min_count_for(params)}
     if a.dtype.kind in "mM" and type(op) is Reduction:
         op = group_reductions.for_times(op)
     return OpCall(op, arrays, params | {"dtype": dtypes.native(a.dtype)} if is_date else params)

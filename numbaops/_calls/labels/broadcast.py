@@ -74,7 +74,11 @@ class GroupedScan(Grouped):
     ) -> Spec:
         a, *others, codes = arrays
         check_fit(codes.shape, a.shape, params["axis"])
-        dtype = self.plain.infer(a, *others, **params | {"axis": params["axis"][0]}).dtype
+        shape, dtype = self.plain.infer(a, *others, **params | {"axis": params["axis"][0]})
+        if not may_equal(shape, a.shape):
+            raise ValueError(
+                f"by label, the second array must broadcast to the shape {a.shape} of a: swap them"
+            )
         return Spec(a.shape, dtypes.native(dtype) if gap is None else gap.dtype)
 
     def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:

@@ -56,11 +56,12 @@ def put(out: AnyArray, places: AnyArray, axis: int, values: AnyArray) -> None:
         cuda.put(out, places, axis, values)
 
 
-def sliced(line: AnyArray, start: int, stop: int) -> AnyArray:
-    """`line[start:stop]` of a 1-d array."""
-    if isinstance(line, np.ndarray):
-        return line[start:stop]
-    return line.part([stop - start], line.strides, start * line.strides[0])
+def sliced(array: AnyArray, start: int, stop: int, axis: int = 0) -> AnyArray:
+    """A view of the places from `start` to `stop` along `axis`."""
+    if isinstance(array, np.ndarray):
+        return array[(slice(None),) * axis + (slice(start, stop),)]
+    shape = [stop - start if k == axis else n for k, n in enumerate(array.shape)]
+    return array.part(shape, array.strides, start * array.strides[axis])
 
 
 def fetched(array: AnyArray) -> np.ndarray:
@@ -71,6 +72,6 @@ def fetched(array: AnyArray) -> np.ndarray:
 def filled(
     backend: Backend, like: AnyArray, shape: Any, dtype: np.dtype, value: Argument = None
 ) -> AnyArray:
-    """A new dense array beside `like`. It is uninitialised unless there is a 0-d `value`."""
+    """A new dense array beside `like`. It is uninitialised unless it is given a `value`."""
     out = backend.empty_like(like, dtype=dtype, order="C", shape=shape)
     return out if value is None else backend.evaluate(Formula(formulas.same, dtype), value, out=out)

@@ -29,11 +29,11 @@ from numbaops._core.reducers.groups import RunCount
 from numbaops._core.types import AnyArray, Argument
 
 
-class Grouped(Op, ABC):
-    """The op that applies `plain` to each group."""
+class OnEitherBackend(Op, ABC):
+    """An op that is written once, against a `Backend`."""
 
-    def __init__(self, name: str, plain: Any, gradients: tuple[Rule | None, ...] = ()) -> None:
-        self.name, self.plain, self.gradients = f"{name}_by", plain, gradients
+    def __init__(self, name: str, gradients: tuple[Rule | None, ...] = ()) -> None:
+        self.name, self.gradients = name, gradients
 
     @abstractmethod
     def run(self, backend: Backend, *arrays: AnyArray, **params: Argument) -> AnyArray:
@@ -44,6 +44,14 @@ class Grouped(Op, ABC):
 
     def cuda(self, *arrays: AnyArray, **params: Argument) -> AnyArray:
         return self.run(cuda, *arrays, **params)
+
+
+class Grouped(OnEitherBackend):
+    """The op that applies `plain` to each group."""
+
+    def __init__(self, name: str, plain: Any, gradients: tuple[Rule | None, ...] = ()) -> None:
+        super().__init__(f"{name}_by", gradients)
+        self.plain = plain
 
 
 def unsized(a: AnyArray, axes: Axes) -> Spec:

@@ -15,11 +15,11 @@ from numbaops._core.reducers.base import missing
 from numbaops._core.types import AnyArray, Argument
 
 # The results of these are some of the values. "expand" stands for `Labels.expand`.
-_SELECTING = roles.SELECTING | {*ENDS, "expand"}
+_SELECTING = roles.SELECTING | {*ENDS, "expand", "shift"}
 # These need only the order of the values, so that codes can stand for them.
 _ON_CODES = _SELECTING | roles.LOCATING | {"nunique"}
-_COUNTING = roles.COUNTING_GAPS | {"size"}
-_UNITLESS = roles.UNITLESS | {"size", "nunique"}
+_COUNTING = roles.COUNTING_GAPS | {"size", "cumcount"}
+_UNITLESS = roles.UNITLESS | {"size", "nunique", "cumcount"}
 # These skip masked values, by way of their `nan` twins. The first have a `min_count` there.
 _COUNTED = {"sum", "prod", "mean", "var", "std", "min", "max", "median", "quantile", "percentile"}
 _CUMULATIVE = {"cumsum", "cumprod", "cummax", "cummin"}
