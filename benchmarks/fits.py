@@ -17,6 +17,8 @@ _CASES: dict[str, Callable[[np.ndarray], Any]] = {
     "nancov": lambda x: ("nancov", [x, x[::-1].copy()], {"axis": (1, 2)}),
     "nancorr": lambda x: ("nancorr", [x, x[::-1].copy()], {"axis": 0}),
     "nanlinregress": lambda x: ("nanlinregress", [_DAYS.astype(x.dtype), x], {"axis": 0}),
+    "nancovmatrix": lambda x: ("nancovmatrix", [x[:, :20].reshape(365, -1)], {}),
+    "nancorrmatrix": lambda x: ("nancorrmatrix", [x[:, :20].reshape(365, -1)], {}),
     "weighted nansum": lambda x: (
         "nansum",
         [x],

@@ -48,9 +48,10 @@ class Reductions(_Timed):
 
 
 class Scans(_Timed):
-    params = (["100 codes", "months"],)
-    param_names = ("labels",)
+    params = (["100 codes", "months"], ["nancumsum", "rank", "shift", "move_mean"])
+    param_names = ("labels", "func")
 
-    def setup(self, case: str) -> None:
+    def setup(self, case: str, func: str) -> None:
+        options = {"window": 20} if func == "move_mean" else {}
         scan_by, (x, labels, axis) = function_of("numbaops", "scan_by"), _CASES[case]()
-        self.ready("numbaops", functools.partial(scan_by, x, labels, "nancumsum", axis))
+        self.ready("numbaops", functools.partial(scan_by, x, labels, func, axis, **options))

@@ -25,6 +25,7 @@ _CALLS: dict[str, tuple[tuple[Any, ...], dict[str, Any]]] = {
     **{name: ((_X, 3), {}) for name in ("partition", "argpartition")},
     **{name: ((_X, _ROW), {}) for name in ("isin", "digitize")},
     **{name: ((_X,), {}) for name in ("nanmad", "sigma_clip", "sigma_clipped_stats")},
+    **{name: ((_X,), {}) for name in ("nancovmatrix", "nancorrmatrix")},
     **{
         name: ((_X.ravel(),) * (2 if name[5:] in ("cov", "corr") else 1), options)
         for name, options in _WINDOWS.items()

@@ -52,7 +52,8 @@ def test_every_function_is_tested_here():
     }
     others |= {"Labels", "reduce_by", "scan_by", "fuse"}  # In tests/labels and tests/fusion.
     others |= {*window_table.TABLE}  # In test_window_arguments.
-    others |= {"nancov", "nancorr", "nanlinregress"}  # In test_fits_wrappers.
+    others |= {"nancov", "nancorr", "nanlinregress"}  # In test_fits_back_ends.
+    others |= {"nancovmatrix", "nancorrmatrix"}  # In test_matrices.
     functions = {name for name in nbo.__all__ if callable(getattr(nbo, name))}
     assert functions - others == {
         *TABLE,

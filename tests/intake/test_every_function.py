@@ -37,7 +37,8 @@ HIDDEN = np.ma.array(np.where(GAPS, 99, VALUES), mask=GAPS)
 
 NOT_OF_VALUES = {"FallbackError", "strict", "get_num_threads", "set_num_threads", "to_device"}
 NOT_OF_VALUES |= {"to_host", "fuse", "Labels", "reduce_by", "scan_by", *roles.CREATING}
-NAMES = sorted({*nbo.__all__} - NOT_OF_VALUES)
+# The matrices take no single column.
+NAMES = sorted({*nbo.__all__} - NOT_OF_VALUES - {"nancovmatrix", "nancorrmatrix"})
 # What each function is given for its other required parameters, by their names.
 REQUIRED = {"window": 3, "alpha": 0.5, "q": 0.4, "kth": range(8), "b": OTHER, "y": OTHER}
 REQUIRED |= {"test_elements": [1.0, 99], "keys": [1.0, 99]}

@@ -19,7 +19,7 @@ TESTED_ELSEWHERE = {
     *("bincount", "digitize", "histogram", "histogram2d", "searchsorted"),
     *(name for name in nbo.__all__ if name.startswith("unique")),
     *("Labels", "reduce_by", "scan_by", "fuse"),
-    *("nancov", "nancorr", "nanlinregress"),
+    *("nancov", "nancorr", "nanlinregress", "nancovmatrix", "nancorrmatrix"),
     *order_table.TABLE,
     *window_table.TABLE,
     *robust_table.TABLE,
