@@ -163,6 +163,22 @@ def test_scans_and_predicates(dtype):
     check(row, row.sample((5003,), dtype))
 
 
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_weighted_means_fit_in_the_registers(dtype):
+    x, weights, labels = sample((300,), dtype), abs(sample((300,), "f8", 1)), np.arange(300) % 3
+    there, weighted = nbo.to_device(x), {"weights": nbo.to_device(weights)}
+    want = nbo.reduce_by(x, labels, "nanmean", weights=weights).values
+    found = nbo.reduce_by(there, nbo.to_device(labels), "nanmean", **weighted).values
+    np.testing.assert_allclose(nbo.to_host(found), want, 1e-13)
+    want = nbo.nanmean(x, weights=weights)
+    np.testing.assert_allclose(nbo.to_host(nbo.nanmean(there, **weighted)), want, 1e-13)
+
+
+@pytest.mark.parametrize("name", ["nankurtosis", "logsumexp", "nancumprod"])
+def test_float64_statistics(name):
+    check(TABLE[name], TABLE[name].sample((3, 300), "f8"), axis=1)
+
+
 @pytest.mark.parametrize("turn", range(len(ROWS)), ids=[row.name for row in ROWS])
 def test_every_function(turn):
     row = ROWS[turn]
