@@ -1,5 +1,7 @@
 """The gradient rule of a statistic of every pair of rows."""
 
+from typing import cast
+
 import numpy as np
 
 from numbaops._calls.common.backends import on_both
@@ -8,7 +10,7 @@ from numbaops._core import dtypes
 from numbaops._core.backend import Backend
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Step
-from numbaops._core.reducers.fits import StatisticGradient
+from numbaops._core.reducers.fits import Statistic, StatisticGradient
 from numbaops._core.reducers.gradients import SummedGradient
 from numbaops._core.types import AnyArray, Argument, BackendArray
 from numbaops._gradients import backward
@@ -19,7 +21,8 @@ def _backward(
 ) -> BackendArray:
     """Sum each pair's gradient in its first row over the second row, without storing them all."""
     statistic, settings, _ = plain.task(a.dtype, **params)
-    fold, (x, y), last = StatisticGradient(statistic), pairs_of_rows(backend, a), len(a.shape)
+    fold = StatisticGradient(cast(Statistic, statistic))
+    (x, y), last = pairs_of_rows(backend, a), len(a.shape)
     shared = backend.results(fold, [x, y], settings, (last,), True)
     # A row is the first of one pair and the second of its mirror image, which has the same result.
     mirrored = arranged(backend, upstream, -1, -2)

@@ -35,7 +35,7 @@ class PairMatrix(Function):
             )
         if source.kind == "c":
             raise TypeError(f"{self.name} takes real numbers or times, not complex numbers")
-        return Request((a,), {"dtype": self.pair.result_dtype(source, source), **options})
+        return Request((a,), {"dtype": self.pair.result_dtype([source]), **options})
 
     def infer(self, a: Spec, *, dtype: np.dtype, **options: Argument) -> Spec:
         return Spec((*a.shape[:-1], a.shape[-2]), dtype)

@@ -46,14 +46,14 @@ class PairReduction(Reduction):
         axes = arguments.axes_of(self.reference, axis, len(shape))
         if weights is not None:
             weights = aligned("weights", values_of("weights", weights), shape, axis)
-        dtype = self.result_dtype(*kinds, None if weights is None else spec_of(weights).dtype)
+        dtype = self.result_dtype(kinds, None if weights is None else spec_of(weights).dtype)
         keepdims = keepdims is not NO_VALUE and bool(keepdims)
         params = {"axis": axes, "keepdims": keepdims, "dtype": dtype, **options}
         return Request((a, None, b, weights), params, None, weights is None)
 
-    def result_dtype(self, a: np.dtype, b: np.dtype, weights: np.dtype | None = None) -> np.dtype:
+    def result_dtype(self, sources: list[np.dtype], weights: np.dtype | None = None) -> np.dtype:
         """The dtype of the statistic. Times count as int64, and integers give float64."""
-        dtype = dtypes.promote(*[dtypes.INT64 if x.kind in "mM" else x for x in (a, b)])
+        dtype = dtypes.promote(*[dtypes.INT64 if x.kind in "mM" else x for x in sources])
         dtype = dtype if weights is None else widened(dtype, weights)
         return dtypes.native(dtype) if dtypes.is_inexact(dtype) else dtypes.FLOAT64
 
