@@ -200,6 +200,7 @@ def test_a_route_honours_or_declines_each_pair_of_options(name):
         ("nanmedian", [NANS], {}),
         ("argmax", [IDS.reshape(6, 9, 10).T], {"axis": 1}),
         ("sort", [PLAIN], {"descending": True}),
+        ("sort", [PLAIN.T + 1j], {}),
         ("sort", [PLAIN], {"kind": "stable", "stable": True}),
         ("argsort", [np.array([1, None])], {}),
         ("median", [PLAIN[:0]], {}),
@@ -208,6 +209,7 @@ def test_a_route_honours_or_declines_each_pair_of_options(name):
         ("searchsorted", [np.arange(3, dtype="u8"), IDS], {}),
         ("digitize", [PLAIN, np.array([0, np.nan, 1])], {}),
         ("histogram", [PLAIN, [0, np.nan, 1]], {}),
+        ("histogram", [np.zeros(1 << 20)], {"weights": np.ones(1 << 20)}),
         ("histogram", [IDS, np.array([0, 2**60])], {}),
     ],
 )

@@ -28,6 +28,8 @@ REALS = INTEGERS | frozenset(map(np.dtype, "fd"))
 _NUMBERS = REALS | frozenset(map(np.dtype, "eFD"))
 # NumPy compares uint64 with signed integers as floats.
 _COMPARABLE = REALS - {np.dtype(np.uint64)}
+# For larger samples the kernels may add the weights in another order, and so round differently.
+_MAX_WEIGHTED = 1 << 16
 _NO_COUNT = np.intp(0)
 
 
@@ -137,16 +139,22 @@ def position(op: Function, a: ndarray, *others: Any, **params: Any) -> Run | Non
     return find if name == op.name or a.dtype in INTEGERS else skipping_nan
 
 
+def _is_sortable(a: ndarray) -> bool:
+    # The kernels return complex numbers in C order, and all else in the input's layout.
+    keeps_layout = a.dtype.kind != "c" or a.ndim == 1 or a.flags.c_contiguous
+    return a.size > 0 and _is_ordinary(a.dtype) and keeps_layout
+
+
 def sort(op: Function, a: ndarray, *, axis: int | None, descending: bool) -> Run | None:
     """`sort`."""
-    if descending or not (a.size and _is_ordinary(a.dtype)):
+    if descending or not _is_sortable(a):
         return None
     return algorithms.stable_sorter(a, axis)
 
 
 def argsort(op: Function, a: ndarray, *, axis: int | None, descending: bool) -> Run | None:
     """`argsort`."""
-    if descending or not (a.size and _is_ordinary(a.dtype)):
+    if descending or not _is_sortable(a):
         return None
     if axis is not None and a.ndim > 1 and not a.flags.c_contiguous:
         # NumPy's result is in C order, and ours is laid out as the input is.
@@ -292,7 +300,8 @@ def bin_counts(op: Function, *arrays: Any, divisions: tuple[Any, ...], density: 
 
     if weights is None:
         return single if len(divisions) == 1 else joint
-    if density or len(divisions) > 1 or not a.ndim or weights.dtype != dtypes.FLOAT64:
+    is_small = a.ndim and a.size <= _MAX_WEIGHTED
+    if density or len(divisions) > 1 or not is_small or weights.dtype != dtypes.FLOAT64:
         return None
 
     def weighted(a: ndarray, weights: ndarray) -> Any:
