@@ -35,6 +35,7 @@ REQUEST = ".request"
 # The folder may hold other files too. One that is still being written has a random suffix.
 _OURS = re.compile(
     r"(?P<edition>[0-9a-f]{16})[0-9a-f]{24}\.(kernel|request|(?P<unfinished>[0-9a-f]{32}))"
+    r"|(?P<lock>compiler-.*\.lock)"
 )
 _EDITION_DIGITS = 16
 
@@ -92,11 +93,9 @@ def fetch(file: Path) -> Code | None:
 
 def read(file: Path) -> bytes | None:
     """What `write` stored in `file`, unless it is missing or damaged."""
-    try:
+    content = b""
+    with tolerating_system_errors():
         content = file.read_bytes()
-    except OSError:
-        return None
-    with contextlib.suppress(OSError):
         os.utime(file)
     checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
     return payload if checksum == _checksum(file, payload) else None
@@ -106,34 +105,43 @@ def write(file: Path, payload: bytes) -> bool:
     """Store `payload` if the folder allows it, and tell whether it did."""
     _prune(file.parent, edition_of(file))
     unfinished = file.with_suffix(f".{os.urandom(16).hex()}")
-    try:
+    with tolerating_system_errors():
         file.parent.mkdir(parents=True, exist_ok=True)
         unfinished.write_bytes(_checksum(file, payload) + payload)
         unfinished.replace(file)
-    except OSError:
-        with contextlib.suppress(OSError):
-            unfinished.unlink()
-        return False
-    return True
+        return True
+    with tolerating_system_errors():
+        unfinished.unlink()
+    return False
+
+
+@contextlib.contextmanager
+def tolerating_system_errors() -> Iterator[None]:
+    """End a block at a failed system call. A signal handler's `TimeoutError` still gets through."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
 
 
 @functools.cache
 def _prune(folder: Path, own: str) -> None:
-    """Once in a process: drop the other editions that have gone unused, and abandoned writes.
+    """Once in a process: drop unused editions, old locks and abandoned writes.
 
     Whoever still runs their code has it in memory, and at worst compiles a missing kernel again.
     """
     groups: dict[str, list[os.DirEntry[str]]] = {}
-    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+    with tolerating_system_errors(), os.scandir(folder) as entries:
         for entry in entries:
             if (match := _OURS.fullmatch(entry.name)) and (
-                group := match["unfinished"] or match["edition"]
+                group := match["unfinished"] or match["lock"] or match["edition"]
             ) != own:
                 groups.setdefault(group, []).append(entry)
     limit = time.time() - _KEPT_SECONDS
     for files in groups.values():
         # Another process may be pruning too, or own the files.
-        with contextlib.suppress(OSError):
+        with tolerating_system_errors():
             if all(file.stat().st_mtime < limit for file in files):
                 for file in files:
                     os.unlink(file)

@@ -169,3 +169,15 @@ def test_a_forked_child_gets_the_optimised_kernels_too(launch):
 def test_threads_with_small_stacks_get_no_drafts(launch):
     code = "threading.stack_size(1 << 17); nbo.isnan(x); print('numba' in sys.modules)"
     assert finish(launch(code)) == "True"
+
+
+def test_an_exception_from_a_signal_handler_gets_through_a_request(launch):
+    code = """
+        import pytest, subprocess
+        from unittest import mock
+        with mock.patch.object(subprocess, "Popen", side_effect=TimeoutError):
+            pytest.raises(TimeoutError, nbo.sum, x)
+        until(lambda: not background._awaited)
+        print(nbo.sum(x), background.enabled)
+    """
+    assert finish(launch(code)) == "1000000.0 True"

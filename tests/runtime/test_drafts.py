@@ -2,6 +2,8 @@
 
 import ctypes
 import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -162,3 +164,16 @@ def test_drafts_need_no_numba_and_have_their_own_files(tmp_path):
             print(len(os.listdir(os.environ["NUMBAOPS_CACHE_DIR"])), "numba" in sys.modules)
     """
     assert run(code, NUMBAOPS_CACHE_DIR=tmp_path).split() == ["3", "False", "5", "True"]
+
+
+def test_threads_that_need_one_kernel_compile_it_once():
+    builds = []
+
+    def build():
+        builds.append(time.sleep(0.05))
+        return integers
+
+    signature = (pointer_type(np.int64),) * 3
+    with drafts(), ThreadPoolExecutor(4) as threads:
+        addresses = set(threads.map(lambda _: jit.address(build, signature), range(4)))
+    assert len(builds) == len(addresses) == 1

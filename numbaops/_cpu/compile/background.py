@@ -42,9 +42,8 @@ def request(file: Path, function: Callable[..., object], *arguments: Any) -> boo
     with lock:
         if enabled and file not in _awaited:
             _awaited[file] = pickle.dumps((function, arguments)), []
-            _attempt(_post, file)
-            _attempt(_keep_compiler_running)
-            _attempt(_watch)
+            # The watcher comes first: it makes up for the other steps if Ctrl-C cuts them off.
+            _attempt(lambda: _watch() and _post(file) and _keep_compiler_running())
         return enabled
 
 
@@ -72,39 +71,35 @@ def adopt_orphans() -> None:
             orphans.pop()(None)
 
 
-def _attempt(step: Callable[..., None], *arguments: Any) -> None:
-    """Take a step towards a result. If the system refuses it, stop using a background compiler."""
+def _attempt(step: Callable[[], bool]) -> None:
+    """Take a step that tells whether it worked. If not, stop using a background compiler."""
     global enabled
-    try:
-        if enabled:
-            step(*arguments)
-    # The latter is for a thread that can't start.
-    except (OSError, RuntimeError):
-        enabled = False
-        orphans.extend(callback for _, callbacks in _awaited.values() for callback in callbacks)
-        _awaited.clear()
-        # A call that makes its plan again asks for the pool's launcher, which adopts the orphans.
-        plans.forget()
+    with cache.tolerating_system_errors():
+        if not enabled or step():
+            return
+    enabled = False
+    orphans.extend(callback for _, callbacks in _awaited.values() for callback in callbacks)
+    _awaited.clear()
+    # A call that makes its plan again asks for the pool's launcher, which adopts the orphans.
+    plans.forget()
 
 
-def _post(file: Path) -> None:
-    if not cache.write(file.with_suffix(cache.REQUEST), _awaited[file][0]):
-        raise OSError("the cache can't be written")
+def _post(file: Path) -> bool:
+    return cache.write(file.with_suffix(cache.REQUEST), _awaited[file][0])
 
 
-def _keep_compiler_running() -> None:
+def _keep_compiler_running() -> bool:
     global _is_on_trial
     from numbaops._cpu.compile import spawning
 
     with spawning.vacancy(cache.directory()) as lock_file:
         # The last compiler may have delivered just before it left.
-        if lock_file and _collect():
-            if _is_on_trial:
-                raise OSError("the compiler ended without delivering anything")
-            for file in _awaited:
-                _post(file)
-            spawning.start(lock_file, cache.edition_of(next(iter(_awaited))))
-            _is_on_trial = True
+        if not (lock_file and _collect()):
+            return True
+        if _is_on_trial or not all(map(_post, _awaited)):
+            return False
+        _is_on_trial = spawning.start(lock_file, cache.edition_of(next(iter(_awaited))))
+        return _is_on_trial
 
 
 def _collect() -> bool:
@@ -118,11 +113,14 @@ def _collect() -> bool:
     return bool(_awaited)
 
 
-def _watch() -> None:
+def _watch() -> bool:
     global _is_watching
     if _awaited and not _is_watching:
-        threading.Thread(target=_poll, name="numbaops-kernels", daemon=True).start()
-        _is_watching = True
+        # Python raises this at its shutdown, and when the system has no more threads.
+        with contextlib.suppress(RuntimeError):
+            threading.Thread(target=_poll, name="numbaops-kernels", daemon=True).start()
+            _is_watching = True
+    return _is_watching or not _awaited
 
 
 def _poll() -> None:

@@ -45,24 +45,24 @@ class Intrinsic:
         return pipeline.intrinsic_type(self.declare)
 
 
-def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
     """Emit a call to the C function or LLVM intrinsic `name`."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
     return builder.call(function, arguments)
 
 
-def pointer(builder: Any, address: Any, kind: Any = WORD) -> Any:
+def pointer(builder: ir.IRBuilder, address: ir.Value, kind: ir.Type = WORD) -> ir.Value:
     """Emit `address` as a pointer to `kind`."""
     return builder.inttoptr(address, kind.as_pointer())
 
 
-def read_word(builder: Any, address: Any, offset: int = 0) -> Any:
+def read_word(builder: ir.IRBuilder, address: ir.Value, offset: int = 0) -> ir.Value:
     """Emit a load of the word that lies `offset` bytes past `address`."""
     return builder.load(pointer(builder, builder.add(address, WORD(offset))))
 
 
-def array_data(builder: Any, arguments: Any, position: int) -> Any:
+def array_data(builder: ir.IRBuilder, arguments: ir.Value, position: int) -> ir.Value:
     """Emit the data address of the NumPy array at `position` in a C array of Python objects."""
     return read_word(builder, read_word(builder, arguments, position * WORD_BYTES), _DATA_OFFSET)
 
@@ -84,24 +84,24 @@ def on_words(emit: Callable[..., Any]) -> Intrinsic:
 
 
 @on_words
-def load(builder: Any, address: Any) -> Any:
+def load(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     """The word at `address`."""
     return read_word(builder, address)
 
 
 @on_words
-def store(builder: Any, address: Any, value: Any) -> None:
+def store(builder: ir.IRBuilder, address: ir.Value, value: ir.Value) -> None:
     """Write the word at `address`."""
     builder.store(value, pointer(builder, address))
 
 
 @on_words
-def atomic_load(builder: Any, address: Any) -> Any:
+def atomic_load(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     """The word at `address`. Like all atomics here, it is sequentially consistent."""
     return builder.load_atomic(pointer(builder, address), "seq_cst", WORD_BYTES)
 
 
-def _atomic_update(name: str) -> Any:
+def _atomic_update(name: str) -> Intrinsic:
     return on_words(
         lambda builder, address, value: builder.atomic_rmw(
             name, pointer(builder, address), value, "seq_cst"
@@ -116,14 +116,16 @@ atomic_swap = _atomic_update("xchg")
 
 
 @on_words
-def atomic_replace(builder: Any, address: Any, expected: Any, value: Any) -> Any:
+def atomic_replace(
+    builder: ir.IRBuilder, address: ir.Value, expected: ir.Value, value: ir.Value
+) -> ir.Value:
     """Write `value` if the word is `expected`, and return whether it was."""
     outcome = builder.cmpxchg(pointer(builder, address), expected, value, "seq_cst", "seq_cst")
     return builder.zext(builder.extract_value(outcome, 1), WORD)
 
 
 @on_words
-def pause(builder: Any) -> None:
+def pause(builder: ir.IRBuilder) -> None:
     """Idle for some tens of nanoseconds, inside a spin loop."""
     if platform.machine().lower() in ("x86_64", "amd64"):
         call(builder, "llvm.x86.sse2.pause", ir.VoidType())
@@ -131,7 +133,7 @@ def pause(builder: Any) -> None:
         call(builder, "llvm.aarch64.isb", ir.VoidType(), ir.IntType(32)(15))
 
 
-def emit_prefetch(builder: Any, address: Any, level: int = 1) -> None:
+def emit_prefetch(builder: ir.IRBuilder, address: ir.Value, level: int = 1) -> None:
     """Start to load the line at `address`, which need not be valid, into that level of cache."""
     read, keep, data = (ir.IntType(32)(flag) for flag in (0, 4 - level, 1))
     target = pointer(builder, address, BYTE)
@@ -142,19 +144,19 @@ prefetch = on_words(emit_prefetch)
 
 
 @on_words
-def call_address(builder: Any, function: Any, *arguments: Any) -> Any:
+def call_address(builder: ir.IRBuilder, function: ir.Value, *arguments: ir.Value) -> ir.Value:
     """Call the C function at an address, with words for arguments and result."""
     kind = ir.FunctionType(WORD, [WORD] * len(arguments))
     return builder.call(pointer(builder, function, kind), arguments)
 
 
 @on_words
-def data_of(builder: Any, array: Any) -> Any:
+def data_of(builder: ir.IRBuilder, array: ir.Value) -> ir.Value:
     """The data address of the NumPy array object at the address `array`."""
     return read_word(builder, array, _DATA_OFFSET)
 
 
-def c_function(name: str) -> Any:
+def c_function(name: str) -> Intrinsic:
     """A function of the Python runtime, with words for arguments and result."""
     return on_words(lambda builder, *arguments: call(builder, name, WORD, *arguments))
 

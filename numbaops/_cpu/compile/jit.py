@@ -77,7 +77,7 @@ def _obtain(kernel: _Kernel) -> int:
     try:
         file = cache.locate(processor.current(), (_compile, kernel.build, kernel.recipe))
     except recipe_names.Nameless:
-        return _load(*_compile(kernel))[0]
+        return _load(*_optimised(kernel))[0]
     if code := cache.fetch(file):
         return _load(*code)[0]
     if background.request(file, _optimised, kernel):
@@ -97,50 +97,49 @@ def _replace(kernel: _Kernel, slot: int, code: Code | None) -> None:
     ctypes.c_int64.from_address(slot).value = _load(*(code or _optimised(kernel)))[0]
 
 
+@functools.cache
 def _stored(make: Callable[[_Kernel], Code], kernel: _Kernel) -> Code:
+    """Call it under a lock, so that of several threads that need a kernel only one compiles it."""
     name = make, kernel.build, kernel.recipe
     return cache.stored(processor.current(), name, functools.partial(make, kernel))
 
 
-def _optimised(kernel: _Kernel) -> Code:
-    return _stored(_compile, kernel)
-
-
 def _draft(kernel: _Kernel) -> Code:
-    return _stored(_compile_draft, kernel)
+    with background.lock:
+        return _stored(_compile_draft, kernel)
 
 
-def _compile(kernel: _Kernel) -> Code:
+def _optimised(kernel: _Kernel) -> Code:
     with interrupts.deferred():
         from numbaops._cpu.compile.numba import pipeline
 
     # In this order, so that no child is forked with Ctrl-C held back.
     with pipeline.lock, background.lock, interrupts.deferred():
-        source = kernel.build(*kernel.recipe)
-        if not isinstance(source, templates.Completed):
-            entry, module = pipeline.module(source, kernel.signature)
-            return entry, templates.whole(module, entry)
-        entry, template = _template(kernel._replace(build=source.build, recipe=source.recipe))
-        return entry, templates.complete(template, entry, source.steps)
-
-
-@functools.cache
-def _template(driver: _Kernel) -> Code:
-    return _stored(_compile_template, driver)
-
-
-def _compile_template(driver: _Kernel) -> Code:
-    from numbaops._cpu.compile.numba import pipeline
-
-    entry, module = pipeline.module(driver.build(*driver.recipe), driver.signature)
-    return entry, templates.prepare(module, entry)
+        return _stored(_compile, kernel)
 
 
 def _compile_draft(kernel: _Kernel) -> Code:
     from numbaops._cpu.compile.draft import assembly
 
-    with background.lock:
-        return assembly.object_code(kernel.build(*kernel.recipe), kernel.signature)
+    return assembly.object_code(kernel.build(*kernel.recipe), kernel.signature)
+
+
+def _compile(kernel: _Kernel) -> Code:
+    source = kernel.build(*kernel.recipe)
+    if not isinstance(source, templates.Completed):
+        return templates.whole(*_translate(source, kernel.signature))
+    driver = kernel._replace(build=source.build, recipe=source.recipe)
+    return templates.complete(*_stored(_compile_template, driver), source.steps)
+
+
+def _compile_template(driver: _Kernel) -> Code:
+    return templates.prepare(*_translate(driver.build(*driver.recipe), driver.signature))
+
+
+def _translate(function: Callable[..., Any], signature: Signature) -> tuple[str, llvm.ModuleRef]:
+    from numbaops._cpu.compile.numba import pipeline
+
+    return pipeline.module(function, signature)
 
 
 def _load(name: str, code: bytes) -> tuple[int, int]:

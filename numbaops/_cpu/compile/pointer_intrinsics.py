@@ -4,10 +4,9 @@ Those kernels work on bare pointers: a Numba array tests each signed index for w
 which costs as much as the scattered access itself, and takes twice as long to compile.
 """
 
-from typing import Any
-
 import numpy as np
 from llvmlite import ir
+from numpy.typing import DTypeLike
 
 from numbaops._core import dtypes, keys, trace
 from numbaops._core.dtypes import BOOL
@@ -53,7 +52,7 @@ def only_if(condition: Type, pointer: PointerTo) -> Declaration:
 
 
 @on_words
-def address_of(builder: Any, pointer: Any) -> Any:
+def address_of(builder: ir.IRBuilder, pointer: ir.Value) -> ir.Value:
     """`pointer` as an int64."""
     return builder.ptrtoint(pointer, WORD)
 
@@ -62,7 +61,7 @@ def address_of(builder: Any, pointer: Any) -> Any:
 def fetch(pointer: PointerTo, index: Type) -> Declaration:
     """`pointer[index]`, never vectorised: on AMD processors, gathers take several times as long."""
 
-    def emit(builder: Any, at: Any, by: Any) -> Any:
+    def emit(builder: ir.IRBuilder, at: ir.Value, by: ir.Value) -> ir.Value:
         return builder.load_atomic(builder.gep(at, [by]), "unordered", pointer.element.itemsize)
 
     return Declaration(pointer.element, (pointer, INT64), emit)
@@ -72,13 +71,13 @@ def fetch(pointer: PointerTo, index: Type) -> Declaration:
 def put(pointer: PointerTo, index: Type, value: Type) -> Declaration:
     """`pointer[index] = value`, never vectorised: scatters are slower still than gathers."""
 
-    def emit(builder: Any, at: Any, by: Any, item: Any) -> None:
+    def emit(builder: ir.IRBuilder, at: ir.Value, by: ir.Value, item: ir.Value) -> None:
         builder.store_atomic(item, builder.gep(at, [by]), "unordered", pointer.element.itemsize)
 
     return Declaration(INT64, (pointer, INT64, pointer.element), emit)
 
 
-def _compare_line(builder: Any, comparison: str, at: Any, word: Any) -> Any:
+def _compare_line(builder: ir.IRBuilder, comparison: str, at: ir.Value, word: ir.Value) -> ir.Value:
     """Emit a bit per key of the line at `at`, set if it compares so with `word`."""
     vector = ir.VectorType(WORD, LINE_KEYS)
     line = builder.load(builder.bitcast(at, vector.as_pointer()), align=WORD_BYTES)
@@ -89,36 +88,36 @@ def _compare_line(builder: Any, comparison: str, at: Any, word: Any) -> Any:
 
 
 @on_words
-def count_below(builder: Any, pointer: Any, key: Any) -> Any:
+def count_below(builder: ir.IRBuilder, pointer: ir.Value, key: ir.Value) -> ir.Value:
     """How many of the `LINE_KEYS` keys at `pointer` are below `key`."""
     return builder.ctpop(_compare_line(builder, "<", pointer, key))
 
 
 @on_words
-def matches(builder: Any, pointer: Any, key: Any) -> Any:
+def matches(builder: ir.IRBuilder, pointer: ir.Value, key: ir.Value) -> ir.Value:
     """A bit for each of the `LINE_KEYS` words at `pointer`, set if it is `key`."""
     return _compare_line(builder, "==", pointer, key)
 
 
 @on_words
-def lowest_bit(builder: Any, bits: Any) -> Any:
+def lowest_bit(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
     """The position of the lowest bit that is set. There must be one."""
     return builder.cttz(bits, _TRUE)
 
 
 @on_words
-def count_bits(builder: Any, bits: Any) -> Any:
+def count_bits(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
     """How many bits are set."""
     return builder.ctpop(bits)
 
 
 @on_words
-def bit_length(builder: Any, number: Any) -> Any:
+def bit_length(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
     """How many bits `number` needs, as an unsigned word."""
     return builder.sub(WORD(64), builder.ctlz(number, _FALSE))
 
 
-def pointer_to(dtype: Any) -> Intrinsic:
+def pointer_to(dtype: DTypeLike) -> Intrinsic:
     """An intrinsic that gives any pointer as one to `dtype`."""
     kind = pointer_type(dtype)
     return operation(kind, lambda builder, at: builder.bitcast(at, llvm_type(kind)))
@@ -127,7 +126,7 @@ def pointer_to(dtype: Any) -> Intrinsic:
 as_halves = pointer_to(np.uint32)
 
 
-def on_stack(dtype: Any, count: int) -> Intrinsic:
+def on_stack(dtype: DTypeLike, count: int) -> Intrinsic:
     """An intrinsic that points to `count` fresh elements in its caller's stack frame."""
     kind = pointer_type(dtype)
     element = llvm_type(kind.element)
@@ -142,7 +141,7 @@ def unpack_operands(
     The scalars are the job's words from position `first` on.
     """
 
-    def emit(builder: Any, arguments: Any) -> Any:
+    def emit(builder: ir.IRBuilder, arguments: ir.Value) -> ir.Value:
         items = []
         for position, dtype in enumerate(arrays, 1):
             array = intrinsics.read_word(builder, arguments, position * WORD_BYTES)
@@ -159,21 +158,21 @@ def unpack_operands(
     return operation((*map(pointer_type, arrays), *scalars), emit)
 
 
-def encoder(stored: np.dtype, compared: np.dtype, swapped: bool) -> Any:
+def encoder(stored: np.dtype, compared: np.dtype, swapped: bool) -> Intrinsic:
     """An intrinsic `(address, offset, out)`: write the keys of a `stored` value cast to `compared`.
 
     The value lies `offset` bytes past `address`, at any alignment, with its bytes `swapped` or not.
     """
     part_bytes = dtypes.real(stored).itemsize
 
-    def load(builder: Any, at: Any) -> Any:
+    def load(builder: ir.IRBuilder, at: ir.Value) -> ir.Value:
         kind = ir.IntType(8 * part_bytes)
         bits = builder.load(builder.bitcast(at, kind.as_pointer()), align=1)
         if stored.kind == "b":
             return builder.icmp_unsigned("!=", bits, kind(0))
         return builder.bitcast(builder.bswap(bits) if swapped else bits, trace.element_type(stored))
 
-    def emit(builder: Any, address: Any, offset: Any, out: Any) -> None:
+    def emit(builder: ir.IRBuilder, address: ir.Value, offset: ir.Value, out: ir.Value) -> None:
         at = builder.gep(intrinsics.pointer(builder, address, BYTE), [offset])
         starts = range(0, stored.itemsize, part_bytes)
         parts = [load(builder, builder.gep(at, [WORD(start)])) for start in starts]
@@ -184,11 +183,11 @@ def encoder(stored: np.dtype, compared: np.dtype, swapped: bool) -> Any:
     return on_words(emit)
 
 
-def decoder(dtype: np.dtype, swapped: bool) -> Any:
+def decoder(dtype: np.dtype, swapped: bool) -> Intrinsic:
     """An intrinsic from a key to the bits of its value of `dtype`, which isn't bool."""
     unsigned = keys.key_dtype(dtype)
 
-    def emit(builder: Any, word: Any) -> Any:
+    def emit(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
         key = trace.Traced(trace.Emitter(builder), np.uint64, word).astype(unsigned)
         bits = keys.decode(key, dtype).view(unsigned).parts[0]
         return builder.bswap(bits) if swapped else bits

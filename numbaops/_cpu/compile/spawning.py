@@ -42,12 +42,12 @@ def vacancy(folder: Path) -> Iterator[BinaryIO | None]:
         yield file
 
 
-def start(lock_file: BinaryIO, edition: str) -> None:
-    """Start a compiler for requests of that edition. It keeps the lock, as its standard output."""
+def start(lock_file: BinaryIO, edition: str) -> bool:
+    """Start a compiler for that edition, if possible. It keeps the lock as its standard output."""
     global _lifeline
     # In a frozen or embedding application, `sys.executable` would start the application again.
     if getattr(sys, "frozen", False) or "python" not in Path(sys.executable or "").name.lower():
-        raise OSError("there is no interpreter to start")
+        return False
     folder = Path(lock_file.name).parent.absolute()
     settings = {"NUMBAOPS_CACHE_DIR": str(folder), "NUMBAOPS_BACKGROUND_COMPILE": "0"}
     settings |= {"PYTHONPATH": os.pathsep.join(_import_path()), "OPENBLAS_NUM_THREADS": "1"}
@@ -77,6 +77,7 @@ def start(lock_file: BinaryIO, edition: str) -> None:
         process.returncode = 0
     else:
         process.wait()
+    return True
 
 
 def _import_path() -> list[str]:

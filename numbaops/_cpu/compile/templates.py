@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 from llvmlite import ir
 
+from numbaops._core.cache import Code
 from numbaops._cpu.compile import processor
-from numbaops._cpu.compile.intrinsics import WORD, c_function, on_words
+from numbaops._cpu.compile.intrinsics import WORD, Intrinsic, c_function, on_words
 
 STEP_PREFIX = "step."
 # The global in which a draft looks for the address of its replacement.
@@ -24,10 +25,10 @@ class Completed(NamedTuple):
 
     build: Callable[..., Any]
     recipe: tuple[Hashable, ...]
-    steps: Any
+    steps: object
 
 
-def step(name: str) -> Any:
+def step(name: str) -> Intrinsic:
     """The intrinsic that calls the step `name`, which gives a word."""
     return c_function(STEP_PREFIX + name)
 
@@ -42,17 +43,17 @@ def one_step() -> Callable[..., int]:
     return function
 
 
-def inlined(steps: Any) -> Callable[[str], Any]:
+def inlined(steps: object) -> Callable[[str], Intrinsic]:
     """A stand-in for `step` whose intrinsics emit `steps` on the spot, outside any template."""
     return lambda name: on_words(getattr(steps, name))
 
 
-def whole(module: Any, entry: str) -> bytes:
+def whole(entry: str, module: llvm.ModuleRef) -> Code:
     """The object code of a kernel that has no steps, and leaves its loops to the vectoriser."""
-    return _optimised(module, entry, level=3)
+    return entry, _optimised(module, entry, level=3)
 
 
-def prepare(module: Any, entry: str) -> bytes:
+def prepare(entry: str, module: llvm.ModuleRef) -> Code:
     """The bitcode of a template: the function `entry`, tidied up but not yet grown for speed."""
     _hide_all_but(entry, module)
     passes = llvm.create_new_module_pass_manager()
@@ -62,27 +63,27 @@ def prepare(module: Any, entry: str) -> bytes:
     passes.add_instruction_combine_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(_machine(), llvm.create_pipeline_tuning_options()))
-    return module.as_bitcode()
+    return entry, module.as_bitcode()
 
 
-def complete(template: bytes, entry: str, steps: Any) -> bytes:
+def complete(entry: str, template: bytes, steps: object) -> Code:
     """The object code of a prepared template, with these steps."""
-    return _optimised(_linked(template, steps), entry, level=2)
+    return entry, _optimised(_linked(template, steps), entry, level=2)
 
 
-def _linked(template: bytes, steps: Any) -> Any:
+def _linked(template: bytes, steps: object) -> llvm.ModuleRef:
     module = llvm.parse_bitcode(template)
     module.link_in(llvm.parse_assembly(str(_definitions(module, steps))))
     return module
 
 
-def _hide_all_but(entry: str, module: Any) -> None:
+def _hide_all_but(entry: str, module: llvm.ModuleRef) -> None:
     for function in module.functions:
         if not function.is_declaration and function.name != entry:
             function.linkage = llvm.Linkage.internal
 
 
-def _optimised(module: Any, entry: str, level: int) -> bytes:
+def _optimised(module: llvm.ModuleRef, entry: str, level: int) -> bytes:
     _hide_all_but(entry, module)
     options = llvm.create_pipeline_tuning_options(speed_level=level)
     # Steps are vector code already, several registers wide.
@@ -100,7 +101,7 @@ def _machine() -> llvm.TargetMachine:
     return processor.code_generator(3)
 
 
-def _definitions(template: Any, steps: Any) -> Any:
+def _definitions(template: llvm.ModuleRef, steps: object) -> ir.Module:
     module = ir.Module()
     module.triple, module.data_layout = template.triple, template.data_layout
     for declared in template.functions:
@@ -110,7 +111,7 @@ def _definitions(template: Any, steps: Any) -> Any:
     return module
 
 
-def define_step(function: ir.Function, steps: Any) -> None:
+def define_step(function: ir.Function, steps: object) -> None:
     """Give a step that a template has declared its body, by the method of that name in `steps`."""
     function.attributes.add("alwaysinline")
     builder = ir.IRBuilder(function.append_basic_block())

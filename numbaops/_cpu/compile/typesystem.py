@@ -5,10 +5,11 @@ A value is a number, a pointer to numbers, or a tuple of values. A number's type
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from llvmlite import ir
+from numpy.typing import DTypeLike
 
 from numbaops._core import trace
 
@@ -31,7 +32,7 @@ Signature: TypeAlias = tuple[np.dtype | PointerTo, ...]
 INT64, UINT64 = np.dtype(np.int64), np.dtype(np.uint64)
 
 
-def pointer_type(dtype: Any) -> PointerTo:
+def pointer_type(dtype: DTypeLike) -> PointerTo:
     """The type of a pointer to `dtype`."""
     return PointerTo(np.dtype(dtype))
 
