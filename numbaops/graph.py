@@ -24,6 +24,7 @@ from numbaops._core import dtypes
 from numbaops._core.dispatch import register, spec_of
 from numbaops._core.op import Op, Shape, Spec
 from numbaops._core.types import AnyArray, Argument
+from numbaops._fusion import scopes
 from numbaops._gradients import backward
 from numbaops._ops.elementwise.creation import full_like
 
@@ -142,12 +143,14 @@ def gradients(
     return results if isinstance(inputs, list | tuple) else results[0]
 
 
+@scopes.fusing()
 def run(
     fetches: Symbol | Sequence[Symbol], feed: Mapping[Any, ArrayLike] | None = None
 ) -> AnyArray:
     """Compute one symbol, or a list of them, and nothing that they don't need.
 
     Each intermediate array is freed after its last use. The ops run where the fed arrays live.
+    On large NumPy arrays, arithmetic is fused as by `numbaops.fuse`.
 
     Args:
         fetches: What to compute.
@@ -174,7 +177,7 @@ def run(
         values[call] = _execute(
             call, [take(x) if isinstance(x, Symbol) else x for x in call.arrays]
         )
-    results = [take(symbol) for symbol in symbols]
+    results = [scopes.computed(take(symbol)) for symbol in symbols]
     return results if isinstance(fetches, list | tuple) else results[0]
 
 
@@ -196,7 +199,7 @@ def _needs(symbols: Sequence[Symbol]) -> tuple[dict[Call, int], set[Symbol]]:
 
 def _execute(call: Call, arrays: list[AnyArray]) -> Sequence[AnyArray]:
     try:
-        result = backward.call(call.op, *arrays, **call.params)
+        result = backward.call(call.op, *map(scopes.adopted, arrays), **call.params)
     except Exception as error:
         error.add_note(f"while running {call.op.name} in a graph")
         raise

@@ -1,4 +1,4 @@
-"""Elementwise arithmetic for tensors and graph symbols: NumPy's on the host, ours on a GPU."""
+"""Elementwise arithmetic for tensors and graph symbols, with NumPy's bits on the host."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ from numbaops._core.dispatch import NoKernel, operand, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.types import AnyArray, Argument
+from numbaops._fusion import scopes
 from numbaops._gradients import backward
 
 # As in NumPy, Python's numbers take the type of the array that they meet.
@@ -50,7 +51,7 @@ def _operands(
 def by_numpy(ufunc: np.ufunc, *arrays: np.ndarray) -> AnyArray:
     """`ufunc` of one or two arrays. bfloat16 is computed in float32, and typed as float16 is."""
     if arrays[0].dtype.kind != "V" and arrays[-1].dtype.kind != "V":
-        return ufunc(*arrays)
+        return scopes.in_parallel(ufunc, *arrays) if ufunc in OPS else ufunc(*arrays)
     *loop, result = dtypes.loop(ufunc, *[array.dtype for array in arrays])
     working = [dtypes.FLOAT32 if dtypes.is_half(dtype) else dtype for dtype in loop]
     return ufunc(*map(np.ndarray.astype, arrays, working)).astype(result)
@@ -64,7 +65,14 @@ def _op(ufunc: np.ufunc, *gradients: Rule) -> Op:
     def on_gpu(*arrays: AnyArray) -> AnyArray:
         return cuda.evaluate(Formula(ufunc, infer(*arrays).dtype), *arrays)
 
-    return Op(ufunc.__name__, infer, functools.partial(by_numpy, ufunc), on_gpu, gradients)
+    return Op(
+        ufunc.__name__,
+        infer,
+        functools.partial(by_numpy, ufunc),
+        on_gpu,
+        gradients,
+        is_numpy_code=True,
+    )
 
 
 def _chained(derivative: Callable[..., AnyArray], *positions: int) -> Rule:
@@ -187,7 +195,14 @@ def _where_rule(step: Step) -> AnyArray:
     )
 
 
-WHERE = Op("where", _infer_where, _where_on_cpu, _where_on_gpu, (None, _where_rule, _where_rule))
+WHERE = Op(
+    "where",
+    _infer_where,
+    _where_on_cpu,
+    _where_on_gpu,
+    (None, _where_rule, _where_rule),
+    is_numpy_code=True,
+)
 
 
 def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> AnyArray:

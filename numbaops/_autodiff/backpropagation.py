@@ -6,6 +6,7 @@ from numbaops._autodiff.expression import Expression, is_differentiable
 from numbaops._core import dtypes
 from numbaops._core.op import Step
 from numbaops._core.types import AnyArray
+from numbaops._fusion import scopes
 from numbaops._gradients import backward
 from numbaops._ops.elementwise.creation import ones_like, zeros_like
 
@@ -37,6 +38,7 @@ def unit_seed(output: Expression) -> AnyArray:
     return ones_like(output._value, dtypes.native(output.dtype))
 
 
+@scopes.fusing()
 def backpropagate(
     nodes: Sequence[AnyArray], seed: AnyArray, targets: Sequence[Expression]
 ) -> list[AnyArray]:
@@ -55,14 +57,13 @@ def backpropagate(
         upstream = gradients.get(node) if node in wanted else gradients.pop(node, None)
         if upstream is None:
             continue
-        call = node._call
+        call, upstream = node._call, scopes.adopted(upstream)
+        arrays, result = tuple(map(scopes.adopted, call.arrays)), scopes.adopted(node._value)
         for position, source in inputs:
-            step = Step(
-                call.op, call.arrays, call.params, node._value, upstream, position, node._number
-            )
+            step = Step(call.op, arrays, call.params, result, upstream, position, node._number)
             gradient = call.op.gradients[position](step)
             if gradient is not None:
-                gradient = backward.conform(gradient, call.arrays[position], source._spec)
+                gradient = backward.conform(gradient, arrays[position], source._spec)
                 earlier = gradients.get(source)
                 gradients[source] = gradient if earlier is None else backward.add(earlier, gradient)
     results: list[AnyArray] = []
@@ -75,4 +76,4 @@ def backpropagate(
             results.append(
                 backward.copy(gradients[target], dtype) if results else gradients[target]
             )
-    return results
+    return [*map(scopes.computed, results)]

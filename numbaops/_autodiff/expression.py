@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from numbaops._autodiff import arithmetic, clip_cast, indexing, numpy_api, pytrees
+from numbaops._autodiff import arithmetic, clip_cast, composed, indexing, numpy_api, pytrees
 from numbaops._autodiff.numpy_api import UFUNCS, ArrayFunction
 from numbaops._autodiff.reshape import reshape, transpose
-from numbaops._calls.common.arguments import ArrayLike
+from numbaops._calls.common.arguments import ArrayLike, AxisLike
 from numbaops._core import dtypes
 from numbaops._core.dispatch import Handler
 from numbaops._core.op import Op, Shape, Spec
 from numbaops._core.types import AnyArray, Argument
+from numbaops._fusion.deferred import METADATA_FUNCTIONS
 
 _serial_numbers = itertools.count()
 
@@ -168,6 +169,18 @@ class Expression:
         as_one = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
         return transpose(self, axes[0] if as_one else axes or None)
 
+    def ravel(self) -> Self:
+        """The elements in one dimension, in C order."""
+        return composed.ravel(self)
+
+    def squeeze(self, axis: AxisLike = None) -> Self:
+        """The array without the given axes of length 1, or without all of them."""
+        return composed.squeeze(self, axis)
+
+    def dot(self, b: ArrayLike) -> Self:
+        """The product that `numpy.dot` gives."""
+        return composed.dot(self, b)
+
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Self:
         """The elements as `dtype`. Integers and booleans are constants. `copy` has no effect."""
         return clip_cast.astype(self, dtype)
@@ -200,7 +213,7 @@ class Expression:
     def __array_function__(
         self, function: ArrayFunction, kinds: object, args: Argument, kwargs: Argument
     ) -> AnyArray:
-        if function in numpy_api.METADATA_FUNCTIONS:
+        if function in METADATA_FUNCTIONS:
             return np.empty(0).__array_function__(function, (), args, kwargs)
         options = dict(kwargs)
         out = options.pop("out", None)

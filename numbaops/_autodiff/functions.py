@@ -15,6 +15,7 @@ from numbaops._autodiff.arithmetic import (
     where,
 )
 from numbaops._autodiff.clip_cast import astype, clip, nan_to_num
+from numbaops._autodiff.composed import diff, dot, norm, ravel, squeeze
 from numbaops._autodiff.concatenate import concatenate, stack
 from numbaops._autodiff.reshape import reshape, transpose
 
@@ -23,6 +24,8 @@ __all__ = [
     "astype",
     "clip",
     "concatenate",
+    "diff",
+    "dot",
     "exp",
     "expm1",
     "log",
@@ -31,9 +34,12 @@ __all__ = [
     "maximum",
     "minimum",
     "nan_to_num",
+    "norm",
+    "ravel",
     "reshape",
     "sign",
     "sqrt",
+    "squeeze",
     "stack",
     "tanh",
     "transpose",

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from numbaops import _ops
-from numbaops._autodiff import arithmetic, clip_cast, concatenate, reshape
+from numbaops._autodiff import arithmetic, clip_cast, composed, concatenate, reshape
 from numbaops._autodiff.matmul import matmul
 from numbaops._calls.common.functions import registered
 from numbaops._calls.scans import Scan
@@ -40,14 +40,17 @@ _PARTIAL: dict[Any, ArrayFunction] = {
     np.astype: clip_cast.astype,
     np.clip: clip_cast.clip,
     np.concatenate: concatenate.concatenate,
+    np.diff: composed.diff,
+    np.dot: composed.dot,
+    np.linalg.norm: composed.norm,
+    np.ravel: composed.ravel,
+    np.squeeze: composed.squeeze,
     np.nan_to_num: clip_cast.nan_to_num,
     np.reshape: reshape.reshape,
     np.stack: concatenate.stack,
     np.transpose: reshape.transpose,
     np.where: arithmetic.where,
 }
-# These read an array's attributes, and no value.
-METADATA_FUNCTIONS = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
 
 _signature = functools.cache(inspect.signature)
 

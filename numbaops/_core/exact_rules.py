@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from numbaops._core import dtypes, programs
+from numbaops._core import dtypes, formulas, programs
 from numbaops._core.programs import Instruction
 from numbaops._core.types import Value
 
@@ -45,7 +45,8 @@ _ANY: dict[str, Rule] = {
     "logical_xor": lambda x, y: (x != 0) ^ (y != 0),
     "logical_not": lambda x: x == 0,
 }
-_REAL = _ANY | _traced("multiply square absolute sign less less_equal greater greater_equal")
+COMPARISONS = _traced("less less_equal equal not_equal greater_equal greater")
+_REAL = _ANY | COMPARISONS | _traced("multiply square absolute sign")
 _INTEGER: dict[str, Rule] = {
     **_REAL,
     **_traced("negative minimum maximum bitwise_and bitwise_or bitwise_xor invert"),
@@ -70,7 +71,7 @@ _FLOAT: dict[str, Rule] = {
 _ZEROS = np.array([0.0, -0.0] * 16)
 if all(f(_ZEROS, -_ZEROS).tobytes() == (-_ZEROS).tobytes() for f in (np.minimum, np.maximum)):
     _FLOAT |= _traced("minimum maximum")
-_COMPLEX = _ANY | {"negative": lambda x: _negated(x.real).paired(_negated(x.imag))}
+_COMPLEX = _ANY | {"negative": lambda x: formulas.paired(_negated(x.real), _negated(x.imag))}
 _BY_KIND = {"b": _INTEGER, "i": _INTEGER, "u": _INTEGER, "f": _FLOAT, "c": _COMPLEX}
 
 # The float functions that NumPy warns of exactly when they make an infinity or a NaN.

@@ -34,6 +34,8 @@ class Op:
     gradients: "tuple[Rule | None, ...]" = ()
     # How many of the leading results have a gradient. The others are constants.
     differentiable: int = 1
+    # Whether `cpu` only calls NumPy on its arrays, so that it can be fused with its neighbours.
+    is_numpy_code: bool = False
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

@@ -82,8 +82,9 @@ def numpy_function(instruction: Instruction) -> Callable[..., Value]:
     return np.where if instruction.name == "where" else ufunc_of(instruction)
 
 
-def describe(program: Program) -> str:
-    """The program as text, with `a0, a1 ...` for its arrays and `s0, s1 ...` for its scalars."""
+def describe(producer: Producer) -> str:
+    """A program as text, with `a0, a1 ...` for its arrays and `s0, s1 ...` for its scalars."""
+    program, _, (shape, _, dtype) = producer
     texts = [f"a{k}" for k in range(program.arrays)]
     texts += [f"s{k}" for k in range(len(program.scalars))]
     uses = [number for _, operands in program.body for number in operands]
@@ -97,4 +98,4 @@ def describe(program: Program) -> str:
             shared.append(f"t{len(shared)} = {text}")
             text = f"t{len(shared) - 1}"
         texts.append(text)
-    return "; ".join([*shared, texts[-1]])
+    return "; ".join([*shared, f"{texts[-1]} on {dtype}{[*shape]}"])

@@ -36,7 +36,7 @@ _COMPARISONS = {
     np.greater_equal: ">=",
     np.greater: ">",
 }
-_FLOAT_MATH = {
+FLOAT_MATH = {
     np.floor: "floor",
     np.rint: "rint",
     np.absolute: "fabs",
@@ -44,6 +44,13 @@ _FLOAT_MATH = {
     np.exp: "exp",
     np.log: "log",
     np.power: "pow",
+    # Only fused programs on a GPU use the rest.
+    **{getattr(np, x): x for x in ("sin", "cos", "tan", "sinh", "cosh", "exp2", "log2", "log10")},
+    **{getattr(np, f"arc{x}"): f"a{x}" for x in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    np.arctan2: "atan2",
+    np.cbrt: "cbrt",
+    np.hypot: "hypot",
+    np.fmod: "fmod",
 }
 _WEAK = (int, float, complex)
 
@@ -201,8 +208,8 @@ class Traced(NDArrayOperatorsMixin):
             floats = builder.fcmp_unordered if ufunc is np.not_equal else builder.fcmp_ordered
             compare = {"f": floats, "i": builder.icmp_signed}.get(dtype.kind, builder.icmp_unsigned)
             return lambda left, right: compare(_COMPARISONS[ufunc], left, right)
-        if dtype.kind == "f" and ufunc in _FLOAT_MATH:
-            return lambda *registers: self.emitter.math(_FLOAT_MATH[ufunc], dtype, *registers)
+        if dtype.kind == "f" and ufunc in FLOAT_MATH:
+            return lambda *registers: self.emitter.math(FLOAT_MATH[ufunc], dtype, *registers)
         return None
 
 

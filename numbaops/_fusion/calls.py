@@ -181,11 +181,16 @@ def reduction(
 _SIMPLE = frozenset([int, bool, type(None), type])
 
 
+def named_options(op: Any, options: Sequence[Argument]) -> dict[str, Argument]:
+    """By name, those arguments of a public function after the first that aren't defaults."""
+    pairs = zip(op.names, options, strict=False)
+    return {name: value for name, value in pairs if value is not op.defaults[name]}
+
+
 def intercept(owner: Handle, op: Any, first: Argument, options: tuple[Argument, ...]) -> Any:
     """A call of one of our public functions."""
     frame, function = sites.user_frame(), functools.partial(call, op)
-    pairs = zip(op.names, options, strict=False)
-    given = {name: value for name, value in pairs if value is not op.defaults[name]}
+    given = named_options(op, options)
     if first is owner and (entry := reductions.entry_for(op.name)) and entry.op is op:
         return reduction(owner, frame, entry, (), given)
     if first is owner and not given and isinstance(op.reference, np.ufunc):
@@ -196,6 +201,8 @@ def intercept(owner: Handle, op: Any, first: Argument, options: tuple[Argument, 
 
 def apply_op(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Argument) -> Any:
     """The handler of ops that are applied directly, as by `reduce_by` and by tensors."""
+    if op.is_numpy_code and all(isinstance(x, Handle) or not handler_of(x) for x in arrays):
+        return op.cpu(*arrays, **params)
     frame, (first, *others) = sites.user_frame(), arrays or (None,)
     if isinstance(first, Handle) and first._node.value is None and out is None:
         are_on_host = all(isinstance(x, Handle) or not handler_of(x) for x in others)

@@ -126,7 +126,7 @@ class Deferred(Handle):
         frame = sys._getframe(1)
         if function in METADATA_FUNCTIONS:
             return np.empty(0).__array_function__(function, (), args, kwargs)
-        operands = function in _PARAMETERS and _positional(function, args, kwargs)
+        operands = positional(function, args, kwargs)
         if operands and (result := calls.deferred(self, frame, function, operands)) is not None:
             return result
         is_reduced = function.__module__ == "numpy" and args and args[0] is self
@@ -149,7 +149,7 @@ class Deferred(Handle):
         frame, args = sys._getframe(1), (self, *args)
         if kwargs.keys() <= {"min", "max"}:
             given = (*args, None)[:3] if len(args) == 2 and not kwargs else args
-            operands = _positional(np.clip, given, kwargs, len(args))
+            operands = positional(np.clip, given, kwargs, len(args))
             if operands and (result := calls.deferred(self, frame, np.clip, operands)) is not None:
                 return result
         return unfused(self, frame, np.ndarray.clip, args, kwargs, may_write=True)
@@ -181,13 +181,16 @@ def _call_method(array: Deferred, method: Function, *args: Argument, **kwargs: A
     return unfused(array, frame, method, (array, *args), kwargs, may_write)
 
 
-def _positional(
+def positional(
     function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], fewest: int = 0
 ) -> list[Any] | None:
     """The operands that `operations` takes for a call, or None if it has other arguments.
 
     A method, which gives the `fewest` operands that it has, may leave out a bound of `clip`.
     """
+    if function not in _PARAMETERS:
+        is_known = operations.is_supported(function) and function not in operations.IN_PLACE
+        return list(args) if is_known and not kwargs else None
     places, count = _PARAMETERS[function], 2 if function is np.astype else 3
     operands = dict(enumerate(args))
     for name, value in kwargs.items():
@@ -244,7 +247,7 @@ def _view(name: str) -> property:
 
 for _function, (_, _, _in_place) in operations.OPERATORS.items():
     _add_binary(_function, _in_place)
-for _function in (operator.neg, operator.pos, operator.invert, operator.abs):
+for _function in operations.UNARY:
     setattr(Deferred, f"__{_function.__name__}__", _unary(_function))
 for _function in (bool, int, float, complex, str, repr, format, operator.index, operator.contains):
     setattr(Deferred, f"__{_function.__name__}__", _unfused(_function))

@@ -13,14 +13,19 @@ import numpy as np
 from numbaops._core.types import Argument
 from numbaops._fusion import calls
 from numbaops._fusion.deferred import Deferred
+from numbaops._fusion.devices import DEVICES
 from numbaops._fusion.handles import is_wrappable
 from numbaops._fusion.node import Storage, leaf
 from numbaops._fusion.reachability import Survey
 from numbaops._fusion.recording import Recording
+from numbaops._fusion.remote import Remote, RemoteRecording
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result", covariant=True)
 
+_Recording = Recording | RemoteRecording
+
+_HANDLES = Deferred, Remote
 _SCALARS = int, float, str, np.number, types.NoneType
 
 
@@ -91,6 +96,8 @@ class _Runner:
         if not _sort_out((*args, *kwargs.values()), arrays, others):
             # Within another fused function, the recording is that one's.
             return self.function(*args, **kwargs)
+        if others and (remote := self._run_remote(args, kwargs, others, log)):
+            return remote[0]
         recording, survey = Recording(log), None
         is_large = any(array.size >= calls.smallest_size for array in arrays.values())
         if is_large or others or self.findings is None:
@@ -105,11 +112,39 @@ class _Runner:
             recording.note(f"not fused: the function {cause}")
             return self.function(*args, **kwargs)
 
-        references = sys.getrefcount(recording)
-        handles = _handles(arrays.values(), recording, survey)
+        wrap = functools.partial(_handles, arrays.values(), recording, survey)
+        return self._record(recording, wrap, args, kwargs, others)
+
+    def _run_remote(
+        self, args: Any, kwargs: Any, others: list[object], log: list[str] | None
+    ) -> tuple[Any] | None:
+        """The result in a tuple, if some arguments are dask's or a GPU's and can be deferred."""
+        for device in DEVICES:
+            if arrays := [x for x in others if device.holds(x)]:
+                rest = [x for x in others if not device.holds(x)]
+                # Code that can reach the arrays' own library could write to them unseen.
+                survey, recording = Survey(self.function, rest), RemoteRecording(device, log)
+                if survey.obstacle or not survey.is_complete or self.is_suspended:
+                    return None
+
+                def wrap(arrays: list[object] = arrays, own: Any = recording) -> dict[int, Any]:
+                    return {id(array): own.wrap(array) for array in arrays}
+
+                return (self._record(recording, wrap, args, kwargs, rest),)
+        return None
+
+    def _record(
+        self,
+        recording: _Recording,
+        wrap: Callable[[], dict[int, Any]],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        others: list[object],
+    ) -> Any:
+        """Call the function with the handles that `wrap` gives for the ids of arrays."""
+        references, handles, result = sys.getrefcount(recording), wrap(), None
         args = _replaced(args, handles)
         kwargs = kwargs and {name: _replaced(value, handles) for name, value in kwargs.items()}
-        result = None
         try:
             result = self.function(*args, **kwargs)
         finally:
@@ -133,7 +168,7 @@ def _sort_out(values: Iterable[Any], arrays: dict[int, np.ndarray], others: list
                 others.append(value)
             elif not _sort_out(value, arrays, others):
                 return False
-        elif type(value) is Deferred and value._recording.is_open:
+        elif type(value) in _HANDLES and value._recording.is_open:
             return False
         elif not isinstance(value, _SCALARS):
             others.append(value)
@@ -169,9 +204,9 @@ def _replaced(value: Argument, handles: dict[int, Deferred]) -> Argument:
     return handles.get(id(value), value)
 
 
-def _real(value: Argument, recording: Recording) -> Argument:
+def _real(value: Argument, recording: _Recording) -> Argument:
     """An array for a deferred one, within tuples too. Any other value as it is."""
-    if type(value) is Deferred:
+    if type(value) in _HANDLES:
         return value._node.value if value._recording is recording else value
     if isinstance(value, tuple) and _is_rebuilt(value):
         items = [_real(item, recording) for item in value]
@@ -180,14 +215,14 @@ def _real(value: Argument, recording: Recording) -> Argument:
     return value
 
 
-def _recall(containers: Iterable[Any], recording: Recording) -> None:
+def _recall(containers: Iterable[Any], recording: _Recording) -> None:
     """Put real arrays in the place of deferred ones that were returned or stored in `containers`.
 
     One that is out of reach goes on acting as its array.
     """
     for container in containers:
         if isinstance(container, types.CellType):
-            if any(type(x) is Deferred for x in gc.get_referents(container)):
+            if any(type(x) in _HANDLES for x in gc.get_referents(container)):
                 container.cell_contents = _real(container.cell_contents, recording)
             continue
         holder = (

@@ -42,6 +42,7 @@ OPERATORS: dict[Function, tuple[np.ufunc, str, Function | None]] = {
     operator.ge: (np.greater_equal, ">=", None),
     operator.gt: (np.greater, ">", None),
 }
+UNARY = operator.neg, operator.pos, operator.invert, operator.abs
 IN_PLACE = {in_place: plain for plain, (*_, in_place) in OPERATORS.items() if in_place}
 # The name of the ufunc that each function stands for. Those with core dimensions are left out.
 _NAMES: dict[Function, str] = {

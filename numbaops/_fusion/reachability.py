@@ -10,6 +10,7 @@ import functools
 import gc
 import sys
 import types
+import weakref
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -87,6 +88,8 @@ class Survey:
             self.is_complete &= not item.dtype.hasobject  # type: ignore[attr-defined]
         elif getattr(kind, "is_deferred", False):
             return [item._node.value]  # type: ignore[attr-defined]
+        elif issubclass(kind, weakref.ref):
+            return [item()]  # type: ignore[operator]
         elif kind is memoryview:
             self.arrays.append(np.asarray(item))
         elif issubclass(kind, _COLLECTIONS) and len(item) > _MOST_ITEMS:  # type: ignore[arg-type]

@@ -245,8 +245,7 @@ class Recording:
 
     def _describe(self, whole: Expression, before: str, after: str) -> None:
         if self.log is not None:
-            program, _, (shape, _, dtype) = whole.plan.producer
-            self.note(f"kernel: {before}{programs.describe(program)} on {dtype}{[*shape]}{after}")
+            self.note(f"kernel: {before}{programs.describe(whole.plan.producer)}{after}")
 
     def _prune(self) -> None:
         self._pending = [x for x in self._pending if x.value is None and (x.site or x.is_held)]

@@ -44,9 +44,9 @@ def _infer_fused(*specs: Spec, formula: Formula) -> Spec:
 
 @np.errstate(all="ignore")
 def _fused_on_cpu(*arrays: np.ndarray, formula: Formula) -> np.ndarray:
-    for array in arrays:
-        if array.size >= _KERNEL_SIZE:
-            return cpu.evaluate(formula, *arrays)
+    # Deferred arrays record the formula's operations, and fuse them with their neighbours.
+    if any(x.size >= _KERNEL_SIZE for x in arrays) and {*map(type, arrays)} == {np.ndarray}:
+        return cpu.evaluate(formula, *arrays)
     return formula(*arrays)
 
 
@@ -54,7 +54,7 @@ def _fused_on_gpu(*arrays: AnyArray, formula: Formula) -> AnyArray:
     return cuda.evaluate(formula, *arrays)
 
 
-FUSED = Op("gradient", _infer_fused, _fused_on_cpu, _fused_on_gpu, final(3))
+FUSED = Op("gradient", _infer_fused, _fused_on_cpu, _fused_on_gpu, final(3), is_numpy_code=True)
 _formula = functools.cache(Formula)
 
 

@@ -14,11 +14,15 @@ from numbaops._calls.devices import is_on_gpu, to_device, to_host
 from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
 from numbaops._core.types import AnyArray, Argument
+from numbaops._fusion import scopes
+from numbaops._fusion.reachability import Survey
 from numbaops._ops.elementwise.creation import full_like
-from numbaops.autograd._tensor import Tensor, enclosing, no_grad, recording
+from numbaops.autograd._tensor import Tensor, enclosing, no_grad, recording, snapshot
 
 # A function can bend within the first step: `log` near zero, or `std` of data far from it.
 _STEP_SCALES = (1, 1e-2, 1e-4, 1e-6)
+# Copying a smaller argument is quicker than finding out whether the function can change it.
+_SURVEYED_BYTES = 1 << 18
 
 
 def value_and_grad(
@@ -39,25 +43,44 @@ def value_and_grad(
     @functools.wraps(f)
     def evaluate(*args: Argument, **kwargs: Argument) -> tuple[AnyArray, Any]:
         positions = _positions(argnums, len(args))
-        leaves: list[Tensor] = []
-
-        def as_leaf(value: ArrayLike, name: str) -> Tensor:
-            leaves.append(_argument(value, name))
-            return leaves[-1]
-
-        with setting(recording, True):
-            passed = {k: _on_each_array(as_leaf, args[k], k) for k in positions}
-            output = _result(f, [passed.get(k, arg) for k, arg in enumerate(args)], kwargs, leaves)
-        nodes = backpropagation.ancestry(output)
-        if enclosing.get().intersection(nodes):
-            raise NotImplementedError("gradients of gradients are not supported")
-        seed = backpropagation.unit_seed(output)
-        found = iter(backpropagation.backpropagate(nodes, seed, leaves))
+        constants = [arg for k, arg in enumerate(args) if k not in positions]
+        survey = functools.cache(lambda: Survey(f, [*constants, kwargs]))
+        with scopes.fusing(has_handlers=True):
+            value, found = _value_and_gradients(f, args, kwargs, positions, survey)
         gradients = [_on_each_array(lambda *_: next(found), args[k], k) for k in positions]
-        value = output.data[()] if isinstance(output.data, np.ndarray) else output.data
         return value, tuple(gradients) if np.ndim(argnums) else gradients[0]
 
     return evaluate
+
+
+def _value_and_gradients(
+    f: Callable[..., AnyArray],
+    args: Sequence[Argument],
+    kwargs: dict[str, Argument],
+    positions: Sequence[int],
+    survey: Callable[[], Survey],
+) -> tuple[AnyArray, Iterator[AnyArray]]:
+    """The record ends with this call, so that what it has deferred needn't be computed."""
+    leaves: list[Tensor] = []
+
+    def as_leaf(value: ArrayLike, name: str) -> Tensor:
+        leaves.append(leaf := _argument(value, name))
+        # Records don't copy these leaves, so each is copied here, unless `f` can't change it.
+        array = leaf._array
+        is_large = type(array) is np.ndarray and array.nbytes > _SURVEYED_BYTES
+        if not is_large or survey().obstacle or survey().may_reach(array):
+            leaf._array = snapshot(array)
+        return leaf
+
+    with setting(recording, True):
+        passed = {k: _on_each_array(as_leaf, args[k], k) for k in positions}
+        output = _result(f, [passed.get(k, arg) for k, arg in enumerate(args)], kwargs, leaves)
+    nodes = backpropagation.ancestry(output)
+    if enclosing.get().intersection(nodes):
+        raise NotImplementedError("gradients of gradients are not supported")
+    found = backpropagation.backpropagate(nodes, backpropagation.unit_seed(output), leaves)
+    value = output.data
+    return np.array(value)[()] if isinstance(value, np.ndarray) else value, iter(found)
 
 
 def _on_each_array(

@@ -25,11 +25,12 @@ from numbaops._autodiff.expression import (
 )
 from numbaops._calls.common.arguments import ArrayLike
 from numbaops._calls.common.warning import warn
-from numbaops._calls.devices import to_host
-from numbaops._core import derivatives, dtypes, snapshots
+from numbaops._calls.devices import is_on_gpu, to_host
+from numbaops._core import derivatives, dtypes, snapshots, torch_tensors
 from numbaops._core.dispatch import apply, register, setting, spec_of
 from numbaops._core.op import Op
 from numbaops._core.types import AnyArray, Argument
+from numbaops._fusion import scopes
 from numbaops._gradients import backward
 
 recording = ContextVar("numbaops.autograd.recording", default=True)
@@ -78,7 +79,7 @@ class Tensor(Expression):
 
     Args:
         data: A NumPy array or what converts to one, a GPU array, or a torch tensor. The tensor
-            shares its memory. A GPU array or a torch tensor must not be modified before `backward`.
+            shares its memory.
         requires_grad: Whether `backward` computes its `grad`. That needs real floats.
     """
 
@@ -99,6 +100,8 @@ class Tensor(Expression):
         varies = call is not None and number < call.op.differentiable
         self._tracked = varies and dtypes.is_inexact(self._spec.dtype)
         self._call, self._grad, self._is_freed = call if self._tracked else None, None, False
+        if self._tracked and type(self._array) is np.ndarray:
+            self._array.flags.writeable = False
         return self
 
     def _is_result(self) -> bool:
@@ -116,8 +119,14 @@ class Tensor(Expression):
         """The array that it holds, on whichever device that is.
 
         Between backward passes, assign to it to update a parameter: `w.data -= 0.1 * w.grad`.
+        A backward pass may need a recorded op's result, so that is read-only, or else a copy.
         """
-        return self._array
+        array = self._array
+        if not (self._is_result() or self in enclosing.get()):
+            return np.asarray(array) if isinstance(array, np.ndarray) else array
+        if isinstance(array := scopes.computed(array), np.ndarray):
+            return np.broadcast_to(array, array.shape) if array.flags.writeable else array
+        return snapshot(array)
 
     @data.setter
     def data(self, data: ArrayLike) -> None:
@@ -127,7 +136,7 @@ class Tensor(Expression):
                 f"the new data is {new.dtype} of shape {new.shape}, "
                 f"but the tensor is {self.dtype} of shape {self._spec.shape}"
             )
-        self._array = new._array
+        self._array = snapshot(new._array) if self._is_result() else new._array
 
     @property
     def size(self) -> int:
@@ -201,15 +210,15 @@ class Tensor(Expression):
 
     def detach(self) -> Self:
         """A constant tensor with the same data."""
-        return self._of(self._array)
+        return self._of(self.data)
 
     def numpy(self) -> np.ndarray:
-        """The values as a NumPy array. It shares their memory, unless they are on a GPU."""
-        return to_host(self._array)
+        """The values as a NumPy array. It shares the memory of `data`, unless that is on a GPU."""
+        return to_host(self.data)
 
     def item(self) -> Argument:
         """The only element, as a Python number."""
-        return to_host(self._array).item()
+        return to_host(scopes.computed(self._array)).item()
 
     def _constant(self) -> AnyArray:
         if self._tracked and not self._is_freed and recording.get():
@@ -217,7 +226,7 @@ class Tensor(Expression):
                 "this would cut off the gradient of a tensor that requires one. Use the functions "
                 "of numbaops and numbaops.autograd, or detach(), numpy() or item() if that is meant"
             )
-        return self._array
+        return self.data
 
     def __array__(self, dtype: AnyArray = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self._constant(), dtype, copy=copy)
@@ -235,7 +244,7 @@ class Tensor(Expression):
         return self.item()
 
     def __bool__(self) -> bool:
-        return bool(to_host(self._array))
+        return bool(to_host(scopes.computed(self._array)))
 
     __iadd__, __isub__ = _in_place(operator.add), _in_place(operator.sub)
     __imul__, __itruediv__ = _in_place(operator.mul), _in_place(operator.truediv)
@@ -248,6 +257,15 @@ class Tensor(Expression):
         return f"Tensor({self._array!r}{', requires_grad=True' * self._tracked})"
 
 
+def snapshot(array: AnyArray) -> AnyArray:
+    """An array of the same kind and values, which no write to `array` can change."""
+    if array is None or isinstance(array, np.ndarray):
+        return snapshots.of(scopes.computed(array))
+    if torch_tensors.is_tensor(array) and array.is_cpu:
+        return torch_tensors.from_numpy(snapshots.of(torch_tensors.to_numpy(array)))
+    return backward.copy(array, spec_of(array).dtype) if is_on_gpu(array) else array
+
+
 def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: AnyArray) -> AnyArray:
     refuse_output(op.name, out)
     sources = sources_of(op, arrays) if recording.get() else None
@@ -258,8 +276,10 @@ def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: An
             data[position], wrap = array._array, array._of
             is_private = array._call is not None or array in enclosing.get()
         # The op runs on the copies too, since its result may be a view of one.
-        if sources and not is_private:
-            data[position] = snapshots.of(data[position])
+        if sources:
+            data[position] = scopes.adopted(
+                data[position] if is_private else snapshot(data[position])
+            )
     params = snapshots.of(params) if sources and params else params
     result = apply(op, data, params)
     call = Call(op, data, params, sources) if sources else None

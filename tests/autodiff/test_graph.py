@@ -187,6 +187,8 @@ def test_intermediates_are_freed():
     for _ in range(50):
         y = y + 1
     fed = np.zeros(100_000)
+    # Compiling takes memory too.
+    run(y, {x: fed})
     tracemalloc.start()
     try:
         assert run(y, {x: fed})[0] == 50

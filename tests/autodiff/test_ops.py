@@ -197,7 +197,7 @@ def test_kernels_can_compute_each_rule(dtype, monkeypatch):
     with np.errstate(invalid="ignore"):
         result = every_elementwise_rule(x, y) @ np.array([[1, inf], [2, 3]], dtype)
     result.backward(np.ones((2, 2)))
-    assert {derivatives.of_exponent, derivatives.of_choice, derivatives.restored} < seen
+    assert {derivatives.of_exponent, derivatives.of_choice, derivatives.with_nonfinite_terms} < seen
 
 
 def check_gpu_arithmetic_and_shaping(dtype):

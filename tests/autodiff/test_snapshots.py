@@ -96,3 +96,45 @@ def test_read_only_memory_is_not_copied(tmp_path):
     x.flags.writeable = False
     assert snapshots.of(x) is x
     assert snapshots.of(mapped) is mapped
+
+
+def test_a_recorded_result_is_read_only():
+    w = Tensor(np.ones(2), requires_grad=True)
+    doubled = w * 2
+    total = (doubled * doubled).sum()
+    for array in (doubled.data, doubled.numpy(), doubled.detach().data):
+        with pytest.raises(ValueError, match="read-only"):
+            array[:] = 0
+    total.backward()
+    assert_array_equal(w.grad, [8, 8])
+
+
+@pytest.mark.parametrize("size", [2, 40_000])
+def test_the_argument_of_grad_may_be_changed_by_the_function(size):
+    held = np.ones(size)
+
+    def function(w):
+        total = (w * w).sum()
+        held[:] = 0
+        return total
+
+    assert_array_equal(grad(function)(held), np.full(size, 2))
+
+
+def test_torch_tensors_are_copied():
+    torch = pytest.importorskip("torch")
+    w, x = Tensor(torch.ones(2), requires_grad=True), torch.full((2,), 3.0)
+    product = w * x
+    total = (product * product).sum()
+    x.numpy()[:] = w.data[:] = product.data[:] = 0
+    total.backward()
+    assert w.grad.tolist() == [18, 18]
+
+
+@pytest.mark.cuda
+def test_gpu_arrays_are_copied():
+    w, x = Tensor(nbo.to_device(np.ones(2)), requires_grad=True), nbo.to_device(np.full(2, 3.0))
+    total = (w * x).sum()
+    nbo.cumsum(nbo.to_device(np.zeros(2)), out=x)
+    total.backward()
+    assert nbo.to_host(w.grad).tolist() == [3, 3]

@@ -40,9 +40,9 @@ def test_numpys_spelling(name):
 def test_every_function_with_numpys_name_is_reached_by_it():
     for name in {*nbo.__all__} & {*np.__all__}:
         function = getattr(np, name)
-        assert (numpy_api.UFUNCS.get(function) or numpy_api.ours(function, (), {})) is getattr(
-            nbo, name
-        )
+        assert (
+            numpy_api.UFUNCS.get(function) or numpy_api.equivalent(function, (), {})
+        ) is getattr(nbo, name)
     assert_array_equal(grad(lambda x: np.sort(x)[0] + np.median(x))([3.0, 1, 2]), [0, 1, 1])
 
 
@@ -56,7 +56,7 @@ def test_every_reduction_is_a_method():
 @pytest.mark.parametrize(
     ("call", "name"),
     [
-        (np.linalg.norm, "numpy.linalg.norm is no op"),
+        (np.linalg.vector_norm, "numpy.linalg.vector_norm is no op"),
         (lambda x: np.vstack([np.ones(3), x]), "numpy.vstack is no op"),
         (lambda x: np.average(np.ones(3), weights=x), "numpy.average is no op"),
         (lambda x: np.array_equal(x, x), "numpy.array_equal is no op"),

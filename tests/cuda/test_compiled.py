@@ -439,3 +439,14 @@ def test_windows_and_fills(name, dtype, options):
 def test_flat_data(name, values, options):
     found = nbo.to_host(getattr(nbo, name)(nbo.to_device(values), **options))
     assert found.flat[-1] == (0 if name == "move_std" else values[0])
+
+
+def test_fused_expressions():
+    def function(a, b):
+        wave = np.where(a > 0.5, np.arctan2(a, b) * np.exp(-a * a), np.clip(b, 0.1, 0.6))
+        return wave, np.nanmean((a - b) ** 2, axis=0), ((a * 9).astype(np.int8) << 2) + 1
+
+    a, b = np.random.default_rng(0).random((2, 40, 12), np.float32)
+    found = nbo.fuse(function)(nbo.to_device(a), nbo.to_device(b[0]))
+    for result, expected in zip(found, function(a, b[0]), strict=True):
+        np.testing.assert_allclose(nbo.to_host(result), expected, 1e-6, strict=True)

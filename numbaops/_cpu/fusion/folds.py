@@ -6,20 +6,19 @@ for the stored array, and declines if the program's own arrays don't allow that.
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from numbaops._core import exact_rules, layout
-from numbaops._core.fold import OUT_OF_RANGE, Fold, State
+from numbaops._core.fold import OUT_OF_RANGE, Fold
+from numbaops._core.formulas import Formula
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes, Layout, Loop
+from numbaops._core.mapped_folds import Mapped
 from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
 from numbaops._core.programs import Producer, Program
-from numbaops._core.stages import Adaptor
-from numbaops._core.types import Value
 from numbaops._cpu import scans
 from numbaops._cpu.compile.intrinsics import CACHE_LINE
 from numbaops._cpu.fusion import emit
@@ -27,35 +26,6 @@ from numbaops._cpu.labels import reduce as labels
 from numbaops._cpu.reductions import reduce
 
 Arrays = Sequence[np.ndarray]
-
-
-@dataclass(frozen=True)
-class Mapped(Adaptor):
-    """`inner`, whose first input is replaced by a program's arrays and its environment."""
-
-    program: Program
-
-    def absorb(self, block: State, *operands: Value) -> State:
-        own = self.program.arrays + 1
-        return self.inner.absorb(block, emit.run(*operands[:own], self.program), *operands[own:])
-
-    def decided(self, state: State) -> Value:
-        # Elements that can't change the result can still cause a warning.
-        may_warn = any(exact_rules.may_warn(instruction) for instruction, _ in self.program.body)
-        return None if may_warn else self.inner.decided(state)
-
-    def for_constant_inputs(self, constant: tuple[bool, ...]) -> Fold:
-        others = constant[self.program.arrays + 1 :]
-        return replace(self, inner=self.inner.for_constant_inputs((False, *others)))
-
-    def for_increasing_index(self, greatest: int) -> Fold:
-        return replace(self, inner=self.inner.for_increasing_index(greatest))
-
-    def scaled_variants(self) -> tuple[Fold, ...]:
-        return self.inner.scaled_variants()
-
-    def self_scaling(self) -> Fold:
-        return replace(self, inner=overflow_safe(self.inner))
 
 
 @planner
@@ -72,7 +42,7 @@ def reduce_plan(
     call = (producer.result, *others), settings, axes, keepdims
     model, outputs = reduce.job_of(fold, *call)
     program, sources = producer.program, (*producer.inputs, emit.ENVIRONMENT)
-    job, _ = reduce.job_of(Mapped(fold, program), *call, sources=sources)
+    job, _ = reduce.job_of(_mapped(fold, program), *call, sources=sources)
     is_narrow = fold.commutes and reduce.is_narrow_table(model.loops)
     if _reduced(job.loops) == _reduced(model.loops) and (
         not is_narrow or reduce.is_narrow_table(job.loops)
@@ -108,7 +78,7 @@ def accumulate(
         return None
     if not is_exact and scans.segment_count(fold, groups, axes) > 1:
         return None
-    mapped, inputs = Mapped(fold, producer.program), _spread(producer, arrays)
+    mapped, inputs = _mapped(fold, producer.program), _spread(producer, arrays)
     if is_exact:
         return scans.accumulate(mapped, inputs, settings, axes, [out])
     flags = scans.in_one_piece(mapped, inputs, settings, axes, [out])
@@ -140,7 +110,12 @@ def results_by(
 ) -> tuple[Any, ...]:
     """A fold by label of the results for `arrays`, which end with the environment."""
     inputs = [*_spread(producer, arrays), *others]
-    return labels.results_by(Mapped(fold, producer.program), inputs, settings, axes, coded)
+    return labels.results_by(_mapped(fold, producer.program), inputs, settings, axes, coded)
+
+
+def _mapped(fold: Fold, program: Program) -> Mapped:
+    may_warn = any(exact_rules.may_warn(instruction) for instruction, _ in program.body)
+    return Mapped(fold, Formula(emit.run, program.result, (program,)), program.arrays + 1, may_warn)
 
 
 def _spread(producer: Producer, arrays: Arrays) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ _TO_HOST = {
     r"target (datalayout|triple).*": "",
     r"llvm\.nvvm\.": "replay.",
     r'call float asm +"cvt\.f32\.f16[^"]*", "=f,h"': "call float @replay.half",
-    r'@"__nv_(fabs|sqrt|exp|log|pow|floor|rint)(f?)"': r"@\1\2",
+    r'@"__nv_(fabs|sqrt|exp|log|pow|floor|rint|atan2)(f?)"': r"@\1\2",
     r'call (\w+) @"__nv_[fd]mul_rn"\(\w+ ([^,]+), \w+ ([^)]+)\)': r"fmul \1 \2, \3",
     # A callback can't return a pair, and only the first of each is used.
     r'(?:call|declare) \{i32, i1\} @"replay': lambda found: found[0].replace("{i32, i1}", "{i32}"),
