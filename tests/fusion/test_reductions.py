@@ -7,6 +7,7 @@ import pytest
 
 import numbaops as nbo
 from numbaops._cpu import scans
+from numbaops._cpu.fusion import slabs
 from tests.fusion.comparison import described, kernels, outcome
 
 pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("default_filters")]
@@ -35,12 +36,17 @@ def assert_as_plain(function, *args, is_fused=True):
         (values(200, 1, 16), values(10, 16), 2, True),
         (values(90, 30, 7), values(30, 1), 0, True),
         (values(20_000, 3), values(20_000, 3), 0, True),
-        # Here the temporary's loops can't be followed.
-        (values(20_000, 3), values(3), 0, False),
-        (values(90, 70)[:, 1:], values(90, 69), None, False),
+        # Here one kernel can't follow the temporary's loops, so it is made in slabs.
+        (values(200_003, 3), values(3), 0, True),
+        (values(900, 701)[:, 1:], values(900, 700), None, True),
+        (values(900, 700).T, values(900), None, True),
+        (values(300, 50, 40), values(40), (1, 2), True),
+        # A slab would be half of this one.
+        (values(2, 300, 700), values(700), None, False),
     ],
 )
-def test_sums_in_any_layout(first, second, axis, is_fused):
+def test_sums_in_any_layout(first, second, axis, is_fused, monkeypatch):
+    monkeypatch.setattr(slabs, "_BYTES_PER_THREAD", 1 << 12)
     assert_as_plain(lambda a, b: nbo.sum(a - b, axis), first, second, is_fused=is_fused)
 
 
@@ -66,6 +72,14 @@ def test_each_kind_of_consumer(function):
     assert_as_plain(function, a, b)
 
 
+@pytest.mark.parametrize("name", ["nanargmax", "nanmean"])
+def test_slabs_keep_positions_and_masks_in_step(name, monkeypatch):
+    monkeypatch.setattr(slabs, "_BYTES_PER_THREAD", 1 << 12)
+    options = {"where": values(1500, 700) > 0} if name == "nanmean" else {}
+    function = getattr(nbo, name)
+    assert_as_plain(lambda a, b: function(a - b, **options), values(1500, 700), values(700))
+
+
 def test_only_the_result_overflows():
     large = np.array([1e308, 1e308, -1e308, -1e308, 1.0] * 40)
     assert_as_plain(lambda a: nbo.mean(a - 1), large)
@@ -74,7 +88,7 @@ def test_only_the_result_overflows():
 
 def test_a_scan_in_segments_stores_its_input(monkeypatch):
     monkeypatch.setattr(scans, "_FEWEST_CUT", 0)
-    assert_as_plain(lambda a: nbo.cumsum(a - 1), values(70_000), is_fused=False)
+    assert_as_plain(lambda a: nbo.cumsum(a - 1), values(70_000, dtype=np.float32), is_fused=False)
 
 
 def test_numpys_spellings_are_ours():

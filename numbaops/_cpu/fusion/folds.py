@@ -4,6 +4,7 @@ A fold's bits depend on how its driver groups the elements. So each function her
 for the stored array, and declines if the program's own arrays don't allow that.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +22,7 @@ from numbaops._core.plans import planner
 from numbaops._core.programs import Producer, Program
 from numbaops._cpu import scans
 from numbaops._cpu.compile.intrinsics import CACHE_LINE
-from numbaops._cpu.fusion import emit
+from numbaops._cpu.fusion import emit, slabs
 from numbaops._cpu.labels import reduce as labels
 from numbaops._cpu.reductions import reduce
 
@@ -38,7 +39,10 @@ def reduce_plan(
     keepdims: bool,
     in_any_order: bool = False,
 ) -> reduce.Plan | None:
-    """As a plain plan, which takes the program's arrays and environment for its first input."""
+    """As a plain plan, which takes the program's arrays and environment for its first input.
+
+    With `in_any_order` it never declines, and its bits may then differ from the plain plan's.
+    """
     call = (producer.result, *others), settings, axes, keepdims
     model, outputs = reduce.job_of(fold, *call)
     program, sources = producer.program, (*producer.inputs, emit.ENVIRONMENT)
@@ -49,10 +53,16 @@ def reduce_plan(
     ):
         # More than two lines of each intermediate value would spill, but NumPy's loops need many.
         lanes = 64 if emit.borrowed(program) else max(2 * CACHE_LINE // program.widest, 16)
-        job = job._replace(model=model, most_lanes=lanes)
-    elif not (in_any_order or _is_exact(fold)):
-        return None
-    run = reduce.job_plan(job, outputs)
+        run = reduce.job_plan(job._replace(model=model, most_lanes=lanes), outputs)
+    elif _is_exact(fold):
+        run = reduce.job_plan(job, outputs)
+    else:
+        try:
+            run = _in_slabs(producer, model, outputs)
+        except slabs.TooLarge:
+            if not in_any_order:
+                return None
+            run = reduce.job_plan(job, outputs)
 
     def retry_if_out_of_range(*arrays: np.ndarray) -> tuple[Any, ...]:
         found = run(*arrays)
@@ -62,6 +72,12 @@ def reduce_plan(
         return found
 
     return retry_if_out_of_range if fold.scaled_variants() else run
+
+
+def _in_slabs(producer: Producer, model: reduce.Job, outputs: list[Any]) -> reduce.Plan:
+    launcher, own = functools.partial(slabs.launcher, producer.result), len(producer.inputs) + 1
+    run = reduce.job_plan(model._replace(launcher=launcher), outputs)
+    return lambda *arrays: run(slabs.Source(producer, arrays[:own]), *arrays[own:])
 
 
 def accumulate(

@@ -1,5 +1,6 @@
 """Folds on NumPy arrays of any layout: choosing a driver, and splitting long slices."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -22,6 +23,9 @@ from numbaops._cpu.threads import pool, workers
 Plan = Callable[..., tuple[Any, ...]]
 # The arguments of `np.ndarray` that allocate a result.
 _Output = tuple[Any, ...]
+# The range of the outermost loop to which a launch is limited, if any. It starts at the edge of a
+# box. The first input then starts there too, while the other operands are whole.
+_Span = tuple[int, int] | None
 
 # How many rows of a narrow table are read as one.
 _JOINED_ROWS = 64
@@ -143,6 +147,8 @@ class Job(NamedTuple):
     model: "Job | None" = None
     # The most slices that it should take side by side, if it has a model.
     most_lanes: int = 64
+    # If set, it takes the arguments of `words`, and gives what to call in place of one launch.
+    launcher: Callable[..., Callable[..., int]] | None = None
 
     @property
     def slices(self) -> int:
@@ -172,32 +178,36 @@ def staged(job: Job, outputs: list[_Output]) -> Plan:
     lane, extents = _choose(job)
     counts = zip(boxes.box_counts(job.loops, extents), job.loops, strict=True)
     parts = math.prod(count for count, loop in counts if loop.reduced)
-    launch, allocate = pool.launcher(), np.ndarray
+    launcher, allocate = job.launcher or _launcher, np.ndarray
 
     if parts > 1:
-        words = _words(job.partial(), job.fields, lane, extents)
+        launch = launcher(job.partial(), job.fields, lane, extents)
         fields, size = job.fields, parts * job.slices
         merge, inputs = staged(job.merging(parts), outputs), _count_arrays(job)
 
         def in_two_stages(*arrays: np.ndarray) -> tuple[Any, ...]:
             states = [allocate(size, dtype) for dtype in fields]
-            launch(words, *arrays[:inputs], *states)
+            launch(*arrays[:inputs], *states)
             return merge(*states, *arrays[inputs:])
 
         return in_two_stages
 
-    words = _words(job, [output[1] for output in outputs], lane, extents)
+    launch = launcher(job, [output[1] for output in outputs], lane, extents)
 
     def to_one(*arrays: np.ndarray) -> tuple[Any, ...]:
         result = allocate(*outputs[0])
-        return launch(words, *arrays, result), result
+        return launch(*arrays, result), result
 
     def to_several(*arrays: np.ndarray) -> tuple[Any, ...]:
         results = [allocate(*output) for output in outputs]
-        return launch(words, *arrays, *results), *results
+        return launch(*arrays, *results), *results
 
     # The usual case has its own closure because a tiny call is mostly this overhead.
     return to_one if len(outputs) == 1 else to_several
+
+
+def _launcher(*work: Any) -> Callable[..., int]:
+    return functools.partial(pool.launcher(), words(*work))
 
 
 def is_narrow_table(loops: list[Loop]) -> bool:
@@ -312,7 +322,9 @@ def widest_box(fold: Fold) -> int:
     return workers.ROOM_BYTES // max(state_bytes(fold.identity()), 4) // 64 * 64
 
 
-def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int]) -> np.ndarray:
+def words(
+    job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int], span: _Span = None
+) -> np.ndarray:
     """The header and the table of boxes for one launch."""
     # A block stays within one run of the first reduced loop that the driver takes.
     run = next((loop for loop in (job.loops[lane], *job.loops) if loop.reduced), None)
@@ -327,7 +339,7 @@ def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int])
         fold = fold.for_increasing_index(sum(spans) + sum(job.offsets[at : at + 1]))
     lanes = _lanes_of(job, fold, lane)
     size = math.prod(loop.length for loop in job.loops)
-    operands, chunks, table = boxed(job, outputs, lane, extents)
+    operands, chunks, table = boxed(job, outputs, lane, extents, span)
     if job.loops[lane].reduced:
         lone = job.slices == 1 and fold.commutes and fold.decided(fold.identity()) is not None
         header = pool.header(chunks, size, drivers.along, fold, operands, lanes, lone)
@@ -340,7 +352,7 @@ def _words(job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int])
 
 
 def boxed(
-    job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int]
+    job: Job, outputs: Sequence[np.dtype], lane: int, extents: list[int], span: _Span = None
 ) -> tuple[tuple[Accesses, ...], int, list[int]]:
     """The operands for `FoldSteps`, the number of boxes, and their table.
 
@@ -361,5 +373,10 @@ def boxed(
     read, written = len(kinds), -len(outputs)
     groups = accesses[:read], accesses[read:written], (), accesses[written:]
     offsets = [*offsets] + [0] * (len(accesses) - len(offsets))
+    if span:
+        (start, stop), skipped = span, span[0] // extents[-1]
+        offsets[1:] = [x + skipped * jump for x, jump in zip(offsets, jumps[-1], strict=True)][1:]
+        spread[-1] = spread[-1]._replace(length=stop - start)
+        counts = boxes.box_counts(spread, extents)
     table = boxes.table(spread, extents, lane, jumps, offsets, rows_of(job.fold))
     return groups, math.prod(counts), table
