@@ -1,7 +1,11 @@
 """Make programs that never name numbaops use it, by diverting NumPy's and xarray's large calls.
 
 It is for the whole process, and for those that it starts through `multiprocessing`, joblib or a
-local dask cluster. `python -m numbaops.accel` runs a script so.
+local dask cluster. `python -m numbaops.accel` runs a script so, and also reaches the script's own
+arithmetic and indexing.
+
+The folders `_numpy` and `_xarray` answer each library's calls, which `_patching` leads to the
+`_gates`. `_statements` rewrites the program's own code. `_switch` turns all of that on and off.
 """
 
 import contextlib as _contextlib
@@ -9,6 +13,7 @@ import operator as _operator
 from collections.abc import Iterator as _Iterator
 
 from numbaops.accel import _switch
+from numbaops.accel._statements import loading as _loading
 
 __all__ = ["enabled", "install", "uninstall"]
 
@@ -47,10 +52,15 @@ def enabled(min_size: int = _switch.MIN_SIZE) -> _Iterator[None]:
 
 
 def load_ipython_extension(shell: object) -> None:
-    """What `%load_ext numbaops.accel` calls."""
+    """What `%load_ext numbaops.accel` calls. Later cells have their statements rewritten."""
+    _switch.included = ()
     install()
+    _loading.restore_cells(shell)
+    _loading.rewrite_cells(shell)
 
 
 def unload_ipython_extension(shell: object) -> None:
     """What `%unload_ext numbaops.accel` calls."""
+    _switch.included = None
     uninstall()
+    _loading.restore_cells(shell)

@@ -5,7 +5,6 @@ import functools
 import importlib
 import inspect
 import sys
-import traceback
 from collections.abc import Callable, Iterator
 from types import FunctionType
 
@@ -16,46 +15,33 @@ from numbaops._core.dispatch import setting
 from numbaops._core.types import AnyArray, Argument
 from numbaops._cpu.compile import jit
 from numbaops.accel import _profile
-from numbaops.accel._gates import Declined, Target
-
-COMPILING = "its kernel was being compiled"
+from numbaops.accel._declining import COMPILING, Declined, is_programs_error
 
 # The kinds of error by which a bad call, or a library's changed internals, make themselves known.
 _REFUSALS = (
     *(ValueError, TypeError, LookupError, ArithmeticError),
     *(AttributeError, RuntimeError, Warning),
 )
-# The packages whose code an attempt runs.
-_LIBRARIES = {"numbaops", "numpy", "xarray", "pandas", "dask", "flox", *sys.stdlib_module_names}
-
-
-def answer(
-    target: Target, original: FunctionType, values: dict[str, Argument], *, is_exact: bool
-) -> object:
-    """The result of a diverted call. Raises `Declined`."""
-    with attempt(is_exact=is_exact), _profile.counted(target.label):
-        return _load(target.answer, original)(**values)
 
 
 @contextlib.contextmanager
-def attempt(*, is_exact: bool) -> Iterator[None]:
+def attempt(label: str, *, is_exact: bool) -> Iterator[None]:
     """Turn each refusal within the block into `Declined`.
 
     Args:
+        label: What `--profile` counts the block as.
         is_exact: Whether the library's answer is ours to the bit, so that it may stand in while a
             kernel is being compiled.
     """
     try:
-        with forbidden(), setting(jit.has_alternative, is_exact):
+        with forbidden(), setting(jit.has_alternative, is_exact), _profile.counted(label):
             yield
     except jit.NotCompiled:
         raise Declined(COMPILING) from None
     except FallbackError as cause:
         raise Declined(str(cause).split(", and")[0].partition(" has ")[2]) from None
     except _REFUSALS as error:
-        # The program's own code may have raised it, as a signal handler does during a call.
-        modules = (x.f_globals.get("__name__") for x, _ in traceback.walk_tb(error.__traceback__))
-        if any(str(name).partition(".")[0] not in _LIBRARIES for name in modules):
+        if is_programs_error(error):
             raise
         raise Declined(f"it raises {type(error).__name__}") from None
 
@@ -75,7 +61,8 @@ def raising_float_errors() -> np.errstate:
 
 
 @functools.cache
-def _load(path: str, original: FunctionType) -> Callable[..., object]:
+def load(path: str, original: FunctionType) -> Callable[..., object]:
+    """The function that answers for `original`, given as "module:name" within this package."""
     module, name = path.split(":")
     function = getattr(importlib.import_module(f"{__package__}.{module}"), name)
     wants_original = "original" in inspect.signature(function).parameters

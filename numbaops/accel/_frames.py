@@ -1,14 +1,23 @@
-"""Stand-in stack frames, so that a warning is blamed on the line that it would be without us."""
+"""Whose code a stack frame runs, and stand-in frames for warnings to be blamed on."""
 
 import functools
+import os
 from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
 
+_STANDARD_LIBRARY = os.path.dirname(functools.__file__) + os.sep
 # A lambda lies on a single line, so renumbering its first line renumbers the call in it.
 _CALL = (lambda function: function()).__code__
+
+
+@functools.cache
+def is_programs(path: str) -> bool:
+    """Whether a source file is outside the standard library and the installed packages."""
+    is_installed = {"site-packages", "dist-packages"} & {*path.split(os.sep)}
+    return not (is_installed or path.startswith((_STANDARD_LIBRARY, "<")) or path == "sys")
 
 
 def called_from(

@@ -5,24 +5,16 @@ Nothing here imports the kernels. `_attempts` does, when the first large call ge
 
 import sys
 from collections.abc import Callable, Mapping
-from types import FrameType, FunctionType
+from types import FunctionType
 from typing import NamedTuple
 
 from numbaops._core.types import Argument
 from numbaops.accel import _patching, _profile
+from numbaops.accel._declining import TOO_LITTLE_WORK, Declined, is_called_by_us, is_worth_loading
 from numbaops.accel._patching import Unexpected
 
-SMALL = "under min_size"
-TOO_LITTLE_WORK = "too little work so far to repay loading the kernels"
-
-# Importing the kernels takes about as long as so many elementwise passes over `min_size` elements.
-_PASSES_TO_LOAD = 1000
-
-_work_seen = 0.0
-
-
-class Declined(Exception):
-    """Says why a call stays with its own library."""
+# Each of these is called when a gate meets a large array.
+listeners: set[Callable[[], None]] = set()
 
 
 class Target(NamedTuple):
@@ -42,6 +34,8 @@ class Target(NamedTuple):
     # From the arguments to the library's work, in elements of an elementwise pass, if our answer
     # is the library's to the bit. Such a call waits neither for imports nor for the compiler.
     exact_work: Callable[[Mapping[str, Argument]], float | None] = lambda values: None
+    # Whether `--no-arithmetic` leaves it alone.
+    is_arithmetic: bool = False
 
 
 class Gate:
@@ -53,12 +47,17 @@ class Gate:
         self.subject = target.subject or self.names[0]
         if not set(self.subject.strip("()").split(", ")) <= set(self.names):
             raise Unexpected(f"it has no parameter {self.subject}")
-        self.screen = target.screen if _profile.active is None else self._screen_and_count
+        self.type_of, self.array_type = type, sys.modules["numpy"].ndarray
+        self.screen = target.screen
+        if _profile.active:
+            self.array_type, self.screen = None, self._screen_and_count
 
     def __call__(self, *values: Argument) -> object:
         caller = sys._getframe(1).f_back
         if is_called_by_us(caller):
             return self
+        for listener in listeners:
+            listener()
         named = dict(zip(self.names, values, strict=True))
         work = self.target.exact_work(named)
         try:
@@ -66,7 +65,8 @@ class Gate:
                 raise Declined(TOO_LITTLE_WORK)
             from numbaops.accel import _attempts
 
-            return _attempts.answer(self.target, self.function, named, is_exact=work is not None)
+            with _attempts.attempt(self.target.label, is_exact=work is not None):
+                return _attempts.load(self.target.answer, self.function)(**named)
         except Declined as reason:
             _profile.declined(self.target.label, str(reason), caller)
             return self
@@ -76,20 +76,3 @@ class Gate:
         if reason and not is_called_by_us(caller):
             _profile.declined(self.target.label, reason, caller)
         return reason
-
-
-def is_worth_loading(work: float, min_size: int) -> bool:
-    """Count work that a library could do as well, and tell whether the total repays our imports."""
-    global _work_seen
-    _work_seen += work
-    return _work_seen >= _PASSES_TO_LOAD * min_size or "numbaops.accel._attempts" in sys.modules
-
-
-def is_called_by_us(frame: FrameType | None) -> bool:
-    """Whether the call comes, however indirectly, from our own code or from Numba's compiler."""
-    while frame:
-        package, _, rest = str(frame.f_globals.get("__name__")).partition(".")
-        if package == "numba" or (package == "numbaops" and rest != "accel._runner"):
-            return True
-        frame = frame.f_back
-    return False

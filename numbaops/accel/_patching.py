@@ -9,16 +9,22 @@ import __future__
 import ast
 import functools
 import linecache
+from collections.abc import Callable
 from inspect import CO_NESTED, CO_VARARGS, CO_VARKEYWORDS
-from types import CodeType
+from types import CodeType, FunctionType
 
 _PLACEHOLDER = "the gate of numbaops.accel"
+# The first test lets a small plain array pass without a call of any Python function.
 _PROLOGUE = f"""
 _accel_gate = {_PLACEHOLDER!r}
-if not _accel_gate.screen({{}}, _accel_gate.min_size):
-    if (_accel_result := _accel_gate({{}})) is not _accel_gate:
-        return _accel_result
+if _accel_gate.type_of({{0}}) is not _accel_gate.array_type or {{0}}.size >= _accel_gate.min_size:
+    if not _accel_gate.screen({{0}}, _accel_gate.min_size):
+        if (_accel_result := _accel_gate({{1}})) is not _accel_gate:
+            return _accel_result
 """
+
+# The own code of each function that is diverted.
+originals: dict[FunctionType, CodeType] = {}
 
 
 class Unexpected(Exception):
@@ -41,25 +47,39 @@ def with_gate(code: CodeType, subject: str, gate: object) -> CodeType:
 
 @functools.cache
 def _with_prologue(code: CodeType, subject: str) -> CodeType:
-    definition = _parse(code)
-    prologue = ast.parse(_PROLOGUE.format(subject, ", ".join(parameters(code))))
-    place = {"lineno": definition.lineno, "end_lineno": definition.lineno}
-    for node in ast.walk(prologue):
-        vars(node).update(place, col_offset=0, end_col_offset=0)
-    start = ast.get_docstring(definition, clean=False) is not None
-    definition.body[start:start] = prologue.body
+    def insert(definition: ast.FunctionDef) -> ast.FunctionDef:
+        prologue = ast.parse(_PROLOGUE.format(subject, ", ".join(parameters(code))))
+        place = {"lineno": definition.lineno, "end_lineno": definition.lineno}
+        for node in ast.walk(prologue):
+            vars(node).update(place, col_offset=0, end_col_offset=0)
+        start = ast.get_docstring(definition, clean=False) is not None
+        definition.body[start:start] = prologue.body
+        return definition
+
+    return recompile(code, insert)
+
+
+def recompile(code: CodeType, change: Callable[[ast.FunctionDef], ast.FunctionDef]) -> CodeType:
+    """A function's code, compiled again with additions to its syntax tree. Raises `Unexpected`."""
     # An enclosing function supplies the variables that it closes over.
     module = ast.parse(f"def enclosing({', '.join(code.co_freevars)}): pass")
-    vars(module.body[0])["body"] = [definition]
+    vars(module.body[0])["body"] = [change(_parse(code))]
     flags = code.co_flags & __future__.annotations.compiler_flag
     (enclosing,) = _nested(compile(module, code.co_filename, "exec", flags, dont_inherit=True))
     patched = _nested(enclosing)[-1]
     if not _covers(patched, code):
         raise Unexpected("its code isn't that of its source file")
-    # The functions inside it keep their own code, and with that their qualified names.
-    inner = iter(_nested(code))
+    return _named_as(patched, code)
+
+
+def _named_as(patched: CodeType, code: CodeType) -> CodeType:
+    """The code, and that inside it, as if it had been compiled in the original's place."""
+    inner = {(x.co_name, x.co_firstlineno): x for x in _nested(code)}
     return patched.replace(
-        co_consts=tuple(next(inner) if type(x) is CodeType else x for x in patched.co_consts),
+        co_consts=tuple(
+            _named_as(x, inner[x.co_name, x.co_firstlineno]) if type(x) is CodeType else x
+            for x in patched.co_consts
+        ),
         co_qualname=code.co_qualname,
         co_flags=patched.co_flags & ~CO_NESTED | code.co_flags,
     )
@@ -99,5 +119,8 @@ def _covers(patched: CodeType, code: CodeType) -> bool:
         lines = [("line", line) for _, _, line in code.co_lines() if line]
         return {*code.co_names, *code.co_varnames, *constants, *lines}
 
+    def places(code: CodeType) -> set[object]:
+        return {(x.co_name, x.co_firstlineno) for x in _nested(code)}
+
     is_alike = parameters(patched) == parameters(code) and facts(code) <= facts(patched)
-    return is_alike and len(_nested(patched)) == len(_nested(code))
+    return is_alike and places(patched) == places(code)

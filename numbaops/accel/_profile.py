@@ -1,41 +1,89 @@
-"""The tally of `--profile`."""
+"""`--profile`: where the time went, and why what stayed out of our reach did.
+
+A thread samples the stack of the main thread. Gates and sites add their reasons for declining.
+"""
 
 import collections
 import contextlib
+import linecache
+import os
+import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from types import FrameType
 
+from numbaops.accel import _advice, _frames
+
+# The label of all the program's own statements.
+STATEMENTS = "arithmetic and indexing"
+
+_SECONDS_BETWEEN_SAMPLES = 0.002
+# The most rows in each table, and the least share of the time for a line to be listed.
+_MOST_ROWS, _LEAST_SHARE = 10, 0.01
+
+# A file and a line of the program.
+_Line = tuple[str, int]
+
 
 class Profile:
-    """What came to us and what stayed, by function."""
+    """The calls that came to us and those that stayed, and the samples of the main thread."""
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
+        self.lock, self.start = threading.Lock(), time.perf_counter()
         self.calls: collections.Counter[str] = collections.Counter()
         self.seconds: dict[str, float] = collections.defaultdict(float)
-        self.compiling: dict[str, float] = collections.defaultdict(float)
+        self.compiling = self.in_numbaops = 0.0
         self.reasons: dict[str, collections.Counter[str]] = collections.defaultdict(
             collections.Counter
         )
+        # For each line: the last function or statement that was declined there, and the reason.
+        self.declined_at: dict[_Line, tuple[str, str]] = {}
+        # The seconds that were sampled outside numbaops, by line and by the library call on it.
+        self.elsewhere: dict[tuple[_Line, str], float] = collections.defaultdict(float)
+
+    def start_sampling(self) -> None:
+        """Sample the calling thread until the process ends."""
+        arguments = (threading.get_ident(),)
+        threading.Thread(None, self._sample, "numbaops-profile", arguments, daemon=True).start()
+
+    def _sample(self, thread: int) -> None:
+        last = time.perf_counter()
+        while True:
+            time.sleep(_SECONDS_BETWEEN_SAMPLES)
+            # C code may hold the GIL for long, so a sample stands for all the time since the last.
+            last, seconds = (now := time.perf_counter()), now - last
+            line, modules, call = _locate(sys._current_frames().get(thread))
+            with self.lock:
+                if "numbaops" in modules:
+                    self.in_numbaops += seconds
+                elif line:
+                    self.elsewhere[line, call] += seconds
 
     def report(self, left_alone: Mapping[str, str]) -> str:
-        """A table, with the functions that took us longest first."""
-        labels = sorted({*self.calls, *self.reasons}, key=lambda x: (-self.seconds[x], x))
-        rows = [("function", "ours", "seconds", "compiling", "stayed", "because")]
-        for label in labels:
-            reasons = self.reasons[label]
-            why = ", ".join(f"{reason} ({count})" for reason, count in reasons.most_common())
-            times = f"{self.seconds[label]:.3f}", f"{self.compiling[label]:.3f}"
-            rows.append((label, str(self.calls[label]), *times, str(reasons.total()), why))
-        width = max(len(row[0]) for row in rows)
-        lines = [
-            f"{label:{width}}{''.join(f'{cell:>11}' for cell in cells)}  {why}".rstrip()
-            for label, *cells, why in rows
-        ]
-        lines.append(f"Compiling and loading kernels took {sum(self.compiling.values()):.2f} s.")
-        return "\n".join([*lines, *[f"Left alone: {x}, as {y}" for x, y in left_alone.items()]])
+        """The totals, what we answered, and the costliest lines that stayed."""
+        with self.lock:
+            wall = time.perf_counter() - self.start
+            ours = min(self.in_numbaops, wall)
+            share = f"{ours:.2f} s ({ours / wall:.0%})"
+            text = [
+                f"The program took {wall:.2f} s, {share} of it in numbaops.",
+                f"That includes {self.compiling:.2f} s of compiling and loading kernels.",
+            ]
+            if self.calls:
+                text += ["", "Answered by numbaops:"]
+            for label in sorted(self.calls, key=lambda x: -self.seconds[x])[:_MOST_ROWS]:
+                text.append(f"{self.seconds[label]:8.2f} s  {label}, {self.calls[label]} times")
+            rows = sorted(self.elsewhere.items(), key=lambda row: -row[1])[:_MOST_ROWS]
+            if rows := [row for row in rows if row[1] >= _LEAST_SHARE * wall]:
+                text += ["", "The costliest lines that stayed out of its reach:"]
+            for (line, call), seconds in rows:
+                source = linecache.getline(*line).strip()
+                place = f"{os.path.basename(line[0])}:{line[1]}"
+                text.append(f"{seconds:8.2f} s {seconds / wall:4.0%}  {place}  {source[:70]}")
+                advice = _advice.explain(call, source, self.declined_at.get(line))
+                text += [" " * 17 + sentence for sentence in advice]
+        return "\n".join([*text, *[f"Left alone: {x}, as {y}" for x, y in left_alone.items()]])
 
 
 active: Profile | None = None
@@ -50,17 +98,40 @@ def counted(label: str) -> Iterator[None]:
     from numbaops._cpu.compile import jit
 
     start, compiled = time.perf_counter(), jit.seconds_spent()
-    yield
-    seconds, compiling = time.perf_counter() - start, jit.seconds_spent() - compiled
+    try:
+        yield
+    finally:
+        compiling = jit.seconds_spent() - compiled
+        with profile.lock:
+            profile.compiling += compiling
     with profile.lock:
         profile.calls[label] += 1
-        profile.seconds[label] += seconds - compiling
-        profile.compiling[label] += compiling
+        profile.seconds[label] += time.perf_counter() - start - compiling
 
 
 def declined(label: str, reason: str, caller: FrameType | None) -> None:
     """Count a call that stayed, unless it is only a step of another of NumPy's."""
-    is_step = caller and str(caller.f_globals.get("__name__")).startswith("numpy.")
-    if (profile := active) and not is_step:
+    if (profile := active) is None:
+        return
+    if not (caller and str(caller.f_globals.get("__name__")).startswith("numpy.")):
+        line = _locate(caller)[0]
         with profile.lock:
             profile.reasons[label][reason] += 1
+            if line:
+                profile.declined_at[line] = label, reason
+
+
+def _locate(frame: FrameType | None) -> tuple[_Line | None, set[str], str]:
+    """The program's innermost line, the packages that it is in, and the function that it called."""
+    packages: set[str] = set()
+    call = ""
+    while frame:
+        module, code = str(frame.f_globals.get("__name__")), frame.f_code
+        package = module.partition(".")[0]
+        if package != "numbaops" and _frames.is_programs(code.co_filename):
+            return (code.co_filename, frame.f_lineno or code.co_firstlineno), packages, call
+        # Another library's import runs inside our watch for it.
+        if not module.endswith(("._core.imports", ".accel._runner")):
+            packages.add(package)
+        call, frame = f"{module}.{code.co_qualname}", frame.f_back
+    return None, packages, call

@@ -11,6 +11,7 @@ import types
 from collections.abc import Callable
 
 from numbaops.accel import _frames, _profile, _switch
+from numbaops.accel._statements import loading
 
 # A warning whose `stacklevel` reaches past the bottom of the stack is blamed on this place.
 _STACK_BOTTOM = ("<sys>", 0) if sys.version_info >= (3, 13) else ("sys", 1)
@@ -23,6 +24,7 @@ def _options() -> types.SimpleNamespace:
     options = types.SimpleNamespace(
         min_size=_switch.MIN_SIZE, profile=False, is_module=False, program=sys.argv[1:]
     )
+    options.include, options.no_arithmetic = [], False
     # The usual command has no options, and needn't wait for the parser to be imported.
     if options.program and os.path.exists(options.program[0]):
         return options
@@ -30,7 +32,7 @@ def _options() -> types.SimpleNamespace:
 
     parser = argparse.ArgumentParser(
         "python -m numbaops.accel",
-        usage="%(prog)s [--min-size N] [--profile] (script | -m module) [argument ...]",
+        usage="%(prog)s [option ...] (script | -m module) [argument ...]",
         description="Run a Python program with its large NumPy and xarray calls on numbaops.",
         allow_abbrev=False,
     )
@@ -42,7 +44,16 @@ def _options() -> types.SimpleNamespace:
         help="the fewest elements of an input that numbaops takes (default: %(default)s)",
     )
     parser.add_argument(
-        "--profile", action="store_true", help="at the end, print which calls it took, to stderr"
+        "--profile", action="store_true", help="at the end, print where the time went"
+    )
+    parser.add_argument(
+        "--include",
+        action="append",
+        metavar="PACKAGE",
+        help="also reach the arithmetic and indexing of this installed package (may be repeated)",
+    )
+    parser.add_argument(
+        "--no-arithmetic", action="store_true", help="leave arithmetic and indexing to NumPy"
     )
     parser.add_argument("-m", dest="is_module", action="store_true", help="run a module")
     parser.add_argument("program", nargs=argparse.REMAINDER, help="the program and its arguments")
@@ -51,6 +62,10 @@ def _options() -> types.SimpleNamespace:
         parser.error("give a script, or -m and a module")
     if options.min_size < 0:
         parser.error("--min-size must not be negative")
+    if options.include and options.no_arithmetic:
+        parser.error("--include has no effect with --no-arithmetic: drop one of them")
+    if not all(part.isidentifier() for name in options.include for part in name.split(".")):
+        parser.error("--include takes one name, as in an import statement, such as sklearn")
     if not (options.is_module or os.path.exists(options.program[0])):
         parser.error(f"can't open {options.program[0]!r}: there is no such file")
     return options
@@ -61,7 +76,9 @@ def main() -> None:
     options = _options()
     if options.profile:
         profile = _profile.active = _profile.Profile()
+        profile.start_sampling()
         atexit.register(lambda: print(profile.report(_switch.left_alone), file=sys.stderr))
+    _switch.included = None if options.no_arithmetic else tuple(options.include)
     _switch.turn(options.min_size)
     try:
         run = _prepared(options.program, options.is_module)
@@ -80,6 +97,8 @@ def _prepared(program: list[str], is_module: bool) -> Callable[[], object]:
     """Set up the interpreter for the program, and return the function that runs it."""
     # Unlike `runpy.run_path`, this stays `__main__` for the program's threads and exit handlers.
     module = sys.modules["__main__"] = types.ModuleType("__main__")
+    if sys.version_info < (3, 14):
+        module.__annotations__ = {}
     vars(module)["__builtins__"], sys.argv[:] = builtins, program
     run_module = vars(runpy)["_run_module_as_main"]
     if is_module:
@@ -93,5 +112,7 @@ def _prepared(program: list[str], is_module: bool) -> Callable[[], object]:
         return functools.partial(run_module, "__main__", False)
     loader = importlib.machinery.SourceFileLoader("__main__", path)
     vars(module).update(__file__=path, __loader__=loader, __cached__=None)
-    code = compile(loader.get_data(path), path, "exec", dont_inherit=True)
+    code = compile(source := loader.get_data(path), path, "exec", dont_inherit=True)
+    if _switch.included is not None:
+        code = loading.rewritten_script(code, source)
     return functools.partial(exec, code, vars(module))

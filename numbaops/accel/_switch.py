@@ -7,12 +7,13 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable
-from types import CodeType, FunctionType
+from types import FunctionType
 
 from numbaops._core.imports import ImportWatch
-from numbaops.accel import _patching
+from numbaops.accel import _gates, _patching
 from numbaops.accel._gates import Gate, Target
 from numbaops.accel._patching import Unexpected
+from numbaops.accel._statements import loading, sites
 
 # From about here on, most common calls are level or quicker with us, the gate included.
 MIN_SIZE = 100_000
@@ -23,13 +24,16 @@ LIBRARIES = {
     "xarray": "_xarray",
 }
 
+_CLOUDPICKLES = ("cloudpickle.cloudpickle", "joblib.externals.cloudpickle.cloudpickle")
+
 # None while the accelerator is off.
 min_size: int | None = None
+# The installed packages that are rewritten besides the program, or None if nothing is.
+included: tuple[str, ...] | None = None
 # The reason for each function that was found other than expected.
 left_alone: dict[str, str] = {}
 
-_originals: dict[FunctionType, CodeType] = {}
-_watches: list[ImportWatch] = []
+_watches: list[object] = []
 _lock = threading.RLock()
 
 
@@ -37,15 +41,21 @@ def turn(size: int | None) -> None:
     """Turn the accelerator on with this `min_size`, or off."""
     global min_size
     with _lock:
-        while _originals:
-            function, code = _originals.popitem()
+        while _patching.originals:
+            function, code = _patching.originals.popitem()
             function.__code__ = code
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in _watches]
         _watches.clear()
-        min_size = size
+        min_size, sites.min_size = size, None
         if size is None:
             return _pass_to_workers()
         _when_imported("multiprocessing.process", _pass_to_workers)
+        if included is not None:
+            finder = loading.Finder(included)
+            finder.install()
+            _watches.append(finder)
+            _when_imported("numpy", functools.partial(setattr, sites, "min_size", size))
+            _gates.listeners.add(sites.retry_all)
         for library, folder in LIBRARIES.items():
             _when_imported(library, functools.partial(_divert_library, folder))
 
@@ -60,6 +70,7 @@ def _when_imported(module: str, then: Callable[[], None]) -> None:
 def _divert_library(folder: str) -> None:
     """A library may import some of its modules only on first use, so each is awaited."""
     targets = importlib.import_module(f"{__package__}.{folder}").TARGETS
+    targets = [target for target in targets if included is not None or not target.is_arithmetic]
     for module in dict.fromkeys(target.module for target in targets):
         own = [target for target in targets if target.module == module]
         _when_imported(module, functools.partial(_divert, own))
@@ -70,10 +81,10 @@ def _divert(targets: list[Target]) -> None:
         try:
             with _lock:
                 function = _locate(target)
-                if min_size is not None and function not in _originals:
+                if min_size is not None and function not in _patching.originals:
                     gate = Gate(target, function, min_size)
                     code = _patching.with_gate(function.__code__, gate.subject, gate)
-                    _originals[function], function.__code__ = function.__code__, code
+                    _patching.originals[function], function.__code__ = function.__code__, code
         except Unexpected as cause:
             if target.label not in left_alone:
                 left_alone[target.label] = str(cause)
@@ -101,9 +112,17 @@ class _Inheritance:
     """Sets the accelerator, in the process that unpickles it, as it is in this one."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return (int, ()) if min_size is None else (_inherit, (min_size,))
+        return (int, ()) if min_size is None else (_inherit, (min_size, included))
 
 
-def _inherit(size: int) -> _Inheritance:
+def _inherit(size: int, packages: tuple[str, ...] | None) -> _Inheritance:
+    """By now a worker has run the parent's script. Its tasks may also come pickled by value."""
+    global included
+    included = packages
     turn(size)
+    if packages is not None:
+        finder = loading.Finder(packages)
+        finder.adopt_existing()
+        for module in _CLOUDPICKLES:
+            _when_imported(module, functools.partial(finder.adopt_unpickled, module))
     return _Inheritance()

@@ -10,19 +10,12 @@ import pytest
 from numpy import inf, nan
 
 from numbaops import accel
-from numbaops.accel import _profile
 from numbaops.accel._numpy import FUNCTIONS, Bits, calls, ties
 from tests.accel.test_numpy import ARGUMENTS, X, python
 
 pytestmark = pytest.mark.draft_kernels
 
 RNG = np.random.default_rng(0)
-
-
-@pytest.fixture
-def profile(monkeypatch):
-    monkeypatch.setattr(_profile, "active", _profile.Profile())
-    return _profile.active
 
 
 @pytest.fixture

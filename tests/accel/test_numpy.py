@@ -5,7 +5,6 @@ import os
 import pickle
 import subprocess
 import sys
-import textwrap
 import traceback
 import warnings
 
@@ -21,7 +20,7 @@ from numbaops._calls import rehearsal
 from numbaops._core import plans
 from numbaops._core.imports import ImportWatch
 from numbaops._cpu.compile import jit
-from numbaops.accel import _attempts, _numpy, _profile, _switch
+from numbaops.accel import _declining, _numpy, _switch
 from tests.support.op_table import BF16, sample
 from tests.support.processes import PACKAGE, run
 
@@ -43,17 +42,13 @@ ARGUMENTS = {
 }
 
 
-@pytest.fixture
-def profile(monkeypatch):
-    monkeypatch.setattr(_profile, "active", _profile.Profile())
-    return _profile.active
-
-
 def is_on():
     return eval(IS_ON)
 
 
-@pytest.mark.parametrize("label", [target.label for target in _numpy.TARGETS])
+@pytest.mark.parametrize(
+    "label", [target.label for target in _numpy.TARGETS if not target.is_arithmetic]
+)
 def test_each_target_comes_to_us_and_gives_numpys_answer(label, profile, threads):
     threads(2)
     owner, name = label.split(".")
@@ -91,10 +86,10 @@ def test_switching_and_sizes():
             assert not is_on()
         assert is_on()
     assert not is_on()
-    accel.load_ipython_extension(None)
+    accel.install()
     accel.install(TENTHS.size)
     assert is_on()
-    accel.unload_ipython_extension(None)
+    accel.uninstall()
     assert not is_on()
     with pytest.raises(ValueError, match="min_size must not be negative"):
         accel.install(-1)
@@ -237,7 +232,7 @@ def test_numpy_stands_in_for_exact_answers_while_kernels_compile(monkeypatch, pr
         with pytest.raises(AssertionError):
             x.mean()
     assert posted == [["cumsum"], ["max"]]
-    assert list(profile.reasons["np.cumsum"]) == [_attempts.COMPILING]
+    assert list(profile.reasons["np.cumsum"]) == [_declining.COMPILING]
 
 
 def test_a_list_of_arrays_as_the_data(profile):
@@ -285,22 +280,3 @@ atexit.register(lambda: print("atexit" in vars(sys.modules["__main__"])))
         alone.stdout,
         alone.stderr,
     )
-
-
-def test_children_inherit_it_and_the_profile_tells(tmp_path):
-    (tmp_path / "job.py").write_text(
-        textwrap.dedent(f"""
-        import multiprocessing, numpy as np
-        def is_on(*unused):
-            return bool({IS_ON})
-        if __name__ == "__main__":
-            print(is_on(), np.median(np.ones(9)))
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                print(pool.apply(is_on))
-        """)
-    )
-    done = python(tmp_path, "-m", "numbaops.accel", "--profile", "--min-size", "10", "job.py")
-    assert done.stdout.split() == ["True", "1.0", "True"]
-    rows = {line.split()[0]: line.split()[1:] for line in done.stderr.splitlines()}
-    assert rows["ndarray.sum"][::3] == ["1", "0"]
-    assert rows["np.median"] == ["0", "0.000", "0.000", "1", "under", "min_size", "(1)"]

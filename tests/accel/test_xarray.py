@@ -286,7 +286,7 @@ def test_a_worker_that_imports_our_task_before_xarray_is_accelerated():
 from numbaops import accel
 accel.install()
 import numbaops.accel._xarray.linear_fit, xarray
-assert xarray.core.duck_array_ops.count in accel._switch._originals
+assert xarray.core.duck_array_ops.count in accel._patching.originals
 """
     subprocess.run([sys.executable, "-Werror::RuntimeWarning", "-c", script], check=True)
 

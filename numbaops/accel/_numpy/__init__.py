@@ -18,7 +18,8 @@ import numpy as np
 from numpy import memmap, ndarray
 
 from numbaops._core.types import Argument
-from numbaops.accel._gates import SMALL, Target
+from numbaops.accel._declining import SMALL
+from numbaops.accel._gates import Target
 
 
 class Bits(enum.Enum):
@@ -67,6 +68,8 @@ FUNCTIONS = {
 METHODS = {"min": "_amin", "max": "_amax"} | {
     name: f"_{name}" for name in ("sum", "prod", "mean", "var", "std", "any", "all")
 }
+# About how many elementwise passes `isclose`, `nan_to_num` and the like take.
+_ARITHMETIC_PASSES = 10
 
 
 def own_name(name: str) -> str:
@@ -106,7 +109,18 @@ def _target(label: str, module: str, path: str) -> Target:
     return Target(label, module, path, "_numpy.calls:answer", subject, screen, work)
 
 
+def _arithmetic(path: str, answer: str = "_statements.numpy_functions:rewrite") -> Target:
+    place = "numpy", f"{path}._implementation"
+    return Target(f"np.{path}", *place, answer, "", screen, _arithmetic_work, is_arithmetic=True)
+
+
+def _arithmetic_work(values: Mapping[str, Argument]) -> float:
+    return _ARITHMETIC_PASSES * getattr(next(iter(values.values())), "size", 0)
+
+
 TARGETS = [
+    *map(_arithmetic, ("cov", "corrcoef", "average", "diff", "isclose", "linalg.norm")),
+    _arithmetic("nan_to_num", "_statements.numpy_functions:nan_to_num"),
     *[
         _target(f"np.{x}", np.__name__, f"{x}._implementation")
         for x in (*FUNCTIONS, "amin", "amax")

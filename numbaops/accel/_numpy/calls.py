@@ -16,14 +16,14 @@ from numbaops._core import dtypes
 from numbaops._core.types import AnyArray, Argument, Params
 from numbaops._cpu.compile.jit import NotCompiled
 from numbaops.accel._attempts import public_function, raising_float_errors
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 from numbaops.accel._numpy import FUNCTIONS, guards, miniatures, own_name
 
 # NumPy reads anything but these, arrays and lists otherwise than we do, or hands it on.
 _PLAIN = (type(None), type(NO_VALUE), int, float, complex, str, type, np.generic, np.dtype)
 # NumPy converts a list for these with `asarray`, which rounds integers that we would keep exact.
-_CONVERTED = ("a", "ar", "element", "v", "x", "y", "test_elements", "sorter", "q")
-_CONVERTED += ("weights", "where", "mean")
+_CONVERTED = {"a", "ar", "element", "v", "x", "y", "test_elements", "sorter", "q"}
+_CONVERTED |= {"weights", "where", "mean"}
 # With any of these, NumPy may change its input, trust a false promise, warn or raise.
 _LEFT_TO_NUMPY = ("overwrite_input", "assume_unique", "interpolation", "shape")
 # These warn once for each slice that is all NaN, where the others warn once for the call.

@@ -12,7 +12,7 @@ from numbaops._core.types import AnyArray, Params
 from numbaops._cpu.threads import pool
 from numbaops.accel import _value_checks
 from numbaops.accel._attempts import public_function
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 from numbaops.accel._numpy import ties
 
 # Checking that a table is sorted costs about as much as one search for every so many entries.

@@ -5,8 +5,10 @@ correct answers are the same. NumPy's own routine takes the others, with the sli
 among threads.
 """
 
+import contextvars
 import itertools
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,7 +17,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numbaops._core.types import Params
 from numbaops._cpu.threads import pool
 from numbaops.accel._attempts import public_function
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 
 # Starting a thread takes about a fifth as long as partitioning so many elements.
 _ELEMENTS_PER_THREAD = 1 << 17
@@ -34,9 +36,6 @@ def on_threads(name: str, given: Params) -> np.ndarray:
     a, axis = np.asarray(options.pop("a")), options.pop("axis", -1)
     if axis is None or a.size == a.shape[axis := normalize_axis_index(axis, a.ndim)]:
         raise Declined("NumPy's order, in a single slice")
-    threads = min(pool.width(), a.size // _ELEMENTS_PER_THREAD)
-    if threads < 2 or _busy.locked():
-        raise Declined("NumPy's order, on a single thread")
     method, is_indirect = getattr(np.ndarray, name), name.startswith("arg")
     result = np.empty(a.shape, np.intp) if is_indirect else np.empty_like(a)
 
@@ -47,9 +46,19 @@ def on_threads(name: str, given: Params) -> np.ndarray:
             result[block] = a[block]
             method(result[block], axis=axis, **options)
 
-    with _busy, ThreadPoolExecutor(threads) as executor:
-        list(executor.map(work, _blocks(a, axis, a.size // _ELEMENTS_PER_BLOCK)))
+    share_out(work, a, axis)
     return result
+
+
+def share_out(work: Callable[[tuple[slice, ...]], None], a: np.ndarray, axis: int) -> None:
+    """Have threads call `work` on the index of each block of whole slices. Raises `Declined`."""
+    threads = min(pool.width(), a.size // _ELEMENTS_PER_THREAD)
+    if threads < 2 or _busy.locked():
+        raise Declined("NumPy's order, on a single thread")
+    # Each block runs under the caller's `np.errstate`.
+    context, blocks = contextvars.copy_context(), _blocks(a, axis, a.size // _ELEMENTS_PER_BLOCK)
+    with _busy, ThreadPoolExecutor(threads) as executor:
+        list(executor.map(lambda block: context.copy().run(work, block), blocks))
 
 
 def is_stable(given: Params) -> bool:

@@ -12,7 +12,8 @@ import sys
 import numpy as np
 
 from numbaops._core.types import Argument
-from numbaops.accel._gates import SMALL, Target
+from numbaops.accel._declining import SMALL
+from numbaops.accel._gates import Target
 
 
 def screen(subject: Argument, min_size: int) -> str | None:

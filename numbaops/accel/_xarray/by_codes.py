@@ -7,7 +7,7 @@ import numpy as np
 
 from numbaops._core.types import AnyArray, Argument
 from numbaops._ops.labels import reduce_by
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 from numbaops.accel._xarray.inputs import is_lazy
 from numbaops.accel._xarray.reductions import without_nan_warning
 

@@ -15,7 +15,7 @@ from xarray.computation.weighted import Weighted
 
 from numbaops._core.types import AnyArray, Argument
 from numbaops.accel._attempts import public_function
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import linear_fit, memory_order
 from numbaops.accel._xarray.inputs import (
     FLOATS,
@@ -86,7 +86,7 @@ def pair(
     decline_options(ddof=None if ddof in (0, 1) else ddof)
     if weights is not None:
         # xarray checks weights, and counts a pair whose weight is 0, or that has none.
-        da_a, da_b, weights = xr.align(da_a, da_b, weights, join="exact", copy=False)
+        da_a, da_b, weights = xr.align(*[da_a, da_b, weights], join="exact", copy=False)
         if is_lazy(w := checked_array(weights)) or np.isnan(w).any() or (ddof and not w.all()):
             raise Declined("weights that are lazy, NaN or 0")
     operands = _Operands([da_a, da_b], dim, weights)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from numbaops._core.types import AnyArray, Argument, Params
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import by_codes, memory_order
 from numbaops.accel._xarray.inputs import (
     FLOATS,

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from numbaops._core.types import AnyArray, Argument, Params
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import by_codes, memory_order
 from numbaops.accel._xarray.inputs import (
     checked_array,
@@ -20,8 +20,8 @@ from numbaops.accel._xarray.reductions import (
     translate_without_flox,
 )
 
-_NAMES = ("sum", "prod", "mean", "var", "std", "min", "max", "median", "count", "first", "last")
-_NAMES += ("array_any", "array_all")
+_NAMES = ["sum", "prod", "mean", "var", "std", "min", "max", "median", "count", "first", "last"]
+_NAMES += ["array_any", "array_all"]
 
 
 class _Reduction:

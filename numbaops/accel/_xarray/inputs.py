@@ -12,7 +12,7 @@ from numbaops._core.dispatch import handler_of
 from numbaops._core.types import AnyArray
 from numbaops._dask.chunk_checks import as_declared
 from numbaops.accel import _value_checks
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 
 # For other floats, the type of xarray's result depends on which of its helpers are installed.
 FLOATS: frozenset[np.dtype] = frozenset(map(np.dtype, "fd"))

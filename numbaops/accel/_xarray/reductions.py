@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numbaops._calls.common import warning
 from numbaops._core.types import AnyArray, Argument, Params
 from numbaops.accel._attempts import public_function, raising_float_errors
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 from numbaops.accel._numpy import guards
 from numbaops.accel._xarray import memory_order
 from numbaops.accel._xarray.inputs import (
@@ -142,7 +142,11 @@ def nanquantile(
     if options["method"] != "linear" or not uses("numbagg"):
         raise Declined(_THROUGH_NUMPY)
     guards.check_interpolation(array)
-    return without_nan_warning(public_function(name), array, q, **options)
+    result = without_nan_warning(public_function(name), array, q, **options)
+    # numbagg puts the quantiles innermost in memory.
+    extra = np.ndim(q)
+    axes = [k + extra for k in result_axes(name, array, axis)]
+    return memory_order.arranged(result, [*axes, *range(extra)])
 
 
 def _quantile_options(

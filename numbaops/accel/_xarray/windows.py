@@ -10,7 +10,7 @@ from xarray.computation.rolling_exp import RollingExp
 
 from numbaops._core.types import AnyArray, Argument, Params
 from numbaops.accel._attempts import public_function
-from numbaops.accel._gates import Declined
+from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import inputs, memory_order
 from numbaops.accel._xarray.inputs import FLOATS, checked_array, is_lazy, uses
 

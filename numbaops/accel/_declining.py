@@ -1,0 +1,45 @@
+"""Leaving a call or a statement to its library, and the reasons that gates and sites share."""
+
+import sys
+from types import FrameType
+
+SMALL = "under min_size"
+COMPILING = "its kernel was being compiled"
+TOO_LITTLE_WORK = "too little work so far to repay loading the kernels"
+
+# Importing the kernels takes about as long as so many elementwise passes over `min_size` elements.
+_PASSES_TO_LOAD = 1000
+
+# The packages whose code an attempt runs.
+_LIBRARIES = {"numbaops", "numpy", "xarray", "pandas", "dask", "flox", *sys.stdlib_module_names}
+
+_work_seen = 0.0
+
+
+class Declined(Exception):
+    """Says why a call stays with its own library."""
+
+
+def is_worth_loading(work: float, min_size: int) -> bool:
+    """Count work that a library could do as well, and tell whether the total repays our imports."""
+    global _work_seen
+    _work_seen += work
+    return _work_seen >= _PASSES_TO_LOAD * min_size or "numbaops.accel._attempts" in sys.modules
+
+
+def is_programs_error(error: Exception) -> bool:
+    """Whether the program's own code raised it, as a signal handler may during an attempt."""
+    entry = error.__traceback__
+    while entry and str(entry.tb_frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
+        entry = entry.tb_next
+    return entry is not None
+
+
+def is_called_by_us(frame: FrameType | None) -> bool:
+    """Whether the call comes, however indirectly, from our own code or from Numba's compiler."""
+    while frame:
+        package, _, rest = str(frame.f_globals.get("__name__")).partition(".")
+        if package == "numba" or (package == "numbaops" and rest != "accel._runner"):
+            return True
+        frame = frame.f_back
+    return False

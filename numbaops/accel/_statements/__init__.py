@@ -1,0 +1,12 @@
+"""Reaching a program's own arithmetic and indexing, which are C and so have no gate.
+
+The program's source is rewritten as it is loaded. Before an expression is evaluated, its *site* may
+attempt it. An attempt only reads plain objects and computes with plain arrays, so it can be given
+up at any point. The original expression then runs, with its side effects, warnings and errors.
+
+- `patterns` says which expressions have a site, and `rewriting` puts the sites into a syntax tree.
+- `loading` rewrites scripts, modules and cells. `originals` hides that from readers of bytecode.
+- `sites` decides when an attempt is worth making, and `operands` reads what an expression names.
+- `evaluation` computes the expression, with `reductions`, `c_functions` and `indexing`. They import
+  the kernels, as does `numpy_functions`, which has `np.isclose` and the like rewritten.
+"""

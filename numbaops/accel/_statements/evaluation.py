@@ -1,0 +1,191 @@
+"""Computing the steps of an expression, with each tree of elementwise ones as a single kernel.
+
+Only the last step may write to the program's arrays, so a refusal before it changes nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from numbaops._core.types import Argument
+from numbaops._cpu.compile.jit import NotCompiled
+from numbaops._fusion.statement import Statement, Tree
+from numbaops.accel import _attempts, _profile
+from numbaops.accel._declining import Declined
+from numbaops.accel._statements import c_functions, indexing, reductions
+from numbaops.accel._statements.operands import Kind, Step, broadcast_size, is_basic
+
+_REFUSED = "NumPy warns or raises here, or no kernel takes these dtypes or layouts"
+
+
+class _Fused(NamedTuple):
+    """A tree of elementwise steps, whose other operands have been computed."""
+
+    tree: Tree
+    statement: Statement
+    leaves: list[Argument]
+
+
+def evaluate(root: Step, statements: dict[object, Statement], min_size: int) -> object:
+    """The value of the root, or None for an assignment. Raises `Declined`.
+
+    Args:
+        root: The last step.
+        statements: The site's cache of fused trees.
+        min_size: The fewest elements for a kernel.
+    """
+    with _attempts.attempt(_profile.STATEMENTS, is_exact=True):
+        return _Evaluation(root, statements, min_size).value(root)
+
+
+class _Evaluation:
+    def __init__(self, root: Step, statements: dict[object, Statement], min_size: int) -> None:
+        self._root, self._statements, self._min_size = root, statements, min_size
+        # Until something has been computed, it costs nothing to leave all to the original.
+        self._has_computed = False
+
+    def value(self, step: Argument) -> Argument:
+        if type(step) is tuple or type(step) is list:
+            return type(step)(map(self.value, step))
+        if type(step) is not Step:
+            return step
+        result = getattr(self, "_" + step.kind.name.lower())(step)
+        self._has_computed = True
+        return result
+
+    def _elementwise(self, step: Step) -> Argument:
+        return self._computed(self._fuse(step), step)
+
+    def _attribute(self, step: Step) -> Argument:
+        return getattr(self.value(step.operands[0]), step.function)
+
+    def _item(self, step: Step) -> Argument:
+        array, index = self.value(step.operands)
+        if is_basic(index) or type(array) is not ndarray:
+            return array[index]
+        try:
+            return indexing.select(array, index)
+        except (Declined, NotCompiled):
+            self._raise_unless_invested(step)
+        return array[index]
+
+    def _assign(self, step: Step) -> None:
+        target, index, source = step.operands
+        if index is not ...:
+            return indexing.assign(target, self.value(index), self.value(source))
+        fused = self._fuse(source)
+        if not (type(target) is ndarray and fused.statement.assign(target, *fused.leaves)):
+            raise Declined(_REFUSED)
+
+    def _update(self, step: Step) -> None:
+        fused = self._fuse(step)
+        if fused.statement.evaluate(*fused.leaves) is None:
+            raise Declined(_REFUSED)
+
+    def _call(self, step: Step) -> Argument:
+        function, (data, *arguments) = step.function, step.operands
+        arguments = self.value(arguments)
+        keywords = {name: self.value(x) for name, x in step.keywords.items()}
+        gated = reductions.gated(function)
+        if gated and type(data) is Step and data.kind is Kind.ELEMENTWISE:
+            fused = self._fuse(data)
+            options = gated.options(arguments, keywords)
+            result = gated.fused(fused.statement, fused.leaves, options, self._min_size)
+            if result is not None:
+                return result
+            data = self._computed(fused, data)
+        arguments = [self.value(data), *arguments]
+        is_root = step is self._root
+        try:
+            if _size(arguments) >= self._min_size:
+                if gated:
+                    return gated.plain(arguments[0], gated.options(arguments[1:], keywords))
+                return c_functions.answer(function, arguments, keywords, may_write=is_root)
+            raise Declined("small arrays")
+        except (Declined, NotCompiled) as reason:
+            # The gate would answer this in its own way, or let NumPy warn.
+            if gated and isinstance(reason, Declined) and _size(arguments) >= self._min_size:
+                raise
+            self._raise_unless_invested(step)
+        if not c_functions.is_silent(function, arguments, keywords):
+            raise Declined("NumPy might warn, or write to an array")
+        with _attempts.raising_float_errors():
+            return function(*arguments, **keywords)
+
+    def _raise_unless_invested(self, step: Step) -> None:
+        """Pass on the refusal in hand, unless work would be lost or a kernel may still follow."""
+        if step is self._root and not self._has_computed:
+            raise
+
+    def _fuse(self, root: Step) -> _Fused:
+        leaves: list[Argument] = []
+        tree = _tree(root, leaves, {}, is_root=True)
+        if Step in map(type, leaves):
+            leaves = self.value(leaves)
+            _check_order_is_settled(leaves)
+        if (statement := self._statements.get(tree)) is None:
+            statement = self._statements[tree] = Statement(tree)
+        return _Fused(tree, statement, leaves)
+
+    def _computed(self, fused: _Fused, step: Step) -> Argument:
+        shapes = (x.shape for x in fused.leaves if type(x) is ndarray)
+        size = _size(fused.leaves)
+        if size and (size >= self._min_size or broadcast_size(shapes) >= self._min_size):
+            try:
+                if (result := fused.statement.evaluate(*fused.leaves)) is None:
+                    raise Declined(_REFUSED)
+                return result
+            except NotCompiled:
+                self._raise_unless_invested(step)
+        _check_order_is_settled(fused.leaves)
+        if any(np.result_type(x).kind not in "biuf" for x in fused.leaves if x is not None):
+            raise Declined("complex values or times")
+        with _attempts.raising_float_errors():
+            return _by_numpy(fused.tree, fused.leaves)
+
+
+def _tree(step: Argument, leaves: list[Argument], numbers: dict[int, int], is_root: bool) -> Tree:
+    """The tree of elementwise steps. An array that is named twice is one leaf."""
+    if type(step) is Step and (is_root or step.kind is Kind.ELEMENTWISE):
+        return step.function, *[_tree(x, leaves, numbers, False) for x in step.operands]
+    if type(step) is ndarray and (number := numbers.setdefault(id(step), len(leaves))) < len(
+        leaves
+    ):
+        return number
+    leaves.append(step)
+    return len(leaves) - 1
+
+
+def _by_numpy(tree: Tree, leaves: list[Argument]) -> Argument:
+    if isinstance(tree, int):
+        return leaves[tree]
+    function, *operands = tree
+    values = [_by_numpy(operand, leaves) for operand in operands]
+    return values[0].astype(values[1]) if function is np.astype else function(*values)
+
+
+def _check_order_is_settled(leaves: list[Argument]) -> None:
+    """Decline if it matters that NumPy writes a result into a temporary operand.
+
+    That decides the layout if operands differ in their order of axes, and it can swap the factors
+    of a complex product, which changes its rounding.
+    """
+    arrays = [x for x in leaves if type(x) is ndarray]
+    orders = {_axes_by_stride(x) for x in arrays}
+    is_settled = len(orders) == 1 or all(list(order) == sorted(order) for order in orders)
+    if not is_settled or any(x.dtype.kind == "c" for x in arrays):
+        raise Declined("temporaries that are complex, or in different memory orders")
+
+
+def _axes_by_stride(array: ndarray) -> tuple[int, ...]:
+    """Its axes that are longer than 1, counted from the last, from the outermost in memory."""
+    axes = (k for k in range(-array.ndim, 0) if array.shape[k] > 1)
+    return tuple(sorted(axes, key=lambda k: -abs(array.strides[k])))
+
+
+def _size(value: Argument) -> int:
+    """The size of the largest array in a value."""
+    if type(value) is tuple or type(value) is list:
+        return max(map(_size, value), default=0)
+    return value.size if type(value) is ndarray else 0

@@ -1,0 +1,160 @@
+"""Which expressions may be work on arrays, and their descriptions.
+
+A description is nested tuples, so it can be stored beside bytecode. Its first item is its kind:
+
+    ("name", number)    ("constant", value)    ("attribute", base, name)    ("item", base, index)
+    ("slice" | "tuple" | "list", *parts)       ("operator", name, *operands)
+    ("call", function, arguments, keywords)    ("assign", target, value)
+    ("update", name of the operator, target, value)
+
+A function's name only makes a call a candidate. What the name means is checked at each attempt.
+"""
+
+import ast
+from typing import Any, TypeAlias
+
+Description: TypeAlias = tuple[Any, ...]
+
+# The name in `operator` for each class of the syntax tree.
+OPERATORS: dict[type, str] = {
+    getattr(ast, pair.partition(":")[0]): pair.partition(":")[2] or pair.lower()
+    for pair in """
+        Add Sub Mult:mul Div:truediv FloorDiv Mod Pow MatMult:matmul BitAnd:and_ BitOr:or_
+        BitXor:xor LShift RShift USub:neg UAdd:pos Invert Eq NotEq:ne Lt LtE:le Gt GtE:ge
+    """.split()  # noqa: SIM905
+}
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# NumPy's ufuncs and the like. The last two are usual names for a variable that holds one.
+ELEMENTWISE = _names("""
+    abs absolute acos acosh add arccos arccosh arcsin arcsinh arctan arctan2 arctanh asin asinh atan
+    atan2 atanh bitwise_and bitwise_not bitwise_or bitwise_xor cbrt ceil conj conjugate copysign cos
+    cosh deg2rad degrees divide equal exp exp2 expm1 fabs float_power floor floor_divide fmax fmin
+    fmod greater greater_equal heaviside hypot invert isfinite isinf isnan left_shift less
+    less_equal log log10 log1p log2 logaddexp logaddexp2 logical_and logical_not logical_or
+    logical_xor maximum minimum mod multiply negative nextafter not_equal positive pow power rad2deg
+    radians reciprocal remainder right_shift rint sign signbit sin sinh sqrt square subtract tan
+    tanh true_divide trunc where clip astype nan_to_num op ufunc
+""")
+# These have gates, so they need a site only to be fused with an expression.
+REDUCTIONS = _names("""
+    sum prod mean var std min max amin amax any all count_nonzero nansum nanprod nanmean nanvar
+    nanstd nanmin nanmax
+""")
+# As methods or as functions, these are written in C.
+C_FUNCTIONS = _names("""
+    argmax argmin argsort sort cumsum bincount lexsort reduce accumulate nonzero flatnonzero take
+""")
+# NumPy itself computes these within an attempt, so that the arithmetic around them can be fused.
+PASSED_THROUGH = _names("roll reshape ravel transpose dot matmul")
+_KNOWN = ELEMENTWISE | REDUCTIONS | C_FUNCTIONS | PASSED_THROUGH | {"len", "float", "int"}
+
+
+class Unknown(Exception):
+    """An expression has a part that an attempt could not evaluate without side effects."""
+
+
+def describe(node: ast.expr | None, names: dict[str, int]) -> Description:
+    """The description of an expression. Its variables are numbered in `names`. Raises `Unknown`."""
+    match node:
+        case ast.Name(id=name):
+            return "name", names.setdefault(name, len(names))
+        case ast.Constant(value=value) if not isinstance(value, bytes):
+            return "constant", value
+        case None:
+            return "constant", None
+        # Inside a class, a name with two leading underscores stands for another.
+        case ast.Attribute(value=base, attr=name) if not name.startswith("__"):
+            return "attribute", describe(base, names), name
+        case ast.Subscript(value=base, slice=index):
+            return "item", describe(base, names), describe(index, names)
+        case ast.Slice():
+            return "slice", *[describe(x, names) for x in (node.lower, node.upper, node.step)]
+        case ast.Tuple(elts=parts) | ast.List(elts=parts):
+            return type(node).__name__.lower(), *[describe(x, names) for x in parts]
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            return "constant", -number
+        case ast.Call() if _name_of(node) in _KNOWN:
+            function = describe(node.func, names)
+            arguments = tuple(describe(x, names) for x in node.args)
+            keywords = tuple((x.arg, describe(x.value, names)) for x in node.keywords)
+            return "call", function, arguments, keywords
+    if not (operation := _operation(node)):
+        raise Unknown
+    return "operator", OPERATORS[type(operation[0])], *[describe(x, names) for x in operation[1]]
+
+
+def describe_store(node: ast.stmt, names: dict[str, int]) -> Description:
+    """The description of a statement that may write into an array. Raises `Unknown`."""
+    match node:
+        # `a += b` is a single pass without a temporary, which a kernel can't better.
+        case ast.AugAssign(op=op, value=value) if is_elementwise(value):
+            name = "i" + OPERATORS[type(op)].rstrip("_")
+            return "update", name, describe(node.target, names), describe(value, names)
+        case ast.Assign(targets=[ast.Subscript(slice=index) as target], value=value):
+            has_slice = any(isinstance(x, ast.Slice) or _is_ellipsis(x) for x in _parts(index))
+            is_row = isinstance(index, ast.Name | ast.BinOp)
+            if _may_select(index) or ((has_slice or is_row) and is_elementwise(value)):
+                return "assign", describe(target, names), describe(value, names)
+    raise Unknown
+
+
+def is_elementwise(node: ast.AST) -> bool:
+    """Whether its last step may be an elementwise operation on arrays."""
+    if isinstance(node, ast.Call):
+        return _name_of(node) in ELEMENTWISE
+    if not (parts := _operation(node)) or isinstance(parts[0], ast.MatMult):
+        return False
+    return not all(isinstance(x, ast.Constant) for x in parts[1])
+
+
+def is_candidate(node: ast.AST) -> bool:
+    """Whether its last step is one that a kernel might take, and that no gate would see."""
+    match node:
+        case ast.Subscript(slice=index):
+            return _may_select(index)
+        # `n - 1` is nearly always a count, and would be a single pass at most.
+        case ast.BinOp(ast.Name(), ast.Add() | ast.Sub(), ast.Constant(value=int())):
+            return False
+    if isinstance(node, ast.Call) and _name_of(node) in REDUCTIONS:
+        return any(map(is_elementwise, [getattr(node.func, "value", node.func), *node.args[:1]]))
+    return is_elementwise(node) or (isinstance(node, ast.Call) and _name_of(node) in C_FUNCTIONS)
+
+
+def _operation(node: ast.AST | None) -> tuple[ast.AST, list[ast.expr]] | None:
+    """The operator and its operands, if arrays have that operator."""
+    match node:
+        case ast.BinOp(left, op, right):
+            return op, [left, right]
+        case ast.UnaryOp(unary, operand) if type(unary) in OPERATORS:
+            return unary, [operand]
+        case ast.Compare(left, [comparison], [right]) if type(comparison) in OPERATORS:
+            return comparison, [left, right]
+    return None
+
+
+def _name_of(call: ast.Call) -> str | None:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+
+
+def _parts(index: ast.expr) -> list[ast.expr]:
+    return index.elts if isinstance(index, ast.Tuple) else [index]
+
+
+def _is_ellipsis(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and node.value is ...
+
+
+def _may_select(index: ast.expr) -> bool:
+    """Whether an index may be a single array among slices."""
+    others = [x for x in _parts(index) if not (isinstance(x, ast.Slice) or _is_ellipsis(x))]
+    match others:
+        case [ast.BinOp(op=op)] | [ast.UnaryOp(op=op)]:
+            return isinstance(op, ast.BitAnd | ast.BitOr | ast.BitXor | ast.Invert)
+        case [only]:
+            return not isinstance(only, ast.Constant)
+    return False

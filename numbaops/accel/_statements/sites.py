@@ -1,0 +1,151 @@
+"""Sites, and the countdowns that turn them off where no large array comes."""
+
+import math
+import sys
+import time
+from collections.abc import Sequence
+from types import CodeType
+from typing import TypeAlias
+
+from numbaops._core.types import Argument
+from numbaops.accel import _declining, _profile
+from numbaops.accel._declining import Declined
+from numbaops.accel._statements.patterns import Description
+
+# For each countdown of a module: the number of the one around it, and its site's description.
+Entry: TypeAlias = tuple[int | None, Description | None]
+
+# With a number after it, this stands for a countdown in code that isn't linked yet.
+PLACEHOLDER = "\0numbaops.accel "
+
+# A countdown starts with so many tries, and gets a few more when a large array is met elsewhere.
+_TRIES, _RETRIES, _SECONDS_BETWEEN_RETRIES = 32, 4, 0.1
+# A large statement earns a further try for every so much work, which far outweighs that try.
+_WORK_PER_TRY, _MOST_TRIES = 50_000, 10_000
+# Loading a statement's kernel takes about as long as so many passes over `min_size` elements.
+_PASSES_TO_COMPILE = 100
+# After an attempt that was given up, a site rests so many times as long as that took.
+_REST = 20
+
+# None while the accelerator is off, or NumPy isn't imported yet.
+min_size: int | None = None
+
+_countdowns: list["Countdown"] = []
+_next_retry = 0.0
+
+
+class Countdown:
+    """Rewritten statements run in place of the original ones while it is on."""
+
+    __slots__ = ("is_on", "left", "parent")
+
+    def __init__(self, parent: "Countdown | None") -> None:
+        self.is_on, self.left, self.parent = True, _TRIES, parent
+        _countdowns.append(self)
+
+
+class Site(Countdown):
+    """One expression or assignment of the program."""
+
+    __slots__ = ("description", "rests_until", "statements", "work")
+    unbound = NameError
+
+    def __init__(self, parent: Countdown | None, description: Description) -> None:
+        super().__init__(parent)
+        self.description, self.work, self.rests_until = description, 0.0, 0.0
+        # The kernels' plans, which `evaluation` keeps here.
+        self.statements: dict[object, Argument] = {}
+
+    def attempt(self, *values: object) -> tuple[object] | None:
+        """The expression's value in a tuple, given its variables, or None if it is declined."""
+        self.left -= 1
+        self.is_on = self.left > 0
+        if sys.gettrace():
+            _stop_all()
+            return None
+        if min_size is None or not _may_be_large(values, min_size):
+            return None
+        try:
+            return self._attempt(values, min_size)
+        except Declined as reason:
+            _profile.declined(_profile.STATEMENTS, str(reason), sys._getframe(1))
+        except (RecursionError, MemoryError):
+            pass
+        return None
+
+    def _attempt(self, values: Sequence[object], min_size: int) -> tuple[object] | None:
+        from numbaops.accel._statements import operands
+
+        root, work = operands.read(self.description, values, min_size)
+        if not work or _declining.is_called_by_us(sys._getframe(2)):
+            return None
+        tries = min(_TRIES + int(work) // _WORK_PER_TRY, _MOST_TRIES)
+        countdown: Countdown | None = self
+        while countdown:
+            countdown.is_on, countdown.left = True, max(countdown.left, tries)
+            countdown = countdown.parent
+        retry_all()
+        self.work += work
+        if (
+            not _declining.is_worth_loading(work, min_size)
+            or self.work < _PASSES_TO_COMPILE * min_size
+        ):
+            raise Declined(_declining.TOO_LITTLE_WORK)
+        from numbaops.accel._statements import evaluation
+
+        if (start := time.perf_counter()) < self.rests_until:
+            return None
+        try:
+            return (evaluation.evaluate(root, self.statements, min_size),)
+        except Declined as reason:
+            rest = _REST * (time.perf_counter() - start)
+            is_compiling = str(reason) == _declining.COMPILING
+            self.rests_until = start + (
+                min(rest, _SECONDS_BETWEEN_RETRIES) if is_compiling else rest
+            )
+            raise
+
+
+def _may_be_large(values: Sequence[object], min_size: int) -> bool:
+    """A quick test of the variables. Two arrays may broadcast to the product of their sizes."""
+    numpy = sys.modules["numpy"]
+    for value in values:
+        kind = type(value)
+        if kind is numpy.ndarray:
+            if value.size >= math.sqrt(min_size):  # type: ignore[attr-defined]
+                return True
+        elif not (value is numpy or issubclass(kind, (int, float, str, numpy.generic))):
+            return True
+    return False
+
+
+def retry_all() -> None:
+    """Now that a large array is about, give a few tries to the countdowns that have run out."""
+    global _next_retry
+    if (now := time.monotonic()) >= _next_retry and not sys.gettrace():
+        _next_retry = now + _SECONDS_BETWEEN_RETRIES
+        for countdown in _countdowns:
+            if not countdown.is_on:
+                countdown.is_on, countdown.left = True, _RETRIES
+
+
+def _stop_all() -> None:
+    """Have only the original statements run, as a debugger should see them."""
+    for countdown in _countdowns:
+        countdown.is_on = False
+
+
+def link(code: CodeType, table: Sequence[Entry]) -> CodeType:
+    """Rewritten code, with new countdowns and sites in place of their placeholders."""
+    made: list[Countdown] = []
+    for number, description in table:
+        parent = None if number is None else made[number]
+        made.append(Site(parent, description) if description else Countdown(parent))
+
+    def linked(constant: Argument) -> Argument:
+        if type(constant) is CodeType:
+            return constant.replace(co_consts=tuple(map(linked, constant.co_consts)))
+        is_placeholder = type(constant) is str and constant.startswith(PLACEHOLDER)
+        return made[int(constant.removeprefix(PLACEHOLDER))] if is_placeholder else constant
+
+    return linked(code)

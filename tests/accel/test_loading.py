@@ -1,0 +1,127 @@
+"""Which code is rewritten, in whole processes, and what other tools see of it."""
+
+import re
+import textwrap
+
+import pytest
+
+from tests.accel.test_numpy import IS_ON, python
+
+ACCELERATED = ("-m", "numbaops.accel")
+# Whether the function that holds this expression runs with sites.
+HAS_SITES = "('attempt' in __import__('sys')._getframe().f_code.co_names)"
+PROBE = f"import numpy as np\ndef probe(x=1):\n    return x * 2 + 1, {HAS_SITES}\n"
+
+
+def write(folder, **files):
+    for name, text in files.items():
+        (path := folder / f"{name.replace('__', '/')}.py").parent.mkdir(exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+
+
+def printed(folder, *arguments):
+    done = python(folder, *arguments)
+    assert not done.returncode, done.stderr
+    return done.stdout.split()
+
+
+@pytest.mark.parametrize(
+    ("options", "want"),
+    [([], "True False"), (["--include", "lib"], "True True"), (["--no-arithmetic"], "False False")],
+)
+def test_what_is_rewritten(options, want, tmp_path):
+    job = """
+        import sys; sys.path.append("site-packages")
+        import helper, lib
+        print(helper.probe()[1], lib.probe()[1])
+    """
+    write(tmp_path, job=job, helper=PROBE, **{"site-packages__lib": PROBE})
+    assert printed(tmp_path, *ACCELERATED, *options, "job.py") == want.split()
+
+
+def test_a_plain_run_never_loads_our_bytecode(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.delenv("PYTHONPYCACHEPREFIX", raising=False)
+    write(tmp_path, job="import helper; print(*helper.probe())", helper=PROBE)
+    for _ in range(2):
+        assert printed(tmp_path, *ACCELERATED, "job.py") == ["3", "True"]
+    assert len([*tmp_path.glob("__pycache__/*")]) == 2
+    assert printed(tmp_path, "job.py") == ["3", "False"]
+    write(tmp_path, helper=PROBE.replace("+ 1", "+ 10"))
+    assert printed(tmp_path, *ACCELERATED, "job.py") == ["12", "True"]
+
+
+def test_other_tools_see_the_original(tmp_path):
+    job = f"""{PROBE}
+import hashlib, inspect, marshal, sys, numba
+def damped(x):
+    return np.exp(-x) * 2 + 1
+print(inspect.signature(probe), probe()[1], file=sys.stderr)
+print(numba.njit(damped)(0.0), hashlib.md5(probe.__code__.co_code).hexdigest(), probe())
+marshal.dumps(probe.__code__), 1 is 1
+print(list(globals()))
+import broken
+"""
+    write(tmp_path, job=job, broken="import numpy\n1 +")
+    alone, ours = python(tmp_path, "job.py"), python(tmp_path, *ACCELERATED, "job.py")
+    assert "SyntaxError" in alone.stderr
+    assert ours.stdout == alone.stdout
+    assert ours.stderr == alone.stderr.replace("(x=1) False", "(x=1) True")
+
+
+def test_a_traced_program_is_not_rewritten(tmp_path):
+    write(tmp_path, job="import helper; print(*helper.probe())", helper=PROBE)
+    script = "import sys; sys.settrace(lambda *event: None); import job"
+    assert printed(tmp_path, *ACCELERATED, "-m", "job") == ["3", "True"]
+    write(tmp_path, traced=script)
+    assert printed(tmp_path, *ACCELERATED, "traced.py") == ["3", "False"]
+
+
+def test_workers_inherit_it(tmp_path):
+    pytest.importorskip("joblib")
+    job = f"""{PROBE}
+import multiprocessing, joblib
+def task():
+    return probe()[1], bool({IS_ON})
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(*pool.apply(task))
+    print(joblib.Parallel(2)([joblib.delayed(probe)()])[0][1])
+"""
+    write(tmp_path, job=job)
+    assert printed(tmp_path, *ACCELERATED, "job.py") == ["True"] * 3
+
+
+def test_pytest_keeps_its_assertions(tmp_path):
+    write(tmp_path, test_it="import numpy\ndef test_it(x=2):\n    assert x * 2 + 1 == 6")
+    done = python(tmp_path, *ACCELERATED, "-m", "pytest", "--disable-plugin-autoload", "test_it.py")
+    assert "assert ((2 * 2) + 1) == 6" in done.stdout
+
+
+def test_ipython_cells(tmp_path):
+    pytest.importorskip("IPython")
+    cells = ["%load_ext numbaops.accel", PROBE, "k = 2\nk * 2 + 1", "print(probe()[1])"]
+    cells += ["%unload_ext numbaops.accel", PROBE, "print(probe()[1])"]
+    job = f"""
+        from IPython import InteractiveShell
+        shell = InteractiveShell.instance()
+        for cell in {cells}:
+            shell.run_cell(cell).raise_error()
+    """
+    write(tmp_path, job=job)
+    assert printed(tmp_path, "job.py")[1:] == ["5", "True", "False"]
+
+
+def test_the_profile_says_where_the_time_went(tmp_path):
+    job = f"""
+        import subprocess, sys, numpy as np
+        {IS_ON}
+        for _ in range(100_000): np.median(np.ones(9)) if _ % 10 == 0 else 0
+        subprocess.run([sys.executable, "-c", "import time; time.sleep(0.5)"])
+    """
+    write(tmp_path, job=job)
+    report = python(tmp_path, *ACCELERATED, "--profile", "job.py").stderr
+    assert re.match(r"The program took [\d.]+ s, [\d.]+ s \(\d+%\) of it in numbaops", report)
+    assert "ndarray.sum, 1 times" in report
+    assert re.search(r"job.py:4 .*\n.*np.median.*under min_size.*\n.*Replace the loop", report)
+    assert re.search(r"job.py:5 .*\n.*It is in subprocess.run", report)
