@@ -66,8 +66,28 @@ def call(op: Function, a: Argument, *options: Argument) -> Any:
                 break
         else:
             return run(*arrays)
+    elif (plan := _plans.get(_any_length(op, arrays, options))) and call_plans.fits(plan, options):
+        plans.keep(key, plan)
+        return plan[0](*arrays)
     can_be_kept = all(type(x) is ndarray or call_plans.is_plain(x) for x in options)
     return _call_in_full(op, a, options, can_be_kept and key, arrays)
+
+
+def _any_length(op: Function, arrays: _Arrays, options: _Options) -> Hashable:
+    """The key under which a route to NumPy serves vectors of similar lengths, or else None.
+
+    Without it, a loop over vectors of many lengths would spend its time checking arguments.
+    """
+    if len(arrays) > 1:
+        if len(arrays) > 2 or op.name not in roles.COMPARED or arrays[1] is not options[0]:
+            return None
+        options = options[1:]
+    key: tuple[Hashable, ...] = op, options
+    for x in arrays:
+        if x.ndim != 1 or (size := x.size) < 2:
+            return None
+        key += type(x.dtype), x.dtype, x.strides, (size - 1).bit_length()
+    return key
 
 
 def _converted(op: Function, a: Argument) -> Argument:
@@ -156,6 +176,9 @@ def _call_in_full(
         result = plan[0](*arrays)
         # Only now has it found its kernels.
         plans.keep(key, plan)
+        similar = route and arrays[0] is a and _any_length(op, arrays, options)
+        if similar and all(map(call_plans.is_plain, options[len(arrays) - 1 :])):
+            plans.keep(similar, plan)
         return result
 
     if stand_in is None:

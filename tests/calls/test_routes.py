@@ -2,11 +2,13 @@
 
 import inspect
 import itertools
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import numbaops as nbo
+from numbaops._calls.common import functions
 from numbaops._calls.routes import numpy_versions, rules
 from tests.support.route_comparison import ROUTES, always, by_route, check_route
 
@@ -255,3 +257,18 @@ def test_no_plan_outlives_the_opening_or_closing_of_its_route(monkeypatch):
         nbo.bincount(x)
     nbo.bincount(x)
     assert len(calls) == 2
+
+
+@pytest.mark.parametrize(
+    "name", ["sort", "median", "unique", "argmax", "isnan", "ones_like", "isin", "searchsorted"]
+)
+def test_a_route_serves_vectors_of_other_lengths_without_reading_the_arguments_again(name):
+    rng, function = np.random.default_rng(0), getattr(nbo, name)
+    op, count = functions._registry[name].op, 1 + (name in ("isin", "searchsorted"))
+    with rules.only(ROUTES), mock.patch.object(op, "accept", wraps=op.accept) as accept:
+        for length in range(40, 60):
+            arrays = [np.sort(rng.integers(99, size=length + k)) for k in range(count)]
+            np.testing.assert_array_equal(
+                function(*arrays), getattr(np, name)(*arrays), strict=True
+            )
+    assert accept.call_count == 1

@@ -3,6 +3,7 @@
 Each public function here takes an op, its arrays and its parameters, as `Function.plan` does. It
 returns a function of the arrays that aren't None, or None if NumPy would differ for these. Where
 that shows only in the values, the function that it returns hands the call back to the kernels.
+A function that was made for vectors must be right for vectors of any length above one.
 """
 
 import functools
