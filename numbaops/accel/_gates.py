@@ -36,6 +36,8 @@ class Target(NamedTuple):
     exact_work: Callable[[Mapping[str, Argument]], float | None] = lambda values: None
     # Whether `--no-arithmetic` leaves it alone.
     is_arithmetic: bool = False
+    # Its `_patching.fingerprint`, if the answer relies on what the function's own statements do.
+    fingerprint: str = ""
 
 
 class Gate:
@@ -47,6 +49,8 @@ class Gate:
         self.subject = target.subject or self.names[0]
         if not set(self.subject.strip("()").split(", ")) <= set(self.names):
             raise Unexpected(f"it has no parameter {self.subject}")
+        if target.fingerprint and target.fingerprint != _patching.fingerprint(function.__code__):
+            raise Unexpected("its code isn't that of the version that this release was tested with")
         self.type_of, self.array_type = type, sys.modules["numpy"].ndarray
         self.screen = target.screen
         if _profile.active:

@@ -9,6 +9,7 @@ import __future__
 import ast
 import functools
 import linecache
+import zlib
 from collections.abc import Callable
 from inspect import CO_NESTED, CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType, FunctionType
@@ -36,6 +37,19 @@ def parameters(code: CodeType) -> tuple[str, ...]:
     variadic = code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)
     count = code.co_argcount + code.co_kwonlyargcount + variadic.bit_count()
     return code.co_varnames[:count] + code.co_freevars
+
+
+@functools.cache
+def fingerprint(code: CodeType) -> str:
+    """A checksum of a function's statements. Comments, layout and its docstring don't count."""
+    definition = _parse(code)
+    statements = definition.body[ast.get_docstring(definition, clean=False) is not None :]
+    facts = [
+        (type(node).__name__, [x for _, x in ast.iter_fields(node) if type(x) in (str, int, bool)])
+        for statement in statements
+        for node in ast.walk(statement)
+    ]
+    return f"{zlib.crc32(repr(facts).encode()):08x}"
 
 
 def with_gate(code: CodeType, subject: str, gate: object) -> CodeType:
