@@ -21,7 +21,8 @@ _LEAST, _MOST = -(2**63), 2**63 - 1
 class Bounds(NamedTuple):
     """The windows of the results from the place `first` on: each runs from `start` up to `stop`.
 
-    Both arrays are int64, and broadcast to those results. Neither falls along the axis.
+    Both arrays are int64, and broadcast to those results. Neither falls along the axis, along
+    which the CPU needs them to be contiguous.
     """
 
     first: int

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from numbaops._core import layout
+from numbaops._core import layout, loops
 from numbaops._core.fold import OUT_OF_RANGE, Fold, State, select
 from numbaops._core.formulas import cast
 from numbaops._core.layout import Layout
@@ -17,7 +17,7 @@ from numbaops._core.plans import planner
 from numbaops._core.trace import Traced
 from numbaops._core.types import Value
 from numbaops._core.window_bounds import Bounds, merge_leaves
-from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, emit_prefetch
+from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, WORD_BYTES, emit_prefetch
 from numbaops._cpu.simd.steps import state_bytes
 from numbaops._cpu.simd.vectors import Access
 from numbaops._cpu.windows import emitted_loops, runs
@@ -61,10 +61,10 @@ def _plan(
     axis: int,
 ) -> Callable[..., int]:
     slices = runs.Slices.of(arrays, axis, shared=0)
-    routine = emitted_loops.address(
-        _windows, *folds, slices.accesses(), slices.lanes, kinds, settings
-    )
-    scratch = (_LEAF + 1) * slices.lanes * state_bytes(folds[0].identity())
+    # A single slice fills two lanes, since x86 has cheap selections only for vectors.
+    lanes = max(slices.lanes, 2)
+    routine = emitted_loops.address(_windows, *folds, slices.accesses(), lanes, kinds, settings)
+    scratch = (_LEAF + 1) * lanes * state_bytes(folds[0].identity())
     return slices.plan(routine, arrays[-1].shape[axis], scratch)
 
 
@@ -80,7 +80,7 @@ def _windows(
     addresses, words, first, count, memory = arguments
     (starts, stops, *arrays), numbers = runs.operands(accesses, lanes, addresses, words)
     one, emitter, fields = words.emitter, starts.emitter, len(fold.identity())
-    starts, stops = starts._replace(emitter=one), stops._replace(emitter=one)
+    starts, stops = (x._replace(emitter=one, stride=one.lift(WORD_BYTES)) for x in (starts, stops))
     inputs, tree, outputs = (
         arrays[: len(kinds)],
         arrays[len(kinds) :][:fields],
@@ -114,44 +114,53 @@ def _windows(
     def node(number: Value) -> State:
         return tuple(field.load(number) for field in tree)
 
-    def window(k: Value, flags: Value, *kept: Value) -> State:
-        # The block holds the values from `begun` up to `reached`.
-        (old_head, old_tail, begun, reached), core, block = (
-            kept[:4],
-            kept[4:][:fields],
-            kept[4 + fields :],
-        )
-        place = first + k
-        start, stop = starts.load(place), stops.load(place)
-        head = start >> _LEAF_BITS
-        tail = np.maximum((stop - 1) >> _LEAF_BITS, head)
-        begin = np.maximum(start, tail * _LEAF)
-
-        def move_on(_: Value, *state: Value) -> State:
-            with only_if(head != old_head):
-                scan_suffixes(head)
-            merged = merge_leaves(accurate, node, head + 1, tail, length >> _LEAF_BITS, identity)
-            restarts = begin != begun
-            emptied = select(emitter.spread_value(restarts), empty, block)
-            return np.where(restarts, begin, reached), *merged, *emptied
-
-        moves = (head != old_head) | (tail != old_tail) | (begin != begun)
-        known, *held = repeat(moves.astype(np.int64), move_on, reached, *core, *block)
-        core, block = tuple(held[:fields]), tuple(held[fields:])
-        block = repeat(stop - known, lambda j, *block: absorb(block, known + j), *block)
-        row = np.where(tail == head, _LEAF, start & _LEAF - 1)
-        state = fold.merge(fold.merge(core, tuple(x[row] for x in suffixes)), fold.widen(block))
+    def write_result(place: Value, stop: Value, state: State) -> Value:
         given = *settings, *as_input(stop - 1)
         for out, result in zip(outputs, fold.results(state, *given), strict=True):
             out.store(place, result)
-        if lanes > 1:
-            # Rows can be far apart, but the next group of lanes usually follows this one.
-            for array, row in [*[(x, stop - 1) for x in inputs], *[(x, place) for x in outputs]]:
+        # Rows can be far apart, but the next group of lanes usually follows this one in memory.
+        for array, row in [*[(x, stop) for x in inputs], *[(x, place) for x in outputs]]:
+            if array.access.step:
                 emit_prefetch(one.builder, one.builder.add(array.address(row), WORD(CACHE_LINE)), 2)
-        strayed = Traced(one, np.bool, emitter.any(fold.out_of_range(state, *given)))
-        return flags | strayed, head, tail, begin, np.maximum(stop, known), *core, *block
+        return fold.out_of_range(state, *given)
+
+    def same_leaves(place: Value, flags: Value, scanned: Value, *kept: Value) -> State:
+        """Write the results from `place` on, for as long as their ends stay in the same leaves."""
+        start, stop = starts.load(place), stops.load(place)
+        head = start >> _LEAF_BITS
+        tail = np.maximum((stop - 1) >> _LEAF_BITS, head)
+        # A window within one leaf is only a prefix, which begins at the window's start.
+        is_within, begin = tail == head, np.maximum(start, tail * _LEAF)
+        with only_if(~is_within & (head != scanned)):
+            scan_suffixes(head)
+        core = merge_leaves(accurate, node, head + 1, tail, length >> _LEAF_BITS, identity)
+        lowest, allowed = select(is_within, (start, 1), (head * _LEAF, _LEAF))
+        first_row = np.where(is_within, _LEAF, 0)
+
+        def stays(place: Value, start: Value, stop: Value, *_: Value) -> Value:
+            has_head = (start - lowest).view(np.uint64) < allowed.view(np.uint64)
+            return has_head & (stop <= (tail + 1) * _LEAF) & (place < end)
+
+        def window(place: Value, start: Value, stop: Value, *held: Value) -> State:
+            flags, reached, *block = held
+            reached, *block = loops.repeat(lambda k, *_: k < stop, extend, reached, *block)
+            suffix = tuple(rows[first_row + start - lowest] for rows in suffixes)
+            state = fold.merge(fold.merge(core, suffix), fold.widen(tuple(block)))
+            flags = flags | write_result(place, stop, state)
+            following = np.minimum(place + 1, end - 1)
+            return place + 1, starts.load(following), stops.load(following), flags, reached, *block
+
+        # The prefix from the last leaves can go on, if it began at the same place.
+        (begun, reached), block = kept[:2], kept[2:]
+        block = select(emitter.spread_value(begin == begun), block, empty)
+        state = place, start, stop, flags, np.where(begin == begun, reached, begin), *block
+        place, _, _, flags, *prefix = loops.repeat(stays, window, *state)
+        return place, flags, np.where(is_within, scanned, head), begin, *prefix
+
+    def extend(place: Value, *block: Value) -> State:
+        return place + 1, *absorb(block, place)
 
     write(suffixes, one.lift(_LEAF), identity)
-    unknown = [one.lift(-1)] * 4
-    strayed, *_ = repeat(count, window, one.lift(False), *unknown, *identity, *empty)
-    return np.where(strayed, OUT_OF_RANGE, 0)
+    end, state = first + count, (first, emitter.lift(False), *[one.lift(-1)] * 3, *empty)
+    flags = loops.repeat(lambda place, *_: place < end, same_leaves, *state)[1]
+    return np.where(Traced(one, np.bool, emitter.any(flags)), OUT_OF_RANGE, 0)

@@ -43,51 +43,54 @@ def _plan(x: Layout, bounds: Layout, axis: int, is_mirrored: bool) -> Callable[.
 def _search(access: Access, is_mirrored: bool, *arguments: Value) -> None:
     """Bisect for a run's first bound. Then count the places that precede each vector of bounds."""
     addresses, words, first, count, _ = arguments
-    (x, *outputs), numbers = runs.operands([access] * 3, 1, addresses, words)
-    offset, length, *reach = (next(numbers) for _ in range(4))
-    vectors = Vectors(words.emitter.builder, LANES)
-    spread_reach = tuple(map(vectors.spread_value, reach))
+    (x, starts, stops), numbers = runs.operands([access] * 3, 1, addresses, words)
+    offset, length, *distances = (next(numbers) for _ in range(4))
+    one, vectors = words.emitter, Vectors(words.emitter.builder, LANES)
+    if access.dtype and access.step:
+        x = x._replace(stride=one.lift(access.dtype.itemsize))
+    reach, spread_reach = tuple(distances), tuple(map(vectors.spread_value, distances))
 
     def at(place: Value) -> Value:
-        return comparable(x.load(np.minimum(place, length - 1)))
+        return comparable(x.load(place))
+
+    def vector_at(place: Value, size: Value) -> Value:
+        return comparable(vectors.load(access, x.address(place), x.stride.parts[0], size.parts[0]))
 
     def find(out: runs.Operand, is_stop: bool) -> None:
         holds = functools.partial(precedes, is_stop=is_stop, is_mirrored=is_mirrored)
 
         def group(k: Value, known: Value) -> State:
-            place, left = first + k * LANES, np.minimum(count - k * LANES, LANES)
-            rest = x.stride.parts[0], left.parts[0]
-            loaded = vectors.load(access, x.address(offset + place), *rest)
-            own, last = comparable(loaded), at(offset + place + left - 1)
+            place, size = offset + first + k * LANES, np.minimum(count - k * LANES, LANES)
+            own, last = vector_at(place, size), at(place + size - 1)
 
-            def compare(cursor: Value, found: Value, _: Value) -> State:
-                for other in [at(cursor + j) for j in range(_ROUND)]:
-                    found = found + holds(vectors.spread_value(other), own, spread_reach).astype(
-                        np.int64
-                    )
-                cursor = cursor + _ROUND
-                return cursor, found, holds(other, last, reach) & (cursor < length)
+            def in_rounds(places: int, *state: Value) -> State:
+                def compare(cursor: Value, found: Value, _: Value) -> State:
+                    for other in [at(cursor + j) for j in range(places)]:
+                        found = found + holds(vectors.spread_value(other), own, spread_reach)
+                    return cursor + places, found, holds(other, last, reach)
 
-            found, searches = vectors.spread_value(known), known.emitter.lift(True)
+                return loops.repeat(
+                    lambda at, _, more: more & (at + places <= length), compare, *state
+                )
+
+            found, searches = vectors.spread_value(known), one.lift(True)
             if is_stop:
                 # Without ties or a centre, each window ends at its own place.
-                is_inner = offset + place + LANES < length
-                start = np.where(is_inner, offset + place + 1, offset + place)
-                following = comparable(vectors.load(access, x.address(start), *rest))
-                reached = vectors.any(holds(following, own, spread_reach))
-                searches = ~is_inner | Traced(known.emitter, np.bool, reached)
-                ends = vectors.load(Access(None, None), start.parts[0], WORD(1))
+                is_inner = place + LANES < length
+                following = place + is_inner
+                reached = vectors.any(holds(vector_at(following, size), own, spread_reach))
+                searches = ~is_inner | Traced(one, np.bool, reached)
+                ends = vectors.load(Access(None, None), following.parts[0], WORD(1))
                 found = np.where(vectors.spread_value(searches), found, ends)
-            state = known, found, searches
-            found = loops.repeat(lambda *state: state[2], compare, *state)[1]
-            found = np.minimum(found, vectors.spread_value(length))
-            vectors.store(found, Access(dtypes.INT64, 1), out.address(place), WORD(WORD_BYTES))
-            last_lane = vectors.builder.extract_element(found.parts[0], WORD(LANES - 1))
-            return (Traced(known.emitter, np.int64, last_lane),)
+            _, found, _ = in_rounds(1, *in_rounds(_ROUND, known, found, searches))
+            target = out.start + (place - offset) * WORD_BYTES
+            vectors.store(found, Access(dtypes.INT64, 1), target.parts[0], WORD(WORD_BYTES))
+            last_lane = one.builder.extract_element(found.parts[0], WORD(LANES - 1))
+            return (Traced(one, np.int64, last_lane),)
 
         own = at(offset + first)
         known = bisect(lambda place: holds(at(place), own, reach), length)
         repeat((count + LANES - 1) >> LANES.bit_length() - 1, group, known)
 
-    for is_stop, out in enumerate(outputs):
-        find(out, bool(is_stop))
+    find(starts, is_stop=False)
+    find(stops, is_stop=True)
