@@ -3,6 +3,7 @@
 `test_rewriting` runs this in a process of its own, since a fault here kills the process.
 """
 
+import contextlib
 import functools
 import warnings
 
@@ -58,7 +59,14 @@ def _ranks(x):
     assert not (nbo.nanrankdata(x) > x.size).any()
 
 
+def _by_time(x):
+    for function in (nbo.move_mean, nbo.move_median):
+        with contextlib.suppress(ValueError):
+            function(_FLOATS, 50, x=x, center=True)
+
+
 CALLS = {
+    "windows by time": (INTEGERS, _by_time),
     "sums of rows by label": (LABELS, lambda x: nbo.reduce_by(_ROWS, x, "sum", axis=1)),
     "sums of columns by label": (LABELS, lambda x: nbo.reduce_by(_ROWS.T.copy(), x, "sum", axis=0)),
     "medians by label": (LABELS, lambda x: nbo.reduce_by(_FLOATS, x, "median")),

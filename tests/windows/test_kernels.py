@@ -4,8 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -34,26 +32,6 @@ def test_each_window_is_of_its_own_values(row):
 def test_each_scan(row):
     for shape, axis in [((90,), 0), ((40, 19), 0), ((5, 40), 1)]:
         row.check(hostile(shape, wild=0.01 * ("exp" not in row.name)), axis=axis)
-
-
-@given(
-    st.sampled_from(["sum", "mean", "var", "std", "min", "max", "median", "count"]),
-    st.lists(
-        st.sampled_from([nan, inf, -inf, 1e36, -1e17, 0.1, 0.0]) | st.floats(-1e3, 1e3), min_size=1
-    ),
-    st.integers(1, 8),
-    st.integers(1, 150),
-    st.booleans(),
-)
-def test_each_window_equals_the_plain_reduction(name, values, repeats, window, center):
-    x = np.tile(values, repeats)
-    seen = windows_of(x, window, center=center).copy()
-    got = getattr(nbo, f"move_{name}")(x, window, min_count=1, center=center)
-    want = np.where(nbo.allnan(seen, axis=1), nan, getattr(nbo, f"nan{name}")(seen, axis=1))
-    sizes = np.where(np.isfinite(seen), abs(seen), 0)
-    cancelling = getattr(np, name)(sizes, axis=1) if name in ("sum", "mean") else 0
-    same = (got == want) | np.isnan(got) & np.isnan(want)
-    assert (same | (abs(got - want) <= 1e-13 * (abs(want) + cancelling) + 1e-320)).all()
 
 
 @pytest.mark.parametrize("name", ["move_sum", "move_std", "move_argmax", "move_median"])

@@ -102,14 +102,12 @@ def _windows(
         return fold.absorb(block, *values, *as_input(place))
 
     def scan_suffixes(leaf: Value) -> None:
-        size = np.minimum(length - leaf * _LEAF, _LEAF)
-
         def step(k: Value, *block: Value) -> State:
-            block = absorb(block, leaf * _LEAF + size - 1 - k)
-            write(suffixes, size - 1 - k, fold.widen(block))
+            block = absorb(block, leaf * _LEAF + _LEAF - 1 - k)
+            write(suffixes, _LEAF - 1 - k, fold.widen(block))
             return block
 
-        repeat(size, step, *empty)
+        repeat(one.lift(_LEAF), step, *empty)
 
     def node(number: Value) -> State:
         return tuple(field.load(number) for field in tree)
