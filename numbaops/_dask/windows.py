@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import dask.array as da
 import numpy as np
@@ -16,6 +16,7 @@ from numbaops._calls.windows.scans import Running, check_monotonic
 from numbaops._calls.windows.timeline import check_coordinate
 from numbaops._core import dtypes
 from numbaops._core.fold import Fold
+from numbaops._core.reducers.base import Reducer
 from numbaops._core.types import AnyArray, Argument, Params
 from numbaops._core.window_bounds import Interval
 from numbaops._core.windows import Extent, source_place
@@ -177,7 +178,8 @@ def scanned(op: Running, a: AnyArray, *others: AnyArray, **params: Argument) -> 
         fold: Fold, *inputs: AnyArray, settings: Sequence[float] = (), backwards: bool = False
     ) -> Sequence[AnyArray]:
         scalars = tuple(np.array(setting, np.float64) for setting in settings)
-        how = scans.Pass(Task(fold, scalars), params["axis"], backwards)
+        # A pass that reports no warnings needs only what any fold has.
+        how = scans.Pass(Task(cast(Reducer, fold), scalars), params["axis"], backwards)
         return scans.prefixes(op.name, how, *inputs)
 
     checked = [_checked(x, params["axis"]) for x in others if x is not None]

@@ -7,15 +7,13 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.reducers.base import is_double, is_long_integer
 from numbaops._core.reducers.fits import Statistic
-from numbaops._core.reducers.window_moments import MovingMoment
+from numbaops._core.reducers.window_moments import MovingMoment, MovingPair, MovingVariance
 from numbaops._core.reducers.windows import (
     MovingArgExtreme,
     MovingCount,
     MovingExtreme,
     MovingMean,
-    MovingPair,
     MovingSum,
-    MovingVariance,
     WindowReducer,
 )
 

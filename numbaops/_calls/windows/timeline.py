@@ -111,7 +111,7 @@ def _as_number(window: Argument) -> float:
 
 def _in_ticks(window: Argument, coordinate: np.dtype) -> Fraction:
     # pandas' own type would lose its nanoseconds.
-    duration = getattr(window, "asm8", window)
+    duration: Argument = getattr(window, "asm8", window)
     if isinstance(duration, datetime.timedelta):
         return times.ticks_in(np.dtype("m8[us]"), coordinate) * (duration // duration.resolution)
     if np.ndim(duration) or (duration := np.asarray(duration)).dtype.kind != "m":

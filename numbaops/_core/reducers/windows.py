@@ -6,30 +6,22 @@ A window merges and finishes once per element, where a reduction does so once pe
 use their blocks as states, and divide at most once.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import Fold, State, select
+from numbaops._core.fold import State, select
 from numbaops._core.formulas import cast
 from numbaops._core.reducers.base import (
     Reducer,
-    difference,
     is_double,
-    is_long_integer,
     missing,
     scaled,
 )
 from numbaops._core.reducers.bounds import Bounds
-from numbaops._core.reducers.comoments import UnscaledComoments
 from numbaops._core.reducers.extremes import Extreme
-from numbaops._core.reducers.fits import Statistic
-from numbaops._core.reducers.moments import UNDERFLOW_LIMIT, Variance
 from numbaops._core.reducers.sums import Sum
-from numbaops._core.stages import Adaptor
 from numbaops._core.types import Value
 
 
@@ -141,90 +133,6 @@ class MovingMean(MovingSum):
 
 
 @dataclass(frozen=True)
-class AboutOrigin(WindowReducer):
-    """A state is the count, an origin, and sums of the powers of the values' deviations.
-
-    The deviations are from an origin, which is one of the window's values. So they are zero for
-    flat data, and cancellation costs at most as many ulps as there are values. With `recentres`,
-    each merge moves the origin to the mean, and nothing cancels.
-    """
-
-    recentres: bool = False
-
-    @property
-    def indexed(self) -> bool:
-        """64-bit integers have no gap to pad with, so the places tell what lies beyond the ends."""
-        return is_long_integer(self.source)
-
-    def pads(self) -> State:
-        return *[self.source.type(0)] * self.indexed, np.float64(np.nan)
-
-    def absorb(self, block: State, *operands: Value) -> State:
-        return self.step_where(~np.isnan(operands[-1]), block, operands[0])
-
-    def most_accurate(self) -> Self:
-        return replace(self, recentres=True)
-
-    def widen(self, block: State) -> State:
-        return block
-
-    def _ordered(self, earlier: State, later: State) -> tuple[State, State]:
-        """A merge keeps the first part's origin, so that should be the larger, or both be short."""
-        if not self.recentres:
-            return earlier, later
-        leads = earlier[0] >= later[0]
-        return select(leads, earlier, later), select(leads, later, earlier)
-
-    def _centre(self, count: Value, origin: Value, total: Value) -> tuple[Value, Value]:
-        """An origin near the mean, and its distance from the old one."""
-        offset = total / np.where(count == 0, 1.0, count)
-        if self.indexed:
-            # Any nearer origin will do, so an offset that int64 can't hold is cut short.
-            whole = np.rint(np.minimum(np.maximum(offset, -(2.0**62)), 2.0**62))
-            offset = whole.astype(np.int64).view(self.source)
-        return origin + offset, difference(origin + offset, origin)
-
-
-@dataclass(frozen=True)
-class MovingVariance(AboutOrigin, Variance):
-    """The variance, or its `root`. Its setting is `ddof`."""
-
-    def merge(self, earlier: State, later: State) -> State:
-        earlier, later = self._ordered(earlier, later)
-        count, origin = earlier[0] + later[0], np.where(earlier[0] == 0, later[1], earlier[1])
-        # An empty part's gap could overflow, or be taken for an underflow.
-        gap = difference(later[1], origin)
-        gap = np.where(later[0] == 0, 0.0, gap) if self._can_overflow else gap
-        moved = later[2] + later[0] * gap
-        total = earlier[2] + moved
-        squares = self._traceable(earlier[3] + later[3] + gap * (later[2] + moved), gap)
-        if not self.recentres:
-            return count, origin, total, squares
-        centre, shift = self._centre(count, origin, total)
-        left = total - count * shift
-        centred = self._traceable(squares - shift * (total + left), squares)
-        return count, centre, left, centred
-
-    def out_of_range(self, state: State, *settings: Value) -> Value:
-        count, _, _, squares = state
-        is_tiny = self._can_underflow and (squares > 0) & (squares < UNDERFLOW_LIMIT)
-        return self._can_overflow and ~(count * squares < np.inf) | (self.scale == 1 and is_tiny)
-
-    def results(self, state: State, *settings: Value) -> State:
-        min_count, ddof, *_ = settings
-        return super().results(state, np.where(min_count > ddof, min_count, ddof + 1), ddof)
-
-    def finish(self, state: State, *settings: Value) -> Value:
-        (count, _, total, squares), (ddof,) = state, settings
-        spread = count * squares - total * total
-        # Only squares that have underflowed can leave it negative.
-        spread = np.where(spread < 0, 0.0, spread) if self._can_overflow else spread
-        variance = spread / (count * (count - ddof))
-        found = np.sqrt(variance) if self.root else scaled(variance, 1 / self.scale)
-        return scaled(found, 1 / self.scale)
-
-
-@dataclass(frozen=True)
 class MovingExtreme(WindowReducer, Extreme):
     """The minimum or the maximum."""
 
@@ -289,47 +197,3 @@ class TiedExtreme(WindowState, Extreme):
     def merge(self, earlier: State, later: State) -> State:
         held = earlier[0], earlier[1] + np.where(later[0] == earlier[0], later[1], 0.0)
         return select(self.beats(later[0], earlier[0]), later, held)
-
-
-@dataclass(frozen=True, kw_only=True)
-class MovingPair(Adaptor, WindowReducer):
-    """A statistic of two inputs. Its setting is `ddof`."""
-
-    inner: Statistic
-
-    commutes = True
-
-    @classmethod
-    def of(
-        cls, kind: Callable[..., Statistic], sources: tuple[np.dtype, ...], result: np.dtype
-    ) -> "MovingPair":
-        """The reducer for a `kind` of statistic."""
-        # Integers have no gap to pad with, so the places tell what lies beyond the ends.
-        comoments = UnscaledComoments(sources, masked=any(x.kind in "iu" for x in sources))
-        return cls(sources[0], result, inner=kind(sources[0], result, inner=comoments))
-
-    @property
-    def indexed(self) -> bool:
-        return self.inner.inner.masked
-
-    def pads(self) -> State:
-        own = [x.type(0) if x.kind in "iu" else missing(x) for x in self.inner.inner.sources]
-        return *own, *[np.float64(np.nan)] * self.indexed
-
-    def absorb(self, block: State, *operands: Value) -> State:
-        return self.inner.absorb(block, *operands[:2], *[~np.isnan(x) for x in operands[2:]])
-
-    def step(self, block: State, value: Value, *more: Value) -> State:
-        return self.absorb(block, value, *more)
-
-    def results(self, state: State, *settings: Value) -> State:
-        return self.inner.results(state, settings[1], settings[0])
-
-    def finish(self, state: State, *settings: Value) -> Value:
-        return self.results(state, *settings)[0]
-
-    def scaled_variants(self) -> tuple["MovingPair", ...]:
-        return tuple(replace(self, inner=variant) for variant in self.inner.scaled_variants())
-
-    def self_scaling(self) -> Fold | None:
-        return next(iter(self.scaled_variants()), None)

@@ -161,4 +161,4 @@ def _windows(
     write(suffixes, one.lift(_LEAF), identity)
     end, state = first + count, (first, emitter.lift(False), *[one.lift(-1)] * 3, *empty)
     flags = loops.repeat(lambda place, *_: place < end, same_leaves, *state)[1]
-    return np.where(Traced(one, np.bool, emitter.any(flags)), OUT_OF_RANGE, 0)
+    return Traced(one, np.bool, emitter.any(flags)) * OUT_OF_RANGE

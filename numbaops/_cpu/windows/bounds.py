@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from numbaops._core import dtypes, layout, loops
-from numbaops._core.fold import State
+from numbaops._core.fold import State, select
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
 from numbaops._core.trace import Traced
@@ -73,7 +73,8 @@ def _search(access: Access, is_mirrored: bool, *arguments: Value) -> None:
                     lambda at, _, more: more & (at + places <= length), compare, *state
                 )
 
-            found, searches = vectors.spread_value(known), one.lift(True)
+            found: Value = vectors.spread_value(known)
+            searches = one.lift(True)
             if is_stop:
                 # Without ties or a centre, each window ends at its own place.
                 is_inner = place + LANES < length
@@ -81,7 +82,7 @@ def _search(access: Access, is_mirrored: bool, *arguments: Value) -> None:
                 reached = vectors.any(holds(vector_at(following, size), own, spread_reach))
                 searches = ~is_inner | Traced(one, np.bool, reached)
                 ends = vectors.load(Access(None, None), following.parts[0], WORD(1))
-                found = np.where(vectors.spread_value(searches), found, ends)
+                (found,) = select(vectors.spread_value(searches), (found,), (ends,))
             _, found, _ = in_rounds(1, *in_rounds(_ROUND, known, found, searches))
             target = out.start + (place - offset) * WORD_BYTES
             vectors.store(found, Access(dtypes.INT64, 1), target.parts[0], WORD(WORD_BYTES))

@@ -75,7 +75,7 @@ def _plan(
     gets_places = fold.indexed and settings > 0
     inputs += [Buffer(None, np.float64(0), *written)] * gets_places
     outputs = [
-        Buffer(k, np.zeros((), array.dtype)[()], *written)
+        Buffer(k, np.zeros(1, array.dtype)[0], *written)
         for k, array in enumerate(arrays[given + carried :], given + carried)
     ]
     work = [Buffer(None, field, ((0, size),)) for field in fold.identity()]

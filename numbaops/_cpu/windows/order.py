@@ -111,7 +111,7 @@ def _of_padded(
     axis, span, _ = longest = max(extents, key=lambda extent: extent.span.size)
     across = [extent for extent in extents if extent is not longest]
     sides = [extent.span.size for extent in across]
-    sections = sliding_window_view(padded, sides, [extent.axis for extent in across])
+    sections = sliding_window_view(padded, sides, tuple(extent.axis for extent in across))
     ahead, step = Span(0, span.size - 1), math.prod(sides)
     if order_short.takes(padded.dtype, step * span.size):
         arrays = *[sections[..., *index] for index in np.ndindex(*sides)], out

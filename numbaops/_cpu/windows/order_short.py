@@ -46,7 +46,7 @@ def plan(order: OrderStatistic, arrays: tuple[Layout, ...], extent: Extent) -> C
     # It starts with the window before the first.
     bands = ((-span.before - 1, shape.units + span.size),)
     read = [Buffer(k, gap, bands, shape.units, length, mode) for k in range(count)]
-    written = Buffer(count, np.zeros((), out.dtype)[()], ((0, shape.units),), shape.units, results)
+    written = Buffer(count, np.zeros(1, out.dtype)[0], ((0, shape.units),), shape.units, results)
     routine = emitted_loops.address(_quantiles if order.method else _ranks, order, dtype, count)
     buffers = read, [written], [Buffer(None, gap, ((0, count * span.size + 1),))]
     return panels.plan(routine, (shape.units, span.size), arrays, axis, shape, *buffers)

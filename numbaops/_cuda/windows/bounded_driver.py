@@ -129,7 +129,7 @@ def _windows(
 
         empty = tuple(map(instructions.constant, fold.start()))
         ends = loops.repeat(lambda k, *_: k < left + stop - right, absorb, start, *empty)[1:]
-        leaves = [x >> _LEAF_BITS for x in (left, right, length)]
+        leaves = left >> _LEAF_BITS, right >> _LEAF_BITS, length >> _LEAF_BITS
         core = merge_leaves(
             accurate, lambda k: load(slice(given, whole), k), *leaves, teams.identity(fold)
         )

@@ -29,13 +29,13 @@ from numbaops._core.reducers.sums import Sum
 from numbaops._core.reducers.window_moments import (
     MovingMomentGradient,
     MovingMomentTerms,
+    MovingPair,
+    MovingVariance,
     polynomial_at,
 )
 from numbaops._core.reducers.windows import (
     MovingCount,
-    MovingPair,
     MovingSum,
-    MovingVariance,
     TiedExtreme,
     WindowReducer,
 )

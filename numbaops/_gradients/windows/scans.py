@@ -39,7 +39,7 @@ class _Call:
         """Each value's own share, with those of the gaps that the scan meets just before it."""
         return self.scan(FillGradient(*self.types), self.a, shares, backwards=backwards)[0]
 
-    def forwards(self, kind: type[Ewm], **options: bool) -> Sequence[BackendArray]:
+    def forwards(self, kind: Callable[..., Ewm], **options: bool) -> Sequence[BackendArray]:
         """The results of an exponential window, as the op runs it."""
         make = functools.partial(kind, *self.types, **options)
         return ewm_scan(self.scan, make, self.a, self.params)
