@@ -11,7 +11,8 @@ TOO_LITTLE_WORK = "too little work so far to repay loading the kernels"
 _PASSES_TO_LOAD = 1000
 
 # The packages whose code an attempt runs.
-_LIBRARIES = {"numbaops", "numpy", "xarray", "pandas", "dask", "flox", *sys.stdlib_module_names}
+_LIBRARIES = {"numbaops", "numpy", "xarray", "pandas", "dask", "flox", "astropy", "scipy"}
+_LIBRARIES |= sys.stdlib_module_names
 
 _work_seen = 0.0
 

@@ -14,6 +14,7 @@ import xarray as xr
 from xarray.computation.weighted import Weighted
 
 from numbaops._core.types import AnyArray, Argument
+from numbaops.accel._answering import decline_options
 from numbaops.accel._attempts import public_function
 from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import linear_fit, memory_order
@@ -22,7 +23,6 @@ from numbaops.accel._xarray.inputs import (
     checked_array,
     decline_infinities,
     decline_lazy,
-    decline_options,
     is_lazy,
     uses,
 )

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from numbaops._core.types import AnyArray, Argument, Params
+from numbaops.accel._answering import decline_options
 from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import by_codes, memory_order
 from numbaops.accel._xarray.inputs import (
     FLOATS,
     FLOATS_AND_WIDE_INTEGERS,
     checked_array,
-    decline_options,
     is_lazy,
 )
 from numbaops.accel._xarray.reductions import translate

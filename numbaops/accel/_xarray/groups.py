@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 
 from numbaops._core.types import AnyArray, Argument, Params
+from numbaops.accel._answering import decline_options
 from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import by_codes, memory_order
 from numbaops.accel._xarray.inputs import (
     checked_array,
-    decline_options,
     is_lazy,
     keeps_attrs,
 )

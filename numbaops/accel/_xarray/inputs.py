@@ -66,13 +66,6 @@ def decline_infinities(*arrays: AnyArray) -> None:
         raise Declined("an infinity")
 
 
-def decline_options(**options: object) -> None:
-    """Raise `Declined` if any of these options isn't None."""
-    for name, value in options.items():
-        if value is not None:
-            raise Declined(f"{name}=")
-
-
 @functools.cache
 def is_installed(package: str) -> bool:
     """Whether it could be imported."""

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._calls.common import warning
 from numbaops._core.types import AnyArray, Argument, Params
+from numbaops.accel._answering import decline_options
 from numbaops.accel._attempts import public_function, raising_float_errors
 from numbaops.accel._declining import Declined
 from numbaops.accel._numpy import guards
@@ -16,7 +17,6 @@ from numbaops.accel._xarray import memory_order
 from numbaops.accel._xarray.inputs import (
     FLOATS,
     checked_array,
-    decline_options,
     is_installed,
     is_lazy,
     uses,
