@@ -65,7 +65,7 @@ def elementwise(formula: Formula, source: np.dtype) -> Loop:
     sizes, ahead = (source.itemsize, formula.result.itemsize), (4096, 0)
 
     def loop(pointers: int, lengths: int, strides: int, data: int) -> int:
-        if words_at(strides) == sizes:
+        if load(strides) == sizes[0] and load(strides + WORD_BYTES) == sizes[1]:
             dense(words_at(pointers), sizes, load(lengths), ahead)
         else:
             strided(words_at(pointers), words_at(strides), load(lengths), ahead)
