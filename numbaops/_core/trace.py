@@ -22,7 +22,7 @@ _ARITHMETIC: dict[str, dict[np.ufunc, str]] = {
     "i": {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.right_shift: "ashr"},
     "u": {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.right_shift: "lshr"},
 }
-_BITWISE = {
+_BITWISE: dict[np.ufunc, str] = {
     np.bitwise_and: "and_",
     np.bitwise_or: "or_",
     np.bitwise_xor: "xor",
@@ -193,7 +193,7 @@ class Traced(NDArrayOperatorsMixin):
             return Traced(self.emitter, result, emit(*[value.parts[0] for value in values]))
         return self.emitter.lift(composite.evaluate(ufunc, *values), result)
 
-    def _converted(self, instruction: str, dtype: np.dtype) -> "Traced":
+    def _converted(self, instruction: str, dtype: np.dtype) -> Value:
         convert = getattr(self.emitter.builder, instruction)
         return Traced(self.emitter, dtype, convert(self.parts[0], self.emitter.register(dtype)))
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from numbaops._core import programs
 from numbaops._core.programs import Program
+from numbaops._core.types import AnyArray
 from numbaops._cpu.threads import pool
 from numbaops._fusion import scopes
 
@@ -25,7 +26,7 @@ class Task:
             return scopes.computed(self._record(blocks))
 
     def _record(self, blocks: tuple[np.ndarray, ...]) -> np.ndarray:
-        values = [*map(scopes.adopted, blocks), *self.scalars]
+        values: list[AnyArray] = [*map(scopes.adopted, blocks), *self.scalars]
         for instruction, numbers in self.program.body:
             inputs = programs.converted(instruction, [values[k] for k in numbers])
             values.append(programs.numpy_function(instruction)(*inputs))

@@ -54,7 +54,7 @@ class Deferred(Handle):
     __hash__ = None  # type: ignore[assignment]
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         # This is what `isinstance` asks.
         return np.ndarray
 
@@ -126,6 +126,8 @@ class Deferred(Handle):
         frame = sys._getframe(1)
         if function in METADATA_FUNCTIONS:
             return np.empty(0).__array_function__(function, (), args, kwargs)
+        if function in (np.where, np.clip) and len(args) == 3 and not kwargs:
+            return calls.elementwise(self, frame, function, args)
         operands = positional(function, args, kwargs)
         if operands and (result := calls.deferred(self, frame, function, operands)) is not None:
             return result
@@ -159,6 +161,10 @@ class Deferred(Handle):
         # NumPy is to convert it through `__array__`.
         if attribute is None or name in ("__array_struct__", "__array_interface__"):
             raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
+        if name == "base":
+            # It may hold the memory of other arguments too.
+            with self._recording.lock:
+                self._recording.close()
         if name.startswith("_") or not callable(attribute):
             return getattr(self._exposed(f"its attribute {name} is used"), name)
         return functools.partial(_call_method, self, attribute)
@@ -245,7 +251,8 @@ def _view(name: str) -> property:
     return property(get, set_)
 
 
-for _function, (_, _, _in_place) in operations.OPERATORS.items():
+_function: Any
+for _function, (_ufunc, _symbol, _in_place) in operations.OPERATORS.items():
     _add_binary(_function, _in_place)
 for _function in operations.UNARY:
     setattr(Deferred, f"__{_function.__name__}__", _unary(_function))

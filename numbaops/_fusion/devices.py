@@ -115,4 +115,4 @@ def _launch(run: Argument, arrays: Arrays, scalars: Scalars) -> AnyArray:
     return apply(Op("fuse", run, run, run), (*arrays, *map(np.asarray, scalars)), {})
 
 
-DEVICES: tuple[Device, ...] = _Dask(), _Gpu()  # type: ignore[assignment]
+DEVICES: tuple[Device, ...] = _Dask(), _Gpu()

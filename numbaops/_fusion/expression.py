@@ -27,14 +27,11 @@ class Plan:
         self.may_warn = any(map(exact_rules.may_warn, instructions))
         # If it does, a kernel that sets its flag may also have other results than NumPy.
         self.truncates = any(map(exact_rules.truncates, instructions))
-        self.new_result = functools.partial(
-            np.ndarray,
-            producer.result.shape,
-            producer.result.dtype,
-            None,
-            0,
-            producer.result.strides,
-        )
+
+    def new_result(self) -> np.ndarray:
+        """An uninitialised array for the result."""
+        shape, strides, dtype = self.producer.result
+        return np.ndarray(shape, dtype, None, 0, strides)
 
     @functools.cached_property
     def _environment(self) -> Callable[[bool, Sequence[np.generic]], np.ndarray]:
@@ -85,7 +82,7 @@ class Expression:
     def _visit(self, node: Node) -> int:
         numbers = []
         for operand in node.operands:
-            if type(operand) is Scalar:
+            if not isinstance(operand, Node):
                 number = _FIRST_SCALAR + len(self.scalars)
                 self.scalars.append(operand)
             elif (number := self._numbers.get(operand, -1)) < 0:

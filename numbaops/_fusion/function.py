@@ -154,7 +154,9 @@ class _Runner:
             result = _real(result, recording)
             # Each handle that is still alive holds a reference to the recording.
             if sys.getrefcount(recording) > references:
-                _recall(Survey(self.function, [*others, result]).containers, recording)
+                _recall(Survey(None, [result], is_bounded=False).containers, recording)
+            if sys.getrefcount(recording) > references:
+                _recall(Survey(self.function, others).containers, recording)
         return result
 
 
@@ -222,8 +224,10 @@ def _recall(containers: Iterable[Any], recording: _Recording) -> None:
     """
     for container in containers:
         if isinstance(container, types.CellType):
-            if any(type(x) in _HANDLES for x in gc.get_referents(container)):
-                container.cell_contents = _real(container.cell_contents, recording)
+            # An empty cell has no referent.
+            for item in gc.get_referents(container):
+                if (real := _real(item, recording)) is not item:
+                    container.cell_contents = real
             continue
         holder = (
             container

@@ -85,7 +85,7 @@ def record(function: Function, *operands: Argument) -> Node | None:
 
 def instruction(name: str, operands: Sequence[Argument], detail: Hashable = 0) -> Node | None:
     """The node for one instruction. `detail` is a ufunc's output, or the dtype to convert to."""
-    kinds = [x.layout if type(x) is Node else type(_plain(x)) for x in operands]
+    kinds: list[Any] = [x.layout if type(x) is Node else type(_plain(x)) for x in operands]
     if (operation := _infer(name, detail, *kinds)) is None:
         return None
     taken = list(operands)
@@ -125,7 +125,7 @@ def with_reuse(function: Function, node: Node, are_temporary: Sequence[bool]) ->
         if not is_temporary or type(own) is not Node or own.layout.dtype != node.layout.dtype:
             continue
         shape, _, dtype = own.layout
-        fits = type(other) is Scalar or other.layout.shape == shape
+        fits = isinstance(other, Scalar) or other.layout.shape == shape
         kind = other.value.dtype if isinstance(other, Scalar) else other.layout.dtype
         is_large = node.operation.size * dtype.itemsize >= _REUSED_BYTES
         if fits and is_large and _reuses(function, side, dtype, kind):

@@ -49,7 +49,7 @@ class _Code(NamedTuple):
 class Survey:
     """The objects that can be reached from a function and from `roots`."""
 
-    def __init__(self, function: object, roots: Iterable[object]) -> None:
+    def __init__(self, function: object, roots: Iterable[object], is_bounded: bool = True) -> None:
         self.arrays: list[np.ndarray] = []
         # The lists, dicts, cells and instances, in which a deferred array may have been stored.
         self.containers: list[object] = []
@@ -60,7 +60,8 @@ class Survey:
         self.is_complete = True
         self._home = str(getattr(function, "__module__", "")).partition(".")[0]
         seen, stack = {}, [function, *roots]
-        while stack and self.is_complete:
+        self._is_bounded = is_bounded
+        while stack and (self.is_complete or not is_bounded):
             item = stack.pop()
             if type(item) not in _ATOMS and id(item) not in seen:
                 seen[id(item)] = item
@@ -92,7 +93,7 @@ class Survey:
             return [item()]  # type: ignore[operator]
         elif kind is memoryview:
             self.arrays.append(np.asarray(item))
-        elif issubclass(kind, _COLLECTIONS) and len(item) > _MOST_ITEMS:  # type: ignore[arg-type]
+        elif self._is_bounded and issubclass(kind, _COLLECTIONS) and len(item) > _MOST_ITEMS:  # type: ignore[arg-type]
             self.is_complete = False
             return ()
         self.containers.append(item)

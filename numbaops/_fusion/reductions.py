@@ -137,7 +137,7 @@ class _Producing:
     def __getattr__(self, name: str) -> Any:
         return getattr(cpu, name)
 
-    def results_by(self, fold: Fold, operands: Any, *rest: Any, **options: bool) -> Any:
+    def results_by(self, fold: Fold, operands: Any, *rest: Any, **options: Any) -> Any:
         if operands[0] is not self._producer.result:
             return cpu.results_by(fold, operands, *rest, **options)
         return cpu.fused_results_by(self._producer, fold, self._arrays, operands[1:], *rest)

@@ -244,6 +244,7 @@ def _method(function: Function, is_reflected: bool = False) -> Callable[..., Any
     return lambda *args: args[0]._call(function, args[::-1] if is_reflected else args, {})
 
 
+_function: Any
 for _function in (*operations.OPERATORS, *operations.IN_PLACE, *operations.UNARY, operator.matmul):
     _name = _function.__name__.rstrip("_")
     setattr(Remote, f"__{_name}__", _method(_function))

@@ -27,7 +27,7 @@ def witnesses(
     functions = [programs.numpy_function(instruction) for instruction, _ in program.body]
     operands = [*arrays] if out is None else [*arrays, out]
     modes = [["readonly"]] * len(arrays) + [["writeonly"]] * (out is not None)
-    blocks = np.nditer(operands, ["external_loop", "buffered"], modes, buffersize=_BLOCK)  # type: ignore[call-overload,arg-type]
+    blocks = np.nditer(operands, ["external_loop", "buffered"], modes, buffersize=_BLOCK)  # type: ignore[arg-type]
     with blocks, np.errstate(all="call", under="ignore", call=lambda kind, _: errors.append(kind)):
         for block in blocks:
             pieces = block if isinstance(block, tuple) else (block,)

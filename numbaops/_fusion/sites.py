@@ -55,7 +55,7 @@ def _caller(filename: str, line: int) -> types.CodeType:
     return code.replace(co_filename=filename, co_firstlineno=line, co_name="<fused>")
 
 
-def filters() -> list[Any]:
+def filters() -> Sequence[Any]:
     """The warning filters in force."""
     # From Python 3.14 on, they can belong to the context.
     return getattr(warnings, "_get_filters", lambda: warnings.filters)()

@@ -60,6 +60,8 @@ class Statement:
         assert isinstance(tree, tuple)
         self._updates = tree[1] if tree[0] in operations.IN_PLACE else None
         self._tree = tree
+        # For a target of another dtype, the statement that also converts to it.
+        self._converting: Statement | None = None
         self._splits: dict[Hashable, _Split | None] = {}
         self._bound: dict[Hashable, _Bound | None] = {}
 
@@ -86,8 +88,7 @@ class Statement:
         if type(target) is not np.ndarray or self._updates is not None:
             return False
         if (call := self._prepare(leaves)) and call.plan.producer.result.dtype != target.dtype:
-            if not hasattr(self, "_converting"):
-                self._converting = Statement((np.astype, self._tree, len(leaves)))
+            self._converting = self._converting or Statement((np.astype, self._tree, len(leaves)))
             call = self._converting._prepare((*leaves, target.dtype))
         return bool(
             call and _fits(call.plan.producer.result.shape, target) and _store(call, target)
@@ -119,7 +120,7 @@ class Statement:
     def _prepare(self, leaves: Sequence[Argument]) -> _Call | None:
         values = [x[()] if type(x) is np.ndarray and not x.ndim else x for x in leaves]
         kinds = tuple(map(type, values))
-        if (split := self._splits.get(kinds, False)) is False:
+        if (split := self._splits.get(kinds)) is None and kinds not in self._splits:
             split = self._splits[kinds] = _split(self._tree, kinds)
         if not split or (split.steps and not _compute_scalars(split.steps, values)):
             return None
@@ -127,11 +128,11 @@ class Statement:
             (x.dtype, x.shape, x.strides) if type(x) is np.ndarray else type(x) for x in values
         ]
         key = (*key, *[values[k] for k in split.pinned])
-        if (bound := self._bound.get(key, False)) is False:
+        if (bound := self._bound.get(key)) is None and key not in self._bound:
             if len(self._bound) >= _KEPT_PLANS:
                 self._bound.clear()
             bound = _bind(split.tree, values)
-            # A scalar's value can be the reason for a refusal, so that is not kept for long.
+            # A scalar's value can be the reason for a refusal, and the next call may bring another.
             if bound or _are_ordinary(values):
                 self._bound[key] = bound
         if not bound:
@@ -229,7 +230,7 @@ def _bind(tree: Tree, values: Sequence[Argument]) -> _Bound | None:
     def visit(tree: Tree, is_root: bool = False) -> Node | Scalar | None:
         if isinstance(tree, int):
             return leaves[tree]
-        function = operations.IN_PLACE.get(tree[0], tree[0]) if is_root else tree[0]
+        function: Any = operations.IN_PLACE.get(tree[0], tree[0]) if is_root else tree[0]
         operands = [visit(operand) for operand in tree[1:]]
         if any(operand is None for operand in operands):
             return None

@@ -223,6 +223,20 @@ def test_values_that_escape_are_real_arrays():
         assert described(value) == described(table() * 2)
 
 
+def test_a_large_nest_of_results_holds_real_arrays():
+    rows = nbo.fuse(lambda x: [{"row": row} for row in x])(np.ones((3000, 2)))
+    assert {type(item["row"]) for item in rows} == {np.ndarray}
+
+
+def test_a_write_to_the_base_of_another_argument_is_seen():
+    def function(first, second):
+        doubled = second * 2
+        first.base[...] = 0
+        return doubled
+
+    assert np.array_equal(nbo.fuse(function)(*table()[:2]), table()[1] * 2)
+
+
 def test_threads_may_share_a_deferred_array_and_a_fused_function():
     @nbo.fuse
     def function(x):

@@ -48,7 +48,7 @@ def run(*operands: Value) -> Traced:
     *values, environment, program = operands
     emitter, address, count = environment
     builder, record = emitter.builder, _record(program)
-    offsets = [record.fields[name][1] for name in record.names[1:]]
+    offsets = [offset for _, offset, *_ in (record.fields or {}).values()][1:]
     loops = iter(offsets)
     scalar_offsets = offsets[len(offsets) - len(program.scalars) :]
     for dtype, offset in zip(program.scalars, scalar_offsets, strict=True):

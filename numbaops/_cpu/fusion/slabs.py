@@ -8,6 +8,7 @@ that those read is computed just before, into a buffer that stays in the cache.
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Source:
             self._buffer = np.empty((last - first + 1) * row, np.uint8)
         if start < stop:
             *arrays, environment = self._arrays
-            rows = (..., slice(first, last), *[slice(None)] * (len(shape) - axis - 1))
+            rows: Any = (..., slice(first, last), *[slice(None)] * (len(shape) - axis - 1))
             place = axis - len(shape)
             arrays = [x[rows] if x.ndim >= -place and x.shape[place] > 1 else x for x in arrays]
             output = Layout((*shape[:axis], last - first, *shape[axis + 1 :]), strides, dtype)
