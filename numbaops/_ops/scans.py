@@ -19,6 +19,7 @@ from numbaops._core.reducers.sums import Product, Sum
 from numbaops._core.types import Argument
 from numbaops._gradients import scans as gradients
 from numbaops._ops.overloads import common
+from numbaops._ops.parameters import USUAL_ARGS
 
 
 def _bind_sum(types: Types) -> Task:
@@ -64,19 +65,17 @@ CUMMAX, NANCUMMAX = _extreme("cummax", np.maximum, True), _extreme("nancummax", 
 CUMMIN, NANCUMMIN = _extreme("cummin", np.minimum, False), _extreme("nancummin", np.fmin, False)
 RUN_LENGTH = Scan(_run_length, lambda types: Task(types.make(RunLength)))
 
+_ARGS = USUAL_ARGS | {
+    "axis": "The axis to run along. With None, `a` is flattened.",
+}
+
 
 @common.running
-@public(CUMSUM)
+@public(CUMSUM, _ARGS)
 def cumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
 ) -> Result:
     """The running sum along `axis`, as `numpy.cumsum` gives it, but without error building up.
-
-    Args:
-        a: The values.
-        axis: The axis to run along. With None, `a` is flattened.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
 
     Example:
         >>> nbo.cumsum([[1, 2], [3, 4]], axis=0)
@@ -87,17 +86,11 @@ def cumsum(
 
 
 @common.running
-@public(NANCUMSUM)
+@public(NANCUMSUM, _ARGS)
 def nancumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
 ) -> Result:
     """The running sum along `axis`, counting NaN as zero, as `numpy.nancumsum` gives it.
-
-    Args:
-        a: The values.
-        axis: The axis to run along. With None, `a` is flattened.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
 
     Example:
         >>> nbo.nancumsum([1, np.nan, 3])
@@ -107,19 +100,13 @@ def nancumsum(
 
 
 @common.running
-@public(CUMPROD)
+@public(CUMPROD, _ARGS)
 def cumprod(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
 ) -> Result:
     """The running product along `axis`, as `numpy.cumprod` gives it.
 
     A product that overflows or underflows doesn't spoil the later ones that are in range.
-
-    Args:
-        a: The values.
-        axis: The axis to run along. With None, `a` is flattened.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
 
     Example:
         >>> nbo.cumprod([1, 2, 3, 4])
@@ -129,17 +116,11 @@ def cumprod(
 
 
 @common.running
-@public(NANCUMPROD)
+@public(NANCUMPROD, _ARGS)
 def nancumprod(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
 ) -> Result:
     """The running product along `axis`, counting NaN as one, as `numpy.nancumprod` gives it.
-
-    Args:
-        a: The values.
-        axis: The axis to run along. With None, `a` is flattened.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
 
     Example:
         >>> nbo.nancumprod([2, np.nan, 3])
@@ -149,14 +130,9 @@ def nancumprod(
 
 
 @common.rearranged
-@public(CUMMAX)
+@public(CUMMAX, _ARGS)
 def cummax(a: ArrayLike, axis: int | None = None, *, out: Any = None) -> Result:
     """The largest value so far along `axis`, as `numpy.maximum.accumulate` gives it.
-
-    Args:
-        a: The values.
-        axis: The axis to run along. With None, `a` is flattened.
-        out: An array to write the result to.
 
     Example:
         >>> nbo.cummax([1, 3, 2, np.nan, 5])
@@ -166,14 +142,9 @@ def cummax(a: ArrayLike, axis: int | None = None, *, out: Any = None) -> Result:
 
 
 @common.rearranged
-@public(NANCUMMAX)
+@public(NANCUMMAX, _ARGS)
 def nancummax(a: ArrayLike, axis: int | None = None, *, out: Any = None) -> Result:
     """The largest value so far, skipping NaN and NaT, as `numpy.fmax.accumulate` gives it.
-
-    Args:
-        a: The values.
-        axis: The axis to run along. With None, `a` is flattened.
-        out: An array to write the result to.
 
     Example:
         >>> nbo.nancummax([np.nan, 3, 2, np.nan, 5])
@@ -183,14 +154,9 @@ def nancummax(a: ArrayLike, axis: int | None = None, *, out: Any = None) -> Resu
 
 
 @common.rearranged
-@public(CUMMIN)
+@public(CUMMIN, _ARGS)
 def cummin(a: ArrayLike, axis: int | None = None, *, out: Any = None) -> Result:
     """The smallest value so far along `axis`, as `numpy.minimum.accumulate` gives it.
-
-    Args:
-        a: The values.
-        axis: The axis to run along. With None, `a` is flattened.
-        out: An array to write the result to.
 
     Example:
         >>> nbo.cummin([4, 2, 3, 1])
@@ -200,14 +166,9 @@ def cummin(a: ArrayLike, axis: int | None = None, *, out: Any = None) -> Result:
 
 
 @common.rearranged
-@public(NANCUMMIN)
+@public(NANCUMMIN, _ARGS)
 def nancummin(a: ArrayLike, axis: int | None = None, *, out: Any = None) -> Result:
     """The smallest value so far, skipping NaN and NaT, as `numpy.fmin.accumulate` gives it.
-
-    Args:
-        a: The values.
-        axis: The axis to run along. With None, `a` is flattened.
-        out: An array to write the result to.
 
     Example:
         >>> nbo.nancummin([4, np.nan, 5, 1])
@@ -217,14 +178,13 @@ def nancummin(a: ArrayLike, axis: int | None = None, *, out: Any = None) -> Resu
 
 
 @common.lengths
-@public(RUN_LENGTH)
+@public(RUN_LENGTH, _ARGS)
 def run_length(flags: ArrayLike, axis: int | None = None, *, out: Any = None) -> Result:
     """How many places in a row have been true so far along `axis`, as int64, and 0 where false.
 
     Args:
         flags: Booleans. Other values are true unless they are zero, so NaN is true.
         axis: The axis to run along. With None, `flags` is flattened.
-        out: An array to write the result to.
 
     Example:
         >>> nbo.run_length([True, True, False, True])

@@ -2,8 +2,9 @@
 
 import inspect
 import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -102,15 +103,30 @@ _Public = TypeVar("_Public", bound=Callable[..., Any])
 _registry: dict[str, Entry] = {}
 
 
-def public(op: Function) -> Callable[[_Public], _Public]:
-    """Register `op` under its name, with the function that passes its arguments to `call`."""
+def public(op: Function, shared: Mapping[str, str] | None = None) -> Callable[[_Public], _Public]:
+    """Register `op` under its name, with the function that passes its arguments to `call`.
+
+    A parameter that the function's docstring doesn't describe gets its description from `shared`.
+    """
 
     def register(function: _Public) -> _Public:
         op.adopt(function)
         _registry[op.name] = Entry(op, function)
+        if shared and function.__doc__:
+            function.__doc__ = _with_all_args(function.__doc__, [*op.defaults], shared)
         return function
 
     return register
+
+
+def _with_all_args(docstring: str, names: list[str], shared: Mapping[str, str]) -> str:
+    """`docstring` with an entry under "Args" for each name, before "Returns" or "Example"."""
+    head, tail = re.split(r"\n(?=Returns:|Example:)", inspect.cleandoc(docstring), maxsplit=1)
+    summary, _, listed = head.partition("\nArgs:\n")
+    # An entry's further lines are indented more deeply than its first.
+    own = dict(re.findall(r"^    (\w+): (.*(?:\n     .*)*)", listed, re.MULTILINE))
+    entries = [f"    {name}: {own.get(name) or shared[name]}" for name in names]
+    return "\n".join([summary, "Args:", *entries, "", tail])
 
 
 def registered(*kinds: type[Function]) -> dict[str, Entry]:

@@ -20,9 +20,18 @@ ZEROS_LIKE = FullLike(np.zeros_like, 0)
 ONES_LIKE = FullLike(np.ones_like, 1)
 FULL_LIKE = FullLike(np.full_like)
 
+_ARGS = {
+    "dtype": "Another type for the result.",
+    "order": "The layout of the result: C, F, A or K.",
+    "subok": "As in NumPy.",
+    "shape": "Another shape for the result.",
+    "device": "Must be the array's own, if it is given.",
+    "a": "The array to imitate.",
+}
+
 
 @common.like
-@public(EMPTY_LIKE)
+@public(EMPTY_LIKE, _ARGS)
 def empty_like(
     prototype: ArrayLike,
     /,
@@ -39,11 +48,6 @@ def empty_like(
 
     Args:
         prototype: The array to imitate.
-        dtype: Another type for the result.
-        order: The layout of the result: C, F, A or K.
-        subok: As in NumPy.
-        shape: Another shape for the result.
-        device: Must be the array's own, if it is given.
 
     Example:
         >>> nbo.empty_like([[1, 2, 3]], np.float16).nbytes
@@ -53,7 +57,7 @@ def empty_like(
 
 
 @common.like
-@public(ZEROS_LIKE)
+@public(ZEROS_LIKE, _ARGS)
 def zeros_like(
     a: ArrayLike,
     dtype: DTypeLike | None = None,
@@ -65,14 +69,6 @@ def zeros_like(
 ) -> Result:
     """An array of zeros like `a`, as `numpy.zeros_like` gives it.
 
-    Args:
-        a: The array to imitate.
-        dtype: Another type for the result.
-        order: The layout of the result: C, F, A or K.
-        subok: As in NumPy.
-        shape: Another shape for the result.
-        device: Must be the array's own, if it is given.
-
     Example:
         >>> nbo.zeros_like([1.5, 2.5])
         array([0., 0.])
@@ -81,7 +77,7 @@ def zeros_like(
 
 
 @common.like
-@public(ONES_LIKE)
+@public(ONES_LIKE, _ARGS)
 def ones_like(
     a: ArrayLike,
     dtype: DTypeLike | None = None,
@@ -93,14 +89,6 @@ def ones_like(
 ) -> Result:
     """An array of ones like `a`, as `numpy.ones_like` gives it.
 
-    Args:
-        a: The array to imitate.
-        dtype: Another type for the result.
-        order: The layout of the result: C, F, A or K.
-        subok: As in NumPy.
-        shape: Another shape for the result.
-        device: Must be the array's own, if it is given.
-
     Example:
         >>> nbo.ones_like([5, 6], shape=3)
         array([1, 1, 1])
@@ -109,7 +97,7 @@ def ones_like(
 
 
 @common.full
-@public(FULL_LIKE)
+@public(FULL_LIKE, _ARGS)
 def full_like(
     a: ArrayLike,
     fill_value: ArrayLike,
@@ -123,13 +111,7 @@ def full_like(
     """An array like `a`, full of `fill_value`, as `numpy.full_like` gives it.
 
     Args:
-        a: The array to imitate.
         fill_value: A value, or an array that broadcasts to the result.
-        dtype: Another type for the result.
-        order: The layout of the result: C, F, A or K.
-        subok: As in NumPy.
-        shape: Another shape for the result.
-        device: Must be the array's own, if it is given.
 
     Example:
         >>> nbo.full_like([5, 6], 7)

@@ -10,15 +10,26 @@ from numbaops._calls.entry import call
 from numbaops._core import formulas
 from numbaops._core.types import Argument
 from numbaops._ops.overloads import common
+from numbaops._ops.parameters import USUAL_ARGS
 
 SIGNBIT = Predicate(np.signbit, formulas.signbit, blind="bu")
 ISNAN = Predicate(np.isnan, np.isnan, blind="biu")
 ISINF = Predicate(np.isinf, np.isinf, blind="biu")
 ISFINITE = Predicate(np.isfinite, np.isfinite, blind="biu")
 
+_ARGS = USUAL_ARGS | {
+    "x": "The values.",
+    "where": "A mask. Outside it `out` keeps its values, and a new result is False.",
+    "casting": "As for NumPy's ufuncs.",
+    "order": "The layout of the result: C, F, A or K.",
+    "dtype": "Must be bool, if it is given.",
+    "subok": "As in NumPy.",
+    "signature": "As for NumPy's ufuncs.",
+}
+
 
 @common.test
-@public(SIGNBIT)
+@public(SIGNBIT, _ARGS)
 def signbit(
     x: ArrayLike,
     /,
@@ -33,16 +44,6 @@ def signbit(
 ) -> Result:
     """Whether each sign bit is set, as `numpy.signbit` says: -0.0 and negative NaNs count.
 
-    Args:
-        x: The values.
-        out: An array to write the result to.
-        where: A mask. Outside it `out` keeps its values, and a new result is False.
-        casting: As for NumPy's ufuncs.
-        order: The layout of the result: C, F, A or K.
-        dtype: Must be bool, if it is given.
-        subok: As in NumPy.
-        signature: As for NumPy's ufuncs.
-
     Example:
         >>> nbo.signbit([-0.0, 0.0, -2.0])
         array([ True, False,  True])
@@ -51,7 +52,7 @@ def signbit(
 
 
 @common.test
-@public(ISNAN)
+@public(ISNAN, _ARGS)
 def isnan(
     x: ArrayLike,
     /,
@@ -66,16 +67,6 @@ def isnan(
 ) -> Result:
     """Whether each value is NaN or NaT, as `numpy.isnan` says.
 
-    Args:
-        x: The values.
-        out: An array to write the result to.
-        where: A mask. Outside it `out` keeps its values, and a new result is False.
-        casting: As for NumPy's ufuncs.
-        order: The layout of the result: C, F, A or K.
-        dtype: Must be bool, if it is given.
-        subok: As in NumPy.
-        signature: As for NumPy's ufuncs.
-
     Example:
         >>> nbo.isnan([1, np.nan])
         array([False,  True])
@@ -84,7 +75,7 @@ def isnan(
 
 
 @common.test
-@public(ISINF)
+@public(ISINF, _ARGS)
 def isinf(
     x: ArrayLike,
     /,
@@ -99,16 +90,6 @@ def isinf(
 ) -> Result:
     """Whether each value is infinite, as `numpy.isinf` says.
 
-    Args:
-        x: The values.
-        out: An array to write the result to.
-        where: A mask. Outside it `out` keeps its values, and a new result is False.
-        casting: As for NumPy's ufuncs.
-        order: The layout of the result: C, F, A or K.
-        dtype: Must be bool, if it is given.
-        subok: As in NumPy.
-        signature: As for NumPy's ufuncs.
-
     Example:
         >>> nbo.isinf([-np.inf, np.nan])
         array([ True, False])
@@ -117,7 +98,7 @@ def isinf(
 
 
 @common.test
-@public(ISFINITE)
+@public(ISFINITE, _ARGS)
 def isfinite(
     x: ArrayLike,
     /,
@@ -131,16 +112,6 @@ def isfinite(
     signature: Argument = None,
 ) -> Result:
     """Whether each value is neither infinite, NaN nor NaT, as `numpy.isfinite` says.
-
-    Args:
-        x: The values.
-        out: An array to write the result to.
-        where: A mask. Outside it `out` keeps its values, and a new result is False.
-        casting: As for NumPy's ufuncs.
-        order: The layout of the result: C, F, A or K.
-        dtype: Must be bool, if it is given.
-        subok: As in NumPy.
-        signature: As for NumPy's ufuncs.
 
     Example:
         >>> nbo.isfinite([1, np.inf, np.nan])

@@ -9,6 +9,7 @@ from numbaops._calls.order.quantiles import Median, Quantile
 from numbaops._core.types import Argument
 from numbaops._gradients.order.quantiles import QUANTILE as _GRADIENTS
 from numbaops._ops.overloads import common
+from numbaops._ops.parameters import USUAL_ARGS
 
 MEDIAN = Median(np.median, gradients=_GRADIENTS)
 NANMEDIAN = Median(np.nanmedian, skip_nan=True, gradients=_GRADIENTS)
@@ -17,9 +18,19 @@ NANQUANTILE = Quantile(np.nanquantile, skip_nan=True, gradients=_GRADIENTS)
 PERCENTILE = Quantile(np.percentile, scale=100, gradients=_GRADIENTS)
 NANPERCENTILE = Quantile(np.nanpercentile, scale=100, skip_nan=True, gradients=_GRADIENTS)
 
+_ARGS = USUAL_ARGS | {
+    "overwrite_input": "No effect: `a` is never modified.",
+    "min_count": "A slice with fewer values gives NaN, without a warning. Above 0, that makes an "
+    "integer result float64, and one of 2**53 or more raises `ValueError`.",
+    "q": "A number from 0 to 1, or an array of them on the host, whose axes lead the result's.",
+    "method": "One of the 13 methods of `numpy.quantile`.",
+    "weights": 'For "inverted_cdf", each value\'s weight: in the shape of `a`, or along `axis`.',
+    "interpolation": "The old name of `method`, if the installed NumPy still takes it.",
+}
+
 
 @common.middle
-@public(MEDIAN)
+@public(MEDIAN, _ARGS)
 def median(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -29,13 +40,6 @@ def median(
 ) -> Result:
     """The median over `axis`, as `numpy.median` gives it, but without overflow.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        overwrite_input: No effect: `a` is never modified.
-        keepdims: Keep the reduced axes, with length 1.
-
     Example:
         >>> nbo.median([[1, 9, 2], [4, 3, 8]], axis=1)
         array([2., 4.])
@@ -44,7 +48,7 @@ def median(
 
 
 @common.middle
-@public(NANMEDIAN)
+@public(NANMEDIAN, _ARGS)
 def nanmedian(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -57,11 +61,6 @@ def nanmedian(
     """The median over `axis`, skipping NaN and NaT, as `numpy.nanmedian` gives it.
 
     Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        overwrite_input: No effect: `a` is never modified.
-        keepdims: Keep the reduced axes, with length 1.
         min_count: A slice with fewer values gives NaN, without a warning.
 
     Example:
@@ -73,7 +72,7 @@ def nanmedian(
 
 
 @common.quantile
-@public(QUANTILE)
+@public(QUANTILE, _ARGS)
 def quantile(
     a: ArrayLike,
     q: ArrayLike,
@@ -90,17 +89,6 @@ def quantile(
 
     Interpolation is rounded once, and neither overflows nor turns an infinity into NaN.
 
-    Args:
-        a: The values.
-        q: A number from 0 to 1, or an array of them on the host, whose axes lead the result's.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        overwrite_input: No effect: `a` is never modified.
-        method: One of the 13 methods of `numpy.quantile`.
-        keepdims: Keep the reduced axes, with length 1.
-        weights: For "inverted_cdf", each value's weight: in the shape of `a`, or along `axis`.
-        interpolation: The old name of `method`, if the installed NumPy still takes it.
-
     Example:
         >>> nbo.quantile([2, np.inf, 7], [0.25, 0.5])
         array([4.5, 7. ])
@@ -110,7 +98,7 @@ def quantile(
 
 
 @common.quantile
-@public(NANQUANTILE)
+@public(NANQUANTILE, _ARGS)
 def nanquantile(
     a: ArrayLike,
     q: ArrayLike,
@@ -126,19 +114,6 @@ def nanquantile(
 ) -> Result:
     """Quantiles over `axis`, skipping NaN and NaT, as `numpy.nanquantile` gives them.
 
-    Args:
-        a: The values.
-        q: A number from 0 to 1, or an array of them on the host, whose axes lead the result's.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        overwrite_input: No effect: `a` is never modified.
-        method: One of the 13 methods of `numpy.quantile`.
-        keepdims: Keep the reduced axes, with length 1.
-        weights: For "inverted_cdf", each value's weight: in the shape of `a`, or along `axis`.
-        interpolation: The old name of `method`, if the installed NumPy still takes it.
-        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
-            integer result float64, and one of 2**53 or more raises `ValueError`.
-
     Example:
         >>> nbo.nanquantile([1, np.nan, 9], 0.5, method="inverted_cdf", weights=[1, 3, 2])
         np.float64(9.0)
@@ -148,7 +123,7 @@ def nanquantile(
 
 
 @common.quantile
-@public(PERCENTILE)
+@public(PERCENTILE, _ARGS)
 def percentile(
     a: ArrayLike,
     q: ArrayLike,
@@ -164,15 +139,7 @@ def percentile(
     """`quantile` with `q` in percent, as `numpy.percentile` is.
 
     Args:
-        a: The values.
         q: A number from 0 to 100, or an array of them on the host, whose axes lead the result's.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        overwrite_input: No effect: `a` is never modified.
-        method: One of the 13 methods of `numpy.quantile`.
-        keepdims: Keep the reduced axes, with length 1.
-        weights: For "inverted_cdf", each value's weight: in the shape of `a`, or along `axis`.
-        interpolation: The old name of `method`, if the installed NumPy still takes it.
 
     Example:
         >>> nbo.percentile([10, 20, 30], [25, 100])
@@ -183,7 +150,7 @@ def percentile(
 
 
 @common.quantile
-@public(NANPERCENTILE)
+@public(NANPERCENTILE, _ARGS)
 def nanpercentile(
     a: ArrayLike,
     q: ArrayLike,
@@ -200,17 +167,7 @@ def nanpercentile(
     """`nanquantile` with `q` in percent, as `numpy.nanpercentile` is.
 
     Args:
-        a: The values.
         q: A number from 0 to 100, or an array of them on the host, whose axes lead the result's.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        overwrite_input: No effect: `a` is never modified.
-        method: One of the 13 methods of `numpy.quantile`.
-        keepdims: Keep the reduced axes, with length 1.
-        weights: For "inverted_cdf", each value's weight: in the shape of `a`, or along `axis`.
-        interpolation: The old name of `method`, if the installed NumPy still takes it.
-        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
-            integer result float64, and one of 2**53 or more raises `ValueError`.
 
     Example:
         >>> nbo.nanpercentile([[10, np.nan, 30], [1, 2, 3]], 75, axis=1)

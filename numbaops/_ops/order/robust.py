@@ -13,6 +13,7 @@ from numbaops._calls.order.robust import (
 )
 from numbaops._gradients.order import robust as gradients
 from numbaops._ops.order.quantiles import nanmedian
+from numbaops._ops.parameters import USUAL_ARGS
 from numbaops._ops.reductions.moments import nanmean, nanstd
 
 NANMAD = MedianDeviation("nanmad", gradients.MAD)
@@ -21,8 +22,17 @@ SIGMA_CLIPPED_STATS = ClippedSummary(
     "sigma_clipped_stats", gradients.of_summary(SIGMA_CLIP, nanmean, nanmedian, nanstd)
 )
 
+_ARGS = USUAL_ARGS | {
+    "sigma": "How many spreads a value may lie from the centre.",
+    "sigma_lower": "In place of `sigma`, below the centre.",
+    "sigma_upper": "In place of `sigma`, above the centre.",
+    "maxiters": "The most rounds, or None to go on until one drops nothing.",
+    "cenfunc": 'The centre: "median" or "mean".',
+    "stdfunc": 'The spread: "std", or "mad_std" for 1.4826 times the median absolute deviation.',
+}
 
-@public(NANMAD)
+
+@public(NANMAD, _ARGS)
 def nanmad(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -35,10 +45,8 @@ def nanmad(
 
     Args:
         a: The values, which are real.
-        axis: The axis or axes to reduce. The default is all of them.
         scale: A positive factor. With 1.4826 the result estimates a normal distribution's standard
             deviation.
-        keepdims: Keep the reduced axes, with length 1.
         min_count: A slice with fewer values gives NaN, with no warning.
 
     Example:
@@ -48,7 +56,7 @@ def nanmad(
     return call(NANMAD, a, axis, scale, keepdims, min_count)
 
 
-@public(SIGMA_CLIP)
+@public(SIGMA_CLIP, _ARGS)
 def sigma_clip(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -68,12 +76,6 @@ def sigma_clip(
     Args:
         a: The values, which are real. Integers become float64.
         axis: The axis or axes that make a slice. The default is all of them.
-        sigma: How many spreads a value may lie from the centre.
-        sigma_lower: In place of `sigma`, below the centre.
-        sigma_upper: In place of `sigma`, above the centre.
-        maxiters: The most rounds, or None to go on until one drops nothing.
-        cenfunc: The centre: "median" or "mean".
-        stdfunc: The spread: "std", or "mad_std" for 1.4826 times the median absolute deviation.
 
     Example:
         >>> nbo.sigma_clip([4, 5, 6, 5, 90], sigma=2)
@@ -82,7 +84,7 @@ def sigma_clip(
     return call(SIGMA_CLIP, a, axis, sigma, sigma_lower, sigma_upper, maxiters, cenfunc, stdfunc)
 
 
-@public(SIGMA_CLIPPED_STATS)
+@public(SIGMA_CLIPPED_STATS, _ARGS)
 def sigma_clipped_stats(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -98,13 +100,6 @@ def sigma_clipped_stats(
 
     Args:
         a: The values, which are real. NaNs and infinities are skipped.
-        axis: The axis or axes to reduce. The default is all of them.
-        sigma: How many spreads a value may lie from the centre.
-        sigma_lower: In place of `sigma`, below the centre.
-        sigma_upper: In place of `sigma`, above the centre.
-        maxiters: The most rounds, or None to go on until one drops nothing.
-        cenfunc: The centre: "median" or "mean".
-        stdfunc: The spread: "std", or "mad_std" for 1.4826 times the median absolute deviation.
 
     Returns:
         The named tuple `(mean, median, std)`. All are NaN for a slice of which nothing is left.

@@ -14,6 +14,7 @@ from numbaops._calls.order.sorting import Lexsorting, Partitioning, Ranking, Sor
 from numbaops._core.order import Ties
 from numbaops._gradients.order import quantiles as gradients
 from numbaops._ops.overloads import common
+from numbaops._ops.parameters import USUAL_ARGS
 
 SORT = Sorting(np.sort, gradients=gradients.SORT)
 ARGSORT = Sorting(np.argsort, indirect=True)
@@ -23,9 +24,20 @@ LEXSORT = Lexsorting(np.lexsort)
 RANKDATA = Ranking(ranks_fallback.rankdata)
 NANRANKDATA = Ranking(ranks_fallback.nanrankdata, skip_nan=True)
 
+_ARGS = USUAL_ARGS | {
+    "axis": "The axis to work along. With None, `a` is flattened.",
+    "kind": "Checked as NumPy checks it, and of no effect.",
+    "order": "The fields to compare, for records, which are left to NumPy.",
+    "stable": "No effect: equal values always keep their order.",
+    "descending": "Put the largest value first. NaN and NaT still come last.",
+    "kth": "The place, or places, to partition at. A negative one counts from the end.",
+    "method": 'Ties get the "average", "min" or "max" of their ranks. With "dense" they count as '
+    'one value, and with "ordinal" they are ranked in the order in which they occur.',
+}
+
 
 @common.rearranged
-@public(SORT)
+@public(SORT, _ARGS)
 def sort(
     a: ArrayLike,
     axis: SupportsIndex | None = -1,
@@ -37,14 +49,6 @@ def sort(
 ) -> Result:
     """A sorted copy, as `numpy.sort` gives it, with NaN and NaT last.
 
-    Args:
-        a: The values.
-        axis: The axis to work along. With None, `a` is flattened.
-        kind: Checked as NumPy checks it, and of no effect.
-        order: The fields to compare, for records, which are left to NumPy.
-        stable: No effect: equal values always keep their order.
-        descending: Put the largest value first. NaN and NaT still come last.
-
     Example:
         >>> nbo.sort([3, np.nan, 1])
         array([ 1.,  3., nan])
@@ -53,7 +57,7 @@ def sort(
 
 
 @common.origins
-@public(ARGSORT)
+@public(ARGSORT, _ARGS)
 def argsort(
     a: ArrayLike,
     axis: SupportsIndex | None = -1,
@@ -64,14 +68,6 @@ def argsort(
     descending: bool = NO_VALUE,
 ) -> Result:
     """The indices that sort `a`, as `numpy.argsort` gives them, but always stably.
-
-    Args:
-        a: The values.
-        axis: The axis to work along. With None, `a` is flattened.
-        kind: Checked as NumPy checks it, and of no effect.
-        order: The fields to compare, for records, which are left to NumPy.
-        stable: No effect: equal values always keep their order.
-        descending: Put the largest value first. NaN and NaT still come last.
 
     Example:
         >>> nbo.argsort([4, 1, 4, 1])
@@ -102,7 +98,7 @@ def lexsort(keys: ArrayLike, axis: SupportsIndex = -1) -> Result:
 
 
 @common.rearranged
-@public(PARTITION)
+@public(PARTITION, _ARGS)
 def partition(
     a: ArrayLike,
     kth: ArrayLike,
@@ -115,11 +111,7 @@ def partition(
     No value before it is larger, and none after it is smaller. Their order is unspecified.
 
     Args:
-        a: The values.
-        kth: The place, or places, to partition at. A negative one counts from the end.
-        axis: The axis to work along. With None, `a` is flattened.
         kind: Only "introselect", which has no effect.
-        order: The fields to compare, for records, which are left to NumPy.
 
     Example:
         >>> nbo.partition([7, 1, 9, 4], 2)[2:]
@@ -129,7 +121,7 @@ def partition(
 
 
 @common.origins
-@public(ARGPARTITION)
+@public(ARGPARTITION, _ARGS)
 def argpartition(
     a: ArrayLike,
     kth: ArrayLike,
@@ -140,11 +132,7 @@ def argpartition(
     """The indices that partition `a` at each `kth`, as `numpy.argpartition` gives them.
 
     Args:
-        a: The values.
-        kth: The place, or places, to partition at. A negative one counts from the end.
-        axis: The axis to work along. With None, `a` is flattened.
         kind: Only "introselect", which has no effect.
-        order: The fields to compare, for records, which are left to NumPy.
 
     Example:
         >>> nbo.argpartition([7, 1, 9, 4], -2)[-2:]
@@ -154,19 +142,13 @@ def argpartition(
 
 
 @common.ranks
-@public(RANKDATA)
+@public(RANKDATA, _ARGS)
 def rankdata(
     a: ArrayLike, axis: SupportsIndex | None = None, *, method: Ties = "average"
 ) -> Result:
     """Each value's rank, from 1 and as float64, as `bottleneck.rankdata` gives it.
 
     Each NaN or NaT has a rank of its own, after all other values.
-
-    Args:
-        a: The values.
-        axis: The axis to work along. With None, `a` is flattened.
-        method: Ties get the "average", "min" or "max" of their ranks. With "dense" they count as
-            one value, and with "ordinal" they are ranked in the order in which they occur.
 
     Example:
         >>> nbo.rankdata([30, 10, 30, 20])
@@ -176,17 +158,11 @@ def rankdata(
 
 
 @common.ranks
-@public(NANRANKDATA)
+@public(NANRANKDATA, _ARGS)
 def nanrankdata(
     a: ArrayLike, axis: SupportsIndex | None = None, *, method: Ties = "average"
 ) -> Result:
     """As `rankdata`, but the rank of a NaN or NaT is NaN.
-
-    Args:
-        a: The values.
-        axis: The axis to work along. With None, `a` is flattened.
-        method: Ties get the "average", "min" or "max" of their ranks. With "dense" they count as
-            one value, and with "ordinal" they are ranked in the order in which they occur.
 
     Example:
         >>> nbo.nanrankdata([30, np.nan, 30, 20], method="min")

@@ -16,6 +16,7 @@ from numbaops._core import dtypes
 from numbaops._core.reducers.extremes import ArgExtreme, Extreme
 from numbaops._gradients import reductions as gradients
 from numbaops._ops.overloads import common
+from numbaops._ops.parameters import USUAL_ARGS
 
 
 def _bind_value(largest: bool, types: Types, initial: Any = None, min_count: int = 0) -> Task:
@@ -45,9 +46,16 @@ ARGMAX = Reduction(np.argmax, _argmax, needs_values=True)
 NANARGMIN = Reduction(np.nanargmin, _argmin, needs_values=True, skips="fc")
 NANARGMAX = Reduction(np.nanargmax, _argmax, needs_values=True, skips="fc")
 
+_ARGS = USUAL_ARGS | {
+    "initial": "A value that competes too, and stands in for an empty slice.",
+    "min_count": "A slice with fewer values gives NaN, without a warning. Above 0, that makes an "
+    "integer result float64, and one of 2**53 or more raises `ValueError`.",
+    "default": "The index for a slice that has only NaNs. With None, that raises ValueError.",
+}
+
 
 @common.choice
-@public(MIN)
+@public(MIN, _ARGS)
 def min(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -58,14 +66,6 @@ def min(
 ) -> Result:
     """The smallest value over `axis`, or NaN if there is one, as `numpy.min` gives it.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        initial: A value that competes too, and stands in for an empty slice.
-        where: A mask of the values to include.
-
     Example:
         >>> nbo.min([[4, 1], [2, 3]], axis=0)
         array([2, 1])
@@ -74,7 +74,7 @@ def min(
 
 
 @common.choice
-@public(MAX)
+@public(MAX, _ARGS)
 def max(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -85,14 +85,6 @@ def max(
 ) -> Result:
     """The largest value over `axis`, or NaN if there is one, as `numpy.max` gives it.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        initial: A value that competes too, and stands in for an empty slice.
-        where: A mask of the values to include.
-
     Example:
         >>> nbo.max([[4, 1], [2, 3]], axis=1)
         array([4, 3])
@@ -101,7 +93,7 @@ def max(
 
 
 @common.choice
-@public(NANMIN)
+@public(NANMIN, _ARGS)
 def nanmin(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -114,16 +106,6 @@ def nanmin(
 ) -> Result:
     """The smallest value over `axis`, skipping NaN and NaT, as `numpy.nanmin` gives it.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        initial: A value that competes too, and stands in for an empty slice.
-        where: A mask of the values to include.
-        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
-            integer result float64, and one of 2**53 or more raises `ValueError`.
-
     Example:
         >>> nbo.nanmin([np.nan, 5, 2])
         np.float64(2.0)
@@ -133,7 +115,7 @@ def nanmin(
 
 
 @common.choice
-@public(NANMAX)
+@public(NANMAX, _ARGS)
 def nanmax(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -146,16 +128,6 @@ def nanmax(
 ) -> Result:
     """The largest value over `axis`, skipping NaN and NaT, as `numpy.nanmax` gives it.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        initial: A value that competes too, and stands in for an empty slice.
-        where: A mask of the values to include.
-        min_count: A slice with fewer values gives NaN, without a warning. Above 0, that makes an
-            integer result float64, and one of 2**53 or more raises `ValueError`.
-
     Example:
         >>> nbo.nanmax([np.nan, 5, 2])
         np.float64(5.0)
@@ -165,17 +137,14 @@ def nanmax(
 
 
 @common.count
-@public(ARGMIN)
+@public(ARGMIN, _ARGS)
 def argmin(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = NO_VALUE
 ) -> Result:
     """The first index of the smallest value, or of a NaN, as `numpy.argmin` gives it.
 
     Args:
-        a: The values.
         axis: The axis to search. With None, the index is into the flattened array.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
 
     Example:
         >>> nbo.argmin([3, 1, 1])
@@ -185,17 +154,14 @@ def argmin(
 
 
 @common.count
-@public(ARGMAX)
+@public(ARGMAX, _ARGS)
 def argmax(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = NO_VALUE
 ) -> Result:
     """The first index of the largest value, or of a NaN, as `numpy.argmax` gives it.
 
     Args:
-        a: The values.
         axis: The axis to search. With None, the index is into the flattened array.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
 
     Example:
         >>> nbo.argmax([[1, 9], [7, 2]], axis=1)
@@ -205,7 +171,7 @@ def argmax(
 
 
 @common.count
-@public(NANARGMIN)
+@public(NANARGMIN, _ARGS)
 def nanargmin(
     a: ArrayLike,
     axis: int | None = None,
@@ -217,11 +183,7 @@ def nanargmin(
     """The first index of the smallest value that isn't NaN, as `numpy.nanargmin` gives it.
 
     Args:
-        a: The values.
         axis: The axis to search. With None, the index is into the flattened array.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        default: The index for a slice that has only NaNs. With None, that raises ValueError.
 
     Example:
         >>> nbo.nanargmin([np.nan, 5, 2])
@@ -232,7 +194,7 @@ def nanargmin(
 
 
 @common.count
-@public(NANARGMAX)
+@public(NANARGMAX, _ARGS)
 def nanargmax(
     a: ArrayLike,
     axis: int | None = None,
@@ -244,11 +206,7 @@ def nanargmax(
     """The first index of the largest value that isn't NaN, as `numpy.nanargmax` gives it.
 
     Args:
-        a: The values.
         axis: The axis to search. With None, the index is into the flattened array.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        default: The index for a slice that has only NaNs. With None, that raises ValueError.
 
     Example:
         >>> nbo.nanargmax([[np.nan, np.nan], [7, 2]], axis=1, default=-1)

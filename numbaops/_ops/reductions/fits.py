@@ -13,6 +13,7 @@ from numbaops._calls.reductions.weights import statistic
 from numbaops._core.reducers.fits import Correlation, Covariance, LinearFit, Statistic
 from numbaops._gradients import reductions as gradients
 from numbaops._gradients.matrices import of_matrix
+from numbaops._ops.parameters import USUAL_ARGS
 
 
 class LinregressResult(NamedTuple):
@@ -40,8 +41,16 @@ NANLINREGRESS = _op("nanlinregress", LinearFit, LinregressResult)
 NANCOVMATRIX = PairMatrix("nancovmatrix", NANCOV, of_matrix)
 NANCORRMATRIX = PairMatrix("nancorrmatrix", NANCORR, of_matrix)
 
+_ARGS = USUAL_ARGS | {
+    "a": "Real numbers or times, with a row for each variable and a column for each observation. "
+    "Any axes before those two are kept.",
+    "b": "The same. If either has one dimension, it lies along a single `axis`. Otherwise the two "
+    "broadcast together.",
+    "min_count": "A slice with fewer pairs gives NaN.",
+}
 
-@public(NANCOV)
+
+@public(NANCOV, _ARGS)
 def nancov(
     a: ArrayLike,
     b: ArrayLike,
@@ -56,15 +65,10 @@ def nancov(
 
     Args:
         a: Real numbers, or times, which count in their own unit. NaN and NaT are gaps.
-        b: The same. If either has one dimension, it lies along a single `axis`. Otherwise the
-            two broadcast together.
-        axis: The axis or axes to reduce. The default is all of them.
         ddof: Is taken from the number of pairs before dividing by it. A slice with no more pairs
             than this gives NaN.
-        keepdims: Keep the reduced axes, with length 1.
         weights: As `nanmean` reads them. They are scaled to average 1, and a pair with a weight of
             NaN or 0 is left out.
-        min_count: A slice with fewer pairs gives NaN.
 
     Example:
         >>> nbo.nancov([1, 2, np.nan, 3], [2, 4, 100, 6])
@@ -74,7 +78,7 @@ def nancov(
     return call(NANCOV, a, b, axis, ddof, keepdims, weights, min_count)
 
 
-@public(NANCORR)
+@public(NANCORR, _ARGS)
 def nancorr(
     a: ArrayLike,
     b: ArrayLike,
@@ -90,12 +94,7 @@ def nancorr(
 
     Args:
         a: Real numbers, or times. NaN and NaT are gaps.
-        b: The same. If either has one dimension, it lies along a single `axis`. Otherwise the
-            two broadcast together.
-        axis: The axis or axes to reduce. The default is all of them.
-        keepdims: Keep the reduced axes, with length 1.
         weights: As `nanmean` reads them. A pair with a weight of NaN or 0 is left out.
-        min_count: A slice with fewer pairs gives NaN.
 
     Example:
         >>> nbo.nancorr([1, 2, 3], [[2, np.nan, 6], [3, 2, 1]], axis=1)
@@ -104,7 +103,7 @@ def nancorr(
     return call(NANCORR, a, b, axis, keepdims, weights, count_of("min_count", min_count))
 
 
-@public(NANLINREGRESS)
+@public(NANLINREGRESS, _ARGS)
 def nanlinregress(
     x: ArrayLike,
     y: ArrayLike,
@@ -120,8 +119,6 @@ def nanlinregress(
         x: Real numbers, or times, which count in their own unit. NaN and NaT are gaps.
         y: The same. If either has one dimension, it lies along a single `axis`. Otherwise the
             two broadcast together.
-        axis: The axis or axes to reduce. The default is all of them.
-        keepdims: Keep the reduced axes, with length 1.
         weights: Those of the squared residuals, as `nanmean` reads them. A point with a weight of
             NaN or 0 is left out.
         min_count: A slice with fewer points gives NaN.
@@ -139,13 +136,11 @@ def nanlinregress(
     return call(NANLINREGRESS, x, y, axis, keepdims, weights, count_of("min_count", min_count))
 
 
-@public(NANCOVMATRIX)
+@public(NANCOVMATRIX, _ARGS)
 def nancovmatrix(a: ArrayLike, *, ddof: float = 1, min_count: int = 0) -> Result:
     """The symmetric matrix of `nancov` of each two rows, over the places where both have values.
 
     Args:
-        a: Real numbers or times, with a row for each variable and a column for each observation.
-            Any axes before those two are kept.
         ddof: Is taken from a pair's number of places before dividing by it.
         min_count: A pair with fewer places gives NaN.
 
@@ -158,13 +153,11 @@ def nancovmatrix(a: ArrayLike, *, ddof: float = 1, min_count: int = 0) -> Result
     return call(NANCOVMATRIX, a, ddof, min_count)
 
 
-@public(NANCORRMATRIX)
+@public(NANCORRMATRIX, _ARGS)
 def nancorrmatrix(a: ArrayLike, *, min_count: int = 0) -> Result:
     """The symmetric matrix of `nancorr` of each two rows, over the places where both have values.
 
     Args:
-        a: Real numbers or times, with a row for each variable and a column for each observation.
-            Any axes before those two are kept.
         min_count: A pair with fewer places gives NaN.
 
     Example:

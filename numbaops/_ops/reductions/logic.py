@@ -12,6 +12,7 @@ from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.reductions.tasks import Task, Types
 from numbaops._core.reducers.logic import Count, Exists, Test
 from numbaops._ops.overloads import common
+from numbaops._ops.parameters import USUAL_ARGS
 
 
 def _exists(test: Test, negated: bool = False) -> Callable[[Types], Task]:
@@ -44,7 +45,7 @@ NANCOUNT = Reduction(_nancount, _count("present"))
 
 
 @common.truth
-@public(ANY)
+@public(ANY, USUAL_ARGS)
 def any(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -55,13 +56,6 @@ def any(
 ) -> Result:
     """Whether some value over `axis` is nonzero, as `numpy.any` says. It stops when it can.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-
     Example:
         >>> nbo.any([[0, 0], [0, 3]], axis=1)
         array([False,  True])
@@ -70,7 +64,7 @@ def any(
 
 
 @common.truth
-@public(ALL)
+@public(ALL, USUAL_ARGS)
 def all(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -81,13 +75,6 @@ def all(
 ) -> Result:
     """Whether every value over `axis` is nonzero, as `numpy.all` says. It stops when it can.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-
     Example:
         >>> nbo.all([[1, 2], [0, 3]], axis=1)
         array([ True, False])
@@ -96,7 +83,7 @@ def all(
 
 
 @common.truth
-@public(ANYNAN)
+@public(ANYNAN, USUAL_ARGS)
 def anynan(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -107,13 +94,6 @@ def anynan(
 ) -> Result:
     """Whether some value over `axis` is NaN or NaT. It stops when it can.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-
     Example:
         >>> nbo.anynan([1, np.nan])
         np.True_
@@ -122,7 +102,7 @@ def anynan(
 
 
 @common.truth
-@public(ALLNAN)
+@public(ALLNAN, USUAL_ARGS)
 def allnan(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -133,13 +113,6 @@ def allnan(
 ) -> Result:
     """Whether every value over `axis` is NaN or NaT. It stops when it can.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-
     Example:
         >>> nbo.allnan([[np.nan, np.nan], [np.nan, 1]], axis=1)
         array([ True, False])
@@ -148,14 +121,9 @@ def allnan(
 
 
 @common.count
-@public(COUNT_NONZERO)
+@public(COUNT_NONZERO, USUAL_ARGS)
 def count_nonzero(a: ArrayLike, axis: AxisLike = None, *, keepdims: bool = False) -> Result:
     """How many values over `axis` are nonzero, as `numpy.count_nonzero` says.
-
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        keepdims: Keep the reduced axes, with length 1.
 
     Example:
         >>> nbo.count_nonzero([[0, 5], [7, 2]], axis=0)
@@ -165,7 +133,7 @@ def count_nonzero(a: ArrayLike, axis: AxisLike = None, *, keepdims: bool = False
 
 
 @common.count
-@public(NANCOUNT)
+@public(NANCOUNT, USUAL_ARGS)
 def nancount(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -175,13 +143,6 @@ def nancount(
     where: ArrayLike = NO_VALUE,
 ) -> Result:
     """How many values over `axis` are present: neither NaN nor NaT.
-
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
 
     Example:
         >>> nbo.nancount([1, np.nan, 3])

@@ -17,6 +17,7 @@ from numbaops._core.reducers.fits import WeightedVariance
 from numbaops._core.reducers.moments import Mean, TimeMean, Variance, VarianceAbout, WeightedMean
 from numbaops._gradients import reductions as gradients
 from numbaops._ops.overloads import common
+from numbaops._ops.parameters import USUAL_ARGS
 
 
 def _bind_mean(types: Types, min_count: int = 0) -> Task:
@@ -64,9 +65,17 @@ NANSTD = Reduction(
     np.nanstd, _bind_deviation, skips="fc", floats_only=True, gradients=gradients.DEVIATION
 )
 
+_ARGS = USUAL_ARGS | {
+    "weights": "As `nanmean` reads them. They are scaled to average 1, so `ddof` counts values. A "
+    "value with a weight of NaN or 0 is left out.",
+    "ddof": "Is taken from the count before dividing by it.",
+    "mean": "The mean, with the reduced axes kept, if it is known already.",
+    "correction": "Another name for `ddof`.",
+}
+
 
 @common.moment
-@public(MEAN)
+@public(MEAN, _ARGS)
 def mean(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -78,14 +87,6 @@ def mean(
 ) -> Result:
     """Average over `axis`, as `numpy.mean` does. Integers and timedeltas don't overflow.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-
     Example:
         >>> nbo.mean([[1, 2], [3, 4]], axis=1)
         array([1.5, 3.5])
@@ -94,7 +95,7 @@ def mean(
 
 
 @common.moment
-@public(NANMEAN)
+@public(NANMEAN, _ARGS)
 def nanmean(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -109,15 +110,8 @@ def nanmean(
     """Average over `axis`, skipping NaNs, as `numpy.nanmean` does.
 
     Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
         weights: With one dimension for each of `axis`, they lie along those, as in
             `numpy.average`. Other shapes broadcast against `a`. A NaN weight skips its value.
-        min_count: A slice with fewer values gives NaN, without a warning.
 
     Example:
         >>> nbo.nanmean([2, np.nan, 6], weights=[3, 50, 1])
@@ -128,7 +122,7 @@ def nanmean(
 
 
 @common.moment
-@public(VAR)
+@public(VAR, _ARGS)
 def var(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -145,17 +139,6 @@ def var(
 
     It reads the data once, and stays accurate however far from zero the mean is.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        ddof: Is taken from the count before dividing by it.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-        mean: The mean, with the reduced axes kept, if it is known already.
-        correction: Another name for `ddof`.
-
     Example:
         >>> nbo.var([1e9 + 1, 1e9 + 2, 1e9 + 3], ddof=1)
         np.float64(1.0)
@@ -164,7 +147,7 @@ def var(
 
 
 @common.moment
-@public(NANVAR)
+@public(NANVAR, _ARGS)
 def nanvar(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -181,20 +164,6 @@ def nanvar(
 ) -> Result:
     """Variance over `axis`, skipping NaNs, as `numpy.nanvar` gives it.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        ddof: Is taken from the count before dividing by it.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-        mean: The mean, with the reduced axes kept, if it is known already.
-        correction: Another name for `ddof`.
-        weights: As `nanmean` reads them. They are scaled to average 1, so `ddof` counts values. A
-            value with a weight of NaN or 0 is left out.
-        min_count: A slice with fewer values gives NaN, without a warning.
-
     Example:
         >>> nbo.nanvar([1, np.nan, 3])
         np.float64(1.0)
@@ -206,7 +175,7 @@ def nanvar(
 
 
 @common.moment
-@public(STD)
+@public(STD, _ARGS)
 def std(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -221,17 +190,6 @@ def std(
 ) -> Result:
     """Standard deviation over `axis`, as `numpy.std` gives it: the root of `var`.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        ddof: Is taken from the count before dividing by it.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-        mean: The mean, with the reduced axes kept, if it is known already.
-        correction: Another name for `ddof`.
-
     Example:
         >>> nbo.std([1e160, -1e160])
         np.float64(1e+160)
@@ -240,7 +198,7 @@ def std(
 
 
 @common.moment
-@public(NANSTD)
+@public(NANSTD, _ARGS)
 def nanstd(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -256,20 +214,6 @@ def nanstd(
     min_count: int = 0,
 ) -> Result:
     """Standard deviation over `axis`, skipping NaNs, as `numpy.nanstd` gives it.
-
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        ddof: Is taken from the count before dividing by it.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-        mean: The mean, with the reduced axes kept, if it is known already.
-        correction: Another name for `ddof`.
-        weights: As `nanmean` reads them. They are scaled to average 1, so `ddof` counts values. A
-            value with a weight of NaN or 0 is left out.
-        min_count: A slice with fewer values gives NaN, without a warning.
 
     Example:
         >>> nbo.nanstd([[1, np.nan, 3], [2, 2, 2]], axis=1)

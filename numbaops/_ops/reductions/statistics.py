@@ -16,6 +16,7 @@ from numbaops._core.reducers.logsumexp import LogSumExp
 from numbaops._core.types import Argument
 from numbaops._gradients import reductions as gradients
 from numbaops._ops.overloads import common
+from numbaops._ops.parameters import USUAL_ARGS
 
 
 def _real(name: str, a: Argument) -> np.ndarray:
@@ -54,9 +55,14 @@ LOGSUMEXP = Reduction(
     _logsumexp, lambda types: Task(types.make(LogSumExp)), gradients=gradients.LOGSUMEXP
 )
 
+_ARGS = USUAL_ARGS | {
+    "a": "Real numbers.",
+    "min_count": "A slice with fewer values gives NaN.",
+}
+
 
 @common.moment
-@public(NANSKEW)
+@public(NANSKEW, _ARGS)
 def nanskew(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -72,12 +78,7 @@ def nanskew(
     holds an infinity gives NaN, without a warning.
 
     Args:
-        a: Real numbers.
-        axis: The axis or axes to reduce. The default is all of them.
         bias: With False, correct for the sample's size as pandas does, from three values on.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-        min_count: A slice with fewer values gives NaN.
 
     Example:
         >>> nbo.nanskew([[0, 0, np.nan, 0, 4], [7, 7, 7, 7, 7]], axis=1).round(4)
@@ -87,7 +88,7 @@ def nanskew(
 
 
 @common.moment
-@public(NANKURTOSIS)
+@public(NANKURTOSIS, _ARGS)
 def nankurtosis(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -104,13 +105,8 @@ def nankurtosis(
     holds an infinity gives NaN, without a warning.
 
     Args:
-        a: Real numbers.
-        axis: The axis or axes to reduce. The default is all of them.
         fisher: Subtract 3, so that a normal distribution gives 0.
         bias: With False, correct for the sample's size as pandas does, from four values on.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
-        min_count: A slice with fewer values gives NaN.
 
     Example:
         >>> nbo.nankurtosis([1e9 + 1, 1e9 - 1, np.nan, 1e9 + 1, 1e9 - 1])
@@ -121,19 +117,13 @@ def nankurtosis(
 
 
 @common.moment
-@public(LOGSUMEXP)
+@public(LOGSUMEXP, _ARGS)
 def logsumexp(
     a: ArrayLike, axis: AxisLike = None, *, keepdims: bool = NO_VALUE, where: ArrayLike = NO_VALUE
 ) -> Result:
     """`log(sum(exp(a)))` over `axis`, without overflow, as `scipy.special.logsumexp` gives it.
 
     It reads the data once. An empty slice gives `-inf`, and a slice with a NaN gives NaN.
-
-    Args:
-        a: Real numbers.
-        axis: The axis or axes to reduce. The default is all of them.
-        keepdims: Keep the reduced axes, with length 1.
-        where: A mask of the values to include.
 
     Example:
         >>> nbo.logsumexp([[1000, 1000], [0, -50]], axis=1)

@@ -17,6 +17,7 @@ from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.sums import Product, Sum, WeightedSum
 from numbaops._gradients import reductions as gradients
 from numbaops._ops.overloads import common
+from numbaops._ops.parameters import USUAL_ARGS
 
 
 def _bind(
@@ -43,9 +44,15 @@ NANSUM = Reduction(np.nansum, _bind_sum, skips="fc", gradients=gradients.SUM)
 PROD = Reduction(np.prod, _bind_product, gradients=gradients.PRODUCT)
 NANPROD = Reduction(np.nanprod, _bind_product, skips="fc", gradients=gradients.PRODUCT)
 
+_ARGS = USUAL_ARGS | {
+    "initial": "A value to start from.",
+    "min_count": "A slice with fewer values gives NaN. Above 0, that makes an integer result "
+    "float64.",
+}
+
 
 @common.total
-@public(SUM)
+@public(SUM, _ARGS)
 def sum(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -59,15 +66,6 @@ def sum(
 
     Floats accumulate in a wider type, or with their rounding error carried along.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        initial: A value to start from.
-        where: A mask of the values to include.
-
     Example:
         >>> nbo.sum([[1, 2], [3, 4]], axis=0)
         array([4, 6])
@@ -76,7 +74,7 @@ def sum(
 
 
 @common.total
-@public(NANSUM)
+@public(NANSUM, _ARGS)
 def nansum(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -92,17 +90,8 @@ def nansum(
     """Sum over `axis`, counting NaN as zero, as `numpy.nansum` does.
 
     Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        initial: A value to start from.
-        where: A mask of the values to include.
         weights: With one dimension for each of `axis`, they lie along those, as in
             `numpy.average`. Other shapes broadcast against `a`. A NaN weight skips its value.
-        min_count: A slice with fewer values gives NaN. Above 0, that makes an integer result
-            float64.
 
     Example:
         >>> nbo.nansum([[1, np.nan], [np.nan, np.nan]], axis=1, min_count=1)
@@ -113,7 +102,7 @@ def nansum(
 
 
 @common.total
-@public(PROD)
+@public(PROD, _ARGS)
 def prod(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -127,15 +116,6 @@ def prod(
 
     Only a result that is itself out of range overflows or underflows; no partial product does.
 
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        initial: A value to start from.
-        where: A mask of the values to include.
-
     Example:
         >>> nbo.prod([1e200, 1e200, 1e-300])
         np.float64(1e+100)
@@ -144,7 +124,7 @@ def prod(
 
 
 @common.total
-@public(NANPROD)
+@public(NANPROD, _ARGS)
 def nanprod(
     a: ArrayLike,
     axis: AxisLike = None,
@@ -157,17 +137,6 @@ def nanprod(
     min_count: int = 0,
 ) -> Result:
     """Multiply over `axis`, counting NaN as one, as `numpy.nanprod` does.
-
-    Args:
-        a: The values.
-        axis: The axis or axes to reduce. The default is all of them.
-        dtype: The type of the result. The default is NumPy's.
-        out: An array to write the result to.
-        keepdims: Keep the reduced axes, with length 1.
-        initial: A value to start from.
-        where: A mask of the values to include.
-        min_count: A slice with fewer values gives NaN. Above 0, that makes an integer result
-            float64.
 
     Example:
         >>> nbo.nanprod([2, np.nan, 3])

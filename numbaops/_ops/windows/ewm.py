@@ -9,21 +9,18 @@ from numbaops._calls.windows.scans import Exponential
 from numbaops._core.reducers.ewm import EwmSum, EwmVariance, ewm_mean
 from numbaops._gradients.windows import scans as gradients
 from numbaops._ops.overloads import windows as typed
-from numbaops._ops.windows.parameters import ONE_AXIS, documented
+from numbaops._ops.windows.parameters import ONE_AXIS_ARGS
 
 SUM = Exponential("move_exp_nansum", EwmSum, gradients.SUM)
 MEAN = Exponential("move_exp_nanmean", ewm_mean, gradients.MEAN)
 VAR = Exponential("move_exp_nanvar", EwmVariance, gradients.VARIANCE)
 STD = Exponential("move_exp_nanstd", partial(EwmVariance, root=True), gradients.DEVIATION)
 
-_documented = documented(
-    axis=ONE_AXIS, min_count="The result is NaN until there have been this many values."
-)
+_ARGS = ONE_AXIS_ARGS | {"min_count": "The result is NaN until there have been this many values."}
 
 
 @typed.floating
-@public(SUM)
-@_documented
+@public(SUM, _ARGS)
 def move_exp_nansum(
     a: ArrayLike, *, alpha: float, min_weight: float = 0, axis: int = -1, min_count: int = 0
 ) -> Result:
@@ -37,8 +34,7 @@ def move_exp_nansum(
 
 
 @typed.floating
-@public(MEAN)
-@_documented
+@public(MEAN, _ARGS)
 def move_exp_nanmean(
     a: ArrayLike,
     *,
@@ -58,8 +54,7 @@ def move_exp_nanmean(
 
 
 @typed.floating
-@public(VAR)
-@_documented
+@public(VAR, _ARGS)
 def move_exp_nanvar(
     a: ArrayLike,
     *,
@@ -79,8 +74,7 @@ def move_exp_nanvar(
 
 
 @typed.floating
-@public(STD)
-@_documented
+@public(STD, _ARGS)
 def move_exp_nanstd(
     a: ArrayLike,
     *,

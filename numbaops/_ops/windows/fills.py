@@ -13,16 +13,17 @@ BFILL = Filling("bfill", gradients.FILL, backwards=True)
 PUSH = Filling("push", gradients.FILL)
 INTERPOLATE = Interpolation("interpolate", (gradients.BETWEEN, gradients.in_x))
 
+_ARGS = {
+    "a": "The values. NaN and NaT are gaps.",
+    "limit": "The most places that a value fills. The default is no limit.",
+    "axis": "The axis to fill along.",
+}
+
 
 @common.rearranged
-@public(FFILL)
+@public(FFILL, _ARGS)
 def ffill(a: ArrayLike, *, limit: int | None = None, axis: int = -1) -> Result:
     """A copy in which each gap has the last value before it.
-
-    Args:
-        a: The values. NaN and NaT are gaps.
-        limit: The most places that a value fills. The default is no limit.
-        axis: The axis to fill along.
 
     Example:
         >>> nbo.ffill([np.nan, 7, np.nan, np.nan, 2], limit=1)
@@ -32,14 +33,9 @@ def ffill(a: ArrayLike, *, limit: int | None = None, axis: int = -1) -> Result:
 
 
 @common.rearranged
-@public(BFILL)
+@public(BFILL, _ARGS)
 def bfill(a: ArrayLike, *, limit: int | None = None, axis: int = -1) -> Result:
     """A copy in which each gap has the first value after it.
-
-    Args:
-        a: The values. NaN and NaT are gaps.
-        limit: The most places that a value fills. The default is no limit.
-        axis: The axis to fill along.
 
     Example:
         >>> nbo.bfill([np.nan, 7, np.nan, 2, np.nan])
@@ -49,14 +45,12 @@ def bfill(a: ArrayLike, *, limit: int | None = None, axis: int = -1) -> Result:
 
 
 @common.rearranged
-@public(PUSH)
+@public(PUSH, _ARGS)
 def push(a: ArrayLike, n: int | None = None, axis: int = -1) -> Result:
     """`ffill`, with bottleneck's name and signature.
 
     Args:
-        a: The values. NaN and NaT are gaps.
         n: The most places that a value fills. The default is no limit.
-        axis: The axis to fill along.
 
     Example:
         >>> nbo.push([5, np.nan, np.nan], 1)
@@ -66,19 +60,17 @@ def push(a: ArrayLike, n: int | None = None, axis: int = -1) -> Result:
 
 
 @common.rearranged
-@public(INTERPOLATE)
+@public(INTERPOLATE, _ARGS)
 def interpolate(
     a: ArrayLike, *, x: ArrayLike | None = None, max_gap: Argument = None, axis: int = -1
 ) -> Result:
     """A copy in which each gap between two values lies on the line through them.
 
     Args:
-        a: The values. NaN and NaT are gaps.
         x: Numbers or times that rise or fall strictly: one per place along `axis`, or an array with
             as many axes as `a` that broadcasts to it. The default is 0, 1, 2 and so on.
         max_gap: A gap stays if the values on its two sides are further apart in `x` than this. For
             times it is a timedelta.
-        axis: The axis to fill along.
 
     Example:
         >>> nbo.interpolate([np.nan, 1, np.nan, 5, np.nan], x=[0, 1, 4, 5, 6])

@@ -8,7 +8,7 @@ from numbaops._calls.windows.moving import WindowFold
 from numbaops._core.reducers.fits import Correlation, Covariance
 from numbaops._gradients.windows import moving as gradients
 from numbaops._ops.overloads import windows as typed
-from numbaops._ops.windows.parameters import Mode, Window, WindowAxis, documented
+from numbaops._ops.windows.parameters import WINDOW_ARGS, Mode, Window, WindowAxis
 
 SUM = WindowFold("move_sum", reducers.total(mean=False), gradients.SUM, kinds="biufc")
 MEAN = WindowFold("move_mean", reducers.total(mean=True), gradients.MEAN, kinds="biufc")
@@ -22,8 +22,7 @@ CORR = WindowFold(
 
 
 @typed.floating
-@public(SUM)
-@documented()
+@public(SUM, WINDOW_ARGS)
 def move_sum(
     a: ArrayLike,
     window: Window,
@@ -44,8 +43,7 @@ def move_sum(
 
 
 @typed.floating
-@public(MEAN)
-@documented()
+@public(MEAN, WINDOW_ARGS)
 def move_mean(
     a: ArrayLike,
     window: Window,
@@ -65,8 +63,7 @@ def move_mean(
     return call(MEAN, a, window, min_count, axis, center, x, mode)
 
 
-@public(COUNT)
-@documented(min_count="The fewest values that give a result other than NaN. The default is none.")
+@public(COUNT, WINDOW_ARGS)
 def move_count(
     a: ArrayLike,
     window: Window,
@@ -79,6 +76,9 @@ def move_count(
 ) -> Result:
     """How many values each moving window has, as float64.
 
+    Args:
+        min_count: The fewest values that give a result other than NaN. The default is none.
+
     Example:
         >>> nbo.move_count([1, np.nan, 2, 3], 2)
         array([1., 1., 1., 2.])
@@ -87,8 +87,7 @@ def move_count(
 
 
 @typed.floating
-@public(VAR)
-@documented()
+@public(VAR, WINDOW_ARGS)
 def move_var(
     a: ArrayLike,
     window: Window,
@@ -110,8 +109,7 @@ def move_var(
 
 
 @typed.floating
-@public(STD)
-@documented()
+@public(STD, WINDOW_ARGS)
 def move_std(
     a: ArrayLike,
     window: Window,
@@ -132,8 +130,7 @@ def move_std(
     return call(STD, a, window, min_count, axis, ddof, center, x, mode)
 
 
-@public(COV)
-@documented()
+@public(COV, WINDOW_ARGS)
 def move_cov(
     a: ArrayLike,
     b: ArrayLike,
@@ -155,8 +152,7 @@ def move_cov(
     return call(COV, a, b, window, min_count, axis, ddof, center, x, mode)
 
 
-@public(CORR)
-@documented()
+@public(CORR, WINDOW_ARGS)
 def move_corr(
     a: ArrayLike,
     b: ArrayLike,

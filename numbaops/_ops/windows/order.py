@@ -7,7 +7,7 @@ from numbaops._calls.windows import reducers
 from numbaops._calls.windows.moving import WindowFold, WindowOrder
 from numbaops._gradients.windows import moving as gradients
 from numbaops._ops.overloads import windows as typed
-from numbaops._ops.windows.parameters import ONE_AXIS, Mode, Window, WindowAxis, documented
+from numbaops._ops.windows.parameters import ONE_AXIS_ARGS, WINDOW_ARGS, Mode, Window, WindowAxis
 
 MIN = WindowFold("move_min", reducers.extreme(largest=False), gradients.MINIMUM, picks=True)
 MAX = WindowFold("move_max", reducers.extreme(largest=True), gradients.MAXIMUM, picks=True)
@@ -19,8 +19,7 @@ RANK = WindowOrder("move_rank", ranks=True)
 
 
 @typed.floating
-@public(MIN)
-@documented()
+@public(MIN, WINDOW_ARGS)
 def move_min(
     a: ArrayLike,
     window: Window,
@@ -41,8 +40,7 @@ def move_min(
 
 
 @typed.floating
-@public(MAX)
-@documented()
+@public(MAX, WINDOW_ARGS)
 def move_max(
     a: ArrayLike,
     window: Window,
@@ -63,8 +61,7 @@ def move_max(
 
 
 @typed.floating
-@public(ARGMIN)
-@documented(axis=ONE_AXIS)
+@public(ARGMIN, ONE_AXIS_ARGS)
 def move_argmin(
     a: ArrayLike,
     window: Window,
@@ -85,8 +82,7 @@ def move_argmin(
 
 
 @typed.floating
-@public(ARGMAX)
-@documented(axis=ONE_AXIS)
+@public(ARGMAX, ONE_AXIS_ARGS)
 def move_argmax(
     a: ArrayLike,
     window: Window,
@@ -107,8 +103,7 @@ def move_argmax(
 
 
 @typed.floating
-@public(MEDIAN)
-@documented()
+@public(MEDIAN, WINDOW_ARGS)
 def move_median(
     a: ArrayLike,
     window: Window,
@@ -129,8 +124,7 @@ def move_median(
 
 
 @typed.floating
-@public(QUANTILE)
-@documented()
+@public(QUANTILE, WINDOW_ARGS)
 def move_quantile(
     a: ArrayLike,
     window: Window,
@@ -153,8 +147,7 @@ def move_quantile(
 
 
 @typed.floating
-@public(RANK)
-@documented()
+@public(RANK, WINDOW_ARGS)
 def move_rank(
     a: ArrayLike,
     window: Window,

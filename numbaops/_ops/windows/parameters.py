@@ -1,9 +1,8 @@
 """The parameters that moving and exponential windows share, each described once."""
 
 import datetime
-import inspect
-from collections.abc import Callable, Sequence
-from typing import Literal, TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -12,10 +11,7 @@ WindowAxis: TypeAlias = int | Sequence[int]
 _OneMode: TypeAlias = Literal["reflect", "mirror", "nearest", "wrap"] | None
 Mode: TypeAlias = _OneMode | Sequence[_OneMode]
 
-_Function = TypeVar("_Function", bound=Callable[..., object])
-
-ONE_AXIS = "The axis to move along. The default is the last."
-_DESCRIPTIONS = {
+WINDOW_ARGS = {
     "a": "The values. NaN is a gap, and an infinity is a value.",
     "b": "The other values. If either array has one dimension, it lies along `axis`. Otherwise "
     "the two broadcast together.",
@@ -37,17 +33,4 @@ _DESCRIPTIONS = {
     "adjust": "If false, use the recursion `y = (1 - alpha) * y + alpha * value`, as pandas does.",
     "min_weight": "The least weight of values that gives a result, if an endless run weighs 1.",
 }
-
-
-def documented(**own: str) -> Callable[[_Function], _Function]:
-    """Add the section "Args" to a docstring. A function's `own` descriptions take precedence."""
-
-    def decorate(function: _Function) -> _Function:
-        texts, names = _DESCRIPTIONS | own, inspect.signature(function).parameters
-        lines = ["Args:", *[f"    {name}: {texts[name]}" for name in names], "", "Example:"]
-        function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace(
-            "Example:", "\n".join(lines)
-        )
-        return function
-
-    return decorate
+ONE_AXIS_ARGS = WINDOW_ARGS | {"axis": "The axis to move along. The default is the last."}

@@ -7,15 +7,14 @@ from numbaops._calls.windows import reducers
 from numbaops._calls.windows.moving import WindowFold
 from numbaops._gradients.windows import moving as gradients
 from numbaops._ops.overloads import windows as typed
-from numbaops._ops.windows.parameters import Mode, Window, WindowAxis, documented
+from numbaops._ops.windows.parameters import WINDOW_ARGS, Mode, Window, WindowAxis
 
 SKEW = WindowFold("move_skew", reducers.moment(3), gradients.SKEWNESS)
 KURT = WindowFold("move_kurt", reducers.moment(4), gradients.KURTOSIS)
 
 
 @typed.floating
-@public(SKEW)
-@documented()
+@public(SKEW, WINDOW_ARGS)
 def move_skew(
     a: ArrayLike,
     window: Window,
@@ -38,8 +37,7 @@ def move_skew(
 
 
 @typed.floating
-@public(KURT)
-@documented()
+@public(KURT, WINDOW_ARGS)
 def move_kurt(
     a: ArrayLike,
     window: Window,
