@@ -12,221 +12,123 @@ if _TYPE_CHECKING:
     from numbaops import graph as graph
     from numbaops import paddle as paddle
     from numbaops import ufuncs as ufuncs
-    from numbaops._calls.common.fallback import FallbackError, strict
-    from numbaops._calls.devices import to_device, to_host
-    from numbaops._cpu.threads.pool import get_num_threads, set_num_threads
-    from numbaops._fusion.function import fuse
-    from numbaops._ops.bins import bincount, digitize, histogram, histogram2d, searchsorted
-    from numbaops._ops.elementwise.creation import empty_like, full_like, ones_like, zeros_like
-    from numbaops._ops.elementwise.predicates import isfinite, isinf, isnan, signbit
-    from numbaops._ops.labels import Labels, reduce_by, scan_by
-    from numbaops._ops.order.quantiles import (
-        median,
-        nanmedian,
-        nanpercentile,
-        nanquantile,
-        percentile,
-        quantile,
-    )
-    from numbaops._ops.order.robust import nanmad, sigma_clip, sigma_clipped_stats
-    from numbaops._ops.order.sorting import (
-        argpartition,
-        argsort,
-        lexsort,
-        nanrankdata,
-        partition,
-        rankdata,
-        sort,
-    )
-    from numbaops._ops.reductions.extremes import (
-        argmax,
-        argmin,
-        max,
-        min,
-        nanargmax,
-        nanargmin,
-        nanmax,
-        nanmin,
-    )
-    from numbaops._ops.reductions.fits import (
-        nancorr,
-        nancorrmatrix,
-        nancov,
-        nancovmatrix,
-        nanlinregress,
-    )
-    from numbaops._ops.reductions.logic import all, allnan, any, anynan, count_nonzero, nancount
-    from numbaops._ops.reductions.moments import mean, nanmean, nanstd, nanvar, std, var
-    from numbaops._ops.reductions.statistics import logsumexp, nankurtosis, nanskew
-    from numbaops._ops.reductions.sums import nanprod, nansum, prod, sum
-    from numbaops._ops.scans import (
-        cummax,
-        cummin,
-        cumprod,
-        cumsum,
-        nancummax,
-        nancummin,
-        nancumprod,
-        nancumsum,
-        run_length,
-    )
-    from numbaops._ops.sets import (
-        index_in,
-        isin,
-        unique,
-        unique_all,
-        unique_consecutive,
-        unique_counts,
-        unique_inverse,
-        unique_values,
-    )
-    from numbaops._ops.windows.ewm import (
-        move_exp_nanmean,
-        move_exp_nanstd,
-        move_exp_nansum,
-        move_exp_nanvar,
-    )
-    from numbaops._ops.windows.fills import bfill, ffill, interpolate, push
-    from numbaops._ops.windows.moving import (
-        move_corr,
-        move_count,
-        move_cov,
-        move_mean,
-        move_std,
-        move_sum,
-        move_var,
-    )
-    from numbaops._ops.windows.order import (
-        move_argmax,
-        move_argmin,
-        move_max,
-        move_median,
-        move_min,
-        move_quantile,
-        move_rank,
-    )
-    from numbaops._ops.windows.skew_kurt import move_kurt, move_skew
+    from numbaops._calls.common.fallback import FallbackError as FallbackError
+    from numbaops._calls.common.fallback import strict as strict
+    from numbaops._calls.devices import to_device as to_device
+    from numbaops._calls.devices import to_host as to_host
+    from numbaops._cpu.threads.pool import get_num_threads as get_num_threads
+    from numbaops._cpu.threads.pool import set_num_threads as set_num_threads
+    from numbaops._fusion.function import fuse as fuse
+    from numbaops._ops.bins import bincount as bincount
+    from numbaops._ops.bins import digitize as digitize
+    from numbaops._ops.bins import histogram as histogram
+    from numbaops._ops.bins import histogram2d as histogram2d
+    from numbaops._ops.bins import searchsorted as searchsorted
+    from numbaops._ops.elementwise.creation import empty_like as empty_like
+    from numbaops._ops.elementwise.creation import full_like as full_like
+    from numbaops._ops.elementwise.creation import ones_like as ones_like
+    from numbaops._ops.elementwise.creation import zeros_like as zeros_like
+    from numbaops._ops.elementwise.predicates import isfinite as isfinite
+    from numbaops._ops.elementwise.predicates import isinf as isinf
+    from numbaops._ops.elementwise.predicates import isnan as isnan
+    from numbaops._ops.elementwise.predicates import signbit as signbit
+    from numbaops._ops.labels import Labels as Labels
+    from numbaops._ops.labels import reduce_by as reduce_by
+    from numbaops._ops.labels import scan_by as scan_by
+    from numbaops._ops.order.quantiles import median as median
+    from numbaops._ops.order.quantiles import nanmedian as nanmedian
+    from numbaops._ops.order.quantiles import nanpercentile as nanpercentile
+    from numbaops._ops.order.quantiles import nanquantile as nanquantile
+    from numbaops._ops.order.quantiles import percentile as percentile
+    from numbaops._ops.order.quantiles import quantile as quantile
+    from numbaops._ops.order.robust import nanmad as nanmad
+    from numbaops._ops.order.robust import sigma_clip as sigma_clip
+    from numbaops._ops.order.robust import sigma_clipped_stats as sigma_clipped_stats
+    from numbaops._ops.order.sorting import argpartition as argpartition
+    from numbaops._ops.order.sorting import argsort as argsort
+    from numbaops._ops.order.sorting import lexsort as lexsort
+    from numbaops._ops.order.sorting import nanrankdata as nanrankdata
+    from numbaops._ops.order.sorting import partition as partition
+    from numbaops._ops.order.sorting import rankdata as rankdata
+    from numbaops._ops.order.sorting import sort as sort
+    from numbaops._ops.reductions.extremes import argmax as argmax
+    from numbaops._ops.reductions.extremes import argmin as argmin
+    from numbaops._ops.reductions.extremes import max as max
+    from numbaops._ops.reductions.extremes import min as min
+    from numbaops._ops.reductions.extremes import nanargmax as nanargmax
+    from numbaops._ops.reductions.extremes import nanargmin as nanargmin
+    from numbaops._ops.reductions.extremes import nanmax as nanmax
+    from numbaops._ops.reductions.extremes import nanmin as nanmin
+    from numbaops._ops.reductions.fits import nancorr as nancorr
+    from numbaops._ops.reductions.fits import nancorrmatrix as nancorrmatrix
+    from numbaops._ops.reductions.fits import nancov as nancov
+    from numbaops._ops.reductions.fits import nancovmatrix as nancovmatrix
+    from numbaops._ops.reductions.fits import nanlinregress as nanlinregress
+    from numbaops._ops.reductions.logic import all as all
+    from numbaops._ops.reductions.logic import allnan as allnan
+    from numbaops._ops.reductions.logic import any as any
+    from numbaops._ops.reductions.logic import anynan as anynan
+    from numbaops._ops.reductions.logic import count_nonzero as count_nonzero
+    from numbaops._ops.reductions.logic import nancount as nancount
+    from numbaops._ops.reductions.moments import mean as mean
+    from numbaops._ops.reductions.moments import nanmean as nanmean
+    from numbaops._ops.reductions.moments import nanstd as nanstd
+    from numbaops._ops.reductions.moments import nanvar as nanvar
+    from numbaops._ops.reductions.moments import std as std
+    from numbaops._ops.reductions.moments import var as var
+    from numbaops._ops.reductions.statistics import logsumexp as logsumexp
+    from numbaops._ops.reductions.statistics import nankurtosis as nankurtosis
+    from numbaops._ops.reductions.statistics import nanskew as nanskew
+    from numbaops._ops.reductions.sums import nanprod as nanprod
+    from numbaops._ops.reductions.sums import nansum as nansum
+    from numbaops._ops.reductions.sums import prod as prod
+    from numbaops._ops.reductions.sums import sum as sum
+    from numbaops._ops.scans import cummax as cummax
+    from numbaops._ops.scans import cummin as cummin
+    from numbaops._ops.scans import cumprod as cumprod
+    from numbaops._ops.scans import cumsum as cumsum
+    from numbaops._ops.scans import nancummax as nancummax
+    from numbaops._ops.scans import nancummin as nancummin
+    from numbaops._ops.scans import nancumprod as nancumprod
+    from numbaops._ops.scans import nancumsum as nancumsum
+    from numbaops._ops.scans import run_length as run_length
+    from numbaops._ops.sets import index_in as index_in
+    from numbaops._ops.sets import isin as isin
+    from numbaops._ops.sets import unique as unique
+    from numbaops._ops.sets import unique_all as unique_all
+    from numbaops._ops.sets import unique_consecutive as unique_consecutive
+    from numbaops._ops.sets import unique_counts as unique_counts
+    from numbaops._ops.sets import unique_inverse as unique_inverse
+    from numbaops._ops.sets import unique_values as unique_values
+    from numbaops._ops.windows.ewm import move_exp_nanmean as move_exp_nanmean
+    from numbaops._ops.windows.ewm import move_exp_nanstd as move_exp_nanstd
+    from numbaops._ops.windows.ewm import move_exp_nansum as move_exp_nansum
+    from numbaops._ops.windows.ewm import move_exp_nanvar as move_exp_nanvar
+    from numbaops._ops.windows.fills import bfill as bfill
+    from numbaops._ops.windows.fills import ffill as ffill
+    from numbaops._ops.windows.fills import interpolate as interpolate
+    from numbaops._ops.windows.fills import push as push
+    from numbaops._ops.windows.moving import move_corr as move_corr
+    from numbaops._ops.windows.moving import move_count as move_count
+    from numbaops._ops.windows.moving import move_cov as move_cov
+    from numbaops._ops.windows.moving import move_mean as move_mean
+    from numbaops._ops.windows.moving import move_std as move_std
+    from numbaops._ops.windows.moving import move_sum as move_sum
+    from numbaops._ops.windows.moving import move_var as move_var
+    from numbaops._ops.windows.order import move_argmax as move_argmax
+    from numbaops._ops.windows.order import move_argmin as move_argmin
+    from numbaops._ops.windows.order import move_max as move_max
+    from numbaops._ops.windows.order import move_median as move_median
+    from numbaops._ops.windows.order import move_min as move_min
+    from numbaops._ops.windows.order import move_quantile as move_quantile
+    from numbaops._ops.windows.order import move_rank as move_rank
+    from numbaops._ops.windows.skew_kurt import move_kurt as move_kurt
+    from numbaops._ops.windows.skew_kurt import move_skew as move_skew
 else:
     __getattr__ = _imports.on_first_use()
 
-__all__ = [
-    "FallbackError",
-    "Labels",
-    "all",
-    "allnan",
-    "any",
-    "anynan",
-    "argmax",
-    "argmin",
-    "argpartition",
-    "argsort",
-    "bfill",
-    "bincount",
-    "count_nonzero",
-    "cummax",
-    "cummin",
-    "cumprod",
-    "cumsum",
-    "digitize",
-    "empty_like",
-    "ffill",
-    "full_like",
-    "fuse",
-    "get_num_threads",
-    "histogram",
-    "histogram2d",
-    "index_in",
-    "interpolate",
-    "isfinite",
-    "isin",
-    "isinf",
-    "isnan",
-    "lexsort",
-    "logsumexp",
-    "max",
-    "mean",
-    "median",
-    "min",
-    "move_argmax",
-    "move_argmin",
-    "move_corr",
-    "move_count",
-    "move_cov",
-    "move_exp_nanmean",
-    "move_exp_nanstd",
-    "move_exp_nansum",
-    "move_exp_nanvar",
-    "move_kurt",
-    "move_max",
-    "move_mean",
-    "move_median",
-    "move_min",
-    "move_quantile",
-    "move_rank",
-    "move_skew",
-    "move_std",
-    "move_sum",
-    "move_var",
-    "nanargmax",
-    "nanargmin",
-    "nancorr",
-    "nancorrmatrix",
-    "nancount",
-    "nancov",
-    "nancovmatrix",
-    "nancummax",
-    "nancummin",
-    "nancumprod",
-    "nancumsum",
-    "nankurtosis",
-    "nanlinregress",
-    "nanmad",
-    "nanmax",
-    "nanmean",
-    "nanmedian",
-    "nanmin",
-    "nanpercentile",
-    "nanprod",
-    "nanquantile",
-    "nanrankdata",
-    "nanskew",
-    "nanstd",
-    "nansum",
-    "nanvar",
-    "ones_like",
-    "partition",
-    "percentile",
-    "prod",
-    "push",
-    "quantile",
-    "rankdata",
-    "reduce_by",
-    "run_length",
-    "scan_by",
-    "searchsorted",
-    "set_num_threads",
-    "sigma_clip",
-    "sigma_clipped_stats",
-    "signbit",
-    "sort",
-    "std",
-    "strict",
-    "sum",
-    "to_device",
-    "to_host",
-    "unique",
-    "unique_all",
-    "unique_consecutive",
-    "unique_counts",
-    "unique_inverse",
-    "unique_values",
-    "var",
-    "zeros_like",
-]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__getattr__("__all__")})
 
 
 # Each of these modules registers us with a library, so it is needed only once that is in use.

@@ -63,7 +63,7 @@ def _labels(a: np.ndarray) -> Iterator[np.ndarray]:
 
 def functions() -> dict[str, Callable[..., Any]]:
     """The public functions that are made of ops, by name."""
-    public = {name: getattr(nbo, name) for name in nbo.__all__}
+    public = {name: getattr(nbo, name) for name in dir(nbo)}
     return {
         name: function
         for name, function in public.items()

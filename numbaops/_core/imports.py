@@ -14,15 +14,19 @@ def on_first_use() -> Callable[[str], object]:
 
     The module writes those as `from ... import` statements under `if TYPE_CHECKING`. So editors,
     type checkers and bundlers see ordinary imports, and there is no second list to keep in step.
+    `__all__` has those that are public, apart from submodules.
     """
     frame = sys._getframe(1)
     code, namespace = frame.f_code, frame.f_globals
 
     def __getattr__(name: str) -> object:
-        if name not in (origins := _imports_in(code)):
-            raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
+        origins, own = _imports_in(code), namespace["__name__"]
+        if name == "__all__":
+            return sorted(x for x in origins if x[0] != "_" and origins[x][0] != own)
+        if name not in origins:
+            raise AttributeError(f"module {own!r} has no attribute {name!r}")
         module, original = origins[name]
-        if module == namespace["__name__"]:
+        if module == own:
             return importlib.import_module(f"{module}.{original}")
         value = getattr(__import__(module, fromlist=[original]), original)
         return namespace.setdefault(name, value)
