@@ -76,6 +76,7 @@ def test_a_warm_call_imports_neither_numba_nor_other_families():
     assert {x.split(".")[2] for x in loaded if x.startswith("numbaops._ops.")} == {
         "reductions",
         "overloads",
+        "parameters",
     }
     others = {"bins", "factorize", "labels", "order", "sets", "sorting", "windows"}
     assert not loaded & {f"numbaops._cpu.{name}" for name in others}
