@@ -1,15 +1,11 @@
 """Sorts and partitions along an axis: the choice of method, and the kernel for one slice each."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from numbaops._core import dtypes, formulas, layout
-from numbaops._core.fold import State
 from numbaops._core.formulas import Formula
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
-from numbaops._core.reducers.logic import Exists
 from numbaops._core.types import Value
 from numbaops._cpu.compile.pointer_intrinsics import advance, only_if
 from numbaops._cpu.order import complex_ranks, interpolate, slice_buffers
@@ -17,7 +13,6 @@ from numbaops._cpu.order.network import driver, steps
 from numbaops._cpu.order.select import quickselect
 from numbaops._cpu.order.slice_buffers import LENGTH, Slices
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given
-from numbaops._cpu.reductions.reduce import results
 from numbaops._cpu.sorting import radix, stable, zero_nan_bits
 from numbaops._cpu.threads import prefault
 
@@ -61,24 +56,10 @@ def _sorted(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) -> n
         return job.result
     else:
         _per_slice(job, kth, positions)
-        lost_bits = not positions and _has_irregular(array)
+        lost_bits = not positions and zero_nan_bits.has_irregular(array)
     if lost_bits:
         zero_nan_bits.restore(job.result, array, job.length, job.inner, is_sorted=kth is None)
     return job.result
-
-
-@dataclass(frozen=True, kw_only=True)
-class _AnyIrregular(Exists):
-    def step(self, block: State, value: Value, *more: Value) -> State:
-        return (block[0] | steps.is_irregular(value),)
-
-
-def _has_irregular(array: np.ndarray) -> bool:
-    """Whether sorting the array's keys loses any bits."""
-    if dtypes.kind(dtype := dtypes.native(array.dtype)) != "f":
-        return False
-    test = _AnyIrregular(dtype, dtypes.BOOL, test="nonzero")
-    return bool(results(test, [array], (), tuple(range(array.ndim)))[0])
 
 
 @planner

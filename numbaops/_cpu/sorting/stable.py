@@ -5,26 +5,9 @@ import numpy as np
 from numbaops._core import keys
 from numbaops._cpu.compile.pointer_intrinsics import advance, fetch
 from numbaops._cpu.pointers.gather import take
-from numbaops._cpu.pointers.key_source import (
-    BLOCK,
-    Source,
-    decode,
-    key_block,
-    keys_of,
-    modified,
-    read,
-)
-from numbaops._cpu.pointers.launch import (
-    NO_INDICES,
-    Kernel,
-    Key,
-    Pointer,
-    given,
-    indices,
-    running_total,
-    split,
-)
-from numbaops._cpu.sorting import bucket_scatter, radix
+from numbaops._cpu.pointers.key_source import Source, decode, keys_of
+from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given, indices
+from numbaops._cpu.sorting import bucket_scatter, radix, zero_nan_bits
 
 
 def sort(values: np.ndarray, /, *payloads: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -32,16 +15,14 @@ def sort(values: np.ndarray, /, *payloads: np.ndarray) -> tuple[np.ndarray, ...]
     if values.dtype.kind == "c" or not values.size:
         order = argsort(values)
         return tuple([take(array, order) for array in (values, *payloads)])
-    source = Source(values)
-    ascending, order = sort_keys(source, ordered=bool(payloads))
+    ascending, order = sort_keys(Source(values), ordered=bool(payloads))
     # Decoding is quicker than fetching each value, but it loses the bits of zeros and NaNs.
     shared = keys.shared_runs(ascending, values.dtype)
     result = decode(ascending, values.dtype)
-    for key, places in shared:
-        positions = order[places] if payloads else _positions_of(source, key)
-        if positions.size != places.stop - places.start:
-            raise modified()
-        result[places] = take(values, positions)
+    if shared and shared[-1][0] > keys.ceiling(values.dtype):
+        result[shared[-1][1]] = np.nan
+    if shared and zero_nan_bits.has_irregular(values):
+        zero_nan_bits.restore(result, values, values.size, 1, is_sorted=True)
     return result, *[take(payload, order) for payload in payloads]
 
 
@@ -73,17 +54,6 @@ def sort_keys(source: Source, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
     return ascending, order
 
 
-def _positions_of(source: Source, key: int) -> np.ndarray:
-    bounds = split(source.size)
-    counts = np.empty(len(bounds) - 1, np.int64)
-    _locate(bounds, source.words, counts, NO_INDICES, NO_INDICES, key)
-    offsets = running_total(counts)
-    # Zeros are valid positions, should another thread change the input between the passes.
-    positions = np.zeros(offsets[-1], np.int64)
-    _locate(bounds, source.words, counts, offsets, positions, key)
-    return positions
-
-
 @Kernel
 def _sort_buckets(
     task: int,
@@ -109,33 +79,4 @@ def _sort_buckets(
                 order[i] = fetch(origins, order[i])
             for i in range(count):
                 origins[i] = order[i]
-    return 0
-
-
-@Kernel
-def _locate(
-    chunk: int,
-    start: int,
-    stop: int,
-    source: Pointer,
-    counts: Pointer,
-    offsets: Pointer,
-    positions: Pointer,
-    key: Key,
-) -> int:
-    """Count the elements that have `key`; or, if there are `positions`, list as many as counted."""
-    block, found = key_block(), 0
-    for at in range(start, stop, BLOCK):
-        count, hits = min(BLOCK, stop - at), 0
-        read(source, at, count, block)
-        for i in range(count):
-            hits += block[i] == key
-        if not given(positions):
-            found += hits
-        elif hits:
-            for i in range(count):
-                if found < counts[chunk]:
-                    positions[offsets[chunk] + found] = at + i
-                    found += block[i] == key
-    counts[chunk] = found
     return 0

@@ -7,6 +7,7 @@ a NaN. This copies those values from the input again, in their original order.
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -14,12 +15,38 @@ from numpy import empty_like
 from numpy.lib.stride_tricks import as_strided
 
 from numbaops._core import dtypes, keys
+from numbaops._core.fold import State
 from numbaops._core.layout import Strides
 from numbaops._core.plans import planner
+from numbaops._core.reducers.base import missing
+from numbaops._core.reducers.logic import Exists
+from numbaops._core.types import Value
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.pointer_intrinsics import advance
 from numbaops._cpu.pointers.launch import NO_KEYS, Kernel, Key, Pointer, given, split
+from numbaops._cpu.reductions.reduce import results
 from numbaops._cpu.threads import pool
+
+
+def is_irregular(value: Value) -> Value:
+    """Whether a float is -0.0, or a NaN other than NumPy's own. A sort loses the bits of these."""
+    unsigned = keys.key_dtype(value.dtype)
+    bits, usual = value.view(unsigned), missing(value.dtype).view(unsigned)
+    return (bits == 1 << 8 * unsigned.itemsize - 1) | (np.isnan(value) & (bits != usual))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AnyIrregular(Exists):
+    def step(self, block: State, value: Value, *more: Value) -> State:
+        return (block[0] | is_irregular(value),)
+
+
+def has_irregular(array: np.ndarray) -> bool:
+    """Whether sorting the array's keys loses any bits."""
+    if dtypes.kind(dtype := dtypes.native(array.dtype)) != "f":
+        return False
+    test = _AnyIrregular(dtype, dtypes.BOOL, test="nonzero")
+    return bool(results(test, [array], (), tuple(range(array.ndim)))[0])
 
 
 @planner

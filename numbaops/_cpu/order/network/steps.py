@@ -16,6 +16,7 @@ from numbaops._core.types import Value
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, emit_prefetch
 from numbaops._cpu.order.interpolate import Quantile
 from numbaops._cpu.simd.vectors import Access, Vectors
+from numbaops._cpu.sorting.zero_nan_bits import is_irregular
 
 # Batches of slices are prefetched this many ahead.
 _AHEAD = 2
@@ -25,13 +26,6 @@ _INDEX_BITS = 16
 
 # What a kind of rows computes: a `Quantile`, a `Statistic`, or None for a sort.
 Recipe = Any
-
-
-def is_irregular(value: Value) -> Value:
-    """Whether a float is -0.0, or a NaN other than NumPy's own. A sort loses the bits of these."""
-    unsigned = keys.key_dtype(value.dtype)
-    bits, usual = value.view(unsigned), missing(value.dtype).view(unsigned)
-    return (bits == 1 << 8 * unsigned.itemsize - 1) | (np.isnan(value) & (bits != usual))
 
 
 class Rows:
