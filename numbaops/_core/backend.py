@@ -112,6 +112,9 @@ class Backend(Binning, Ordering, Windowing, Protocol):
         one group if `equal_nan`, but a slice that holds one equals no other.
         """
 
+    def isin(self, element: Any, test_elements: Any, /, *, invert: bool) -> Any:
+        """Whether each element equals some test element; or, with `invert`, none."""
+
     def index_in(self, values: BackendArray, members: BackendArray, /) -> BackendArray:
         """The flat position among `members` of each value's first occurrence, or -1, as intp."""
 

@@ -13,5 +13,3 @@ Value: TypeAlias = Any
 Argument: TypeAlias = Any
 # An op's parameters by name, which are its arguments other than arrays.
 Params: TypeAlias = Mapping[str, Any]
-# A place in memory or in machine code.
-Address: TypeAlias = int

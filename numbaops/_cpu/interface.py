@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import empty_like as _numpy_empty_like
 from numpy import flip
+from numpy import take_along_axis as take_along
 
 from numbaops._core.imports import on_first_use
 from numbaops._core.op import Op
@@ -54,7 +55,6 @@ if TYPE_CHECKING:
     from numbaops._cpu.order.ranks import ranks
     from numbaops._cpu.order.robust.dispatch import robust
     from numbaops._cpu.order.sorts import order_along, sort_along
-    from numbaops._cpu.order.take_along import take_along, unstack
     from numbaops._cpu.pair_matrix import pair_matrix
     from numbaops._cpu.pointers.gather import take
     from numbaops._cpu.reductions.njit import whole_array as njit_reduction
@@ -105,6 +105,11 @@ send = send_indices = fetch
 def reshape(array: np.ndarray, shape: tuple[int, ...], /) -> np.ndarray:
     """The elements, in C order, in another shape."""
     return array.reshape(shape)
+
+
+def unstack(array: np.ndarray, /) -> list[np.ndarray]:
+    """A view of each item along the first axis."""
+    return [array[k, ...] for k in range(len(array))]
 
 
 def empty_like(

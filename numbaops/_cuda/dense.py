@@ -82,6 +82,22 @@ def _each(function: Callable[..., None], kinds: tuple[np.dtype | None, ...]) -> 
     return each
 
 
+def per_thread(function: Callable[..., None]) -> Kernel:
+    """The kernel with a thread for each number below `count`, for steps too long for `for_each`.
+
+    Each runs `function(addresses, number, first, second)`.
+    """
+    step = instructions.step(function)
+
+    @cuda.jit
+    def per_number(addresses: Words, count: int, first: int, second: int) -> None:
+        number = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+        if number < count:
+            step(addresses, number, first, second)
+
+    return per_number
+
+
 def position_dtype(count: int) -> np.dtype:
     """The type in which to count this many items."""
     return np.dtype(np.int32 if count <= NARROW_UP_TO else np.int64)

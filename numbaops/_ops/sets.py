@@ -28,7 +28,7 @@ _Columns = NDArray[Any] | tuple[NDArray[Any], ...]
 
 UNIQUE = Unique(fallback.unique, gradients.OF_VALUES)
 UNIQUE_CONSECUTIVE = UniqueConsecutive(fallback.unique_consecutive, gradients.OF_RUNS)
-ISIN = IsIn(fallback.isin)
+ISIN = IsIn(np.isin)
 INDEX_IN = IndexIn()
 
 

@@ -1,20 +1,28 @@
 """Our ops under PaddlePaddle's names and conventions: `import numbaops.paddle as paddle`."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 import numpy as _np
 
 from numbaops._core import dtypes as _dtypes
-from numbaops.paddle import base, fluid, static, tensor
-from numbaops.paddle._array_functions import empty_like, sign
-from numbaops.paddle._context import (
-    CPUPlace,
-    CUDAPlace,
-    XPUPlace,
-    disable_static,
-    enable_static,
-    in_dynamic_mode,
-)
-from numbaops.paddle._functions import nansum, signbit, sum, unique
-from numbaops.paddle._tensors import Tensor, to_tensor
+from numbaops.paddle import base as base
+from numbaops.paddle import fluid as fluid
+from numbaops.paddle import static as static
+from numbaops.paddle import tensor as tensor
+from numbaops.paddle._array_functions import empty_like as empty_like
+from numbaops.paddle._array_functions import sign as sign
+from numbaops.paddle._context import CPUPlace as CPUPlace
+from numbaops.paddle._context import CUDAPlace as CUDAPlace
+from numbaops.paddle._context import XPUPlace as XPUPlace
+from numbaops.paddle._context import disable_static as disable_static
+from numbaops.paddle._context import enable_static as enable_static
+from numbaops.paddle._context import in_dynamic_mode as in_dynamic_mode
+from numbaops.paddle._functions import nansum as nansum
+from numbaops.paddle._functions import signbit as signbit
+from numbaops.paddle._functions import sum as sum
+from numbaops.paddle._functions import unique as unique
+from numbaops.paddle._tensors import Tensor as Tensor
+from numbaops.paddle._tensors import to_tensor as to_tensor
 
 bool = _np.dtype("bool")
 uint8 = _np.dtype("uint8")
@@ -37,35 +45,5 @@ def __getattr__(name: str) -> _np.dtype:
     return _dtypes.bfloat16()
 
 
-__all__ = [
-    "CPUPlace",
-    "CUDAPlace",
-    "Tensor",
-    "XPUPlace",
-    "base",
-    "bfloat16",
-    "bool",
-    "complex64",
-    "complex128",
-    "disable_static",
-    "empty_like",
-    "enable_static",
-    "float16",
-    "float32",
-    "float64",
-    "fluid",
-    "in_dynamic_mode",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "nansum",
-    "sign",
-    "signbit",
-    "static",
-    "sum",
-    "tensor",
-    "to_tensor",
-    "uint8",
-    "unique",
-]
+if not _TYPE_CHECKING:
+    __all__ = sorted(name for name in (*globals(), "bfloat16") if not name.startswith("_"))

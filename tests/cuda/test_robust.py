@@ -30,9 +30,9 @@ def sort_by_numpy(monkeypatch):
     monkeypatch.setattr("numbaops._cuda.sorting.radix.sort", sort)
 
 
-@pytest.fixture(params=["tiling", "concluding"])
+@pytest.fixture(params=["tiling", "per_number"])
 def kernel(request, monkeypatch, launches):
-    if request.param == "concluding":
+    if request.param == "per_number":
         sort_by_numpy(monkeypatch)
     yield
     assert request.param in launches

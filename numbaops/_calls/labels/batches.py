@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls.common.backends import cpu
+from numbaops._calls.common.backends import cpu, filled
 from numbaops._calls.labels import gather
 from numbaops._core import dtypes
 from numbaops._core.backend import Backend
@@ -62,7 +62,7 @@ def mapped(
     shape, first = arrays[0].shape, axes[0]
     after = [n for k, n in enumerate(shape) if k > first and k not in axes]
     whole = (*shape[:first], *[shape[k] for k in axes], *after)
-    out = gather.filled(backend, arrays[0], whole, dtype, otherwise)
+    out = filled(backend, arrays[0], whole, dtype, otherwise)
     flat = gather.merged(out, whole, tuple(range(first, first + len(axes))))
     for batch in batches(backend, arrays, axes, coded):
         gather.put(flat, batch.members, first, function(batch))

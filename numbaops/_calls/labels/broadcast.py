@@ -6,6 +6,7 @@ without a group, or None if it is known that there is no such element.
 
 import numpy as np
 
+from numbaops._calls.common.backends import filled
 from numbaops._calls.common.exact_casts import BY_NO_GROUP, storable
 from numbaops._calls.labels import encoding, gather
 from numbaops._calls.labels.batches import Batch, mapped
@@ -26,7 +27,7 @@ def expanded(
     """Each element's entry in `values`, whose axis of groups gives way to the labelled `axes`."""
     if not coded.count:
         shape = spread_shape(values.shape, axes, coded.codes.shape)
-        return gather.filled(backend, values, shape, (values if gap is None else gap).dtype, gap)
+        return filled(backend, values, shape, (values if gap is None else gap).dtype, gap)
     if gap is not None:
         values = storable(backend, values, gap.dtype, BY_NO_GROUP)
     found = gather.pick(values, encoding.numbers(backend, coded, 0), axes[0])

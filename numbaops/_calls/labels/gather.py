@@ -1,16 +1,12 @@
 """Moving items along an axis. Each function takes NumPy's arrays, or views of device memory."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from numbaops._calls.common.backends import cpu, cuda
-from numbaops._core import formulas
-from numbaops._core.backend import Backend
-from numbaops._core.formulas import Formula
 from numbaops._core.layout import Axes
-from numbaops._core.types import AnyArray, Argument
+from numbaops._core.types import AnyArray
 
 
 def merged(array: AnyArray, shape: tuple[int, ...], axes: Axes) -> AnyArray:
@@ -67,11 +63,3 @@ def sliced(array: AnyArray, start: int, stop: int, axis: int = 0) -> AnyArray:
 def fetched(array: AnyArray) -> np.ndarray:
     """A dense array, copied to the host if need be. On a GPU this waits."""
     return array if isinstance(array, np.ndarray) else cuda.download(array)
-
-
-def filled(
-    backend: Backend, like: AnyArray, shape: Any, dtype: np.dtype, value: Argument = None
-) -> AnyArray:
-    """A new dense array beside `like`. It is uninitialised unless it is given a `value`."""
-    out = backend.empty_like(like, dtype=dtype, order="C", shape=shape)
-    return out if value is None else backend.evaluate(Formula(formulas.same, dtype), value, out=out)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from numbaops._calls.common.arguments import on_host
+from numbaops._calls.common.backends import filled
 from numbaops._calls.common.exact_casts import storable
 from numbaops._calls.labels import gather
 from numbaops._calls.labels.coding import filler, gap_for
@@ -40,10 +41,8 @@ def shifted(
     backend: Backend, a: BackendArray, *, periods: int, vacant: np.ndarray, axis: int
 ) -> BackendArray:
     """The result of `Shift`."""
-    out, kept = (
-        gather.filled(backend, a, a.shape, vacant.dtype, vacant),
-        a.shape[axis] - abs(periods),
-    )
+    out = filled(backend, a, a.shape, vacant.dtype, vacant)
+    kept = a.shape[axis] - abs(periods)
     if kept > 0:
         source, target = max(-periods, 0), max(periods, 0)
         moved = gather.sliced(a, source, source + kept, axis)
@@ -66,4 +65,4 @@ class RunningCount(OnEitherBackend):
     def run(self, backend: Backend, *arrays: BackendArray, **params: Argument) -> BackendArray:
         (a,), axis = arrays, params["axis"]
         places = np.arange(a.shape[axis]).reshape(-1, *[1] * (len(a.shape) - axis - 1))
-        return gather.filled(backend, a, a.shape, dtypes.INT64, backend.send_indices(places))
+        return filled(backend, a, a.shape, dtypes.INT64, backend.send_indices(places))

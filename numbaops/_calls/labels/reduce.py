@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from numbaops._calls.common.backends import cpu, cuda
+from numbaops._calls.common.backends import cpu, cuda, filled
 from numbaops._calls.common.exact_casts import BY_FILL_VALUE, storable
 from numbaops._calls.labels import gather
 from numbaops._calls.labels.batches import batches
@@ -128,17 +128,17 @@ def completed(
         return packed(compute(coded))
     present, compact = compacted(backend, coded)
 
-    def filled(found: AnyArray, fill: np.ndarray) -> AnyArray:
+    def with_all_groups(found: AnyArray, fill: np.ndarray) -> AnyArray:
         if compact is coded and found.dtype == fill.dtype:
             return found
         shape = grouped_shape(found.shape, (axis,), coded.count)
-        out = gather.filled(backend, found, shape, fill.dtype, fill)
+        out = filled(backend, found, shape, fill.dtype, fill)
         found = storable(backend, found, fill.dtype, BY_FILL_VALUE)
         gather.put(out, backend.send_indices(present), axis, found)
         return out
 
     results = compute(compact)
-    return packed(list(map(filled, results, _fills([x.dtype for x in results], fill))))
+    return packed(list(map(with_all_groups, results, _fills([x.dtype for x in results], fill))))
 
 
 def no_members(name: str) -> str:
@@ -165,7 +165,7 @@ class GroupedQuantile(Grouped):
         spec: Any = self.infer(*arrays, coding=Coding(coded.count), fill=fill, **params)
         shape, dtype = spec
         if not math.prod(shape):
-            return gather.filled(backend, a, shape, dtype)
+            return filled(backend, a, shape, dtype)
         if weights is not None:
             check_signs(weights)
         is_full = coding.occupied or sizes(backend, coded).all()
@@ -188,7 +188,7 @@ class GroupedQuantile(Grouped):
             return found.astype(dtype, copy=False).reshape(shape)
 
         flags, axis = 0, axes[0] + 1
-        out = gather.filled(backend, a, (q.size, *shape[q.ndim :]), dtype, fill)
+        out = filled(backend, a, (q.size, *shape[q.ndim :]), dtype, fill)
         for groups, _, (values, own) in batches(backend, [a, weights], axes, coded):
             more, found = backend.quantiles(values, q.ravel(), own, axes=(axis,), **how)
             if min_count:
@@ -225,7 +225,7 @@ class GroupedDistinct(Grouped):
         if is_one_slice and (counts := backend.distinct_by(a, coded)) is not None:
             return counts
         fold, along = RunCount(source, np.dtype(np.intp), keys.has_nan(source)), axes[0] + 1
-        out = gather.filled(backend, a, shape, dtype, np.zeros((), dtype) if fill is None else fill)
+        out = filled(backend, a, shape, dtype, np.zeros((), dtype) if fill is None else fill)
         for groups, _, (values,) in batches(backend, [a], axes, coded):
             (counts,) = backend.results(fold, [backend.sort_along(values, along)], (), (along,))
             gather.put(out, groups, axes[0], counts)

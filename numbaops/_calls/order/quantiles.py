@@ -15,7 +15,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._calls.common import arguments, warning
 from numbaops._calls.common.arguments import NO_VALUE
-from numbaops._calls.common.backends import cpu, cuda
+from numbaops._calls.common.backends import cpu, cuda, filled
 from numbaops._calls.common.fallback import refuse_dask
 from numbaops._calls.common.functions import Function, Request
 from numbaops._calls.reductions.min_count import blank_below, check_picks, counter
@@ -210,15 +210,13 @@ class Quantile(Function):
             return backend.reshape(result, shape)
 
         def fill(a: BackendArray, weights: BackendArray) -> BackendArray:
-            result = backend.empty_like(a, dtype=dtype, order="C", shape=shape)
             if not is_empty:
-                return result
+                return filled(backend, a, shape, dtype)
             if dtype.kind in "biu":
                 raise ValueError(f"{self.name} of an empty slice is NaN, which {dtype} can't hold")
             if not min_count:
                 self._report_empty_slices(a.dtype, kept)
-            nan = np.asarray(missing(dtype), dtype)
-            return backend.evaluate(Formula(formulas.same, dtype), nan, out=result)
+            return filled(backend, a, shape, dtype, np.asarray(missing(dtype), dtype))
 
         return fill if is_empty or 0 in shape else compute
 

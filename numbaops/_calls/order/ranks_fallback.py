@@ -6,17 +6,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from numbaops._core.types import Argument
 
 
-def rankdata(a: Argument, axis: Argument = None, method: str = "average") -> np.ndarray:
-    """Each NaN has a rank of its own, after all numbers."""
-    return _ranks(a, axis, method, skip_nan=False)
-
-
-def nanrankdata(a: Argument, axis: Argument = None, method: str = "average") -> np.ndarray:
-    """A NaN's rank is NaN."""
-    return _ranks(a, axis, method, skip_nan=True)
-
-
-def _ranks(a: Argument, axis: Argument, method: str, skip_nan: bool) -> np.ndarray:
+def ranks(
+    skip_nan: bool, a: Argument, axis: Argument = None, method: str = "average"
+) -> np.ndarray:
+    """A NaN's rank is NaN if `skip_nan`. Otherwise each has its own, after all numbers."""
     array = np.asarray(a)
     array, axis = (array.ravel(), 0) if axis is None else (array, axis)
     axis = normalize_axis_index(axis, array.ndim)

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from numbaops._calls.common import arguments, warning
+from numbaops._calls.common.backends import filled
 from numbaops._calls.common.functions import Request
 from numbaops._calls.common.on_backend import OnBackend
 from numbaops._calls.intake import values_of
-from numbaops._core import dtypes, formulas, layout, robust
+from numbaops._core import dtypes, layout, robust
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import spec_of
 from numbaops._core.formulas import Formula
@@ -180,12 +181,8 @@ def _results(
         is_empty, found = backend.robust(a, listed, axes=axis, statistic=statistic)
     else:
         shape, dtype = layout.reduced_shape(a.shape, axis, keepdims=True), statistic.dtype
-        found = [
-            backend.empty_like(a, dtype=dtype, order="C", shape=shape)
-            for _ in range(statistic.results)
-        ]
-        for result in found:
-            backend.evaluate(Formula(formulas.same, dtype), np.array(np.nan), out=result)
+        nan = np.array(np.nan)
+        found = [filled(backend, a, shape, dtype, nan) for _ in range(statistic.results)]
         is_empty = 0 not in shape and not (isinstance(statistic, Mad) and settings[1])
     if is_empty:
         warning.warn(warning.ALL_NAN)

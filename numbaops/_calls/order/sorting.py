@@ -18,6 +18,7 @@ from numbaops._calls.common.fallback import refuse_dask
 from numbaops._calls.common.functions import Function, Request
 from numbaops._calls.common.on_backend import OnBackend
 from numbaops._calls.intake import exact_array
+from numbaops._calls.order.ranks_fallback import ranks
 from numbaops._core import dtypes, formulas, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, operand, spec_of
@@ -119,9 +120,9 @@ class Partitioning(Sorting):
 class Ranking(OnBackend):
     """The op that gives each value's rank in its slice."""
 
-    def __init__(self, reference: Callable[..., Any], *, skip_nan: bool = False) -> None:
-        super().__init__(reference)
-        self.skip_nan = skip_nan
+    def __init__(self, name: str, *, skip_nan: bool = False) -> None:
+        self.name, self.skip_nan, self.gradients, self.defaults = name, skip_nan, (), {}
+        self.reference = functools.partial(ranks, skip_nan)
 
     def accept(self, a: Argument, axis: Argument = None, method: Argument = "average") -> Request:
         if method not in get_args(Ties):

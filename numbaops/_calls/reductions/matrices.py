@@ -1,12 +1,9 @@
 """The op that gives a statistic of every pair of rows. Its parameters are the pair reduction's."""
 
-import functools
-from collections.abc import Callable
-
 import numpy as np
 
-from numbaops._calls.common.backends import cpu, cuda
-from numbaops._calls.common.functions import Function, Request
+from numbaops._calls.common.functions import Request
+from numbaops._calls.common.on_backend import OnBackend
 from numbaops._calls.intake import values_of
 from numbaops._calls.reductions.pairs import PairReduction
 from numbaops._calls.reductions.tasks import Task, broadcast_with
@@ -18,7 +15,7 @@ from numbaops._core.op import Rule, Spec
 from numbaops._core.types import AnyArray, Argument, BackendArray
 
 
-class PairMatrix(Function):
+class PairMatrix(OnBackend):
     """`pair` of each two rows in the last two axes."""
 
     converts_literals = True
@@ -39,12 +36,6 @@ class PairMatrix(Function):
 
     def infer(self, a: Spec, *, dtype: np.dtype, **options: Argument) -> Spec:
         return Spec((*a.shape[:-1], a.shape[-2]), dtype)
-
-    def plan(self, a: np.ndarray, **params: Argument) -> Callable[..., np.ndarray]:
-        return functools.partial(self.run, cpu, **params)
-
-    def cuda(self, a: BackendArray, **params: Argument) -> BackendArray:
-        return self.run(cuda, a, **params)
 
     def task(self, source: np.dtype, **params: Argument) -> Task:
         """The task of one pair."""

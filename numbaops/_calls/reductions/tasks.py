@@ -7,10 +7,9 @@ import numpy as np
 
 from numbaops._calls.common import exact_casts, warning
 from numbaops._calls.common.arguments import scalar
-from numbaops._calls.common.backends import cuda
-from numbaops._core import dtypes, formulas, layout
+from numbaops._calls.common.backends import cuda, filled
+from numbaops._core import dtypes, layout
 from numbaops._core.fold import EMPTY, FLOAT_ERROR
-from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.extremes import MaxMagnitude
@@ -101,8 +100,7 @@ def broadcast_with(a: AnyArray, *others: AnyArray) -> AnyArray:
         if not views:
             return np.broadcast_to(a, shape)
         # A GPU takes a number from the host by value, and so without a shape.
-        held = cuda.empty_like(views[0], dtype=dtypes.native(a.dtype), order="C", shape=())
-        a = cuda.evaluate(Formula(formulas.same, held.dtype), a, out=held)
+        a = filled(cuda, views[0], (), dtypes.native(a.dtype), a)
     return a.part(shape, layout.broadcast_strides(layout.of(a), len(shape)))
 
 

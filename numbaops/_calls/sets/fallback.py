@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy import isin as _numpy_isin
 from numpy import unique as _numpy_unique
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -78,12 +77,6 @@ def unique_consecutive(
     if return_counts:
         results.append(np.diff(first, append=len(items)))
     return tuple(results)
-
-
-def isin(element: Argument, test_elements: Argument, **options: Argument) -> Any:
-    """NumPy's."""
-    refuse_dask("isin", element, test_elements)
-    return _numpy_isin(element, test_elements, **options)
 
 
 def _has_unordered_strings(ar: Argument) -> bool:

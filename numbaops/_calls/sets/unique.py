@@ -10,9 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from numbaops._calls.common.backends import cpu, cuda
 from numbaops._calls.common.functions import Function, Request
+from numbaops._calls.common.on_backend import OnBackend
 from numbaops._calls.intake import comparable, ids, operand_or_text
 from numbaops._calls.sets import fallback
 from numbaops._core import dtypes, keys, layout
+from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, handler_of, spec_of
 from numbaops._core.op import Spec
 from numbaops._core.types import Argument, BackendArray
@@ -112,7 +114,7 @@ class Unique(UniqueConsecutive):
         return super()._params({**given, "index_dtype": None}) | {"index_dtype": dtype}
 
 
-class IsIn(Function):
+class IsIn(OnBackend):
     """The op that looks for elements among others, which `keys.common` says how to compare."""
 
     array_names = ("test_elements",)
@@ -137,15 +139,8 @@ class IsIn(Function):
     def infer(self, element: Spec, test_elements: Spec, *, invert: bool) -> Spec:
         return Spec(element.shape, dtypes.BOOL)
 
-    def plan(
-        self, element: BackendArray, test_elements: BackendArray, *, invert: bool
-    ) -> Callable[..., Any]:
-        return functools.partial(cpu.isin, invert=invert)
-
-    def cuda(
-        self, element: BackendArray, test_elements: BackendArray, *, invert: bool
-    ) -> BackendArray:
-        return cuda.isin(element, test_elements, invert=invert)
+    def run(self, backend: Backend, *arrays: BackendArray, invert: bool) -> BackendArray:
+        return backend.isin(*arrays, invert=invert)
 
 
 def are_comparable(first: np.dtype, second: np.dtype) -> bool:

@@ -94,8 +94,7 @@ def prepare(
         lowered -= 1
         words[_PASSED], limits = within.start + lowest, limits[lowest:]
     if not scale:
-        tree = buckets.tree_of(limits)
-        words[_DEPTH], limits = tree.depth, tree.tree
+        (words[_DEPTH],), limits, _ = buckets.tree_of(limits)
     return Source(values, dtype), Finder(words.view(np.int64), limits)
 
 

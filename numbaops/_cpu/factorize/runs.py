@@ -49,13 +49,13 @@ MARKS = Rule(bits=0, ceiling=0)
 
 def find(source: Source, wanted: Wanted, rule: Rule = CHANGES) -> Groups:
     """The runs of `source`."""
-    bounds, offsets, _ = _count(source, rule)
+    offsets, _ = count_starts(source, bounds := split(source.size), rule)
     return collect(source, bounds, offsets, wanted, rule)
 
 
 def group_if_sorted(source: Source, wanted: Wanted) -> Groups | None:
     """The groups of `source`, or None if one pass shows that it isn't sorted."""
-    bounds, offsets, descends = _count(source, CHANGES)
+    offsets, descends = count_starts(source, bounds := split(source.size))
     return None if descends else collect(source, bounds, offsets, wanted)
 
 
@@ -83,11 +83,11 @@ def collect(
     return Groups(keys, first if wanted.first else NO_INDICES, codes, counts)
 
 
-def _count(source: Source, rule: Rule) -> tuple[Bounds, np.ndarray, bool]:
-    bounds = split(source.size)
+def count_starts(source: Source, bounds: Bounds, rule: Rule = CHANGES) -> tuple[np.ndarray, bool]:
+    """How many runs start before each of `bounds`, and whether the keys ever descend."""
     totals = np.empty(len(bounds) - 1, np.int64)
     descends = _count_runs(bounds, source.words, totals, *rule)
-    return bounds, running_total(totals), bool(descends)
+    return running_total(totals), bool(descends)
 
 
 @jit.helper

@@ -60,11 +60,8 @@ def _fill(
 ) -> int:
     """Insert the keys whose homes are among these lines. Return whether they got too full."""
     block, homes, own = key_block(), index_block(), index_block()
-    spilled, first, end = (
-        advance(all_spilled, chunk * _LIST_WORDS),
-        start * LINE_KEYS,
-        stop * LINE_KEYS,
-    )
+    spilled = advance(all_spilled, chunk * _LIST_WORDS)
+    first, end = start * LINE_KEYS, stop * LINE_KEYS
     free = (LANES - 1) * (stop - start)
     for at in range(0, size, BLOCK):
         count, found = min(BLOCK, size - at), 0

@@ -46,10 +46,8 @@ class LabelSteps(FoldSteps):
         self, builder: ir.IRBuilder, address: ir.Value, low: ir.Value, count: ir.Value
     ) -> ir.Value:
         """A mask of which of `CODES_PER_MASK` adjacent codes are in `range(low, low + count)`."""
-        emitter, access = (
-            Vectors(builder, CODES_PER_MASK),
-            self.accesses[self._fetched]._replace(step=1),
-        )
+        emitter = Vectors(builder, CODES_PER_MASK)
+        access = self.accesses[self._fetched]._replace(step=1)
         codes = emitter.load(access, address, self.code_size(builder)).astype(np.int64)
         places, limit = codes - emitter.spread_word(low), emitter.spread_word(count)
         return builder.bitcast((places.view(np.uint64) < limit.view(np.uint64)).parts[0], WORD)

@@ -19,10 +19,8 @@ from numbaops._cpu.order.select.quickselect import partition_at
 
 _partition_at = jit.helper(partition_at)
 _words_at = operation(pointer_type(np.uint64), pointer)
-_ranks_block, _q_block = (
-    pointer_intrinsics.on_stack(np.int64, 2),
-    pointer_intrinsics.on_stack(np.float64, 1),
-)
+_ranks_block = pointer_intrinsics.on_stack(np.int64, 2)
+_q_block = pointer_intrinsics.on_stack(np.float64, 1)
 
 
 def whole_array(

@@ -115,7 +115,7 @@ def _weighted(
     arrays = *job.arrays, weight_keys.words, q, table.view(np.uint8)
     scalars = q.size, table.itemsize, keys.ceiling(quantile.source), quantile.skip_nan
     code = radix.address(), slice_buffers.writer(formula, quantile.result, dense=False)
-    return _weighted_slices(job.bounds, *arrays, *scalars, room, *code)
+    return _weighted_slices(job.bounds, *arrays, *scalars, *code)
 
 
 @Kernel
@@ -133,14 +133,13 @@ def _weighted_slices(
     itemsize: int,
     ceiling: Key,
     skip_nan: int,
-    room: int,
     sorter: int,
     writer: int,
 ) -> int:
     """Take the first value at which the running share of the weights reaches `q`, as NumPy does."""
-    order, length, flags = slice_buffers.chunk_scratch(shape, scratch, chunk), shape[LENGTH], 0
-    spare, group, sign = advance(order, length), advance(order, room), np.uint64(1 << 63)
-    sums = _as_floats(advance(spare, length))
+    order, group = slice_buffers.chunk_scratch(shape, scratch, chunk)
+    length, sign, flags = shape[LENGTH], np.uint64(1 << 63), 0
+    spare, sums = advance(order, length), _as_floats(advance(order, 2 * length))
     for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):

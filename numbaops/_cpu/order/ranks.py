@@ -11,10 +11,11 @@ from numbaops._core.types import Value
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.pointer_intrinsics import advance, put
 from numbaops._cpu.elementwise.evaluate import evaluate
+from numbaops._cpu.factorize.runs import count_starts
 from numbaops._cpu.order import complex_ranks, slice_buffers
 from numbaops._cpu.order.slice_buffers import LENGTH, Slices
 from numbaops._cpu.pointers.key_source import Source
-from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, running_total, split
+from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
 from numbaops._cpu.sorting import radix, stable
 
 _AVERAGE, _MIN, _MAX, _DENSE, _ORDINAL = range(5)
@@ -31,9 +32,8 @@ def ranks(array: np.ndarray, axis: int | None, *, ties: Ties, skip_nan: bool) ->
     if job.are_long():
         job.one_by_one(lambda values: _of_long(values, *rule))
     else:
-        room = radix.room(job.length, ordered=True)
-        work, code = job.lines(room), (radix.address(), job.writer(_HALVED))
-        _rank_slices(work.bounds, *work.arrays, job.memory, *rule, room, *code)
+        work, writer = job.lines(radix.room(job.length, ordered=True)), job.writer(_HALVED)
+        _rank_slices(work.bounds, *work.arrays, job.memory, *rule, radix.address(), writer)
     return job.result
 
 
@@ -83,12 +83,11 @@ def _rank_slices(
     ties: int,
     skip_nan: int,
     ceiling: Key,
-    room: int,
     sorter: int,
     writer: int,
 ) -> int:
-    order, length = slice_buffers.chunk_scratch(shape, scratch, chunk), shape[LENGTH]
-    spare, group = advance(order, length), advance(order, room)
+    order, group = slice_buffers.chunk_scratch(shape, scratch, chunk)
+    length, spare = shape[LENGTH], advance(order, shape[LENGTH])
     for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):
@@ -107,20 +106,11 @@ def _of_long(values: np.ndarray, ties: int, skip_nan: bool, ceiling: int) -> np.
     starts = ascending.searchsorted(ascending[split(values.size)[:-1]]).tolist()
     # The chunks must cover all keys, even if a change to the input has left some out of order.
     bounds = sorted({0, *starts, values.size})
-    runs, doubled = np.zeros(len(bounds) - 1, np.int64), np.empty(values.size, np.uint64)
+    earlier, doubled = np.zeros(len(bounds), np.int64), np.empty(values.size, np.uint64)
     if ties == _DENSE:
-        _count_runs(bounds, ascending, runs)
-    _rank_chunks(bounds, ascending, order, running_total(runs), doubled, ties, skip_nan, ceiling)
+        earlier, _ = count_starts(Source(ascending), bounds)
+    _rank_chunks(bounds, ascending, order, earlier, doubled, ties, skip_nan, ceiling)
     return evaluate(_HALVED, doubled, out=doubled.view(np.float64))
-
-
-@Kernel
-def _count_runs(chunk: int, start: int, stop: int, ascending: Pointer, runs: Pointer) -> int:
-    changes, own = 0, advance(ascending, start)
-    for i in range(stop - start - 1):
-        changes += own[i] != own[i + 1]
-    runs[chunk] = changes + 1
-    return 0
 
 
 @Kernel

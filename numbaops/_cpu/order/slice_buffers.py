@@ -30,7 +30,7 @@ _LONGEST_PER_THREAD, _ENOUGH_SLICES = 1 << 17, 32
 _SMALL_SCRATCH = 1 << 16
 
 # The words of a job's `shape`.
-LENGTH, SLICES, _GROUP, _SCRATCH_WORDS, _INTERLEAVED, _INNER, _ITEMSIZE = range(7)
+LENGTH, SLICES, _GROUP, _ROOM, _SCRATCH_WORDS, _INTERLEAVED, _INNER, _ITEMSIZE = range(8)
 
 
 def are_long(length: int, slices: int) -> bool:
@@ -70,13 +70,10 @@ class SliceJob:
         group = min(group, slices)
         # The padding keeps threads out of each other's cache lines.
         share = room + group * length + 2 * CACHE_LINE // WORD_BYTES
-        most = (
-            None
-            if share <= _SMALL_SCRATCH
-            else affordable_threads(share * WORD_BYTES, array.nbytes)
-        )
+        threads = affordable_threads(share * WORD_BYTES, array.nbytes)
+        most = None if share <= _SMALL_SCRATCH else threads
         groups = split(-(-slices // group), most, group * length)
-        words = length, slices, group, share, interleaved, inner, itemsize
+        words = length, slices, group, room, share, interleaved, inner, itemsize
         self.bounds = [min(k * group, slices) * length for k in groups]
         self._source = Source(array, dtype)
         self.arrays = (
@@ -133,9 +130,10 @@ class Slices:
 
 
 @jit.helper
-def chunk_scratch(shape: Pointer, scratch: Pointer, chunk: int) -> Pointer:
-    """A chunk's scratch."""
-    return advance(scratch, chunk * shape[_SCRATCH_WORDS])
+def chunk_scratch(shape: Pointer, scratch: Pointer, chunk: int) -> tuple[Pointer, Pointer]:
+    """A chunk's `room` words, and the memory for its group of lines."""
+    own = advance(scratch, chunk * shape[_SCRATCH_WORDS])
+    return own, advance(own, shape[_ROOM])
 
 
 @jit.helper

@@ -83,10 +83,7 @@ def _per_slice(job: Slices, kth: Kth, positions: bool) -> None:
         ranks, room, code = NO_INDICES, radix.room(job.length, has_payload), radix.address()
     else:
         ranks, room, code = np.array(kth, np.int64), job.length * has_payload, quickselect.address()
-    work, scalars = (
-        job.lines(room),
-        (ranks.size, packs, has_payload, room, code, job.writer(formula)),
-    )
+    work, scalars = job.lines(room), (ranks.size, packs, has_payload, code, job.writer(formula))
     _sort_slices(work.bounds, *work.arrays, job.memory, ranks, *scalars)
 
 
@@ -107,7 +104,6 @@ def _sort_slices(
     wanted: int,
     packs: int,
     has_payload: int,
-    room: int,
     code: int,
     writer: int,
 ) -> int:
@@ -116,8 +112,8 @@ def _sort_slices(
     For an argsort, each index either shares one word with its key, if `packs`, or moves along with
     it in a second array, if `has_payload`.
     """
-    own, length = slice_buffers.chunk_scratch(shape, scratch, chunk), shape[LENGTH]
-    order, group = only_if(has_payload, own), advance(own, room)
+    own, group = slice_buffers.chunk_scratch(shape, scratch, chunk)
+    length, order = shape[LENGTH], only_if(has_payload, own)
     for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):

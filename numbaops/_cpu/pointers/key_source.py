@@ -62,10 +62,8 @@ class Addresses:
     __slots__ = ("array", "words")
 
     def __init__(self, array: np.ndarray) -> None:
-        self.array, self.words = (
-            array,
-            describe(array.shape, array.strides, _ADDRESSED, _ADDRESSED).copy(),
-        )
+        self.array = array
+        self.words = describe(array.shape, array.strides, _ADDRESSED, _ADDRESSED).copy()
         self.words[ARRAY] = id(array)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from numbaops._core import dtypes, keys
 from numbaops._core.factors import Wanted
-from numbaops._cpu.factorize import cardinality, direct_table
+from numbaops._cpu.factorize import direct_table
 from numbaops._cpu.factorize.factors import factorize
 from numbaops._cpu.hashtable import build, probe
 from numbaops._cpu.hashtable.table import HashTable
@@ -28,8 +28,8 @@ class Index(NamedTuple):
     ceiling: int
     # A hash table, the range of a direct table, or the sorted keys of complex numbers.
     table: HashTable | direct_table.Range | np.ndarray
-    # A position for each key in the range, or -1 followed by one for each complex number.
-    positions: np.ndarray = NO_INDICES
+    # An answer for each key in the range, or -1 followed by a position for each complex number.
+    entries: np.ndarray = NO_INDICES
 
 
 class TextIndex(NamedTuple):
@@ -64,7 +64,7 @@ def locate(values: np.ndarray, index: Index | TextIndex | None, /) -> np.ndarray
         return np.full(values.shape, -1, np.intp)
     if isinstance(index, TextIndex):
         return _find_text(values, index).reshape(values.shape)
-    return _find(values, index, np.empty(values.size, np.intp)).reshape(values.shape)
+    return find(values, index, np.empty(values.size, np.intp)).reshape(values.shape)
 
 
 def _of_numbers(members: np.ndarray, dtype: np.dtype, size: int) -> Index:
@@ -78,22 +78,23 @@ def _of_numbers(members: np.ndarray, dtype: np.dtype, size: int) -> Index:
         marks, first, _ = tallied
         first[marks == 0] = first[table_choice.unmatched(within, ceiling)] = -1
         return Index(dtype, ceiling, within, first)
-    expected = source.size
-    if source.size > table_choice.SAMPLE_ABOVE:
-        expected = cardinality.estimate_from_sample(source).distinct
+    expected = table_choice.expected_distinct(source)
     return Index(dtype, ceiling, build.searchable(source, expected, with_positions=True))
 
 
-def _find(values: np.ndarray, index: Index, out: np.ndarray) -> np.ndarray:
-    """`out` is flat, and may be the memory of `values`."""
-    dtype, ceiling, table, positions = index
+def find(values: np.ndarray, index: Index, out: np.ndarray, invert: bool = False) -> np.ndarray:
+    """Write each value's answer to a flat `out`, which may be the memory of `values`.
+
+    `invert` is for a hash table of `isin`. A direct table has the final answers already.
+    """
+    dtype, ceiling, table, entries = index
     source = Source(table_choice.in_unit(values, dtype), dtype)
     if isinstance(table, HashTable):
-        probe.look_up(table, source, ceiling, out)
+        probe.look_up(table, source, ceiling, out, invert)
     elif isinstance(table, direct_table.Range):
-        direct_table.look_up(source, positions, table, out)
+        direct_table.look_up(source, entries, table, out)
     else:
-        complex_search.look_up(table, positions, source, ceiling, out)
+        complex_search.look_up(table, entries, source, ceiling, out)
     return out
 
 
@@ -102,7 +103,7 @@ def _of_text(members: np.ndarray, dtype: np.dtype, size: int) -> TextIndex:
     for seed in strings.seeds():
         hashes = strings.fingerprints(dense, seed)
         index = _of_numbers(hashes, hashes.dtype, size)
-        if strings.confirm(dense, dense, _find(hashes, index, hashes.view(np.intp))):
+        if strings.confirm(dense, dense, find(hashes, index, hashes.view(np.intp))):
             break
     return TextIndex(dense, seed, index)
 
@@ -110,7 +111,7 @@ def _of_text(members: np.ndarray, dtype: np.dtype, size: int) -> TextIndex:
 def _find_text(values: np.ndarray, index: TextIndex) -> np.ndarray:
     values = values.astype(_in_byte_order_of(index.strings.dtype, values.dtype), copy=False)
     hashes = strings.fingerprints(values, index.seed)
-    found = _find(hashes, index.fingerprints, hashes.view(np.intp))
+    found = find(hashes, index.fingerprints, hashes.view(np.intp))
     strings.confirm(values, index.strings, found)
     return found
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from numbaops._core import times
-from numbaops._cpu.factorize import direct_table
+from numbaops._cpu.factorize import cardinality, direct_table
 from numbaops._cpu.pointers.key_source import Source
 
 # Up to this many members, a table with room for all costs less than estimating how many differ.
@@ -19,6 +19,12 @@ _MEMBERS_PER_VALUE = 8
 def most_members(size: int) -> int:
     """The most members that are worth a table, in order to look up `size` values."""
     return max(SAMPLE_ABOVE, _MEMBERS_PER_VALUE * size)
+
+
+def expected_distinct(members: Source) -> int:
+    """For how many distinct members a hash table should have room."""
+    is_few = members.size <= SAMPLE_ABOVE
+    return members.size if is_few else cardinality.estimate_from_sample(members).distinct
 
 
 def direct_range(members: Source, size: int, entry_bytes: int) -> direct_table.Range | None:

@@ -28,7 +28,6 @@ from numbaops._cpu.pointers.launch import (
     NO_KEYS,
     Bounds,
     Kernel,
-    Key,
     Pointer,
     aligned_lines,
     given,
@@ -54,15 +53,12 @@ _NO_BUCKETS = np.empty(0, _BUCKET)
 
 
 class Finder(NamedTuple):
-    """What finds a key's bucket: either a tree or a grid. The other is empty."""
+    """What finds a key's bucket: either a tree or a grid of cells. The other is empty."""
 
+    # A tree's depth. Or a grid's lowest and highest key, and log2 of the number of keys per cell.
+    words: np.ndarray
     tree: np.ndarray = NO_KEYS
     cells: np.ndarray = _NO_BUCKETS
-    depth: int = 0
-    # The grid reaches from key `low` to key `high`, and a cell holds 2**`shift` keys.
-    low: int = 0
-    high: int = 0
-    shift: int = 0
 
 
 def classify(source: Source, bounds: Bounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -120,7 +116,7 @@ def _grid(limits: np.ndarray, size: int) -> tuple[Finder, np.ndarray] | None:
     else:
         return None
     starts = places[1:][places[1:] != places[:-1]]
-    finder = Finder(cells=_cells(starts), low=low, high=high, shift=shift)
+    finder = Finder(np.array([low, high, shift], np.uint64), cells=_cells(starts))
     return finder, (starts.view(np.uint64) << shift) - 1 + low
 
 
@@ -140,7 +136,7 @@ def tree_of(limits: np.ndarray) -> Finder:
     padded[: limits.size] = limits
     levels = [padded.reshape(_BRANCHES**n, _BRANCHES, -1)[:, :-1, -1] for n in range(depth)]
     nodes = aligned_lines(padded.size // LINE_KEYS)
-    return Finder(tree=np.concatenate(levels, axis=None, out=nodes), depth=depth)
+    return Finder(np.array([depth], np.uint64), np.concatenate(levels, axis=None, out=nodes))
 
 
 @jit.helper
@@ -160,23 +156,16 @@ def descend(tree: Pointer, depth: int, block: Pointer, count: int, found: Pointe
 
 @jit.helper
 def _find(
-    block: Pointer,
-    count: int,
-    found: Pointer,
-    tree: Pointer,
-    cells: Pointer,
-    depth: int,
-    low: Key,
-    high: Key,
-    shift: Key,
+    block: Pointer, count: int, found: Pointer, words: Pointer, tree: Pointer, cells: Pointer
 ) -> None:
     if given(cells):
+        low, high, shift = words[0], words[1], words[2]
         for i in range(count):
             found[i] = signed((min(max(block[i], low), high) - low) >> shift)
         for i in range(count):
             found[i] = fetch(cells, found[i])
     else:
-        descend(tree, depth, block, count, found)
+        descend(tree, signed(words[0]), block, count, found)
 
 
 @Kernel
@@ -187,19 +176,16 @@ def _classify(
     source: Pointer,
     homes: Pointer,
     sizes: Pointer,
+    words: Pointer,
     tree: Pointer,
     cells: Pointer,
-    depth: int,
-    low: Key,
-    high: Key,
-    shift: Key,
     buckets: int,
 ) -> int:
     block, found, own_sizes = key_block(), index_block(), advance(sizes, chunk * buckets)
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)
-        _find(block, count, found, tree, cells, depth, low, high, shift)
+        _find(block, count, found, words, tree, cells)
         for i in range(count * given(homes)):
             homes[at + i] = found[i]
         for i in range(count):
@@ -216,18 +202,15 @@ def _gather(
     chosen: Pointer,
     edges: Pointer,
     keys: Pointer,
+    words: Pointer,
     tree: Pointer,
     cells: Pointer,
-    depth: int,
-    low: Key,
-    high: Key,
-    shift: Key,
 ) -> int:
     block, found, place = key_block(), index_block(), edges[chunk]
     for at in range(start, stop, BLOCK):
         count, kept = min(BLOCK, stop - at), 0
         read(source, at, count, block)
-        _find(block, count, found, tree, cells, depth, low, high, shift)
+        _find(block, count, found, words, tree, cells)
         for i in range(count):
             block[kept] = block[i]
             kept += signed(chosen[found[i]])

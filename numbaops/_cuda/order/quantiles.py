@@ -14,7 +14,7 @@ from numbaops._core.reducers.sums import Sum
 from numbaops._core.types import Value
 from numbaops._cuda import dense, scans
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory
+from numbaops._cuda.compile.compiler import Kernel, Words, factory
 from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
@@ -136,7 +136,7 @@ def _read_all(output: _Quantile, points: View, result: View, *ordered: View) -> 
 def _quantile_kernel(output: _Quantile, kinds: tuple[np.dtype, ...]) -> Kernel:
     """A thread for each quantile of each slice."""
 
-    @instructions.step
+    @dense.per_thread
     def pick(addresses: Words, at: Value, count: Value, length: Value) -> None:
         (points, out, *ordered), (point, row) = addresses, instructions.divide(at, count)
         ways = [
@@ -146,13 +146,7 @@ def _quantile_kernel(output: _Quantile, kinds: tuple[np.dtype, ...]) -> Kernel:
         q = Column(points, dtypes.FLOAT64).get(point)
         Column(out, output.dtype).put(at, output.of(length, q, *ways))
 
-    @cuda.jit
-    def picking(addresses: Words, size: int, count: int, length: int) -> None:
-        at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
-        if at < size:
-            pick(addresses, at, count, length)
-
-    return picking
+    return pick
 
 
 # The steps for `for_each`.

@@ -16,7 +16,7 @@ from numbaops._core.sorted_slice import NODE_BITS, SortedSlice, SumTree
 from numbaops._core.types import Value
 from numbaops._cuda import dense
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory
+from numbaops._cuda.compile.compiler import Kernel, Words, factory
 from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import View
@@ -86,22 +86,9 @@ class _Tree(_Slice, SumTree):
         self._sums.put(word, value)
 
 
-def _thread_each(function: Callable[..., None]) -> Kernel:
-    """The kernel that runs `function(addresses, number, length, shift)` for each number."""
-    step = instructions.step(function)
-
-    @cuda.jit
-    def concluding(addresses: Words, count: int, length: int, shift: int) -> None:
-        number = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
-        if number < count:
-            step(addresses, number, length, shift)
-
-    return concluding
-
-
 @factory
 def _sum_tree_kernel(dtype: np.dtype) -> Kernel:
-    @_thread_each
+    @dense.per_thread
     def add_up(addresses: Words, number: Value, length: Value, shift: Value) -> None:
         row, node = instructions.divide(number, length >> shift)
         _Tree(addresses, dtype, row, length).add_up(shift, node)
@@ -111,7 +98,7 @@ def _sum_tree_kernel(dtype: np.dtype) -> Kernel:
 
 @factory
 def _statistic_kernel(statistic: Statistic, dtype: np.dtype) -> Kernel:
-    @_thread_each
+    @dense.per_thread
     def conclude(addresses: Words, row: Value, length: Value, unused: Value) -> None:
         listed, *outputs = addresses[2:]
         places = [listed + k * _FLOAT_BYTES for k in range(statistic.settings)]

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import dask.array as da
@@ -17,7 +17,7 @@ from numbaops._calls.order.robust import Robust
 from numbaops._core import layout
 from numbaops._core.dispatch import spec_of
 from numbaops._core.layout import Axes
-from numbaops._core.types import AnyArray
+from numbaops._core.types import AnyArray, Params
 from numbaops._dask.order import whole_quantile
 from numbaops._dask.reductions import arrays_of
 from numbaops._dask.task_graph import Block, Graph, Key, aligned, key_of, require_known
@@ -31,12 +31,8 @@ def quantiles(op: Quantile, a: AnyArray, weights: AnyArray, **params: Any) -> da
     elif a.npartitions > 1 and q.size and set(layout.reduced_shape(a.shape, axes, True)) == {1}:
         return whole_quantile.selected(op, a, **params)
     a = rechunked(a, axes)
-    weights = aligned(weights, a.chunks)
-    graph, run = Graph(op.name, [a, weights], params), functools.partial(op.cpu, **params)
-    keys = {}
-    for block, whole in _whole_slices(graph, a, axes):
-        place = _kept(block, axes, params["keepdims"])
-        keys[*[0] * q.ndim, *place] = graph.add("chunk", run, whole, key_of(weights, block))
+    graph, keys = _per_slice(op, params, axes, a, aligned(weights, a.chunks))
+    keys = {(0,) * q.ndim + _kept(x, axes, params["keepdims"]): key for x, key in keys.items()}
     chunks = _chunks((*q.shape, *layout.reduced_shape(a.chunks, axes, params["keepdims"])))
     return graph.array("result", keys, chunks, params["dtype"])
 
@@ -46,11 +42,8 @@ def ordered(op: Function, a: AnyArray, **params: Any) -> da.Array:
     (shape, dtype), axis = op.infer(spec_of(a), **params), params["axis"]
     axes = tuple(range(a.ndim)) if axis is None else (axis,)
     a = rechunked(a, axes)
-    graph, run = Graph(op.name, [a], params), functools.partial(op.cpu, **params)
-    keys = {
-        (0,) if axis is None else block: graph.add("chunk", run, whole)
-        for block, whole in _whole_slices(graph, a, axes)
-    }
+    graph, keys = _per_slice(op, params, axes, a)
+    keys = {(0,) if axis is None else block: key for block, key in keys.items()}
     along = axis or 0
     chunks = [()] if axis is None else list(a.chunks)
     chunks[along] = (math.nan if shape[along] is None else shape[along],)
@@ -61,10 +54,8 @@ def summarised(op: Robust, a: AnyArray, **params: Any) -> AnyArray:
     """A robust statistic of each slice, or a tuple of several."""
     axes, keepdims, statistic = params["axis"], params["keepdims"], params["statistic"]
     a = rechunked(a, axes)
-    graph, run = Graph(op.name, [a], params), functools.partial(op.cpu, **params)
-    keys = {}
-    for block, whole in _whole_slices(graph, a, axes):
-        keys[_kept(block, axes, keepdims)] = graph.add("chunk", run, whole)
+    graph, keys = _per_slice(op, params, axes, a)
+    keys = {_kept(block, axes, keepdims): key for block, key in keys.items()}
     chunks = _chunks(layout.reduced_shape(a.chunks, axes, keepdims))
     return arrays_of(graph, keys, chunks, [statistic.dtype] * statistic.results)
 
@@ -73,8 +64,7 @@ def clipped(op: Robust, a: AnyArray, **params: Any) -> da.Array:
     """A clipped array, which has one block along its axes."""
     axes = params["axis"]
     a = rechunked(a, axes)
-    graph, run = Graph(op.name, [a], params), functools.partial(op.cpu, **params)
-    keys = {block: graph.add("chunk", run, whole) for block, whole in _whole_slices(graph, a, axes)}
+    graph, keys = _per_slice(op, params, axes, a)
     chunks = tuple((sum(cuts),) if k in axes else cuts for k, cuts in enumerate(a.chunks))
     return graph.array("result", keys, chunks, params["statistic"].dtype)
 
@@ -109,17 +99,22 @@ def rechunked(a: AnyArray, axes: Axes) -> da.Array:
     return a.rechunk(cuts)
 
 
-def _whole_slices(graph: Graph, a: AnyArray, axes: Axes) -> Iterator[tuple[Block, Key | None]]:
-    """The first block of each set of slices, and a key for all of them.
+def _per_slice(
+    op: Function, params: Params, axes: Axes, a: da.Array, *others: da.Array | None
+) -> tuple[Graph, dict[Block, Key]]:
+    """A task of `op` for each set of whole slices, by the first of its blocks.
 
     dask can't rechunk along an axis of unknown length, so there the blocks are joined here.
     """
+    graph, run = Graph(op.name, [a, *others], params), functools.partial(op.cpu, **params)
     spans = [count if k in axes else 1 for k, count in enumerate(a.numblocks)]
-    join = functools.partial(_joined, spans)
+    join, tasks = functools.partial(_joined, spans), {}
     for first in np.ndindex(layout.reduced_shape(a.numblocks, axes, keepdims=True)):
         ranges = [range(i, i + span) for i, span in zip(first, spans, strict=True)]
         keys = [key_of(a, block) for block in itertools.product(*ranges)]
-        yield first, graph.add("join", join, *keys) if len(keys) > 1 else keys[0]
+        whole = graph.add("join", join, *keys) if len(keys) > 1 else keys[0]
+        tasks[first] = graph.add("chunk", run, whole, *[key_of(x, first) for x in others])
+    return graph, tasks
 
 
 def _joined(spans: Sequence[int], *blocks: np.ndarray) -> np.ndarray:

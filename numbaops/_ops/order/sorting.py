@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from numbaops._calls.common.arguments import NO_VALUE, ArrayLike, Result
 from numbaops._calls.common.functions import public
 from numbaops._calls.entry import call
-from numbaops._calls.order import ranks_fallback
 from numbaops._calls.order.sorting import Lexsorting, Partitioning, Ranking, Sorting
 from numbaops._core.order import Ties
 from numbaops._gradients.order import quantiles as gradients
@@ -21,8 +20,8 @@ ARGSORT = Sorting(np.argsort, indirect=True)
 PARTITION = Partitioning(np.partition, gradients=gradients.SORT)
 ARGPARTITION = Partitioning(np.argpartition, indirect=True)
 LEXSORT = Lexsorting(np.lexsort)
-RANKDATA = Ranking(ranks_fallback.rankdata)
-NANRANKDATA = Ranking(ranks_fallback.nanrankdata, skip_nan=True)
+RANKDATA = Ranking("rankdata")
+NANRANKDATA = Ranking("nanrankdata", skip_nan=True)
 
 _ARGS = USUAL_ARGS | {
     "axis": "The axis to work along. With None, `a` is flattened.",

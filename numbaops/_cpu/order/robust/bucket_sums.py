@@ -87,10 +87,8 @@ def _locate(
         while first < last:
             middle = first + last >> 1
             is_later = -signed(not values[i] <= tops[middle])
-            first, last = (
-                first + (middle + 1 - first & is_later),
-                middle + (last - middle & is_later),
-            )
+            first += middle + 1 - first & is_later
+            last = middle + (last - middle & is_later)
         homes[i] = first
     return values
 
@@ -111,10 +109,8 @@ def _add_up(
 ) -> int:
     """Each bucket's `scales` are its unit, and its origin in that unit."""
     block, homes = key_block(), _homes_block()
-    own_sizes, own_sums = (
-        advance(sizes, chunk * bucket_count),
-        advance(sums, 2 * chunk * bucket_count),
-    )
+    own_sizes = advance(sizes, chunk * bucket_count)
+    own_sums = advance(sums, 2 * chunk * bucket_count)
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)

@@ -232,7 +232,7 @@ def _of_slices(
     job = SliceJob(array, depth, room, dtype=dtypes.FLOAT64)
     code = radix.address(), interpolate.address(_WriteStatistic, statistic)
     arrays = *job.arrays, settings, table.view(np.uint8)
-    return _sort_and_summarize(job.bounds, *arrays, table.itemsize, room, *code)
+    return _sort_and_summarize(job.bounds, *arrays, table.itemsize, *code)
 
 
 @Kernel
@@ -246,12 +246,11 @@ def _sort_and_summarize(
     settings: Pointer,
     out: Pointer,
     itemsize: int,
-    room: int,
     sorter: int,
     summarizer: int,
 ) -> int:
-    own, length, flags = slice_buffers.chunk_scratch(shape, scratch, chunk), shape[LENGTH], 0
-    group, gap = advance(own, room), shape[SLICES] * itemsize
+    own, group = slice_buffers.chunk_scratch(shape, scratch, chunk)
+    length, gap, flags = shape[LENGTH], shape[SLICES] * itemsize, 0
     for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):

@@ -94,13 +94,8 @@ def _select_in_slices(
     q: Pointer,
     out: Pointer,
 ) -> int:
-    own, length, flags, count = (
-        slice_buffers.chunk_scratch(shape, scratch, chunk),
-        shape[LENGTH],
-        0,
-        -1,
-    )
-    group = advance(own, 2 * signed(rule[_LEVELS]))
+    own, group = slice_buffers.chunk_scratch(shape, scratch, chunk)
+    length, flags, count = shape[LENGTH], 0, -1
     for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):

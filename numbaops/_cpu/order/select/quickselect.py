@@ -108,13 +108,8 @@ def partition_at(keys: Pointer, count: int, payload: Pointer, ranks: Pointer, wa
                 low, first, strips_minimum = cut, middle, not strips_minimum
             else:
                 frame = advance(frames, _FRAME * depth)
-                frame[0], frame[1], frame[2], frame[3], frame[4] = (
-                    cut,
-                    high,
-                    middle,
-                    last,
-                    depth_budget,
-                )
+                frame[0], frame[1], frame[2], frame[3] = cut, high, middle, last
+                frame[4] = depth_budget
                 high, last, depth = cut, middle, depth + 1
             continue
         if first < last:
