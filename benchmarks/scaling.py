@@ -3,8 +3,8 @@
     python -m benchmarks.scaling
 
 The call is split as for 64 threads, and its chunks are run one by one on a CPU clock. Its critical
-path is all the time outside the pool, plus each job's span when its chunks are dealt as the pool
-deals them. The gain is the time on one thread over that path, so work that splitting adds counts
+path is all the time outside the pool, plus each job's span when its chunks are shared as the pool
+shares them. The gain is the time on one thread over that path, so work that splitting adds counts
 against it. Memory bandwidth and the waking of workers are left out: a real machine gains less.
 """
 

@@ -26,7 +26,7 @@ def is_on_gpu(value: Argument) -> bool:
         return value.is_cuda
     if isinstance(value, type | np.ndarray | np.generic):
         return False
-    # Asking the type first spares building the interface.
+    # Asking the type first avoids building the interface.
     if hasattr(type(value), "__dlpack_device__"):
         # Arrow's arrays raise here if they have gaps, and JAX's if they span several devices.
         try:

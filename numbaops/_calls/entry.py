@@ -101,8 +101,8 @@ def _converted(op: Function, a: Argument) -> Argument:
 
 def _call_on_other(op: Function, a: Argument, options: _Options) -> Any:
     """A call whose first argument isn't a NumPy array. A GPU array and columns have plans too."""
-    if op.plans_on_gpu and type(a) in gpu_types and (surveyed := cuda.survey(a)):
-        return _call_on_gpu(op, a, options, *surveyed)
+    if op.plans_on_gpu and type(a) in gpu_types and (exported := cuda.key_and_export(a)):
+        return _call_on_gpu(op, a, options, *exported)
     has_columns = op.takes_columns and type(a) in (tuple, list) and {*map(type, a)} == {ndarray}
     if not (has_columns and {*map(type, options)} == {int}):
         return _call_in_full(op, a, options)

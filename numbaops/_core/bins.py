@@ -120,11 +120,11 @@ def density(amount: Value, total: Value, *widths: Value) -> Value:
     return per_volume(amount, *widths) / total
 
 
-def weighed_density(upstream: Value, amount: Value, total: Value, *widths: Value) -> Value:
+def weighted_density(upstream: Value, amount: Value, total: Value, *widths: Value) -> Value:
     """A bin's term of the gradient that reaches every weight through the total."""
     return upstream * density(amount, total, *widths)
 
 
 def density_slope(upstream: Value, shared: Value, total: Value, *widths: Value) -> Value:
-    """The gradient of a weight in a bin, where `shared` is the sum of `weighed_density`."""
+    """The gradient of a weight in a bin, where `shared` is the sum of `weighted_density`."""
     return (per_volume(upstream, *widths) - shared) / total

@@ -35,7 +35,7 @@ class Statistic(ABC):
 
     @property
     def needs_sums(self) -> bool:
-        """Whether `of` asks for the sums of stretches."""
+        """Whether `of` asks for the sums of ranges."""
         return False
 
     @abstractmethod
@@ -89,7 +89,7 @@ class Clipping(Statistic):
         return np.False_, *[np.where(first < last, end, np.nan) for end in ends]
 
     def _summary(self, ordered: SortedSlice, first: Value, last: Value) -> State:
-        """The mean, median and standard deviation of a stretch. Only the median may be needed."""
+        """The mean, median and standard deviation of a range. Only the median may be needed."""
         median, unit = _median(ordered, first, last), np.float64(1)
         if not self.needs_sums:
             return np.nan, median, np.nan
@@ -111,7 +111,7 @@ class Clipping(Statistic):
         summary: State,
         settings: State,
     ) -> State:
-        """The next stretch, and how many rounds are then left. With none left, nothing changes."""
+        """The next range, and how many rounds are then left. With none left, nothing changes."""
         (mean, median, spread), (below, above, _, readmits) = summary, settings
         centre = mean if self.by_mean else median
         if self.by_mad:
@@ -161,7 +161,7 @@ def original(kept: Value, value: Value) -> Value:
 
 
 def _start(ordered: SortedSlice, settings: State) -> State:
-    """The stretch of the finite values, and the rounds that are left."""
+    """The range of the finite values, and the rounds that are left."""
     return *ordered.within(-_LARGEST, _LARGEST), settings[2]
 
 
@@ -184,9 +184,9 @@ def _median(ordered: SortedSlice, first: Value, last: Value) -> Value:
 def _median_distance(
     ordered: SortedSlice, first: Value, last: Value, median: Value, scale: Value
 ) -> Value:
-    """`scale` times the median distance from `median`, within a stretch.
+    """`scale` times the median distance from `median`, within a range.
 
-    The nearer half of the values is a stretch too, so a bisection finds it with no second sort.
+    The nearer half of the values is a range too, so a bisection finds it with no second sort.
     """
     # A distance can overflow only from this far out.
     unit = np.where(abs(median) > 2.0**960, 0.25, 1.0)

@@ -21,7 +21,7 @@ NODE_BITS = 4
 class SortedSlice(ABC):
     """A slice in ascending order, with NaNs last. A *place* is an int64 index; values are float64.
 
-    A *stretch* is the places from `first` up to, but not including, `last`.
+    A *range* is the places from `first` up to, but not including, `last`.
     """
 
     def __init__(self, length: Value) -> None:
@@ -48,12 +48,12 @@ class SortedSlice(ABC):
         return bisect(self.length * 0, self.length, lambda place: ~np.isnan(self.value(place)))
 
     def within(self, low: Value, high: Value) -> tuple[Value, Value]:
-        """The stretch of the values from `low` to `high`, which are finite."""
+        """The range of the values from `low` to `high`, which are finite."""
         first = bisect(self.length * 0, self.length, lambda place: self.value(place) < low)
         return first, bisect(first, self.length, lambda place: self.value(place) <= high)
 
     def sums(self, first: Value, last: Value, origin: Value, unit: Value) -> Sums:
-        """The sum and the sum of squares of `value * unit - origin * unit` over a stretch."""
+        """The sum and the sum of squares of `value * unit - origin * unit` over a range."""
 
         def of_value(place: Value) -> Sums:
             return terms(self.at(place), origin, unit)
@@ -66,7 +66,7 @@ class SortedSlice(ABC):
 
 
 class SumTree(SortedSlice):
-    """A slice that gives the sums of any stretch in time that grows with its logarithm.
+    """A slice that gives the sums of any range in time that grows with its logarithm.
 
     Clipping may take a round for every value or two, so a round can't afford to read them all.
 
@@ -141,7 +141,7 @@ def _partial_nodes(
 
 
 def bisect(first: Value, last: Value, holds: Callable[[Value], Value]) -> Value:
-    """The first place of a stretch at which something no longer holds, or else `last`."""
+    """The first place of a range at which something no longer holds, or else `last`."""
 
     def halve(low: Value, high: Value) -> tuple[Value, Value]:
         middle = (low + high) >> 1
@@ -152,7 +152,7 @@ def bisect(first: Value, last: Value, holds: Callable[[Value], Value]) -> Value:
 
 
 def sum_over(first: Value, last: Value, of_place: Callable[[Value], Sums]) -> Sums:
-    """The sums of `of_place` over a stretch, which is the same in all lanes."""
+    """The sums of `of_place` over a range, which is the same in all lanes."""
 
     def add(place: Value, total: Value, squares: Value) -> tuple[Value, ...]:
         more = of_place(place)

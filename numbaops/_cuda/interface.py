@@ -41,7 +41,7 @@ from numbaops._cuda.order.take_along import take_along, unstack
 from numbaops._cuda.reductions.reduce import plan as fold_plan
 from numbaops._cuda.reductions.reduce import reduce, results
 from numbaops._cuda.reshape import flip, place, reshape, transpose
-from numbaops._cuda.run_op import apply, replay, survey, to_device, to_host
+from numbaops._cuda.run_op import apply, key_and_export, replay, to_device, to_host
 from numbaops._cuda.scans import accumulate, scan
 from numbaops._cuda.sets import index_in, index_of, isin, locate, unique, unique_consecutive
 from numbaops._cuda.sorting.radix import argsort, sort

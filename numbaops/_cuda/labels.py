@@ -67,10 +67,10 @@ def results_by(
         heads = _filled(order.shape, np.False_)
         lasts, vacant = arrays.empty([coded.count], np.int64), arrays.empty([coded.count], np.int8)
         for_each(_bound, coded.count, edges, heads, lasts, vacant)
-        lined = [_gathered(array, shape, axes, order) for array in inputs]
-        lined += [_along(x, len(after)) for x in [order] * fold.indexed + [heads]]
-        prefixes = [arrays.empty(lined[0].shape, blank.dtype) for blank in blanks]
-        scans.accumulate(labels.Restarting(fold), lined, settings, (axis,), prefixes)
+        gathered = [_gathered(array, shape, axes, order) for array in inputs]
+        gathered += [_along(x, len(after)) for x in [order] * fold.indexed + [heads]]
+        prefixes = [arrays.empty(gathered[0].shape, blank.dtype) for blank in blanks]
+        scans.accumulate(labels.Restarting(fold), gathered, settings, (axis,), prefixes)
         found = [gather.pick(prefix, lasts, axis) for prefix in prefixes]
         for result, blank in zip(found, blanks, strict=True):
             operands = result, _along(vacant, len(after)), np.array(1, np.int8), np.asarray(blank)

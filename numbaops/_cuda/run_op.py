@@ -34,7 +34,7 @@ def apply(
     return tuple(results) if several else results[0]
 
 
-def survey(array: AnyArray) -> tuple[Hashable, Export] | None:
+def key_and_export(array: AnyArray) -> tuple[Hashable, Export] | None:
     """A plan's key and the export, if the array is a plain one of torch, CuPy or Numba."""
     if torch_tensors.is_tensor(array):
         if array.requires_grad or not array.is_cuda:

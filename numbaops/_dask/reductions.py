@@ -30,7 +30,7 @@ _State = Sequence[np.ndarray]
 class Part(NamedTuple):
     """The partial result of some blocks."""
 
-    # The reduced axes are kept at length 1. If `is_careful`, it is the overflow-safe fold's state.
+    # The reduced axes are kept at length 1. The next field says which variant of the fold made it.
     state: _State
     is_overflow_safe: bool
     # The largest magnitude in the blocks that may have overflowed.

@@ -30,7 +30,7 @@ def _spread(
     if density:
         amounts = backend.reshape(histograms.sums(backend, arrays[1], coded, wide), upstream.shape)
         scales = histograms.total_of(backend, amounts), *histograms.widths_of(backend, every)
-        terms = backend.evaluate(Formula(bins.weighed_density, wide), upstream, amounts, *scales)
+        terms = backend.evaluate(Formula(bins.weighted_density, wide), upstream, amounts, *scales)
         shared = histograms.total_of(backend, terms)
         upstream = backend.evaluate(Formula(bins.density_slope, wide), upstream, shared, *scales)
     return backend.bin_values(upstream, coded.codes)

@@ -65,7 +65,7 @@ def test_a_product_warns_only_of_what_it_made(rows, message):
     assert [str(x.message).split()[0] for x in caught] == [message] * bool(message)
 
 
-def by_weighing(function, *arguments, **options):
+def by_weighted_bincount(function, *arguments, **options):
     """The result of a call whose totals must come from the kernel for float64 weights."""
     with (
         mock.patch.object(weighted_bincount, "sums", wraps=weighted_bincount.sums) as sums,
@@ -84,12 +84,12 @@ def test_weighted_counts_are_rounded_once_at_any_thread_count(size, threads):
     want = [math.fsum(weights[codes == code]) for code in range(11)]
     for count in (1, 3):
         threads(count)
-        np.testing.assert_array_equal(by_weighing(nbo.bincount, codes, weights), want)
+        np.testing.assert_array_equal(by_weighted_bincount(nbo.bincount, codes, weights), want)
 
 
 def test_weighted_histograms_skip_the_fold_by_label():
     x, weights = RNG.standard_normal(900), RNG.integers(0, 99, 900).astype(float)
-    got, _ = by_weighing(nbo.histogram, x, weights=weights)
+    got, _ = by_weighted_bincount(nbo.histogram, x, weights=weights)
     np.testing.assert_array_equal(got, np.histogram(x, weights=weights)[0])
 
 

@@ -214,7 +214,7 @@ def test_a_scan_with_an_index_and_a_setting(machine):
 
 @pytest.mark.usefixtures("small_device")
 @pytest.mark.parametrize(("length", "axis"), [(4200, 1), (40, 0)])
-def test_a_deviation_beside_its_spares(length, axis):
+def test_a_deviation_beside_its_overflow_safe_variants(length, axis):
     x, scales = sample((3, length), "f8"), 2.0 ** np.array([0, 900, -900])
     scaled = np.moveaxis(x * scales[:, None], 1, axis).copy()
     got = nbo.to_host(nbo.std(nbo.to_device(scaled), axis))

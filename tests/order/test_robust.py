@@ -22,16 +22,16 @@ from tests.support.robust_table import CLIP, MAD, OPTIONS, READMITTED, READMITTI
 quietly = pytest.mark.filterwarnings("ignore:All-NaN")
 
 
-@pytest.fixture(params=["lanes", "lines", "survey"])
+@pytest.fixture(params=["lanes", "lines", "buckets"])
 def method(request, monkeypatch):
     """Has short columns go through each method. It gives how many to try."""
     if request.param != "lanes":
         monkeypatch.setattr(driver, "LONGEST", 0)
-    if request.param == "survey":
+    if request.param == "buckets":
         monkeypatch.setattr(dispatch, "LONGEST_SORTED", 0)
         monkeypatch.setattr(bucket_sums, "_BUCKETS", 24)
     plans.forget()
-    yield 4 if request.param == "survey" else 70
+    yield 4 if request.param == "buckets" else 70
     plans.forget()
 
 

@@ -76,7 +76,7 @@ def test_sort_of_next_to_nothing(size, dtype, place):
     check_sort(x, place(x))
 
 
-def test_riders_of_any_dtype_and_stride(place):
+def test_payloads_of_any_dtype_and_stride(place):
     shapes = [("f2", -2), ("c16", 3), ("?", 1)]
     given = [mixed_values(40 * abs(step), dtype, 9)[::step] for dtype, step in shapes]
     held = given if place is nbo.to_host else map(hold, given)
@@ -133,16 +133,16 @@ class TestOnTheCpu:
         x = PATTERNS[pattern](np.random.default_rng(0))
         with (
             threads(3),
-            spy(bucket_scatter, "distribute") as deals,
+            spy(bucket_scatter, "distribute") as scatters,
             spy(radix, "share_scratch") as shares,
         ):
             check_sort(x, x.copy())
-        assert deals.call_count == 3
+        assert scatters.call_count == 3
         sizes, tasks, _ = shares.call_args.args
         assert sizes.max() < x.size // 3
         assert len(tasks) > 3 or not sizes.any()
 
-    def test_strided_riders_move_in_a_kernel(self):
+    def test_strided_payloads_move_in_a_kernel(self):
         x = np.arange(20_000)[::-2]
         with mock.patch.object(gather, "_take", wraps=gather._take) as kernel:
             assert_same(cpu.sort(x, x)[1], x[::-1].copy())

@@ -49,7 +49,7 @@ def test_a_few_long_rows_are_summed_in_segments(monkeypatch):
     assert max(len(x.chunks) for x in scaling.phases(lambda: nbo.cumsum(whole, 1), 64, 1)) >= 64
 
 
-def test_keys_that_run_over_a_stretch_are_found_at_their_first_places(threads, monkeypatch):
+def test_keys_that_overflow_a_range_of_lines_are_found_at_their_first_places(threads, monkeypatch):
     monkeypatch.setattr(parallel_build, "_FEWEST_KEYS", 0)
     threads(16)
     for seed in range(20):
@@ -69,7 +69,7 @@ def test_touching_pages_changes_no_value(threads):
     np.testing.assert_array_equal(raw, before)
 
 
-def test_the_model_deals_chunks_as_the_pool_does():
+def test_the_model_assigns_chunks_as_the_pool_does():
     assert scaling.span(np.array([4.0, 1, 1, 1]), 1) == 7
     # The second thread ends its own share, and takes what is left of the first one's.
     assert scaling.span(np.array([4.0, 1, 1, 1]), 2) == 4

@@ -94,10 +94,10 @@ def threads(count):
 def forced(method):
     """Try `method` first, with chunks and buckets of a few keys. Yields a spy on it."""
     entry, settings = METHODS[method]
-    deal_above = {"sort": _NEVER, "partition": 0}.get(method, bucket_scatter.PAYS_ABOVE)
+    scatter_above = {"sort": _NEVER, "partition": 0}.get(method, bucket_scatter.PAYS_ABOVE)
     with (
         mock.patch.multiple(dispatch, **settings),
-        mock.patch.object(bucket_scatter, "PAYS_ABOVE", deal_above),
+        mock.patch.object(bucket_scatter, "PAYS_ABOVE", scatter_above),
         mock.patch("numbaops._cpu.sets.unique.TINY", 0),
         mock.patch.object(launch, "_MIN_CHUNK", 4),
         mock.patch.object(buckets, "_BUCKET_SIZE", 4),

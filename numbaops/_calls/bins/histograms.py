@@ -73,7 +73,7 @@ def widths_of(backend: Backend, every: Sequence[np.ndarray]) -> list[Any]:
 
 
 class Bincount(OnBackend):
-    """The op that counts, or weighs, each of the integers from 0 up."""
+    """The op that counts, or sums the weights of, each of the integers from 0 up."""
 
     array_names = ("weights",)
 
@@ -98,8 +98,8 @@ class Bincount(OnBackend):
         if weights is not None and not may_equal(x.shape, weights.shape):
             raise ValueError("The weights and list don't have the same length.")
         # NumPy ignores the weights of an empty array.
-        is_weighed = weights is not None and x.shape != (0,)
-        return Spec((least if x.shape == (0,) else None,), dtypes.FLOAT64 if is_weighed else INTP)
+        is_weighted = weights is not None and x.shape != (0,)
+        return Spec((least if x.shape == (0,) else None,), dtypes.FLOAT64 if is_weighted else INTP)
 
     def plan(
         self, x: BackendArray, weights: BackendArray = None, **params: Any

@@ -76,7 +76,7 @@ def try_table(source: Source, wanted: Wanted, estimate: Estimate) -> Groups | No
 
     if estimate.span > longest:
         return None
-    # The sample's range with a margin nearly always holds every key, which spares a pass.
+    # The sample's range with a margin nearly always holds every key, which saves a pass.
     guess = direct_table.Range(estimate.low, estimate.span).widened(
         _MARGIN + estimate.span // _MARGIN_PARTS
     )

@@ -139,20 +139,20 @@ def _weighted_slices(
     """Take the first value at which the running share of the weights reaches `q`, as NumPy does."""
     order, group = slice_buffers.chunk_scratch(shape, scratch, chunk)
     length, sign, flags = shape[LENGTH], np.uint64(1 << 63), 0
-    spare, sums = advance(order, length), _as_floats(advance(order, 2 * length))
+    buffer, sums = advance(order, length), _as_floats(advance(order, 2 * length))
     for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):
             line, count, total = advance(group, k * length), 0, 0.0
-            radix.sort(sorter, line, length, order, spare)
-            read(weights, (first + k) * length, length, spare)
+            radix.sort(sorter, line, length, order, buffer)
+            read(weights, (first + k) * length, length, buffer)
             # The key of a non-negative float is its bits with the sign bit set.
             for i in range(length):
-                spare[i] ^= sign
+                buffer[i] ^= sign
                 count += line[i] <= ceiling
             counted = count if skip_nan else length
             for i in range(counted):
-                sums[i] = total = total + _as_floats(spare)[order[i]]
+                sums[i] = total = total + _as_floats(buffer)[order[i]]
             flags |= EMPTY if not counted else 0 if 0 < total < np.inf else FLOAT_ERROR
             for j in range(levels):
                 low, high = 0, counted - 1

@@ -87,15 +87,15 @@ def _rank_slices(
     writer: int,
 ) -> int:
     order, group = slice_buffers.chunk_scratch(shape, scratch, chunk)
-    length, spare = shape[LENGTH], advance(order, shape[LENGTH])
+    length, buffer = shape[LENGTH], advance(order, shape[LENGTH])
     for at in range(start, stop, slice_buffers.group_elements(shape)):
         first, size = slice_buffers.read_group(shape, source, at, group)
         for k in range(size):
             line = advance(group, k * length)
-            radix.sort(sorter, line, length, order, spare)
-            _write_ranks(line, order, 0, length, 0, spare, (ties, skip_nan, ceiling))
+            radix.sort(sorter, line, length, order, buffer)
+            _write_ranks(line, order, 0, length, 0, buffer, (ties, skip_nan, ceiling))
             for i in range(length):
-                line[i] = spare[i]
+                line[i] = buffer[i]
         slice_buffers.write_group(shape, writer, group, first, size, out)
     return 0
 

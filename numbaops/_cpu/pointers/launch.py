@@ -28,7 +28,7 @@ NO_INDICES = np.empty(0, np.int64)
 # The fewest elements that repay waking a thread.
 _MIN_CHUNK = 1 << 14
 # More chunks than threads even out a slow core, but one thread must combine their results.
-_CHUNKS_PER_THREAD, _MOST_SPARE_CHUNKS = 4, 64
+_CHUNKS_PER_THREAD, _MOST_EXTRA_CHUNKS = 4, 64
 # The scratch of all threads together may take this many times the input's bytes, and any job may
 # have this much. More would put more threads to work on a few long slices.
 _SCRATCH_PER_INPUT_BYTE, _LEAST_SCRATCH_BUDGET = 4, 64 << 20
@@ -50,7 +50,7 @@ def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:
         return [0, size]
     if not most:
         threads = pool.width()
-        most = min(_CHUNKS_PER_THREAD * threads, threads + max(threads, _MOST_SPARE_CHUNKS))
+        most = min(_CHUNKS_PER_THREAD * threads, threads + max(threads, _MOST_EXTRA_CHUNKS))
     chunks = min(most, size, size * weight // _MIN_CHUNK)
     return [size * chunk // chunks for chunk in range(chunks + 1)]
 

@@ -29,7 +29,7 @@ _MOST_KEYS = 1 << 32
 _CROWDED = 16
 # More bins mean fewer passes, until the counters no longer fit in cache.
 _MAX_BIN_BITS = 16
-# Rounds of branch-free exchanges: each spares the insertion sort some mispredicted branches.
+# Rounds of branch-free exchanges: each saves the insertion sort some mispredicted branches.
 _EXCHANGE_ROUNDS = 2
 
 
@@ -51,7 +51,7 @@ def _descents(keys: Pointer, count: int) -> int:
 
 @jit.helper
 def _counting_pass(
-    keys: Pointer, start: int, count: int, spare: Pointer, bins: Pointer, top: Pointer
+    keys: Pointer, start: int, count: int, scratch: Pointer, bins: Pointer, top: Pointer
 ) -> int:
     """Order a segment by its leading bits. Push its crowded bins at `top`, and return how many."""
     segment = advance(keys, start)
@@ -61,7 +61,7 @@ def _counting_pass(
     for b in range(used):
         bins[b] = 0
     for i in range(count):
-        spare[i] = segment[i]
+        scratch[i] = segment[i]
         bins[(segment[i] - low) >> shift] += np.uint32(1)
     total = crowded = 0
     for b in range(used):
@@ -72,7 +72,7 @@ def _counting_pass(
         bins[b] = total
         total += size
     for i in range(count):
-        key = spare[i]
+        key = scratch[i]
         b = (key - low) >> shift
         position = bins[b]
         bins[b], segment[position] = position + np.uint32(1), key

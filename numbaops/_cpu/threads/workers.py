@@ -48,7 +48,7 @@ HEADER_WORDS = 3
 # The pool's memory is a row of settings, a row for the running job, and a row per thread. Rows
 # are far enough apart not to share cache lines. The first thread is whoever owns the job.
 ROW_BYTES = 128
-THREADS, CORES, ALONE_KEY, WORKER_ENTRY, _STARTED, _SPARE_ROOM = range(
+THREADS, CORES, ALONE_KEY, WORKER_ENTRY, _STARTED, _UNUSED_ROOM = range(
     0, 6 * WORD_BYTES, WORD_BYTES
 )
 _BUSY, _ARGUMENTS, _TEAM, _PENDING, _FLAGS, _WOKEN = range(
@@ -150,12 +150,12 @@ def _serve(thread: int) -> int:
 @jit.helper
 def _borrow_room(pool: int) -> int:
     """Scratch memory for a caller, or null. Allocating it each time would slow a tiny call."""
-    return atomic_swap(pool + _SPARE_ROOM, 0) or _allocate(ROOM_BYTES + CACHE_LINE)
+    return atomic_swap(pool + _UNUSED_ROOM, 0) or _allocate(ROOM_BYTES + CACHE_LINE)
 
 
 @jit.helper
 def _return_room(pool: int, block: int) -> None:
-    if not atomic_replace(pool + _SPARE_ROOM, 0, block):
+    if not atomic_replace(pool + _UNUSED_ROOM, 0, block):
         _free(block)
 
 

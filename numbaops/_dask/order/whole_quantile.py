@@ -68,7 +68,7 @@ def selected(op: Quantile, a: da.Array, **params: Any) -> da.Array:
     again = repeated(a, after=brackets)
     graph, bounds = Graph(op.name, [again, brackets], params), key_of(brackets, (0, 0))
     parts = [
-        graph.add("catch", _count_in_brackets, key_of(again, block), bounds) for block in blocks
+        graph.add("count", _count_in_brackets, key_of(again, block), bounds) for block in blocks
     ]
     finish = functools.partial(_finish, op, params, a.dtype, shape)
     key = graph.add("finish", finish, bounds, *graph.merged(_merged_counts, parts))

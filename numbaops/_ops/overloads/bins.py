@@ -1,4 +1,4 @@
-"""As `typed`, for the functions of bins."""
+"""The static result types of histograms and searches, declared as in `common`."""
 
 from collections.abc import Callable
 from typing import Any, Literal, Protocol, SupportsIndex, overload

@@ -23,7 +23,7 @@ from numbaops._cpu.sorting import radix
 # The words of a job's rule.
 _LEVELS, _ITEMSIZE, _ROW_BYTES, _CEILING, _SKIP_NAN, _SELECTOR, _LOCATE, _FINISH = range(8)
 # An empty slice reads this key, and the result is then replaced by NaN.
-_spare_key = on_stack(np.uint64, 1)
+_placeholder_key = on_stack(np.uint64, 1)
 _as_ranks = pointer_to(np.int64)
 
 
@@ -75,7 +75,7 @@ def _write_quantiles(
             ranks[j] = max(ranks[j], ranks[j - 1])
     if count and (count == length or rule[_SKIP_NAN]):
         quickselect.select(rule[_SELECTOR], line, length, only_if(False, line), ranks, 2 * levels)
-    partitioned = address_of(line if length else _spare_key())
+    partitioned = address_of(line if length else _placeholder_key())
     for j in range(levels):
         target = out + j * signed(rule[_ROW_BYTES])
         call_address(rule[_FINISH], count, address_of(advance(q, j)), partitioned, length, target)
