@@ -77,7 +77,7 @@ def test_a_whole_array_is_exact_and_mostly_left_where_it_is(pattern, monkeypatch
     joined = whole_quantile._joined
 
     def watched_finish(*args):
-        held.append(sum(x.inside.size for x in args if type(x) is whole_quantile._Catch))
+        held.append(sum(x.inside.size for x in args if type(x) is whole_quantile._Counts))
         return finish(*args)
 
     def watched_join(sketches):
@@ -99,7 +99,7 @@ def test_every_rank_is_bracketed():
         sketches = [
             whole_quantile._sketch(0.5, part) for part in np.split(x, [1, 1, 300, 340, 700])
         ]
-        sketches[:3] = [whole_quantile._thinned(0.5, *sketches[:3])]
+        sketches[:3] = [whole_quantile._compressed(0.5, *sketches[:3])]
         q, method = np.linspace(0, 1, 1799), whole_quantile.Method("linear")
         start, end = whole_quantile._brackets(method, q, *sketches)
         assert (start <= np.quantile(x, q, method="lower")).all()

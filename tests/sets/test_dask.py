@@ -98,7 +98,7 @@ def test_an_unpickled_table_has_its_own_seed_and_whole_cache_lines():
     ids = np.arange(1000) << 40
     stored = pickle.dumps(isin.tabulate(ids[::2], ids.dtype, ids.size, invert=False))
     copies = [pickle.loads(stored) for _ in range(8)]
-    assert not any(members.entries.lines.ctypes.data % 64 for members in copies)
+    assert not any(members.table.table.lines.ctypes.data % 64 for members in copies)
     with mock.patch.object(hashing, "SEED", hashing.SEED ^ 12345):
         assert_same(isin.look_up(ids, copies[0]), np.arange(1000) % 2 == 0)
 

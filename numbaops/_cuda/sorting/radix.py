@@ -226,7 +226,7 @@ def _scatter_kernel(kinds: tuple[np.dtype, ...], tally: np.dtype, key: _Key, eac
         return [Column(at, dtype, shared) for at, (dtype, _) in zip(starts, sections, strict=False)]
 
     def own_places(thread: Value) -> list[Value]:
-        """A warp has a contiguous part of the tile, which it takes row by row: that keeps the order."""
+        """Each warp takes its own range of the tile row by row, which keeps the order."""
         lane = thread & (WARP - 1)
         first = ((thread - lane) * each + lane).astype(_INT32)
         return [first + k * WARP for k in range(each)]
