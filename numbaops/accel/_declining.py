@@ -7,6 +7,9 @@ SMALL = "under min_size"
 COMPILING = "its kernel was being compiled"
 TOO_LITTLE_WORK = "too little work so far to repay loading the kernels"
 
+# Where NumPy's answer is ours to the bit, a kernel needs so many passes over `min_size` elements
+# to repay its fixed cost.
+LEAST_PASSES = 5
 # Importing the kernels takes about as long as so many elementwise passes over `min_size` elements.
 _PASSES_TO_LOAD = 1000
 

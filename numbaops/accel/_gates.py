@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from numbaops._core.types import Argument
 from numbaops.accel import _patching, _profile
-from numbaops.accel._declining import TOO_LITTLE_WORK, Declined, is_called_by_us, is_worth_loading
+from numbaops.accel._declining import (
+    LEAST_PASSES,
+    SMALL,
+    TOO_LITTLE_WORK,
+    Declined,
+    is_called_by_us,
+    is_worth_loading,
+)
 from numbaops.accel._patching import Unexpected
 
 # Each of these is called when a gate meets a large array.
@@ -74,6 +81,8 @@ class Gate:
         named = dict(zip(self.names, values, strict=True))
         work = self.target.exact_work(named)
         try:
+            if work is not None and work < LEAST_PASSES * self.min_size:
+                raise Declined(SMALL)
             if work is not None and not is_worth_loading(work, self.min_size):
                 raise Declined(TOO_LITTLE_WORK)
             from numbaops.accel import _attempts

@@ -12,7 +12,7 @@ import numpy as np
 
 from numbaops import accel
 from numbaops.accel import _switch
-from numbaops.accel._statements import loading, sites
+from numbaops.accel._statements import loading, operands, sites
 
 PRELUDE = """
 import numpy as np
@@ -42,6 +42,7 @@ def run(source, *, rewritten, min_size=1):
     with (
         mock.patch.object(_switch, "included", () if rewritten else None),
         mock.patch.object(sites, "_PASSES_TO_COMPILE", 0),
+        mock.patch.object(operands, "LEAST_PASSES", 0),
         accel.enabled(min_size),
         warnings.catch_warnings(record=True, action="always") as heard,
         contextlib.redirect_stdout(io.StringIO()) as output,

@@ -136,7 +136,7 @@ def _watched(**modes):
         (lambda: np.cumsum(y := np.ones(2), out=y), "out overlaps the input"),
         (lambda: np.var(np.arange(2), dtype=int), "a statistic in integers or times"),
         (lambda: np.histogram(np.ones(2), [0, 1, nan]), "no kernel for edges with a NaN"),
-        (lambda: np.ones(2).any(dtype=bool), "dtype="),
+        (lambda: np.ones(10).any(dtype=bool), "dtype="),
         (lambda: _watched(under="warn"), "np.errstate watches NumPy's own steps"),
         (lambda: _watched(over="raise"), "np.errstate watches NumPy's own steps"),
     ],

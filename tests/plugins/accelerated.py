@@ -1,12 +1,25 @@
 """A pytest plugin that turns the accelerator on for every array, for other libraries' own tests."""
 
+from types import FunctionType
+
+from _pytest._code import code
+
 from numbaops import accel
 from numbaops._cpu.compile import jit
+from numbaops.accel._statements import originals
 from tests.plugins.known_differences import excuse
 
 # Their arrays are tiny, and have many dtypes and layouts.
 jit.drafting = True
 accel.install(min_size=0)
+
+# pytest reads each test's code to learn its place, which would undo the test's own rewriting.
+_raw_code = code.getrawcode
+code.getrawcode = lambda test, *rest, **options: (
+    originals._CODE.__get__(test)
+    if type(test) is FunctionType
+    else _raw_code(test, *rest, **options)
+)
 
 EXCUSED = {
     f"TestNonarrayArgs::test_{name}_with_mean_keyword_{case}": "it wants the same bits with `mean`"

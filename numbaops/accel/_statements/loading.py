@@ -64,7 +64,7 @@ class Finder:
         """Rewrite a function that was made from the code of a source file."""
         name, path = map(function.__globals__.get, ("__name__", "__file__"))
         is_covered = type(name) is str and type(path) is str and self.covers(name, path)
-        if is_covered and (module := _rewritten_file(path, originals.file_of(function))):
+        if is_covered and (module := _rewritten_file(name, path, originals.file_of(function))):
             originals.adopt(function, module)
 
     def adopt_unpickled(self, cloudpickle: str) -> None:
@@ -124,11 +124,14 @@ def _load(loader: SourceFileLoader, original: CodeType) -> CodeType:
 
 
 @functools.cache
-def _rewritten_file(path: str, filename: str) -> CodeType | None:
+def _rewritten_file(name: str, path: str, filename: str) -> CodeType | None:
     """cloudpickle may give the code another `filename`, which tracebacks must keep."""
+    loader = SourceFileLoader(name, path)
     try:
-        with open(path, "rb") as file, _without_syntax_warnings():
-            original = compile(source := file.read(), filename, "exec", dont_inherit=True)
+        with _without_syntax_warnings():
+            if filename == path and name not in ("__main__", "__mp_main__"):
+                return (code := loader.get_code(name)) and _load(loader, code)
+            original = compile(source := loader.get_data(path), filename, "exec", dont_inherit=True)
     except (OSError, SyntaxError, ValueError):
         return None
     return rewritten_script(original, source)

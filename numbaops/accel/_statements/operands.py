@@ -17,7 +17,7 @@ from numpy import ndarray
 from numpy._core._multiarray_umath import _ArrayFunctionDispatcher  # type: ignore[import-not-found]
 
 from numbaops._core.types import Argument
-from numbaops.accel._declining import Declined, is_programs_error
+from numbaops.accel._declining import LEAST_PASSES, Declined, is_programs_error
 from numbaops.accel._numpy import FUNCTIONS
 from numbaops.accel._statements import patterns
 from numbaops.accel._statements.patterns import Description
@@ -41,8 +41,6 @@ _MISSING = object()
 
 # NumPy's time for each kind of step, in elementwise passes.
 _OPERATOR_PASSES, _UFUNC_PASSES, _OTHER_PASSES = 1, 3, 10
-# A kernel gains from so many passes over `min_size` elements on, and NumPy is quicker below.
-_LEAST_PASSES = 3
 
 
 class Kind(enum.Enum):
@@ -81,7 +79,7 @@ def read(description: Description, values: Sequence[object], min_size: int) -> t
     size = max(map(math.prod, reader.shapes), default=0)
     if size < min_size:
         size = broadcast_size(reader.shapes)
-    is_large = size >= min_size and size * reader.passes >= _LEAST_PASSES * min_size
+    is_large = size >= min_size and size * reader.passes >= LEAST_PASSES * min_size
     return root, size * reader.passes * is_large
 
 

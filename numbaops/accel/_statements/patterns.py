@@ -103,13 +103,28 @@ def describe_store(node: ast.stmt, names: dict[str, int]) -> Description:
     raise Unknown
 
 
+def folded(description: Description) -> Description:
+    """The description with its constant slices and tuples made once, which a file couldn't hold."""
+    kind, *parts = description
+    if kind in ("name", "constant"):
+        return description
+    if kind == "call":
+        return kind, folded(parts[0]), tuple(map(folded, parts[1])), parts[2]
+    parts = [folded(part) if type(part) is tuple else part for part in parts]
+    if kind in ("slice", "tuple") and all(part[0] == "constant" for part in parts):
+        values = tuple(part[1] for part in parts)
+        return "constant", slice(*values) if kind == "slice" else values
+    return kind, *parts
+
+
 def is_elementwise(node: ast.AST) -> bool:
     """Whether its last step may be an elementwise operation on arrays."""
     if isinstance(node, ast.Call):
         return _name_of(node) in ELEMENTWISE
     if not (parts := _operation(node)) or isinstance(parts[0], ast.MatMult):
         return False
-    return not all(isinstance(x, ast.Constant) for x in parts[1])
+    is_text = (isinstance(x, ast.Constant) and isinstance(x.value, str) for x in parts[1])
+    return not any(is_text) and not any(isinstance(x, ast.List | ast.Tuple) for x in parts[1])
 
 
 def is_candidate(node: ast.AST) -> bool:

@@ -155,7 +155,8 @@ class Rewriter:
         if isinstance(node, ast.expr) and _needs_site(node, within):
             names: dict[str, int] = {}
             try:
-                attempt = self._attempt(patterns.describe(node, names), names, parent, local)
+                description = patterns.describe(node, names)
+                attempt = self._attempt(description, names, parent, local) if names else None
             except patterns.Unknown:
                 within = None
         within = node if attempt or within else None

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from numbaops._core.types import Argument
 from numbaops.accel import _declining, _profile
 from numbaops.accel._declining import Declined
-from numbaops.accel._statements.patterns import Description
+from numbaops.accel._statements.patterns import Description, folded
 
 # For each countdown of a module: the number of the one around it, and its site's description.
 Entry: TypeAlias = tuple[int | None, Description | None]
@@ -47,12 +47,13 @@ class Countdown:
 class Site(Countdown):
     """One expression or assignment of the program."""
 
-    __slots__ = ("description", "rests_until", "statements", "work")
+    __slots__ = ("description", "is_folded", "rests_until", "statements", "work")
     unbound = NameError
 
     def __init__(self, parent: Countdown | None, description: Description) -> None:
         super().__init__(parent)
         self.description, self.work, self.rests_until = description, 0.0, 0.0
+        self.is_folded = False
         # The kernels' plans, which `evaluation` keeps here.
         self.statements: dict[object, Argument] = {}
 
@@ -76,6 +77,8 @@ class Site(Countdown):
     def _attempt(self, values: Sequence[object], min_size: int) -> tuple[object] | None:
         from numbaops.accel._statements import operands
 
+        if not self.is_folded:
+            self.description, self.is_folded = folded(self.description), True
         root, work = operands.read(self.description, values, min_size)
         if not work or _declining.is_called_by_us(sys._getframe(2)):
             return None
