@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.elementwise.ufunc_api import generalised as generalised_ufunc
     from numbaops._cpu.factorize.factors import factorize
     from numbaops._cpu.factorize.lexsort import order_of_rows
+    from numbaops._cpu.factorize.text import factorize_strings
     from numbaops._cpu.fusion.elementwise import plan as fused_plan
     from numbaops._cpu.fusion.emit import environment_maker
     from numbaops._cpu.fusion.emit import is_supported as can_fuse
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.order.robust.dispatch import robust
     from numbaops._cpu.order.sorts import order_along, sort_along
     from numbaops._cpu.pair_matrix import pair_matrix
+    from numbaops._cpu.pointers.arrow_strings import joined as joined_strings
     from numbaops._cpu.pointers.gather import take
     from numbaops._cpu.reductions.njit import whole_array as njit_reduction
     from numbaops._cpu.reductions.reduce import plan as fold_plan
@@ -63,7 +65,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.scans import accumulate
     from numbaops._cpu.scans import in_one_piece as scan_in_one_piece
     from numbaops._cpu.scans import plan as scan_plan
-    from numbaops._cpu.sets.index_in import index_in, index_of, locate
+    from numbaops._cpu.sets.index_in import index_in, index_of, locate, match_strings
     from numbaops._cpu.sets.isin import isin
     from numbaops._cpu.sets.isin import look_up as isin_look_up
     from numbaops._cpu.sets.isin import tabulate as isin_table

@@ -24,7 +24,12 @@ def read(arguments: Arguments) -> dict[str, Column]:
     """The foreign arguments, and any that must change with them, made to fit each other."""
     op, first = arguments.op, arguments.first
     exact = op.name in roles.EXACT
-    columns = {name: intake.read(name, x, exact) for name, x in arguments.foreign.items()}
+    if op.name == "isin" and arguments.get("kind") != "table":
+        names = roles.COMPARED["isin"]
+        if numbers := intake.matched(*[arguments[name] for name in names]):
+            return dict(zip(names, numbers, strict=True))
+    reader = intake.read_key if op.name in roles.ON_KEYS else intake.read
+    columns = {name: reader(name, x, exact) for name, x in arguments.foreign.items()}
     if compared := roles.COMPARED.get(op.name):
         pair = _with_plain_ones(arguments, columns, compared)
         if op.name == "isin":

@@ -24,6 +24,8 @@ _EXTREMES = _with_nan_twins("min", "max", "cummin", "cummax") | {"move_min", "mo
 SELECTING = REARRANGING | IGNORING_ORDER | _EXTREMES
 # These work as well on codes that are ordered as the values are.
 BY_ORDER = LOCATING | SELECTING
+# These read text and categoricals as such codes, even where the values would do.
+ON_KEYS = frozenset({"unique", "lexsort"})
 QUANTILES = _with_nan_twins("median", "quantile", "percentile")
 # The result lies between values of the data, and so has their unit.
 AVERAGING = QUANTILES | {

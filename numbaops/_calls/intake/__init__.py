@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from numbaops._calls.intake.axes import aligned
     from numbaops._calls.intake.column import Column
     from numbaops._calls.intake.comparing import alike, comparable
+    from numbaops._calls.intake.keys import matched, read_key, text_of
     from numbaops._calls.intake.kinds import (
         is_convertible,
         is_foreign,

@@ -34,7 +34,7 @@ def read(name: str, value: Argument, exact: bool = True) -> Column:
             f"{name} is a sparse {type(value).__name__}: pass {name}.toarray(), or {name}.data "
             "for the stored values alone"
         )
-    library = _library_of(value)
+    library = library_of(value)
     if library == "xarray":
         return _from_xarray(name, value)
     if library == "pint":
@@ -71,7 +71,7 @@ def values_of(name: str, value: Argument, exact: bool = False) -> Any:
 
 def converts_to_masked(value: Argument) -> bool:
     """Whether the `__array__` of `value` gives a masked array, as that of no table does."""
-    return not (_library_of(value) or is_sparse(value)) and is_masked(np.asanyarray(value))
+    return not (library_of(value) or is_sparse(value)) and is_masked(np.asanyarray(value))
 
 
 def refuse_order(name: str, column: Column) -> None:
@@ -83,7 +83,7 @@ def refuse_order(name: str, column: Column) -> None:
         )
 
 
-def _library_of(value: object) -> str | None:
+def library_of(value: object) -> str | None:
     """The package of the class of `value`, or of one of its bases, if it has a reader here."""
     packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
     return next((x for x in packages if x in tables.READERS or x in ("xarray", "pint")), None)

@@ -7,13 +7,45 @@ times, and in Arrow's chunked dictionaries even give a null some other row's val
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numbaops._calls.intake.column import Axis, Column, any_or_none, exceeds_floats
 from numbaops._core import dtypes, times
 from numbaops._core.types import Argument
+
+
+class Dictionary(NamedTuple):
+    """The parts of a categorical, an enum or a dictionary array."""
+
+    codes: np.ndarray
+    gaps: np.ndarray | None
+    # A column of the same library.
+    categories: Argument
+    is_ordered: bool
+
+
+def dictionary_of(value: Argument) -> Dictionary:
+    """The parts of a categorical of pandas, an enum of Polars or a dictionary array of Arrow."""
+    if hasattr(type(value), "to_physical"):
+        codes = from_polars(value.to_physical())
+        return Dictionary(codes.values, codes.gaps, value.dtype.categories, is_ordered=True)
+    if hasattr(type(value), "type"):
+        whole = value.combine_chunks() if hasattr(value, "chunks") else value
+        codes = from_arrow(whole.indices)
+        return Dictionary(codes.values, codes.gaps, whole.dictionary, value.type.ordered)
+    array = getattr(value, "array", value)
+    if hasattr(array.dtype, "pyarrow_dtype"):
+        return dictionary_of(array.__arrow_array__())
+    return Dictionary(array.codes, any_or_none(array.codes < 0), array.categories, array.ordered)
+
+
+def axes_of(column: Argument) -> tuple[Axis, ...]:
+    """The labels of a column's rows, which only a series of pandas has."""
+    pandas = sys.modules.get("pandas")
+    is_series = pandas and isinstance(column, pandas.Series)
+    return (Axis(labels=column.index),) if is_series else ()
 
 
 def from_pandas(value: Argument) -> Column:
@@ -25,8 +57,7 @@ def from_pandas(value: Argument) -> Column:
         if len(kinds) <= 1 and all(isinstance(x, np.dtype) and x.kind != "O" for x in kinds):
             return Column(np.asarray(value), axes=axes)
         return side_by_side([from_pandas(x) for _, x in value.items()])._replace(axes=axes)
-    axes_of_series = (Axis(labels=value.index),) if isinstance(value, pandas.Series) else ()
-    return _pandas_array(value)._replace(axes=axes_of_series)
+    return _pandas_array(value)._replace(axes=axes_of(value))
 
 
 def _pandas_array(value: Argument) -> Column:
@@ -35,8 +66,7 @@ def _pandas_array(value: Argument) -> Column:
         return Column(np.asarray(value), zone="" if dtype.kind == "M" else None)
     array: Any = value if isinstance(dtype, np.dtype) else getattr(value, "array", value)
     if hasattr(dtype, "categories"):
-        categories = _pandas_array(dtype.categories)
-        return _categorical(array.codes, any_or_none(array.codes < 0), categories, dtype.ordered)
+        return _categorical(value, _pandas_array)
     if hasattr(dtype, "pyarrow_dtype"):
         column = from_arrow(array.__arrow_array__())
     elif hasattr(dtype, "tz"):
@@ -66,10 +96,9 @@ def from_polars(value: Argument) -> Column:
     polars = sys.modules["polars"]
     if isinstance(value, polars.DataFrame):
         return _frame(value, [from_polars(x) for x in value.get_columns()], value.columns)
+    if isinstance(value.dtype, polars.Enum):
+        return _categorical(value, from_polars)
     dtype, gaps = value.dtype, np.asarray(value.is_null()) if value.null_count() else None
-    if isinstance(dtype, polars.Enum):
-        codes = np.asarray(value.to_physical().fill_null(0))
-        return _categorical(codes, gaps, from_polars(dtype.categories), is_ordered=True)
     if gaps is not None and (dtype.is_integer() or dtype == polars.Boolean):
         value = value.fill_null(strategy="zero")
     values = np.asarray(value)
@@ -86,9 +115,7 @@ def from_arrow(value: Argument) -> Column:
         return _frame(value, [from_arrow(x) for x in value.columns], value.column_names)
     kind = value.type
     if arrow.types.is_dictionary(kind):
-        whole = value.combine_chunks() if isinstance(value, arrow.ChunkedArray) else value
-        codes = from_arrow(whole.indices)
-        return _categorical(codes.values, codes.gaps, from_arrow(whole.dictionary), kind.ordered)
+        return _categorical(value, from_arrow)
     if arrow.types.is_null(kind):
         return Column(np.full(len(value), np.nan), any_or_none(np.ones(len(value), bool)))
     gaps = np.asarray(value.is_null()) if value.null_count else None
@@ -107,10 +134,10 @@ def _is_rounded(values: np.ndarray, declared: object) -> bool:
     return bool((abs(values) >= dtypes.EXACT_BELOW).any())
 
 
-def _categorical(
-    codes: np.ndarray, gaps: np.ndarray | None, categories: Column, is_ordered: bool
-) -> Column:
-    """Every dictionary-encoded column passes here. It keeps its codes if its order needs them."""
+def _categorical(value: Argument, reader: Callable[[Argument], Column]) -> Column:
+    """A dictionary-encoded column, which keeps its codes if its order needs them."""
+    codes, gaps, entries, is_ordered = dictionary_of(value)
+    categories = reader(entries)
     if categories.gaps is not None:
         gaps = any_or_none(categories.gaps[codes] | (False if gaps is None else gaps))
     column = categories._replace(values=codes, gaps=gaps, categories=categories.values)

@@ -8,12 +8,14 @@ import numpy as np
 from numbaops._calls import intake
 from numbaops._calls.common import arguments
 from numbaops._calls.common.arguments import require_one_shape
+from numbaops._calls.common.backends import cpu
 from numbaops._calls.devices import is_on_gpu, to_host
 from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis
 from numbaops._calls.labels import encoding
 from numbaops._calls.labels.coding import Coding
 from numbaops._core.dispatch import apply, handler_of, spec_of
+from numbaops._core.group_codes import Coded
 from numbaops._core.types import AnyArray, Argument
 
 
@@ -43,8 +45,14 @@ def encoded(labels: Argument, groups: Argument, *, borrows: bool) -> Encoded:
     """Find the groups, or match those given. With `borrows`, the codes may be `labels` itself."""
     is_several = intake.is_several(labels)
     columns, axes = _read(labels if is_several else [labels])
-    shown = given = None
+    shown = given = rows = None
+    has_codes = any(x.categories is not None for x in columns)
+    has_codes = has_codes and not handler_of(*[x.values for x in columns])
     if groups is not None:
+        if has_codes:
+            # Only the distinct labels are decoded, and matched with the groups.
+            rows, *found = _coded(columns, None)
+            columns = [x._replace(values=y, gaps=None) for x, y in zip(columns, found, strict=True)]
         wanted = _read_groups(groups, is_several * len(columns))
         pairs = [
             intake.alike({"labels": x.decoded(), "groups": y})
@@ -56,16 +64,19 @@ def encoded(labels: Argument, groups: Argument, *, borrows: bool) -> Encoded:
         shown = [x.restored("groups", x.values.copy()) for x in wanted]
 
     first = columns[0]
-    is_lone = given is None and len(columns) == 1 and first.gaps is None
-    if dense := is_lone and encoding.dense(first.values):
-        codes = first.values if borrows else first.values.copy("K")
+    if dense := given is None and len(columns) == 1 and _dense(first):
+        dtype = first.values.dtype if first.gaps is None else np.int32
+        codes = first.values.astype(dtype, copy=not borrows)
         offset, found = dense[0].offset, [dense[1]]
     else:
         (codes, *found), offset = _coded(columns, given), 0
+    if rows is not None:
+        codes = encoding.renumbered(cpu, Coded(rows, len(codes)), codes)
     (length,) = spec_of((given or found)[0]).shape
     shown = shown or [x.restored("groups", y) for x, y in zip(columns, found, strict=True)]
     coding = Coding(length, offset, given is None, None if is_lazy(codes) else {})
-    return Encoded(codes, coding, tuple(shown) if is_several else shown[0], axes, bool(dense))
+    is_dense = bool(dense) and first.gaps is None
+    return Encoded(codes, coding, tuple(shown) if is_several else shown[0], axes, is_dense)
 
 
 def is_lazy(array: AnyArray) -> bool:
@@ -74,9 +85,19 @@ def is_lazy(array: AnyArray) -> bool:
     return handler is not None and handler.lazy
 
 
+def _dense(column: Column) -> tuple[Coded, np.ndarray] | None:
+    """As `encoding.dense`. The codes of `read_key` are known to fill their range."""
+    if column.categories is None:
+        return encoding.dense(column.values) if column.gaps is None else None
+    count = len(column.categories)
+    return Coded(column.values, count), np.arange(count)
+
+
 def _read(labels: Sequence[Any]) -> tuple[list[Column], tuple[Axis, ...]]:
     names = [f"labels[{k}]" for k in range(len(labels))] if len(labels) > 1 else ["labels"]
-    columns = {name: intake.read(name, x) for name, x in zip(names, labels, strict=True)}
+    # Beside dask or a GPU, the groups that are found couldn't be decoded on the host.
+    reader = intake.read if handler_of(*labels) else intake.read_key
+    columns = {name: reader(name, x) for name, x in zip(names, labels, strict=True)}
     if not all(spec_of(column.values).shape for column in columns.values()):
         raise ValueError("labels must have at least one axis")
     for name, column in columns.items():

@@ -72,7 +72,8 @@ def read_values(
     if not (paired or intake.is_foreign(a) or intake.is_foreign(fill_value)):
         return Values(func, intake.values_of(name, a, exact), options, fill_value)
 
-    columns = {name: intake.read(name, a, exact)} | paired
+    reader = intake.read_key if func == "nunique" else intake.read
+    columns = {name: reader(name, a, exact)} | paired
     axes = max((column.axes for column in columns.values()), key=len)
     aligned = intake.aligned(columns)
     for option in paired:

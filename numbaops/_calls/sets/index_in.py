@@ -50,14 +50,21 @@ def index_in_operands(values: Argument, keys: Argument) -> tuple[Any, ...]:
         values, keys = (values,), (keys,)
     else:
         return tuple(intake.comparable(values=values, keys=keys))
-    pairs = zip(_read("values", values), _read("keys", keys), strict=True)
+    sides = zip(*map(_read, values, keys), strict=True)
+    pairs = zip(*map(_aligned, ("values", "keys"), sides), strict=True)
     return tuple(zip(*[pair for own in pairs for pair in _compared(*own)], strict=True))
 
 
-def _read(name: str, arrays: Sequence[Argument]) -> list[intake.Column]:
+def _read(values: Argument, keys: Argument) -> tuple[intake.Column, intake.Column]:
+    """A column of values and its column of keys. A table's text gives way to integers."""
+    if numbers := intake.matched(values, keys):
+        return numbers
+    return intake.read("values", values).decoded(), intake.read("keys", keys).decoded()
+
+
+def _aligned(name: str, columns: Sequence[intake.Column]) -> list[intake.Column]:
     """The columns of one side. Raises if they label their rows differently."""
-    columns = {f"{name}[{k}]": intake.read(name, x).decoded() for k, x in enumerate(arrays)}
-    return [*intake.aligned(columns).values()]
+    return [*intake.aligned({f"{name}[{k}]": x for k, x in enumerate(columns)}).values()]
 
 
 def _compared(values: intake.Column, keys: intake.Column) -> list[tuple[Any, Any]]:

@@ -94,22 +94,25 @@ def _emit_folded_product(builder: ir.IRBuilder, left: ir.Value, right: ir.Value)
     return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), WORD)
 
 
-_load_byte, _load_word = _unaligned(ir.IntType(8)), _unaligned(WORD)
+load_byte, load_half, load_word = (_unaligned(ir.IntType(bits)) for bits in (8, 32, 64))
 # With only the low half of a product, changes to the high bits of two words would often cancel.
-_folded_product = intrinsics.operation(UINT64, _emit_folded_product)
+folded_product = intrinsics.operation(UINT64, _emit_folded_product)
 
 
 @jit.helper
-def _word(address: int, offset: int, width: int) -> Key:
+def word_at(address: int, offset: int, width: int) -> Key:
     """Eight bytes of a string, from `offset` on. Those past its `width` are zero, unread."""
     left, word = width - offset, np.uint64(0)
     if left >= WORD_BYTES:
-        word = _load_word(address + offset)
-    elif left > 0 and offset:
-        word = _load_word(address + width - WORD_BYTES) >> np.uint64(8 * (WORD_BYTES - left))
+        word = load_word(address + offset)
+    elif left > 0 and width >= WORD_BYTES:
+        word = load_word(address + width - WORD_BYTES) >> np.uint64(8 * (WORD_BYTES - left))
+    elif left >= 4:
+        high = load_half(address + width - 4) << np.uint64(8 * (left - 4))
+        word = load_half(address + offset) | high
     else:
         for i in range(left):
-            word |= _load_byte(address + i) << np.uint64(8 * i)
+            word |= load_byte(address + offset + i) << np.uint64(8 * i)
     return word
 
 
@@ -117,9 +120,9 @@ def _word(address: int, offset: int, width: int) -> Key:
 def _differ(one: int, width: int, other: int, other_width: int) -> bool:
     difference, shared = np.uint64(0), min(width, other_width) >> 3
     for k in range(shared):
-        difference |= _load_word(one + k * WORD_BYTES) ^ _load_word(other + k * WORD_BYTES)
+        difference |= load_word(one + k * WORD_BYTES) ^ load_word(other + k * WORD_BYTES)
     for offset in range(shared * WORD_BYTES, max(width, other_width), WORD_BYTES):
-        difference |= _word(one, offset, width) ^ _word(other, offset, other_width)
+        difference |= word_at(one, offset, width) ^ word_at(other, offset, other_width)
     return difference != np.uint64(0)
 
 
@@ -139,9 +142,9 @@ def _fingerprint(
         read(source, at, count, block)
         for i in range(count):
             address = signed(block[i])
-            total = _folded_product(_word(address, last * WORD_BYTES, width), weights[last])
+            total = folded_product(word_at(address, last * WORD_BYTES, width), weights[last])
             for k in range(last):
-                total += _folded_product(_load_word(address + k * WORD_BYTES), weights[k])
+                total += folded_product(load_word(address + k * WORD_BYTES), weights[k])
             block[i] = total
         write(block, count, hashes, at)
     return 0

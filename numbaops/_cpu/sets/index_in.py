@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from numbaops._core import dtypes, keys
+from numbaops._core.arrow_strings import ArrowStrings
 from numbaops._core.factors import Wanted
 from numbaops._cpu.factorize import direct_table
 from numbaops._cpu.factorize.factors import factorize
 from numbaops._cpu.hashtable import build, probe
 from numbaops._cpu.hashtable.table import HashTable
-from numbaops._cpu.pointers import strings
+from numbaops._cpu.pointers import arrow_strings, strings
 from numbaops._cpu.pointers.gather import take_flat
 from numbaops._cpu.pointers.key_source import Source, keys_of
 from numbaops._cpu.pointers.launch import NO_INDICES
@@ -65,6 +66,24 @@ def locate(values: np.ndarray, index: Index | TextIndex | None, /) -> np.ndarray
     if isinstance(index, TextIndex):
         return _find_text(values, index).reshape(values.shape)
     return find(values, index, np.empty(values.size, np.intp)).reshape(values.shape)
+
+
+def match_strings(values: ArrowStrings, members: ArrowStrings, /) -> tuple[np.ndarray, np.ndarray]:
+    """`index_in` of the values, whose nulls match nothing, and of the members themselves.
+
+    Neither column is empty.
+    """
+    spans = arrow_strings.spans_at(members, np.arange(members.size))
+    for seed in strings.seeds():
+        hashes = arrow_strings.fingerprints(members, seed)
+        index = _of_numbers(hashes, hashes.dtype, values.size)
+        if arrow_strings.confirm(members, spans, own := find(hashes, index, hashes.view(np.intp))):
+            break
+    # No value has this length, not even a null.
+    spans[spans[:, 1] == arrow_strings.NULL, 1] = arrow_strings.NULL - 1
+    hashes = arrow_strings.fingerprints(values, seed)
+    arrow_strings.confirm(values, spans, found := find(hashes, index, hashes.view(np.intp)))
+    return found, own
 
 
 def _of_numbers(members: np.ndarray, dtype: np.dtype, size: int) -> Index:
