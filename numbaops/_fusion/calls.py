@@ -14,7 +14,7 @@ from numbaops._calls.entry import call
 from numbaops._core.dispatch import apply, handler_of
 from numbaops._core.op import Op
 from numbaops._core.types import Argument
-from numbaops._fusion import expression, handles, operations, reductions, sites
+from numbaops._fusion import elision, expression, handles, operations, reductions, sites
 from numbaops._fusion.handles import Handle, unfused
 from numbaops._fusion.node import Node, Storage
 from numbaops._fusion.operations import NUMBERS, SCALARS, Function
@@ -71,9 +71,9 @@ def deferred(
             return None
         if node.operation.size < smallest_size:
             return None
-        if True in are_unnamed and operations.reuse_matters(node):
+        if True in are_unnamed and elision.reuse_matters(node):
             owns = [type(x) is Node and (x.value is None or x.value.base is None) for x in nodes]
-            node = operations.with_reuse(function, node, [*map(operator.and_, are_unnamed, owns)])
+            node = elision.with_reuse(function, node, [*map(operator.and_, are_unnamed, owns)])
         return type(owner)(node, recording) if recording.defer(node, frame) else None
 
 

@@ -1,21 +1,26 @@
 """A node and all that it still depends on, as one program."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from numbaops._calls.common.backends import cpu
-from numbaops._core import exact_rules
+from numbaops._core import exact_rules, formulas
 from numbaops._core.dispatch import setting
+from numbaops._core.formulas import Formula
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
 from numbaops._core.programs import Producer, Program
 from numbaops._cpu.compile import jit
+from numbaops._cpu.threads import pool
 from numbaops._fusion.node import Node, Operation, Scalar
 
 # Until their counts are known, scalars and results are numbered from here.
 _FIRST_SCALAR, _FIRST_RESULT = 1 << 16, 1 << 17
+# NumPy has copied less than this before a kernel has been looked up.
+_PARALLEL_COPY_BYTES = 1 << 19
 
 
 class Plan:
@@ -98,7 +103,7 @@ class Expression:
         return _FIRST_RESULT + len(self.nodes) - 1
 
 
-@functools.lru_cache(maxsize=1024)
+@planner
 def _plan(key: tuple[tuple[Operation, tuple[int, ...]], ...], inputs: tuple[Layout, ...]) -> Plan:
     scalars = {
         number: dtype
@@ -110,6 +115,15 @@ def _plan(key: tuple[tuple[Operation, tuple[int, ...]], ...], inputs: tuple[Layo
     body = tuple((x.instruction, tuple(map(order.index, numbers))) for x, numbers in key)
     program = Program(len(inputs), tuple(scalars[k] for k in sorted(scalars)), body)
     return Plan(Producer(program, inputs, key[-1][0].layout))
+
+
+def copy(source: np.ndarray, target: np.ndarray) -> None:
+    """`target[...] = source`, for a new array of the same dtype, on all threads if that pays."""
+    if target.nbytes >= _PARALLEL_COPY_BYTES and pool.width() > 1:
+        with contextlib.suppress(jit.NotCompiled), setting(jit.has_alternative, True):
+            cpu.evaluate(Formula(formulas.same, target.dtype), source, out=target)
+            return
+    target[...] = source
 
 
 def is_same_view(first: np.ndarray, second: np.ndarray) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
@@ -104,61 +105,67 @@ def unfused(
 
     `function` must keep no reference to an array, except in its result.
     """
-    name = getattr(function, "__name__", "a call")
-    handles: list[Handle] = []
-    plain: list[np.ndarray] = []
-    is_opaque = False
+    operands = _Operands(owner, getattr(function, "__name__", "a call"))
+    args = [*map(operands.unwrapped, args)]
+    kwargs = {key: operands.unwrapped(value) for key, value in kwargs.items()}
+    if operands.has_opaque:
+        operands.expose()
+        return sites.call(frame, function, args, kwargs)
+    for handle in operands.handles if may_write else ():
+        with handle._recording.lock:
+            reason = f"{operands.name} may write to its operand"
+            handle._recording.flush(reason, [handle._node.storage])
+    return operands.wrapped(sites.call(frame, function, args, kwargs))
 
-    def unwrapped(value: Argument) -> Argument:
-        nonlocal is_opaque
+
+class _Operands:
+    """The arrays among the arguments of one unfused call, which is named `name`."""
+
+    def __init__(self, owner: Handle, name: str) -> None:
+        self.owner, self.name = owner, name
+        self.handles: list[Handle] = []
+        self.plain: list[np.ndarray] = []
+        # Whether a callback or another library's array gets to see them.
+        self.has_opaque = False
+
+    def unwrapped(self, value: Argument) -> Argument:
+        """An argument with arrays in place of its handles."""
         kind = type(value)
         if kind is np.ndarray:
-            plain.append(value)
+            self.plain.append(value)
         elif isinstance(value, Handle):
-            handles.append(value)
-            return value._value(f"{name} needs it")
+            self.handles.append(value)
+            return value._value(f"{self.name} needs it")
         elif kind is tuple or kind is list:
-            items = [unwrapped(item) for item in value]
-            return value if all(map(lambda x, y: x is y, items, value)) else kind(items)
+            items = [*map(self.unwrapped, value)]
+            return value if all(map(operator.is_, items, value)) else kind(items)
         elif not isinstance(value, (*_INERT, np.generic)):
-            # A callback or another library's array gets to see the arrays.
-            is_opaque = True
+            self.has_opaque = True
         return value
 
-    def expose() -> None:
-        for handle in handles:
-            handle._exposed(f"{name} may keep it")
-
-    def wrapped(value: Argument) -> Argument:
+    def wrapped(self, value: Argument) -> Argument:
+        """A result with handles in place of its arrays. A view shares its operand's storage."""
         if is_wrappable(value):
-            for handle in handles:
+            for handle in self.handles:
                 if value is handle._node.value:
                     return handle
-            if any(value is x or np.may_share_memory(value, x) for x in plain):
+            if any(value is x or np.may_share_memory(value, x) for x in self.plain):
                 return value
-            for handle in handles if value.base is not None else ():
-                if np.may_share_memory(value, handle._node.value):
+            for handle in self.handles if value.base is not None else ():
+                if np.may_share_memory(value, handle._value(self.name)):
                     return handle._beside(value, handle._node.storage)
-            return owner._beside(value, Storage())
+            return self.owner._beside(value, Storage())
         if isinstance(value, tuple) or (type(value) is list and value and is_wrappable(value[0])):
-            items = map(wrapped, value)
-            return value._make(items) if hasattr(value, "_make") else type(value)(items)
+            return getattr(value, "_make", type(value))(map(self.wrapped, value))
         is_fresh = type(value) is np.ndarray and value.base is None and not value.dtype.hasobject
-        if not (
-            is_fresh or type(value) is list or isinstance(value, (*_INERT, np.number, np.bool))
-        ):
-            expose()
+        if not (is_fresh or isinstance(value, (*_INERT, list, np.number, np.bool))):
+            self.expose()
         return value
 
-    args = [unwrapped(value) for value in args]
-    kwargs = {key: unwrapped(value) for key, value in kwargs.items()}
-    if is_opaque:
-        expose()
-        return sites.call(frame, function, args, kwargs)
-    for handle in handles if may_write else ():
-        with handle._recording.lock:
-            handle._recording.flush(f"{name} may write to its operand", [handle._node.storage])
-    return wrapped(sites.call(frame, function, args, kwargs))
+    def expose(self) -> None:
+        """Take it that the call's operands can be written to at any time from now on."""
+        for handle in self.handles:
+            handle._exposed(f"{self.name} may keep it")
 
 
 def may_write(function: Callable[..., Any], count: int, kwargs: Mapping[str, Argument]) -> bool:

@@ -88,7 +88,7 @@ class Recording:
             if is_direct:
                 self._store(whole, target, "assigned")
                 return self._prune()
-        target[...] = self.compute(node, "its target is among its operands")
+        expression.copy(self.compute(node, "its target is among its operands"), target)
 
     def consume(self, node: Node, consumer: Consumer, is_named: Callable[[], bool]) -> Any:
         """A reduction's or a scan's result for a node."""
@@ -121,8 +121,8 @@ class Recording:
         nodes = self._pending
         # A warning that becomes an exception must come before any later write.
         if storages is not None and "error" not in sites.warning_actions():
-            reads = _reader_of(storages)
-            nodes = [*filter(reads, nodes)]
+            known: dict[Node, bool] = {}
+            nodes = [node for node in nodes if _reads(node, storages, known)]
         for node in nodes:
             if node.is_held:
                 self.compute(node, reason)
@@ -251,14 +251,9 @@ class Recording:
         self._pending = [x for x in self._pending if x.value is None and (x.site or x.is_held)]
 
 
-def _reader_of(storages: Sequence[Storage]) -> Callable[[Node], bool]:
-    """The test of whether computing a node would read one of the `storages`."""
-    known: dict[Node, bool] = {}
-
-    def reads(node: Node) -> bool:
-        if node not in known:
-            operands = [x for x in node.operands if isinstance(x, Node)]
-            known[node] = any(x.storage in storages or reads(x) for x in operands)
-        return known[node]
-
-    return reads
+def _reads(node: Node, storages: Sequence[Storage], known: dict[Node, bool]) -> bool:
+    """Whether computing a node would read one of the `storages`."""
+    if node not in known:
+        operands = [x for x in node.operands if isinstance(x, Node)]
+        known[node] = any(x.storage in storages or _reads(x, storages, known) for x in operands)
+    return known[node]

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops import _ops
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Entry, registered
 from numbaops._calls.labels.probe import Probe
@@ -42,14 +41,14 @@ _Outcome = tuple[Any, Callable[[], None]] | None
 
 
 @functools.cache
-def _entries() -> dict[str, Entry]:
-    _ops.import_all()
-    return registered(Reduction, Scan)
-
-
 def entry_for(name: str) -> Entry | None:
     """Our reduction or scan with the name of this function or method of NumPy."""
-    return _entries().get(_ALIASES.get(name, name))
+    name = _ALIASES.get(name, name)
+    if name not in registered(Reduction, Scan):
+        # Importing a family registers its ops.
+        from numbaops._ops import scans  # noqa: F401
+        from numbaops._ops.reductions import extremes, logic, moments, statistics, sums  # noqa: F401
+    return registered(Reduction, Scan).get(name)
 
 
 def consumer_of(

@@ -103,14 +103,8 @@ class RemoteRecording:
     ) -> Any:
         """Make a call on the real arrays."""
         given: dict[int, Remote] = {}
-
-        def real(value: Argument) -> Argument:
-            if type(value) is Remote:
-                given[id(array := value._recording.compute(value._node))] = value
-                return array
-            return type(value)(map(real, value)) if type(value) in (tuple, list) else value
-
-        args, kwargs = real(tuple(args)), {name: real(value) for name, value in kwargs.items()}
+        args = _real(tuple(args), given)
+        kwargs = {name: _real(value, given) for name, value in kwargs.items()}
         if may_write:
             self.flush()
         result = function(*args, **kwargs)
@@ -140,6 +134,14 @@ class RemoteRecording:
     def _describe(self, whole: Expression, before: str) -> None:
         if self.log is not None:
             self.log.append(f"kernel: {before}{programs.describe(whole.plan.producer)}")
+
+
+def _real(value: Argument, given: "dict[int, Remote]") -> Argument:
+    """An argument with real arrays in it. The deferred ones are noted in `given`, by those ids."""
+    if type(value) is Remote:
+        given[id(array := value._recording.compute(value._node))] = value
+        return array
+    return type(value)([_real(x, given) for x in value]) if type(value) in (tuple, list) else value
 
 
 def _leaf(array: AnyArray) -> Node | None:

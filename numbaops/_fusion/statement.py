@@ -13,7 +13,7 @@ import numpy as np
 from numbaops._core import layout
 from numbaops._core.layout import Layout
 from numbaops._core.types import Argument
-from numbaops._fusion import expression, operations, reductions, sites
+from numbaops._fusion import elision, expression, operations, reductions, sites
 from numbaops._fusion.expression import Expression, Plan
 from numbaops._fusion.node import Node, Scalar, leaf
 from numbaops._fusion.operations import Function
@@ -173,7 +173,7 @@ def _store(call: _Call, target: np.ndarray) -> bool:
     if is_direct:
         return _run(call, target, layout.of(target)) is not None
     if (result := _run(call, plan.new_result(), plan.producer.result)) is not None:
-        target[...] = result
+        expression.copy(result, target)
     return result is not None
 
 
@@ -226,22 +226,24 @@ def _compute_scalars(steps: Sequence[tuple[Function, list[int]]], values: list[A
 
 def _bind(tree: Tree, values: Sequence[Argument]) -> _Bound | None:
     leaves = [leaf(x) if type(x) is np.ndarray else Scalar(x, k) for k, x in enumerate(values)]
-
-    def visit(tree: Tree, is_root: bool = False) -> Node | Scalar | None:
-        if isinstance(tree, int):
-            return leaves[tree]
-        function: Any = operations.IN_PLACE.get(tree[0], tree[0]) if is_root else tree[0]
-        operands = [visit(operand) for operand in tree[1:]]
-        if any(operand is None for operand in operands):
-            return None
-        node = operations.record(function, *operands)
-        if node and function is tree[0] and operations.reuse_matters(node):
-            return operations.with_reuse(function, node, [type(x) is tuple for x in tree[1:]])
-        return node
-
-    if not isinstance(root := visit(tree, is_root=True), Node):
+    if not isinstance(root := _node_of(tree, leaves, is_root=True), Node):
         return None
     whole = Expression(root)
     numbers = {id(node): k for k, node in enumerate(leaves)}
     arrays = [numbers[id(node)] for node in whole.arrays]
     return _Bound(whole.plan, arrays, whole.scalars) if len(arrays) <= _MOST_ARRAYS else None
+
+
+def _node_of(
+    tree: Tree, leaves: Sequence[Node | Scalar], is_root: bool = False
+) -> Node | Scalar | None:
+    if isinstance(tree, int):
+        return leaves[tree]
+    function: Any = operations.IN_PLACE.get(tree[0], tree[0]) if is_root else tree[0]
+    operands = [_node_of(operand, leaves) for operand in tree[1:]]
+    if any(operand is None for operand in operands):
+        return None
+    node = operations.record(function, *operands)
+    if node and function is tree[0] and elision.reuse_matters(node):
+        return elision.with_reuse(function, node, [type(x) is tuple for x in tree[1:]])
+    return node

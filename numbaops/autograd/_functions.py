@@ -67,8 +67,9 @@ def _value_and_gradients(
         leaves.append(leaf := _argument(value, name))
         # Records don't copy these leaves, so each is copied here, unless `f` can't change it.
         array = leaf._array
-        is_large = type(array) is np.ndarray and array.nbytes > _SURVEYED_BYTES
-        if not is_large or survey().obstacle or survey().may_reach(array):
+        if type(array) is np.ndarray and array.nbytes <= _SURVEYED_BYTES:
+            leaf._array = array.copy("K")
+        elif type(array) is not np.ndarray or survey().obstacle or survey().may_reach(array):
             leaf._array = snapshot(array)
         return leaf
 

@@ -4,8 +4,10 @@ import collections
 import concurrent.futures
 import copy
 import dataclasses
+import gc
 import pickle
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -235,6 +237,18 @@ def test_a_write_to_the_base_of_another_argument_is_seen():
         return doubled
 
     assert np.array_equal(nbo.fuse(function)(*table()[:2]), table()[1] * 2)
+
+
+def test_no_array_outlives_the_call():
+    function, x = nbo.fuse(run("z = np.sort(x[1:] * 2); x[0] = 1; z = z.sum()")), table().copy()
+    function(table(), table())
+    gc.disable()
+    try:
+        watched = [weakref.ref(array) for array in (x, function(x, x)[0])]
+        del x
+        assert [reference() for reference in watched] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_threads_may_share_a_deferred_array_and_a_fused_function():

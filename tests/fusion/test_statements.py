@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
+from numbaops._fusion import expression
 from numbaops._fusion.statement import Statement
 from tests.fusion.comparison import described
 
@@ -29,7 +30,8 @@ def test_the_exponent_chooses_the_ufunc():
 
 
 @pytest.mark.parametrize("mode", ["warn", "ignore"])
-def test_a_target_may_overlap_the_operands(mode):
+def test_a_target_may_overlap_the_operands(mode, monkeypatch):
+    monkeypatch.setattr(expression, "_PARALLEL_COPY_BYTES", 0)
     x, expected = np.arange(1.0, 300), np.arange(1.0, 300)
     with np.errstate(all=mode, under="ignore"):
         assert Statement(QUOTIENT).assign(x[1:], x[:-1], 2)
