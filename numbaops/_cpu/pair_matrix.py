@@ -24,8 +24,8 @@ from numbaops._cpu.compile.pointer_intrinsics import address_of
 from numbaops._cpu.elementwise.evaluate import evaluate
 from numbaops._cpu.pointers.launch import Kernel, Pointer
 from numbaops._cpu.reductions.reduce import results
-from numbaops._cpu.windows import emitted_loops
-from numbaops._cpu.windows.emitted_loops import LANES, Rows, repeat, words_at
+from numbaops._cpu.simd import emitted_loops
+from numbaops._cpu.simd.emitted_loops import LANES, Rows, repeat, words_at
 
 # With fewer rows, or fewer products in all, the general fold is as quick as preparing these passes.
 _FEWEST_ROWS, _FEWEST_PRODUCTS = 12, 1 << 20

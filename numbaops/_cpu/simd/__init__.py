@@ -1,1 +1,4 @@
-"""The SIMD engine: `drivers` loop over `boxes`, with `steps` that are emitted on `vectors`."""
+"""The SIMD engine: `drivers` loop over `boxes`, with `steps` that are emitted on `vectors`.
+
+Kernels with loops of their own are written with `emitted_loops`.
+"""

@@ -18,10 +18,11 @@ from numbaops._core.trace import Traced
 from numbaops._core.types import Value
 from numbaops._core.window_bounds import Bounds, merge_leaves
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD, WORD_BYTES, emit_prefetch
+from numbaops._cpu.simd import emitted_loops
+from numbaops._cpu.simd.emitted_loops import Rows, only_if, repeat, write
 from numbaops._cpu.simd.steps import state_bytes
 from numbaops._cpu.simd.vectors import Access
-from numbaops._cpu.windows import emitted_loops, runs
-from numbaops._cpu.windows.emitted_loops import Rows, only_if, repeat, write
+from numbaops._cpu.windows import runs
 
 # A leaf has `2 ** _LEAF_BITS` values. Larger ones make the tree smaller, and short windows slower.
 _LEAF_BITS = 5

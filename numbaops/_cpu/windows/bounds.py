@@ -13,9 +13,10 @@ from numbaops._core.trace import Traced
 from numbaops._core.types import Value
 from numbaops._core.window_bounds import Bounds, Interval, bisect, comparable, precedes
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES
+from numbaops._cpu.simd import emitted_loops
+from numbaops._cpu.simd.emitted_loops import LANES, repeat
 from numbaops._cpu.simd.vectors import Access, Vectors
-from numbaops._cpu.windows import emitted_loops, runs
-from numbaops._cpu.windows.emitted_loops import LANES, repeat
+from numbaops._cpu.windows import runs
 
 # How many places are compared with `LANES` bounds before a branch. From one group of results to the
 # next, a bound advances by `LANES` on average, and a second round would be mispredicted.

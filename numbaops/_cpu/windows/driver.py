@@ -11,8 +11,9 @@ from numbaops._core.plans import planner
 from numbaops._core.trace import Traced
 from numbaops._core.types import Value
 from numbaops._core.windows import Tiling
-from numbaops._cpu.windows import emitted_loops, panels
-from numbaops._cpu.windows.emitted_loops import LANES, Rows, repeat, words_at, write
+from numbaops._cpu.simd import emitted_loops
+from numbaops._cpu.simd.emitted_loops import LANES, Rows, repeat, words_at, write
+from numbaops._cpu.windows import panels
 from numbaops._cpu.windows.panels import Buffer
 
 # The most values that are added in sequence. A longer tile is less accurate, and merges less often.

@@ -31,9 +31,9 @@ from numbaops._cpu.pointers.launch import (
     scratch_budget,
     split,
 )
+from numbaops._cpu.simd import emitted_loops
 from numbaops._cpu.simd.vectors import Access
 from numbaops._cpu.sorting import radix
-from numbaops._cpu.windows import emitted_loops
 
 # A segment spans this many windows, and has at least so many results. Longer segments overlap less,
 # but are sorted in a slower cache.

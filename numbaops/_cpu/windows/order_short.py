@@ -15,9 +15,10 @@ from numbaops._core.trace import Traced
 from numbaops._core.types import Value
 from numbaops._core.windows import Extent, OrderStatistic
 from numbaops._cpu.compile.intrinsics import WORD
+from numbaops._cpu.simd import emitted_loops
+from numbaops._cpu.simd.emitted_loops import LANES, Rows, only_if, repeat, words_at
 from numbaops._cpu.simd.vectors import Access
-from numbaops._cpu.windows import emitted_loops, panels
-from numbaops._cpu.windows.emitted_loops import LANES, Rows, only_if, repeat, words_at
+from numbaops._cpu.windows import panels
 from numbaops._cpu.windows.panels import Buffer
 
 # Beyond this many bytes in a window, `order_long` is quicker.

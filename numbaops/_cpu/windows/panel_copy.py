@@ -13,9 +13,9 @@ from numbaops._core.formulas import cast
 from numbaops._core.types import Value
 from numbaops._core.windows import source_place
 from numbaops._cpu.compile.intrinsics import WORD, emit_prefetch
+from numbaops._cpu.simd import emitted_loops
+from numbaops._cpu.simd.emitted_loops import LANES, Rows, only_if, repeat, words_at
 from numbaops._cpu.simd.vectors import Access, Vectors
-from numbaops._cpu.windows import emitted_loops
-from numbaops._cpu.windows.emitted_loops import LANES, Rows, only_if, repeat, words_at
 
 
 class Copy(NamedTuple):

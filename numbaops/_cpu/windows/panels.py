@@ -16,9 +16,9 @@ from numbaops._core.layout import Layout, Loop
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, call_address, data_of
 from numbaops._cpu.compile.pointer_intrinsics import address_of, advance
 from numbaops._cpu.pointers.launch import Kernel, Pointer, split
+from numbaops._cpu.simd.emitted_loops import LANES
 from numbaops._cpu.simd.vectors import Access
 from numbaops._cpu.windows import panel_copy
-from numbaops._cpu.windows.emitted_loops import LANES
 from numbaops._cpu.windows.panel_copy import Copy
 
 # A panel takes this much of each row of adjacent slices. Wider ones stream better, but spill.

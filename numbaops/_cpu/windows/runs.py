@@ -12,8 +12,8 @@ from numbaops._core.types import Value
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES, call_address, data_of
 from numbaops._cpu.compile.pointer_intrinsics import address_of, advance
 from numbaops._cpu.pointers.launch import Kernel, Pointer, split
+from numbaops._cpu.simd.emitted_loops import LANES, words_at
 from numbaops._cpu.simd.vectors import Access, Vectors
-from numbaops._cpu.windows.emitted_loops import LANES, words_at
 
 # The results of one run. Longer runs spread the cost of starting, and shorter ones let the next
 # group of lanes find its values in the cache.
