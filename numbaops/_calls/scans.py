@@ -99,6 +99,11 @@ class Scan(Function):
         task = self.task(a.dtype, dtype)
         return cuda.scan(task.reducer.most_accurate(), a, axis, task.settings, out=out)
 
+    def as_fold(self, source: np.dtype, *, dtype: np.dtype, **params: Argument) -> Fold | None:
+        """The fold whose scan this is, if it takes no settings."""
+        fold, settings, _ = self.task(source, dtype)
+        return None if settings else fold
+
     def task(self, source: np.dtype, dtype: np.dtype) -> Task:
         """The task from `source` to `dtype`."""
         skip_nan = dtypes.kind(source) in self.skips

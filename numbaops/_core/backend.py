@@ -150,6 +150,11 @@ class Backend(Binning, Ordering, Windowing, Protocol):
     def order_of_rows(self, columns: Sequence[BackendArray], /) -> Any | None:
         """The stable order of 1-d columns of one length, of which the first weighs most."""
 
+    def accumulate_by(
+        self, fold: Fold, values: BackendArray, coded: Coded, gap: np.ndarray | None, /
+    ) -> BackendArray | None:
+        """A 1-d array's scan within each group. `gap`, of the result's dtype, is for the rest."""
+
     def distinct_by(self, values: BackendArray, coded: Coded, /) -> Any | None:
         """How many distinct real values each group of one slice has, apart from NaN and NaT."""
 

@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.labels.nunique import distinct_by
     from numbaops._cpu.labels.quantiles import quantiles_by
     from numbaops._cpu.labels.reduce import results_by
+    from numbaops._cpu.labels.scan import accumulate_by
     from numbaops._cpu.order.njit import whole_array as njit_quantile
     from numbaops._cpu.order.quantiles import quantiles
     from numbaops._cpu.order.ranks import ranks

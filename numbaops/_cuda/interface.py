@@ -75,4 +75,5 @@ def _no_shortcut(*arrays: object, **params: object) -> None:
     """The general kernels serve these cases too."""
 
 
-distinct_by = order_of_rows = pair_matrix = quantiles_by = weighted_sums = _no_shortcut
+accumulate_by = distinct_by = order_of_rows = _no_shortcut
+pair_matrix = quantiles_by = weighted_sums = _no_shortcut

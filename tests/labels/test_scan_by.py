@@ -9,7 +9,9 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
+from numbaops._calls.labels import broadcast
 from numbaops.autograd import gradcheck
+from tests.conftest import drafts
 from tests.support.op_table import sample
 from tests.support.strategies import given, st
 
@@ -106,3 +108,35 @@ def test_the_gradient_of_a_second_array_is_summed_over_its_broadcast():
         return nbo.scan_by(np.nan_to_num(X), np.arange(14) % 2, "move_cov", b=b, window=2)[:, 2:]
 
     assert gradcheck(covariance, np.arange(14.0) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("func", "dtype"),
+    [
+        ("nancumsum", ">f8"),
+        ("cumsum", "i1"),
+        ("nancumprod", "c8"),
+        ("cumprod", "f4"),
+        ("nancummin", "M8[s]"),
+        ("shift", "f2"),
+        ("cumcount", "?"),
+    ],
+)
+def test_one_slice_needs_no_batches_and_gets_the_same_results(func, dtype, monkeypatch):
+    x = sample((28,), dtype, gaps=0.2 * ("nan" in func))[::-2]
+    dense = np.arange(14, dtype="u8") % 3 + np.uint64(2**63)
+    cases = [(dense, None), (IDS, np.zeros((), dtype)[()] if "M" in dtype else 7)]
+    wanted = [nbo.scan_by(x[None], labels, func, fill_value=fill)[0] for labels, fill in cases]
+    for (labels, fill), want in zip(cases, wanted, strict=True):
+        if func != "shift" or fill is None:
+            monkeypatch.setattr(broadcast, "mapped", None)
+        assert_array_equal(nbo.scan_by(x, labels, func, fill_value=fill), want, strict=True)
+        monkeypatch.undo()
+
+
+def test_one_slice_overflows_as_the_plain_function_does():
+    x, labels = np.array([1e308, 5, 1e308, -1e308, 1]), [0, 1, 0, 0, 1]
+    with drafts(False):
+        assert_allclose(nbo.scan_by(x / 1e300, labels, "cumsum")[::4], [1e8, 6e-300])
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert_array_equal(nbo.scan_by(x, labels, "cumsum"), [1e308, 5, np.inf, 1e308, 6])

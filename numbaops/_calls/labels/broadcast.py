@@ -11,7 +11,9 @@ from numbaops._calls.common.exact_casts import BY_NO_GROUP, storable
 from numbaops._calls.labels import encoding, gather
 from numbaops._calls.labels.batches import Batch, mapped
 from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
+from numbaops._calls.labels.group_scans import RunningCount, Shift
 from numbaops._calls.labels.reduce import Grouped
+from numbaops._calls.scans import Scan
 from numbaops._core import dtypes, labels
 from numbaops._core.backend import Backend
 from numbaops._core.formulas import Formula
@@ -86,6 +88,13 @@ class GroupedScan(Grouped):
         (*own, codes), dtype = arrays, self.infer(*arrays, **params).dtype
         coded, gap = params.pop("coding").of(backend, codes), params.pop("gap")
         kernel, axes = backend.kernel_of(self.plain), params["axis"]
+        # These ops are a single fold, for which a back end may need no batches.
+        if isinstance(self.plain, Scan | Shift | RunningCount) and len(own[0].shape) == 1:
+            fold = self.plain.as_fold(own[0].dtype, **params)
+            if fold and fold.result_dtypes() == (dtype,):
+                found = backend.accumulate_by(fold, own[0], coded, gap)
+                if found is not None:
+                    return found
 
         def scan(batch: Batch) -> AnyArray:
             found = kernel(*batch.arrays, **params | {"axis": axes[0] + 1})

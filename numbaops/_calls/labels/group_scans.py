@@ -12,8 +12,11 @@ from numbaops._calls.labels.reduce import OnEitherBackend
 from numbaops._calls.windows.arguments import integer
 from numbaops._core import dtypes, formulas
 from numbaops._core.backend import Backend
+from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Spec
+from numbaops._core.reducers.cumulative import Exclusive
+from numbaops._core.reducers.groups import FirstOrLast, Size
 from numbaops._core.types import Argument, BackendArray
 
 _BY_SHIFT = "the NaN that shift brings in", "pass an integer fill_value"
@@ -35,6 +38,12 @@ class Shift(OnEitherBackend):
 
     def run(self, backend: Backend, *arrays: BackendArray, **params: Argument) -> BackendArray:
         return shifted(backend, *arrays, **params)
+
+    def as_fold(self, source: np.dtype, **params: Argument) -> Fold | None:
+        """The usual shift, by one place with a gap in front, is a scan of the last value."""
+        source, vacant = dtypes.native(source), params["vacant"]
+        is_usual = params["periods"] == 1 and vacant.dtype == source and vacant != vacant
+        return Exclusive(FirstOrLast(source, source, last=True)) if is_usual else None
 
 
 def shifted(
@@ -66,3 +75,7 @@ class RunningCount(OnEitherBackend):
         (a,), axis = arrays, params["axis"]
         places = np.arange(a.shape[axis]).reshape(-1, *[1] * (len(a.shape) - axis - 1))
         return filled(backend, a, a.shape, dtypes.INT64, backend.send_indices(places))
+
+    def as_fold(self, source: np.dtype, **params: Argument) -> Fold:
+        """The fold whose scan this is."""
+        return Exclusive(Size(dtypes.native(source), dtypes.INT64))
