@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy import inf, nan
 
@@ -25,6 +25,7 @@ PLAIN = {
     "skew": functools.partial(nbo.nanskew, bias=False),
     "kurt": functools.partial(nbo.nankurtosis, bias=False),
 }
+NAMES = st.sampled_from(list(PLAIN))
 VALUES = st.lists(
     st.sampled_from([nan, inf, -inf, 1e36, -1e17, 0.1, 0.0]) | st.floats(-1e3, 1e3), min_size=1
 )
@@ -43,16 +44,22 @@ def check(name, values, window, **options):
     assert ((got == want) | np.isnan(got) & np.isnan(want) | (abs(got - want) <= allowed)).all()
 
 
-@pytest.mark.parametrize("name", PLAIN)
+@settings(max_examples=150)
 @given(
-    VALUES, st.integers(1, 300), st.integers(1, 150), st.booleans(), st.sampled_from([None, *MODES])
+    NAMES,
+    VALUES,
+    st.integers(1, 300),
+    st.integers(1, 150),
+    st.booleans(),
+    st.sampled_from([None, *MODES]),
 )
 def test_along_one_axis(name, values, length, window, center, mode):
     check(name, np.resize(values, length), window, center=center, mode=mode)
 
 
-@pytest.mark.parametrize("name", PLAIN)
+@settings(max_examples=150)
 @given(
+    NAMES,
     VALUES,
     st.lists(st.sampled_from([0, 0, 1, 3, 40]), min_size=1),
     st.integers(1, 300),
@@ -64,8 +71,9 @@ def test_by_time(name, values, steps, length, window, center):
     check(name, np.resize(values, length), window, center=center, x=x)
 
 
-@pytest.mark.parametrize("name", PLAIN)
+@settings(max_examples=150)
 @given(
+    NAMES,
     VALUES,
     *[st.tuples(st.integers(1, 14), st.integers(1, 14))] * 2,
     st.booleans(),

@@ -17,9 +17,7 @@ class ElementScan(Reducer):
     """A scan that never warns, and whose `step` gives the state of its one value alone."""
 
     block_steps = 1
-
-    def warning_flags(self, state: State, *settings: Value) -> tuple[Value, Value]:
-        return False, False
+    does_arithmetic = False
 
 
 @dataclass(frozen=True)
