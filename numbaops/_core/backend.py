@@ -86,16 +86,6 @@ class Backend(Binning, Ordering, Windowing, Protocol):
         Both are int64, and are kept in `coded.memo`.
         """
 
-    def sort(self, values: BackendArray, /, *payloads: BackendArray) -> tuple[Any, ...]:
-        """A 1-d array in ascending order, followed by the 1-d `payloads` in the same order.
-
-        Equal values keep their order and their own bits. NaN and NaT come last. The inputs stay as
-        they are, and may be returned if they are in order.
-        """
-
-    def argsort(self, values: BackendArray, /) -> BackendArray:
-        """Where each value that `sort` gives came from, as intp."""
-
     def factorize(
         self,
         array: BackendArray,

@@ -11,7 +11,10 @@ from numbaops._cpu.sorting import bucket_scatter, radix, zero_nan_bits
 
 
 def sort(values: np.ndarray, /, *payloads: np.ndarray) -> tuple[np.ndarray, ...]:
-    """`values` in ascending order, followed by `payloads` in the same order. All are new arrays."""
+    """`values` in ascending order, followed by `payloads` in the same order. All are new arrays.
+
+    Equal values keep their order and their own bits. NaN and NaT come last.
+    """
     if values.dtype.kind == "c" or not values.size:
         order = argsort(values)
         return tuple([take(array, order) for array in (values, *payloads)])
