@@ -22,10 +22,13 @@ from numbaops._core.reducers.base import missing
 from numbaops._core.reducers.logic import Exists
 from numbaops._core.types import Value
 from numbaops._cpu.compile import jit
-from numbaops._cpu.compile.pointer_intrinsics import advance
+from numbaops._cpu.compile.pointer_intrinsics import advance, lowest_bit
 from numbaops._cpu.pointers.launch import NO_KEYS, Kernel, Key, Pointer, given, split
 from numbaops._cpu.reductions.reduce import results
 from numbaops._cpu.threads import pool
+
+# A slice this long is tested 64 values at a time, which lets the loads overlap but adds a branch.
+_LONG = 1 << 16
 
 
 def is_irregular(value: Value) -> Value:
@@ -104,11 +107,19 @@ def _refill_run(
     # Most often they all have the same bits, which this loop shows at the speed of SIMD.
     for i in range(length):
         alike += source[i * step] == usual
-    for i in range(length if alike != end - at else 0):
+    searched = length if alike != end - at else 0
+    for i in range(searched if length < _LONG else 0):
         if at == end:
             break
         line[at * step] = bits = source[i * step]
         at += (bits & mask) - low <= span
+    for top in range(0, searched if length >= _LONG else 0, 64):
+        hits = 0
+        for i in range(min(64, length - top)):
+            hits |= int((source[(top + i) * step] & mask) - low <= span) << i
+        while hits and at < end:
+            line[at * step] = source[(top + lowest_bit(hits)) * step]
+            at, hits = at + 1, hits & hits - 1
 
 
 @jit.helper
