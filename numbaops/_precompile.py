@@ -28,6 +28,8 @@ _LENGTHS = 100, 1000, 5000, 40_000, 1 << 20
 _TABLES = (10, 10), (50, 20), (100, 100), (1000, 1200), (4, 300_000), (20_000, 50), (100_000, 10)
 _TRIPLES = (1000, 3), (100_000, 3)
 _STACKS = ((25, 200, 200),)
+# A matrix has a result for each pair of rows, so taller samples would exhaust the memory.
+_MATRIX_ROWS = 1000
 # Too wide a range for a direct table of keys, and still one that `bincount` can allocate.
 _FAR = 1 << 23
 # The methods are those of several threads, whatever the machine that compiles them has.
@@ -129,6 +131,8 @@ def _samples(dtype: np.dtype) -> Iterator[np.ndarray]:
 
 
 def _calls(function: Callable[..., Any], array: np.ndarray) -> Iterator[inspect.BoundArguments]:
+    if function.__name__.endswith("matrix") and len(array) > _MATRIX_ROWS:
+        return
     signature = inspect.signature(function)
     _, *others = (
         name

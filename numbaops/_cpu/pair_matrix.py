@@ -6,6 +6,7 @@ minus its sums at the second's gaps, which cost little where gaps are few. The p
 this cancels too much are computed again by the general fold.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -29,6 +30,8 @@ from numbaops._cpu.simd.emitted_loops import LANES, Rows, repeat, words_at
 
 # With fewer rows, or fewer products in all, the general fold is as quick as preparing these passes.
 _FEWEST_ROWS, _FEWEST_PRODUCTS = 12, 1 << 20
+# More rows than this are taken two bands at a time, which bounds the scratch at twice the work.
+_MOST_ROWS = 4096
 # So many columns are taken at a time, so that a panel of `LANES` rows stays in the cache.
 _SLAB = 4096
 # So many terms are added in sequence. Fewer would be more accurate, and slower.
@@ -51,14 +54,22 @@ def pair_matrix(
         return None
     out = np.empty((*lead, rows, rows), statistic.result)
     for index in np.ndindex(*lead):
-        table = array[index]
-        found = _from_sums(statistic, table, settings)
-        pending = np.triu(found == -np.inf)
-        for row in np.flatnonzero(pending.any(axis=1)):
-            others = np.flatnonzero(pending[row])
-            found[row, others] = results(statistic, [table[others], table[row]], settings, (1,))[0]
-        out[index] = np.where(np.tri(rows, dtype=bool), found.T, found)
+        if rows <= _MOST_ROWS:
+            out[index] = _matrix(statistic, array[index], settings)
+            continue
+        bands = np.array_split(np.arange(rows), -(-2 * rows // _MOST_ROWS))
+        for both in map(np.concatenate, itertools.combinations(bands, 2)):
+            out[index][np.ix_(both, both)] = _matrix(statistic, array[index][both], settings)
     return out
+
+
+def _matrix(statistic: Statistic, table: np.ndarray, settings: Sequence[np.ndarray]) -> np.ndarray:
+    found = _from_sums(statistic, table, settings)
+    pending = np.triu(found == -np.inf)
+    for row in np.flatnonzero(pending.any(axis=1)):
+        others = np.flatnonzero(pending[row])
+        found[row, others] = results(statistic, [table[others], table[row]], settings, (1,))[0]
+    return np.where(np.tri(len(table), dtype=bool), found.T, found)
 
 
 def _from_sums(

@@ -79,6 +79,14 @@ def test_compiled_products_are_pandas_and_have_the_same_bits_on_any_threads(thre
     assert_allclose(results[0], pytest.importorskip("pandas").DataFrame(x.T).corr(), 0, 1e-12)
 
 
+def test_many_rows_are_taken_in_bands(products, monkeypatch):
+    sizes, real = [], pair_matrix._matrix
+    monkeypatch.setattr(pair_matrix, "_MOST_ROWS", 14)
+    monkeypatch.setattr(pair_matrix, "_matrix", lambda *x: sizes.append(len(x[1])) or real(*x))
+    check(sample((19, 333), "f8", gaps=0.2))
+    assert max(sizes) <= 14
+
+
 def test_ordinary_pairs_need_no_second_pass(products, monkeypatch):
     calls, real = [], pair_matrix.results
     monkeypatch.setattr(pair_matrix, "results", lambda *x: calls.append(x) or real(*x))
