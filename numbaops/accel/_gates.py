@@ -43,11 +43,6 @@ class Target(NamedTuple):
     exact_work: Callable[[Mapping[str, Argument]], float | None] = lambda values: None
     # Whether `--no-arithmetic` leaves it alone.
     is_arithmetic: bool = False
-    # The parameters that the answer was written for, with spaces between them. If the function has
-    # others, it is left alone.
-    parameters: str = ""
-    # The global names that the function must use, because the answer replaces them.
-    replaced: tuple[str, ...] = ()
     # Its `_patching.fingerprint`, if the answer relies on what the function's own statements do.
     fingerprint: str = ""
 
@@ -63,10 +58,6 @@ class Gate:
             raise Unexpected(f"it has no parameter {self.subject}")
         if target.fingerprint and target.fingerprint != _patching.fingerprint(function.__code__):
             raise Unexpected("its code isn't that of the version that this release was tested with")
-        if target.parameters and set(target.parameters.split()) != set(self.names):
-            raise Unexpected("its parameters have changed")
-        if missing := set(target.replaced) - set(function.__code__.co_names):
-            raise Unexpected(f"it no longer uses {min(missing)}")
         self.type_of, self.array_type = type, sys.modules["numpy"].ndarray
         self.screen = target.screen
         if _profile.active:

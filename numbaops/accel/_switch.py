@@ -22,6 +22,9 @@ MIN_SIZE = 100_000
 LIBRARIES = {
     "numpy": "_numpy",
     "xarray": "_xarray",
+    "numpy.ma": "_masked",
+    "astropy": "_astropy",
+    "scipy": "_scipy",
 }
 
 _CLOUDPICKLES = ("cloudpickle.cloudpickle", "joblib.externals.cloudpickle.cloudpickle")
