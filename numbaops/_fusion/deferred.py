@@ -14,7 +14,7 @@ from numbaops._calls.entry import interceptors
 from numbaops._core.dispatch import Handler, register
 from numbaops._core.op import Spec
 from numbaops._core.types import Argument
-from numbaops._fusion import calls, handles, operations, reductions
+from numbaops._fusion import calls, handles, operations, reductions, sites
 from numbaops._fusion.handles import Handle, unfused
 from numbaops._fusion.operations import Function
 
@@ -65,7 +65,7 @@ class Deferred(Handle):
 
     @shape.setter
     def shape(self, shape: Argument) -> None:
-        self._exposed("its shape is set").shape = shape
+        sites.call(sys._getframe(1), setattr, (self._exposed("its shape is set"), "shape", shape))
 
     @property
     def dtype(self) -> np.dtype:
@@ -74,7 +74,7 @@ class Deferred(Handle):
 
     @dtype.setter
     def dtype(self, dtype: Argument) -> None:
-        self._exposed("its dtype is set").dtype = dtype  # type: ignore[misc]
+        sites.call(sys._getframe(1), setattr, (self._exposed("its dtype is set"), "dtype", dtype))
 
     @property
     def strides(self) -> tuple[int, ...]:

@@ -148,7 +148,7 @@ def _infer(name: str, detail: Any, *kinds: Layout | type) -> Operation | None:
             return None
         with np.errstate(all="ignore"):
             result = programs.numpy_function(step)(*tiny)
-    except (TypeError, ValueError):
+    except (AttributeError, TypeError, ValueError):
         return None
     result = result[step.output] if isinstance(result, tuple) else result
     # These loops take a shortcut where an operand stands still, which NumPy's buffering decides.
