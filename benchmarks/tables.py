@@ -77,3 +77,23 @@ class Column(_Timed):
         hold = np.asarray if holder == "ndarray" else function_of("pandas", holder)
         unique = function_of("numbaops", "unique")
         self.ready("numbaops", functools.partial(unique, hold(_table()[0])))
+
+
+class TextColumn(_Timed):
+    """Keys in Arrow's buffers or as categories, which should take less time than in pandas."""
+
+    params = (["mean by", "index_in"], ["str", "category"], [3000, 200_000], ["numbaops", "pandas"])
+    param_names = ("case", "dtype", "kinds", "library")
+
+    def setup(self, case: str, dtype: str, kinds: int, library: str) -> None:
+        series = function_of("pandas", "Series")
+        keys = series(_words("U16", kinds), dtype="str").astype(dtype)
+        values, distinct = series(_table()[2][:_STRINGS]), keys.drop_duplicates()
+        ours, index = functools.partial(function_of, "numbaops"), function_of("pandas", "Index")
+        calls = {
+            ("mean by", "numbaops"): lambda: ours("reduce_by")(values, keys, "nanmean"),
+            ("mean by", "pandas"): lambda: values.groupby(keys).mean(),
+            ("index_in", "numbaops"): lambda: ours("index_in")(keys, distinct),
+            ("index_in", "pandas"): lambda: index(distinct).get_indexer(keys),
+        }
+        self.ready(library, calls[case, library])

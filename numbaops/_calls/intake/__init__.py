@@ -1,7 +1,8 @@
 """The one place where an argument becomes an array and its gaps.
 
-`read` takes any object apart into a `Column`, and the other functions here are built on it. No
-library but NumPy is imported: another library's objects can only arrive once it has been loaded.
+`read` takes any object apart into a `Column`, and the other functions here are built on it. Those
+in `keys` read text and categoricals as integers. No library but NumPy is imported: another
+library's objects can only arrive once it has been loaded.
 """
 
 # ruff: noqa: F401

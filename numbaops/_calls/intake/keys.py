@@ -68,7 +68,7 @@ def read_key(name: str, value: Argument, exact: bool = True) -> Column:
     If the result has categories, each of them occurs, and the codes are -1 in the gaps.
     """
     column, kind = None, _type_name(value)
-    if text := text_of(value):
+    if text := kind in _TEXT and text_of(value):
         column = _from_text(text)
     elif kind in _DICTIONARIES and len(value):
         is_shared = kind == "Categorical"

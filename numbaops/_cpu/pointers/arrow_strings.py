@@ -31,6 +31,10 @@ NULL = -1
 _VIEW_BYTES, _INLINE_BYTES = 16, 12
 # A string is taken to cost as much as this many numbers, when work is split between threads.
 _WEIGHT = 4
+# Up to this many strings stay in cache, where prefetching them would only cost time.
+_CACHED_SPANS = 1 << 13
+# Scattered strings are prefetched this many places ahead, which hides the latency of memory.
+_AHEAD = 16
 
 _byte_swapped = intrinsics.operation(UINT64, lambda builder, word: builder.bswap(word))
 
@@ -69,8 +73,8 @@ def confirm(strings: ArrowStrings, spans: np.ndarray, places: np.ndarray) -> boo
 
     A place that is -1 already is skipped. There must be at least one span.
     """
-    bounds = split(strings.size, weight=_WEIGHT)
-    return not _confirm(bounds, strings.chunks, spans, places, len(strings.chunks))
+    bounds, is_far = split(strings.size, weight=_WEIGHT), len(spans) > _CACHED_SPANS
+    return not _confirm(bounds, strings.chunks, spans, places, len(strings.chunks), is_far)
 
 
 def sort_keys(spans: np.ndarray, offset: int, words: int) -> np.ndarray:
@@ -144,7 +148,9 @@ def _read(chunk: Pointer, row: int, most: int, addresses: Pointer, lengths: Poin
 @jit.helper
 def _last_word(address: int, length: int) -> Key:
     """The last eight bytes, or all of a shorter string. They may overlap the word before them."""
-    return word_at(address, max(length - WORD_BYTES, 0), length)
+    if length >= WORD_BYTES:
+        return load_word(address + length - WORD_BYTES)
+    return word_at(address, 0, length)
 
 
 @Kernel
@@ -186,7 +192,7 @@ def _find_spans(
 @Kernel
 def _copy(task: int, start: int, stop: int, spans: Pointer, starts: Pointer, data: Pointer) -> int:
     for i in range(start, stop):
-        prefetch(spans[2 * min(i + 16, stop - 1)])
+        prefetch(spans[2 * min(i + _AHEAD, stop - 1)])
         address, length, copy = spans[2 * i], max(spans[2 * i + 1], 0), advance(data, starts[i])
         for k in range(length):
             copy[k] = load_byte(address + k)
@@ -194,31 +200,41 @@ def _copy(task: int, start: int, stop: int, spans: Pointer, starts: Pointer, dat
     return 0
 
 
+@jit.helper
+def _differ(one: int, other: int, length: int) -> bool:
+    difference = _last_word(one, length) ^ _last_word(other, length)
+    offset = 0
+    while offset + WORD_BYTES < length and difference == np.uint64(0):
+        difference = load_word(one + offset) ^ load_word(other + offset)
+        offset += WORD_BYTES
+    return difference != np.uint64(0)
+
+
 @Kernel
 def _confirm(
-    task: int, start: int, stop: int, chunks: Pointer, spans: Pointer, places: Pointer, total: int
+    task: int,
+    start: int,
+    stop: int,
+    chunks: Pointer,
+    spans: Pointer,
+    all_places: Pointer,
+    total: int,
+    is_far: int,
 ) -> int:
-    addresses, lengths, placed, failures = index_block(), index_block(), index_block(), 0
+    addresses, lengths, failures = index_block(), index_block(), 0
     while start < stop:
-        chunk, found = _chunk_of(chunks, total, start), 0
+        chunk, places = _chunk_of(chunks, total, start), advance(all_places, start)
         count = _read(chunk, start, min(BLOCK, stop - start), addresses, lengths)
+        if is_far:
+            for i in range(count):
+                prefetch(address_of(advance(spans, 2 * max(signed(places[i]), 0))))
+            for i in range(count):
+                prefetch(spans[2 * max(signed(places[i]), 0)])
         for i in range(count):
-            prefetch(address_of(advance(spans, 2 * max(signed(places[start + i]), 0))))
-            placed[found] = i
-            found += places[start + i] >= 0
-        for n in range(found):
-            prefetch(spans[2 * signed(places[start + placed[n]])])
-        for n in range(found):
-            i = placed[n]
-            span = advance(spans, 2 * signed(places[start + i]))
-            one, other, length, difference = addresses[i], span[0], lengths[i], np.uint64(1)
-            if length == span[1]:
-                difference = _last_word(one, length) ^ _last_word(other, length)
-                for k in range((length - 1) >> 3):
-                    offset = k * WORD_BYTES
-                    difference |= load_word(one + offset) ^ load_word(other + offset)
-            if difference != np.uint64(0):
-                places[start + i], failures = -1, 1
+            if places[i] >= 0:
+                span = advance(spans, 2 * signed(places[i]))
+                if lengths[i] != span[1] or _differ(addresses[i], span[0], lengths[i]):
+                    places[i], failures = -1, 1
         start += count
     return failures
 
