@@ -54,7 +54,8 @@ def text_of(value: Argument) -> Text | None:
     if (kind := _type_name(value)) not in _TEXT or not len(value):
         return None
     if (library := library_of(value)) == "pandas":
-        return text_of(getattr(value, "array", value).__arrow_array__())
+        array: Argument = getattr(value, "array", value)
+        return text_of(array.__arrow_array__())
     if library == "pyarrow" and not hasattr(value, "chunks"):
         value = sys.modules["pyarrow"].chunked_array([value])
     if not hasattr(value, "__arrow_c_stream__"):
@@ -173,15 +174,15 @@ def _expanded(entries: Column, codes: np.ndarray, gaps: np.ndarray | None) -> Co
     if codes.dtype.kind == "u":
         codes = codes.astype(labels.code_dtype(len(entries.values)))
     codes, ranks = Column(codes, gaps).filled(-1), entries.filled(-1)
-    used = cpu.factorize(codes, Wanted()).values
-    is_kept = np.zeros(np.size(entries.categories) + 1, bool)  # type: ignore[arg-type]
+    used, categories = cpu.factorize(codes, Wanted()).values, np.asarray(entries.categories)
+    # The last place is that of the rank -1, which null entries have.
+    is_kept = np.zeros(len(categories) + 1, bool)
     is_kept[ranks[used[used >= 0]]] = True
     numbers = np.append(np.cumsum(is_kept[:-1]) - 1, -1)[ranks]
     if not np.array_equal(numbers, np.arange(numbers.size)):
         codes = _looked_up(numbers.astype(labels.code_dtype(numbers.size)), codes, gaps, -1)
         gaps = gaps if entries.gaps is None else any_or_none(codes < 0)
-    categories = entries.categories[is_kept[:-1]]  # type: ignore[index]
-    return entries._replace(values=codes, gaps=gaps, categories=categories)
+    return entries._replace(values=codes, gaps=gaps, categories=categories[is_kept[:-1]])
 
 
 def _looked_up(

@@ -35,7 +35,7 @@ def dictionary_of(value: Argument) -> Dictionary:
         whole = value.combine_chunks() if hasattr(value, "chunks") else value
         codes = from_arrow(whole.indices)
         return Dictionary(codes.values, codes.gaps, whole.dictionary, value.type.ordered)
-    array = getattr(value, "array", value)
+    array: Any = getattr(value, "array", value)
     if hasattr(array.dtype, "pyarrow_dtype"):
         return dictionary_of(array.__arrow_array__())
     return Dictionary(array.codes, any_or_none(array.codes < 0), array.categories, array.ordered)
