@@ -16,6 +16,7 @@ from numbaops import accel
 from numbaops.accel import _profile, _switch
 from numbaops.accel._xarray.inputs import uses
 from numbaops.accel._xarray.memory_order import axes_of
+from tests.accel.differential import counted
 
 pytestmark = pytest.mark.draft_kernels
 
@@ -75,16 +76,6 @@ def outcome(call, context):
 
 def variables(result):
     return result.variables if isinstance(result, xr.Dataset) else {0: result, **result.coords}
-
-
-@contextlib.contextmanager
-def counted(profile, min_size=0):
-    _profile.active = profile
-    try:
-        with accel.enabled(min_size):
-            yield
-    finally:
-        _profile.active = None
 
 
 def check(call, entry, reason=None):

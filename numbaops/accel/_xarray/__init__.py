@@ -4,10 +4,12 @@ Where it can be, a target is a function of plain arrays, so that labels stay xar
 
 - `inputs` says which arrays we take, and `memory_order` lays results out as xarray would.
 - `reductions`, `windows` and `fits` answer those calls. `linear_fit` is a task of `polyfit`.
+- `arithmetic` answers the operators and `where`, and `interpolation` answers `interpolate_na`.
 - `groups` and `flox` answer a group-by without and with flox, both through `by_codes`.
 """
 
 import sys
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -34,10 +36,15 @@ def _screen_wrapped(wrapper: object, min_size: int) -> str | None:
     return screen(getattr(wrapper, "_obj" if hasattr(wrapper, "_obj") else "obj", None), min_size)
 
 
-def _target(label: str, place: str, answer: str, subject: str = "") -> Target:
+def _target(label: str, place: str, answer: str, subject: str = "", **fields: Argument) -> Target:
     module, path = place.split(":")
     own_screen = _screen_wrapped if subject == "self" else screen
-    return Target(label, module, path, f"_xarray.{answer}", subject, own_screen)
+    return Target(label, module, path, f"_xarray.{answer}", subject, own_screen, **fields)
+
+
+def _elementwise_work(values: Mapping[str, Argument]) -> float:
+    sizes = [getattr(value, "size", 0) for value in values.values()]
+    return max(size for size in sizes if type(size) is int)
 
 
 _OPS, _COMPUTATION = "xarray.core.duck_array_ops", "xarray.computation"
@@ -75,4 +82,21 @@ TARGETS = [
         for x in ("sum", "mean", "var")
     ],
     _target("xarray.polyfit", f"{_COMPUTATION}.fit:polyfit", "fits:polyfit"),
+    _target(
+        *("xarray.interpolate_na", "xarray.core.missing:interp_na", "interpolation:interpolate_na"),
+        fingerprint="ca6d68eb",
+    ),
+    _target(
+        *("xarray.where", f"{_OPS}:where", "arithmetic:where", "(condition, x)"),
+        fingerprint="3a73963e",
+        exact_work=_elementwise_work,
+    ),
+    _target(
+        "xarray.arithmetic",
+        "xarray.core.variable:Variable._binary_op",
+        "arithmetic:binary",
+        "(self, other)",
+        fingerprint="007b0336",
+        exact_work=_elementwise_work,
+    ),
 ]

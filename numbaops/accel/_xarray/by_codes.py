@@ -13,11 +13,22 @@ from numbaops.accel._xarray.reductions import without_nan_warning
 
 # Each piece of a lazy result takes some milliseconds to describe.
 _PIECES = 64
+# Grouping many repeated codes takes longer than the library does, unless each serves many values.
+_FEW_CODES, _VALUES_PER_CODE = 1 << 14, 16
 
 
 def is_sorted(codes: np.ndarray) -> bool:
     """Whether the groups follow each other along one axis, as those of `resample` do."""
     return codes.ndim == 1 and not (np.diff(codes[codes >= 0]) < 0).any()
+
+
+def broadcast(codes: np.ndarray, array: AnyArray, shape: tuple[int, ...]) -> np.ndarray:
+    """The codes, repeated along further axes that are reduced too. Raises `Declined`."""
+    if is_lazy(array):
+        raise Declined("further dimensions of lazy values")
+    if math.prod(shape) > max(_FEW_CODES, array.size // _VALUES_PER_CODE):
+        raise Declined("further dimensions that hold most of the values")
+    return np.broadcast_to(codes, shape)
 
 
 def reduce_groups(

@@ -12,14 +12,15 @@ from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import by_codes, memory_order
 from numbaops.accel._xarray.inputs import (
     FLOATS,
-    FLOATS_AND_WIDE_INTEGERS,
+    WIDE_NUMBERS_AND_BOOL,
     checked_array,
     is_lazy,
 )
 from numbaops.accel._xarray.reductions import translate
 
 _ORDERED = ("median", "quantile")
-_NAMES = ("sum", "prod", "mean", "var", "std", "min", "max", "first", "last", "count", *_ORDERED)
+_NAMES = ["sum", "prod", "mean", "var", "std", "min", "max", "first", "last", "count", *_ORDERED]
+_NAMES += ["any", "all"]
 
 
 def groupby_reduce(
@@ -42,11 +43,15 @@ def groupby_reduce(
         raise Declined(str(getattr(func, "name", func)))
     decline_options(dtype=dtype, engine=engine, reindex=reindex, isbin=np.any(isbin) or None)
     decline_options(method=None if name == "median" and method == "blockwise" else method)
-    array, codes = checked_array(array, FLOATS_AND_WIDE_INTEGERS), _group_codes(by, expected_groups)
+    array, codes = checked_array(array, WIDE_NUMBERS_AND_BOOL), _group_codes(by, expected_groups)
     first, shape = array.ndim - codes.ndim, tuple(map(len, expected_groups))
     axes = range(first, array.ndim) if axis is None else np.atleast_1d(axis) % array.ndim
-    if array.shape[first:] != codes.shape or sorted(axes) != list(range(first, array.ndim)):
-        raise Declined("dim= isn't the grouped dimension")
+    if sorted(axes) != list(range(first, array.ndim)):
+        raise Declined("dim= lacks a grouped dimension")
+    if name in ("any", "all") and array.dtype != np.bool_:
+        raise Declined(f"{name} of dtype {array.dtype}")
+    if array.shape[first:] != codes.shape:
+        codes = by_codes.broadcast(codes, array, array.shape[first:])
     if name in _ORDERED and is_lazy(array) and not _is_blockwise(array, codes, method):
         raise Declined("flox refuses groups across chunks")
 

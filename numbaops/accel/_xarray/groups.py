@@ -35,8 +35,14 @@ class _Reduction:
         if groupby._by_chunked:
             raise Declined("lazy labels")
         self.along, self.name, self.options = groupby._group_dim, names[0], options
-        if dim not in (None, self.along, [self.along], (self.along,)):
-            raise Declined("dim= isn't the grouped dimension")
+        dims = dim if type(dim) in (list, tuple) else [self.along if dim is None else dim]
+        if self.along not in dims:
+            raise Declined("dim= lacks a grouped dimension")
+        # The other dimensions that are reduced with each group.
+        self.further = list(dims)
+        self.further.remove(self.along)
+        if self.further and (groupby._stacked_dim or isinstance(groupby._obj, xr.Dataset)):
+            raise Declined("further dimensions of a Dataset, or of stacked groups")
         (self.dim,) = groupby.encoded.unique_coord.dims
         if self.dim != self.along and self.dim in groupby._obj.dims:
             raise Declined("the groups have a dimension's name")
@@ -53,12 +59,19 @@ class _Reduction:
             func = self.name.replace("count", "nancount")
         else:
             func, options = translate_without_flox(self.name, array, **self.options)
-        values = by_codes.reduce_groups(array, self.codes, self.count, axis, func, **options)
-        if is_widened_by_bottleneck(func, array, axis):
+        codes, moved, axes = self.codes, variable, axis
+        if self.further:
+            moved = variable.transpose(self.along, *self.further, ...)
+            axis, axes = 0, variable.get_axis_num([self.along, *self.further])
+            codes = codes.reshape(-1, *[1] * len(self.further))
+            codes = by_codes.broadcast(codes, array, moved.shape[: codes.ndim])
+        data = moved.data if self.further else array
+        values = by_codes.reduce_groups(data, codes, self.count, axis, func, **options)
+        if is_widened_by_bottleneck(func, array, axes):
             values = values.astype(np.float64)
-        dims = [self.dim if dim == self.along else dim for dim in variable.dims]
+        dims = [self.dim if x == self.along else x for x in moved.dims if x not in self.further]
         # xarray stacks the results of the groups.
-        others = [k + (k >= axis) for k in result_axes(func, array, axis)]
+        others = [k + (k >= axis) for k in result_axes(func, array, axes)]
         values = memory_order.arranged(values, [axis, *others])
         return xr.Variable(dims, values, attrs).transpose(self.dim, ...)
 

@@ -17,7 +17,7 @@ from numbaops.accel._declining import Declined
 # For other floats, the type of xarray's result depends on which of its helpers are installed.
 FLOATS: frozenset[np.dtype] = frozenset(map(np.dtype, "fd"))
 # For other integers, the same goes for windows and for flox's groups.
-FLOATS_AND_WIDE_INTEGERS = FLOATS | frozenset(map(np.dtype, ("i4", "i8")))
+WIDE_NUMBERS_AND_BOOL = FLOATS | frozenset(map(np.dtype, ("i4", "i8", "?")))
 REALS = FLOATS | frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"]))
 
 

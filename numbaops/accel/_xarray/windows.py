@@ -34,8 +34,11 @@ def rolling(
         raise Declined(name)
     if others := options.keys() - ({"ddof"} if name in ("var", "std") else set()):
         raise Declined(f"{min(others)}=")
-    array, ddof = checked_array(self.obj, inputs.FLOATS_AND_WIDE_INTEGERS), options.get("ddof", 0)
-    by_numbagg = bool(numbagg_move_func) and uses("numbagg") and not is_lazy(array)
+    array, ddof = checked_array(self.obj, inputs.WIDE_NUMBERS_AND_BOOL), options.get("ddof", 0)
+    is_bool = array.dtype == np.bool_
+    if is_bool and (name not in ("sum", "mean") or self.center[0] or not uses("bottleneck")):
+        raise Declined("booleans that xarray turns into objects")
+    by_numbagg = bool(numbagg_move_func) and uses("numbagg") and not (is_lazy(array) or is_bool)
     by_numbagg &= name not in ("var", "std") or ddof == 1
     if ddof and uses("bottleneck") and not by_numbagg:
         raise Declined("xarray gives bottleneck no ddof")
