@@ -29,6 +29,8 @@ def describe(value):
         return [describe(x) for x in value]
     if not isinstance(value, np.ndarray | np.generic):
         return value if isinstance(value, int | float | str) else type(value).__name__
+    if value.dtype == object:
+        return describe(value.tolist())
     strides = [gap for gap, n in zip(value.strides, value.shape, strict=True) if n > 1]
     # The sign of a NaN depends on which operand the processor takes it from.
     bits = np.where(value != value, np.nan, value) if value.dtype.kind == "f" else value
