@@ -1,6 +1,7 @@
 """Leaving a call or a statement to its library, and the reasons that gates and sites share."""
 
 import sys
+import time
 from types import FrameType
 
 SMALL = "under min_size"
@@ -16,12 +17,32 @@ _PASSES_TO_LOAD = 1000
 # The packages whose code an attempt runs.
 _LIBRARIES = {"numbaops", "numpy", "xarray", "pandas", "dask", "flox", "astropy", "scipy"}
 _LIBRARIES |= sys.stdlib_module_names
+_PAUSE_SHARE, _PAUSE_FACTOR = 0.25, 20
 
 _work_seen = 0.0
 
 
 class Declined(Exception):
     """Says why a call stays with its own library."""
+
+
+class Pause:
+    """Spaces out attempts that keep being declined, so that they cost a small share of the time."""
+
+    def __init__(self) -> None:
+        self.until = 0.0
+        # When the present series of declined attempts began, or 0 after a success.
+        self.since = 0.0
+
+    def is_on(self) -> bool:
+        """Whether it is too early for another attempt."""
+        return bool(self.since) and time.perf_counter() < self.until
+
+    def extend(self, wasted_seconds: float = 0.0) -> None:
+        """Wait for a share of the series so far, and for a multiple of any time that was wasted."""
+        now = time.perf_counter()
+        self.since = self.since or now
+        self.until = now + max(_PAUSE_SHARE * (now - self.since), _PAUSE_FACTOR * wasted_seconds)
 
 
 def is_worth_loading(work: float, min_size: int) -> bool:

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from numbaops._core.types import Argument
 from numbaops.accel import _patching, _profile
 from numbaops.accel._declining import (
+    COMPILING,
     LEAST_PASSES,
     SMALL,
     TOO_LITTLE_WORK,
     Declined,
+    Pause,
     is_called_by_us,
     is_worth_loading,
 )
@@ -59,7 +61,7 @@ class Gate:
         if target.fingerprint and target.fingerprint != _patching.fingerprint(function.__code__):
             raise Unexpected("its code isn't that of the version that this release was tested with")
         self.type_of, self.array_type = type, sys.modules["numpy"].ndarray
-        self.screen = target.screen
+        self.screen, self.pause = target.screen, Pause()
         if _profile.active:
             self.array_type, self.screen = None, self._screen_and_count
 
@@ -76,13 +78,19 @@ class Gate:
                 raise Declined(SMALL)
             if work is not None and not is_worth_loading(work, self.min_size):
                 raise Declined(TOO_LITTLE_WORK)
+            if work is not None and self.pause.is_on():
+                raise Declined(COMPILING)
             from numbaops.accel import _attempts
 
             with _attempts.attempt(self.target.label, is_exact=work is not None):
-                return _attempts.load(self.target.answer, self.function)(**named)
+                result = _attempts.load(self.target.answer, self.function)(**named)
         except Declined as reason:
+            if str(reason) == COMPILING and not self.pause.is_on():
+                self.pause.extend()
             _profile.declined(self.target.label, str(reason), caller)
             return self
+        self.pause.since = 0.0
+        return result
 
     def _screen_and_count(self, subject: Argument, min_size: int) -> str | None:
         reason, caller = self.target.screen(subject, min_size), sys._getframe(1).f_back

@@ -7,8 +7,10 @@ its identity, signature, line numbers and place on the stack, which its warnings
 import __future__
 
 import ast
+import contextlib
 import functools
 import linecache
+import re
 import zlib
 from collections.abc import Callable
 from inspect import CO_NESTED, CO_VARARGS, CO_VARKEYWORDS
@@ -16,13 +18,13 @@ from types import CodeType, FunctionType
 
 _PLACEHOLDER = "the gate of numbaops.accel"
 # The first test lets a small plain array pass without a call of any Python function.
-_PROLOGUE = f"""
-_accel_gate = {_PLACEHOLDER!r}
-if _accel_gate.type_of({{0}}) is not _accel_gate.array_type or {{0}}.size >= _accel_gate.min_size:
-    if not _accel_gate.screen({{0}}, _accel_gate.min_size):
-        if (_accel_result := _accel_gate({{1}})) is not _accel_gate:
-            return _accel_result
-"""
+_PROLOGUE = (
+    f"if ((_accel_gate := {_PLACEHOLDER!r}).type_of({{0}}) is not _accel_gate.array_type"
+    " or {0}.size >= _accel_gate.min_size) and not _accel_gate.screen({0}, _accel_gate.min_size)"
+    " and (_accel_result := _accel_gate({1})) is not _accel_gate: return _accel_result"
+)
+# A function of a module: what comes before its docstring, the docstring, and the rest.
+_DOCUMENTED = re.compile(r'''(\n*+(?:@|def )(?>.*?:\n) +)(r?""".*?""")(\n.*)''', re.DOTALL)
 
 # The own code of each function that is diverted.
 originals: dict[FunctionType, CodeType] = {}
@@ -61,11 +63,17 @@ def with_gate(code: CodeType, subject: str, gate: object) -> CodeType:
 
 @functools.cache
 def _with_prologue(code: CodeType, subject: str) -> CodeType:
+    line = _PROLOGUE.format(subject, ", ".join(parameters(code)))
+    # The prologue can take the place of a docstring in the text. That needs no syntax tree, and so
+    # takes a third of the time, which every program would pay for NumPy's functions.
+    if match := _DOCUMENTED.match(_source(code)):
+        text = match[1] + line + "\n" * match[2].count("\n") + match[3]
+        with contextlib.suppress(SyntaxError):
+            module = compile(text, code.co_filename, "exec", _future_flags(code), dont_inherit=True)
+            return _checked(_nested(module)[-1], code)
+
     def insert(definition: ast.FunctionDef) -> ast.FunctionDef:
-        prologue = ast.parse(_PROLOGUE.format(subject, ", ".join(parameters(code))))
-        place = {"lineno": definition.lineno, "end_lineno": definition.lineno}
-        for node in ast.walk(prologue):
-            vars(node).update(place, col_offset=0, end_col_offset=0)
+        prologue = ast.parse("\n" * (definition.lineno - 1) + line)
         start = ast.get_docstring(definition, clean=False) is not None
         definition.body[start:start] = prologue.body
         return definition
@@ -78,9 +86,16 @@ def recompile(code: CodeType, change: Callable[[ast.FunctionDef], ast.FunctionDe
     # An enclosing function supplies the variables that it closes over.
     module = ast.parse(f"def enclosing({', '.join(code.co_freevars)}): pass")
     vars(module.body[0])["body"] = [change(_parse(code))]
-    flags = code.co_flags & __future__.annotations.compiler_flag
+    flags = _future_flags(code)
     (enclosing,) = _nested(compile(module, code.co_filename, "exec", flags, dont_inherit=True))
-    patched = _nested(enclosing)[-1]
+    return _checked(_nested(enclosing)[-1], code)
+
+
+def _future_flags(code: CodeType) -> int:
+    return code.co_flags & __future__.annotations.compiler_flag
+
+
+def _checked(patched: CodeType, code: CodeType) -> CodeType:
     if not _covers(patched, code):
         raise Unexpected("its code isn't that of its source file")
     return _named_as(patched, code)
@@ -99,10 +114,10 @@ def _named_as(patched: CodeType, code: CodeType) -> CodeType:
     )
 
 
-def _parse(code: CodeType) -> ast.FunctionDef:
-    """Parse only the function's own lines, since whole modules would double NumPy's import time."""
+def _source(code: CodeType) -> str:
+    """Only the function's own lines, since whole modules would double NumPy's import time."""
     lines, first = linecache.getlines(code.co_filename), code.co_firstlineno - 1
-    last = max(end or 0 for _, end, _, _ in code.co_positions())
+    last = max(line or 0 for _, _, line in code.co_lines())
     if len(lines) < last:
         raise Unexpected("its source isn't installed")
     # Closing brackets and comments may follow the last instruction's line.
@@ -111,8 +126,12 @@ def _parse(code: CodeType) -> ast.FunctionDef:
         last += 1
     # Blank lines put it at its own line number.
     before = "\n" * (first - 1) + "if True:\n" if indent else "\n" * first
+    return before + "".join(lines[first:last])
+
+
+def _parse(code: CodeType) -> ast.FunctionDef:
     try:
-        (node,) = ast.parse(before + "".join(lines[first:last])).body
+        (node,) = ast.parse(_source(code)).body
     except (SyntaxError, ValueError):
         raise Unexpected("its code isn't that of its source file") from None
     definition = node.body[0] if isinstance(node, ast.If) else node

@@ -1,5 +1,9 @@
 """A program's own statements: which come to us, and that nothing but the time changes."""
 
+import gc
+import textwrap
+import weakref
+
 import numpy as np
 import pytest
 
@@ -157,3 +161,18 @@ def test_scalar_code_stops_asking_until_a_large_array_is_about(monkeypatch):
     monkeypatch.setattr(sites, "_next_retry", 0)
     assert int(run(source, rewritten=True)["output"]) < 50
     assert type(asked[-1][0]) is np.ndarray
+
+
+def test_no_array_is_kept_alive(monkeypatch):
+    monkeypatch.setattr("builtins.ref", weakref.ref, raising=False)
+    source = """
+        x = a + 0; kept = ref(x)
+        y = (x * 2 + 1).sum(0), x / (x - x) + 1, x[x > 1], x.argmax()
+        del x
+        print(kept() is None)
+    """
+    gc.disable()
+    try:
+        assert run(textwrap.dedent(source), rewritten=True)["output"] == "True\n"
+    finally:
+        gc.enable()

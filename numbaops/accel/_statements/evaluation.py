@@ -161,8 +161,12 @@ def _by_numpy(tree: Tree, leaves: list[Argument]) -> Argument:
     if isinstance(tree, int):
         return leaves[tree]
     function, *operands = tree
-    values = [_by_numpy(operand, leaves) for operand in operands]
-    return values[0].astype(values[1]) if function is np.astype else function(*values)
+    if function is np.astype:
+        return _by_numpy(operands[0], leaves).astype(_by_numpy(operands[1], leaves))
+    if len(operands) == 2:
+        # With no other reference to a temporary, NumPy writes the result into it.
+        return function(_by_numpy(operands[0], leaves), _by_numpy(operands[1], leaves))
+    return function(*[_by_numpy(operand, leaves) for operand in operands])
 
 
 def _check_order_is_settled(leaves: list[Argument]) -> None:

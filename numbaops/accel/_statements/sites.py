@@ -24,8 +24,6 @@ _TRIES, _RETRIES, _SECONDS_BETWEEN_RETRIES = 32, 4, 0.1
 _WORK_PER_TRY, _MOST_TRIES = 50_000, 10_000
 # Loading a statement's kernel takes about as long as so many passes over `min_size` elements.
 _PASSES_TO_COMPILE = 100
-# After an attempt that was given up, a site rests so many times as long as that took.
-_REST = 20
 
 # None while the accelerator is off, or NumPy isn't imported yet.
 min_size: int | None = None
@@ -47,12 +45,12 @@ class Countdown:
 class Site(Countdown):
     """One expression or assignment of the program."""
 
-    __slots__ = ("description", "is_folded", "rests_until", "statements", "work")
+    __slots__ = ("description", "is_folded", "pause", "statements", "work")
     unbound = NameError
 
     def __init__(self, parent: Countdown | None, description: Description) -> None:
         super().__init__(parent)
-        self.description, self.work, self.rests_until = description, 0.0, 0.0
+        self.description, self.work, self.pause = description, 0.0, _declining.Pause()
         self.is_folded = False
         # The kernels' plans, which `evaluation` keeps here.
         self.statements: dict[object, Argument] = {}
@@ -96,17 +94,17 @@ class Site(Countdown):
             raise Declined(_declining.TOO_LITTLE_WORK)
         from numbaops.accel._statements import evaluation
 
-        if (start := time.perf_counter()) < self.rests_until:
+        if self.pause.is_on():
             return None
+        start = time.perf_counter()
         try:
-            return (evaluation.evaluate(root, self.statements, min_size),)
+            result = evaluation.evaluate(root, self.statements, min_size)
         except Declined as reason:
-            rest = _REST * (time.perf_counter() - start)
             is_compiling = str(reason) == _declining.COMPILING
-            self.rests_until = start + (
-                min(rest, _SECONDS_BETWEEN_RETRIES) if is_compiling else rest
-            )
+            self.pause.extend(0.0 if is_compiling else time.perf_counter() - start)
             raise
+        self.pause.since = 0.0
+        return (result,)
 
 
 def _may_be_large(values: Sequence[object], min_size: int) -> bool:
