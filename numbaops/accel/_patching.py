@@ -147,13 +147,14 @@ def _nested(code: CodeType) -> list[CodeType]:
 def _covers(patched: CodeType, code: CodeType) -> bool:
     """Whether it has all the names, constants and lines of the original code."""
 
-    def facts(code: CodeType) -> set[object]:
-        constants = [x for x in code.co_consts if type(x) not in (CodeType, str)]
+    def facts(code: CodeType, first: int) -> set[object]:
+        # Python 3.14 keeps the first constant even where no instruction loads it.
+        constants = [x for x in code.co_consts[first:] if type(x) not in (CodeType, str)]
         lines = [("line", line) for _, _, line in code.co_lines() if line]
         return {*code.co_names, *code.co_varnames, *constants, *lines}
 
     def places(code: CodeType) -> set[object]:
         return {(x.co_name, x.co_firstlineno) for x in _nested(code)}
 
-    is_alike = parameters(patched) == parameters(code) and facts(code) <= facts(patched)
+    is_alike = parameters(patched) == parameters(code) and facts(code, 1) <= facts(patched, 0)
     return is_alike and places(patched) == places(code)
