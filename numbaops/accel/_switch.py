@@ -25,6 +25,7 @@ LIBRARIES = {
     "numpy.ma": "_masked",
     "astropy": "_astropy",
     "scipy": "_scipy",
+    "pandas": "_pandas",
 }
 
 _CLOUDPICKLES = ("cloudpickle.cloudpickle", "joblib.externals.cloudpickle.cloudpickle")

@@ -1,0 +1,82 @@
+"""What all the answers to pandas' calls share."""
+
+from collections.abc import Callable
+from types import FunctionType, SimpleNamespace
+from typing import TypeVar
+
+import numpy as np
+
+from numbaops._calls import rehearsal
+from numbaops._calls.common import warning
+from numbaops._core.types import Argument
+from numbaops._cpu.compile import jit
+from numbaops.accel import _value_checks
+from numbaops.accel._answering import with_globals
+from numbaops.accel._attempts import raising_float_errors
+from numbaops.accel._declining import Declined
+
+_Result = TypeVar("_Result")
+
+# Sums of the fourth powers of smaller values can't overflow in pandas' own loops.
+SAFE_MAGNITUDE = 1e70
+INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
+
+
+def rehearsed(function: Callable[..., _Result], *arguments: Argument) -> _Result:
+    """Call a function of plain arrays. If a kernel is missing, have all that it needs compiled.
+
+    Our warnings of slices without values are dropped, since pandas has none.
+    """
+    try:
+        with raising_float_errors(), warning.withheld():
+            return function(*arguments)
+    except jit.NotCompiled:
+        rehearsal.post(function, arguments, {})
+        raise
+
+
+def require(condition: object, reason: str) -> None:
+    """Decline the call unless the condition holds."""
+    if not condition:
+        raise Declined(reason)
+
+
+def plain(values: object, kinds: str, mask: object = None) -> np.ndarray:
+    """`values`, if it is an unmasked NumPy array that isn't empty, with a dtype of these kinds."""
+    if type(values) is not np.ndarray:
+        raise Declined(f"a {type(values).__name__}")
+    dtype = values.dtype
+    is_usual = dtype.isnative and (dtype.kind != "f" or dtype.char in "fd")
+    require(dtype.kind in kinds and is_usual, f"dtype {dtype}")
+    require(mask is None, "a masked dtype")
+    require(values.size and values.ndim, "no values")
+    return values
+
+
+def require_one_zero(values: np.ndarray) -> None:
+    """Decline -0.0, since pandas may pick the other of two equal zeros."""
+    require(values.dtype.kind != "f" or not _value_checks.has_negative_zero(values), "a -0.0")
+
+
+def require_moderate(values: np.ndarray) -> None:
+    """Decline infinities, and values whose powers may overflow."""
+    limit = SAFE_MAGNITUDE if values.itemsize == 8 else SAFE_MAGNITUDE ** (1 / 5)
+    require(not _value_checks.largest_magnitude(values) > limit, "huge or infinite values")
+
+
+def without_infinities(values: np.ndarray) -> np.ndarray:
+    """The values with gaps in place of infinities, as pandas' windows and matrices read them."""
+    largest = _value_checks.largest_magnitude(values)
+    if largest == np.inf:
+        return without_infinities(np.where(np.isinf(values), np.nan, values))
+    require(not largest > SAFE_MAGNITUDE, "huge values")
+    return values
+
+
+def with_loops(original: FunctionType, module: str, **loops: Argument) -> Callable[..., Argument]:
+    """pandas' own function, but with these functions in the global module of this name.
+
+    So pandas checks the arguments and builds the result, and only its compiled loop is replaced.
+    """
+    own = original.__globals__[module]
+    return with_globals(original, **{module: SimpleNamespace(**vars(own) | loops)})

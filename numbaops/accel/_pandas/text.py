@@ -1,0 +1,47 @@
+"""Keys that are Arrow's strings, which are read in place."""
+
+import numpy as np
+from pandas.arrays import ArrowExtensionArray
+
+from numbaops._calls import intake
+from numbaops._calls.common.backends import cpu
+from numbaops._core.dtypes import INTP
+from numbaops.accel._pandas.common import require
+
+
+def is_text(values: object) -> bool:
+    """Whether it is pandas' array of Arrow's strings."""
+    return isinstance(values, ArrowExtensionArray) and intake.text_of(values) is not None
+
+
+def number(values: ArrowExtensionArray, *, sort: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each string, or -1 for a null, and the first row that has each number."""
+    return cpu.factorize_strings(intake.text_of(values).strings, sorted=sort, index_dtype=INTP)
+
+
+def factorize(
+    values: ArrowExtensionArray, sort: bool, use_na_sentinel: bool, size_hint: int | None
+) -> tuple[np.ndarray, ArrowExtensionArray]:
+    """The number of each string, and the distinct strings."""
+    require(is_text(values), "not Arrow's strings")
+    require(use_na_sentinel or not values._hasna, "nulls as a key")
+    codes, firsts = number(values, sort=bool(sort))
+    return codes, values.take(firsts)
+
+
+def factorize_array(
+    self: ArrowExtensionArray, use_na_sentinel: bool
+) -> tuple[np.ndarray, ArrowExtensionArray]:
+    """The same for the array's own method."""
+    return factorize(self, False, use_na_sentinel, None)
+
+
+def join_keys(
+    left: ArrowExtensionArray, right: ArrowExtensionArray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The numbers of a merge's keys, and their count. Nulls match each other, and come last."""
+    both = left._concat_same_type([left, right])
+    codes, firsts = number(both, sort=False)
+    if both._hasna:
+        codes[codes < 0] = len(firsts)
+    return codes[: len(left)], codes[len(left) :], len(firsts) + both._hasna
