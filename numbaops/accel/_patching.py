@@ -84,8 +84,11 @@ def _with_prologue(code: CodeType, subject: str) -> CodeType:
 def recompile(code: CodeType, change: Callable[[ast.FunctionDef], ast.FunctionDef]) -> CodeType:
     """A function's code, compiled again with additions to its syntax tree. Raises `Unexpected`."""
     # An enclosing function supplies the variables that it closes over.
-    module = ast.parse(f"def enclosing({', '.join(code.co_freevars)}): pass")
-    vars(module.body[0])["body"] = [change(_parse(code))]
+    # A global with the function's own name must stay a global.
+    is_global = code.co_name in code.co_names and code.co_name not in code.co_freevars
+    scope = f"global {code.co_name}" if is_global else "pass"
+    module = ast.parse(f"def enclosing({', '.join(code.co_freevars)}): {scope}")
+    vars(module.body[0])["body"].append(change(_parse(code)))
     flags = _future_flags(code)
     (enclosing,) = _nested(compile(module, code.co_filename, "exec", flags, dont_inherit=True))
     return _checked(_nested(enclosing)[-1], code)
