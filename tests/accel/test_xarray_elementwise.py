@@ -103,10 +103,12 @@ def test_interpolation_that_stays():
 @pytest.mark.parametrize("name", ["sum", "mean"])
 @pytest.mark.parametrize("min_periods", [None, 2])
 def test_rolling_booleans(name, min_periods, helper):
-    reason = None if helper == "bottleneck" else "booleans that xarray turns into objects"
     for hot in cube() > 280, cube().T > 280:
         rolling = hot.rolling(time=5, min_periods=min_periods)
-        check_with_layout(getattr(rolling, name), "rolling", reason)
+        check_with_layout(getattr(rolling, name), "rolling")
+        if helper == "alone":
+            rolling = hot.rolling(time=4, min_periods=min_periods, center=True)
+            check_with_layout(getattr(rolling, name), "rolling")
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "max", "any", "all", "count", "std"])

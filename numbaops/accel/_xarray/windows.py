@@ -36,8 +36,11 @@ def rolling(
         raise Declined(f"{min(others)}=")
     array, ddof = checked_array(self.obj, inputs.WIDE_NUMBERS_AND_BOOL), options.get("ddof", 0)
     is_bool = array.dtype == np.bool_
-    if is_bool and (name not in ("sum", "mean") or self.center[0] or not uses("bottleneck")):
-        raise Declined("booleans that xarray turns into objects")
+    # Without bottleneck, a mean of booleans comes back to us as a sum and a count.
+    if is_bool and not (name == "sum" or (name == "mean" and uses("bottleneck"))):
+        raise Declined("booleans, in anything but a sum")
+    if is_bool and self.center[0] and uses("bottleneck"):
+        raise Declined("booleans that xarray pads as objects")
     by_numbagg = bool(numbagg_move_func) and uses("numbagg") and not (is_lazy(array) or is_bool)
     by_numbagg &= name not in ("var", "std") or ddof == 1
     if ddof and uses("bottleneck") and not by_numbagg:
