@@ -1,11 +1,12 @@
-"""Make programs that never name numbaops use it, by diverting NumPy's and xarray's large calls.
+"""Make programs that never name numbaops use it, by diverting other libraries' large calls.
 
 It is for the whole process, and for those that it starts through `multiprocessing`, joblib or a
 local dask cluster. `python -m numbaops.accel` runs a script so, and also reaches the script's own
 arithmetic and indexing.
 
-The folders `_numpy` and `_xarray` answer each library's calls, which `_patching` leads to the
-`_gates`. `_statements` rewrites the program's own code. `_switch` turns all of that on and off.
+Each library has a folder, such as `_numpy` or `_scipy`, that answers its calls. `_patching` leads
+those to the `_gates`. `_statements` rewrites the program's own code. `_switch` lists the libraries,
+and turns all of that on and off.
 """
 
 import contextlib as _contextlib

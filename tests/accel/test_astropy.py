@@ -73,7 +73,8 @@ def test_sigma_clipped_stats():
         assert summarizes(data)
         assert summarizes(data, axis=1)
     assert summarizes(noise(), mask=noise() > 52)
-    assert not summarizes(noise(), std_ddof=1)
+    assert summarizes(with_gaps(), std_ddof=30)
+    assert not summarizes(noise(), std_ddof=1000)
     assert not summarizes(noise(), mask=noise() > 0)
     assert not summarizes(noise() * np.nan)
 

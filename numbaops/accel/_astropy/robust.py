@@ -6,6 +6,7 @@ bounds, and builds the masks and the warnings itself.
 
 import math
 import numbers
+import operator
 from collections.abc import Callable
 from types import FunctionType
 
@@ -143,14 +144,14 @@ def clipped_stats(
     data: Argument,
     mask: Argument,
     mask_value: object,
-    std_ddof: object,
+    std_ddof: Argument,
     axis: object,
     **settings: Argument,
 ) -> tuple[np.generic, ...]:
     """`sigma_clipped_stats` without an axis."""
     if axis is not None:
         raise Declined(_ALONG_AXES)
-    decline_options(mask_value=mask_value, std_ddof=std_ddof or None)
+    decline_options(mask_value=mask_value)
     if mask is not None:
         data = np.ma.MaskedArray(data, plain_array(mask, "?"))
     clipper = SigmaClip(**settings)
@@ -162,6 +163,12 @@ def clipped_stats(
         stats = public_function("sigma_clipped_stats")(values, **options)
     if np.isnan(stats.mean):
         raise Declined("no values are left")
+    if std_ddof != 0:
+        least, greatest = _kept_range(clipper, values.ravel("K"), 0, readmits=False)
+        count = int(np.count_nonzero((values >= least) & (values <= greatest)))
+        if count <= operator.index(std_ddof):
+            raise Declined("too few values are left")
+        stats = stats._replace(std=stats.std * math.sqrt(count / (count - int(std_ddof))))
     masked = np.count_nonzero(np.ma.getmask(data))
     if public_function("nancount")(values) + masked < values.size:
         # This makes astropy issue its own warning of invalid values.
