@@ -43,7 +43,8 @@ def elementwise(
             break
         values.append(value)
     else:
-        if size < smallest_size:
+        may_reuse = size >= elision.FEWEST_ELEMENTS and True in are_unnamed
+        if size < smallest_size and not (may_reuse and elision.may_matter(*values)):
             result = sites.call(frame, function, values)
             if type(result) is ndarray and result.dtype.type in NUMBERS:
                 return owner._beside(result, Storage())
@@ -69,11 +70,13 @@ def deferred(
         if (node := operations.record(function, *nodes)) is None:
             recording.note(f"not fused: no kernel takes {function.__name__} of these operands")
             return None
-        if node.operation.size < smallest_size:
-            return None
+        plain = node.operation
         if True in are_unnamed and elision.reuse_matters(node):
             owns = [type(x) is Node and (x.value is None or x.value.base is None) for x in nodes]
             node = elision.with_reuse(function, node, [*map(operator.and_, are_unnamed, owns)])
+        # NumPy can't reuse an array that a handle holds, so even a small result is then ours.
+        if plain.size < smallest_size and node.operation is plain:
+            return None
         return type(owner)(node, recording) if recording.defer(node, frame) else None
 
 
@@ -111,19 +114,21 @@ def write(
         if old.value is not None:
             recording.flush("its operand is overwritten", [old.storage])
         node = operations.record(function, *map(target._node_of, operands))
-        wanted = old.layout if old.value is None else old.value
+        # Deferring may compute the old node, whose other readers then still need its value.
+        stored = old.value
+        wanted = old.layout if stored is None else stored
         if not node or (node.layout.shape, node.layout.dtype) != (wanted.shape, wanted.dtype):
             return False
-        if old.value is None:
+        if stored is None:
             node = operations.in_layout(node, old.layout)
         if not recording.defer(node, frame):
             return False
-        if old.value is None:
+        if stored is None:
             # Nothing can be a view of an array that doesn't exist yet.
             old.holder = None
             Handle.__init__(target, node, recording)
         else:
-            recording.assign(node, old.value)
+            recording.assign(node, stored)
     return True
 
 
@@ -235,4 +240,4 @@ def _wrapped(owner: Handle, result: Any) -> Any:
     if isinstance(result, tuple):
         make: Callable[..., Any] = getattr(result, "_make", tuple)
         return make(_wrapped(owner, x) for x in result)
-    return owner._beside(result, Storage()) if handles.is_wrappable(result) else result
+    return owner._owning(result) if handles.is_wrappable(result) else result

@@ -5,7 +5,7 @@ import functools
 import math
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -122,7 +122,9 @@ class Deferred(Handle):
             return out
         return unfused(self, frame, ufunc, inputs, options, "out" in options)
 
-    def __array_function__(self, function: Function, kinds: object, args: Any, kwargs: Any) -> Any:
+    def __array_function__(
+        self, function: Function, kinds: Iterable[type], args: Any, kwargs: Any
+    ) -> Any:
         frame = sys._getframe(1)
         if function in METADATA_FUNCTIONS:
             return np.empty(0).__array_function__(function, (), args, kwargs)
@@ -136,6 +138,9 @@ class Deferred(Handle):
         if entry:
             return calls.reduction(self, frame, entry, args[1:], kwargs)
         may_write = handles.may_write(function, len(args), kwargs)
+        if {Deferred, np.ndarray}.issuperset(kinds):
+            # NumPy would dispatch here again for one within a deque or a named tuple.
+            function = getattr(function, "_implementation", function)
         return unfused(self, frame, function, args, kwargs, may_write)
 
     def astype(self, dtype: Argument, *args: Argument, **kwargs: Argument) -> Any:

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from numbaops._core.types import Argument
 from numbaops._fusion.node import Node, Operation, Scalar
 from numbaops._fusion.operations import OPERATORS, Function, placed
 
 # NumPy reuses a temporary from this size on.
 _REUSED_BYTES = 256 << 10
+FEWEST_ELEMENTS = _REUSED_BYTES // np.dtype(complex).itemsize
 
 
 def with_reuse(function: Function, node: Node, are_temporary: Sequence[bool]) -> Node:
@@ -36,6 +38,15 @@ def with_reuse(function: Function, node: Node, are_temporary: Sequence[bool]) ->
                 node.operands = node.operands[::-1]
             break
     return node
+
+
+def may_matter(first: Argument, second: Argument) -> bool:
+    """A quick test of a binary operator's arrays or scalars, before they have nodes."""
+    arrays = [x for x in (first, second) if type(x) is np.ndarray]
+    has_two_orders = len(arrays) == 2 and not (
+        first.flags.c_contiguous and second.flags.c_contiguous
+    )
+    return has_two_orders or any(x.dtype.kind == "c" for x in arrays)
 
 
 def reuse_matters(node: Node) -> bool:

@@ -1,7 +1,6 @@
 """`fuse`: running a user's function on deferred arrays, and handing back real ones."""
 
 import functools
-import gc
 import inspect
 import sys
 import types
@@ -11,21 +10,20 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast
 import numpy as np
 
 from numbaops._core.types import Argument
-from numbaops._fusion import calls
+from numbaops._fusion import calls, escapes
 from numbaops._fusion.deferred import Deferred
 from numbaops._fusion.devices import DEVICES
 from numbaops._fusion.handles import is_wrappable
 from numbaops._fusion.node import Storage, leaf
 from numbaops._fusion.reachability import Survey
 from numbaops._fusion.recording import Recording
-from numbaops._fusion.remote import Remote, RemoteRecording
+from numbaops._fusion.remote import RemoteRecording
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result", covariant=True)
 
 _Recording = Recording | RemoteRecording
 
-_HANDLES = Deferred, Remote
 _SCALARS = int, float, str, np.number, types.NoneType
 
 
@@ -147,16 +145,23 @@ class _Runner:
         kwargs = kwargs and {name: _replaced(value, handles) for name, value in kwargs.items()}
         try:
             result = self.function(*args, **kwargs)
+        except BaseException as error:
+            with recording.lock:
+                recording.close()
+            escapes.recall([error], recording)
+            result = [error.args, escapes.attributes_of(error)]
+            raise
         finally:
             del args, kwargs, handles
             with recording.lock:
                 recording.close()
-            result = _real(result, recording)
+            result = escapes.real(result, recording)
             # Each handle that is still alive holds a reference to the recording.
             if sys.getrefcount(recording) > references:
-                _recall(Survey(None, [result], is_bounded=False).containers, recording)
-            if sys.getrefcount(recording) > references:
-                _recall(Survey(self.function, others).containers, recording)
+                for containers in escapes.searches(self.function, others, result):
+                    escapes.recall(containers, recording)
+                    if sys.getrefcount(recording) == references:
+                        break
         return result
 
 
@@ -165,20 +170,16 @@ def _sort_out(values: Iterable[Any], arrays: dict[int, np.ndarray], others: list
     for value in values:
         if is_wrappable(value):
             arrays[id(value)] = value
-        elif isinstance(value, tuple):
-            if not _is_rebuilt(value):
-                others.append(value)
-            elif not _sort_out(value, arrays, others):
+        elif escapes.is_rebuilt(value):
+            if not _sort_out(value, arrays, others):
                 return False
-        elif type(value) in _HANDLES and value._recording.is_open:
+            if type(value) is not tuple and (attributes := escapes.attributes_of(value)):
+                others.append(attributes)
+        elif type(value) in escapes.HANDLES and value._recording.is_open:
             return False
         elif not isinstance(value, _SCALARS):
             others.append(value)
     return True
-
-
-def _is_rebuilt(value: tuple[Any, ...]) -> bool:
-    return type(value) is tuple or hasattr(value, "_make")
 
 
 def _handles(
@@ -201,44 +202,6 @@ def _handles(
 
 
 def _replaced(value: Argument, handles: dict[int, Deferred]) -> Argument:
-    if isinstance(value, tuple) and _is_rebuilt(value):
-        return getattr(value, "_make", tuple)([_replaced(item, handles) for item in value])
+    if escapes.is_rebuilt(value):
+        return escapes.rebuilt(value, [_replaced(item, handles) for item in value])
     return handles.get(id(value), value)
-
-
-def _real(value: Argument, recording: _Recording) -> Argument:
-    """An array for a deferred one, within tuples too. Any other value as it is."""
-    if type(value) in _HANDLES:
-        return value._node.value if value._recording is recording else value
-    if isinstance(value, tuple) and _is_rebuilt(value):
-        items = [_real(item, recording) for item in value]
-        if any(new is not old for new, old in zip(items, value, strict=True)):
-            return getattr(value, "_make", tuple)(items)
-    return value
-
-
-def _recall(containers: Iterable[Any], recording: _Recording) -> None:
-    """Put real arrays in the place of deferred ones that were returned or stored in `containers`.
-
-    One that is out of reach goes on acting as its array.
-    """
-    for container in containers:
-        if isinstance(container, types.CellType):
-            # An empty cell has no referent.
-            for item in gc.get_referents(container):
-                if (real := _real(item, recording)) is not item:
-                    container.cell_contents = real
-            continue
-        holder = (
-            container
-            if isinstance(container, list | dict)
-            else getattr(container, "__dict__", None)
-        )
-        if isinstance(holder, list | dict):
-            for key, item in [*(holder.items() if isinstance(holder, dict) else enumerate(holder))]:
-                if (real := _real(item, recording)) is not item:
-                    holder[key] = real
-        for name in getattr(type(container), "__slots__", ()):
-            item = getattr(container, name, None) if isinstance(name, str) else None
-            if (real := _real(item, recording)) is not item:
-                object.__setattr__(container, name, real)

@@ -42,7 +42,7 @@ class Handle:
     def __init__(self, node: Node, recording: Recording) -> None:
         self._node, self._recording = node, recording
         if node.value is None:
-            node.holder = weakref.ref(self)
+            node.holder = node.storage.owner = weakref.ref(self)
 
     def _beside(self, array: np.ndarray, storage: Storage) -> Self | np.ndarray:
         """A handle for an existing array, while the recording lasts."""
@@ -52,6 +52,12 @@ class Handle:
         handle, node = object.__new__(type(self)), Node()
         node.value, node.storage = array, storage
         handle._node, handle._recording = node, self._recording
+        return handle
+
+    def _owning(self, array: np.ndarray) -> Self | np.ndarray:
+        """A handle for an array that a call has just allocated."""
+        handle = self._beside(array, storage := Storage())
+        storage.owner = weakref.ref(handle)
         return handle
 
     def _value(self, reason: str) -> np.ndarray:
@@ -154,7 +160,7 @@ class _Operands:
             for handle in self.handles if value.base is not None else ():
                 if np.may_share_memory(value, handle._value(self.name)):
                     return handle._beside(value, handle._node.storage)
-            return self.owner._beside(value, Storage())
+            return self.owner._owning(value)
         if isinstance(value, tuple) or (type(value) is list and value and is_wrappable(value[0])):
             return getattr(value, "_make", type(value))(map(self.wrapped, value))
         is_fresh = type(value) is np.ndarray and value.base is None and not value.dtype.hasobject

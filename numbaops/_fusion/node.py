@@ -38,6 +38,13 @@ class Storage:
 
     # Whether code that we don't see may hold a reference to it, and so write to it at any time.
     is_exposed = False
+    # The deferred array for which it was allocated, unless it is the caller's.
+    owner: weakref.ref | None = None
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether the user's code has let go of its owner, so that NumPy might have freed it."""
+        return self.owner is not None and self.owner() is None
 
 
 class Node:

@@ -5,9 +5,11 @@ global, a closure or an attribute goes unseen, so an argument that is also reach
 to be read at once. Some code also needs a real `ndarray`, and can't be given a deferred one.
 """
 
+import contextvars
 import dis
 import functools
 import gc
+import itertools
 import sys
 import types
 import weakref
@@ -26,14 +28,23 @@ _ATOMS = frozenset(
 _TRUSTED = frozenset([*sys.stdlib_module_names, "numpy", "numbaops", "scipy", "ml_dtypes"]) - {
     "__main__",
     *("ctypes", "_ctypes", "hashlib", "_hashlib", "struct", "_struct", "zlib"),
+    *("base64", "binascii", "bz2", "gzip", "hmac", "lzma"),
 }
 # Builtins that see through a deferred array or reach any object, and names that need a buffer.
-_REVEALING_GLOBALS = frozenset(["type", "memoryview", "bytes", "globals", "eval", "exec"])
+_REVEALING_GLOBALS = frozenset([
+    "type", "memoryview", "bytes", "bytearray", "globals", "eval", "exec",
+])  # fmt: skip
 _REVEALING_NAMES = frozenset([
     "frombuffer", "nditer", "readinto", "write", "resize", "shuffle", "permuted",
-    "__array_interface__",
+    "__array_interface__", "BytesIO", "sendall",
 ])  # fmt: skip
-_RANDOM_FILLS = frozenset(["random", "standard_normal", "standard_exponential", "standard_gamma"])
+# The methods of generators and plain arrays that accept only a real array for `out`.
+_FILLING_METHODS = frozenset([
+    "random", "standard_normal", "standard_exponential", "standard_gamma",
+    "argmax", "argmin", "choose", "compress", "cumprod", "cumsum", "dot", "round", "take", "trace",
+])  # fmt: skip
+# A masked array keeps the exact type of its data, and later makes views of that type.
+_MASKED = "numpy.ma"
 
 
 class _Code(NamedTuple):
@@ -59,7 +70,8 @@ class Survey:
         self.obstacle: str | None = None
         self.is_complete = True
         self._home = str(getattr(function, "__module__", "")).partition(".")[0]
-        seen, stack = {}, [function, *roots]
+        self._seen: dict[int, object] = {}
+        seen, stack = self._seen, [function, *roots]
         self._is_bounded = is_bounded
         while stack and (self.is_complete or not is_bounded):
             item = stack.pop()
@@ -70,6 +82,12 @@ class Survey:
 
     def may_reach(self, array: np.ndarray) -> bool:
         """Whether the code may hold a reference to the memory of `array`."""
+        owner: object = array
+        # The memory may belong to a `bytearray`, an `mmap` or another library's object.
+        while isinstance(owner, np.ndarray | memoryview):
+            owner = owner.obj if isinstance(owner, memoryview) else owner.base
+        if id(owner) in self._seen:
+            return True
         return not self.is_complete or any(np.may_share_memory(array, x) for x in self.arrays)
 
     def _visit(self, item: object) -> Iterable[object]:
@@ -77,10 +95,9 @@ class Survey:
         if kind is types.FunctionType:
             return self._in_function(item)  # type: ignore[arg-type]
         if kind is types.ModuleType:
-            return vars(item).values() if self._is_users(item.__name__) else ()  # type: ignore[attr-defined]
+            return self._attributes(item, item.__name__)  # type: ignore[attr-defined]
         if issubclass(kind, type):
-            is_users = self._is_users(item.__module__)
-            return [*vars(item).values(), *item.__bases__] if is_users else ()  # type: ignore[attr-defined]
+            return self._attributes(item, item.__module__, *item.__bases__)  # type: ignore[attr-defined]
         if kind is types.BuiltinFunctionType:
             self._is_users(item.__module__, is_compiled=True)
             return [item.__self__]  # type: ignore[attr-defined]
@@ -91,6 +108,10 @@ class Survey:
             return [item._node.value]  # type: ignore[attr-defined]
         elif issubclass(kind, weakref.ref):
             return [item()]  # type: ignore[operator]
+        elif kind is np.flatiter:
+            return [item.base]  # type: ignore[attr-defined]
+        elif kind is contextvars.ContextVar:
+            return [item.get(None), *gc.get_referents(item)]  # type: ignore[attr-defined]
         elif kind is memoryview:
             self.arrays.append(np.asarray(item))
         elif self._is_bounded and issubclass(kind, _COLLECTIONS) and len(item) > _MOST_ITEMS:  # type: ignore[arg-type]
@@ -98,6 +119,13 @@ class Survey:
             return ()
         self.containers.append(item)
         return [kind, *gc.get_referents(item)]
+
+    def _attributes(self, holder: object, module: str, *bases: type) -> Iterable[object]:
+        """What a module or a class holds, if it is the user's."""
+        if not self._is_users(module):
+            return ()
+        self.containers.append(holder)
+        return [*vars(holder).values(), *bases]
 
     def _in_function(self, function: types.FunctionType) -> Iterator[object]:
         yield from function.__closure__ or ()
@@ -107,7 +135,7 @@ class Survey:
         code = _inspected(function.__code__)
         self.has_handlers |= code.has_handlers
         self.obstacle = self.obstacle or code.obstacle
-        self.containers.append(namespace)
+        self.containers += namespace, function
         yield from map(namespace.get, code.globals)
         for name in code.imports:
             if self._is_users(name):
@@ -119,6 +147,8 @@ class Survey:
     def _is_users(self, module: str | None, is_compiled: bool = False) -> bool:
         """Whether to search a module's code. An untrusted library's becomes the obstacle."""
         package = str(module).partition(".")[0]
+        if f"{module}.".startswith(f"{_MASKED}."):
+            self.obstacle = self.obstacle or _MASKED
         if package in _TRUSTED or (is_compiled and module is None):
             return False
         if not is_compiled and (package == self._home or not _is_installed(package)):
@@ -147,7 +177,16 @@ def _inspected(code: types.CodeType) -> _Code:
     keywords = [x for own in codes for x in own.co_consts if isinstance(x, tuple)]
     obstacles = loaded & _REVEALING_GLOBALS | names & _REVEALING_NAMES
     if any("out" in listed for listed in keywords):
-        obstacles |= names & _RANDOM_FILLS
+        obstacles |= names & _FILLING_METHODS
+    obstacles |= {
+        f"ndarray.{second.argval}"
+        for first, second in itertools.pairwise(steps)
+        if first.argval == "ndarray" and second.opname in ("LOAD_ATTR", "LOAD_METHOD")
+    }
+    if "ndarray" in names and any("buffer" in listed for listed in keywords):
+        obstacles |= {"ndarray"}
+    if "ma" in names:
+        obstacles |= {_MASKED}
     imports = tuple(x.argval for x in steps if x.opname == "IMPORT_NAME")
     # Comprehensions and generators have entries in the table of handlers too, but catch nothing.
     has_handlers = any(x.opname == "PUSH_EXC_INFO" for x in steps)

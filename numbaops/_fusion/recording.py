@@ -3,6 +3,7 @@
 import collections
 import functools
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any
@@ -21,6 +22,8 @@ from numbaops._fusion.sites import Site
 _MOST_OPERATIONS, _MOST_ARRAYS = 40, 12
 # More results than this, all unused, would hold on to too much memory.
 _MOST_PENDING = 256
+# So would this many large arrays that only pending operations still refer to.
+_MOST_ABANDONED = 3
 # An operand that may change unseen is copied if it is this many times smaller than the result.
 _COPIED_RATIO = 8
 
@@ -38,6 +41,8 @@ class Recording:
         self._pending: list[Node] = []
         self._filters, self._filter_items = sites.filters(), [*sites.filters()]
         self._postponed: list[Callable[[], None]] = []
+        # The storages of the large temporaries that pending operations read.
+        self._temporaries: weakref.WeakSet[Storage] | None = None
 
     def note(self, text: str) -> None:
         """Add a line to the explanation, if one is wanted."""
@@ -56,6 +61,8 @@ class Recording:
                 node.site = Site(frame.f_code.co_filename, frame.f_lineno, frame.f_globals, modes)
                 urgency = self._urgency(node, modes)
         node.storage = Storage()
+        if self._temporaries and len(self._temporaries) >= _MOST_ABANDONED:
+            self._release(self._temporaries)
         urgency = self._protect(node, node.operation.size) or urgency
         if node.weight > _MOST_ARRAYS:
             self._shorten(node)
@@ -188,7 +195,18 @@ class Recording:
                     copy = leaf(operand.value.copy("K"))
                     copy.storage = Storage()
                     node.operands = (*node.operands[:k], copy, *node.operands[k + 1 :])
+            elif operand.storage.owner and operand.value.size * _COPIED_RATIO > size:
+                self._temporaries = self._temporaries or weakref.WeakSet()
+                self._temporaries.add(operand.storage)
         return reason
+
+    def _release(self, temporaries: weakref.WeakSet[Storage]) -> None:
+        """Compute what keeps several temporaries alive that NumPy would have freed by now."""
+        self._prune()
+        abandoned = [storage for storage in temporaries if storage.is_abandoned]
+        if len(abandoned) >= _MOST_ABANDONED:
+            self.flush("its operands would take too much memory", abandoned)
+            temporaries -= set(abandoned)
 
     def _shorten(self, node: Node) -> None:
         while True:

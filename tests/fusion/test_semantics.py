@@ -2,10 +2,12 @@
 
 import collections
 import concurrent.futures
+import contextvars
 import copy
 import dataclasses
 import gc
 import pickle
+import tracemalloc
 import warnings
 import weakref
 
@@ -82,6 +84,7 @@ WRITES = [
     "z = before * 2; before[0] = 7",
     "z = before; before += 1",
     "z = before * 2; before += y",
+    "v = np.exp(x); z = v + 1; v += np.ones((4, 6))",
     "z = before[0]; before += 1",
     "v = np.ones((4, 6)); z = x * v; v[0] = 7",
     "v = np.ones(1); z = x * v; v[0] = 7",
@@ -91,6 +94,9 @@ WRITES = [
     "z = np.ones((4, 6)); z += before",
     "z = x.astype(int); z += y * 2",
     "x.flags.writeable = False; x += y * 2",
+    "np.ones((4, 6)).cumsum(0, out=x)",
+    "np.ndarray.fill(x, 7)",
+    "np.ndarray(3, buffer=x)[0] = 7",
 ]
 USES = [
     "z = isinstance(before, np.ndarray), isinstance(before, float), np.isscalar(before)",
@@ -123,6 +129,12 @@ USES = [
     "z = x.astype(np.int8) < 300, x.astype(np.float32) * 1e300",
     "z = x.astype(int) ** -1",
     "z = {'a': before, 'b': [x, (before * 2, 1)]}",
+    "import collections; z = np.concatenate(collections.deque([before, y]))",
+    "import collections; z = np.stack(collections.namedtuple('P', 'a b')(before, y))",
+    "z = np.ma.sqrt(before).filled(0)",
+    "from numpy.ma import sqrt; z = sqrt(before).filled(0)",
+    "z = bytearray(before)",
+    "import base64; z = base64.b64encode(before)",
 ]
 WARNINGS = [
     "z = np.log(x) + 1 / x",
@@ -225,6 +237,73 @@ def test_values_that_escape_are_real_arrays():
         assert described(value) == described(table() * 2)
 
 
+def test_an_alias_may_be_a_buffer_an_iterator_or_a_context_variable():
+    def doubled_before(write, x):
+        x[...] = 1
+        return nbo.fuse(lambda x: (x * 2, write())[0])(x).tolist()
+
+    memory, x, variable = bytearray(16), np.empty(2), contextvars.ContextVar("variable")
+    flat = x.flat
+    variable.set(x)
+    assert doubled_before(lambda: memory.__setitem__(7, 0), np.frombuffer(memory)) == [2, 2]
+    assert doubled_before(lambda: flat.__setitem__(0, 0), x) == [2, 2]
+    assert doubled_before(lambda: variable.get().fill(0), x) == [2, 2]
+
+
+def test_values_in_any_container_are_real_arrays():
+    class Base:
+        __slots__ = ("inherited",)
+
+        def __getattr__(self, name):
+            raise KeyError(name)
+
+    class Derived(Base):
+        __slots__ = ()
+
+    class Row(tuple):
+        pass
+
+    def returning(x):
+        slotted, objects = Derived(), np.empty(1, object)
+        slotted.inherited = Row.last = objects[0] = doubled = x * 2
+        return slotted, objects, collections.deque([doubled]), Row([doubled]), lambda k=doubled: k
+
+    def raising(x):
+        raise ValueError(x * 2)
+
+    slotted, *sequences, default = nbo.fuse(returning)(table())
+    history = [0.0] * 40_000
+    nbo.fuse(lambda x: history.append(x * 2))(table())
+    with pytest.raises(ValueError, match="-6") as raised:
+        nbo.fuse(raising)(table())
+    for value in (slotted.inherited, Row.last, default(), history[-1], *raised.value.args):
+        assert described(value) == described(table() * 2)
+    assert [type(sequence[0]) for sequence in sequences] == [np.ndarray] * 3
+
+
+def test_a_tuple_argument_keeps_its_attributes_and_if_it_can_its_identity():
+    class Labelled(Pair):
+        pass
+
+    pair, plain = Labelled(table(), 1), (1, 2)
+    pair.label = "kept"
+    assert nbo.fuse(lambda x, y: (x.label, y is plain))(pair, plain) == ("kept", True)
+
+
+@pytest.mark.parametrize(
+    "loop", ["z = np.roll(x, k) * 2", "z.append(np.roll(x, k) > 0)", "y = y + np.roll(x, k)"]
+)
+def test_waiting_operations_keep_few_temporaries_alive(loop):
+    function, x = nbo.fuse(run(f"z = []; for k in range(16): {loop}")), np.ones(100_000)
+    function(x, x)
+    tracemalloc.start()
+    try:
+        function(x, x)
+        assert tracemalloc.get_traced_memory()[1] < 9 * x.nbytes
+    finally:
+        tracemalloc.stop()
+
+
 def test_a_large_nest_of_results_holds_real_arrays():
     rows = nbo.fuse(lambda x: [{"row": row} for row in x])(np.ones((3000, 2)))
     assert {type(item["row"]) for item in rows} == {np.ndarray}
@@ -293,7 +372,10 @@ def test_the_cases_that_other_compilers_get_wrong(monkeypatch):
     assert np.array_equal(scaled(table()), table() * 5)
 
 
-def test_results_are_laid_out_as_when_numpy_reuses_a_temporary():
+@pytest.mark.parametrize("smallest_size", [1, 1 << 16])
+def test_results_are_laid_out_as_when_numpy_reuses_a_temporary(smallest_size, monkeypatch):
+    monkeypatch.setattr(calls, "smallest_size", smallest_size)
+
     def function(f, c, z):
         named = f * 2
         return f * 2 + c, c + f * 2, c - f * 2, named + c, z * (z[::-1] * 0.7j)
