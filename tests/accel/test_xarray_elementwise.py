@@ -13,11 +13,18 @@ from tests.accel.test_xarray import check, cube, dataset, grouper  # noqa: F401
 pytestmark = pytest.mark.draft_kernels
 
 
+@pytest.fixture(autouse=True)
+def without_numbagg():
+    """It would compile its own kernels for the plain calls."""
+    with xr.set_options(use_numbagg=False):
+        yield
+
+
 @pytest.fixture(params=["alone", "bottleneck"])
 def helper(request):
     if request.param == "bottleneck":
         pytest.importorskip("bottleneck")
-    with xr.set_options(use_numbagg=False, use_bottleneck=request.param == "bottleneck"):
+    with xr.set_options(use_bottleneck=request.param == "bottleneck"):
         yield request.param
 
 
@@ -83,9 +90,11 @@ def test_coordinates_of_extremes(name):
     ],
     ids=str,
 )
-def test_interpolate_na(options):
-    if "max_gap" in options:
-        pytest.importorskip("bottleneck")
+def test_interpolate_na(options, helper):
+    if "max_gap" in options and helper == "alone":
+        with accel.enabled(0), pytest.raises(RuntimeError, match="requires"):
+            cube().interpolate_na(**{"dim": "time"} | options)
+        return
     options = {"dim": "time"} | options
     check_with_layout(lambda: cube().interpolate_na(**options), "interpolate_na")
     reason = "axes that aren't in C order" if "max_gap" in options else None

@@ -109,7 +109,8 @@ def weighted(
     """A weighted sum, mean or variance."""
     decline_options(skipna=None if skipna else skipna)
     checked_array(da, FLOATS)
-    operands, shortened = _Operands([da], dim, self.weights), copy.copy(self)
+    operands = _Operands([da], dim, self.weights)
+    shortened: Argument = copy.copy(self)
     first, shortened.weights = operands.firsts()
     like = _silently(original, shortened, first, dim, skipna)
     array, weights = operands.data[0], operands.data[1].astype(like.dtype, copy=False)
