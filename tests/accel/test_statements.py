@@ -77,6 +77,8 @@ def test_what_a_site_takes(source, profile):
         "x = a / (b - b) + missing",
         "def g():\n    y = a / (b - b) * y + 1\ng()",
         "x = a * 2 + b.T",
+        "x = 1 if a * b > 2 else 3",
+        "x = [1 for _ in row if not (a * b > 2 and 1)]",
         "n += a * 2",
         "x = n.astype('u1') * 2 + 300",
         "a.flags.writeable = False; a[:] = b * 2 + 1",

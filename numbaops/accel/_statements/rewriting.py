@@ -116,10 +116,8 @@ class Rewriter:
             else:
                 changes[field] = self._with_sites(block, parent)
         self._sites, self._reads, self._place = [], {}, _place_of(node)
-        if (field := _EXPRESSION_FIELD.get(type(node), "")) and (value := getattr(node, field)):
-            # A condition is one truth value, so its operators aren't those of large arrays.
-            within = value if field == "test" and patterns.is_elementwise(value) else None
-            changes[field] = self._expression(value, parent, frozenset(), within)
+        if field := _EXPRESSION_FIELD.get(type(node), ""):
+            changes[field] = self._field(node, field, parent, frozenset(), None)
         node = _with(node, **changes)
         names: dict[str, int] = {}
         try:
@@ -130,6 +128,21 @@ class Rewriter:
             attempt = self._attempt(description, names, parent, frozenset())
             node = ast.If(ast.UnaryOp(ast.Not(), attempt, **self._place), [node], [], **self._place)
         return [self._probe(), node] if self._sites else [node]
+
+    def _field(
+        self, node: ast.AST, field: str, parent: int, local: frozenset[str], within: ast.AST | None
+    ) -> object:
+        """The expression or the expressions in one field of a node, with their sites."""
+        is_negation = isinstance(getattr(node, "op", None), ast.Not)
+        is_condition = field in ("test", "ifs") or isinstance(node, ast.BoolOp) or is_negation
+
+        def rewritten(part: Any) -> object:
+            # A condition is one truth value, so its operators aren't those of large arrays.
+            is_scalar = is_condition and patterns.is_elementwise(part)
+            return self._expression(part, parent, local, part if is_scalar else within)
+
+        value = getattr(node, field)
+        return [*map(rewritten, value)] if isinstance(value, list) else rewritten(value)
 
     def _expression(
         self, node: Any, parent: int, local: frozenset[str], within: ast.AST | None = None
@@ -142,8 +155,6 @@ class Rewriter:
             local: The variables of the comprehensions around it.
             within: The expression of which it is an operand, if a site covers that.
         """
-        if isinstance(node, list):
-            return [self._expression(x, parent, local, within) for x in node]
         if not isinstance(node, ast.expr | ast.keyword | ast.comprehension):
             return node
         if isinstance(node, ast.Name | ast.Constant | ast.Lambda | ast.JoinedStr):
@@ -160,8 +171,8 @@ class Rewriter:
             except patterns.Unknown:
                 within = None
         within = node if attempt or within else None
-        fields = [(name, x) for name, x in ast.iter_fields(node) if name != "target"]
-        node = _with(node, **{k: self._expression(x, parent, local, within) for k, x in fields})
+        fields = [name for name in node._fields if name != "target"]
+        node = _with(node, **{x: self._field(node, x, parent, local, within) for x in fields})
         if attempt is None:
             return node
         at = self._place
