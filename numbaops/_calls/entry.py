@@ -50,7 +50,8 @@ def call(op: Function, a: Argument, *options: Argument) -> Any:
     described = options
     for place in op.array_places:
         if type(x := options[place]) is ndarray:
-            layout = ndarray, x.dtype, x.shape, x.strides, x.flags.writeable
+            # Reading `flags.writeable` would warn for a result of `np.broadcast_arrays`.
+            layout = ndarray, x.dtype, x.shape, x.strides, x.flags.num
             arrays += (x,)
             described = described[:place] + (layout,) + described[place + 1 :]  # noqa: RUF005
     dtype = a.dtype
