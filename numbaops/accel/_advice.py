@@ -12,6 +12,7 @@ _FOR_REASONS = {
     "NumPy's rounding": "Call np.sum or np.cumsum, which may round differently.",
     "NumPy warns": "If it warns, mend the cause or put it inside np.errstate(all='ignore').",
     "np.errstate": "Let np.errstate only warn or ignore here.",
+    "an import failed": "Rename a file that hides a module, or else reinstall numbaops.",
     "dtype": "Convert the data to a numeric dtype.",
     "the attribute": "Assign the attribute to a variable first.",
     "a ": "Pass plain NumPy arrays.",

@@ -1,7 +1,7 @@
 """Leaving a call or a statement to its library, and the reasons that gates and sites share."""
 
 import sys
-import time
+from time import perf_counter  # Bound now, so that a program's tests may replace the clock.
 from types import FrameType
 
 SMALL = "under min_size"
@@ -11,6 +11,8 @@ TOO_LITTLE_WORK = "too little work so far to repay loading the kernels"
 # Where NumPy's answer is ours to the bit, a kernel needs so many passes over `min_size` elements
 # to repay its fixed cost.
 LEAST_PASSES = 5
+# A statement may hold about so much more memory than NumPy would, if that saves time.
+SPARE_BYTES = 1 << 28
 # Importing the kernels takes about as long as so many elementwise passes over `min_size` elements.
 _PASSES_TO_LOAD = 1000
 
@@ -19,6 +21,8 @@ _LIBRARIES = {"numbaops", "numpy", "xarray", "pandas", "dask", "flox", "astropy"
 _LIBRARIES |= sys.stdlib_module_names
 _PAUSE_SHARE, _PAUSE_FACTOR = 0.25, 20
 
+# Once an import of ours has failed, this is the reason for declining everything.
+import_failure = ""
 _work_seen = 0.0
 
 
@@ -36,13 +40,21 @@ class Pause:
 
     def is_on(self) -> bool:
         """Whether it is too early for another attempt."""
-        return bool(self.since) and time.perf_counter() < self.until
+        return bool(self.since) and perf_counter() < self.until
 
     def extend(self, wasted_seconds: float = 0.0) -> None:
         """Wait for a share of the series so far, and for a multiple of any time that was wasted."""
-        now = time.perf_counter()
+        now = perf_counter()
         self.since = self.since or now
         self.until = now + max(_PAUSE_SHARE * (now - self.since), _PAUSE_FACTOR * wasted_seconds)
+
+
+def give_up(error: ImportError) -> None:
+    """Decline all later work, since the kernels can't be imported. Re-raises a program's error."""
+    global import_failure
+    if is_programs_error(error):
+        raise error
+    import_failure = f"an import failed: {error}"
 
 
 def is_worth_loading(work: float, min_size: int) -> bool:

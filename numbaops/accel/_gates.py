@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import NamedTuple
 
 from numbaops._core.types import Argument
-from numbaops.accel import _patching, _profile
+from numbaops.accel import _declining, _patching, _profile
 from numbaops.accel._declining import (
     COMPILING,
     LEAST_PASSES,
@@ -74,6 +74,8 @@ class Gate:
         named = dict(zip(self.names, values, strict=True))
         work = self.target.exact_work(named)
         try:
+            if _declining.import_failure:
+                raise Declined(_declining.import_failure)
             if work is not None and work < LEAST_PASSES * self.min_size:
                 raise Declined(SMALL)
             if work is not None and not is_worth_loading(work, self.min_size):
@@ -88,6 +90,9 @@ class Gate:
             if str(reason) == COMPILING and not self.pause.is_on():
                 self.pause.extend()
             _profile.declined(self.target.label, str(reason), caller)
+            return self
+        except ImportError as error:
+            _declining.give_up(error)
             return self
         self.pause.since = 0.0
         return result

@@ -1,5 +1,6 @@
 """Turning the accelerator on and off, and diverting each library once the program imports it."""
 
+import atexit
 import functools
 import importlib
 import operator
@@ -7,10 +8,11 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable
+from importlib.machinery import PathFinder
 from types import FunctionType
 
 from numbaops._core.imports import ImportWatch
-from numbaops.accel import _gates, _patching
+from numbaops.accel import _frames, _gates, _patching
 from numbaops.accel._gates import Gate, Target
 from numbaops.accel._patching import Unexpected
 from numbaops.accel._statements import loading, sites
@@ -53,6 +55,9 @@ def turn(size: int | None) -> None:
         min_size, sites.min_size = size, None
         if size is None:
             return _pass_to_workers()
+        _turn_off_at_exit()
+        _watches.append(guard := _ShadowGuard())
+        sys.meta_path.insert(0, guard)
         _when_imported("multiprocessing.process", _pass_to_workers)
         if included is not None:
             finder = loading.Finder(included)
@@ -62,6 +67,25 @@ def turn(size: int | None) -> None:
             _gates.listeners.add(sites.retry_all)
         for library, folder in LIBRARIES.items():
             _when_imported(library, functools.partial(_divert_library, folder))
+
+
+@functools.cache
+def _turn_off_at_exit() -> None:
+    """Finalizers run after the exit handlers, when modules are gone and nothing can be imported."""
+    atexit.register(turn, None)
+    atexit.register(sites.stop_all)
+
+
+class _ShadowGuard:
+    """On `sys.meta_path`, keeps our imports from running a program's own `select.py` or such."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        frame = sys._getframe().f_back if name in sys.stdlib_module_names else None
+        while frame and frame.f_globals.get("__name__") not in (_gates.__name__, sites.__name__):
+            frame = frame.f_back
+        origin = str(spec.origin) if frame and (spec := PathFinder.find_spec(name)) else ""
+        if origin.endswith(".py") and _frames.is_programs(origin):
+            raise ImportError(f"{origin} hides a module of the standard library")
 
 
 def _when_imported(module: str, then: Callable[[], None]) -> None:

@@ -51,6 +51,37 @@ def test_a_plain_run_never_loads_our_bytecode(tmp_path, monkeypatch):
     assert printed(tmp_path, *ACCELERATED, "job.py") == ["12", "True"]
 
 
+def test_finalizers_at_exit_and_signal_handlers_during_our_imports(tmp_path):
+    job = """
+        import signal, sys, numpy as np
+        class Late:
+            def __del__(self, names={0: "last"}, key=0, ones=np.ones(10**6), total=np.sum):
+                print(names[key], total(ones))
+        class Interrupting:
+            def find_spec(self, name, *rest):
+                if name == "numbaops.accel._numpy":
+                    signal.raise_signal(signal.SIGINT)
+        def handler(*_, seen={0: 1}, key=0):
+            return seen[key]
+        signal.signal(signal.SIGINT, handler)
+        sys.modules.pop("numbaops.accel._numpy", None)
+        sys.meta_path.insert(0, Interrupting())
+        late = Late()
+        print(handler())
+        del sys.meta_path[0]
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    """
+    write(tmp_path, job=job)
+    assert printed(tmp_path, *ACCELERATED, "job.py") == ["1", "last", "1000000.0"]
+
+
+@pytest.mark.parametrize("first", ["a.mean()", "(a * a + 1)[0] - 1"])
+def test_a_file_that_hides_a_standard_module_is_not_run(first, tmp_path):
+    job = f"import numpy as np; a = np.ones(9); print({first}, a.mean()); import fractions"
+    write(tmp_path, job=job, fractions="print('own')")
+    assert printed(tmp_path, *ACCELERATED, "--min-size", "0", "job.py") == ["1.0", "1.0", "own"]
+
+
 def test_other_tools_see_the_original(tmp_path):
     job = f"""{PROBE}
 import hashlib, inspect, marshal, sys, numba

@@ -2,6 +2,7 @@
 
 import gc
 import textwrap
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -12,7 +13,7 @@ from numbaops._cpu.compile import jit
 from numbaops._cpu.indexing import payoff
 from numbaops.accel import _profile
 from numbaops.accel._numpy import ties
-from numbaops.accel._statements import sites
+from numbaops.accel._statements import c_functions, evaluation, sites
 from tests.accel.programs import assert_same, random_program, run
 
 pytestmark = pytest.mark.draft_kernels
@@ -95,6 +96,9 @@ def test_what_a_site_takes(source, profile):
         "n[mask] = np.nan",
         "x = a[1, row > 0], a[None, mask], a[n[0], 1:], a[..., row > 0, ...]",
         "x = np.add(a, b, a) * 2 + (b * 2).sum(0, None, row)",
+        "k = 0; x = (a * 2, a / (b - b))[k] + a * 2",
+        "x = a * b + len([a[n + 99]])",
+        "p = np.broadcast_arrays(row, a[:1])[0]; p[:] = row * 2 + 1; p += p * 2; p.sort()",
         # Side effects, and objects that aren't plain arrays.
         "def g(): a[:] = 0; return 1\nx = a * 2 + g() + a * 3",
         "class P:\n    @property\n    def u(self): print(1); return a\np = P(); x = p.u * 2 + p.u",
@@ -104,6 +108,10 @@ def test_what_a_site_takes(source, profile):
         "exp = np.frompyfunc(print, 1, 1); x = len(exp(row) == row * 2)",
         "def sqrt(x): print(1); return x\nx = sqrt(a * 2) + 1",
         "class C:\n    def __init__(s): s.__u = a; s.v = s.__u * 2 + 1\nx = C().v",
+        "cells = np.empty(2, object); cells[0] = c; k = 0; cells[k] = a * 2 + 1; x = cells[0]",
+        "x = (a.astype(np.dtype(float, metadata={1: 2}))); x = (x * 2 + 1).dtype.metadata",
+        "import sys, unittest.mock as m\nwith m.patch.dict(sys.modules, numpy=None): x = a * 2",
+        "import unittest.mock as m\nwith m.patch('time.perf_counter', None): x = a * 2 + 1",
         # Layouts.
         "x, y, z = f * 2 + a, (f + 1) * f, (f * 2).sum(0) + np.roll(f, 1, 0) * a",
         # Scopes.
@@ -115,6 +123,37 @@ def test_what_a_site_takes(source, profile):
 )
 def test_what_must_not_change(source):
     assert_same(source)
+
+
+@pytest.mark.parametrize(
+    ("statement", "arrays"),
+    [
+        ("big *= scale * 2", 0),
+        ("big -= big[0] * 2", 0),
+        ("big.sort()", 0),
+        ("x = " + " + ".join(f"np.roll(big, {k}, 0)" for k in range(8)), 3),
+    ],
+)
+def test_peak_memory_is_numpys(statement, arrays, monkeypatch):
+    monkeypatch.setattr(evaluation, "SPARE_BYTES", 0)
+    monkeypatch.setattr(c_functions, "SPARE_BYTES", 0)
+    source = f"big, scale = np.ones((1000, 500)), 1.0\n{statement}\nx = big = None"
+    run(source, rewritten=True)
+    tracemalloc.start()
+    try:
+        run(source, rewritten=True)
+        assert tracemalloc.get_traced_memory()[1] < (arrays + 1.5) * 4e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_gates_keep_metadata_and_read_broadcast_arrays_without_a_warning():
+    source = """
+        m = np.ones((50, 50), np.dtype(float, metadata={1: 2}))
+        print(m.max(0).dtype.metadata, np.sum(a, where=np.broadcast_arrays(a[0] > 9, a)[0]))
+    """
+    got = run(source, rewritten=False)
+    assert (got["output"], got["warnings"]) == ("{1: 2} 0.0\n", [])
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -137,7 +176,8 @@ def test_results_are_the_same_while_kernels_compile(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "call", ["isclose(a, b)", "diff(a)", "average(a, 0, b)", "cov(a)", "nan_to_num(a)"]
+    "call",
+    ["isclose(a, b)", "diff(a)", "average(a, 0, b)", "cov(a, aweights=b[0])", "nan_to_num(a)"],
 )
 def test_numpys_own_python_functions(call, profile):
     source = f"first = np.{call}; second = np.{call}"

@@ -80,7 +80,9 @@ def own_name(name: str) -> str:
 def screen(a: object, min_size: int) -> str | None:
     """The reason, if any, for which an argument isn't a large plain array or a list of them."""
     if type(a) is ndarray or type(a) is memmap:
-        return SMALL if a.size < min_size or not (a.size and a.ndim) else None
+        if a.size < min_size or not (a.size and a.ndim):
+            return SMALL
+        return None if a.dtype.metadata is None else "dtype with metadata"
     if (type(a) is list or type(a) is tuple) and a and type(a[0]) is ndarray:
         # Stacking many short arrays takes far longer than whatever follows.
         return SMALL if len(a) * a[0].size < min_size or len(a) > a[0].size else None

@@ -14,9 +14,9 @@ from numbaops._calls import rehearsal
 from numbaops._core.types import AnyArray, Argument
 from numbaops._cpu.compile.jit import NotCompiled
 from numbaops.accel import _attempts, _numpy
-from numbaops.accel._declining import Declined
+from numbaops.accel._declining import SPARE_BYTES, Declined
 from numbaops.accel._numpy import ties
-from numbaops.accel._statements import indexing, reductions
+from numbaops.accel._statements import indexing, operands, reductions
 
 # NumPy's function for each method of a ufunc.
 _TWINS = {
@@ -53,7 +53,7 @@ def answer(
         if data.dtype.kind not in "iu" or not np.can_cast(data.dtype, np.intp):
             raise Declined(f"dtype {data.dtype}")
         return _twin("bincount", data, **keywords)
-    if name == "sort" and may_write and data.flags.writeable and all(data.strides):
+    if name == "sort" and may_write and _may_sort_a_copy(data):
         sort = _gated(np.sort)
         if (options := sort.options(arguments[1:], keywords)).get("axis", -1) is not None:
             data[...] = sort.plain(data, options)
@@ -89,6 +89,12 @@ def is_silent(
     )
     is_deprecated = name == "bincount" or (name in ("nonzero", "where") and not data.ndim)
     return is_usual and not is_deprecated and not name.startswith("nan")
+
+
+def _may_sort_a_copy(a: ndarray) -> bool:
+    """Whether a sort in place may go by way of a copy."""
+    is_writable = not operands.warns_on_write(a) and a.flags.writeable and all(a.strides)
+    return is_writable and a.nbytes <= SPARE_BYTES
 
 
 def _gated(function: Argument) -> reductions.Gated:

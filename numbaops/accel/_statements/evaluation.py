@@ -12,7 +12,7 @@ from numbaops._core.types import Argument
 from numbaops._cpu.compile.jit import NotCompiled
 from numbaops._fusion.statement import Statement, Tree
 from numbaops.accel import _attempts, _profile
-from numbaops.accel._declining import Declined
+from numbaops.accel._declining import SPARE_BYTES, Declined
 from numbaops.accel._statements import c_functions, indexing, reductions
 from numbaops.accel._statements.operands import Kind, Step, broadcast_size, is_basic
 
@@ -80,6 +80,10 @@ class _Evaluation:
 
     def _update(self, step: Step) -> None:
         fused = self._fuse(step)
+        # The kernel may need a temporary like the target, where NumPy's is only like the value.
+        read = [fused.leaves[k] for k in _leaves_of(fused.tree[2])]  # type: ignore[index]
+        if broadcast_size(x.shape for x in read if type(x) is ndarray) < step.operands[0].size:
+            raise Declined("NumPy updates in one pass, with no large temporary")
         if fused.statement.evaluate(*fused.leaves) is None:
             raise Declined(_REFUSED)
 
@@ -122,11 +126,22 @@ class _Evaluation:
         leaves: list[Argument] = []
         tree = _tree(root, leaves, {}, is_root=True)
         if Step in map(type, leaves):
-            leaves = self.value(leaves)
+            leaves = self._computed_leaves(leaves)
             _check_order_is_settled(leaves)
         if (statement := self._statements.get(tree)) is None:
             statement = self._statements[tree] = Statement(tree)
         return _Fused(tree, statement, leaves)
+
+    def _computed_leaves(self, leaves: list[Argument]) -> list[Argument]:
+        """A kernel needs all its operands at once, whereas NumPy frees each when it has used it."""
+        values, held = [], []
+        for leaf in leaves:
+            values.append(value := self.value(leaf))
+            if type(leaf) is Step and type(value) is ndarray:
+                held.append(value.nbytes)
+            if sum(sorted(held)[:-2]) > SPARE_BYTES:
+                raise Declined("its operands would take too much memory at once")
+        return values
 
     def _computed(self, fused: _Fused, step: Step) -> Argument:
         shapes = (x.shape for x in fused.leaves if type(x) is ndarray)
@@ -155,6 +170,10 @@ def _tree(step: Argument, leaves: list[Argument], numbers: dict[int, int], is_ro
         return number
     leaves.append(step)
     return len(leaves) - 1
+
+
+def _leaves_of(tree: Tree) -> list[int]:
+    return [tree] if isinstance(tree, int) else [k for part in tree[1:] for k in _leaves_of(part)]
 
 
 def _by_numpy(tree: Tree, leaves: list[Argument]) -> Argument:

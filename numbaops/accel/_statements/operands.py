@@ -38,6 +38,7 @@ _MRO, _NAMESPACE = vars(type)["__mro__"].__get__, vars(type)["__dict__"].__get__
 _PLAIN_GETTERS = [vars(x).get("__getattribute__") for x in (object, tuple, SimpleNamespace)]
 _PLAIN_SETTERS = [vars(x).get("__setattr__") for x in (object, SimpleNamespace)]
 _MISSING = object()
+_WARN_ON_WRITE = 1 << 31
 
 # NumPy's time for each kind of step, in elementwise passes.
 _OPERATOR_PASSES, _UFUNC_PASSES, _OTHER_PASSES = 1, 3, 10
@@ -87,6 +88,11 @@ def broadcast_size(shapes: Iterable[tuple[int, ...]]) -> int:
     """The size of the result, if arrays of these shapes broadcast together."""
     lengths = itertools.zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1)
     return math.prod(map(max, lengths))
+
+
+def warns_on_write(array: object) -> bool:
+    """Whether it comes from `np.broadcast_arrays`. Even reading its `flags.writeable` warns."""
+    return type(array) is ndarray and bool(array.flags.num & _WARN_ON_WRITE)
 
 
 def is_basic(index: object) -> bool:
@@ -249,6 +255,9 @@ class _Reader:
         array, index, source = self.read(target[1]), self.read(target[2]), self.read(value)
         if type(array) is not ndarray:
             raise Declined(f"an item of a {type(array).__name__}")
+        # An item of an array of objects may be an array, which is replaced and not written to.
+        if array.dtype.hasobject:
+            raise Declined(f"dtype {array.dtype}")
         if not is_basic(index):
             return self._step(Kind.ASSIGN, None, [array, index, source], {}, _OTHER_PASSES)
         if type(source) is not Step or source.kind is not Kind.ELEMENTWISE:
@@ -271,7 +280,9 @@ class _Reader:
             is_plain = is_own and _in_class(type(owner), "__setattr__") in _PLAIN_SETTERS
         if type(array) is not ndarray or not is_plain or name == "imatmul":
             return None
-        return self._step(Kind.UPDATE, getattr(operator, name), [array, self.read(value)], {}, 1)
+        if type(source := self.read(value)) is not Step:
+            return None
+        return self._step(Kind.UPDATE, getattr(operator, name), [array, source], {}, 1)
 
     def _step(
         self,
@@ -283,6 +294,8 @@ class _Reader:
     ) -> Step:
         for operand in (*operands, *keywords.values()):
             self._check(operand)
+        if kind in (Kind.ASSIGN, Kind.UPDATE) and warns_on_write(operands[0]):
+            raise Declined("NumPy warns of writing to a result of np.broadcast_arrays")
         self.passes += passes
         return Step(kind, function, operands, keywords)
 
@@ -290,7 +303,7 @@ class _Reader:
         """Decline an operand on which NumPy might call the program's code."""
         kind = type(operand)
         if kind is ndarray:
-            if operand.dtype.kind not in "biufcmM":
+            if operand.dtype.kind not in "biufcmM" or operand.dtype.metadata is not None:
                 raise Declined(f"dtype {operand.dtype}")
             self.shapes.add(operand.shape)
         elif kind is slice:

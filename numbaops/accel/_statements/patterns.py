@@ -70,6 +70,11 @@ def describe(node: ast.expr | None, names: dict[str, int]) -> Description:
         # Inside a class, a name with two leading underscores stands for another.
         case ast.Attribute(value=base, attr=name) if not name.startswith("__"):
             return "attribute", describe(base, names), name
+        # These would drop parts of a tuple or a list, with their warnings and errors.
+        case ast.Subscript(ast.Tuple() | ast.List()):
+            raise Unknown
+        case ast.Call(args=[ast.Tuple() | ast.List()]) if _name_of(node) == "len":
+            raise Unknown
         case ast.Subscript(value=base, slice=index):
             return "item", describe(base, names), describe(index, names)
         case ast.Slice():

@@ -2,9 +2,9 @@
 
 import math
 import sys
-import time
 from collections.abc import Sequence
-from types import CodeType
+from time import monotonic, perf_counter
+from types import CodeType, ModuleType
 from typing import TypeAlias
 
 from numbaops._core.types import Argument
@@ -60,7 +60,7 @@ class Site(Countdown):
         self.left -= 1
         self.is_on = self.left > 0
         if sys.gettrace():
-            _stop_all()
+            stop_all()
             return None
         if min_size is None or not _may_be_large(values, min_size):
             return None
@@ -68,17 +68,24 @@ class Site(Countdown):
             return self._attempt(values, min_size)
         except Declined as reason:
             _profile.declined(_profile.STATEMENTS, str(reason), sys._getframe(1))
+        except ImportError as error:
+            _declining.give_up(error)
         except (RecursionError, MemoryError):
             pass
         return None
 
     def _attempt(self, values: Sequence[object], min_size: int) -> tuple[object] | None:
+        # A signal handler or a finalizer may get here in the middle of one of our imports.
+        if _declining.is_called_by_us(sys._getframe(1).f_back):
+            return None
+        if _declining.import_failure:
+            raise Declined(_declining.import_failure)
         from numbaops.accel._statements import operands
 
         if not self.is_folded:
             self.description, self.is_folded = folded(self.description), True
         root, work = operands.read(self.description, values, min_size)
-        if not work or _declining.is_called_by_us(sys._getframe(2)):
+        if not work:
             return None
         tries = min(_TRIES + int(work) // _WORK_PER_TRY, _MOST_TRIES)
         countdown: Countdown | None = self
@@ -96,12 +103,12 @@ class Site(Countdown):
 
         if self.pause.is_on():
             return None
-        start = time.perf_counter()
+        start = perf_counter()
         try:
             result = evaluation.evaluate(root, self.statements, min_size)
         except Declined as reason:
             is_compiling = str(reason) == _declining.COMPILING
-            self.pause.extend(0.0 if is_compiling else time.perf_counter() - start)
+            self.pause.extend(0.0 if is_compiling else perf_counter() - start)
             raise
         self.pause.since = 0.0
         return (result,)
@@ -109,7 +116,9 @@ class Site(Countdown):
 
 def _may_be_large(values: Sequence[object], min_size: int) -> bool:
     """A quick test of the variables. Two arrays may broadcast to the product of their sizes."""
-    numpy = sys.modules["numpy"]
+    # A program's tests may hide NumPy, or put a mock in its place.
+    if type(numpy := sys.modules.get("numpy")) is not ModuleType:
+        return False
     for value in values:
         kind = type(value)
         if kind is numpy.ndarray:
@@ -123,14 +132,14 @@ def _may_be_large(values: Sequence[object], min_size: int) -> bool:
 def retry_all() -> None:
     """Now that a large array is about, give a few tries to the countdowns that have run out."""
     global _next_retry
-    if (now := time.monotonic()) >= _next_retry and not sys.gettrace():
+    if (now := monotonic()) >= _next_retry and not sys.gettrace():
         _next_retry = now + _SECONDS_BETWEEN_RETRIES
         for countdown in _countdowns:
             if not countdown.is_on:
                 countdown.is_on, countdown.left = True, _RETRIES
 
 
-def _stop_all() -> None:
+def stop_all() -> None:
     """Have only the original statements run, as a debugger should see them."""
     for countdown in _countdowns:
         countdown.is_on = False
