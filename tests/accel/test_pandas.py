@@ -71,6 +71,7 @@ def assert_same(ours, theirs, rtol):
             pd.testing, "assert_frame_equal" if theirs.ndim == 2 else "assert_series_equal"
         )
         check(ours, theirs, check_index_type=True, **close)
+        assert [*map(type, ours.axes)] == [*map(type, theirs.axes)]
         assert_same(ours.to_numpy(), theirs.to_numpy(), rtol)
     elif isinstance(theirs, pd.Index):
         pd.testing.assert_index_equal(ours, theirs, exact=True)
@@ -146,6 +147,8 @@ PAIRS = (
     "x.rolling(9, min_periods=4).{}(x.f)",
     "x.a.rolling('20s', min_periods=4).{}(x.f)",
     "x.f.expanding(4).{}(x)",
+    "x.iloc[:, ::-1].rolling(9, min_periods=4).{}(x.iloc[:, ::-1].shift())",
+    "pd.DataFrame(x.values).rolling(9, min_periods=4).{}(pd.Series(x.f.values))",
     "x.rolling(12, min_periods=4).{}(x.shift())",
 )
 AXES = "x.{}()", "x.{}(axis=1)", "x.a.{}()", "x.{}(axis=None)"
@@ -291,6 +294,15 @@ OTHERS = (
         "x.e.std()",
         "x.var(ddof=3, axis=1)",
         "x.sem()",
+        *methods(
+            [
+                "(x.astype(float) * 1e160)",
+                "grouped(x.astype(float) * 1e160)",
+                "(x.astype(float) * 1e160).rolling(5)",
+            ],
+            "std()",
+        ),
+        "pd.DataFrame(x.values).rolling(3).mean()",
         "x.cumprod()",
         "x.describe()",
         "x.corrwith(x.shift(), axis=1)",

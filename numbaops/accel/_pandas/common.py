@@ -18,7 +18,9 @@ from numbaops.accel._declining import Declined
 _Result = TypeVar("_Result")
 
 # Sums of the fourth powers of smaller values can't overflow in pandas' own loops.
-SAFE_MAGNITUDE = 1e70
+_SAFE_MAGNITUDE = 1e70
+# The same for sums of squares in float32.
+_SAFE_SINGLE = 1e14
 INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
 
 
@@ -58,9 +60,14 @@ def require_one_zero(values: np.ndarray) -> None:
     require(values.dtype.kind != "f" or not _value_checks.has_negative_zero(values), "a -0.0")
 
 
-def require_moderate(values: np.ndarray) -> None:
-    """Decline infinities, and values whose powers may overflow."""
-    limit = SAFE_MAGNITUDE if values.itemsize == 8 else SAFE_MAGNITUDE ** (1 / 5)
+def require_moderate(values: np.ndarray, result: np.ndarray | None = None) -> None:
+    """Decline infinities, and values whose powers may overflow, of which pandas would warn.
+
+    If their sum, mean, median or spread is given and is moderate, the values needn't be read.
+    """
+    limit = _SAFE_SINGLE if values.dtype == np.float32 else _SAFE_MAGNITUDE
+    if result is not None and (abs(result) <= limit).all():
+        return
     require(not _value_checks.largest_magnitude(values) > limit, "huge or infinite values")
 
 
@@ -69,7 +76,7 @@ def without_infinities(values: np.ndarray) -> np.ndarray:
     largest = _value_checks.largest_magnitude(values)
     if largest == np.inf:
         return without_infinities(np.where(np.isinf(values), np.nan, values))
-    require(not largest > SAFE_MAGNITUDE, "huge values")
+    require(not largest > _SAFE_MAGNITUDE, "huge values")
     return values
 
 

@@ -59,8 +59,8 @@ def _aggregate(
     result, groups = numbaops.reduce_by(values, codes, f"nan{how}", 1, **options)
     if how in ("min", "max", "median") and not result.all():
         common.require_one_zero(values)
-    if how not in ("min", "max") and not np.isfinite(result).all():
-        common.require_moderate(values)
+    if how not in ("min", "max"):
+        common.require_moderate(values, result)
     if len(groups) == count and groups[0] == 0:
         return result
     # The last place takes the result of the rows without a group.

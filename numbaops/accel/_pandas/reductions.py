@@ -78,9 +78,8 @@ def _reduced(values: np.ndarray, name: str, axis: int | None, *options: Argument
         common.require_moderate(values)
         fewest = 3 if name == "nanskew" else 4
         return np.where(numbaops.nancount(values, axis) < fewest, np.nan, result)[()]
-    # pandas warns of what infinities make of its steps.
-    if name not in ("nanmin", "nanmax") and not np.isfinite(result).all():
-        common.require_moderate(values)
+    if name not in ("nanmin", "nanmax"):
+        common.require_moderate(values, result)
     return result
 
 

@@ -1,17 +1,19 @@
 """Keys that are Arrow's strings, which are read in place."""
 
 import numpy as np
-from pandas.arrays import ArrowExtensionArray
+from pandas.arrays import ArrowExtensionArray, ArrowStringArray
 
 from numbaops._calls import intake
 from numbaops._calls.common.backends import cpu
 from numbaops._core.dtypes import INTP
+from numbaops._core.types import Argument
 from numbaops.accel._pandas.common import require
 
 
-def is_text(values: object) -> bool:
+def is_text(values: Argument) -> bool:
     """Whether it is pandas' array of Arrow's strings."""
-    return isinstance(values, ArrowExtensionArray) and intake.text_of(values) is not None
+    is_own = type(values) in (ArrowExtensionArray, ArrowStringArray) and len(values) > 0
+    return is_own and str(values._pa_array.type) in ("string", "large_string")
 
 
 def number(values: ArrowExtensionArray, *, sort: bool) -> tuple[np.ndarray, np.ndarray]:
