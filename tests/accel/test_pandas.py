@@ -335,7 +335,10 @@ def test_results_are_those_of_pandas(compare, label, kind):
     exact, rounded = ANSWERED.get(label, OTHERS)
     if label == "window" and kind != "float64":
         # Every dtype is converted before the windows are read.
-        exact, rounded = exact[::5], rounded[::7]
+        exact, rounded = exact[::11], rounded[::13]
+    elif kind in ("Float64", "double[pyarrow]"):
+        # These dtypes are declined before any option is read.
+        exact, rounded = exact[::4], rounded[::4]
     answered = compare(calls(*exact), table(kind), 0)
     answered |= compare(calls(*rounded), table(kind), 2e-5 if kind == "float32" else 1e-7)
     if kind == "float64" and label in ANSWERED:

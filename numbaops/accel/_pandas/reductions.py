@@ -112,14 +112,16 @@ def rank(
     mask: np.ndarray | None,
 ) -> np.ndarray:
     """The ranks along an axis."""
-    require(na_option == "keep", "na_option=")
+    require(na_option == "keep" and values.ndim < 3, "na_option=, or three axes")
     options = RANK_METHODS[method], bool(ascending), bool(pct)
     ranks = rehearsed(_ranks, plain(values, "iuf", mask), axis if values.ndim > 1 else 0, *options)
     # pandas keeps each ranked slice together in memory.
     return np.asarray(ranks, np.float64, order="C" if axis else "F")
 
 
-def _ranks(values: np.ndarray, axis: int, method: str, ascending: bool, pct: bool) -> np.ndarray:
+def _ranks(
+    values: np.ndarray, axis: int, method: Argument, ascending: bool, pct: bool
+) -> np.ndarray:
     ranks = numbaops.nanrankdata(values if ascending else opposite(values), axis, method=method)
     if not pct:
         return ranks

@@ -18,7 +18,9 @@ def is_text(values: Argument) -> bool:
 
 def number(values: ArrowExtensionArray, *, sort: bool) -> tuple[np.ndarray, np.ndarray]:
     """The number of each string, or -1 for a null, and the first row that has each number."""
-    return cpu.factorize_strings(intake.text_of(values).strings, sorted=sort, index_dtype=INTP)
+    text = intake.text_of(values)
+    assert text is not None
+    return cpu.factorize_strings(text.strings, sorted=sort, index_dtype=INTP)
 
 
 def factorize(

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,12 @@ from pandas.core.window.ewm import ExponentialMovingWindow
 from pandas.core.window.rolling import BaseWindow
 
 from numbaops._core.types import Argument
+from numbaops.accel._declining import Declined
 from numbaops.accel._pandas import window_statistics
 from numbaops.accel._pandas.common import INTERPOLATIONS, rehearsed, require, without_infinities
 from numbaops.accel._pandas.window_statistics import Statistic
 
-Table = pd.Series | pd.DataFrame
+Table: TypeAlias = pd.Series | pd.DataFrame
 
 _BY_COUNT = indexers.FixedWindowIndexer, indexers.ExpandingIndexer
 
@@ -55,7 +57,8 @@ def apply_pairwise(
 ) -> Table:
     """The answer to `cov` and `corr` of tables that need no aligning."""
     require(not isinstance(self, ExponentialMovingWindow), "an exponential covariance")
-    require(other is not None and not pairwise and not numeric_only, "all pairs of columns")
+    if other is None or pairwise or numeric_only:
+        raise Declined("all pairs of columns, or numeric_only=True")
     first, second = self._create_data(target), other
     if first.ndim < second.ndim:
         first, second = second, first
