@@ -43,8 +43,9 @@ def elementwise(
             break
         values.append(value)
     else:
-        may_reuse = size >= elision.FEWEST_ELEMENTS and True in are_unnamed
-        if size < smallest_size and not (may_reuse and elision.may_matter(*values)):
+        if size < smallest_size and not (
+            size >= elision.FEWEST_ELEMENTS and any(map(elision.may_matter, values, are_unnamed))
+        ):
             result = sites.call(frame, function, values)
             if type(result) is ndarray and result.dtype.type in NUMBERS:
                 return owner._beside(result, Storage())

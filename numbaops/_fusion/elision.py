@@ -40,13 +40,10 @@ def with_reuse(function: Function, node: Node, are_temporary: Sequence[bool]) ->
     return node
 
 
-def may_matter(first: Argument, second: Argument) -> bool:
-    """A quick test of a binary operator's arrays or scalars, before they have nodes."""
-    arrays = [x for x in (first, second) if type(x) is np.ndarray]
-    has_two_orders = len(arrays) == 2 and not (
-        first.flags.c_contiguous and second.flags.c_contiguous
-    )
-    return has_two_orders or any(x.dtype.kind == "c" for x in arrays)
+def may_matter(value: Argument, is_unnamed: bool) -> bool:
+    """A quick test of one operand, which needs no node. Where orders conflict, C order wins."""
+    is_temporary = is_unnamed and type(value) is np.ndarray and value.base is None
+    return is_temporary and (value.dtype.kind == "c" or not value.flags.c_contiguous)
 
 
 def reuse_matters(node: Node) -> bool:

@@ -4,6 +4,8 @@ These are simpler than the host's. No warning is owed, and nothing is known of w
 so all that is pending is computed before any call that is left to the arrays' own library.
 """
 
+import collections
+import copy
 import functools
 import math
 import operator
@@ -141,7 +143,12 @@ def _real(value: Argument, given: "dict[int, Remote]") -> Argument:
     if type(value) is Remote:
         given[id(array := value._recording.compute(value._node))] = value
         return array
-    return type(value)([_real(x, given) for x in value]) if type(value) in (tuple, list) else value
+    if not isinstance(value, tuple | list | collections.deque):
+        return value
+    items = [_real(x, given) for x in value]
+    if all(map(operator.is_, items, value)):
+        return value
+    return tuple(items) if isinstance(value, tuple) else items
 
 
 def _leaf(array: AnyArray) -> Node | None:
@@ -229,6 +236,12 @@ class Remote:
     def __getitem__(self, key: Argument) -> Any:
         return self._recording.unfused(operator.getitem, (self, key), {}, may_write=False)
 
+    def __deepcopy__(self, memo: dict[int, object]) -> Any:
+        return self._recording.unfused(functools.partial(copy.deepcopy, memo=memo), [self], {})
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._recording.compute(self._node).__reduce_ex__(protocol)
+
 
 def _intercept(owner: Remote, op: Any, first: Argument, options: tuple[Argument, ...]) -> Any:
     given = calls.named_options(op, options)
@@ -247,12 +260,13 @@ def _method(function: Function, is_reflected: bool = False) -> Callable[..., Any
 
 
 _function: Any
-for _function in (*operations.OPERATORS, *operations.IN_PLACE, *operations.UNARY, operator.matmul):
+_BINARY = *operations.OPERATORS, *operations.IN_PLACE, operator.matmul, divmod
+for _function in (*_BINARY, *operations.UNARY, operator.setitem, operator.index, copy.copy):
     _name = _function.__name__.rstrip("_")
     setattr(Remote, f"__{_name}__", _method(_function))
     if hasattr(np.ndarray, f"__r{_name}__"):
         setattr(Remote, f"__r{_name}__", _method(_function, is_reflected=True))
-for _function in (operator.setitem, bool, int, float, str, repr, format):
+for _function in (bool, int, float, complex, str, repr, format):
     setattr(Remote, f"__{_function.__name__}__", _method(_function))
 
 interceptors[Remote] = _intercept

@@ -1,5 +1,7 @@
 """`fuse` on dask arrays, GPU arrays and tensors, and the same fusion in gradients and graphs."""
 
+import collections
+import copy
 import pickle
 
 import numpy as np
@@ -55,6 +57,20 @@ def test_dask_arrays_are_reduced_by_us_and_keep_their_own_methods():
     doubled = A * 2 + B[0]
     assert_array_equal(found[0].compute(), (doubled - nbo.mean(doubled, 0))[1:].T)
     assert found[1].compute() == nbo.sum(A[1:] * 2)
+
+
+def test_a_deferred_dask_array_can_be_copied_pickled_and_put_in_any_sequence():
+    da = pytest.importorskip("dask.array")
+
+    def function(a):
+        doubled = a * 2
+        copies = copy.copy(doubled), copy.deepcopy(doubled), pickle.loads(pickle.dumps(doubled))
+        pair = collections.namedtuple("Pair", "first second")(a, doubled)
+        return *copies, *divmod(doubled, 1), np.stack(pair)
+
+    a = da.from_array(A, (6, 10))
+    for found, expected in zip(nbo.fuse(function)(a), function(a), strict=True):
+        assert_array_equal(found.compute(), expected.compute(), strict=True)
 
 
 @pytest.mark.cuda
