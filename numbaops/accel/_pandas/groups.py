@@ -3,8 +3,8 @@
 import numpy as np
 from pandas.core.groupby.ops import WrappedCythonOp
 
-import numbaops
 from numbaops._core.types import Argument
+from numbaops.accel._attempts import public_function
 from numbaops.accel._pandas import common
 from numbaops.accel._pandas.common import plain, rehearsed, require
 from numbaops.accel._pandas.reductions import RANK_METHODS, opposite
@@ -56,7 +56,7 @@ def _aggregate(
     if min_count:
         options["min_count"] = min_count
     # Without `groups=`, codes that fill a range are used as they are.
-    result, groups = numbaops.reduce_by(values, codes, f"nan{how}", 1, **options)
+    result, groups = public_function("reduce_by")(values, codes, f"nan{how}", 1, **options)
     if how in ("min", "max", "median") and not result.all():
         common.require_one_zero(values)
     if how not in ("min", "max"):
@@ -73,11 +73,13 @@ def _aggregate(
 def _ranks(
     values: np.ndarray, codes: np.ndarray, method: str, ascending: bool, pct: bool
 ) -> np.ndarray:
-    labels = numbaops.Labels(codes)
+    labels = public_function("Labels")(codes)
     ranked = values if ascending else opposite(values)
-    ranks = np.asarray(numbaops.scan_by(ranked, labels, "rank", 1, method=method), np.float64)
+    ranks = np.asarray(
+        public_function("scan_by")(ranked, labels, "rank", 1, method=method), np.float64
+    )
     if pct:
-        divisors = numbaops.reduce_by(
+        divisors = public_function("reduce_by")(
             ranks, labels, "nanmax" if method == "dense" else "nancount", 1
         )
         ranks /= labels.expand(divisors.values, 1)

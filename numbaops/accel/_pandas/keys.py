@@ -11,10 +11,10 @@ import pandas as pd
 from pandas.api.types import is_object_dtype
 from pandas.core.construction import extract_array
 
-import numbaops
 from numbaops._core.types import Argument
 from numbaops.accel import _value_checks
 from numbaops.accel._answering import with_globals
+from numbaops.accel._attempts import public_function
 from numbaops.accel._pandas import text
 from numbaops.accel._pandas.common import plain, rehearsed, require, with_loops
 
@@ -37,7 +37,7 @@ def factorize_array(
 
 def factorize(values: np.ndarray, drop_gaps: bool) -> tuple[np.ndarray, np.ndarray]:
     """The same for a plain array. With `drop_gaps`, NaN and NaT get the number -1."""
-    distinct, codes = numbaops.unique(values, return_inverse=True, sorted=False)
+    distinct, codes = public_function("unique")(values, return_inverse=True, sorted=False)
     is_kept = distinct == distinct
     if drop_gaps and not is_kept.all():
         return np.where(is_kept, np.cumsum(is_kept) - 1, -1).take(codes), distinct[is_kept]
@@ -50,7 +50,7 @@ def unique(values: Argument, mask: np.ndarray | None) -> np.ndarray:
 
 
 def _unique(values: np.ndarray) -> np.ndarray:
-    return numbaops.unique(values, sorted=False)
+    return public_function("unique")(values, sorted=False)
 
 
 def value_counts(
@@ -63,7 +63,7 @@ def value_counts(
 
 
 def _count(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return numbaops.unique(values, return_counts=True, sorted=False)
+    return public_function("unique")(values, return_counts=True, sorted=False)
 
 
 def duplicated(values: Argument, keep: str | bool, mask: np.ndarray | None) -> np.ndarray:
@@ -74,7 +74,7 @@ def duplicated(values: Argument, keep: str | bool, mask: np.ndarray | None) -> n
 
 def _duplicated(values: np.ndarray, keep: str | bool) -> np.ndarray:
     result, order = np.ones(len(values), bool), slice(None, None, -1 if keep == "last" else 1)
-    _, firsts, *counts = numbaops.unique(
+    _, firsts, *counts = public_function("unique")(
         values[order], return_index=True, return_counts=not keep, sorted=False
     )
     result[order][firsts if keep else firsts[counts[0] == 1]] = False
@@ -118,7 +118,7 @@ def isin(comps: Argument, values: Argument) -> np.ndarray:
 
 
 def _isin(sought: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    found = numbaops.isin(sought, keys)
+    found = public_function("isin")(sought, keys)
     return found | np.isnan(sought) if (keys != keys).any() else found
 
 
@@ -143,7 +143,7 @@ def _join_keys(
     if len(_unique(right)) < len(right):
         right_codes, left_codes, count = _join_keys(right, left, False)
         return left_codes, right_codes, count
-    matches = numbaops.index_in(left, right)
+    matches = public_function("index_in")(left, right)
     if how == "left":
         return np.arange(len(left)), matches, -1
     rows = np.flatnonzero(matches >= 0)
@@ -176,7 +176,7 @@ def _argsort(values: np.ndarray, is_stable: bool, ascending: bool, na_position: 
         for part in values[::_SAMPLED_PART], values:
             ordered = np.sort(part)
             require(not (ordered[1:] == ordered[:-1]).any(), "NumPy's order of ties")
-    order = numbaops.argsort(values, stable=True, descending=not ascending)
+    order = public_function("argsort")(values, stable=True, descending=not ascending)
     if na_position == "first" and _value_checks.has_nan(values):
         return np.roll(order, np.count_nonzero(values != values))
     return order
@@ -193,7 +193,9 @@ def lexsort_indexer(
     """The order of several columns."""
     require(key is None, "key=")
     columns = keys if codes_given else [_sort_key(column) for column in keys]
-    own = with_loops(original, "np", lexsort=lambda labels: rehearsed(numbaops.lexsort, labels))
+    own = with_loops(
+        original, "np", lexsort=lambda labels: rehearsed(public_function("lexsort"), labels)
+    )
     return own(columns, orders, na_position, None, codes_given)
 
 

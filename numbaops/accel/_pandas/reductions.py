@@ -6,9 +6,9 @@ from types import FunctionType
 import numpy as np
 import pandas as pd
 
-import numbaops
 from numbaops._core.types import Argument
 from numbaops.accel import _value_checks
+from numbaops.accel._attempts import public_function
 from numbaops.accel._pandas import common
 from numbaops.accel._pandas.common import plain, rehearsed, require
 
@@ -71,13 +71,13 @@ def _reduce(
 
 
 def _reduced(values: np.ndarray, name: str, axis: int | None, *options: Argument) -> np.ndarray:
-    result = getattr(numbaops, name)(values, axis, **dict(options))
+    result = public_function(name)(values, axis, **dict(options))
     if name in ("nanmin", "nanmax", "nanmedian") and not result.all():
         common.require_one_zero(values)
     if name in ("nanskew", "nankurtosis"):
         common.require_moderate(values)
         fewest = 3 if name == "nanskew" else 4
-        return np.where(numbaops.nancount(values, axis) < fewest, np.nan, result)[()]
+        return np.where(public_function("nancount")(values, axis) < fewest, np.nan, result)[()]
     if name not in ("nanmin", "nanmax"):
         common.require_moderate(values, result)
     return result
@@ -99,7 +99,7 @@ def quantiles(
 
 
 def _quantiles(values: np.ndarray, qs: np.ndarray, method: str) -> np.ndarray:
-    return numbaops.nanquantile(values, qs, 1, method=method)
+    return public_function("nanquantile")(values, qs, 1, method=method)
 
 
 def rank(
@@ -122,10 +122,12 @@ def rank(
 def _ranks(
     values: np.ndarray, axis: int, method: Argument, ascending: bool, pct: bool
 ) -> np.ndarray:
-    ranks = numbaops.nanrankdata(values if ascending else opposite(values), axis, method=method)
+    ranks = public_function("nanrankdata")(
+        values if ascending else opposite(values), axis, method=method
+    )
     if not pct:
         return ranks
-    divisor = numbaops.nanmax if method == "dense" else numbaops.nancount
+    divisor = public_function("nanmax") if method == "dense" else public_function("nancount")
     return ranks / divisor(ranks, axis, keepdims=True)
 
 
@@ -143,13 +145,14 @@ def accumulate(values: np.ndarray, accum_func: Callable[..., object], skipna: bo
 def _accumulated(values: np.ndarray, name: str) -> np.ndarray:
     if name in ("nancummax", "nancummin"):
         common.require_one_zero(values)
-    result = getattr(numbaops, name)(values, 0, out=np.empty(values.shape, values.dtype))
+    result = public_function(name)(values, 0, out=np.empty(values.shape, values.dtype))
     if name in ("nancumsum", "nancumprod"):
         # We recover from a step that overflows or underflows, and pandas doesn't.
         require(np.isfinite(_value_checks.largest_magnitude(result, skip_nan=False)), "infinities")
     if name == "nancumprod":
         require(
-            numbaops.min(result) >= np.finfo(values.dtype).tiny, "products that aren't positive"
+            public_function("min")(result) >= np.finfo(values.dtype).tiny,
+            "products that aren't positive",
         )
     if _value_checks.has_nan(values):
         np.putmask(result, np.isnan(values), np.nan)
@@ -167,7 +170,7 @@ def fill(
 
 
 def _filled(values: np.ndarray, method: str, limit: int | None, axis: int) -> np.ndarray:
-    return getattr(numbaops, _FILLS[method])(values, limit=limit, axis=axis)
+    return public_function(_FILLS[method])(values, limit=limit, axis=axis)
 
 
 def matrix(
@@ -183,7 +186,7 @@ def matrix(
 
 
 def _matrix(mat: np.ndarray, cov: bool = False, minp: int | None = None) -> np.ndarray:
-    function = numbaops.nancovmatrix if cov else numbaops.nancorrmatrix
+    function = public_function("nancovmatrix") if cov else public_function("nancorrmatrix")
     rows = common.without_infinities(plain(mat, "f").T)
     return np.ascontiguousarray(function(rows, min_count=1 if minp is None else minp))
 
@@ -195,7 +198,7 @@ def pair(
     require(options.pop("method", "pearson") == "pearson", "another method than Pearson's")
     require(plain(a, "f").shape == plain(b, "f").shape == (a.size,), "two shapes")
     require(a.dtype == b.dtype == np.float64, "a dtype other than float64")
-    function = getattr(numbaops, original.__name__)
+    function = public_function(original.__name__)
     result = rehearsed(lambda: function(a, b, min_count=min_periods or 0, **options))
     require(np.isfinite(result), "too few values, or infinities")
     return result

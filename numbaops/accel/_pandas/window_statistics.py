@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-import numbaops
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.windows import reducers
 from numbaops._calls.windows.grid import Grid, grid_of
@@ -18,6 +17,7 @@ from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._core.reducers import fits
 from numbaops._core.window_bounds import Bounds, Interval
 from numbaops._core.windows import OrderStatistic
+from numbaops.accel._attempts import public_function
 from numbaops.accel._pandas.common import require, require_one_zero, without_infinities
 
 _REDUCERS = {
@@ -88,8 +88,8 @@ def exponential(
     """An exponentially weighted statistic, which starts afresh in each group if there are any."""
     function = f"move_exp_nan{name}"
     if groups is None:
-        return getattr(numbaops, function)(values, **options)
-    return numbaops.scan_by(values, groups, function, 1, **options)
+        return public_function(function)(values, **options)
+    return public_function("scan_by")(values, groups, function, 1, **options)
 
 
 def _compute(
