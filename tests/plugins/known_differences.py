@@ -4,7 +4,8 @@ import pytest
 
 
 def excuse(item, reason, strict=True):
-    item.add_marker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=strict))
+    failures = AssertionError, pytest.fail.Exception
+    item.add_marker(pytest.mark.xfail(reason=reason, raises=failures, strict=strict))
 
 
 def excuse_counted_warnings(item):
