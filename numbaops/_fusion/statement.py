@@ -81,18 +81,23 @@ class Statement:
             target.shape,
             target.dtype,
         )
-        return target if is_exact and _store(call, target) else None
+        return target if is_exact and _store(call, target, call.arrays) else None
 
-    def assign(self, target: Argument, *leaves: Argument) -> bool:
-        """Do `target[...] = expression`, and tell whether that was possible."""
+    def assign(
+        self, target: Argument, *leaves: Argument, sources: Sequence[np.ndarray] = ()
+    ) -> bool:
+        """Do `target[...] = expression`, and tell whether that was possible.
+
+        `sources` are the arrays that the leaves were computed from. A refusal leaves them intact.
+        """
         if type(target) is not np.ndarray or self._updates is not None:
             return False
         if (call := self._prepare(leaves)) and call.plan.producer.result.dtype != target.dtype:
             self._converting = self._converting or Statement((np.astype, self._tree, len(leaves)))
             call = self._converting._prepare((*leaves, target.dtype))
-        return bool(
-            call and _fits(call.plan.producer.result.shape, target) and _store(call, target)
-        )
+        if not (call and _fits(call.plan.producer.result.shape, target)):
+            return False
+        return _store(call, target, [*sources, *(x for x in leaves if type(x) is np.ndarray)])
 
     def reduce(
         self,
@@ -160,21 +165,40 @@ def _run(call: _Call, out: np.ndarray, place: Layout) -> np.ndarray | None:
     return None if plan.needs_numpy(environment, is_quiet) else out
 
 
-def _store(call: _Call, target: np.ndarray) -> bool:
+def _store(call: _Call, target: np.ndarray, sources: Sequence[np.ndarray]) -> bool:
     if not (target.flags.writeable and target.size and expression.has_distinct_elements(target)):
         return False
-    plan, overlapping = call.plan, [x for x in call.arrays if np.may_share_memory(x, target)]
+    plan = call.plan
     if call.is_quiet and not plan.truncates:
+        overlapping = (x for x in call.arrays if _may_alias(x, target))
         is_direct = all(expression.is_same_view(x, target) for x in overlapping)
     else:
         # After a refusal the original statement needs its inputs, and may raise before it writes.
-        is_direct = not overlapping and sites.only_warns(np.geterr())
-        is_direct = is_direct and "error" not in sites.warning_actions()
+        is_direct = (
+            not any(_may_alias(x, target) for x in sources)
+            and sites.only_warns(np.geterr())
+            and "error" not in sites.warning_actions()
+        )
     if is_direct:
         return _run(call, target, layout.of(target)) is not None
     if (result := _run(call, plan.new_result(), plan.producer.result)) is not None:
         expression.copy(result, target)
     return result is not None
+
+
+def _may_alias(a: np.ndarray, b: np.ndarray) -> bool:
+    """Two mappings of one file have different addresses, so any two foreign buffers may alias."""
+    if np.may_share_memory(a, b):
+        return True
+    first, second = _foreign_owner(a), _foreign_owner(b)
+    return first is not None and second is not None and first is not second
+
+
+def _foreign_owner(array: object) -> object:
+    """The object that holds an array's memory, or None if NumPy allocated it."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return array
 
 
 def _fits(shape: tuple[int, ...], target: np.ndarray) -> bool:

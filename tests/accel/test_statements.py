@@ -96,6 +96,12 @@ def test_what_a_site_takes(source, profile):
         "n[mask] = np.nan",
         "x = a[1, row > 0], a[None, mask], a[n[0], 1:], a[..., row > 0, ...]",
         "x = np.add(a, b, a) * 2 + (b * 2).sum(0, None, row)",
+        # The original runs after a warning, and reads the target by way of a computed operand.
+        "b[0] = 0; a[:] = np.roll(a, 1, 0) / b + 1",
+        "b[0] = 0; a[:] = (c - a.max()) / b",
+        "b[0] = 0; a[:] = c * a[1, 1] / b + 1",
+        "b[0] = 0; a[:] = c * a[1, 1, ...] / b + 1",
+        "b[0] = np.nan\nwith np.errstate(all='ignore'): n[:] = b * n[1, 1] + 9",
         "k = 0; x = (a * 2, a / (b - b))[k] + a * 2",
         "x = a * b + len([a[n + 99]])",
         "p = np.broadcast_arrays(row, a[:1])[0]; p[:] = row * 2 + 1; p += p * 2; p.sort()",
@@ -145,6 +151,16 @@ def test_peak_memory_is_numpys(statement, arrays, monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < (arrays + 1.5) * 4e6
     finally:
         tracemalloc.stop()
+
+
+def test_a_target_may_be_another_mapping_of_an_operands_file(tmp_path):
+    source = f"""
+        np.arange(5000.0).tofile(path := {str(tmp_path / "data")!r})
+        x, y = (np.asarray(np.memmap(path, float, "r+")) for _ in "xy")
+        x[:] = y[::-1] * 2 + 1
+        x = y = x.copy()
+    """
+    assert_same(source)
 
 
 def test_gates_keep_metadata_and_read_broadcast_arrays_without_a_warning():

@@ -75,7 +75,7 @@ class _Evaluation:
         if index is not ...:
             return indexing.assign(target, self.value(index), self.value(source))
         fused = self._fuse(source)
-        if not (type(target) is ndarray and fused.statement.assign(target, *fused.leaves)):
+        if not fused.statement.assign(target, *fused.leaves, **step.keywords):
             raise Declined(_REFUSED)
 
     def _update(self, step: Step) -> None:

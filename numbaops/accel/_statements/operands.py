@@ -106,6 +106,8 @@ class _Reader:
     def __init__(self, values: Sequence[object]) -> None:
         self.values, self.passes = values, 0
         self.shapes: set[tuple[int, ...]] = set()
+        # The arrays whose values the expression depends on.
+        self.sources: list[ndarray] = []
 
     def read(self, description: Description) -> Argument:
         kind = description[0]
@@ -154,7 +156,9 @@ class _Reader:
             return owner[index]
         if kind is ndarray and is_basic(index):
             _check_slices(index)
-            return owner[index]
+            if type(item := owner[index]) is not ndarray:
+                self.sources.append(owner)
+            return item
         if kind is not ndarray and kind is not Step:
             raise Declined(f"an item of a {kind.__name__}")
         return self._step(
@@ -262,7 +266,9 @@ class _Reader:
             return self._step(Kind.ASSIGN, None, [array, index, source], {}, _OTHER_PASSES)
         if type(source) is not Step or source.kind is not Kind.ELEMENTWISE:
             return None
-        return self._step(Kind.ASSIGN, None, [self._item_of(array, index), ..., source], {}, 1)
+        sources = [*self.sources]
+        step = self._step(Kind.ASSIGN, None, [self._item_of(array, index), ..., source], {}, 1)
+        return step._replace(keywords={"sources": sources})
 
     def _update(self, name: str, target: Description, value: Description) -> Argument:
         """Python ends `x.a += ...` by storing the same array again, which must have no effect."""
@@ -306,6 +312,7 @@ class _Reader:
             if operand.dtype.kind not in "biufcmM" or operand.dtype.metadata is not None:
                 raise Declined(f"dtype {operand.dtype}")
             self.shapes.add(operand.shape)
+            self.sources.append(operand)
         elif kind is slice:
             _check_slices(operand)
         elif kind is tuple or (kind is list and len(operand) <= 32):
