@@ -163,6 +163,11 @@ def test_a_target_may_be_another_mapping_of_an_operands_file(tmp_path):
     assert_same(source)
 
 
+def test_out_may_be_one_of_a_list_of_arrays():
+    source = "p, q = np.array([[np.nan, 1], [np.nan, 3]]); print(np.nanmean([p, q], 0, out=p)[1])"
+    assert run(source, rewritten=False)["output"] == "2.0\n"
+
+
 def test_gates_keep_metadata_and_read_broadcast_arrays_without_a_warning():
     source = """
         m = np.ones((50, 50), np.dtype(float, metadata={1: 2}))

@@ -47,6 +47,8 @@ def evaluate(
     name: str, original: FunctionType, given: dict[str, Argument]
 ) -> tuple[AnyArray, bool]:
     """The result, and whether NumPy would warn. Lists in `given` are replaced by arrays."""
+    # A list is copied into an array, but NumPy reads the list again if the call is declined later.
+    lists = [x for x in given.values() if type(x) in (list, tuple)]
     for key, value in given.items():
         if key not in defaults_of(public_function(name)) or key in _LEFT_TO_NUMPY:
             raise Declined(f"{key}=")
@@ -54,9 +56,10 @@ def evaluate(
         if key in _CONVERTED and type(value) in (list, tuple):
             given[key] = np.asarray(value)
     out = given.get("out")
-    others = [x for key, x in given.items() if key != "out" and isinstance(x, ndarray)]
-    if out is not None and any(np.may_share_memory(out, x) for x in others):
-        raise Declined("out overlaps the input")
+    if out is not None:
+        others = [x for key, x in given.items() if key != "out"] + [x for y in lists for x in y]
+        if any(isinstance(x, ndarray) and np.may_share_memory(out, x) for x in others):
+            raise Declined("out overlaps the input")
     try:
         with raising_float_errors(), warning.withheld() as withheld:
             result = _guarded(name, **given)
