@@ -22,7 +22,7 @@ def test_every_library_that_is_imported_is_declared():
     required = project["dependencies"] + project["optional-dependencies"]["dask"]
     # numba-cuda brings `cuda`. The others are imported only once the caller has done so.
     known = {re.match(r"\w+", line)[0] for line in required} | {"numbaops", "cuda", "numba_cuda"}
-    known |= {"cupy", "threadpoolctl", "torch", "xarray"}
+    known |= {"astropy", "cupy", "pandas", "scipy", "threadpoolctl", "torch", "xarray"}
     imported = set()
     for path in PACKAGE.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
