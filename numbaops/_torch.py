@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from numbaops import _ops
-from numbaops._core import snapshots, torch_tensors
+from numbaops._core import saved_for_backward, torch_tensors
 from numbaops._core.dispatch import Handler, apply, register, spec_of
 from numbaops._core.imports import when_imported
 from numbaops._core.op import Op, Spec, Step
@@ -59,7 +59,9 @@ def _forward(record: Any, op: Op, params: dict[str, Any], *arrays: Any) -> Any:
     # torch notices a change to a saved tensor, but not to a NumPy array.
     record.call = (
         op,
-        *snapshots.of((params, [None if torch_tensors.is_tensor(x) else x for x in arrays])),
+        *saved_for_backward.of(
+            (params, [None if torch_tensors.is_tensor(x) else x for x in arrays])
+        ),
     )
     # Saved as the inputs are, a result could not be added to in place, as losses often are.
     record.results = [(x.detach(), x._version) for x in results[: op.differentiable]]

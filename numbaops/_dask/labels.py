@@ -12,7 +12,7 @@ import numpy as np
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.labels.broadcast import GroupedScan
 from numbaops._calls.labels.coding import Coding, compacted, grouped_shape, spread_shape
-from numbaops._calls.labels.encoding import ENCODE
+from numbaops._calls.labels.factorization import ENCODE
 from numbaops._calls.labels.reduce import Grouped, GroupedFold, completed
 from numbaops._calls.reductions.tasks import Task, inputs
 from numbaops._core import layout

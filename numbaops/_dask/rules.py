@@ -10,7 +10,7 @@ from numbaops._calls.bins.histograms import Bincount, Histogram, JointHistogram
 from numbaops._calls.bins.search import Digitize, SearchSorted
 from numbaops._calls.elementwise.creation import EmptyLike, FullLike
 from numbaops._calls.elementwise.predicates import Predicate
-from numbaops._calls.labels import broadcast, encoding, reduce
+from numbaops._calls.labels import broadcast, factorization, reduce
 from numbaops._calls.order.quantiles import Median, Quantile
 from numbaops._calls.order.robust import Clipped, ClippedSummary, MedianDeviation
 from numbaops._calls.order.sorting import Partitioning, Ranking, Sorting
@@ -55,7 +55,7 @@ _RULES: dict[Op | type[Op], Callable[..., AnyArray]] = {
     Histogram: bins.histogram,
     JointHistogram: bins.histogram,
     edges.SPACED: bins.spaced,
-    encoding.ENCODE: labels.encoded,
+    factorization.ENCODE: labels.encoded,
     reduce.GroupedFold: labels.reduced,
     reduce.GroupedQuantile: labels.gathered,
     reduce.GroupedDistinct: labels.gathered,

@@ -11,9 +11,9 @@ import numpy as np
 
 from numbaops._core.types import Argument
 from numbaops._fusion.deferred import Deferred
+from numbaops._fusion.gpu_and_dask import Remote, RemoteRecording
 from numbaops._fusion.reachability import Survey
 from numbaops._fusion.recording import Recording
-from numbaops._fusion.remote import Remote, RemoteRecording
 
 HANDLES = Deferred, Remote
 _Recording = Recording | RemoteRecording

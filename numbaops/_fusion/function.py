@@ -13,11 +13,11 @@ from numbaops._core.types import Argument
 from numbaops._fusion import calls, escapes
 from numbaops._fusion.deferred import Deferred
 from numbaops._fusion.devices import DEVICES
+from numbaops._fusion.gpu_and_dask import RemoteRecording
 from numbaops._fusion.handles import is_wrappable
 from numbaops._fusion.node import Storage, leaf
 from numbaops._fusion.reachability import Survey
 from numbaops._fusion.recording import Recording
-from numbaops._fusion.remote import RemoteRecording
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result", covariant=True)

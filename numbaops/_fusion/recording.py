@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._core import layout, programs, snapshots
+from numbaops._core import layout, programs, saved_for_backward
 from numbaops._cpu.compile import jit
 from numbaops._fusion import expression, reductions, replay, sites
 from numbaops._fusion.expression import Expression
@@ -188,7 +188,7 @@ class Recording:
                     reason = self._protect(operand, size) or reason
                 elif operand.operation.size < size:
                     self.compute(operand, "it is broadcast")
-            elif operand.storage.is_exposed and not snapshots.is_read_only(operand.value):
+            elif operand.storage.is_exposed and not saved_for_backward.is_read_only(operand.value):
                 if operand.value.size * _COPIED_RATIO > size:
                     reason = "an operand is a plain array, which may change unseen"
                 else:

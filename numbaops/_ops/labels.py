@@ -13,7 +13,7 @@ from numbaops._calls.common.arguments import ArrayLike, AxisLike, Result, on_hos
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Entry, registered
 from numbaops._calls.devices import to_host
-from numbaops._calls.labels import arguments, columns, encoding, group_reductions
+from numbaops._calls.labels import arguments, columns, factorization, group_reductions
 from numbaops._calls.labels.broadcast import Expansion, GroupedScan
 from numbaops._calls.labels.coding import check_fit, filler, gap_for
 from numbaops._calls.labels.group_scans import RunningCount, Shift
@@ -85,7 +85,7 @@ class Labels:
         """The number of each element's group, or -1 if it has none, as read-only int32."""
         codes, coding = self._encoded.codes, self._encoded.coding
         if self._encoded.is_dense:
-            codes = encoding.numbers(cpu, coding.of(cpu, codes))
+            codes = factorization.numbers(cpu, coding.of(cpu, codes))
         return _on_each(_read_only, codes)
 
     @overload

@@ -26,7 +26,7 @@ from numbaops._autodiff.expression import (
 from numbaops._calls.common.arguments import ArrayLike
 from numbaops._calls.common.warning import warn
 from numbaops._calls.devices import is_on_gpu, to_host
-from numbaops._core import derivatives, dtypes, snapshots, torch_tensors
+from numbaops._core import derivatives, dtypes, saved_for_backward, torch_tensors
 from numbaops._core.dispatch import apply, register, setting, spec_of
 from numbaops._core.op import Op
 from numbaops._core.types import AnyArray, Argument
@@ -260,9 +260,9 @@ class Tensor(Expression):
 def snapshot(array: AnyArray) -> AnyArray:
     """An array of the same kind and values, which no write to `array` can change."""
     if array is None or isinstance(array, np.ndarray):
-        return snapshots.of(scopes.computed(array))
+        return saved_for_backward.of(scopes.computed(array))
     if torch_tensors.is_tensor(array) and array.is_cpu:
-        return torch_tensors.from_numpy(snapshots.of(torch_tensors.to_numpy(array)))
+        return torch_tensors.from_numpy(saved_for_backward.of(torch_tensors.to_numpy(array)))
     return backward.copy(array, spec_of(array).dtype) if is_on_gpu(array) else array
 
 
@@ -280,7 +280,7 @@ def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: An
             data[position] = scopes.adopted(
                 data[position] if is_private else snapshot(data[position])
             )
-    params = snapshots.of(params) if sources and params else params
+    params = saved_for_backward.of(params) if sources and params else params
     result = apply(op, data, params)
     call = Call(op, data, params, sources) if sources else None
     if type(result) in (tuple, list):

@@ -10,7 +10,7 @@ import pytest
 
 from numbaops._core import plans
 from numbaops._cpu.compile import jit
-from numbaops._cpu.indexing import payoff
+from numbaops._cpu.indexing import thresholds
 from numbaops.accel import _profile
 from numbaops.accel._numpy import ties
 from numbaops.accel._statements import c_functions, evaluation, sites
@@ -24,8 +24,8 @@ def small_arrays_reach_all_kernels(monkeypatch, threads):
     threads(2)
     monkeypatch.setattr(ties, "_ELEMENTS_PER_THREAD", 10)
     monkeypatch.setattr(ties, "_ELEMENTS_PER_BLOCK", 30)
-    monkeypatch.setattr(payoff, "FEWEST_PICKS", 0)
-    monkeypatch.setattr(payoff, "FEWEST_BYTES", 0)
+    monkeypatch.setattr(thresholds, "FEWEST_PICKS", 0)
+    monkeypatch.setattr(thresholds, "FEWEST_BYTES", 0)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_array_equal
 
 import numbaops as nbo
-from numbaops._core import snapshots
+from numbaops._core import saved_for_backward
 from numbaops.autograd import Tensor, grad
 
 pytestmark = pytest.mark.draft_kernels
@@ -80,12 +80,12 @@ def test_any_view_is_copied_once_however_often_it_is_used(view):
     array = VIEWS[view](owner)
     want = array.copy()
     tracemalloc.start()
-    copies = [snapshots.of(array) for _ in range(20)]
+    copies = [saved_for_backward.of(array) for _ in range(20)]
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 1.2 * owner.nbytes
     owner += 1
-    assert_array_equal(snapshots.of(array), array, strict=True)
+    assert_array_equal(saved_for_backward.of(array), array, strict=True)
     assert_array_equal(copies[-1], want, strict=True)
 
 
@@ -94,8 +94,8 @@ def test_read_only_memory_is_not_copied(tmp_path):
     np.save(tmp_path / "x.npy", x)
     mapped = np.asarray(np.load(tmp_path / "x.npy", mmap_mode="r"))
     x.flags.writeable = False
-    assert snapshots.of(x) is x
-    assert snapshots.of(mapped) is mapped
+    assert saved_for_backward.of(x) is x
+    assert saved_for_backward.of(mapped) is mapped
 
 
 def test_a_recorded_result_is_read_only():

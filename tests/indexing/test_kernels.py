@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from numbaops._cpu import interface as cpu
-from numbaops._cpu.indexing import bitmap, payoff
+from numbaops._cpu.indexing import bitmap, thresholds
 from numbaops._cpu.pointers import launch
 from tests.support.op_table import LAYOUTS
 
@@ -17,8 +17,8 @@ ALL = slice(None)
 
 @pytest.fixture(autouse=True)
 def small_input_is_taken(monkeypatch, threads):
-    monkeypatch.setattr(payoff, "FEWEST_PICKS", 0)
-    monkeypatch.setattr(payoff, "FEWEST_BYTES", 0)
+    monkeypatch.setattr(thresholds, "FEWEST_PICKS", 0)
+    monkeypatch.setattr(thresholds, "FEWEST_BYTES", 0)
     monkeypatch.setattr(launch, "_MIN_CHUNK", 64)
     threads(3)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from numbaops._calls.common import object_keys
 from numbaops._calls.common.backends import cpu
-from numbaops._calls.intake import arrow_stream, tables
+from numbaops._calls.intake import arrow_stream, dataframes
 from numbaops._calls.intake.column import Column, any_or_none
 from numbaops._calls.intake.reading import library_of, read
 from numbaops._core import labels
@@ -75,7 +75,7 @@ def read_key(name: str, value: Argument, exact: bool = True) -> Column:
         is_shared = kind == "Categorical"
         column = _from_polars_categorical(value) if is_shared else _from_dictionary(name, value)
     if column and _has_values(column):
-        return column._replace(axes=tables.axes_of(value))
+        return column._replace(axes=dataframes.axes_of(value))
     column = read(name, value, exact)
     if column.categories is None or not _has_values(column):
         return column.decoded()
@@ -91,7 +91,9 @@ def matched(values: Argument, keys: Argument) -> tuple[Column, Column] | None:
     texts = text_of(values), text_of(keys)
     if texts[0] and texts[1] and texts[0].is_unicode == texts[1].is_unicode:
         found, own = cpu.match_strings(texts[0].strings, texts[1].strings)
-        return Column(found, axes=tables.axes_of(values)), Column(own, axes=tables.axes_of(keys))
+        return Column(found, axes=dataframes.axes_of(values)), Column(
+            own, axes=dataframes.axes_of(keys)
+        )
     if not (any(texts) or {_type_name(values), _type_name(keys)} & _DICTIONARIES):
         return None
     columns = read_key("values", values), read_key("keys", keys)
@@ -112,7 +114,7 @@ def matched(values: Argument, keys: Argument) -> tuple[Column, Column] | None:
 def _type_name(value: Argument) -> str:
     """The name of the type of a table's column, without its parameters, or "" for anything else."""
     library = library_of(value)
-    if library not in tables.READERS or not hasattr(type(value), "__array__"):
+    if library not in dataframes.READERS or not hasattr(type(value), "__array__"):
         return ""
     attribute = "type" if library == "pyarrow" else "dtype"
     if not hasattr(type(value), attribute):
@@ -151,7 +153,7 @@ def _from_polars_categorical(value: Argument) -> Column | None:
 
 
 def _from_dictionary(name: str, value: Argument) -> Column | None:
-    codes, gaps, categories, is_ordered = tables.dictionary_of(value)
+    codes, gaps, categories, is_ordered = dataframes.dictionary_of(value)
     entries = (read if is_ordered else read_key)(name, categories)
     if entries.categories is not None:
         return _expanded(entries, codes, gaps)

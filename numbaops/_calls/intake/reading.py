@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._calls.intake import tables, units
+from numbaops._calls.intake import dataframes, units
 from numbaops._calls.intake.axes import aligned
 from numbaops._calls.intake.column import Axis, Column, any_or_none
 from numbaops._calls.intake.kinds import is_convertible, is_foreign, is_masked, is_sparse
@@ -28,7 +28,7 @@ def read(name: str, value: Argument, exact: bool = True) -> Column:
     if isinstance(value, list | tuple):
         items = {f"{name}[{k}]": read(name, item, exact) for k, item in enumerate(value)}
         hosted = {k: x._replace(values=host_array(x.values)) for k, x in items.items()}
-        return tables.stacked([*units.in_one_unit(aligned(hosted)).values()])
+        return dataframes.stacked([*units.in_one_unit(aligned(hosted)).values()])
     if is_sparse(value):
         raise TypeError(
             f"{name} is a sparse {type(value).__name__}: pass {name}.toarray(), or {name}.data "
@@ -40,7 +40,7 @@ def read(name: str, value: Argument, exact: bool = True) -> Column:
     if library == "pint":
         return units.attached(read(name, value.magnitude), value)
     if library:
-        return tables.READERS[library](value)
+        return dataframes.READERS[library](value)
     return units.attached(_from_array(name, value), value)
 
 
@@ -86,7 +86,7 @@ def refuse_order(name: str, column: Column) -> None:
 def library_of(value: object) -> str | None:
     """The package of the class of `value`, or of one of its bases, if it has a reader here."""
     packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
-    return next((x for x in packages if x in tables.READERS or x in ("xarray", "pint")), None)
+    return next((x for x in packages if x in dataframes.READERS or x in ("xarray", "pint")), None)
 
 
 def _from_xarray(name: str, value: Argument) -> Column:

@@ -8,7 +8,7 @@ import numpy as np
 
 from numbaops._calls.common.backends import filled
 from numbaops._calls.common.exact_casts import BY_NO_GROUP, storable
-from numbaops._calls.labels import encoding, gather
+from numbaops._calls.labels import factorization, gather
 from numbaops._calls.labels.batches import Batch, mapped
 from numbaops._calls.labels.coding import Coding, check_fit, spread_shape
 from numbaops._calls.labels.group_scans import RunningCount, Shift
@@ -32,10 +32,10 @@ def expanded(
         return filled(backend, values, shape, (values if gap is None else gap).dtype, gap)
     if gap is not None:
         values = storable(backend, values, gap.dtype, BY_NO_GROUP)
-    found = gather.pick(values, encoding.numbers(backend, coded, 0), axes[0])
+    found = gather.pick(values, factorization.numbers(backend, coded, 0), axes[0])
     if gap is not None:
         after = (1,) * (len(values.shape) - axes[0] - 1)
-        numbers = encoding.numbers(backend, coded, coded.count)
+        numbers = factorization.numbers(backend, coded, coded.count)
         operands = found, backend.reshape(numbers, numbers.shape + after), np.array(coded.count)
         out = found if found.dtype == gap.dtype else None
         found = backend.evaluate(Formula(labels.if_member, gap.dtype), *operands, gap, out=out)

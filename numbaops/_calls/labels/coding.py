@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls.labels import encoding, gather
+from numbaops._calls.labels import factorization, gather
 from numbaops._core import dtypes, keys, times
 from numbaops._core.backend import Backend
 from numbaops._core.group_codes import Coded
@@ -74,7 +74,7 @@ def compacted(backend: Backend, coded: Coded) -> tuple[np.ndarray, Coded]:
     if len(present) == coded.count:
         return present, coded
     if "compacted" not in coded.memo:
-        codes = encoding.renumbered(backend, coded, np.cumsum(occupied) - 1)
+        codes = factorization.renumbered(backend, coded, np.cumsum(occupied) - 1)
         coded.memo["compacted"] = Coded(codes, len(present))
     return present, coded.memo["compacted"]
 

@@ -12,7 +12,7 @@ from numbaops._calls.common.backends import cpu
 from numbaops._calls.devices import is_on_gpu, to_host
 from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis
-from numbaops._calls.labels import encoding
+from numbaops._calls.labels import factorization
 from numbaops._calls.labels.coding import Coding
 from numbaops._core.dispatch import apply, handler_of, spec_of
 from numbaops._core.group_codes import Coded
@@ -60,7 +60,7 @@ def encoded(labels: Argument, groups: Argument, *, borrows: bool) -> Encoded:
         ]
         columns = [pair["labels"] for pair in pairs]
         given = tuple(pair["groups"].with_nan("groups").copy() for pair in pairs)
-        encoding.check_groups(given)
+        factorization.check_groups(given)
         shown = [x.restored("groups", x.values.copy()) for x in wanted]
 
     first = columns[0]
@@ -71,7 +71,7 @@ def encoded(labels: Argument, groups: Argument, *, borrows: bool) -> Encoded:
     else:
         (codes, *found), offset = _coded(columns, given), 0
     if rows is not None:
-        codes = encoding.renumbered(cpu, Coded(rows, len(codes)), codes)
+        codes = factorization.renumbered(cpu, Coded(rows, len(codes)), codes)
     (length,) = spec_of((given or found)[0]).shape
     shown = shown or [x.restored("groups", y) for x, y in zip(columns, found, strict=True)]
     coding = Coding(length, offset, given is None, None if is_lazy(codes) else {})
@@ -88,7 +88,7 @@ def is_lazy(array: AnyArray) -> bool:
 def _dense(column: Column) -> tuple[Coded, np.ndarray] | None:
     """As `encoding.dense`. The codes of `read_key` are known to fill their range."""
     if column.categories is None:
-        return encoding.dense(column.values) if column.gaps is None else None
+        return factorization.dense(column.values) if column.gaps is None else None
     count = len(column.categories)
     return Coded(column.values, count), np.arange(count)
 
@@ -117,15 +117,17 @@ def _read_groups(groups: Argument, several: int) -> list[Column]:
     return [intake.read("groups", x).decoded() for x in hosted]
 
 
-def _coded(columns: Sequence[Column], groups: encoding.Columns | None) -> tuple[AnyArray, ...]:
+def _coded(columns: Sequence[Column], groups: factorization.Columns | None) -> tuple[AnyArray, ...]:
     """The results of `ENCODE`. Rows with a gap are left out of it, so that ids keep their dtype."""
     gaps = [x.gaps for x in columns if x.gaps is not None]
     if not gaps or handler_of(*[x.values for x in columns]):
         arrays = tuple(x.with_nan("labels") for x in columns)
-        return apply(encoding.ENCODE, arrays, {"groups": groups})
+        return apply(factorization.ENCODE, arrays, {"groups": groups})
     require_one_shape("the labels", [x.values for x in columns])
     present = ~np.logical_or.reduce(gaps)
-    found, *distinct = encoding.ENCODE.cpu(*[x.values[present] for x in columns], groups=groups)
+    found, *distinct = factorization.ENCODE.cpu(
+        *[x.values[present] for x in columns], groups=groups
+    )
     codes = np.full(present.shape, -1, found.dtype)
     codes[present] = found
     return codes, *distinct

@@ -19,7 +19,7 @@ import llvmlite.binding as llvm
 from numbaops._core import cache, interrupts, recipe_names
 from numbaops._core.cache import Code
 from numbaops._cpu.compile import background, processor, templates
-from numbaops._cpu.compile.helpers import helper
+from numbaops._cpu.compile.inlined_functions import helper
 from numbaops._cpu.compile.typesystem import Signature, Unsupported
 
 __all__ = ["NotCompiled", "address", "helper"]

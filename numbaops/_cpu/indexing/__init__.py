@@ -4,6 +4,6 @@ Each function takes plain NumPy arrays and gives NumPy's own result, strides inc
 None, having changed nothing, where NumPy would be as quick, would raise or would warn. The one
 exception is an index out of range, which raises IndexError.
 
-`masks` and `integers` have the functions, and `payoff` says when they run. `bitmap` packs a mask
-into bits and lists its hits, `copying` moves the items, and `results` allocates as NumPy does.
+`masks` and `integers` have the functions, and `thresholds` says when they run. `bitmap` packs a
+mask into bits and lists its hits, `copying` moves the items, and `results` allocates as NumPy does.
 """

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from numbaops._cpu.indexing import copying, payoff, results
+from numbaops._cpu.indexing import copying, results, thresholds
 
 
 def get_indexed(array: np.ndarray, indices: np.ndarray, axis: int = 0) -> np.ndarray | None:
@@ -42,7 +42,7 @@ def _takes(array: np.ndarray, indices: np.ndarray, axis: int, is_take: bool) -> 
         and np.can_cast(indices.dtype, np.intp)
         and indices.ndim > 0
         and indices.size > 0
-        and payoff.of_indices(array, indices.size, axis, is_take)
+        and thresholds.of_indices(array, indices.size, axis, is_take)
     )
 
 

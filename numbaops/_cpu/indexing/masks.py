@@ -3,7 +3,7 @@
 import numpy as np
 
 from numbaops._core import layout
-from numbaops._cpu.indexing import bitmap, copying, payoff, results
+from numbaops._cpu.indexing import bitmap, copying, results, thresholds
 from numbaops._cpu.indexing.bitmap import Bitmap
 
 # A row of up to this many bytes stays in cache while it is copied to each hit.
@@ -72,7 +72,7 @@ def _nonzero_bits(array: np.ndarray, is_flat: bool = False) -> Bitmap | None:
     """None also if there are no hits, for which NumPy's strides vary with its version."""
     if type(array) is not np.ndarray or array.dtype.char not in "?bBhHiIlLqQefdFD":
         return None
-    if not (array.ndim and array.size and payoff.of_nonzero(array, is_flat)):
+    if not (array.ndim and array.size and thresholds.of_nonzero(array, is_flat)):
         return None
     bits = bitmap.pack(array)
     return bits if bits.hits else None
@@ -91,7 +91,7 @@ def _takes(array: np.ndarray, mask: np.ndarray, axis: int) -> bool:
         and mask.dtype == bool
         and axis >= 0
         and () != mask.shape == array.shape[axis : axis + mask.ndim]
-        and payoff.of_mask(array, mask)
+        and thresholds.of_mask(array, mask)
     )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 
 from numbaops._core.dtypes import BOOL
-from numbaops._cpu.compile import helpers
+from numbaops._cpu.compile import inlined_functions
 from numbaops._cpu.compile.draft import arithmetic, calls, flow
 from numbaops._cpu.compile.draft.arithmetic import Scalar, Value, convert
 from numbaops._cpu.compile.draft.calls import scalar
@@ -263,7 +263,7 @@ class _Body:
                 return calls.view(self.builder, self._scalar(number), np.dtype(dtype))
             case ast.Call(callee, arguments, []):
                 function: Any = self._expression(callee)
-                if function in helpers.known:
+                if function in inlined_functions.known:
                     return inline(self.builder, function, *self._values(arguments))
                 return calls.emit(self.builder, function, self._values(arguments))
         raise Unsupported(ast.unparse(node))

@@ -15,7 +15,7 @@ from numba.core.typing.templates import make_intrinsic_template
 from numba.extending import register_jitable
 from numba.np.numpy_support import as_dtype
 
-from numbaops._cpu.compile import helpers, typesystem
+from numbaops._cpu.compile import inlined_functions, typesystem
 from numbaops._cpu.compile.numba.translation import Unassembled, translate
 from numbaops._cpu.compile.typesystem import PointerTo, Signature, Type
 
@@ -47,7 +47,7 @@ _register = register_jitable(
     no_cfunc_wrapper=True,
     pipeline_class=_LinkOnlyCompiler,
 )
-helpers.announce(_register)
+inlined_functions.announce(_register)
 
 
 def module(function: Callable[..., Any], signature: Signature) -> tuple[str, Any]:
