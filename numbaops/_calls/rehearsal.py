@@ -61,9 +61,11 @@ def without_waiting(
     try:
         with setting(jit.has_alternative, True):
             yield
-    except jit.NotCompiled:
+    except jit.NotCompiled as error:
         if not is_outermost:
             raise
+        # From Python 3.12 on, the traceback is in a cycle, which would keep the callers' arrays.
+        error.__traceback__ = None
         post(function, arguments, keywords)
 
 

@@ -36,14 +36,18 @@ def attempt(label: str, *, is_exact: bool) -> Iterator[None]:
     try:
         with forbidden(), setting(jit.has_alternative, is_exact), _profile.counted(label):
             yield
-    except jit.NotCompiled:
-        raise Declined(COMPILING) from None
-    except FallbackError as cause:
-        raise Declined(str(cause).split(", and")[0].partition(" has ")[2]) from None
-    except _REFUSALS as error:
-        if is_programs_error(error):
+    except (jit.NotCompiled, FallbackError, *_REFUSALS) as error:
+        if isinstance(error, jit.NotCompiled):
+            reason = COMPILING
+        elif isinstance(error, FallbackError):
+            reason = str(error).split(", and")[0].partition(" has ")[2]
+        elif is_programs_error(error):
             raise
-        raise Declined(f"it raises {type(error).__name__}") from None
+        else:
+            reason = f"it raises {type(error).__name__}"
+        # From Python 3.12 on, the traceback is in a cycle, which would keep the callers' arrays.
+        error.__traceback__ = None
+        raise Declined(reason) from None
 
 
 def public_function(name: str) -> Callable[..., AnyArray]:

@@ -1,5 +1,6 @@
 """A program's own statements: which come to us, and that nothing but the time changes."""
 
+import contextlib
 import gc
 import textwrap
 import tracemalloc
@@ -8,10 +9,12 @@ import weakref
 import numpy as np
 import pytest
 
+from numbaops._calls import rehearsal
 from numbaops._core import plans
 from numbaops._cpu.compile import jit
 from numbaops._cpu.indexing import thresholds
-from numbaops.accel import _profile
+from numbaops.accel import _attempts, _profile
+from numbaops.accel._declining import Declined
 from numbaops.accel._numpy import ties
 from numbaops.accel._statements import c_functions, evaluation, sites
 from tests.accel.programs import assert_same, random_program, run
@@ -166,6 +169,27 @@ def test_a_target_may_be_another_mapping_of_an_operands_file(tmp_path):
 def test_out_may_be_one_of_a_list_of_arrays():
     source = "p, q = np.array([[np.nan, 1], [np.nan, 3]]); print(np.nanmean([p, q], 0, out=p)[1])"
     assert run(source, rewritten=False)["output"] == "2.0\n"
+
+
+@pytest.mark.parametrize("is_rehearsed", [False, True])
+def test_an_abandoned_attempt_frees_its_callers_arrays(is_rehearsed, monkeypatch):
+    def abandon(array):
+        with (
+            contextlib.suppress(Declined),
+            rehearsal.without_waiting(np.sort, [], {})
+            if is_rehearsed
+            else _attempts.attempt("label", is_exact=True),
+        ):
+            raise jit.NotCompiled
+        return weakref.ref(array)
+
+    monkeypatch.setattr(rehearsal, "post", lambda *_: None)
+    gc.disable()
+    try:
+        reference = abandon(np.ones(3))
+        assert reference() is None
+    finally:
+        gc.enable()
 
 
 def test_gates_keep_metadata_and_read_broadcast_arrays_without_a_warning():
