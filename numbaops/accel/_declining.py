@@ -49,10 +49,16 @@ class Pause:
         self.until = now + max(_PAUSE_SHARE * (now - self.since), _PAUSE_FACTOR * wasted_seconds)
 
 
-def give_up(error: ImportError) -> None:
-    """Decline all later work, since the kernels can't be imported. Re-raises a program's error."""
+def give_up(error: ImportError | AttributeError) -> None:
+    """Decline all later work, since the kernels can't be imported. Re-raises any other error.
+
+    An import raises `AttributeError` if the program has its own module under a standard name.
+    """
     global import_failure
-    if is_programs_error(error):
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_code.co_name != "<module>":
+        entry = entry.tb_next
+    if not (entry or isinstance(error, ImportError)):
         raise error
     import_failure = f"an import failed: {error}"
 

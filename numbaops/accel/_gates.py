@@ -91,7 +91,7 @@ class Gate:
                 self.pause.extend()
             _profile.declined(self.target.label, str(reason), caller)
             return self
-        except ImportError as error:
+        except (ImportError, AttributeError) as error:
             _declining.give_up(error)
             return self
         self.pause.since = 0.0

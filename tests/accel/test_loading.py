@@ -1,6 +1,7 @@
 """Which code is rewritten, in whole processes, and what other tools see of it."""
 
 import re
+import sys
 import textwrap
 
 import pytest
@@ -80,6 +81,19 @@ def test_a_file_that_hides_a_standard_module_is_not_run(first, tmp_path):
     job = f"import numpy as np; a = np.ones(9); print({first}, a.mean()); import fractions"
     write(tmp_path, job=job, fractions="print('own')")
     assert printed(tmp_path, *ACCELERATED, "--min-size", "0", "job.py") == ["1.0", "1.0", "own"]
+
+
+def test_a_program_that_has_imported_its_own_select(tmp_path):
+    job = "import select, numpy as np; a = np.ones(9); print((a * a + 1)[0], a.mean())"
+    write(tmp_path, job=job, select="")
+    assert printed(tmp_path, *ACCELERATED, "--min-size", "0", "job.py") == ["2.0", "1.0"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="sys.monitoring is new in Python 3.12")
+def test_a_coverage_tool_that_uses_monitoring_sees_the_original(tmp_path):
+    job = "import sys; sys.monitoring.use_tool_id(1, 'x'); import helper; print(helper.probe()[1])"
+    write(tmp_path, job=job, helper=PROBE)
+    assert printed(tmp_path, *ACCELERATED, "job.py") == ["False"]
 
 
 def test_other_tools_see_the_original(tmp_path):

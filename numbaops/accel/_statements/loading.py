@@ -98,7 +98,7 @@ def rewrite_cells(shell: Any) -> None:
         def __call__(self, source: object, *options: Any, **keywords: Any) -> CodeType:
             compiler = super().__call__
             original = compiler(source, *options, **keywords)
-            if not isinstance(source, ast.Module | ast.Interactive) or sys.gettrace():
+            if not isinstance(source, ast.Module | ast.Interactive) or sites.is_traced():
                 return original
             built = _build(source, lambda tree: compiler(tree, *options, **keywords))
             return _linked(original, built)
@@ -141,8 +141,7 @@ def _rewritten_module(original: CodeType, source: bytes, cache: str | None) -> C
     global _has_seen_numpy
     _has_seen_numpy |= b"numpy" in source or "numpy" in sys.modules
     is_short = _has_seen_numpy and len(source) < _SHORT_SOURCE_BYTES
-    # Debuggers and coverage tools trace, and should see only the original.
-    is_debugged = sys.gettrace() or b"breakpoint(" in source or b"set_trace(" in source
+    is_debugged = sites.is_traced() or b"breakpoint(" in source or b"set_trace(" in source
     if is_debugged or not (is_short or b"numpy" in source):
         return original
     path = original.co_filename

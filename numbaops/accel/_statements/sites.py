@@ -59,7 +59,7 @@ class Site(Countdown):
         """The expression's value in a tuple, given its variables, or None if it is declined."""
         self.left -= 1
         self.is_on = self.left > 0
-        if sys.gettrace():
+        if is_traced():
             stop_all()
             return None
         if min_size is None or not _may_be_large(values, min_size):
@@ -68,7 +68,7 @@ class Site(Countdown):
             return self._attempt(values, min_size)
         except Declined as reason:
             _profile.declined(_profile.STATEMENTS, str(reason), sys._getframe(1))
-        except ImportError as error:
+        except (ImportError, AttributeError) as error:
             _declining.give_up(error)
         except (RecursionError, MemoryError):
             pass
@@ -132,11 +132,20 @@ def _may_be_large(values: Sequence[object], min_size: int) -> bool:
 def retry_all() -> None:
     """Now that a large array is about, give a few tries to the countdowns that have run out."""
     global _next_retry
-    if (now := monotonic()) >= _next_retry and not sys.gettrace():
+    if (now := monotonic()) >= _next_retry and not is_traced():
         _next_retry = now + _SECONDS_BETWEEN_RETRIES
         for countdown in _countdowns:
             if not countdown.is_on:
                 countdown.is_on, countdown.left = True, _RETRIES
+
+
+def is_traced() -> bool:
+    """Whether a debugger or a coverage tool is at work, which should see only the original code."""
+    if sys.version_info >= (3, 12):
+        tools = sys.monitoring
+        if tools.get_tool(tools.DEBUGGER_ID) or tools.get_tool(tools.COVERAGE_ID):
+            return True
+    return sys.gettrace() is not None
 
 
 def stop_all() -> None:
