@@ -107,7 +107,7 @@ class Rewriter:
         return [new for old in statements for new in self._statement(old, parent)]
 
     def _statement(self, node: ast.stmt, parent: int) -> list[ast.stmt]:
-        original, changes = node, {}
+        original, changes = node, dict[str, object]()
         for field, block in _blocks_of(node):
             if field in ("handlers", "cases"):
                 changes[field] = [_with(x, body=self._with_sites(x.body, parent)) for x in block]
