@@ -123,6 +123,8 @@ def tolerating_system_errors() -> Iterator[None]:
     except OSError as error:
         if error.errno is None:
             raise
+        # From Python 3.12 on the traceback is in a cycle, which would keep the callers' arrays.
+        error.__traceback__ = None
 
 
 @functools.cache

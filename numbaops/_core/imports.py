@@ -9,7 +9,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 
-def on_first_use() -> Callable[[str], object]:
+def on_first_use() -> Callable[[str], Any]:
     """A `__getattr__` for the calling module, which imports each name when it is first used.
 
     The module writes those as `from ... import` statements under `if TYPE_CHECKING`. So editors,

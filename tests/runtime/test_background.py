@@ -59,10 +59,11 @@ def test_a_draft_answers_and_then_passes_its_calls_to_the_optimised_kernel(launc
         places, load = [], jit._load
         jit._load = lambda *code: places.append((found := load(*code))[1]) or found
         first = nbo.nanstd(x := np.random.default_rng(0).random(1000))
+        assert threading.active_count() == 1
         slots = [ctypes.c_int64.from_address(place) for place in places if place]
         until(lambda: all(slot.value for slot in slots))
         assert nbo.nanstd(x) == first and "numba" not in sys.modules
-        until(lambda: threading.active_count() == 1)
+        until(lambda: not background._is_watching)
         # The draft asks its slot, so another kernel's address there shows in the result.
         spy = ctypes.CFUNCTYPE(ctypes.c_int64)(lambda: print("passed on") or 0)
         slots[-1].value = ctypes.cast(spy, ctypes.c_void_p).value

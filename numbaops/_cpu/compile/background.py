@@ -5,6 +5,7 @@ the next takes up. A lock file admits one compiling process per folder and machi
 are open, a thread here starts that process if there is none, and collects the results.
 """
 
+import _thread
 import atexit
 import contextlib
 import os
@@ -118,7 +119,8 @@ def _watch() -> bool:
     if _awaited and not _is_watching:
         # Python raises this at its shutdown, and when the system has no more threads.
         with contextlib.suppress(RuntimeError):
-            threading.Thread(target=_poll, name="numbaops-kernels", daemon=True).start()
+            # Unlike a `Thread`, this isn't waited for by a program that joins all of its threads.
+            _thread.start_new_thread(_poll, ())
             _is_watching = True
     return _is_watching or not _awaited
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
+from numpy._core._multiarray_umath import _UFUNC_API
 
 from numbaops._core.formulas import Formula
 from numbaops._cpu.compile import jit, typesystem
@@ -68,7 +68,7 @@ def api_table() -> Sequence[int]:
     """The addresses of the functions in NumPy's C API for ufuncs."""
     table = ctypes.POINTER(ctypes.c_void_p)
     open_capsule = python_api("PyCapsule_GetPointer", table, ctypes.py_object, ctypes.c_char_p)
-    return open_capsule(_multiarray_umath._UFUNC_API, None)
+    return open_capsule(_UFUNC_API, None)
 
 
 def _words(address: int, count: int) -> tuple[int, ...]:

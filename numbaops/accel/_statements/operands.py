@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
-from numpy._core._multiarray_umath import _ArrayFunctionDispatcher  # type: ignore[import-not-found]
+from numpy._core._multiarray_umath import _ArrayFunctionDispatcher
 
 from numbaops._core.types import Argument
 from numbaops.accel._declining import LEAST_PASSES, Declined, is_programs_error

@@ -1,6 +1,7 @@
 """Walks a kernel's syntax tree, and emits one LLVM function with every helper inlined."""
 
 import ast
+import builtins
 import functools
 import inspect
 import itertools
@@ -285,7 +286,7 @@ class _Body:
         if name in self.cells:
             return self.cells[name].cell_contents
         scope = self.function.__globals__
-        return scope[name] if name in scope else self.function.__builtins__[name]
+        return scope[name] if name in scope else getattr(builtins, name)
 
     def _item(self, container: Value, index: ast.expr) -> Value:
         if not isinstance(container, tuple):
