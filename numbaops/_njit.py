@@ -23,7 +23,7 @@ from numbaops._cpu import interface as cpu
 
 # These fill the registry.
 from numbaops._ops.order import quantiles  # noqa: F401
-from numbaops._ops.reductions import extremes, logic, moments, sums  # noqa: F401
+from numbaops._ops.reductions import extremes, logic, moments, statistics, sums  # noqa: F401
 
 # Stated, because an overload otherwise inherits its first caller's, and fastmath can't see NaNs.
 _OPTIONS = {"fastmath": False, "error_model": "numpy"}

@@ -253,7 +253,7 @@ def python(folder, *arguments):
     return subprocess.run(
         [sys.executable, *arguments],
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(PACKAGE.parent)},
+        env=os.environ | {"PYTHONPATH": str(PACKAGE.parent), "PYTEST_ADDOPTS": ""},
         capture_output=True,
         text=True,
     )

@@ -127,7 +127,8 @@ def test_positions_and_their_error():
 
 @lazily
 def test_quantiles(chunks):
-    check(lambda: cube(chunks).quantile([0.1, 0.9], "time"), "nanquantile")
+    # No slice is all gaps, since NumPy would have to warn of each.
+    check(lambda: cube(chunks).fillna(1).shift(time=1).quantile([0.1, 0.9], "time"), "nanquantile")
     check(lambda: cube(chunks).quantile(0.3, "time", skipna=False), ".quantile")
 
 

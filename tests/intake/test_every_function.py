@@ -194,10 +194,11 @@ def test_gaps_in_other_arguments(masks):
             partial(nbo.histogram, OTHER, x),
             partial(nbo.percentile, OTHER, x),
             partial(nbo.full_like, OTHER, x),
-            partial(nbo.interpolate, OTHER, x=x),
         ):
             with pytest.raises(ValueError, match="masked or null"):
                 call()
+        with pytest.raises(ValueError, match="be finite"):
+            nbo.interpolate(OTHER, x=x)
     assert nbo.sum(OTHER[:3], where=np.ma.array([True] * 3, mask=[0, 1, 0])) == 3
     assert nbo.sum(OTHER[:3], where=pl.Series([True, None, True])) == 3
 

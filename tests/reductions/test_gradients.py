@@ -224,12 +224,10 @@ def test_unique_passes_gradients_to_first_occurrences(place):
     assert_array_equal(got, [1, 0, 2, 3])
 
 
-@pytest.mark.filterwarnings("ignore:.*Grid size 1")  # Numba's assignment launches one block.
 def test_unique_notices_that_its_input_has_changed(place):
-    # A record copies the caller's NumPy arrays, but not an op's result.
-    x = Tensor(place(np.float32([3, 1, 2])), requires_grad=True).reshape(-1)
-    values = nbo.unique(x)
-    x.data[0] = 1
+    # A record copies the caller's arrays, so the change has to be planted in it.
+    values = nbo.unique(Tensor(place(np.float32([3, 1, 2])), requires_grad=True))
+    values._call.arrays = (place(np.float32([1, 1, 2])),)
     with pytest.raises(RuntimeError, match="modified before the backward pass"):
         values.backward(place(np.ones(3)))
 

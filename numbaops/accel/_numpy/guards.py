@@ -40,7 +40,14 @@ def moment(name: str, given: Params) -> AnyArray:
     kinds = [np.dtype(given.get("dtype")).kind, given["out"].dtype.kind if "out" in given else "f"]
     if given["a"].dtype.kind in "mM" or not set(kinds) <= set("fc"):
         raise Declined("a statistic in integers or times")
-    return total(name, given)
+    result = total(name, given)
+    if result.dtype.char in "fd" and result.size:
+        # NumPy divides a sum, of the values or of squares, which may overflow where ours doesn't.
+        largest = float(np.fmax.reduce(abs(result), None))
+        term = largest * largest if name.endswith("std") else largest
+        if term * (given["a"].size // result.size) > float(np.finfo(result.dtype).max):
+            raise Declined("a sum that overflows in NumPy")
+    return result
 
 
 def extreme(name: str, given: Params) -> AnyArray:
