@@ -15,7 +15,7 @@ from numpy import ndarray
 
 from numbaops._calls import call_plans
 from numbaops._calls.call_plans import Run, is_identical
-from numbaops._calls.common.arguments import only_output
+from numbaops._calls.common.arguments import NO_VALUE, only_output
 from numbaops._calls.common.backends import cuda
 from numbaops._calls.common.fallback import fall_back
 from numbaops._calls.common.functions import Function, Request
@@ -31,6 +31,7 @@ _Options = tuple[Argument, ...]
 _Arrays = tuple[ndarray, ...]
 
 _LITERALS = frozenset([list, tuple, int, float, *(np.dtype(x).type for x in "?bhilBHILefd")])
+_COMMON_OPTIONS = frozenset([ndarray, type(None), type(NO_VALUE), bool, int])
 _plans = plans.table
 
 # By the type of an argument that stands for a NumPy array, what makes the whole call in our place.
@@ -43,7 +44,7 @@ def call(op: Function, a: Argument, *options: Argument) -> Any:
 
     A tiny call spends most of its time here, so the way to a plan calls no other function.
     """
-    if type(a) is not ndarray and type(a := _converted(op, a)) is not ndarray:
+    if type(a) is not ndarray and type(a := _converted(op, a, options)) is not ndarray:
         return _call_on_other(op, a, options)
 
     arrays: _Arrays = (a,)
@@ -91,12 +92,15 @@ def _any_length(op: Function, arrays: _Arrays, options: _Options) -> Hashable:
     return key
 
 
-def _converted(op: Function, a: Argument) -> Argument:
+def _converted(op: Function, a: Argument, options: _Options) -> Argument:
     """A list or a number as an array, if that means the same to `op`. Anything else as it is."""
     if type(a) in (list, tuple) and op.name in roles.EXACT and not op.takes_columns:
         return ids(a)
     if op.converts_literals and type(a) in _LITERALS and not is_foreign(a):
-        return host_array(a)
+        # An argument that takes the call over from NumPy must see the others as they were given.
+        kinds = set(map(type, options)) - _COMMON_OPTIONS
+        if not any(hasattr(kind, "__array_function__") for kind in kinds):
+            return host_array(a)
     return a
 
 

@@ -286,7 +286,7 @@ def test_unique_with_every_output():
 
 
 def test_wide_positions(tune):
-    tune("columns.NARROW_UP_TO", 0)
+    tune("dense.NARROW_UP_TO", 0)
     check_unique(neighbours(2100, "u8"))
 
 

@@ -31,7 +31,7 @@ def by_radix(monkeypatch):
 def test_values_that_change_after_they_were_counted_move_as_they_were(tune, monkeypatch):
     from numbaops._cuda.device import driver
 
-    tune("sorting._MOST_PER_THREAD", 2)
+    tune("sorting.radix._MOST_PER_THREAD", 2)
     x, launch = (np.arange(700) % 7).astype("u1"), driver.launch
     held = nbo.to_device(x)
 

@@ -42,14 +42,14 @@ def test_values_alone_keep_the_bits_of_their_first_occurrence(seed):
     ("size", "tile"), [(512, 1024), (513, 1024), (1024, 1024), (2049, 1024), (4097, 4096)]
 )
 def test_sizes_around_a_tile(size, tile, tune, launches):
-    tune("sorting._MOST_PER_THREAD", tile // 256)
+    tune("sorting.radix._MOST_PER_THREAD", tile // 256)
     check_unique(sample((size,), "i2", seed=size) % 700 - 350)
     assert launches.count("moving") == 2
     assert ("counting" in launches) == (size > tile)
 
 
 def test_wide_positions(tune):
-    tune("columns.NARROW_UP_TO", 0)
+    tune("dense.NARROW_UP_TO", 0)
     check_unique(sample((2100,), "u8") % 200 + 2**63, sorted=False)
 
 
@@ -169,6 +169,6 @@ def test_few_long_rows_take_few_launches(dtype, launches):
 
 
 def test_many_rows_are_sorted_a_column_at_a_time(tune, launches):
-    tune("merging.MOST_ROWS", 10)
+    tune("sorting.merge.MOST_ROWS", 10)
     check_unique(repeating((30, 3), "f4"), axis=0)
     assert "merging" not in launches
