@@ -2,7 +2,6 @@
 
 import pickle
 
-import dask.array as da
 import numpy as np
 import pytest
 from numpy import nan
@@ -92,6 +91,7 @@ def test_masked_values_are_skipped_and_stay_gaps():
 def test_other_back_ends(func, options, place):
     want = nbo.scan_by(X, IDS, func, **options)
     assert_allclose(nbo.to_host(nbo.scan_by(place(X), place(IDS), func, **options)), want)
+    da = pytest.importorskip("dask.array")
     lazy = nbo.scan_by(da.from_array(X, (1, 5)), IDS, func, **options)
     assert_array_equal(pickle.loads(pickle.dumps(lazy)).compute(), want)
 

@@ -2,7 +2,6 @@
 
 import pickle
 
-import dask.array as da
 import numpy as np
 import pytest
 from numpy import inf, nan
@@ -101,6 +100,7 @@ def test_on_each_back_end(place):
 
 @pytest.mark.parametrize("chunks", [(1, 4, 20), (2, 3, 12)])
 def test_dask(chunks):
+    da = pytest.importorskip("dask.array")
     lazy = pickle.loads(pickle.dumps(nbo.nancorrmatrix(da.from_array(X, chunks), min_count=13)))
     assert_allclose(lazy.compute(), nbo.nancorrmatrix(X, min_count=13), 1e-13, strict=True)
 
