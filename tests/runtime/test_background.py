@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -182,3 +183,16 @@ def test_an_exception_from_a_signal_handler_gets_through_a_request(launch):
         print(nbo.sum(x), background.enabled)
     """
     assert finish(launch(code)) == "1000000.0 True"
+
+
+def test_the_compiler_runs_the_programs_own_copy_of_the_package(launch, tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "checkout/numbaops")
+    with (tmp_path / "checkout/numbaops/_version.py").open("a") as source:
+        source.write("# edited\n")
+    code = """
+        sys.path.remove("")
+        nbo.sum(x)
+        until(lambda: not background._awaited)
+        print(background.enabled)
+    """
+    assert finish(launch(code, root=tmp_path / "checkout", PYTHONPATH=PACKAGE.parent)) == "True"

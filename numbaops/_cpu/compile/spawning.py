@@ -83,5 +83,9 @@ def start(lock_file: BinaryIO, edition: str) -> bool:
 def _import_path() -> list[str]:
     """`sys.path` without the program's own folders, whose modules must not run there."""
     script = getattr(sys.modules.get("__main__"), "__file__", None) or "."
-    own = {Path.cwd(), Path(script).resolve().parent} - {Path(__file__).resolve().parents[3]}
-    return [str(path) for entry in sys.path if (path := Path(entry).resolve()) not in own]
+    root = Path(__file__).resolve().parents[3]
+    own = {Path.cwd(), Path(script).resolve().parent} - {root}
+    folders = [path for entry in sys.path if (path := Path(entry).resolve()) not in own]
+    # The package may have come from a folder that has since left the path, as a checkout does
+    # when the accelerator puts the script's folder in the place of the working one.
+    return [*map(str, folders if root in folders else [root, *folders])]
