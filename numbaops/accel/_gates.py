@@ -46,6 +46,7 @@ class Target(NamedTuple):
     # Whether `--no-arithmetic` leaves it alone.
     is_arithmetic: bool = False
     # Its `_patching.fingerprint`, if the answer relies on what the function's own statements do.
+    # If versions that mean the same have different ones, they are separated by spaces.
     fingerprint: str = ""
 
 
@@ -58,8 +59,9 @@ class Gate:
         self.subject = target.subject or self.names[0]
         if not set(self.subject.strip("()").split(", ")) <= set(self.names):
             raise Unexpected(f"it has no parameter {self.subject}")
-        if target.fingerprint and target.fingerprint != _patching.fingerprint(function.__code__):
-            raise Unexpected("its code isn't that of the version that this release was tested with")
+        known = target.fingerprint.split()
+        if known and (found := _patching.fingerprint(function.__code__)) not in known:
+            raise Unexpected(f"its code ({found}) isn't that of a version that this release knows")
         self.type_of, self.array_type = type, sys.modules["numpy"].ndarray
         self.screen, self.pause = target.screen, Pause()
         if _profile.active:
