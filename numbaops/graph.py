@@ -1,8 +1,9 @@
 """Static graphs: build with placeholders and the `numbaops` functions, then feed and fetch."""
 
+import collections
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn, Self, overload
+from typing import Any, NamedTuple, NoReturn, Self, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,14 +11,7 @@ from numpy.typing import DTypeLike
 from numbaops._autodiff import backpropagation, functions
 from numbaops._autodiff.arithmetic import array_of
 from numbaops._autodiff.clip_cast import dtype_of
-from numbaops._autodiff.expression import (
-    Call,
-    Expression,
-    data_of,
-    handler,
-    refuse_output,
-    sources_of,
-)
+from numbaops._autodiff.expression import Expression, data_of, handler, refuse_output
 from numbaops._autodiff.functions import *  # noqa: F403
 from numbaops._calls.common.arguments import ArrayLike
 from numbaops._core import dtypes
@@ -25,7 +19,7 @@ from numbaops._core.dispatch import register, spec_of
 from numbaops._core.op import Op, Shape, Spec
 from numbaops._core.types import AnyArray, Argument
 from numbaops._fusion import scopes
-from numbaops._gradients import backward
+from numbaops._fusion.node import Node, symbolic
 from numbaops._ops.elementwise.creation import full_like
 
 __all__ = ["Symbol", "gradients", "placeholder", "run"]
@@ -38,28 +32,23 @@ class Symbol(Expression):
     Symbols come from `placeholder` and from ops on other symbols.
     """
 
-    __slots__ = ("_name",)
-    _name: str | None
+    __slots__ = ("_schedule",)
+    # That of the last run in which this symbol was the newest of the fetches.
+    _schedule: "_Schedule | None"
 
     def __init__(self) -> None:
         raise TypeError("symbols come from placeholder() and from ops on other symbols")
 
     @classmethod
-    def _of(cls, spec: Spec, call: Call | None, number: int = 0, name: str | None = None) -> Self:
+    def _of(cls, node: Node) -> Self:
         self = object.__new__(cls)
-        self._spec, self._call, self._number, self._name = spec, call, number, name
-        varies = call is None or (bool(call.sources) and number < call.op.differentiable)
-        self._tracked = varies and dtypes.is_inexact(spec.dtype)
+        self._node, self._schedule = node, None
         return self
 
     @property
     def name(self) -> str | None:
         """A placeholder's name. Other symbols have None."""
-        return self._name
-
-    @property
-    def _value(self) -> Self:
-        return self
+        return None if self._node.op else self._node.params["name"]
 
     def _constant(self, *args: Argument, **kwargs: Argument) -> NoReturn:
         raise TypeError(f"{self!r} has no values until the graph is run")
@@ -67,7 +56,7 @@ class Symbol(Expression):
     __array__ = __bool__ = __float__ = __int__ = _constant
 
     def __repr__(self) -> str:
-        origin = self._call.op.name if self._call else repr(self._name)
+        origin = self._node.op.name if self._node.op else repr(self.name)
         return f"{type(self).__name__}({origin}, shape={self.shape}, dtype={self.dtype})"
 
 
@@ -91,18 +80,17 @@ def placeholder(name: str, shape: Iterable[int | None], dtype: DTypeLike) -> Sym
         )
     if not dtypes.has_kernel(kind := dtype_of(dtype)):
         raise TypeError(f"{name!r} can't have the dtype {kind}, which no kernel takes")
-    return Symbol._of(Spec(lengths, kind), None, name=name)
+    node = symbolic(Spec(lengths, kind))
+    node.params, node.requires_grad = {"name": name}, dtypes.is_inexact(kind)
+    return Symbol._of(node)
 
 
 def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: AnyArray) -> AnyArray:
     refuse_output(op.name, out)
-    arrays = tuple([x if isinstance(x, Symbol) else data_of(x) for x in arrays])
-    specs = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params)
-    call = Call(op, arrays, params, sources_of(op, arrays))
+    operands = [x._node if isinstance(x, Symbol) else data_of(x) for x in arrays]
+    result = scopes.evaluate(op, operands, params)
     wrap = next(array for array in arrays if isinstance(array, Symbol))._of
-    if isinstance(specs, Spec):
-        return wrap(specs, call)
-    return tuple(wrap(spec, call, number) for number, spec in enumerate(specs))
+    return tuple(map(wrap, result)) if type(result) is tuple else wrap(result)
 
 
 register(handler(Symbol, 50, _apply)._replace(lazy=True))
@@ -136,10 +124,15 @@ def gradients(
     for symbol in (output, *targets):
         backpropagation.require_real(repr(symbol), symbol)
     for symbol in targets:
-        if not symbol._tracked:
+        if not symbol._node.requires_grad:
             raise ValueError(f"{symbol!r} is a constant, and has no gradient")
-    seed = backpropagation.unit_seed(output) if upstream is None else full_like(output, upstream)
-    results = backpropagation.backpropagate(backpropagation.ancestry(output), seed, targets)
+    node = output._node
+    seed = (
+        backpropagation.unit_seed(node) if upstream is None else full_like(output, upstream)._node
+    )
+    nodes = backpropagation.ancestry(node)
+    found = backpropagation.backpropagate(nodes, seed, [symbol._node for symbol in targets])
+    results = [*map(output._of, found)]
     return results if isinstance(inputs, list | tuple) else results[0]
 
 
@@ -161,49 +154,71 @@ def run(
         An array for one symbol, and a list of arrays for several.
     """
     symbols = _symbols("fetches", fetches)
-    uses, placeholders = _needs(symbols)
-    named = _by_name({} if feed is None else feed)
-    if missing := sorted({repr(x._name) for x in placeholders if x._name not in named}):
-        raise ValueError(f"the feed has no value for {', '.join(missing)}")
-    values: dict[Any, Any] = {x: (_fed(x, named[x._name]),) for x in placeholders}
-
-    def take(symbol: Symbol) -> AnyArray:
-        if (call := symbol._call) is None:
-            return values[symbol][0]
-        uses[call] -= 1
-        return (values[call] if uses[call] else values.pop(call))[symbol._number]
-
-    for call in sorted(uses, key=operator.attrgetter("serial")):
-        values[call] = _execute(
-            call, [take(x) if isinstance(x, Symbol) else x for x in call.arrays]
-        )
-    results = [scopes.computed(take(symbol)) for symbol in symbols]
+    nodes, named = [symbol._node for symbol in symbols], _by_name({} if feed is None else feed)
+    if not symbols:
+        return []
+    newest = max(symbols, key=operator.attrgetter("_node.serial"))
+    if not ((schedule := newest._schedule) and schedule.fetches == nodes):
+        schedule = newest._schedule = _schedule(nodes)
+    if missing := {repr(name) for name, _ in schedule.placeholders if name not in named}:
+        raise ValueError(f"the feed has no value for {', '.join(sorted(missing))}")
+    values = {
+        x: scopes.adopted(_fed(name, x.spec, named[name])) for name, x in schedule.placeholders
+    }
+    for op, node, outputs, expired, is_shared in schedule.steps:
+        operands = [values[x] if type(x) is Node else x for x in node.operands]
+        for operand in expired:
+            del values[operand]
+        try:
+            result = scopes.evaluate(op, operands, node.params, is_shared)
+        except Exception as error:
+            error.add_note(f"while running {op.name} in a graph")
+            raise
+        for output in outputs:
+            value = result[output.number] if type(result) in (tuple, list) else result
+            values[output] = scopes.adopted(value)
+        del operands, result, value
+    results = [scopes.computed(values[node]) for node in nodes]
     return results if isinstance(fetches, list | tuple) else results[0]
 
 
-def _needs(symbols: Sequence[Symbol]) -> tuple[dict[Call, int], set[Symbol]]:
-    """How often the results of each call that `symbols` need are used, and their placeholders."""
-    uses: dict[Call, int] = {}
-    placeholders, pending = set(), list(symbols)
-    while pending:
-        symbol = pending.pop()
-        if (call := symbol._call) is None:
-            placeholders.add(symbol)
-        elif call in uses:
-            uses[call] += 1
-        else:
-            uses[call] = 1
-            pending += [array for array in call.arrays if isinstance(array, Symbol)]
-    return uses, placeholders
+class _Step(NamedTuple):
+    """One call of an op. `node` is any of its `outputs`, which are the results that are needed."""
+
+    op: Op
+    node: Node
+    outputs: list[Node]
+    # The operands that no later step uses.
+    expired: list[Node]
+    is_shared: bool
 
 
-def _execute(call: Call, arrays: list[AnyArray]) -> Sequence[AnyArray]:
-    try:
-        result = backward.call(call.op, *map(scopes.adopted, arrays), **call.params)
-    except Exception as error:
-        error.add_note(f"while running {call.op.name} in a graph")
-        raise
-    return result if type(result) in (tuple, list) else (result,)
+class _Schedule(NamedTuple):
+    """What a run of these `fetches` does, whatever it is fed."""
+
+    fetches: list[Node]
+    placeholders: list[tuple[str, Node]]
+    steps: list[_Step]
+
+
+def _schedule(fetches: list[Node]) -> _Schedule:
+    needed, seen = [*dict.fromkeys(fetches)], set(fetches)
+    calls: dict[int, list[Node]] = {}
+    for node in needed:
+        calls.setdefault(node.serial, []).append(node)
+        for operand in node.operands:
+            if type(operand) is Node and operand not in seen:
+                seen.add(operand)
+                needed.append(operand)
+    steps, uses = [], collections.Counter(fetches)
+    for _, outputs in sorted(calls.items(), reverse=True):
+        if op := (node := outputs[0]).op:
+            operands = {x for x in node.operands if type(x) is Node}
+            steps.append(
+                _Step(op, node, outputs, [x for x in operands if not uses[x]], uses[node] > 1)
+            )
+            uses.update(operands)
+    return _Schedule(fetches, [(x.params["name"], x) for x in needed if not x.op], steps[::-1])
 
 
 def _by_name(feed: Mapping[Any, ArrayLike]) -> dict[Any, ArrayLike]:
@@ -211,7 +226,7 @@ def _by_name(feed: Mapping[Any, ArrayLike]) -> dict[Any, ArrayLike]:
         raise TypeError(f"the feed must map names to arrays, and is a {type(feed).__name__}")
     named = {}
     for key, value in feed.items():
-        name = key._name if isinstance(key, Symbol) else key
+        name = key.name if isinstance(key, Symbol) else key
         if not isinstance(name, str):
             raise TypeError(f"a feed's keys must be placeholders or their names, not {key!r}")
         if name in named:
@@ -220,9 +235,9 @@ def _by_name(feed: Mapping[Any, ArrayLike]) -> dict[Any, ArrayLike]:
     return named
 
 
-def _fed(symbol: Symbol, value: ArrayLike) -> AnyArray:
-    """`value` as the array that `symbol` describes."""
-    shape, dtype = symbol._spec
+def _fed(name: str, spec: Spec, value: ArrayLike) -> AnyArray:
+    """`value` as the array that a placeholder describes."""
+    shape, dtype = spec
     try:
         array = array_of(data_of(value))
         # Python's numbers have a kind but no precision of their own.
@@ -230,12 +245,12 @@ def _fed(symbol: Symbol, value: ArrayLike) -> AnyArray:
         if literal and (array.size == 0 or dtypes.promote(dtype, array.item(0)) == dtype):
             array = np.asarray(value, dtype)
     except (TypeError, ValueError, OverflowError) as error:
-        raise type(error)(f"the feed for {symbol._name!r} can't be used: {error}") from None
+        raise type(error)(f"the feed for {name!r} can't be used: {error}") from None
     given = spec_of(array)
     if dtypes.native(given.dtype) != dtype:
-        raise TypeError(f"the feed for {symbol._name!r} has dtype {given.dtype}, not {dtype}")
+        raise TypeError(f"the feed for {name!r} has dtype {given.dtype}, not {dtype}")
     if not _fits(given.shape, shape):
-        raise ValueError(f"the feed for {symbol._name!r} has shape {given.shape}, not {shape}")
+        raise ValueError(f"the feed for {name!r} has shape {given.shape}, not {shape}")
     return array
 
 

@@ -12,7 +12,6 @@ from numbaops._core.dispatch import NoKernel, operand, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.types import AnyArray, Argument
-from numbaops._fusion import scopes
 from numbaops._gradients import backward
 
 # As in NumPy, Python's numbers take the type of the array that they meet.
@@ -51,7 +50,7 @@ def _operands(
 def by_numpy(ufunc: np.ufunc, *arrays: np.ndarray) -> AnyArray:
     """`ufunc` of one or two arrays. bfloat16 is computed in float32, and typed as float16 is."""
     if arrays[0].dtype.kind != "V" and arrays[-1].dtype.kind != "V":
-        return scopes.in_parallel(ufunc, *arrays) if ufunc in OPS else ufunc(*arrays)
+        return ufunc(*arrays)
     *loop, result = dtypes.loop(ufunc, *[array.dtype for array in arrays])
     working = [dtypes.FLOAT32 if dtypes.is_half(dtype) else dtype for dtype in loop]
     return ufunc(*map(np.ndarray.astype, arrays, working)).astype(result)
@@ -71,7 +70,7 @@ def _op(ufunc: np.ufunc, *gradients: Rule) -> Op:
         functools.partial(by_numpy, ufunc),
         on_gpu,
         gradients,
-        is_numpy_code=True,
+        is_elementwise=True,
     )
 
 
@@ -201,7 +200,7 @@ WHERE = Op(
     _where_on_cpu,
     _where_on_gpu,
     (None, _where_rule, _where_rule),
-    is_numpy_code=True,
+    is_elementwise=True,
 )
 
 

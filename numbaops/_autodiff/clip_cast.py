@@ -19,7 +19,7 @@ ASTYPE = Op(
     lambda a, *, dtype: a.astype(dtype),
     lambda a, *, dtype: cuda.evaluate(Formula(formulas.same, dtype), a),
     (lambda step: step.upstream,),
-    is_numpy_code=True,
+    is_elementwise=True,
 )
 
 

@@ -1,11 +1,10 @@
-"""What tensors and graph symbols share: remembering a call, and acting as an array."""
+"""What tensors and graph symbols share: standing for a node, and acting as an array."""
 
-import itertools
 import operator
 import types
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,42 +15,10 @@ from numbaops._autodiff.reshape import reshape, transpose
 from numbaops._calls.common.arguments import ArrayLike, AxisLike
 from numbaops._core import dtypes
 from numbaops._core.dispatch import Handler
-from numbaops._core.op import Op, Shape, Spec
+from numbaops._core.op import Shape
 from numbaops._core.types import AnyArray, Argument
 from numbaops._fusion.deferred import METADATA_FUNCTIONS
-
-_serial_numbers = itertools.count()
-
-
-class Call:
-    """An op and its arguments. A call's serial number is higher than those of its inputs."""
-
-    __slots__ = ("arrays", "op", "params", "serial", "sources")
-
-    def __init__(
-        self, op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], sources: "Sources"
-    ) -> None:
-        self.op, self.arrays, self.params, self.sources = op, arrays, params, sources
-        self.serial = next(_serial_numbers)
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            f"the record of {self.op.name} can't be pickled or deep-copied: "
-            "detach() a tensor first, and build a graph where it will run"
-        )
-
-
-# The inputs to which a call passes gradients, each with its position among the arrays.
-Sources = list[tuple[int, "Expression"]]
-
-
-def sources_of(op: Op, arrays: tuple[AnyArray, ...]) -> Sources:
-    """The inputs of a call that want a gradient, and in which `op` has one."""
-    sources = []
-    for position, rule in enumerate(op.gradients[: len(arrays)]):
-        if rule and isinstance(array := arrays[position], Expression) and array._tracked:
-            sources.append((position, array))
-    return sources
+from numbaops._fusion.node import Node
 
 
 def is_differentiable(dtype: np.dtype) -> bool:
@@ -116,25 +83,16 @@ def _equality(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
 
 
 class Expression:
-    """An array that knows the call it came from, if any, and whether gradients flow into it.
+    """An array whose node knows the op that it came from, and whether gradients flow into it.
 
     It has no `ABCMeta`, which would make each of the many `isinstance` checks several times slower.
     """
 
-    __slots__ = ("__weakref__", "_call", "_number", "_spec", "_tracked")
-    _spec: Spec
-    _call: Call | None
-    # Which of its call's results it is.
-    _number: int
-    _tracked: bool
+    __slots__ = ("__weakref__", "_node")
+    _node: Node
 
     # Masked arrays and CuPy's leave an operator to the operand with the higher priority.
     __array_priority__ = 1000
-
-    @property
-    @abstractmethod
-    def _value(self) -> AnyArray:
-        """The operand that a gradient rule gets for it: a tensor's data, or the symbol itself."""
 
     @abstractmethod
     def _constant(self) -> AnyArray:
@@ -143,17 +101,17 @@ class Expression:
     @property
     def shape(self) -> Shape:
         """The length of each axis. In a graph, None is a length not yet known."""
-        return self._spec.shape
+        return self._node.spec.shape
 
     @property
     def dtype(self) -> np.dtype:
         """The NumPy dtype of the elements."""
-        return self._spec.dtype
+        return self._node.spec.dtype
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._spec.shape)
+        return len(self._node.spec.shape)
 
     @property
     def T(self) -> Self:
@@ -193,7 +151,7 @@ class Expression:
         return indexing.index(self, key)
 
     def __len__(self) -> int:
-        shape = self._spec.shape
+        shape = self._node.spec.shape
         if not shape or shape[0] is None:
             raise TypeError(f"an array of shape {shape} has no length")
         return shape[0]
@@ -259,4 +217,4 @@ def handler(kind: type[Expression], rank: int, apply: ArrayFunction) -> Handler:
     # Each op asks several times, and these two cost no Python call.
     accepts = types.MethodType(type.__instancecheck__, kind)
     no_fallback = "on tensors or graph symbols, which NumPy can't stand in for"
-    return Handler(rank, accepts, operator.attrgetter("_spec"), apply, no_fallback)
+    return Handler(rank, accepts, operator.attrgetter("_node.spec"), apply, no_fallback)

@@ -34,8 +34,8 @@ class Op:
     gradients: "tuple[Rule | None, ...]" = ()
     # How many of the leading results have a gradient. The others are constants.
     differentiable: int = 1
-    # Whether `cpu` only calls NumPy on its arrays, so that it can be fused with its neighbours.
-    is_numpy_code: bool = False
+    # Whether it is a gradient's formula or the instruction of the same name, and so can be fused.
+    is_elementwise: bool = False
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

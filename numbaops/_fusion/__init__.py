@@ -6,6 +6,6 @@ kernel, alone or within one of the `reductions`. `replay` has NumPy explain a wa
 `function` is `fuse`: it runs a user's code on `deferred` arrays, whose
 `recording` decides when to compute. `escapes` puts real arrays in their place afterwards.
 `gpu_and_dask` and `devices` do the same for dask and GPU arrays.
-`scopes` defers the arithmetic of tensors and graphs, and `statement` takes a ready tree from the
+`scopes` runs the ops of tensors and graphs on nodes, and `statement` takes a ready tree from the
 accelerator.
 """

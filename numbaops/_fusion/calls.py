@@ -206,9 +206,7 @@ def intercept(owner: Handle, op: Any, first: Argument, options: tuple[Argument, 
 
 
 def apply_op(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: Argument) -> Any:
-    """The handler of ops that are applied directly, as by `reduce_by` and by tensors."""
-    if op.is_numpy_code and all(isinstance(x, Handle) or not handler_of(x) for x in arrays):
-        return op.cpu(*arrays, **params)
+    """The handler of ops that are applied directly, as by `reduce_by`."""
     frame, (first, *others) = sites.user_frame(), arrays or (None,)
     if isinstance(first, Handle) and first._node.value is None and out is None:
         are_on_host = all(isinstance(x, Handle) or not handler_of(x) for x in others)

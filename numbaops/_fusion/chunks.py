@@ -23,10 +23,10 @@ class Task:
     def __call__(self, *blocks: np.ndarray) -> np.ndarray:
         # dask gives each core a chunk.
         with pool.alone(), scopes.fusing():
-            return scopes.computed(self._record(blocks))
+            return scopes.computed(scopes.traced(self._run, blocks))
 
-    def _record(self, blocks: tuple[np.ndarray, ...]) -> np.ndarray:
-        values: list[AnyArray] = [*map(scopes.adopted, blocks), *self.scalars]
+    def _run(self, *blocks: np.ndarray) -> np.ndarray:
+        values: list[AnyArray] = [*blocks, *self.scalars]
         for instruction, numbers in self.program.body:
             inputs = programs.converted(instruction, [values[k] for k in numbers])
             values.append(programs.numpy_function(instruction)(*inputs))

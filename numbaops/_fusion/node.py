@@ -1,17 +1,23 @@
-"""The nodes of an expression: arrays, scalars, and operations that have yet to run."""
+"""The one record of `fuse`, tensors and graphs: arrays, and the operations that give them."""
 
+import itertools
 import math
 import weakref
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from numbaops._core import exact_rules
+from numbaops._core import dtypes, exact_rules
 from numbaops._core.layout import Layout
+from numbaops._core.op import Op, Spec
 from numbaops._core.programs import Instruction
+from numbaops._core.types import AnyArray, Params
 
 if TYPE_CHECKING:
     from numbaops._fusion.sites import Site
+
+_serial_numbers = itertools.count()
 
 
 class Operation:
@@ -48,16 +54,24 @@ class Storage:
 
 
 class Node:
-    """An array. It has its `value`, or else the `operation` on `operands` that will give it."""
+    """An array, and the `operands` that it comes from.
+
+    A node is in one of three states. It is *computed* if it has its `value`. It is *pending* if a
+    kernel can run its `operation` at any time. It is *symbolic* if it waits for a graph's feed.
+    """
 
     value: np.ndarray | None = None
+    is_symbolic = False
+    # Those of a pending node are all nodes and scalars. Otherwise a constant can be a plain array.
+    operands: "Sequence[Node | Scalar | AnyArray]" = ()
+
+    # What a kernel needs.
     layout: Layout
     operation: Operation
-    operands: "tuple[Node | Scalar, ...]" = ()
     storage: Storage
     # Where the operation was written, for as long as it may still owe a warning.
     site: "Site | None" = None
-    # The deferred array that stands for it, and how many operations have used it.
+    # The deferred array or tensor that stands for it, and how many operations have used it.
     holder: weakref.ref | None = None
     uses = 0
     # A bound on the number of operations and arrays that computing it involves.
@@ -65,14 +79,43 @@ class Node:
     # Whether one of those operations takes longer than storing and loading a result.
     is_costly = False
 
+    # What tensors and graphs need. Their arrays may be on a GPU, or have lengths not yet known.
+    spec: Spec
+    # The op of which it is result `number`, for as long as a graph or a backward pass needs that.
+    op: Op | None = None
+    params: Params
+    number = 0
+    # The results of one call share a serial number, which is higher than those of their operands.
+    serial = -1
+    # The nodes to which it passes gradients, each with its position among the operands. The operand
+    # in that position is a copy, if the user can write to the node's array.
+    sources: "Sequence[tuple[int, Node]]" = ()
+    requires_grad = False
+    # A parameter's `grad`, and whether a backward pass has taken a result's op and sources away.
+    gradient: AnyArray = None
+    is_freed = False
+
     @property
     def is_held(self) -> bool:
         """Whether the user's code can still refer to it."""
         return self.holder is not None and self.holder() is not None
 
     def settle(self, value: np.ndarray) -> None:
-        """Take the value, and let go of the operands."""
-        self.value, self.operands, self.weight, self.is_costly = value, (), 1, False
+        """Take the value, and let go of the operands unless a backward pass needs them."""
+        self.value, self.weight, self.is_costly = value, 1, False
+        if self.op is None:
+            self.operands = ()
+
+    def __getstate__(self) -> dict[str, object]:
+        if self.op:
+            raise TypeError(
+                f"the record of {self.op.name} can't be pickled or deep-copied: "
+                "detach() a tensor first, and build a graph where it will run"
+            )
+        return {name: value for name, value in vars(self).items() if name in _PICKLED}
+
+
+_PICKLED = "value", "is_symbolic", "spec", "params", "requires_grad", "gradient", "is_freed"
 
 
 def leaf(array: np.ndarray) -> Node:
@@ -93,4 +136,38 @@ def pending(operation: Operation, operands: "tuple[Node | Scalar, ...]") -> Node
             weight += operand.weight
             is_costly |= operand.is_costly
     node.weight, node.is_costly = weight, is_costly
+    return node
+
+
+def record(
+    results: Sequence[Node],
+    op: Op,
+    operands: Sequence[Node | AnyArray],
+    params: Params,
+    sources: Sequence[tuple[int, Node]],
+) -> None:
+    """Note in the nodes of an op's results how they came about. Only floats get gradients."""
+    serial = next(_serial_numbers)
+    for number, node in enumerate(results):
+        if sources and number < op.differentiable and dtypes.is_inexact(node.spec.dtype):
+            node.sources, node.requires_grad = sources, True
+        if node.requires_grad or node.is_symbolic:
+            node.op, node.params, node.number, node.serial = op, params, number, serial
+            # A pending node has the same operands already, in the form that its kernel takes.
+            node.operands = node.operands or operands
+
+
+def sources_of(op: Op, operands: Sequence[Node | AnyArray]) -> list[tuple[int, Node]]:
+    """The operands that require a gradient and in which `op` has one, with their positions."""
+    sources = []
+    for position, rule in enumerate(op.gradients[: len(operands)]):
+        if rule and type(node := operands[position]) is Node and node.requires_grad:
+            sources.append((position, node))
+    return sources
+
+
+def symbolic(spec: Spec) -> Node:
+    """The node of an array that only a run of its graph will give."""
+    node = Node()
+    node.spec, node.is_symbolic = spec, True
     return node

@@ -272,6 +272,6 @@ class Recording:
 def _reads(node: Node, storages: Sequence[Storage], known: dict[Node, bool]) -> bool:
     """Whether computing a node would read one of the `storages`."""
     if node not in known:
-        operands = [x for x in node.operands if isinstance(x, Node)]
+        operands = [x for x in node.operands if isinstance(x, Node)] if node.value is None else []
         known[node] = any(x.storage in storages or _reads(x, storages, known) for x in operands)
     return known[node]

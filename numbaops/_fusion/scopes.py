@@ -1,21 +1,35 @@
-"""Deferring the arithmetic of tensors and graphs, whose arrays nothing else can write to."""
+"""Running the ops of tensors and graphs on nodes, whose arrays nothing else can write to.
+
+Large arithmetic on the host becomes pending nodes, which a `Recording` computes as it does those of
+`fuse`. Within a *scope* such a node may wait with its warning, until the scope ends at the latest.
+"""
 
 import contextlib
 import functools
-from collections.abc import Iterator
+import operator
+import types
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 
 import numpy as np
+from numpy import ndarray
 
-from numbaops._core.dispatch import setting
-from numbaops._core.types import AnyArray
-from numbaops._cpu.compile import jit
-from numbaops._fusion import calls
+from numbaops._core import dtypes
+from numbaops._core.dispatch import Handler, apply, register, spec_of
+from numbaops._core.layout import Layout
+from numbaops._core.op import Op, Spec
+from numbaops._core.types import AnyArray, Params
+from numbaops._fusion import calls, operations, reductions, sites
 from numbaops._fusion.deferred import Deferred
 from numbaops._fusion.handles import is_wrappable
-from numbaops._fusion.node import Storage, leaf
+from numbaops._fusion.node import Node, Storage, record, sources_of, symbolic
 from numbaops._fusion.recording import Recording
-from numbaops._fusion.statement import Statement
+from numbaops._fusion.reductions import Consumer
+from numbaops._gradients import backward
+from numbaops._ops.reductions.sums import SUM
+
+# Each is a node, any kind of array, or None for an optional array that was left out.
+Operands = Sequence[Node | AnyArray]
 
 _active: ContextVar[Recording | None] = ContextVar("numbaops.fusion.scope", default=None)
 # One operation saves no pass over memory, so it needs this many times the size to gain by threads.
@@ -23,46 +37,166 @@ _SINGLE_OPERATION_RATIO = 4
 
 
 @contextlib.contextmanager
-def fusing(has_handlers: bool = False) -> Iterator[None]:
-    """Within this block `adopted` defers. What is still held at its end is computed then."""
-    if (outer := _active.get()) and outer.is_open:
+def fusing(has_handlers: bool = False, log: list[str] | None = None) -> Iterator[None]:
+    """A scope. What is still held or owes a warning at its end is computed then."""
+    if _scope():
         yield
         return
-    recording = Recording()
+    recording = Recording(log)
     recording.has_handlers = has_handlers
+    token = _active.set(recording)
     try:
-        with setting(_active, recording):
-            yield
+        yield
     finally:
+        _active.reset(token)
         with recording.lock:
             recording.close()
 
 
+def evaluate(op: Op, operands: Operands, params: Params, is_shared: bool = True) -> AnyArray:
+    """What `op` gives: arrays, a pending node, or symbolic nodes if an operand is one.
+
+    If the result `is_shared` by several later ops, it is stored rather than do costly work twice.
+    """
+    values = []
+    for operand in operands:
+        value = operand.value if type(operand) is Node else operand
+        if operand is not None and (
+            type(value) is not ndarray or value.size >= calls.smallest_size
+        ):
+            return _evaluate_in_full(op, operands, params, is_shared)
+        values.append(value)
+    return op.cpu(*values, **params)
+
+
 def adopted(array: AnyArray) -> AnyArray:
-    """A deferred array for a large NumPy array that won't change. Anything else as it is."""
-    if type(array) is not np.ndarray or array.size < calls.smallest_size:
-        return array
-    if not (is_wrappable(array) and (recording := _active.get()) and recording.is_open):
-        return array
-    node = leaf(array)
-    node.storage = Storage()
-    return Deferred(node, recording)
+    """An array that won't change as an operand: a node if it is large, and never a NumPy scalar."""
+    if type(array) is ndarray:
+        return node_of(array) if array.size >= calls.smallest_size else array
+    return np.asarray(array) if isinstance(array, np.generic) else array
 
 
-def computed(array: AnyArray) -> AnyArray:
-    """The NumPy array that a deferred one stands for. Anything else as it is."""
-    return array._value("it is a result") if type(array) is Deferred else array
+def node_of(result: AnyArray) -> Node:
+    """The node of a result of `evaluate`, or of any other array."""
+    if type(result) is Node:
+        return result
+    node = Node()
+    node.value = value = np.asarray(result) if isinstance(result, np.generic) else result
+    node.spec = spec_of(value)
+    return node
 
 
-def in_parallel(ufunc: np.ufunc, *arrays: np.ndarray) -> AnyArray:
-    """`ufunc(*arrays)`, on all threads if the arrays are large and the kernel is ready."""
-    if max(arrays[0].size, arrays[-1].size) >= calls.smallest_size * _SINGLE_OPERATION_RATIO:
-        with contextlib.suppress(jit.NotCompiled), setting(jit.has_alternative, True):
-            if (result := _statement(ufunc).evaluate(*arrays)) is not None:
+def computed(operand: Node | AnyArray) -> AnyArray:
+    """The array of a node that isn't symbolic. Anything else as it is."""
+    if type(operand) is not Node or operand.is_symbolic:
+        return operand
+    if operand.value is None:
+        recording = _scope() or Recording()
+        with recording.lock:
+            recording.compute(operand, "its value is needed")
+    return operand.value
+
+
+def traced(function: Callable[..., AnyArray], operands: Operands) -> Node | AnyArray:
+    """Call NumPy code, such as a gradient's formula, on deferred arrays."""
+    recording, arrays = _scope() or Recording(), []
+    for operand in operands:
+        if _is_fusable(operand) and type(operand := _for_kernel(operand)) is Node:
+            # A tensor that stands for the node stays its holder.
+            node, holder = operand, operand.holder
+            operand, node.holder = Deferred(node, recording), holder
+        arrays.append(operand)
+    if type(result := function(*arrays)) is not Deferred:
+        return result
+    return result._node if result._node.value is None else result._node.value
+
+
+def _scope() -> Recording | None:
+    # A task that was started within a scope inherits it, and may outlive it.
+    return recording if (recording := _active.get()) and recording.is_open else None
+
+
+def _evaluate_in_full(op: Op, operands: Operands, params: Params, is_shared: bool) -> AnyArray:
+    if any(type(x) is Node and x.is_symbolic for x in operands):
+        specs = op.infer(*[x if x is None else spec_of(x) for x in operands], **params)
+        results = tuple(map(symbolic, [specs] if isinstance(specs, Spec) else specs))
+        record(results, op, operands, params, sources_of(op, operands))
+        return results[0] if isinstance(specs, Spec) else results
+    if op is backward.SUM_TO and _is_fusable(operands[0]):
+        return _sum_to(*operands)
+    if all(x is None or _is_fusable(x) for x in operands):
+        scope = _scope()
+        if op.is_elementwise and (scope or any(map(_gains_alone, operands))):
+            if (result := _defer(op, operands, params, is_shared, scope)) is not None:
                 return result
-    return ufunc(*arrays)
+        elif _is_pending(first := operands[0]) and reductions.is_consumer(op):
+            consumer = Consumer(op, [*map(computed, operands[1:])], params)
+            with (recording := scope or Recording()).lock:
+                return recording.consume(first, consumer, lambda: False)
+    return apply(op, tuple(map(computed, operands)), params)
 
 
-@functools.cache
-def _statement(ufunc: np.ufunc) -> Statement:
-    return Statement((ufunc, *range(ufunc.nin)))
+def _is_pending(operand: Node | AnyArray) -> bool:
+    return type(operand) is Node and operand.value is None
+
+
+def _is_fusable(operand: Node | AnyArray) -> bool:
+    return _is_pending(operand) or is_wrappable(computed(operand))
+
+
+def _gains_alone(operand: Node | AnyArray) -> bool:
+    """Whether an operation on it is worth a kernel, even if that has to run at once."""
+    size = calls.smallest_size * _SINGLE_OPERATION_RATIO
+    return _is_pending(operand) or computed(operand).size >= size
+
+
+def _defer(
+    op: Op, operands: Operands, params: Params, is_shared: bool, scope: Recording | None
+) -> AnyArray:
+    """The result of an elementwise op, pending if it may wait, or None if no kernel takes it."""
+    with (recording := scope or Recording()).lock:
+        if op is backward.FUSED:
+            if type(node := traced(functools.partial(op.cpu, **params), operands)) is not Node:
+                return node
+        else:
+            nodes = [*map(_for_kernel, operands)]
+            node = operations.instruction(op.name, nodes, params.get("dtype", 0))
+            if node is None or not recording.defer(node, sites.user_frame()):
+                return None
+        if node.value is not None or (node.site and not scope):
+            return recording.compute(node, "its warning can't wait")
+        if node.is_costly and is_shared:
+            return recording.compute(node, "it is used again, and too costly to compute twice")
+    node.spec = Spec(node.layout.shape, node.layout.dtype)
+    return node
+
+
+def _for_kernel(operand: Node | ndarray) -> Node | np.generic:
+    node = node_of(operand)
+    if (array := node.value) is not None:
+        if not array.ndim:
+            return array[()]
+        node.layout, node.storage = Layout(array.shape, array.strides, array.dtype), Storage()
+    return node
+
+
+def _sum_to(gradient: Node | ndarray, like: Node | ndarray) -> AnyArray:
+    """`backward.SUM_TO`, without computing `like` or storing a pending gradient."""
+    (whole, source), (shape, dtype) = spec_of(gradient), spec_of(like)
+    if (whole, source) == (shape, dtype := dtypes.native(dtype)):
+        return gradient
+    axes, initial = backward.broadcast_axes(whole, shape), dtype.type(0)
+    params = {"axis": axes, "keepdims": True, "dtype": dtype, "initial": initial}
+    with np.errstate(all="ignore"):
+        return evaluate(SUM, (gradient, None, None), params).reshape(shape)
+
+
+# Gradient rules are written in ops, and so take nodes too. These two cost no Python call.
+register(
+    Handler(
+        38,
+        types.MethodType(type.__instancecheck__, Node),
+        operator.attrgetter("spec"),
+        lambda op, operands, params, out: evaluate(op, operands, params),
+    )
+)

@@ -10,7 +10,7 @@ from numbaops._core import dtypes, formulas, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import apply, spec_of
 from numbaops._core.formulas import Formula
-from numbaops._core.op import Op, Rule, Spec, Step
+from numbaops._core.op import Op, Rule, Shape, Spec, Step
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.types import AnyArray, Argument
 
@@ -54,7 +54,7 @@ def _fused_on_gpu(*arrays: AnyArray, formula: Formula) -> AnyArray:
     return cuda.evaluate(formula, *arrays)
 
 
-FUSED = Op("gradient", _infer_fused, _fused_on_cpu, _fused_on_gpu, final(3), is_numpy_code=True)
+FUSED = Op("gradient", _infer_fused, _fused_on_cpu, _fused_on_gpu, final(3), is_elementwise=True)
 _formula = functools.cache(Formula)
 
 
@@ -83,13 +83,17 @@ def add(first: AnyArray, second: AnyArray) -> AnyArray:
     return fused(np.add, spec_of(first).dtype, first, second)
 
 
+def broadcast_axes(whole: Shape, shape: Shape) -> layout.Axes:
+    """The axes of `whole` along which an array of `shape` is broadcast to it."""
+    padded = (1,) * (len(whole) - len(shape)) + shape
+    return tuple([axis for axis, length in enumerate(padded) if length == 1])
+
+
 def _sum_to(backend: Backend, gradient: AnyArray, like: AnyArray) -> AnyArray:
     dtype = dtypes.native(like.dtype)
     if gradient.shape == like.shape and gradient.dtype == dtype:
         return gradient
-    padded = (1,) * (len(gradient.shape) - len(like.shape)) + like.shape
-    axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
-    initial = (np.zeros((), dtype),)
+    axes, initial = broadcast_axes(gradient.shape, like.shape), (np.zeros((), dtype),)
     (total,) = backend.results(Sum(gradient.dtype, dtype), [gradient], initial, axes, True)
     return backend.reshape(total, like.shape)
 

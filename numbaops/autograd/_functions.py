@@ -66,20 +66,21 @@ def _value_and_gradients(
     def as_leaf(value: ArrayLike, name: str) -> Tensor:
         leaves.append(leaf := _argument(value, name))
         # Records don't copy these leaves, so each is copied here, unless `f` can't change it.
-        array = leaf._array
+        node, array = leaf._node, leaf._array
         if type(array) is np.ndarray and array.nbytes <= _SURVEYED_BYTES:
-            leaf._array = array.copy("K")
+            node.value = array.copy("K")
         elif type(array) is not np.ndarray or survey().obstacle or survey().may_reach(array):
-            leaf._array = snapshot(array)
+            node.value = snapshot(array)
         return leaf
 
     with setting(recording, True):
         passed = {k: _on_each_array(as_leaf, args[k], k) for k in positions}
         output = _result(f, [passed.get(k, arg) for k, arg in enumerate(args)], kwargs, leaves)
-    nodes = backpropagation.ancestry(output)
+    nodes = backpropagation.ancestry(output._node)
     if enclosing.get().intersection(nodes):
         raise NotImplementedError("gradients of gradients are not supported")
-    found = backpropagation.backpropagate(nodes, backpropagation.unit_seed(output), leaves)
+    seed = backpropagation.unit_seed(output._node)
+    found = backpropagation.backpropagate(nodes, seed, [leaf._node for leaf in leaves])
     value = output.data
     return np.array(value)[()] if isinstance(value, np.ndarray) else value, iter(found)
 
@@ -98,7 +99,7 @@ def _result(
     leaves: Iterable[Tensor],
 ) -> Tensor:
     """What `f` gives for arguments that hold the `leaves`."""
-    with setting(enclosing, enclosing.get().union(leaves)):
+    with setting(enclosing, enclosing.get().union([leaf._node for leaf in leaves])):
         output = f(*args, **kwargs)
     if output is None or isinstance(output, tuple | list | dict):
         raise TypeError(f"the function must return one array, not {type(output).__name__}")
@@ -115,7 +116,7 @@ def _positions(argnums: int | Sequence[int], count: int) -> tuple[int, ...]:
 
 
 def _argument(value: ArrayLike, name: str) -> Tensor:
-    if isinstance(value, Tensor) and value in enclosing.get():
+    if isinstance(value, Tensor) and value._node in enclosing.get():
         raise NotImplementedError("gradients of gradients are not supported")
     try:
         leaf = Tensor(value)
@@ -206,8 +207,9 @@ def gradcheck(
     if counted.size and not counted.any():
         raise ValueError("gradcheck has nothing to compare: the result has no finite value")
     direction = np.where(counted, np.random.default_rng(0).uniform(0.5, 1.5, counted.shape), 0)
-    nodes, seed = backpropagation.ancestry(output), output._like(_on_device_of(output, direction))
-    gradients = map(to_host, backpropagation.backpropagate(nodes, seed, [*leaves.values()]))
+    nodes, targets = backpropagation.ancestry(output._node), [x._node for x in leaves.values()]
+    seed = output._like(_on_device_of(output, direction))
+    gradients = map(to_host, backpropagation.backpropagate(nodes, seed, targets))
     for (name, point), gradient in zip(points.items(), gradients, strict=True):
         for index, value in np.ndenumerate(point):
             estimates = slopes(name, index, value)

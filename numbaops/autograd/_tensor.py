@@ -6,6 +6,7 @@ import operator
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Self
@@ -14,28 +15,22 @@ import numpy as np
 
 from numbaops._autodiff import backpropagation
 from numbaops._autodiff.arithmetic import array_of
-from numbaops._autodiff.expression import (
-    Call,
-    Expression,
-    Kind,
-    data_of,
-    handler,
-    refuse_output,
-    sources_of,
-)
+from numbaops._autodiff.expression import Expression, Kind, data_of, handler, refuse_output
 from numbaops._calls.common.arguments import ArrayLike
 from numbaops._calls.common.warning import warn
 from numbaops._calls.devices import is_on_gpu, to_host
 from numbaops._core import derivatives, dtypes, saved_for_backward, torch_tensors
-from numbaops._core.dispatch import apply, register, setting, spec_of
+from numbaops._core.dispatch import register, setting, spec_of
 from numbaops._core.op import Op
 from numbaops._core.types import AnyArray, Argument
 from numbaops._fusion import scopes
+from numbaops._fusion.deferred import Deferred
+from numbaops._fusion.node import Node, record, sources_of
 from numbaops._gradients import backward
 
 recording = ContextVar("numbaops.autograd.recording", default=True)
-# The arguments of the gradient functions that are running.
-enclosing: "ContextVar[frozenset[Tensor]]" = ContextVar("numbaops.enclosing", default=frozenset())
+# The nodes of the arguments of the gradient functions that are running.
+enclosing: ContextVar[frozenset[Node]] = ContextVar("numbaops.enclosing", default=frozenset())
 
 _HOW_TO_UPDATE = "update a parameter within `with no_grad():`, as `w -= step`"
 
@@ -68,7 +63,7 @@ def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[[Kind, ArrayLike],
                 f"op's result in its place: {_HOW_TO_UPDATE}"
             )
         # Records hold the old array, which stays as it is.
-        self._array = self._like(operate(self, other), "the result")
+        self._node.value = self._like(operate(self, other), "the result")
         return self
 
     return update
@@ -84,35 +79,35 @@ class Tensor(Expression):
     """
 
     __module__ = "numbaops.autograd"
-    __slots__ = ("_array", "_grad", "_is_freed")
+    __slots__ = ()
 
     def __init__(self, data: ArrayLike, requires_grad: bool = False) -> None:
-        self._array = array_of(data_of(data))
-        self._spec, self._call, self._grad, self._is_freed = spec_of(self._array), None, None, False
-        self._number, self.requires_grad = 0, requires_grad
+        array = array_of(data_of(data))
+        self._node = scopes.node_of(np.asarray(array) if type(array) is Deferred else array)
+        self.requires_grad = requires_grad
 
     @classmethod
-    def _of(cls, data: AnyArray, call: Call | None = None, number: int = 0) -> Self:
-        """The result of `call`. Integers and booleans are constants."""
+    def _of(cls, node: Node) -> Self:
         self = object.__new__(cls)
-        self._array = np.asarray(data) if isinstance(data, np.generic) else data
-        self._spec, self._number = spec_of(self._array), number
-        varies = call is not None and number < call.op.differentiable
-        self._tracked = varies and dtypes.is_inexact(self._spec.dtype)
-        self._call, self._grad, self._is_freed = call if self._tracked else None, None, False
-        if self._tracked and type(self._array) is np.ndarray:
-            self._array.flags.writeable = False
+        self._node = node
+        if node.value is None:
+            node.holder = weakref.ref(self)
         return self
 
     def _is_result(self) -> bool:
-        return self._call is not None or self._is_freed
+        return self._node.op is not None or self._node.is_freed
 
     def _is_parameter(self) -> bool:
-        return self._tracked and not self._is_result() and self not in enclosing.get()
+        node = self._node
+        return node.requires_grad and not self._is_result() and node not in enclosing.get()
 
     @property
-    def _value(self) -> AnyArray:
-        return self._array
+    def _array(self) -> AnyArray:
+        """Its node's array. That of a recorded result is read-only, and so are views of it."""
+        array = scopes.computed(self._node)
+        if type(array) is np.ndarray and self._is_result():
+            array.flags.writeable = False
+        return array
 
     @property
     def data(self) -> AnyArray:
@@ -122,37 +117,40 @@ class Tensor(Expression):
         A backward pass may need a recorded op's result, so that is read-only, or else a copy.
         """
         array = self._array
-        if not (self._is_result() or self in enclosing.get()):
-            return np.asarray(array) if isinstance(array, np.ndarray) else array
-        if isinstance(array := scopes.computed(array), np.ndarray):
+        if not (self._is_result() or self._node in enclosing.get()):
+            return array
+        if isinstance(array, np.ndarray):
             return np.broadcast_to(array, array.shape) if array.flags.writeable else array
         return snapshot(array)
 
     @data.setter
     def data(self, data: ArrayLike) -> None:
         new = Tensor(data)
-        if new._spec != self._spec:
+        if new._node.spec != self._node.spec:
             raise ValueError(
                 f"the new data is {new.dtype} of shape {new.shape}, "
-                f"but the tensor is {self.dtype} of shape {self._spec.shape}"
+                f"but the tensor is {self.dtype} of shape {self._node.spec.shape}"
             )
-        self._array = snapshot(new._array) if self._is_result() else new._array
+        if self._is_result():
+            # Later ops have recorded the old node.
+            self._node = self.__copy__()._node
+        self._node.value = snapshot(new._array) if self._is_result() else new._array
 
     @property
     def size(self) -> int:
         """The number of elements."""
-        return math.prod(self._array.shape)
+        return math.prod(self._node.spec.shape)  # type: ignore[arg-type]
 
     @property
     def requires_grad(self) -> bool:
         """Whether gradients flow into it from the ops that use it from now on."""
-        return self._tracked
+        return self._node.requires_grad
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
         if wanted:
             backpropagation.require_real("a tensor", self)
-        self._tracked = bool(wanted)
+        self._node.requires_grad = bool(wanted)
 
     @property
     def grad(self) -> AnyArray:
@@ -160,17 +158,17 @@ class Tensor(Expression):
 
         Set it to None to start again. A recorded op's result keeps none, and warns of that.
         """
-        if self._grad is None and self._is_result():
+        if self._node.gradient is None and self._is_result():
             warn(
                 "this tensor is an op's result, which keeps no gradient. If it took a parameter's "
                 f"place, as after `w = w - step`: {_HOW_TO_UPDATE}",
                 UserWarning,
             )
-        return self._grad
+        return self._node.gradient
 
     @grad.setter
     def grad(self, gradient: AnyArray) -> None:
-        self._grad = None if gradient is None else self._like(gradient)
+        self._node.gradient = None if gradient is None else self._like(gradient)
 
     def backward(self, gradient: ArrayLike | None = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient to the `grad` of each tensor that requires one.
@@ -180,26 +178,29 @@ class Tensor(Expression):
             retain_graph: Keep the record, for another backward pass. By default it is freed.
         """
         backpropagation.require_real("the output", self)
-        if not self._tracked:
+        if not self._node.requires_grad:
             raise RuntimeError("this tensor was computed from none that requires a gradient")
-        nodes = backpropagation.ancestry(self)
-        if any(node._is_freed for node in nodes):
+        nodes = backpropagation.ancestry(self._node)
+        if any(node.is_freed for node in nodes):
             raise RuntimeError(
                 "an earlier backward pass has freed this record: give that one retain_graph=True, "
                 "or detach() what it computed"
             )
-        seed = backpropagation.unit_seed(self) if gradient is None else self._like(gradient)
-        leaves = [node for node in nodes if node._call is None and node._tracked]
+        seed = backpropagation.unit_seed(self._node) if gradient is None else self._like(gradient)
+        leaves = [node for node in nodes if node.op is None and node.requires_grad]
         gradients = backpropagation.backpropagate(nodes, seed, leaves)
         with _accumulating:
             for leaf, new in zip(leaves, gradients, strict=True):
-                leaf._grad = new if leaf._grad is None else backward.add(leaf._grad, new)
+                leaf.gradient = new if leaf.gradient is None else backward.add(leaf.gradient, new)
         for node in () if retain_graph else nodes:
-            node._call, node._is_freed = None, node._call is not None
+            if node.op:
+                node.op, node.sources, node.is_freed = None, (), True
+                if node.value is not None or node.is_held:
+                    node.settle(scopes.computed(node))
 
     def _like(self, values: ArrayLike, what: str = "the gradient") -> AnyArray:
         """A copy of the caller's `values`, in this tensor's dtype and on its device."""
-        given, (shape, dtype) = Tensor(values), self._spec
+        given, (shape, dtype) = Tensor(values), self._node.spec
         if given.shape != shape:
             raise ValueError(f"{what} has shape {given.shape}, but the tensor has {shape}")
         if dtypes.kind(given.dtype) not in "biuf":
@@ -210,7 +211,7 @@ class Tensor(Expression):
 
     def detach(self) -> Self:
         """A constant tensor with the same data."""
-        return self._of(self.data)
+        return self._of(scopes.node_of(self.data))
 
     def numpy(self) -> np.ndarray:
         """The values as a NumPy array. It shares the memory of `data`, unless that is on a GPU."""
@@ -218,10 +219,10 @@ class Tensor(Expression):
 
     def item(self) -> Argument:
         """The only element, as a Python number."""
-        return to_host(scopes.computed(self._array)).item()
+        return to_host(self._array).item()
 
     def _constant(self) -> AnyArray:
-        if self._tracked and not self._is_freed and recording.get():
+        if self._node.requires_grad and not self._node.is_freed and recording.get():
             raise TypeError(
                 "this would cut off the gradient of a tensor that requires one. Use the functions "
                 "of numbaops and numbaops.autograd, or detach(), numpy() or item() if that is meant"
@@ -244,23 +245,29 @@ class Tensor(Expression):
         return self.item()
 
     def __bool__(self) -> bool:
-        return bool(to_host(scopes.computed(self._array)))
+        return bool(to_host(self._array))
 
     __iadd__, __isub__ = _in_place(operator.add), _in_place(operator.sub)
     __imul__, __itruediv__ = _in_place(operator.mul), _in_place(operator.truediv)
     __ipow__, __imatmul__ = _in_place(operator.pow), _in_place(operator.matmul)
 
+    def __copy__(self) -> Self:
+        scopes.computed(self._node)
+        twin = Node()
+        vars(twin).update(vars(self._node))
+        return self._of(twin)
+
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else str(self)
 
     def __repr__(self) -> str:
-        return f"Tensor({self._array!r}{', requires_grad=True' * self._tracked})"
+        return f"Tensor({self._array!r}{', requires_grad=True' * self._node.requires_grad})"
 
 
 def snapshot(array: AnyArray) -> AnyArray:
     """An array of the same kind and values, which no write to `array` can change."""
-    if array is None or isinstance(array, np.ndarray):
-        return saved_for_backward.of(scopes.computed(array))
+    if array is None or type(array) is np.ndarray:
+        return saved_for_backward.of(array)
     if torch_tensors.is_tensor(array) and array.is_cpu:
         return torch_tensors.from_numpy(saved_for_backward.of(torch_tensors.to_numpy(array)))
     return backward.copy(array, spec_of(array).dtype) if is_on_gpu(array) else array
@@ -268,24 +275,33 @@ def snapshot(array: AnyArray) -> AnyArray:
 
 def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: AnyArray) -> AnyArray:
     refuse_output(op.name, out)
-    sources = sources_of(op, arrays) if recording.get() else None
-    data: AnyArray = list(arrays)
+    operands: list[AnyArray] = list(arrays)
     for position, array in enumerate(arrays):
-        is_private = False
         if isinstance(array, Tensor):
-            data[position], wrap = array._array, array._of
-            is_private = array._call is not None or array in enclosing.get()
+            operands[position], wrap = array._node, array._of
+        elif type(array) is Deferred:
+            operands[position] = array._value("a tensor's op reads it")
+    if not (sources := recording.get() and sources_of(op, operands)):
+        operands = [
+            x._array if isinstance(x, Tensor) else y for x, y in zip(arrays, operands, strict=True)
+        ]
+    else:
         # The op runs on the copies too, since its result may be a view of one.
-        if sources:
-            data[position] = scopes.adopted(
-                data[position] if is_private else snapshot(data[position])
-            )
-    params = saved_for_backward.of(params) if sources and params else params
-    result = apply(op, data, params)
-    call = Call(op, data, params, sources) if sources else None
-    if type(result) in (tuple, list):
-        return tuple(wrap(x, call, number) for number, x in enumerate(result))
-    return wrap(result, call)
+        for position, operand in enumerate(operands):
+            if type(operand) is not Node:
+                operands[position] = snapshot(operand)
+            elif operand.op is None and operand not in enclosing.get():
+                operands[position] = snapshot(operand.value)
+        params = params and saved_for_backward.of(params)
+    result = scopes.evaluate(op, operands, params)
+    is_one = type(result) not in (tuple, list)
+    nodes = [scopes.node_of(result)] if is_one else [*map(scopes.node_of, result)]
+    record(nodes, op, operands, params, sources or ())
+    for node in nodes:
+        if node.op is None:
+            # The user may write to a constant, and to what it is computed from.
+            scopes.computed(node)
+    return wrap(nodes[0]) if is_one else tuple(map(wrap, nodes))
 
 
 register(handler(Tensor, 40, _apply))

@@ -31,18 +31,18 @@ class _Conventions(Expression):
     @property
     def shape(self) -> Any:
         """A list of the lengths, with -1 for one not yet known."""
-        return [-1 if length is None else length for length in self._spec.shape]
+        return [-1 if length is None else length for length in self._node.spec.shape]
 
     @property
     def stop_gradient(self) -> bool:
         """Whether the ops that use it from now on take it for a constant."""
-        return not self._tracked
+        return not self._node.requires_grad
 
     @stop_gradient.setter
     def stop_gradient(self, stop: bool) -> None:
         if not stop:
             backpropagation.require_real("a tensor", self)
-        self._tracked = not stop
+        self._node.requires_grad = not stop
 
 
 class Tensor(_Conventions, autograd.Tensor):
@@ -54,11 +54,12 @@ class Tensor(_Conventions, autograd.Tensor):
     @property
     def grad(self) -> Any:
         """The sum of the gradients so far, as a tensor, or None. Set it to None to start again."""
-        return None if self._grad is None else self._of(self._grad)
+        gradient = self._node.gradient
+        return None if gradient is None else type(self)(gradient)
 
     @grad.setter
     def grad(self, gradient: Argument) -> None:
-        self._grad = None if gradient is None else self._like(gradient)
+        self._node.gradient = None if gradient is None else self._like(gradient)
 
     def backward(self, grad_tensor: Argument = None, retain_graph: bool = False) -> None:
         """Add to the `grad` of each tensor that wants one. `grad_tensor` is ones by default."""

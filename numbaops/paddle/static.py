@@ -75,7 +75,7 @@ def data(
         raise ValueError(f"lod_level must be 0, not {lod_level}: there are no ragged tensors")
     lengths = [None if length == -1 else length for length in shape]
     symbol = graph.placeholder(name, lengths, dtype_of("float32" if dtype is None else dtype))
-    variable = default_main_program()._inputs[name] = Variable._of(symbol._spec, None, name=name)
+    variable = default_main_program()._inputs[name] = Variable._of(symbol._node)
     variable.stop_gradient = True
     return variable
 

@@ -227,7 +227,7 @@ def test_unique_passes_gradients_to_first_occurrences(place):
 def test_unique_notices_that_its_input_has_changed(place):
     # A record copies the caller's arrays, so the change has to be planted in it.
     values = nbo.unique(Tensor(place(np.float32([3, 1, 2])), requires_grad=True))
-    values._call.arrays = (place(np.float32([1, 1, 2])),)
+    values._node.operands = (place(np.float32([1, 1, 2])),)
     with pytest.raises(RuntimeError, match="modified before the backward pass"):
         values.backward(place(np.ones(3)))
 
