@@ -91,7 +91,7 @@ _SELECTING = frozenset(["clip", "minimum", "maximum", "fmin", "fmax"])
 def rule_for(instruction: Instruction) -> Rule | None:
     """What computes an instruction on traced operands of its input dtypes, if anything does."""
     name, dtype = instruction.name, instruction.inputs[0]
-    if name in ("where", "astype"):
+    if name in ("where", "astype", *programs.PARTS):
         return programs.numpy_function(instruction)
     return None if dtypes.is_half(dtype) else _BY_KIND[dtype.kind].get(name)
 

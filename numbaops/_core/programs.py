@@ -14,11 +14,13 @@ from numpy._core import umath
 from numbaops._core.layout import Layout
 from numbaops._core.types import Value
 
+PARTS = "real", "imag"
+
 
 class Instruction(NamedTuple):
     """One operation, on values that are first converted to `inputs`."""
 
-    # That of a ufunc, or "where" or "astype".
+    # That of a ufunc, or "where", "astype", "real" or "imag".
     name: str
     inputs: tuple[np.dtype, ...]
     outputs: tuple[np.dtype, ...]
@@ -79,6 +81,8 @@ def numpy_function(instruction: Instruction) -> Callable[..., Value]:
     if instruction.name == "astype":
         # This adds no frame, so a warning names the line of its caller.
         return operator.methodcaller("astype", instruction.result)
+    if instruction.name in PARTS:
+        return operator.attrgetter(instruction.name)
     return np.where if instruction.name == "where" else ufunc_of(instruction)
 
 

@@ -1,6 +1,7 @@
 """The calls on deferred arrays that can be fused: elementwise ones, writes and reductions."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
@@ -14,7 +15,16 @@ from numbaops._calls.entry import call
 from numbaops._core.dispatch import apply, handler_of
 from numbaops._core.op import Op
 from numbaops._core.types import Argument
-from numbaops._fusion import elision, expression, handles, operations, reductions, sites
+from numbaops._fusion import (
+    bytecode,
+    effects,
+    elision,
+    expression,
+    handles,
+    operations,
+    reductions,
+    sites,
+)
 from numbaops._fusion.handles import Handle, unfused
 from numbaops._fusion.node import Node, Storage
 from numbaops._fusion.operations import NUMBERS, SCALARS, Function
@@ -32,27 +42,37 @@ def elementwise(
     are_unnamed: Sequence[bool] = (),
 ) -> Any:
     """An operator's or a ufunc's result. `are_unnamed` tells which operands are temporaries."""
-    values, shape, size = [], None, 1
-    for operand in operands:
-        value = operand._node.value if isinstance(operand, Handle) else operand
-        if type(value) is ndarray:
-            # This bounds the size of the result, and is quicker to find.
-            if value.shape != shape:
-                shape, size = value.shape, size * value.size
-        elif type(value) not in SCALARS:
-            break
-        values.append(value)
-    else:
-        if size < smallest_size and not (
-            size >= elision.FEWEST_ELEMENTS and any(map(elision.may_matter, values, are_unnamed))
-        ):
-            result = sites.call(frame, function, values)
-            if type(result) is ndarray and result.dtype.type in NUMBERS:
-                return owner._beside(result, Storage())
-            return result
+    values, size = _stored(operands)
+    if size < smallest_size and not (
+        size >= elision.FEWEST_ELEMENTS and any(map(elision.may_matter, values, are_unnamed))
+    ):
+        result = sites.call(frame, function, values)
+        if type(result) is ndarray and result.dtype.type in NUMBERS:
+            return owner._beside(result, Storage())
+        return result
     if (result := deferred(owner, frame, function, operands, are_unnamed)) is not None:
         return result
     return unfused(owner, frame, function, operands, {}, may_write=False)
+
+
+def is_small(operands: Sequence[Argument]) -> bool:
+    """Whether the operands are stored arrays and scalars, with a result too small to defer."""
+    return _stored(operands)[1] < smallest_size
+
+
+def _stored(operands: Sequence[Argument]) -> tuple[list[Argument], float]:
+    """The values, and a bound on the size of a result that is infinite if one isn't at hand."""
+    values, shape, size = [], None, 1
+    for value in operands:
+        if (kind := type(value)) not in SCALARS:
+            if kind is not ndarray and not (
+                issubclass(kind, Handle) and type(value := value._node.value) is ndarray
+            ):
+                return [], math.inf
+            if value.shape != shape:
+                shape, size = value.shape, size * value.size
+        values.append(value)
+    return values, size
 
 
 def deferred(
@@ -67,13 +87,13 @@ def deferred(
     if not recording.is_open:
         return None
     with recording.lock:
-        nodes = [owner._node_of(operand) for operand in operands]
+        nodes = [*map(owner._node_of, operands)]
         if (node := operations.record(function, *nodes)) is None:
             recording.note(f"not fused: no kernel takes {function.__name__} of these operands")
             return None
         plain = node.operation
         if True in are_unnamed and elision.reuse_matters(node):
-            owns = [type(x) is Node and (x.value is None or x.value.base is None) for x in nodes]
+            owns = [type(x) is Node and recording.owns_memory(x) for x in nodes]
             node = elision.with_reuse(function, node, [*map(operator.and_, are_unnamed, owns)])
         # NumPy can't reuse an array that a handle holds, so even a small result is then ours.
         if plain.size < smallest_size and node.operation is plain:
@@ -96,8 +116,16 @@ def two_outputs(
     return tuple(results) or unfused(owner, frame, ufunc, operands, {}, may_write=False)
 
 
-def update(target: Handle, frame: FrameType, in_place: Function, other: Argument) -> Any:
-    """`target += other` and its like."""
+def update(
+    target: Handle, frame: FrameType, in_place: Function, other: Argument, is_unnamed: bool
+) -> Any:
+    """`target += other` and its like. `is_unnamed` tells whether `other` is a temporary."""
+    values, size = _stored((target, other))
+    if size < math.inf and not target._recording.pending:
+        sites.call(frame, in_place, values)
+        return target
+    if is_unnamed:
+        _let_go(other, frame)
     if write(target, frame, operations.IN_PLACE[in_place], (target, other)):
         return target
     return unfused(target, frame, in_place, (target, other), {}, may_write=True)
@@ -108,15 +136,15 @@ def write(
 ) -> bool:
     """Do `function(*operands, out=target)` if that can be fused, and tell whether it could."""
     recording, old = target._recording, target._node
-    is_pending = any(isinstance(x, Handle) and x._node.value is None for x in operands)
-    if not (is_pending and (old.value is None or _is_writable(old.value))):
+    if not any(isinstance(x, Handle) and x._node.value is None for x in operands):
         return False
     with recording.lock:
-        if old.value is not None:
-            recording.flush("its operand is overwritten", [old.storage])
-        node = operations.record(function, *map(target._node_of, operands))
+        if recording.has_aliases(old):
+            recording.compute(old, "it is updated, and has a view")
         # Deferring may compute the old node, whose other readers then still need its value.
-        stored = old.value
+        if (stored := old.value) is not None and not _is_writable(stored):
+            return False
+        node = operations.record(function, *map(target._node_of, operands))
         wanted = old.layout if stored is None else stored
         if not node or (node.layout.shape, node.layout.dtype) != (wanted.shape, wanted.dtype):
             return False
@@ -125,31 +153,44 @@ def write(
         if not recording.defer(node, frame):
             return False
         if stored is None:
-            # Nothing can be a view of an array that doesn't exist yet.
+            # Nothing is a view of the old array, which doesn't exist yet.
             old.holder = None
             Handle.__init__(target, node, recording)
         else:
-            recording.assign(node, stored)
+            recording.assign(node, stored, old.storage)
     return True
 
 
-def set_item(target: Handle, frame: FrameType, key: Argument, value: Argument) -> None:
-    """`target[key] = value`."""
+def set_item(
+    target: Handle, frame: FrameType, key: Argument, value: Argument, is_unnamed: bool
+) -> None:
+    """`target[key] = value`. `is_unnamed` tells whether `value` is a temporary."""
     recording, array = target._recording, target._value("it is assigned to")
-    if isinstance(value, Handle) and value._recording is recording and is_basic(key):
-        with recording.lock:
-            recording.flush("its operand is overwritten", [target._node.storage])
-            view, node = array[key], value._node
-            can_fuse = type(view) is ndarray and node.value is None
-            if can_fuse and (view.shape, view.dtype) == node.layout[::2] and _is_writable(view):
-                return recording.assign(node, view)
+    if is_basic(key):
+        values, size = _stored((value,))
+        if size < math.inf and not recording.pending:
+            return sites.call(frame, operator.setitem, (array, key, *values))
+        if isinstance(value, Handle) and value._recording is recording:
+            with recording.lock:
+                view, node = array[key], value._node
+                can_fuse = isinstance(view, ndarray) and node.value is None
+                if can_fuse and (view.shape, view.dtype) == node.layout[::2] and _is_writable(view):
+                    if is_unnamed:
+                        _let_go(value, frame)
+                    return recording.assign(node, view, target._node.storage)
     unfused(target, frame, operator.setitem, (target, key, value), {}, may_write=True)
+
+
+def _let_go(temporary: Argument, frame: FrameType) -> None:
+    """Note that nothing can use a pending result after the statement that `frame` is running."""
+    # A compiled caller may lend a reference that it goes on using.
+    if isinstance(temporary, Handle) and bytecode.is_at_operator(frame):
+        temporary._node.holder = None
 
 
 def is_basic(key: Argument) -> bool:
     """Whether indexing by `key` gives a view or a scalar."""
-    entries = key if type(key) is tuple else (key,)
-    return _BASIC.issuperset(map(type, entries))
+    return _BASIC.issuperset(map(type, key)) if type(key) is tuple else type(key) in _BASIC
 
 
 _BASIC = frozenset([int, slice, type(None), type(...)])
@@ -179,8 +220,9 @@ def reduction(
         ):
             return entry.op.deliver(_consumed(array, frame, consumer))
     elif len(args) < 2 and _SIMPLE.issuperset(map(type, (*args, *kwargs.values()))):
-        return _wrapped(array, entry.function(node.value, *args, **kwargs))
-    may_write = handles.may_write(entry.function, 1 + len(args), kwargs)
+        result = entry.function(node.value, *args, **kwargs)
+        return result if type(result) in NUMBERS else _wrapped(array, result)
+    may_write = effects.call_may_write(entry.function, 1 + len(args), kwargs)
     return unfused(array, frame, entry.function, (array, *args), kwargs, may_write)
 
 

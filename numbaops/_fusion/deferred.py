@@ -1,7 +1,6 @@
 """The array that a fused function's code gets: NumPy's interface on a node that may be pending."""
 
 import copy
-import functools
 import math
 import operator
 import sys
@@ -14,7 +13,7 @@ from numbaops._calls.entry import interceptors
 from numbaops._core.dispatch import Handler, register
 from numbaops._core.op import Spec
 from numbaops._core.types import Argument
-from numbaops._fusion import calls, handles, operations, reductions, sites
+from numbaops._fusion import bytecode, calls, effects, operations, reductions, sites, temporaries
 from numbaops._fusion.handles import Handle, unfused
 from numbaops._fusion.operations import Function
 
@@ -28,23 +27,10 @@ _PARAMETERS: dict[Function, dict[str, int]] = {
     np.nan_to_num: {"nan": 1, "posinf": 2, "neginf": 3},
 }
 _VIEWS = ("T", "mT", "real", "imag")
-
-
-class _Counter:
-    """Gives the reference counts that a binary operator's method sees."""
-
-    def __add__(self, other: object) -> tuple[int, int]:
-        return sys.getrefcount(self), sys.getrefcount(other)
-
-
-def _count_of_unnamed() -> int:
-    """That of an operand that only the interpreter's stack holds, or 0 if it can't be told."""
-    named = _Counter()
-    unnamed, more = _Counter() + named
-    return unnamed if more > unnamed else 0
-
-
-_UNNAMED = _count_of_unnamed()
+_OF_MEMMAP = {np.memmap: ("filename", "flush", "mode", "offset", "_mmap")}
+# By ufunc, the operator that a plain array on the left turns into it.
+_OPERATOR_OF = {ufunc: function for function, (ufunc, *_) in operations.OPERATORS.items()}
+del _OPERATOR_OF[np.power]
 
 
 class Deferred(Handle):
@@ -56,7 +42,7 @@ class Deferred(Handle):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         # This is what `isinstance` asks.
-        return np.ndarray
+        return np.memmap if type(self._node.value) is np.memmap else np.ndarray
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -96,12 +82,26 @@ class Deferred(Handle):
 
     def __getitem__(self, key: Argument) -> Any:
         if calls.is_basic(key):
-            part = self._value("it is indexed")[key]
-            return self._beside(part, self._node.storage) if type(part) is np.ndarray else part
+            if (array := self._node.value) is None:
+                return self._viewed(operator.itemgetter(key), "it is indexed")
+            part = array[key]
+            return self._beside(part, self._node.storage) if isinstance(part, np.ndarray) else part
         return unfused(self, sys._getframe(1), operator.getitem, (self, key), {}, may_write=False)
 
     def __setitem__(self, key: Argument, value: Argument) -> None:
-        calls.set_item(self, sys._getframe(1), key, value)
+        is_unnamed = sys.getrefcount(value) <= temporaries.OF_ASSIGNED
+        calls.set_item(self, sys._getframe(1), key, value, is_unnamed)
+
+    def _viewed(self, viewer: Function, reason: str, part: str | None = None) -> Any:
+        """`viewer` of the array, which gives a view of it or an element. It may be a `part`."""
+        with (recording := self._recording).lock:
+            base = self._node
+            if base.value is None and (
+                node := recording.view(base, viewer, part, calls.smallest_size)
+            ):
+                return Deferred(node, recording)
+        view = viewer(self._value(reason))
+        return self._beside(view, base.storage) if isinstance(view, np.ndarray) else view
 
     def __array__(self, dtype: Argument = None, copy: bool | None = None) -> np.ndarray:
         is_new = copy or (dtype is not None and dtype != self.dtype)
@@ -114,6 +114,14 @@ class Deferred(Handle):
             writes = method == "at" or "out" in options
             return unfused(self, frame, getattr(ufunc, method), inputs, options, writes)
         if not options and ufunc.signature is None:
+            if type(inputs[0]) is np.ndarray and ufunc in _OPERATOR_OF:
+                # NumPy's operator would have reused a temporary, but for our stand-in.
+                are_unnamed = (
+                    sys.getrefcount(inputs[0]) <= temporaries.OF_PLAIN_LEFT,
+                    sys.getrefcount(inputs[1]) <= temporaries.OF_DEFERRED_RIGHT,
+                )
+                if True in are_unnamed and bytecode.is_at_operator(frame):
+                    return calls.elementwise(self, frame, _OPERATOR_OF[ufunc], inputs, are_unnamed)
             if ufunc.nout == 1:
                 return calls.elementwise(self, frame, ufunc, inputs)
             return calls.two_outputs(self, frame, ufunc, inputs)
@@ -130,14 +138,14 @@ class Deferred(Handle):
             return np.empty(0).__array_function__(function, (), args, kwargs)
         if function in (np.where, np.clip) and len(args) == 3 and not kwargs:
             return calls.elementwise(self, frame, function, args)
-        operands = positional(function, args, kwargs)
+        operands = function in _PARAMETERS and positional(function, args, kwargs)
         if operands and (result := calls.deferred(self, frame, function, operands)) is not None:
             return result
         is_reduced = function.__module__ == "numpy" and args and args[0] is self
         entry = is_reduced and self._recording.is_open and reductions.entry_for(function.__name__)
         if entry:
             return calls.reduction(self, frame, entry, args[1:], kwargs)
-        may_write = handles.may_write(function, len(args), kwargs)
+        may_write = effects.call_may_write(function, len(args), kwargs)
         if {Deferred, np.ndarray}.issuperset(kinds):
             # NumPy would dispatch here again for one within a deque or a named tuple.
             function = getattr(function, "_implementation", function)
@@ -148,8 +156,10 @@ class Deferred(Handle):
         if not args and kwargs.keys() <= {"copy"} and type(copies) is bool:
             if not copies and np.dtype(dtype) == self.dtype:
                 return self
-            if (result := calls.deferred(self, frame, np.astype, (self, dtype))) is not None:
-                return result
+            if not calls.is_small((self,)):
+                result = calls.deferred(self, frame, np.astype, (self, dtype))
+                if result is not None:
+                    return result
         return unfused(self, frame, np.ndarray.astype, (self, dtype, *args), kwargs, False)
 
     def clip(self, *args: Argument, **kwargs: Argument) -> Any:
@@ -162,17 +172,17 @@ class Deferred(Handle):
         return unfused(self, frame, np.ndarray.clip, args, kwargs, may_write=True)
 
     def __getattr__(self, name: str) -> Any:
-        attribute = getattr(np.ndarray, name, None)
         # NumPy is to convert it through `__array__`.
-        if attribute is None or name in ("__array_struct__", "__array_interface__"):
+        is_hidden = name in ("__array_struct__", "__array_interface__")
+        if is_hidden or not (
+            hasattr(np.ndarray, name) or name in _OF_MEMMAP.get(self.__class__, ())
+        ):
             raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
         if name == "base":
             # It may hold the memory of other arguments too.
             with self._recording.lock:
                 self._recording.close()
-        if name.startswith("_") or not callable(attribute):
-            return getattr(self._exposed(f"its attribute {name} is used"), name)
-        return functools.partial(_call_method, self, attribute)
+        return getattr(self._exposed(f"its attribute {name} is used"), name)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return self._value("it is pickled").copy("K").__reduce_ex__(protocol)
@@ -184,12 +194,17 @@ class Deferred(Handle):
         return calls.two_outputs(self, sys._getframe(1), np.divmod, (other, self))
 
 
-def _call_method(array: Deferred, method: Function, *args: Argument, **kwargs: Argument) -> Any:
-    frame = sys._getframe(1)
-    if array._recording.is_open and (entry := reductions.entry_for(method.__name__)):
-        return calls.reduction(array, frame, entry, args, kwargs)
-    may_write = handles.may_write(method, 1 + len(args), kwargs)
-    return unfused(array, frame, method, (array, *args), kwargs, may_write)
+def _array_method(method: Function) -> Callable[..., Any]:
+    name = method.__name__
+
+    def call(self: Deferred, *args: Argument, **kwargs: Argument) -> Any:
+        frame = sys._getframe(1)
+        if self._recording.is_open and (entry := reductions.entry_for(name)):
+            return calls.reduction(self, frame, entry, args, kwargs)
+        may_write = effects.call_may_write(method, 1 + len(args), kwargs)
+        return unfused(self, frame, method, (self, *args), kwargs, may_write)
+
+    return call
 
 
 def positional(
@@ -218,16 +233,19 @@ def positional(
 
 
 def _add_binary(function: Function, in_place: Function | None) -> None:
+    unnamed = temporaries.OF_OPERAND
+
     def forward(self: Deferred, other: Argument) -> Any:
-        are_unnamed = sys.getrefcount(self) <= _UNNAMED, sys.getrefcount(other) <= _UNNAMED
+        are_unnamed = sys.getrefcount(self) <= unnamed, sys.getrefcount(other) <= unnamed
         return calls.elementwise(self, sys._getframe(1), function, (self, other), are_unnamed)
 
     def reflected(self: Deferred, other: Argument) -> Any:
-        are_unnamed = False, sys.getrefcount(self) <= _UNNAMED
+        are_unnamed = False, sys.getrefcount(self) <= unnamed
         return calls.elementwise(self, sys._getframe(1), function, (other, self), are_unnamed)
 
     def update(self: Deferred, other: Argument) -> Any:
-        return calls.update(self, sys._getframe(1), in_place, other)  # type: ignore[arg-type]
+        is_unnamed = sys.getrefcount(other) <= unnamed
+        return calls.update(self, sys._getframe(1), in_place, other, is_unnamed)  # type: ignore[arg-type]
 
     name = function.__name__.rstrip("_")
     setattr(Deferred, f"__{name}__", forward)
@@ -245,10 +263,14 @@ def _unfused(function: Function, may_write: bool = False) -> Callable[..., Any]:
 
 
 def _view(name: str) -> property:
+    getter, reason = operator.attrgetter(name), f"its {name} is a view"
+
     def get(self: Deferred) -> Any:
-        if name == "real" and self.dtype.kind != "c":
-            return self
-        return self._beside(getattr(self._value(f"its {name} is a view"), name), self._node.storage)
+        if self.dtype.kind == "c":
+            return self._viewed(getter, reason, name if name in ("real", "imag") else None)
+        if name == "imag":
+            self._value(reason)
+        return self if name == "real" else self._viewed(getter, reason)
 
     def set_(self: Deferred, value: Argument) -> None:
         unfused(self, sys._getframe(1), setattr, (self, name, value), {}, may_write=True)
@@ -273,6 +295,9 @@ for _name, _method in {
     **{name: _view(name) for name in _VIEWS},
 }.items():
     setattr(Deferred, _name, _method)
+for _name, _method in vars(np.ndarray).items():
+    if callable(_method) and not _name.startswith("_") and _name not in vars(Deferred):
+        setattr(Deferred, _name, _array_method(_method))
 
 interceptors[Deferred] = calls.intercept
 register(

@@ -4,19 +4,17 @@ import collections
 import contextlib
 import gc
 import types
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from numbaops._core.types import Argument
 from numbaops._fusion.deferred import Deferred
-from numbaops._fusion.gpu_and_dask import Remote, RemoteRecording
+from numbaops._fusion.gpu_and_dask import Remote
 from numbaops._fusion.reachability import Survey
-from numbaops._fusion.recording import Recording
 
 HANDLES = Deferred, Remote
-_Recording = Recording | RemoteRecording
 
 
 def is_rebuilt(value: object) -> bool:
@@ -43,13 +41,6 @@ def attributes_of(value: object) -> dict[str, Any]:
     return {}
 
 
-def real(value: Argument, recording: _Recording) -> Argument:
-    """An array for a deferred one, within tuples too. Any other value as it is."""
-    if type(value) in HANDLES:
-        return value._node.value if value._recording is recording else value
-    return rebuilt(value, [real(x, recording) for x in value]) if is_rebuilt(value) else value
-
-
 def searches(function: object, others: Sequence[object], result: object) -> Iterator[list[object]]:
     """The containers in which a call may have left deferred arrays, the cheaper searches first."""
     yield Survey(None, [result], is_bounded=False).containers
@@ -58,11 +49,11 @@ def searches(function: object, others: Sequence[object], result: object) -> Iter
         yield Survey(function, others, is_bounded=False).containers
 
 
-def recall(containers: Iterable[Any], recording: _Recording) -> None:
-    """Replace the deferred arrays in `containers`. One that is out of reach acts as its array."""
+def recall(containers: Iterable[Any], real: Callable[[Argument], Argument]) -> None:
+    """Make the values in `containers` real. A deferred array out of reach acts as its array."""
 
     def changes(pairs: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
-        return [(key, new) for key, old in pairs if (new := real(old, recording)) is not old]
+        return [(key, new) for key, old in pairs if (new := real(old)) is not old]
 
     for container in containers:
         kind = type(container)
@@ -71,9 +62,9 @@ def recall(containers: Iterable[Any], recording: _Recording) -> None:
             for _, array in changes(enumerate(gc.get_referents(container))):
                 container.cell_contents = array
         elif kind is types.FunctionType:
-            container.__defaults__ = real(container.__defaults__, recording)
+            container.__defaults__ = real(container.__defaults__)
         elif issubclass(kind, BaseException):
-            object.__setattr__(container, "args", real(container.args, recording))
+            object.__setattr__(container, "args", real(container.args))
         elif issubclass(kind, type):
             for name, array in changes([*vars(container).items()]):
                 setattr(container, name, array)

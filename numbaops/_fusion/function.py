@@ -3,28 +3,25 @@
 import functools
 import inspect
 import sys
-import types
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 import numpy as np
 
 from numbaops._core.types import Argument
-from numbaops._fusion import calls, escapes
+from numbaops._fusion import arguments, calls, conversions, escapes
+from numbaops._fusion.arguments import Arguments
 from numbaops._fusion.deferred import Deferred
-from numbaops._fusion.devices import DEVICES
+from numbaops._fusion.devices import DEVICES, Device
 from numbaops._fusion.gpu_and_dask import RemoteRecording
-from numbaops._fusion.handles import is_wrappable
-from numbaops._fusion.node import Storage, leaf
+from numbaops._fusion.node import Node, Storage
 from numbaops._fusion.reachability import Survey
 from numbaops._fusion.recording import Recording
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result", covariant=True)
 
-_Recording = Recording | RemoteRecording
-
-_SCALARS = int, float, str, np.number, types.NoneType
+_SUSPENDED = inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction
 
 
 class Fused(Protocol[_Parameters, _Result]):
@@ -61,147 +58,167 @@ def fuse(function: Callable[_Parameters, _Result]) -> Fused[_Parameters, _Result
         raise TypeError(f"fuse takes a function, not {type(function).__name__}")
     runner = _Runner(function)
 
-    @functools.wraps(function)
-    def fused(*args: Any, **kwargs: Any) -> Any:
-        return runner.run(args, kwargs, None)
-
     def explain(*args: Any, **kwargs: Any) -> str:
         log: list[str] = []
-        runner.run(args, kwargs, log)
+        runner.wrapper(log)(*args, **kwargs)
         return "\n".join(log) or f"not fused: no result has {calls.smallest_size} elements or more"
 
+    fused = functools.wraps(function)(runner.wrapper(None))
     fused.explain = explain  # type: ignore[attr-defined]
     return cast(Fused[_Parameters, _Result], fused)
 
 
 class _Runner:
+    """What the calls of one fused function share."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self.is_suspended = any(
-            test(function)
-            for test in (
-                inspect.isgeneratorfunction,
-                inspect.iscoroutinefunction,
-                inspect.isasyncgenfunction,
-            )
-        )
-        # From the last survey: what needs real arrays, and whether exceptions are caught.
-        self.findings: tuple[str | None, bool] | None = None
+        self.is_suspended = any(test(function) for test in _SUSPENDED)
+        # Whether the last survey found no obstacle and no large array. Small calls need no other.
+        self.is_plain = False
 
-    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], log: list[str] | None) -> Any:
-        arrays: dict[int, np.ndarray] = {}
-        others: list[object] = []
-        if not _sort_out((*args, *kwargs.values()), arrays, others):
+    def wrapper(self, log: list[str] | None) -> Callable[..., Any]:
+        """The fused function. Only its own frame is added to each level of a recursion."""
+
+        def fused(*args: Any, **kwargs: Any) -> Any:
+            if (call := self._begin(args, kwargs, log)) is None:
+                return self.function(*args, **kwargs)
+            try:
+                call.result = call.function(*call.args, **call.kwargs)
+            except BaseException as error:
+                call.end(error)
+                raise
+            return call.end()
+
+        return fused
+
+    def _begin(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], log: list[str] | None
+    ) -> "_Call | None":
+        """The call on deferred arrays, or None if the function has to run as it is."""
+        given = Arguments((*args, *kwargs.values()) if kwargs else args)
+        if given.has_deferred:
             # Within another fused function, the recording is that one's.
-            return self.function(*args, **kwargs)
-        if others and (remote := self._run_remote(args, kwargs, others, log)):
-            return remote[0]
-        recording, survey = Recording(log), None
-        is_large = any(array.size >= calls.smallest_size for array in arrays.values())
-        if is_large or others or self.findings is None:
-            survey = Survey(self.function, others)
-            self.findings = (survey.obstacle, survey.has_handlers) if not others else self.findings
-        obstacle, recording.has_handlers = (
-            (survey.obstacle, survey.has_handlers) if survey else self.findings or (None, True)
+            return None
+        device, remote = _take_remote(given) if given.others else (None, [])
+        is_simple = self.is_plain and not (remote or given.others or given.containers)
+        survey = (
+            None if is_simple and not _has_large(given.arrays.values()) else self._survey(given)
         )
-        if obstacle or self.is_suspended or not arrays:
-            cause = "is a generator" if self.is_suspended else "got no plain array of numbers"
-            cause = f"uses {obstacle}, which may need real arrays" if obstacle else cause
-            recording.note(f"not fused: the function {cause}")
-            return self.function(*args, **kwargs)
+        if cause := self._obstacle(survey, bool(remote), bool(given.arrays)):
+            if log is not None:
+                log.append(f"not fused: the function {cause}")
+            return None
+        if device:
+            call = _Call(self.function, RemoteRecording(device, log), given)
+            return call.taking(args, kwargs, {id(x): call.recording.wrap(x) for x in remote})
+        call = _Call(self.function, Recording(log, survey), given)
+        call.function = conversions.with_conversions(self.function)
+        return call.taking(args, kwargs, _handles(given, call.recording, survey))
 
-        wrap = functools.partial(_handles, arrays.values(), recording, survey)
-        return self._record(recording, wrap, args, kwargs, others)
+    def _survey(self, given: Arguments) -> Survey:
+        survey = Survey(self.function, given.others)
+        if not given.others:
+            self.is_plain = not (survey.obstacle or _has_large(survey.arrays))
+        # A container that the function can also get at otherwise must not be copied.
+        for key in [*given.containers]:
+            if key in survey.seen or not survey.is_complete:
+                given.others.append(given.containers.pop(key))
+        return survey
 
-    def _run_remote(
-        self, args: Any, kwargs: Any, others: list[object], log: list[str] | None
-    ) -> tuple[Any] | None:
-        """The result in a tuple, if some arguments are dask's or a GPU's and can be deferred."""
-        for device in DEVICES:
-            if arrays := [x for x in others if device.holds(x)]:
-                rest = [x for x in others if not device.holds(x)]
-                # Code that can reach the arrays' own library could write to them unseen.
-                survey, recording = Survey(self.function, rest), RemoteRecording(device, log)
-                if survey.obstacle or not survey.is_complete or self.is_suspended:
-                    return None
+    def _obstacle(self, survey: Survey | None, is_remote: bool, has_arrays: bool) -> str | None:
+        if self.is_suspended:
+            return "is a generator"
+        if survey and survey.obstacle:
+            return f"uses {survey.obstacle}, which may need real arrays"
+        if is_remote:
+            # Code that can reach the arrays' own library could write to them unseen.
+            return None if survey and survey.is_complete else "reaches too many objects"
+        return None if has_arrays else "got no plain array of numbers"
 
-                def wrap(arrays: list[object] = arrays, own: Any = recording) -> dict[int, Any]:
-                    return {id(array): own.wrap(array) for array in arrays}
 
-                return (self._record(recording, wrap, args, kwargs, rest),)
-        return None
+class _Call:
+    """One call on deferred arrays."""
 
-    def _record(
-        self,
-        recording: _Recording,
-        wrap: Callable[[], dict[int, Any]],
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        others: list[object],
-    ) -> Any:
-        """Call the function with the handles that `wrap` gives for the ids of arrays."""
-        references, handles, result = sys.getrefcount(recording), wrap(), None
-        args = _replaced(args, handles)
-        kwargs = kwargs and {name: _replaced(value, handles) for name, value in kwargs.items()}
+    result: Any = None
+
+    def __init__(self, function: Callable[..., Any], recording: Any, given: Arguments) -> None:
+        self.function = self._original = function
+        self.recording, self._given = recording, given
+
+    def taking(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], handles: dict[int, Any]
+    ) -> "_Call":
+        """Set the arguments, with the `handles` in place of the arrays that have those ids."""
+        replaced = self._given.replaced
+        self.args = [replaced(x, handles) for x in args]
+        self.kwargs = kwargs and {name: replaced(x, handles) for name, x in kwargs.items()}
+        return self
+
+    def end(self, error: BaseException | None = None) -> Any:
+        """Compute what is left, and give the result with real arrays in it."""
+        del self.args, self.kwargs
         try:
-            result = self.function(*args, **kwargs)
-        except BaseException as error:
-            with recording.lock:
-                recording.close()
-            escapes.recall([error], recording)
-            result = [error.args, escapes.attributes_of(error)]
-            raise
+            with self.recording.lock:
+                self.recording.close()
         finally:
-            del args, kwargs, handles
-            with recording.lock:
-                recording.close()
-            result = escapes.real(result, recording)
+            self._given.write_back(self._real)
+            self.result = result = self._real(self.result)
+            if error is not None:
+                escapes.recall([error], self._real)
+                result = [error.args, escapes.attributes_of(error)]
             # Each handle that is still alive holds a reference to the recording.
-            if sys.getrefcount(recording) > references:
-                for containers in escapes.searches(self.function, others, result):
-                    escapes.recall(containers, recording)
-                    if sys.getrefcount(recording) == references:
+            if sys.getrefcount(self.recording) > _UNSHARED:
+                roots = [*self._given.others, *self._given.containers.values()]
+                for containers in escapes.searches(self._original, roots, result):
+                    escapes.recall(containers, self._real)
+                    if sys.getrefcount(self.recording) == _UNSHARED:
                         break
-        return result
+        return self.result
+
+    def _real(self, value: Argument) -> Argument:
+        """An array for a deferred one, and the caller's container for its copy, in tuples too."""
+        kind = type(value)
+        if kind in escapes.HANDLES:
+            return value._node.value if value._recording is self.recording else value
+        if kind is list or kind is dict:
+            return self._given.originals.get(id(value), value)
+        is_tuple = escapes.is_rebuilt(value)
+        return escapes.rebuilt(value, [*map(self._real, value)]) if is_tuple else value
 
 
-def _sort_out(values: Iterable[Any], arrays: dict[int, np.ndarray], others: list[object]) -> bool:
-    """Collect the arrays to defer, and what else may lead to one. False if one is deferred."""
-    for value in values:
-        if is_wrappable(value):
-            arrays[id(value)] = value
-        elif escapes.is_rebuilt(value):
-            if not _sort_out(value, arrays, others):
-                return False
-            if type(value) is not tuple and (attributes := escapes.attributes_of(value)):
-                others.append(attributes)
-        elif type(value) in escapes.HANDLES and value._recording.is_open:
-            return False
-        elif not isinstance(value, _SCALARS):
-            others.append(value)
-    return True
+def _count_of_unshared() -> int:
+    """The reference count of an object that only one attribute holds."""
+    call = _Call(print, object(), Arguments(()))
+    return sys.getrefcount(call.recording)
 
 
-def _handles(
-    arrays: Iterable[np.ndarray], recording: Recording, survey: Survey | None
-) -> dict[int, Deferred]:
-    """By the id of each array. Those that may overlap share a storage."""
-    nodes = [leaf(array) for array in arrays]
-    for k, node in enumerate(nodes):
-        array: Any = node.value
-        node.storage = Storage()
+_UNSHARED = _count_of_unshared()
+
+
+def _take_remote(given: Arguments) -> tuple[Device | None, list[object]]:
+    """The device that holds some of the other arguments, and those, which are taken out."""
+    for device in DEVICES:
+        if remote := [x for x in given.others if device.holds(x)]:
+            given.others = [x for x in given.others if not device.holds(x)]
+            return device, remote
+    return None, []
+
+
+def _has_large(arrays: Iterable[np.ndarray]) -> bool:
+    return any([array.size >= calls.smallest_size for array in arrays])  # noqa: C419
+
+
+def _handles(given: Arguments, recording: Recording, survey: Survey | None) -> dict[int, Deferred]:
+    """By the id of each array."""
+    handles, arrays = {}, given.arrays.values()
+    may_write = survey is not None and survey.may_write
+    shared = arguments.storages(arrays) if may_write else [Storage() for _ in arrays]
+    for array, storage in zip(arrays, shared, strict=True):
         # Without a survey all arrays are small, and are copied if a large result depends on them.
-        node.storage.is_exposed = survey is None or survey.may_reach(array)
-        for earlier in nodes[:k] if survey else ():
-            if np.may_share_memory(array, earlier.value) and earlier.storage is not node.storage:
-                merged = earlier.storage
-                node.storage.is_exposed |= merged.is_exposed
-                for other in nodes[:k]:
-                    other.storage = node.storage if other.storage is merged else other.storage
-    return {id(node.value): Deferred(node, recording) for node in nodes}
-
-
-def _replaced(value: Argument, handles: dict[int, Deferred]) -> Argument:
-    if escapes.is_rebuilt(value):
-        return escapes.rebuilt(value, [_replaced(item, handles) for item in value])
-    return handles.get(id(value), value)
+        if survey is None or (may_write and survey.may_reach(array)):
+            storage.is_exposed = True
+        node = Node()
+        node.value, node.storage = array, storage
+        handles[id(array)] = Deferred(node, recording)
+    return handles

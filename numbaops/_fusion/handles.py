@@ -1,35 +1,27 @@
 """What stands for a node in the user's code, and calling NumPy on it when nothing can be fused."""
 
 import functools
-import inspect
 import operator
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import FrameType
 from typing import Any, Self
 
 import numpy as np
+from numpy import memmap, ndarray
 
 from numbaops._calls.common.arguments import NO_VALUE
 from numbaops._core.layout import Layout
 from numbaops._core.types import Argument
 from numbaops._fusion import sites
-from numbaops._fusion.node import Node, Storage, leaf
-from numbaops._fusion.operations import NUMBERS
+from numbaops._fusion.node import Node, Storage
+from numbaops._fusion.operations import NUMBERS, SCALARS
 from numbaops._fusion.recording import Recording
 
-# These write to an operand whatever their other arguments are.
-_WRITING = frozenset([
-    "at", "byteswap", "copyto", "fill", "fill_diagonal", "partition", "place", "put",
-    "put_along_axis", "putmask", "setfield", "sort",
-])  # fmt: skip
-# So may a function that is given one of these.
-_WRITING_PARAMETERS = ("out", "overwrite_input", "copy")
-# Values that can't refer to an array's memory.
-_INERT = (int, float, complex, str, bytes, slice, type, np.dtype, *map(type, [None, ..., NO_VALUE]))
+# Values that can't refer to an array's memory: the common exact types, and the others.
+_COMMON = SCALARS | {str, slice, type, *map(type, [None, ..., NO_VALUE])}
+_INERT = int, float, complex, str, bytes, type, np.dtype, np.number, np.bool
 _new_layout = functools.partial(tuple.__new__, Layout)
-_EXPOSED = Storage()
-_EXPOSED.is_exposed = True
 
 
 class Handle:
@@ -85,18 +77,14 @@ class Handle:
             operand = operand._exposed("another call of a fused function uses it")
         elif type(operand) is list and operand and {*map(type, operand)} <= {int, float}:
             operand = np.asarray(operand)
-        if type(operand) is not np.ndarray or operand.dtype.type not in NUMBERS:
+        if not is_wrappable(operand):
             return operand
-        if not operand.ndim:
-            return operand[()]
-        node = leaf(operand)
-        node.storage = _EXPOSED
-        return node
+        return self._recording.plain(operand) if operand.ndim else operand[()]
 
 
-def is_wrappable(value: object) -> bool:
-    """Whether `value` is a plain array of numbers."""
-    return type(value) is np.ndarray and value.dtype.type in NUMBERS
+def is_wrappable(value: Argument) -> bool:
+    """Whether `value` is a plain or a memory-mapped array of numbers."""
+    return ((kind := type(value)) is ndarray or kind is memmap) and value.dtype.type in NUMBERS
 
 
 def unfused(
@@ -111,60 +99,74 @@ def unfused(
 
     `function` must keep no reference to an array, except in its result.
     """
-    operands = _Operands(owner, getattr(function, "__name__", "a call"))
-    args = [*map(operands.unwrapped, args)]
-    kwargs = {key: operands.unwrapped(value) for key, value in kwargs.items()}
+    operands = _Operands(owner, function)
+    args = operands.unwrapped(args)
+    kwargs = kwargs and dict(zip(kwargs, operands.unwrapped(kwargs.values()), strict=True))
     if operands.has_opaque:
         operands.expose()
         return sites.call(frame, function, args, kwargs)
     for handle in operands.handles if may_write else ():
-        with handle._recording.lock:
-            reason = f"{operands.name} may write to its operand"
-            handle._recording.flush(reason, [handle._node.storage])
-    return operands.wrapped(sites.call(frame, function, args, kwargs))
+        if (recording := handle._recording).pending:
+            with recording.lock:
+                recording.flush(f"{operands.name} may write to its operand", [handle._node.storage])
+    result = sites.call(frame, function, args, kwargs)
+    return result if type(result) in _COMMON else operands.wrapped(result)
 
 
 class _Operands:
-    """The arrays among the arguments of one unfused call, which is named `name`."""
+    """The arrays among the arguments of one unfused call of `function`."""
 
-    def __init__(self, owner: Handle, name: str) -> None:
-        self.owner, self.name = owner, name
+    # Whether a callback or another library's array gets to see them.
+    has_opaque = False
+
+    def __init__(self, owner: Handle, function: Callable[..., Any]) -> None:
+        self.owner, self.function = owner, function
         self.handles: list[Handle] = []
         self.plain: list[np.ndarray] = []
-        # Whether a callback or another library's array gets to see them.
-        self.has_opaque = False
 
-    def unwrapped(self, value: Argument) -> Argument:
-        """An argument with arrays in place of its handles."""
-        kind = type(value)
-        if kind is np.ndarray:
-            self.plain.append(value)
-        elif isinstance(value, Handle):
-            self.handles.append(value)
-            return value._value(f"{self.name} needs it")
-        elif kind is tuple or kind is list:
-            items = [*map(self.unwrapped, value)]
-            return value if all(map(operator.is_, items, value)) else kind(items)
-        elif not isinstance(value, (*_INERT, np.generic)):
-            self.has_opaque = True
-        return value
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", "a call")
+
+    def unwrapped(self, values: Iterable[Argument]) -> list[Argument]:
+        """Arguments with arrays in place of their handles."""
+        found = []
+        for value in values:
+            if (kind := type(value)) in _COMMON:
+                pass
+            elif issubclass(kind, Handle):
+                self.handles.append(value)
+                array = value._node.value
+                value = value._value(f"{self.name} needs it") if array is None else array
+            elif kind is ndarray or kind is memmap:
+                self.plain.append(value)
+            elif kind is tuple or kind is list:
+                items = self.unwrapped(value)
+                value = value if all(map(operator.is_, items, value)) else kind(items)
+            elif not isinstance(value, (*_INERT, np.generic)):
+                self.has_opaque = True
+            found.append(value)
+        return found
 
     def wrapped(self, value: Argument) -> Argument:
         """A result with handles in place of its arrays. A view shares its operand's storage."""
         if is_wrappable(value):
+            base = value.base
             for handle in self.handles:
                 if value is handle._node.value:
                     return handle
-            if any(value is x or np.may_share_memory(value, x) for x in self.plain):
-                return value
-            for handle in self.handles if value.base is not None else ():
-                if np.may_share_memory(value, handle._value(self.name)):
+            for array in self.plain:
+                if value is array or (base is not None and np.may_share_memory(value, array)):
+                    return value
+            for handle in self.handles if base is not None else ():
+                array = handle._node.value
+                if base is array or np.may_share_memory(value, array):
                     return handle._beside(value, handle._node.storage)
             return self.owner._owning(value)
         if isinstance(value, tuple) or (type(value) is list and value and is_wrappable(value[0])):
             return getattr(value, "_make", type(value))(map(self.wrapped, value))
-        is_fresh = type(value) is np.ndarray and value.base is None and not value.dtype.hasobject
-        if not (is_fresh or isinstance(value, (*_INERT, list, np.number, np.bool))):
+        is_fresh = type(value) is ndarray and value.base is None and not value.dtype.hasobject
+        if not (is_fresh or type(value) in _COMMON or isinstance(value, (*_INERT, list))):
             self.expose()
         return value
 
@@ -172,22 +174,3 @@ class _Operands:
         """Take it that the call's operands can be written to at any time from now on."""
         for handle in self.handles:
             handle._exposed(f"{self.name} may keep it")
-
-
-def may_write(function: Callable[..., Any], count: int, kwargs: Mapping[str, Argument]) -> bool:
-    """Whether a function or method of NumPy may write to one of `count` operands, or `kwargs`."""
-    has_option = any(kwargs.get(name) is not None for name in _WRITING_PARAMETERS)
-    return has_option or count > _operands_only_read(function)
-
-
-@functools.cache
-def _operands_only_read(function: Callable[..., Any]) -> float:
-    """How many positional arguments a function can take before one lets it write."""
-    is_function = getattr(np, function.__name__, None) is function
-    if function.__name__ in _WRITING and not (is_function and function in (np.sort, np.partition)):
-        return 0
-    try:
-        names = list(inspect.signature(function).parameters)
-    except (TypeError, ValueError):
-        return 0
-    return min((names.index(x) for x in _WRITING_PARAMETERS if x in names), default=np.inf)

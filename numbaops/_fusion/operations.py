@@ -56,7 +56,8 @@ _NAMES: dict[Function, str] = {
 }
 _NAMES = {function: name for function, name in _NAMES.items() if hasattr(umath, name)}
 
-NUMBERS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFD")
+# One type of each size. A twin such as `longlong` has an equal dtype, which caches would confuse.
+NUMBERS = frozenset(np.dtype(np.dtype(code).str).type for code in "?bhiqBHIQefdFD")
 _WEAK = frozenset([int, float, complex])
 SCALARS = NUMBERS | _WEAK | {bool}
 _LARGEST = {np.dtype(code): float(np.finfo(code).max) for code in "efdFD"}
@@ -83,11 +84,20 @@ def record(function: Function, *operands: Argument) -> Node | None:
 
 def instruction(name: str, operands: Sequence[Argument], detail: Hashable = 0) -> Node | None:
     """The node for one instruction. `detail` is a ufunc's output, or the dtype to convert to."""
-    kinds: list[Any] = [x.layout if type(x) is Node else type(_plain(x)) for x in operands]
+    kinds: list[Any] = []
+    has_scalars = False
+    for operand in operands:
+        if type(operand) is not Node:
+            kinds.append(type(_plain(operand)))
+            has_scalars = True
+        elif operand.layout.dtype.type in NUMBERS:
+            kinds.append(operand.layout)
+        else:
+            return None
     if (operation := _infer(name, detail, *kinds)) is None:
         return None
     taken = list(operands)
-    for k, operand in enumerate(operands):
+    for k, operand in enumerate(operands) if has_scalars else ():
         if type(operand) is not Node:
             if (value := converted(_plain(operand), operation.instruction.inputs[k])) is None:
                 return None
@@ -167,10 +177,12 @@ def _typed(name: str, detail: Any, tiny: list[Any]) -> Instruction | None:
     if name == "where":
         choice = np.where(*tiny).dtype
         return Instruction(name, (dtypes.BOOL, choice, choice), (choice,))
+    if name in programs.PARTS:
+        return Instruction(name, (np.dtype(kinds[0]),), (dtypes.real(np.dtype(kinds[0])),))
     if name == "astype":
         source, result = np.dtype(kinds[0]), detail
         drops_part = source.kind == "c" and result.kind not in "cb"
-        is_known = result.type in NUMBERS and result.isnative and not drops_part
+        is_known = result.isnative and not drops_part
         return Instruction(name, (source,), (result,)) if is_known else None
     ufunc = getattr(umath, name)
     loop = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout))
@@ -238,13 +250,14 @@ def _astype(array: Argument, dtype: Argument) -> Node | None:
         target = np.dtype(_plain(dtype))
     except TypeError:
         return None
-    return None if target.metadata else instruction("astype", (array,), target)
+    is_known = target.type in NUMBERS and not target.metadata
+    return instruction("astype", (array,), target) if is_known else None
 
 
 def _nan_to_num(
     array: Argument, nan: Argument = 0.0, posinf: Argument = None, neginf: Argument = None
 ) -> Node | None:
-    if type(array) is not Node or array.layout.dtype.kind == "c":
+    if type(array) is not Node or array.layout.dtype.kind == "c" or type(array.value) is np.memmap:
         return None
     dtype = array.layout.dtype
     result = copy = instruction("astype", (array,), dtype)

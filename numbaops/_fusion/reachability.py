@@ -1,193 +1,291 @@
 """What a function can reach other than through its array arguments.
 
 Deferring an operation is right only if we see every write to its operands. A write through a
-global, a closure or an attribute goes unseen, so an argument that is also reachable that way has
-to be read at once. Some code also needs a real `ndarray`, and can't be given a deferred one.
+global, a closure or an attribute goes unseen, so if any code within reach may write, an operand
+that is reachable that way has to be read at once. Some code also needs a real `ndarray`, and can't
+be given a deferred one. Every library counts as such code, unless it is listed here.
 """
 
 import contextvars
-import dis
+import enum
 import functools
 import gc
-import itertools
+import importlib.util
 import sys
 import types
 import weakref
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from numbaops._fusion import bytecode, effects, memory
+from numbaops._fusion.effects import Effects
 
 # A search that meets more objects than this, or more numbers and strings, assumes the worst.
 _MOST_OBJECTS, _MOST_ITEMS = 2000, 30_000
 _COLLECTIONS = list, tuple, dict, set
-_ATOMS = frozenset(
-    [type(None), bool, int, float, complex, str, bytes, slice, range, np.ufunc, type(np.sum)]
-) | frozenset(np.sctypeDict.values())
-# These libraries convert their arguments with `np.asarray`, and keep no arrays of the user's.
-_TRUSTED = frozenset([*sys.stdlib_module_names, "numpy", "numbaops", "scipy", "ml_dtypes"]) - {
-    "__main__",
-    *("ctypes", "_ctypes", "hashlib", "_hashlib", "struct", "_struct", "zlib"),
-    *("base64", "binascii", "bz2", "gzip", "hmac", "lzma"),
-}
-# Builtins that see through a deferred array or reach any object, and names that need a buffer.
-_REVEALING_GLOBALS = frozenset([
-    "type", "memoryview", "bytes", "bytearray", "globals", "eval", "exec",
+_ATOMS = frozenset([type(None), bool, int, float, complex, str, slice, range])
+_ATOMS |= frozenset(np.sctypeDict.values())
+# These take any object, or convert it with `np.asarray`. They keep no arrays of the user's.
+_READING_LIBRARIES = frozenset([
+    "_future__", "abc", "argparse", "bisect", "builtins", "cmath", "collections", "collections_abc",
+    "concurrent", "contextlib", "contextvars", "copy", "dataclasses", "datetime", "decimal", "enum",
+    "fractions", "functools", "itertools", "json", "logging", "math", "ml_dtypes", "numbaops",
+    "numbers", "numpy", "pprint", "queue", "statistics", "string", "thread", "threading", "time",
+    "types", "typing", "warnings", "weakref", "weakrefset",
 ])  # fmt: skip
-_REVEALING_NAMES = frozenset([
-    "frombuffer", "nditer", "readinto", "write", "resize", "shuffle", "permuted",
-    "__array_interface__", "BytesIO", "sendall",
-])  # fmt: skip
-# The methods of generators and plain arrays that accept only a real array for `out`.
-_FILLING_METHODS = frozenset([
-    "random", "standard_normal", "standard_exponential", "standard_gamma",
-    "argmax", "argmin", "choose", "compress", "cumprod", "cumsum", "dot", "round", "take", "trace",
-])  # fmt: skip
-# A masked array keeps the exact type of its data, and later makes views of that type.
-_MASKED = "numpy.ma"
+# So do these, but their functions may write to an array.
+_WRITING_LIBRARIES = frozenset(["heapq", "operator", "random", "scipy"])
+# What the code itself shows the effects of, if it is the value of a global.
+_KNOWN_TYPES = frozenset([types.ModuleType, np.ufunc, type(np.sum)])
+_MOST_CODES = 1024
 
 
-class _Code(NamedTuple):
-    """Of a function and those defined within it."""
+class _Origin(enum.Enum):
+    """Whose code a module is."""
 
+    USER = enum.auto()
+    READING = enum.auto()
+    WRITING = enum.auto()
+    # The rest of the standard library, much of which needs an argument's buffer.
+    STANDARD = enum.auto()
+    OTHER = enum.auto()
+
+
+class _Reading(NamedTuple):
+    """All that a survey needs of a code object."""
+
+    # It is held so that its id stays its own.
+    code: types.CodeType
+    listing: bytecode.Code
     globals: tuple[str, ...]
-    imports: tuple[str, ...]
-    has_handlers: bool
-    # A name that it uses, and that needs a real array.
-    obstacle: str | None
+    # Its globals and the attributes that it loads.
+    names: frozenset[str]
+    makes_bytes: bool
+    # By the values of those globals that are of `_KNOWN_TYPES`.
+    effects: dict[tuple[object, ...], Effects]
+
+
+_readings: dict[int, _Reading] = {}
 
 
 class Survey:
     """The objects that can be reached from a function and from `roots`."""
 
+    # Whether some code catches exceptions, and whether some may write to a plain array.
+    has_handlers = may_write = False
+    # What needs real arrays, if anything does.
+    obstacle: str | None = None
+    is_complete = True
+    _passes_output = _has_scipy = False
+
     def __init__(self, function: object, roots: Iterable[object], is_bounded: bool = True) -> None:
         self.arrays: list[np.ndarray] = []
         # The lists, dicts, cells and instances, in which a deferred array may have been stored.
         self.containers: list[object] = []
-        # Whether some code catches exceptions.
-        self.has_handlers = False
-        # What needs real arrays, if anything does.
-        self.obstacle: str | None = None
-        self.is_complete = True
-        self._home = str(getattr(function, "__module__", "")).partition(".")[0]
-        self._seen: dict[int, object] = {}
-        seen, stack = self._seen, [function, *roots]
-        self._is_bounded = is_bounded
-        while stack and (self.is_complete or not is_bounded):
-            item = stack.pop()
-            if type(item) not in _ATOMS and id(item) not in seen:
+        self.seen: dict[int, object] = {}
+        self._home, self._is_bounded = getattr(function, "__module__", None), is_bounded
+        # The types whose methods may need a buffer, and the names that each code uses.
+        self._suspects: list[type] = []
+        self._names: list[Iterable[str]] = []
+        # The nearest objects come first, so a long list doesn't hide a helper function.
+        seen, queue = self.seen, [function, *roots]
+        for item in queue:
+            if (kind := type(item)) not in _ATOMS and id(item) not in seen:
                 seen[id(item)] = item
-                stack += self._visit(item)
-                self.is_complete &= len(seen) < _MOST_OBJECTS and len(stack) < _MOST_ITEMS
+                queue += _VISITORS.get(kind, Survey._in_instance)(self, item)
+                if len(seen) > _MOST_OBJECTS or len(queue) > _MOST_ITEMS:
+                    self.is_complete = False
+                    if is_bounded:
+                        break
+        self.may_write |= not self.is_complete
+        for kind in self._suspects:
+            for name in {name for names in self._names for name in names}:
+                if callable(getattr(kind, name, None)) and not name.startswith("__"):
+                    self._meet(f"{kind.__name__}.{name}")
+        if self._has_scipy and self._passes_output:
+            self._meet("scipy with an output array")
 
     def may_reach(self, array: np.ndarray) -> bool:
         """Whether the code may hold a reference to the memory of `array`."""
-        owner: object = array
-        # The memory may belong to a `bytearray`, an `mmap` or another library's object.
-        while isinstance(owner, np.ndarray | memoryview):
-            owner = owner.obj if isinstance(owner, memoryview) else owner.base
-        if id(owner) in self._seen:
+        if not self.is_complete or id(memory.owner_of(array)) in self.seen:
             return True
-        return not self.is_complete or any(np.may_share_memory(array, x) for x in self.arrays)
+        return any(memory.may_overlap(array, other) for other in self.arrays)
 
-    def _visit(self, item: object) -> Iterable[object]:
+    def _meet(self, obstacle: str | None) -> None:
+        self.obstacle = self.obstacle or obstacle
+
+    def _is_users(self, module: str | None, is_compiled: bool = False) -> bool:
+        """Whether to search a module's code. If it is a library's, what that may do is noted."""
+        origin, package = _origin(module, self._home)
+        if origin is _Origin.WRITING:
+            self.may_write = True
+            self._has_scipy |= package == "scipy"
+        elif origin is not _Origin.READING:
+            if origin is _Origin.USER and not is_compiled:
+                return True
+            self._meet(package)
+        return False
+
+    def _in_function(self, function: types.FunctionType) -> Iterable[object]:
+        found: list[object] = [*function.__closure__] if function.__closure__ else []
+        namespace = function.__globals__
+        if not self._is_users(module := namespace.get("__name__")):
+            # A fused function only calls the one in its closure.
+            if module != "numbaops._fusion.function":
+                self._note_callable(function, module)
+            return found
+        _, listing, names, all_names, makes_bytes, cases = reading_of(function.__code__)
+        known: list[object] = []
+        for value in map(namespace.get, names):
+            is_known = type(value) in _KNOWN_TYPES and _is_numpys(value)
+            known.append(value if is_known else None)
+            found.append(None if is_known else value)
+        if (own := cases.get(key := tuple(known))) is None:
+            values = {name: x for name, x in zip(names, known, strict=True) if x is not None}
+            own = cases[key] = effects.of_code(listing, values)
+        self.obstacle = self.obstacle or own.obstacle
+        self.may_write |= own.may_write
+        self._passes_output |= own.passes_output
+        self.has_handlers |= listing.has_handlers
+        self._names.append(all_names)
+        self.containers += namespace, function
+        if makes_bytes:
+            self._suspects.append(bytes)
+        for name in listing.imports:
+            # The code of a module that is yet to be imported can't be seen.
+            self.may_write = True
+            if self._is_users(name):
+                found.append(sys.modules.get(name))
+        if function.__defaults__ or function.__kwdefaults__ or function.__dict__:
+            found += function.__defaults__, function.__kwdefaults__, function.__dict__
+        return found
+
+    def _in_module(self, module: types.ModuleType) -> Iterable[object]:
+        if not self._is_users(module.__name__):
+            return ()
+        self.containers.append(module)
+        return [value for name, value in vars(module).items() if not name.startswith("__")]
+
+    def _in_class(self, kind: type) -> Iterable[object]:
+        if not self._is_users(kind.__module__):
+            self._meet(kind.__name__ if effects.is_revealing(kind) else None)
+            return ()
+        self.containers.append(kind)
+        return [*vars(kind).values(), *kind.__bases__]
+
+    def _in_builtin(self, function: types.BuiltinFunctionType) -> Iterable[object]:
+        if function.__module__ is None:
+            self._names.append([function.__name__])
+            self.may_write = True
+        else:
+            self._is_users(function.__module__, is_compiled=True)
+        self._note_callable(function, function.__module__)
+        return [function.__self__]
+
+    def _in_cell(self, cell: types.CellType) -> Iterable[object]:
+        self.containers.append(cell)
+        return gc.get_referents(cell)
+
+    def _in_instance(self, item: Any) -> Iterable[object]:
         kind = type(item)
-        if kind is types.FunctionType:
-            return self._in_function(item)  # type: ignore[arg-type]
-        if kind is types.ModuleType:
-            return self._attributes(item, item.__name__)  # type: ignore[attr-defined]
         if issubclass(kind, type):
-            return self._attributes(item, item.__module__, *item.__bases__)  # type: ignore[attr-defined]
-        if kind is types.BuiltinFunctionType:
-            self._is_users(item.__module__, is_compiled=True)
-            return [item.__self__]  # type: ignore[attr-defined]
-        if issubclass(kind, np.ndarray):
-            self.arrays.append(item)  # type: ignore[arg-type]
-            self.is_complete &= not item.dtype.hasobject  # type: ignore[attr-defined]
+            return self._in_class(item)
+        if issubclass(kind, np.ndarray | memoryview):
+            self.arrays.append(np.asarray(item) if kind is memoryview else item)
+            self.is_complete &= not self.arrays[-1].dtype.hasobject
         elif getattr(kind, "is_deferred", False):
-            return [item._node.value]  # type: ignore[attr-defined]
+            return [item._node.value]
         elif issubclass(kind, weakref.ref):
-            return [item()]  # type: ignore[operator]
+            return [item()]
         elif kind is np.flatiter:
-            return [item.base]  # type: ignore[attr-defined]
+            return [item.base]
         elif kind is contextvars.ContextVar:
-            return [item.get(None), *gc.get_referents(item)]  # type: ignore[attr-defined]
-        elif kind is memoryview:
-            self.arrays.append(np.asarray(item))
-        elif self._is_bounded and issubclass(kind, _COLLECTIONS) and len(item) > _MOST_ITEMS:  # type: ignore[arg-type]
+            return [item.get(None), *gc.get_referents(item)]
+        elif kind.__module__ == "logging":
+            # A logger leads to all the others, and to their files.
+            return ()
+        elif self._is_bounded and issubclass(kind, _COLLECTIONS) and len(item) > _MOST_ITEMS:
             self.is_complete = False
             return ()
         self.containers.append(item)
-        return [kind, *gc.get_referents(item)]
+        found = [x for x in gc.get_referents(item) if x is not kind]
+        if callable(item):
+            if kind in _DESCRIPTORS:
+                self._meet(item.__qualname__ if item.__objclass__ is np.ndarray else None)
+            self.may_write |= kind is types.MethodWrapperType
+            self._note_callable(item, kind.__module__)
+        elif kind in (bytes, bytearray, memoryview) or (
+            _origin(kind.__module__, self._home)[0] is _Origin.STANDARD
+        ):
+            # Only a call of one of its methods can do harm.
+            self._suspects.append(kind)
+            return found
+        return [*found, kind]
 
-    def _attributes(self, holder: object, module: str, *bases: type) -> Iterable[object]:
-        """What a module or a class holds, if it is the user's."""
-        if not self._is_users(module):
-            return ()
-        self.containers.append(holder)
-        return [*vars(holder).values(), *bases]
-
-    def _in_function(self, function: types.FunctionType) -> Iterator[object]:
-        yield from function.__closure__ or ()
-        namespace = function.__globals__
-        if not self._is_users(namespace.get("__name__")):
-            return
-        code = _inspected(function.__code__)
-        self.has_handlers |= code.has_handlers
-        self.obstacle = self.obstacle or code.obstacle
-        self.containers += namespace, function
-        yield from map(namespace.get, code.globals)
-        for name in code.imports:
-            if self._is_users(name):
-                # What it imports for the first time holds none of the caller's arrays yet.
-                yield sys.modules.get(name)
-        if function.__defaults__ or function.__kwdefaults__ or function.__dict__:
-            yield from (function.__defaults__, function.__kwdefaults__, function.__dict__)
-
-    def _is_users(self, module: str | None, is_compiled: bool = False) -> bool:
-        """Whether to search a module's code. An untrusted library's becomes the obstacle."""
-        package = str(module).partition(".")[0]
-        if f"{module}.".startswith(f"{_MASKED}."):
-            self.obstacle = self.obstacle or _MASKED
-        if package in _TRUSTED or (is_compiled and module is None):
-            return False
-        if not is_compiled and (package == self._home or not _is_installed(package)):
-            return True
-        self.obstacle = self.obstacle or package
-        return False
+    def _note_callable(self, function: object, module: str | None) -> None:
+        """Note a library's function that is held as a value, so that its calls can't be told."""
+        if effects.is_revealing(function):
+            self._meet(getattr(function, "__name__", None))
+        self.may_write |= str(module).startswith(("numpy", "numbaops"))
 
 
-def _is_installed(package: str) -> bool:
-    file = str(getattr(sys.modules.get(package), "__file__", ""))
-    is_standard = package in sys.stdlib_module_names and package != "__main__"
-    is_library = (
-        "site-packages" in file or "dist-packages" in file or file.endswith((".so", ".pyd"))
-    )
-    return is_standard or is_library or package.startswith("_cython")
+_DESCRIPTORS = types.MethodDescriptorType, types.WrapperDescriptorType
+_VISITORS: dict[type, Callable[[Survey, Any], Iterable[object]]] = {
+    types.FunctionType: Survey._in_function,
+    types.ModuleType: Survey._in_module,
+    types.BuiltinFunctionType: Survey._in_builtin,
+    types.CellType: Survey._in_cell,
+}
+
+
+def reading_of(code: types.CodeType) -> _Reading:
+    """What a code object does. Hashing one takes longer than the rest of a survey."""
+    if (reading := _readings.get(id(code))) is None:
+        if len(_readings) >= _MOST_CODES:
+            _readings.clear()
+        listing = bytecode.read(code)
+        own = tuple({x.name: None for x in listing.uses if not x.is_attribute})
+        names = frozenset(x.name for x in listing.uses)
+        makes_bytes = bytes in map(type, listing.constants) or bool(names & {"encode", "tobytes"})
+        reading = _readings[id(code)] = _Reading(code, listing, own, names, makes_bytes, {})
+    return reading
 
 
 @functools.lru_cache(maxsize=1024)
-def _inspected(code: types.CodeType) -> _Code:
-    codes = [code]
-    for outer in codes:
-        codes += [x for x in outer.co_consts if isinstance(x, types.CodeType)]
-    steps = [step for own in codes for step in dis.get_instructions(own)]
-    loaded = {x.argval for x in steps if x.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    names = {name for own in codes for name in own.co_names}
-    keywords = [x for own in codes for x in own.co_consts if isinstance(x, tuple)]
-    obstacles = loaded & _REVEALING_GLOBALS | names & _REVEALING_NAMES
-    if any("out" in listed for listed in keywords):
-        obstacles |= names & _FILLING_METHODS
-    obstacles |= {
-        f"ndarray.{second.argval}"
-        for first, second in itertools.pairwise(steps)
-        if first.argval == "ndarray" and second.opname in ("LOAD_ATTR", "LOAD_METHOD")
-    }
-    if "ndarray" in names and any("buffer" in listed for listed in keywords):
-        obstacles |= {"ndarray"}
-    if "ma" in names:
-        obstacles |= {_MASKED}
-    imports = tuple(x.argval for x in steps if x.opname == "IMPORT_NAME")
-    # Comprehensions and generators have entries in the table of handlers too, but catch nothing.
-    has_handlers = any(x.opname == "PUSH_EXC_INFO" for x in steps)
-    return _Code(tuple(loaded), imports, has_handlers, min(obstacles, default=None))
+def _is_numpys(value: Any) -> bool:
+    """Whether a module, a ufunc or a dispatching function is NumPy's or ours, and not `np.ma`'s."""
+    if isinstance(value, np.ufunc):
+        return vars(np).get(value.__name__) is value
+    module = value.__name__ if isinstance(value, types.ModuleType) else value.__module__
+    return module in ("numpy", "numpy.linalg", "numpy.random", "numbaops")
+
+
+@functools.lru_cache(maxsize=1024)
+def _origin(module: str | None, home: str | None) -> tuple[_Origin, str]:
+    """Whose code a module is, and its package. The fused function is defined in `home`."""
+    package = str(module).partition(".")[0]
+    if f"{module}.".startswith(("numpy.ma.", "numpy.ctypeslib.")):
+        return _Origin.OTHER, ".".join(str(module).split(".")[:2])
+    # The compiled part of a standard module has its name, after an underscore.
+    if package.removeprefix("_") in _READING_LIBRARIES and _is_installed(package):
+        return _Origin.READING, package
+    if package.removeprefix("_") in _WRITING_LIBRARIES and _is_installed(package):
+        return _Origin.WRITING, package
+    if package in sys.stdlib_module_names and package != "__main__":
+        return _Origin.STANDARD, package
+    is_users = package == str(home).partition(".")[0] or not _is_installed(package)
+    return _Origin.USER if is_users else _Origin.OTHER, package
+
+
+def _is_installed(package: str) -> bool:
+    if package in ("numbaops", "numpy", "scipy") or package.startswith("_cython"):
+        return True
+    if package in sys.stdlib_module_names:
+        return package != "__main__"
+    if package in sys.modules:
+        file = str(getattr(sys.modules[package], "__file__", ""))
+    else:
+        file = str(getattr(package and importlib.util.find_spec(package), "origin", ""))
+    return "site-packages" in file or "dist-packages" in file or file.endswith((".so", ".pyd"))

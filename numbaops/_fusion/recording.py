@@ -4,18 +4,20 @@ import collections
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from numbaops._core import layout, programs, saved_for_backward
-from numbaops._cpu.compile import jit
-from numbaops._fusion import expression, reductions, replay, sites
+from numbaops._core import programs
+from numbaops._fusion import expression, memory, reductions, replay, sites, views
 from numbaops._fusion.expression import Expression
 from numbaops._fusion.node import Node, Storage, leaf
+from numbaops._fusion.reachability import Survey
 from numbaops._fusion.reductions import Consumer
+from numbaops._fusion.replay import Witnesses
+from numbaops._fusion.running import Run
 from numbaops._fusion.sites import Site
 
 # A longer program would take long to compile, and run out of registers.
@@ -26,94 +28,147 @@ _MOST_PENDING = 256
 _MOST_ABANDONED = 3
 # An operand that may change unseen is copied if it is this many times smaller than the result.
 _COPIED_RATIO = 8
+# The owner of a plain array that the function has made, and may drop at any time.
+_NOBODY = weakref.ref(set[None]())
+_new_site = functools.partial(tuple.__new__, Site)
 
 
 class Recording:
-    """Its methods that take or change nodes must be called under its `lock`."""
+    """Its methods that take or change nodes must be called under its `lock`.
+
+    A `survey` tells what the function's code may do. Without one, that is anything.
+    """
 
     # Whether operations may still be deferred.
     is_open = True
     # Whether the function catches exceptions, so that it matters where a warning becomes one.
     has_handlers = True
+    # Whether it may write to an array at all.
+    _may_write = True
+    # The storages of the large temporaries that pending operations read.
+    _temporaries: weakref.WeakSet[Storage] | None = None
+    # Those of the plain arrays that they read, by the id of the memory's owner.
+    _plain: weakref.WeakValueDictionary[int, Storage] | None = None
+    # The pending views, each with its base.
+    _views: weakref.WeakKeyDictionary[Node, tuple[Node, views.Viewer]] | None = None
 
-    def __init__(self, log: list[str] | None = None) -> None:
-        self.lock, self.log = threading.RLock(), log
-        self._pending: list[Node] = []
-        self._filters, self._filter_items = sites.filters(), [*sites.filters()]
+    def __init__(self, log: list[str] | None = None, survey: Survey | None = None) -> None:
+        self.lock, self.log, self._survey = threading.RLock(), log, survey
+        self.pending: list[Node] = []
+        self._filters = filters = sites.filters()
+        self._filter_items = [*filters]
         self._postponed: list[Callable[[], None]] = []
-        # The storages of the large temporaries that pending operations read.
-        self._temporaries: weakref.WeakSet[Storage] | None = None
+        if survey:
+            self.has_handlers, self._may_write = survey.has_handlers, survey.may_write
 
     def note(self, text: str) -> None:
         """Add a line to the explanation, if one is wanted."""
         if self.log is not None:
             self.log.append(text)
 
+    def plain(self, array: np.ndarray) -> Node:
+        """The node of an array that the user's code holds itself."""
+        if self._plain is None:
+            self._plain = weakref.WeakValueDictionary()
+        node = leaf(array)
+        node.storage = storage = self._plain.setdefault(id(memory.owner_of(array)), Storage())
+        if not storage.is_exposed:
+            storage.is_exposed = True
+            storage.owner = None if self._survey and self._survey.may_reach(array) else _NOBODY
+        return node
+
+    def view(self, base: Node, viewer: views.Viewer, part: str | None, fewest: int) -> Node | None:
+        """A pending view of a pending node, as `views.of_pending` gives it."""
+        # Only this recording can compute it, and the nodes of tensors outlive theirs.
+        node = views.of_pending(base, viewer, part, fewest) if self._survey else None
+        if node is not None:
+            self._views = self._views or weakref.WeakKeyDictionary()
+            self._views[node] = base, viewer
+            self.pending.append(node)
+        return node
+
+    def owns_memory(self, node: Node) -> bool:
+        """Whether a node's array is no view."""
+        return node not in (self._views or ()) if node.value is None else node.value.base is None
+
+    def has_aliases(self, node: Node) -> bool:
+        """Whether a node is a pending view, or the base of one."""
+        return any(node in (view, base) for view, (base, _) in (self._views or {}).items())
+
     def defer(self, node: Node, frame: FrameType) -> bool:
         """Take on a new node, and compute it now if waiting is unsafe. False if NumPy must."""
         urgency = None
         if node.operation.may_warn:
-            modes = np.geterr()
-            if modes["under"] != "ignore":
+            modes = sites.modes()
+            if modes.reports_underflow:
                 self.note("NumPy computes, since np.errstate asks for underflows")
                 return False
-            if not sites.ignores_errors(modes):
-                node.site = Site(frame.f_code.co_filename, frame.f_lineno, frame.f_globals, modes)
-                urgency = self._urgency(node, modes)
+            if not modes.ignores_errors:
+                place = frame.f_code.co_filename, frame.f_lineno, frame.f_globals, modes.by_error
+                node.site = _new_site(place)
+                urgency = self._urgency(node) if modes.only_warns else "np.errstate may raise here"
         node.storage = Storage()
-        if self._temporaries and len(self._temporaries) >= _MOST_ABANDONED:
+        if self._temporaries is not None and len(self._temporaries) >= _MOST_ABANDONED:
             self._release(self._temporaries)
         urgency = self._protect(node, node.operation.size) or urgency
         if node.weight > _MOST_ARRAYS:
             self._shorten(node)
-        self._pending.append(node)
+        self.pending.append(node)
         if urgency:
             self.compute(node, urgency, is_new=True)
-        elif len(self._pending) > _MOST_PENDING:
+        elif len(self.pending) > _MOST_PENDING:
             self.flush("many results are waiting")
         return True
 
     def compute(self, node: Node, reason: str, is_new: bool = False) -> np.ndarray:
         """The value of a node. If it `is_new`, its own warnings are issued whatever the filters."""
-        if node.value is None:
-            whole = self._expression(node)
-            self._store(whole, value := whole.plan.new_result(), reason, node if is_new else None)
-            node.settle(value)
+        if self._views and node in self._views:
+            self.compute(self._views[node][0], reason)
+        elif node.value is None:
+            run = Run(whole := self._expression(node))
+            run.into(value := run.plan.new_result())
+            self._finish(whole, run, f"stored ({reason})", node if is_new else None)
+            is_cast = node.operation.instruction.name == "astype"
+            keeps_class = is_cast and type(node.operands[0].value) is np.memmap
+            self._settle(node, value.view(np.memmap) if keeps_class else value)
             self._prune()
         return node.value  # type: ignore[return-value]
 
-    def assign(self, node: Node, target: np.ndarray) -> None:
+    def assign(self, node: Node, target: np.ndarray, storage: Storage) -> None:
         """Write a node's result into `target`, without a temporary if that is safe."""
+        own = Expression(node).nodes if node.value is None else ()
+        self.flush("its operand is overwritten", [storage], own)
         if node.value is None:
-            whole = self._expression(node)
-            overlapping = [x for x in whole.values()[0] if np.may_share_memory(x, target)]
-            # NumPy needs the operands again to explain a warning.
-            if whole.plan.truncates or any(x.site for x in whole.nodes):
-                is_direct = not overlapping and "error" not in sites.warning_actions()
-            else:
-                is_direct = all(expression.is_same_view(x, target) for x in overlapping)
-            if is_direct:
-                self._store(whole, target, "assigned")
+            run = Run(whole := self._expression(node))
+            overlapping = [x for x in run.arrays if memory.may_overlap(x, target)]
+            may_raise = run.needs_operands and "error" in sites.warning_actions()
+            if not may_raise and all(expression.is_same_view(x, target) for x in overlapping):
+                (run.in_slabs if overlapping and run.needs_operands else run.into)(target)
+                self._finish(whole, run, "stored (assigned)")
                 return self._prune()
-        expression.copy(self.compute(node, "its target is among its operands"), target)
+        expression.copy(
+            self.compute(node, "its target overlaps an operand, or it may raise"), target
+        )
 
     def consume(self, node: Node, consumer: Consumer, is_named: Callable[[], bool]) -> Any:
         """A reduction's or a scan's result for a node."""
         name = consumer.op.name
         if node.is_costly and is_named():
             self.compute(node, "it has a name, and is too costly to compute twice")
+        elif self._views and node in self._views:
+            self.compute(node, f"{name} takes a view of it")
         if node.value is None:
-            whole = self._expression(node)
-            (arrays, scalars), plan = whole.values(), whole.plan
-            is_quiet = not any(x.site for x in whole.nodes)
-            environment = plan.environment(scalars, is_quiet)
+            run = Run(whole := self._expression(node))
+            plan, arrays = run.plan, run.arrays
+            environment = plan.environment(run.scalars, run.is_quiet)
             outcome = reductions.run(consumer, plan.producer, [*arrays, environment])
-            needs_numpy = plan.needs_numpy(environment, is_quiet)
+            needs_numpy = plan.needs_numpy(environment, run.is_quiet)
             if outcome and not (needs_numpy and plan.truncates):
-                self._describe(whole, f"{name} of ", "")
-                self._report(
-                    whole, replay.witnesses(plan.program, arrays, scalars) if needs_numpy else {}
-                )
+                if needs_numpy:
+                    replay.search(run.found, plan.program, arrays, run.scalars)
+                if self.log is not None:
+                    self.note(f"kernel: {name} of {programs.describe(plan.producer)}")
+                self._report(whole, run.found)
                 self._prune()
                 outcome[1]()
                 return outcome[0]
@@ -121,27 +176,35 @@ class Recording:
         self.note(f"kernel: {name} of a stored array")
         return consumer.on_stored(node.value)  # type: ignore[arg-type]
 
-    def flush(self, reason: str, storages: Sequence[Storage] | None = None) -> None:
-        """Compute all that reads the `storages`, or everything."""
-        if not self._pending:
+    def flush(
+        self, reason: str, storages: Sequence[Storage] | None = None, spared: Collection[Node] = ()
+    ) -> None:
+        """Compute all that reads the `storages`, or everything.
+
+        The caller is about to issue the warnings of the `spared` nodes.
+        """
+        if not (nodes := self.pending):
             return
-        nodes = self._pending
-        # A warning that becomes an exception must come before any later write.
-        if storages is not None and "error" not in sites.warning_actions():
+        # A warning that becomes an exception must come before any later write. And where no write
+        # was foreseen, arguments that overlap don't share a storage.
+        if storages is not None and self._may_write and "error" not in sites.warning_actions():
             known: dict[Node, bool] = {}
             nodes = [node for node in nodes if _reads(node, storages, known)]
         for node in nodes:
             if node.is_held:
                 self.compute(node, reason)
         for node in reversed(nodes):
-            if node.site:
-                self.compute(node, "unused, but it may warn")
+            if node.site and node not in spared:
+                run = Run(whole := Expression(node))
+                run.in_slabs(None)
+                self._finish(whole, run, "run only for its warnings")
 
     def expose(self, node: Node, reason: str) -> np.ndarray:
         """A node's value, for code that may keep it and write to it."""
         value = self.compute(node, reason)
         if not node.storage.is_exposed:
-            self.flush(reason, [node.storage])
+            if self._may_write:
+                self.flush(reason, [node.storage])
             node.storage.is_exposed = True
             if self.is_open:
                 self.note(f"not fused: {reason}, which makes a plain array")
@@ -153,17 +216,18 @@ class Recording:
             self.flush("returned")
             for warn in self._postponed:
                 warn()
-        finally:
-            self.is_open, self._postponed = False, []
+        except BaseException:
             # After a warning that became an exception, what has escaped must still get its value.
-            for node in self._pending:
+            self.is_open = False
+            for node in self.pending:
                 node.site = None
             self.flush("returned")
+            raise
+        finally:
+            self.is_open, self._postponed, self._survey, self.pending = False, [], None, []
 
-    def _urgency(self, node: Node, modes: Any) -> str | None:
+    def _urgency(self, node: Node) -> str | None:
         """Why a node's warning can't wait. If it would be ignored, the node owes none."""
-        if not sites.only_warns(modes):
-            return "np.errstate may raise here"
         if not self._has_first_filters():
             if sites.warning_actions() != {"ignore"}:
                 return "the warning filters have changed"
@@ -188,9 +252,9 @@ class Recording:
                     reason = self._protect(operand, size) or reason
                 elif operand.operation.size < size:
                     self.compute(operand, "it is broadcast")
-            elif operand.storage.is_exposed and not saved_for_backward.is_read_only(operand.value):
+            elif operand.storage.is_exposed and self._may_write:
                 if operand.value.size * _COPIED_RATIO > size:
-                    reason = "an operand is a plain array, which may change unseen"
+                    reason = "an operand is a plain array, which the function may write to"
                 else:
                     copy = leaf(operand.value.copy("K"))
                     copy.storage = Storage()
@@ -228,45 +292,36 @@ class Recording:
                     return self._expression(root)
         return whole
 
-    def _store(
-        self, whole: Expression, out: np.ndarray, reason: str, new: Node | None = None
-    ) -> None:
-        (arrays, scalars), plan = whole.values(), whole.plan
-        is_quiet, found = not any(node.site for node in whole.nodes), {}
-        try:
-            kernel = expression.kernel_if_compiled(plan, layout.of(out))
-        except jit.NotCompiled:
-            found = replay.witnesses(plan.program, arrays, scalars, out)
-            reason += "; NumPy stood in while it was compiled"
-        else:
-            kernel(*arrays, environment := plan.environment(scalars, is_quiet), out)
-            if plan.needs_numpy(environment, is_quiet):
-                found = replay.witnesses(
-                    plan.program, arrays, scalars, out if plan.truncates else None
-                )
-        self._describe(whole, "", f", stored ({reason})")
-        self._report(whole, found, new)
+    def _settle(self, node: Node, value: np.ndarray) -> None:
+        """Give a node its value, and the views of it theirs."""
+        node.settle(value)
+        for view, (base, viewer) in [*self._views.items()] if self._views else ():
+            if base is node:
+                del self._views[view]  # type: ignore[union-attr]
+                self._settle(view, viewer(value))
 
-    def _report(self, whole: Expression, found: dict[int, Any], new: Node | None = None) -> None:
+    def _finish(self, whole: Expression, run: Run, purpose: str, new: Node | None = None) -> None:
+        if self.log is not None:
+            stand_in = "; NumPy stood in while it was compiled" * run.is_by_numpy
+            self.note(f"kernel: {programs.describe(run.plan.producer)}, {purpose}{stand_in}")
+        self._report(whole, run.found, new)
+
+    def _report(self, whole: Expression, found: Witnesses, new: Node | None = None) -> None:
         """Issue the warnings that the nodes owe, or keep them until the first filters are back."""
-        owed = [(whole.nodes[k], whole.nodes[k].site, operands) for k, operands in found.items()]
+        owed = [(whole.nodes[k], whole.nodes[k].site, found[k]) for k in sorted(found)]
         for node in whole.nodes:
             node.site = None
-        for node, site, operands in owed:
+        for node, site, by_kind in owed:
             if site:
                 function = programs.numpy_function(node.operation.instruction)
-                warn = functools.partial(site.warn, function, operands)
+                warn = functools.partial(site.warn, function, replay.joined(by_kind))
                 if node is new or self._has_first_filters() or not self.is_open:
                     warn()
                 else:
                     self._postponed.append(warn)
 
-    def _describe(self, whole: Expression, before: str, after: str) -> None:
-        if self.log is not None:
-            self.note(f"kernel: {before}{programs.describe(whole.plan.producer)}{after}")
-
     def _prune(self) -> None:
-        self._pending = [x for x in self._pending if x.value is None and (x.site or x.is_held)]
+        self.pending = [x for x in self.pending if x.value is None and (x.site or x.is_held)]
 
 
 def _reads(node: Node, storages: Sequence[Storage], known: dict[Node, bool]) -> bool:

@@ -9,7 +9,6 @@ import numpy as np
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Entry, registered
 from numbaops._calls.labels.probe import Probe
-from numbaops._calls.labels.reduce import GroupedFold
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._calls.reductions.tasks import inputs, packed
 from numbaops._calls.scans import Scan
@@ -71,8 +70,12 @@ def consumer_of(
 
 def is_consumer(op: Op) -> bool:
     """Whether `run` knows this kind of op."""
-    plain = op.plain if type(op) is GroupedFold else op
-    return type(plain) in (Reduction, Scan)
+    if type(op) in (Reduction, Scan):
+        return True
+    # Importing the label code takes longer than most kernels do.
+    from numbaops._calls.labels.reduce import GroupedFold
+
+    return type(op) is GroupedFold and is_consumer(op.plain)
 
 
 def run(consumer: Consumer, producer: Producer, arrays: Sequence[np.ndarray]) -> _Outcome:

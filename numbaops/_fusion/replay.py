@@ -11,19 +11,19 @@ from numbaops._core.types import Value
 # The temporaries of a block stay in the cache.
 _BLOCK = 1 << 13
 
+# By instruction and kind of error, operands on which NumPy reports that error.
+Witnesses = dict[int, dict[str, list[Value]]]
 
-def witnesses(
+
+def search(
+    found: Witnesses,
     program: Program,
     arrays: Sequence[np.ndarray],
     scalars: Sequence[np.generic],
     out: np.ndarray | None = None,
-) -> dict[int, list[Value]]:
-    """By instruction, a few operands on which it reports the errors that it has on all of them.
-
-    The results are written to any `out`.
-    """
+) -> None:
+    """Add to `found` a block of operands for each new error. The results go to any `out`."""
     errors: list[str] = []
-    found: dict[int, dict[str, list[Value]]] = {}
     functions = [programs.numpy_function(instruction) for instruction, _ in program.body]
     operands = [*arrays] if out is None else [*arrays, out]
     modes = [["readonly"]] * len(arrays) + [["writeonly"]] * (out is not None)
@@ -42,9 +42,9 @@ def witnesses(
                         found[k][kind] = [x.copy() for x in inputs]
             if out is not None:
                 pieces[-1][...] = values[-1]
-    return {k: _joined([*kinds.values()]) for k, kinds in sorted(found.items())}
 
 
-def _joined(cases: list[list[Value]]) -> list[Value]:
-    columns = zip(*cases, strict=True)
+def joined(by_kind: dict[str, list[Value]]) -> list[Value]:
+    """Operands on which an instruction reports all the errors that were found for it."""
+    columns = zip(*by_kind.values(), strict=True)
     return [np.concatenate(column) if column[0].ndim else column[0] for column in columns]

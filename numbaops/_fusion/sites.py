@@ -8,11 +8,33 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy._core import umath
 
 from numbaops._core.types import Argument
 
 _NO_OPTIONS: Mapping[str, Argument] = {}
 _OURS = __name__.partition(".")[0] + "."
+
+
+class Modes(NamedTuple):
+    """The modes of `np.errstate`, and what they mean for a kernel."""
+
+    by_error: Mapping[str, Any]
+    reports_underflow: bool
+    ignores_errors: bool
+    only_warns: bool
+
+
+def modes() -> Modes:
+    """Those in force. `np.geterr` would take a third of the time of recording an operation."""
+    return _modes(umath._extobj_contextvar.get())  # type: ignore[attr-defined]
+
+
+@functools.lru_cache(maxsize=16)
+def _modes(state: object) -> Modes:
+    """NumPy makes a new, immutable `state` for each change."""
+    found = np.geterr()
+    return Modes(found, found["under"] != "ignore", ignores_errors(found), only_warns(found))
 
 
 class Site(NamedTuple):
@@ -55,10 +77,10 @@ def _caller(filename: str, line: int) -> types.CodeType:
     return code.replace(co_filename=filename, co_firstlineno=line, co_name="<fused>")
 
 
-def filters() -> Sequence[Any]:
-    """The warning filters in force."""
-    # From Python 3.14 on, they can belong to the context.
-    return getattr(warnings, "_get_filters", lambda: warnings.filters)()
+# Gives the warning filters in force. From Python 3.14 on, they can belong to the context.
+filters: Callable[[], Sequence[Any]] = getattr(
+    warnings, "_get_filters", functools.partial(getattr, warnings, "filters")
+)
 
 
 def warning_actions() -> set[str]:

@@ -17,7 +17,7 @@ import pytest
 import numbaops as nbo
 from numbaops._core import plans
 from numbaops._cpu.compile import jit
-from numbaops._fusion import calls, expression
+from numbaops._fusion import calls, expression, running
 from tests.fusion.comparison import assert_unchanged_by_fuse, described, kernels, outcome
 
 pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("default_filters")]
@@ -97,6 +97,24 @@ WRITES = [
     "np.ones((4, 6)).cumsum(0, out=x)",
     "np.ndarray.fill(x, 7)",
     "np.ndarray(3, buffer=x)[0] = 7",
+    "np.ndarray(3, float, x)[0] = 7",
+    "np.ones((4, 6)).cumsum(0, None, x)",
+    "np.ones((4, 4)).dot(y, x)",
+    "x += x * y",
+    "x[...] = x * y + before",
+    "v = x * y; x += v; z = v",
+    "v = np.ones((4, 6)); w = v[:]; v.flags.writeable = False; z = x * v; w[0] = 7",
+    "v = np.ones((4, 6)); z = x * v; np.exp(v, v)",
+    "v = np.ones((4, 6)); z = x * v; v.fill(7)",
+    "v = np.ones((4, 6)); z = x * v; v.cumsum(0, None, v)",
+    "v = np.ones((4, 6)); z = x * v; np.einsum('ij->ij', v * 2, **{'out': v})",
+    "v = np.ones((4, 6)); z = x * v; (np.negative if z.ndim else abs)(v, v)",
+    "v = np.ones((4, 6)); z = x * v; getattr(v, 'fi' + 'll')(7)",
+    "v = np.ones((4, 6)); z = x * v; nbo.cumsum(v, 0, None, v)",
+    "v = before[1:]; z = v + 1; before += 1; z = z, v",
+    "v = before.T; v += v * 2; z = v",
+    "v = (x * y)[1:, ::-2]; x[...] = 7; z = v * 2",
+    "v = x * 1j; z = v.imag; w = z * 2; v[0] = 7; z = z, w",
 ]
 USES = [
     "z = isinstance(before, np.ndarray), isinstance(before, float), np.isscalar(before)",
@@ -135,6 +153,15 @@ USES = [
     "from numpy.ma import sqrt; z = sqrt(before).filled(0)",
     "z = bytearray(before)",
     "import base64; z = base64.b64encode(before)",
+    "z = b''.join([before])",
+    "import array; z = array.array('d'); z.frombytes(before.view('B')); z = z.tolist()",
+    "z = np.random.default_rng(abs(x[0]).astype(int)).random()",
+    "z = np.asarray(x) is x, np.asarray(before, 'f4'), np.array(before.T, order='C'), np.array(0)",
+    "z = before[1:] - before[:-1], before.T[None, 1:][0, ::2] * 2, before[1, 2], before[..., 0]",
+    "z = before[4]",
+    "z = (x * 1j + y).real * 2, (x * 1j + y).T.imag.sum(0), before.imag",
+    "z = x.astype(int).sum(), (x.astype('q') * 2).sum(), (x.astype(int) * 2).sum(dtype='q')",
+    "z = x.astype('q') * 2, x.astype(int) * 2, x.astype(int) * np.longlong(2)",
 ]
 WARNINGS = [
     "z = np.log(x) + 1 / x",
@@ -144,6 +171,8 @@ WARNINGS = [
     "z = (1 / x < 0).any()",
     "x /= y * 0",
     "x[...] = 1 / y",
+    "x += 1 / x + np.sqrt(x)",
+    "z = (1 / x)[1:] * 2",
     "z = x.astype(int) // 0",
     "with np.errstate(all='ignore'): z = 1 / x; z = z * 0",
     "z = 1 / x; with np.errstate(all='ignore'): z = z[0]",
@@ -157,7 +186,8 @@ WARNINGS = [
 
 
 @pytest.mark.parametrize("source", WRITES + USES + WARNINGS)
-def test_statements_keep_their_meaning(source):
+def test_statements_keep_their_meaning(source, monkeypatch):
+    monkeypatch.setattr(running, "_BYTES_PER_THREAD", 48)
     assert_unchanged_by_fuse(run(source), table(), table()[::-1].copy())
 
 
@@ -377,8 +407,10 @@ def test_results_are_laid_out_as_when_numpy_reuses_a_temporary(smallest_size, mo
     monkeypatch.setattr(calls, "smallest_size", smallest_size)
 
     def function(f, c, z):
-        named = f * 2
-        return f * 2 + c, c + f * 2, c - f * 2, named + c, z * (z[::-1] * 0.7j)
+        named, ones = f * 2, np.ones(c.shape, order="F")
+        plain = ones.copy("K") + c, ones + c, np.add(ones.copy("K"), c), ones.T.copy() + f * 2
+        plain += (np.ones(c.shape) * 1.0 * (f * 2), ones.T + f * 2)
+        return f * 2 + c, c + f * 2, c - f * 2, named + c, z * (z[::-1] * 0.7j), *plain
 
     values = np.random.default_rng(0).random((2, 200, 200))
     assert_unchanged_by_fuse(function, values[0].T, values[1], values[0] + 1j * values[1])
@@ -415,7 +447,7 @@ def test_explain_names_the_kernels_and_what_divides_them():
         "kernel: multiply(a0, s0) on float64[4, 6], stored (median needs it)",
         "kernel: sum of greater(subtract(a0, s0), s1) on bool[4, 6]",
     ]
-    assert "np.asarray" in nbo.fuse(lambda x: np.asarray(x) * 2).explain(table())
+    assert "np.asarray" in nbo.fuse(lambda x: np.require(x) * 2).explain(table())
 
 
 def test_a_long_loop_is_cut_into_kernels_that_repeat():

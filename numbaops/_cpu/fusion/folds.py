@@ -23,7 +23,6 @@ from numbaops._core.programs import Producer, Program
 from numbaops._cpu import scans
 from numbaops._cpu.compile.intrinsics import CACHE_LINE
 from numbaops._cpu.fusion import emit, slabs
-from numbaops._cpu.labels import reduce as labels
 from numbaops._cpu.reductions import reduce
 
 Arrays = Sequence[np.ndarray]
@@ -125,6 +124,8 @@ def results_by(
     coded: Coded,
 ) -> tuple[Any, ...]:
     """A fold by label of the results for `arrays`, which end with the environment."""
+    from numbaops._cpu.labels import reduce as labels
+
     inputs = [*_spread(producer, arrays), *others]
     return labels.results_by(_mapped(fold, producer.program), inputs, settings, axes, coded)
 
