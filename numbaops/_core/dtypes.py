@@ -71,8 +71,12 @@ def may_round(source: np.dtype, target: np.dtype) -> bool:
 
 
 def native(dtype: np.dtype) -> np.dtype:
-    """`dtype` in the machine's byte order."""
-    return dtype if dtype.isnative else dtype.newbyteorder("=")
+    """`dtype` in the machine's byte order, and as the one C type that results of its size have."""
+    return _TWINS.get(type(dtype), dtype if dtype.isnative else dtype.newbyteorder("="))
+
+
+# `longlong` equals `int64`, so a cache would hand the results of one to a call with the other.
+_TWINS = {type(x): np.dtype(x.str) for x in map(np.dtype, "ilqILQ") if x is not np.dtype(x.str)}
 
 
 def real(dtype: np.dtype) -> np.dtype:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from numbaops._core import dtypes, formulas, programs
+from numbaops._core import dtypes, exponential, formulas, programs
 from numbaops._core.programs import Instruction
 from numbaops._core.types import Value
 
@@ -91,6 +91,8 @@ _SELECTING = frozenset(["clip", "minimum", "maximum", "fmin", "fmax"])
 def rule_for(instruction: Instruction) -> Rule | None:
     """What computes an instruction on traced operands of its input dtypes, if anything does."""
     name, dtype = instruction.name, instruction.inputs[0]
+    if instruction.is_inlined:
+        return exponential.exp
     if name in ("where", "astype", *programs.PARTS):
         return programs.numpy_function(instruction)
     return None if dtypes.is_half(dtype) else _BY_KIND[dtype.kind].get(name)

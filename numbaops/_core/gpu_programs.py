@@ -16,7 +16,7 @@ _ARITHMETIC = {"add", "subtract", "multiply", "divide", "square", "negative", "i
 def rule_for(instruction: Instruction) -> exact_rules.Rule | None:
     """What computes an instruction on traced operands of its input dtypes, if anything does."""
     name, dtype = instruction.name, instruction.inputs[0]
-    if rule := exact_rules.rule_for(instruction):
+    if rule := exact_rules.rule_for(instruction._replace(is_inlined=False)):
         return rule
     if name == "clip" and dtype.kind == "f":
         return lambda x, low, high: np.minimum(np.maximum(x, low), high)

@@ -26,6 +26,8 @@ class Instruction(NamedTuple):
     outputs: tuple[np.dtype, ...]
     # Which of the outputs is its result.
     output: int = 0
+    # Whether `exponential` computes it. That depends on NumPy's build, so it is part of the recipe.
+    is_inlined: bool = False
 
     @property
     def result(self) -> np.dtype:

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.factorize.text import factorize_strings
     from numbaops._cpu.fusion.elementwise import plan as fused_plan
     from numbaops._cpu.fusion.emit import environment_maker
-    from numbaops._cpu.fusion.emit import is_supported as can_fuse
+    from numbaops._cpu.fusion.emit import supported as fused_instruction
     from numbaops._cpu.fusion.folds import accumulate as fused_accumulate
     from numbaops._cpu.fusion.folds import can_group as can_fuse_by
     from numbaops._cpu.fusion.folds import reduce_plan as fused_fold_plan

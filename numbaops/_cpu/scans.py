@@ -70,7 +70,7 @@ def plan(
             prefault.populate(output)
         if segments > 1:
             operands = arrays[:read], arrays[read:written], axes, arrays[written:]
-            flags = _in_segments(fold, *operands, segments, seamless)
+            flags = in_segments(fold, *operands, segments, seamless)
         if flags is None:
             flags = launch(words, *arrays)
         if flags & OUT_OF_RANGE and fold.scaled_variants():
@@ -120,7 +120,7 @@ def in_one_piece(
     return pool.launcher()(words, *inputs, *settings, *carry, *outputs) & ~EMPTY
 
 
-def _in_segments(
+def in_segments(
     fold: Fold,
     inputs: Arrays,
     settings: Arrays,

@@ -154,7 +154,7 @@ def _infer(name: str, detail: Any, *kinds: Layout | type) -> Operation | None:
             return None
         tiny = [_miniature(x) if isinstance(x, Layout) else x(1) for x in kinds]
         step = _typed(name, detail, tiny)
-        if step is None or not cpu.can_fuse(step):
+        if step is None or (step := cpu.fused_instruction(step)) is None:
             return None
         with np.errstate(all="ignore"):
             result = programs.numpy_function(step)(*tiny)

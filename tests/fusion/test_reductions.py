@@ -63,6 +63,7 @@ def test_sums_in_any_layout(first, second, axis, is_fused, monkeypatch):
         lambda a, b: nbo.nancumsum(a - b, axis=0),
         lambda a, b: nbo.cumsum(a > b),
         lambda a, b: nbo.reduce_by(a - b, np.arange(40) % 3, "nanmean", axis=0).values,
+        lambda a, b: nbo.reduce_by(np.sin(a), np.arange(40) % 3, "nansum", axis=0).values,
         lambda a, b: nbo.reduce_by(a - b, np.arange(6000).reshape(40, -1) % 7, "nansum").values,
     ],
 )
@@ -86,9 +87,15 @@ def test_only_the_result_overflows():
     assert_as_plain(lambda a: nbo.sum(abs(a)), large)
 
 
-def test_a_scan_in_segments_stores_its_input(monkeypatch):
+@pytest.mark.parametrize("function", [lambda a: nbo.cumsum(a - 1), lambda a: nbo.cumsum(np.sin(a))])
+def test_a_scan_in_segments_needs_only_its_output(function, monkeypatch):
     monkeypatch.setattr(scans, "_FEWEST_CUT", 0)
-    assert_as_plain(lambda a: nbo.cumsum(a - 1), values(70_000, dtype=np.float32), is_fused=False)
+    assert_as_plain(function, values(70_000, dtype=np.float32))
+
+
+def test_a_scan_that_starts_again_gets_its_input_again():
+    large = np.array([1e308, 1e308, -1e308, -1e308, 1.0] * 4)
+    assert_as_plain(lambda a: nbo.cumsum(np.fmin(a, np.inf)), large, is_fused=False)
 
 
 def test_numpys_spellings_are_ours():

@@ -160,7 +160,7 @@ USES = [
     "z = before[1:] - before[:-1], before.T[None, 1:][0, ::2] * 2, before[1, 2], before[..., 0]",
     "z = before[4]",
     "z = (x * 1j + y).real * 2, (x * 1j + y).T.imag.sum(0), before.imag",
-    "z = x.astype(int).sum(), (x.astype('q') * 2).sum(), (x.astype(int) * 2).sum(dtype='q')",
+    "z = nbo.max(x.astype('q')) + 0.5, (x.astype(int) * 2).max(), x.astype(int).max()",
     "z = x.astype('q') * 2, x.astype(int) * 2, x.astype(int) * np.longlong(2)",
 ]
 WARNINGS = [

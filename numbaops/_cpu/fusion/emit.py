@@ -12,11 +12,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from numbaops._core import exact_rules, programs
+from numbaops._core import exact_rules, exponential, programs
 from numbaops._core.layout import Layout
 from numbaops._core.programs import Instruction, Program
 from numbaops._core.trace import Traced
 from numbaops._core.types import Value
+from numbaops._cpu.compile import processor
 from numbaops._cpu.compile.intrinsics import WORD, pointer, read_word
 from numbaops._cpu.fusion import numpy_loops
 from numbaops._cpu.simd.vectors import OPAQUE, Access, Opaque
@@ -24,9 +25,13 @@ from numbaops._cpu.simd.vectors import OPAQUE, Access, Opaque
 ENVIRONMENT = Layout((), (), OPAQUE)
 
 
-def is_supported(instruction: Instruction) -> bool:
-    """Whether a kernel can compute it."""
-    return bool(exact_rules.rule_for(instruction) or numpy_loops.address(instruction))
+def supported(instruction: Instruction) -> Instruction | None:
+    """The form in which a kernel computes an instruction, or None if none can."""
+    is_exp = instruction.name == "exp" and instruction.result == np.float32
+    if is_exp and processor.has_feature("fma") and exponential.is_numpys():
+        return instruction._replace(is_inlined=True)
+    is_known = exact_rules.rule_for(instruction) or numpy_loops.address(instruction)
+    return instruction if is_known else None
 
 
 def borrowed(program: Program) -> list[Instruction]:

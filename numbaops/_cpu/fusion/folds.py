@@ -27,6 +27,8 @@ from numbaops._cpu.reductions import reduce
 
 Arrays = Sequence[np.ndarray]
 
+_FEWEST_LANES_OF_LOOPS = 16
+
 
 @planner
 def reduce_plan(
@@ -84,20 +86,28 @@ def accumulate(
 ) -> int | None:
     """Scan the results for `arrays`, which end with the environment, and give the flags.
 
-    It declines a slice that is cut into segments whose sums round, and a program that calls NumPy's
-    loops, which would get one element at a time.
+    If one kernel can't give the plain bits, or would call NumPy's loops on one element at a time,
+    the results are stored in `out` and scanned there. None if they don't fit it, or the scan would
+    have to start again.
     """
     groups = (producer.result,), tuple(map(layout.of, settings)), (), (layout.of(out),)
-    is_exact = _is_exact(fold)
-    if emit.borrowed(producer.program):
+    is_exact, segments = _is_exact(fold), scans.segment_count(fold, groups, axes)
+    if not emit.borrowed(producer.program) and (is_exact or segments == 1):
+        fold, inputs = _mapped(fold, producer.program), _spread(producer, arrays)
+        if is_exact:
+            return scans.accumulate(fold, inputs, settings, axes, [out])
+        flags = scans.in_one_piece(fold, inputs, settings, axes, [out])
+    elif layout.of(out) == producer.result:
+        slabs.kernel(*producer)(*arrays, out)
+        operands = fold, [out], settings, axes, [out]
+        flags = (
+            scans.in_segments(*operands, segments, True)
+            if segments > 1
+            else scans.in_one_piece(*operands)
+        )
+    else:
         return None
-    if not is_exact and scans.segment_count(fold, groups, axes) > 1:
-        return None
-    mapped, inputs = _mapped(fold, producer.program), _spread(producer, arrays)
-    if is_exact:
-        return scans.accumulate(mapped, inputs, settings, axes, [out])
-    flags = scans.in_one_piece(mapped, inputs, settings, axes, [out])
-    return None if flags & OUT_OF_RANGE and fold.scaled_variants() else flags
+    return None if flags is None or (flags & OUT_OF_RANGE and fold.scaled_variants()) else flags
 
 
 def can_group(producer: Producer, axes: Axes) -> bool:
@@ -111,7 +121,10 @@ def can_group(producer: Producer, axes: Axes) -> bool:
     ]
     long_axes = [[axis for axis in order if shape[axis] > 1] for order in orders]
     is_alike = nests[0] == nests[1] and long_axes[0] == long_axes[1]
-    return is_alike and not emit.borrowed(producer.program)
+    # NumPy's loops need many elements at once, and only the columns of a table give them those.
+    length, is_reduced = nests[0][0] if nests[0] else (1, True)
+    has_lanes = not is_reduced and length >= _FEWEST_LANES_OF_LOOPS
+    return is_alike and (has_lanes or not emit.borrowed(producer.program))
 
 
 def results_by(

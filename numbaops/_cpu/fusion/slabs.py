@@ -49,12 +49,12 @@ class Source:
             place = axis - len(shape)
             arrays = [x[rows] if x.ndim >= -place and x.shape[place] > 1 else x for x in arrays]
             output = Layout((*shape[:axis], last - first, *shape[axis + 1 :]), strides, dtype)
-            kernel = _kernel(program, tuple(map(layout.of, arrays)), output)
-            kernel(*arrays, environment, self._buffer)
+            run = kernel(program, tuple(map(layout.of, arrays)), output)
+            run(*arrays, environment, self._buffer)
         return self._buffer[start - first * row :]
 
 
-_kernel = planner(elementwise.plan)
+kernel = planner(elementwise.plan)
 
 
 def launcher(
