@@ -161,9 +161,6 @@ class Backend(Binning, Ordering, Windowing, Protocol):
     ) -> tuple[int, Any] | None:
         """The flags, and for each `q` a row of the quantiles of the groups of one real slice."""
 
-    def weighted_sums(self, weights: BackendArray, coded: Coded, /) -> Any | None:
-        """The total weight of each group, as float64."""
-
     def pair_matrix(
         self, statistic: Fold, array: Any, settings: Sequence[np.ndarray], /
     ) -> Any | None:

@@ -76,6 +76,7 @@ def precedes(entry: Value, value: Value, right: Value) -> Value:
     return before
 
 
+@functools.cache
 def unsigned(dtype: np.dtype) -> np.dtype:
     """The type as which to view codes, so that the greatest tells whether any is negative."""
     return keys.key_dtype(dtype).newbyteorder(dtype.byteorder)

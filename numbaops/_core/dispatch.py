@@ -25,6 +25,8 @@ class Handler(NamedTuple):
     no_fallback: str | None = None
     # Whether its arrays have no values yet.
     lazy: bool = False
+    # If its arrays only stand in for NumPy's, and are reduced at once: gives that array, to read.
+    stood_for: Callable[[Any], np.ndarray] | None = None
 
 
 class NoKernel(Exception):

@@ -99,6 +99,10 @@ class Fold(ABC):
         """A quicker fold with the same states, if a block's indices increase up to `greatest`."""
         return self
 
+    def for_long_blocks(self) -> "Fold | None":
+        """A variant with the same states whose block has no limit, if it beats `Stepwise`."""
+        return None
+
     def self_scaling(self) -> "Fold | None":
         """A variant that finds its own scale, and so is right for any data, if there is one."""
         return None

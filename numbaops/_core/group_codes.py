@@ -6,8 +6,10 @@ from typing import Any
 
 from numbaops._core.types import BackendArray
 
+PRESENT = "present"
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False, slots=True)
 class Coded:
     """An element is in the group `code - offset`, or in none unless that is in `range(count)`.
 
@@ -20,3 +22,11 @@ class Coded:
     offset: int = 0
     # What a back end has worked out from the codes, and can use again for other arrays.
     memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    # Whether the range is a guess at that of the codes. Only the CPU's `results_by` takes one, for
+    # a single slice. It gives results for the groups that have members, and leaves their numbers in
+    # `memo[PRESENT]`. It raises `WrongGuess` if some code is outside the range.
+    is_guess: bool = False
+
+
+class WrongGuess(Exception):
+    """A code lay outside the range that was guessed. The caller that guessed catches it."""

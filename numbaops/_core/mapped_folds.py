@@ -31,6 +31,10 @@ class Mapped(Adaptor):
     def for_increasing_index(self, greatest: int) -> Fold:
         return replace(self, inner=self.inner.for_increasing_index(greatest))
 
+    def for_long_blocks(self) -> Fold | None:
+        variant = self.inner.for_long_blocks()
+        return variant and replace(self, inner=variant)
+
     def scaled_variants(self) -> tuple["Mapped", ...]:
         return tuple(replace(self, inner=variant) for variant in self.inner.scaled_variants())
 

@@ -64,6 +64,10 @@ class Partial(Adaptor):
     def for_increasing_index(self, greatest: int) -> Fold:
         return replace(self, inner=self.inner.for_increasing_index(greatest))
 
+    def for_long_blocks(self) -> Fold | None:
+        variant = self.inner.for_long_blocks()
+        return variant and replace(self, inner=variant)
+
     def results(self, state: State, *settings: Value) -> State:
         return state
 
@@ -126,6 +130,11 @@ class WithCarry(Adaptor):
 def stepwise(fold: Fold) -> Fold:
     """`Stepwise(fold)`, unless it is that already."""
     return fold if isinstance(fold, Stepwise) else Stepwise(fold)
+
+
+def unbounded(fold: Fold) -> Fold:
+    """A variant of `fold` whose block can take any number of elements, and stay accurate."""
+    return fold.for_long_blocks() or stepwise(fold)
 
 
 def of_states(fold: Fold) -> Fold:

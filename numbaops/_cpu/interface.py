@@ -24,9 +24,7 @@ if TYPE_CHECKING:
         bin_values,
         code_counts,
         code_span,
-        code_weights,
         extremes,
-        weighted_sums,
     )
     from numbaops._cpu.bins.searchsorted import search
     from numbaops._cpu.compile.background import suggest
@@ -47,10 +45,10 @@ if TYPE_CHECKING:
     from numbaops._cpu.fusion.folds import results_by as fused_results_by
     from numbaops._cpu.indexing.integers import get_indexed, take_indexed
     from numbaops._cpu.indexing.masks import argwhere, flatnonzero, get_masked, nonzero, set_masked
-    from numbaops._cpu.labels.group_index import dense_range, members_by_group
+    from numbaops._cpu.labels.group_index import dense_range, likely_range, members_by_group
     from numbaops._cpu.labels.nunique import distinct_by
     from numbaops._cpu.labels.quantiles import quantiles_by
-    from numbaops._cpu.labels.reduce import results_by
+    from numbaops._cpu.labels.reduce import plan_by, results_by
     from numbaops._cpu.labels.scan import accumulate_by
     from numbaops._cpu.order.njit import whole_array as njit_quantile
     from numbaops._cpu.order.quantiles import quantiles

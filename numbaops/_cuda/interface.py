@@ -76,4 +76,4 @@ def _no_shortcut(*arrays: object, **params: object) -> None:
 
 
 accumulate_by = distinct_by = order_of_rows = _no_shortcut
-pair_matrix = quantiles_by = weighted_sums = _no_shortcut
+pair_matrix = quantiles_by = _no_shortcut

@@ -301,5 +301,11 @@ for _name, _method in vars(np.ndarray).items():
 
 interceptors[Deferred] = calls.intercept
 register(
-    Handler(35, lambda x: type(x) is Deferred, lambda x: Spec(x.shape, x.dtype), calls.apply_op)
+    Handler(
+        35,
+        lambda x: type(x) is Deferred,
+        lambda x: Spec(x.shape, x.dtype),
+        calls.apply_op,
+        stood_for=lambda x: x._value("its values are labels"),
+    )
 )

@@ -1,5 +1,6 @@
 """Reductions and scans by label."""
 
+import contextlib
 import copy
 import functools
 from collections.abc import Callable, Mapping
@@ -28,6 +29,7 @@ from numbaops._calls.windows.moving import WindowFold, WindowOrder
 from numbaops._calls.windows.scans import Exponential, Filling, Interpolation
 from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, handler_of, spec_of
+from numbaops._core.group_codes import WrongGuess
 from numbaops._gradients import labels as gradients
 
 # The plain functions are found by name in the registry, which these imports fill.
@@ -171,12 +173,14 @@ def _by_label(plain: Any) -> Grouped:
     return kind(plain.name, plain, gradients.in_batches(plain))
 
 
-def _labels_of(labels: Any, groups: Any, given: Values) -> Labels:
+def _labels_of(labels: Any, groups: Any, given: Values, may_guess: bool = False) -> Labels:
     """A call on NumPy's arrays is over when it returns, so only others need labels copied."""
     if not isinstance(labels, Labels):
         made = Labels.__new__(Labels)
-        borrows = not handler_of(given.array, *given.options.values())
-        made._encoded = columns.encoded(labels, groups, borrows=borrows)
+        handler = handler_of(given.array, *given.options.values())
+        borrows = not handler or bool(handler.stood_for)
+        may_guess = may_guess and borrows
+        made._encoded = columns.encoded(labels, groups, borrows=borrows, may_guess=may_guess)
         return made
     if groups is not None:
         raise TypeError("a Labels has its groups already: pass groups= when making it")
@@ -232,9 +236,6 @@ def reduce_by(
     func, a, options, entry = given.func, given.array, given.options, known[given.func]
     a, spec = with_second_array(entry.op, a, options, axis) if func in plain else (a, spec_of(a))
     axes = arguments.axes_of(axis, len(spec.shape))
-    held = _labels_of(labels, groups, given)._encoded
-    codes, coding = held.along(given.axes_among(axes, len(spec.shape)))
-    check_fit(spec_of(codes).shape, spec.shape, axes)
     others: Any
     if func in plain:
         op, (_, *others), params = arguments.plain_call(
@@ -248,15 +249,28 @@ def reduce_by(
     else:
         op, others = _by_label(entry), [None, None]
         params = {"keepdims": False, "dtype": result_dtype(entry.reference, spec.dtype, None, None)}
-    codes, coding, axes = arguments.ascending(codes, coding, axes)
-    arrays, params = (a, *others, codes), params | {"axis": axes, "coding": coding, "fill": None}
-    if given.fill_value is not None:
-        specs = op.infer(*[x if x is None else spec_of(x) for x in arrays], **params)
-        dtype = (specs[0] if type(specs) is tuple else specs).dtype
-        params["fill"] = filler(on_host("fill_value", given.fill_value), dtype)
-    values = apply(op, arrays, params)
-    values = entry.op.deliver(values) if func in plain else values
-    return ReduceByResult(given.finished(values), _on_each(copy.copy, held.groups))
+    params = params | {"fill": None}
+
+    def reduced(may_guess: bool) -> ReduceByResult[Any]:
+        held = _labels_of(labels, groups, given, may_guess)._encoded
+        codes, coding = held.along(given.axes_among(axes, len(spec.shape)))
+        check_fit(spec_of(codes).shape, spec.shape, axes)
+        codes, coding, ordered = arguments.ascending(codes, coding, axes)
+        arrays, own = (a, *others, codes), params | {"axis": ordered, "coding": coding}
+        if given.fill_value is not None:
+            specs = op.infer(*[x if x is None else spec_of(x) for x in arrays], **own)
+            dtype = (specs[0] if type(specs) is tuple else specs).dtype
+            own["fill"] = filler(on_host("fill_value", given.fill_value), dtype)
+        values = apply(op, arrays, own)
+        values = given.finished(entry.op.deliver(values) if func in plain else values)
+        if coding.is_guess:
+            return ReduceByResult(values, columns.found_groups(codes, coding))
+        return ReduceByResult(values, _on_each(copy.copy, held.groups))
+
+    is_one_fold = type(op) is GroupedFold and len(axes) == len(spec.shape)
+    with contextlib.suppress(WrongGuess):
+        return reduced(may_guess=is_one_fold and given.fill_value is None)
+    return reduced(may_guess=False)
 
 
 @overload

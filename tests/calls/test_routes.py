@@ -211,7 +211,6 @@ def test_a_route_honours_or_declines_each_pair_of_options(name):
         ("searchsorted", [np.arange(3, dtype="u8"), IDS], {}),
         ("digitize", [PLAIN, np.array([0, np.nan, 1])], {}),
         ("histogram", [PLAIN, [0, np.nan, 1]], {}),
-        ("histogram", [np.zeros(1 << 20)], {"weights": np.ones(1 << 20)}),
         ("histogram", [IDS, np.array([0, 2**60])], {}),
     ],
 )

@@ -9,7 +9,6 @@ import pytest
 
 import numbaops as nbo
 from numbaops._core import plans
-from numbaops._cpu.bins import weighted_bincount
 from numbaops._cpu.reductions import short_slices
 from numbaops._cpu.simd import drivers
 from numbaops._cpu.threads import pool
@@ -65,17 +64,6 @@ def test_a_product_warns_only_of_what_it_made(rows, message):
     assert [str(x.message).split()[0] for x in caught] == [message] * bool(message)
 
 
-def by_weighted_bincount(function, *arguments, **options):
-    """The result of a call whose totals must come from the kernel for float64 weights."""
-    with (
-        mock.patch.object(weighted_bincount, "sums", wraps=weighted_bincount.sums) as sums,
-        mock.patch("numbaops._calls.bins.histograms.by_bin", side_effect=AssertionError),
-    ):
-        result = function(*arguments, **options)
-    assert sums.call_count == 1
-    return result
-
-
 @pytest.mark.parametrize("size", [900, 70_000, 600_000])
 def test_weighted_counts_are_rounded_once_at_any_thread_count(size, threads):
     codes = RNG.integers(0, 6, size) * 2
@@ -84,13 +72,7 @@ def test_weighted_counts_are_rounded_once_at_any_thread_count(size, threads):
     want = [math.fsum(weights[codes == code]) for code in range(11)]
     for count in (1, 3):
         threads(count)
-        np.testing.assert_array_equal(by_weighted_bincount(nbo.bincount, codes, weights), want)
-
-
-def test_weighted_histograms_skip_the_fold_by_label():
-    x, weights = RNG.standard_normal(900), RNG.integers(0, 99, 900).astype(float)
-    got, _ = by_weighted_bincount(nbo.histogram, x, weights=weights)
-    np.testing.assert_array_equal(got, np.histogram(x, weights=weights)[0])
+        np.testing.assert_array_equal(nbo.bincount(codes, weights), want)
 
 
 def test_weighted_counts_survive_a_wrong_guess_and_huge_weights():

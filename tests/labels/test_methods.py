@@ -24,17 +24,18 @@ def in_runs(shape, count):
     return np.resize(scattered(40, count).repeat(37), shape)
 
 
-# The array's shape and layout, the reduced axes, the codes, and the driver that suits them.
+# The array's shape and layout, the reduced axes, the codes, and the driver for lists that suits
+# them. None stands for the table.
 CASES = {
     "rows": ((90, 2500), "c", (0,), scattered, drivers.by_rows),
     "narrow-rows": ((3, 900, 5), "c", (1,), scattered, drivers.by_rows),
     "broken-rows": ((9, 11, 20), "cropped", (0, 1), scattered, drivers.by_rows),
     "runs": ((5, 30, 70), "c", (1, 2), in_runs, drivers.by_runs),
     "broken-runs": ((6, 5, 300), "c", (0, 2), in_runs, drivers.by_runs),
-    "table": ((5, 3000), "c", (1,), scattered, drivers.scattered),
-    "parts": ((140_001,), "reversed", (0,), scattered, drivers.scattered),
-    "parts-of-rows": ((301, 2, 500), "fortran", (0, 2), in_runs, drivers.scattered),
-    "one-member": ((1, 3), "c", (0,), scattered, drivers.scattered),
+    "table": ((5, 3000), "c", (1,), scattered, None),
+    "parts": ((140_001,), "reversed", (0,), scattered, None),
+    "parts-of-rows": ((301, 2, 500), "fortran", (0, 2), in_runs, None),
+    "one-member": ((1, 3), "c", (0,), scattered, None),
 }
 
 
@@ -50,7 +51,7 @@ def case(request, monkeypatch):
     monkeypatch.setattr(reduce._Work, "plan", noted)
     plans.forget()
     yield shape, LAYOUTS[layout], axes, Coded(draw(np.take(shape, axes), 7) + 100, 8, 100)
-    assert chosen == {driver}
+    assert chosen == {driver} - {None}
 
 
 def group_by_group(fold, inputs, settings, axes, coded):
@@ -88,6 +89,31 @@ def test_operands_settings_and_flags_at_any_thread_count(case, threads):
     assert len(found) == 1
     assert flags & EMPTY
     np.testing.assert_allclose(got, group_by_group(fold, inputs, settings, axes, coded), rtol=1e-15)
+
+
+@pytest.mark.parametrize("count", [300, 40_000])
+def test_entries_get_their_members_in_order_however_the_lanes_clash(count, threads):
+    """Stretches of distinct, skewed and repeated codes take the driver through all its loops."""
+    rng = np.random.default_rng(0)
+    stretches = [
+        lambda n: rng.integers(-1, count, n),
+        lambda n: rng.zipf(1.3, n) % count,
+        lambda n: rng.integers(count, size=n).repeat(rng.integers(1, 12, n))[:n],
+    ]
+    codes = np.concatenate([draw(n) for n in (3, 700, 2501) for draw in stretches])
+    x, fold = sample(codes.shape, U8), Digest(U8, U8)
+    want = {code: cpu.results(fold, [x[codes == code]], (), (0,))[0] for code in set(codes) - {-1}}
+    for number in (1, 2):
+        threads(number)
+        _, got = cpu.results_by(fold, [x], (), (0,), Coded(codes, count))
+        np.testing.assert_array_equal(got[[*want]], [*want.values()])
+
+
+def test_the_variance_of_a_long_group_among_many_is_accurate():
+    """It has a single entry, which takes all its values one by one."""
+    x, codes = np.resize([1e6 + 0.1, 1e6 - 0.1], 400_000), np.zeros(400_000, int)
+    _, got = cpu.results_by(Variance(F8, F8), [x], (np.array(0.0),), (0,), Coded(codes, 40_000))
+    np.testing.assert_allclose(got[0], ((x[0] - x[1]) / 2) ** 2, rtol=4 * np.finfo(F8).eps)
 
 
 @pytest.mark.parametrize("count", [30_000, 400_000])

@@ -1,5 +1,7 @@
 """What `bincount` and the histograms do around their kernels. Weights are their second array."""
 
+import contextlib
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -13,17 +15,19 @@ from numbaops._calls.common import arguments, warning
 from numbaops._calls.common.arguments import one_element, specs_of
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Request
+from numbaops._calls.common.guessed_codes import guessed
 from numbaops._calls.common.on_backend import OnBackend
-from numbaops._core import bins, dtypes, formulas
+from numbaops._core import bins, dtypes, formulas, layout
 from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, handler_of, operand, spec_of
 from numbaops._core.dtypes import INTP
 from numbaops._core.factors import Wanted
 from numbaops._core.fold import Fold
 from numbaops._core.formulas import Formula
-from numbaops._core.group_codes import Coded
+from numbaops._core.group_codes import PRESENT, Coded, WrongGuess
 from numbaops._core.layout import may_equal
 from numbaops._core.op import Spec
+from numbaops._core.plans import planner
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.types import Argument, BackendArray
 
@@ -40,6 +44,7 @@ def by_bin(
     return backend.results_by(fold, [weights], settings, tuple(range(len(weights.shape))), coded)
 
 
+@functools.cache
 def summing(weights: np.dtype, result: np.dtype) -> tuple[Sum, tuple[np.ndarray]]:
     """The fold of the weights, and its settings: without them an empty bin would hold -0.0."""
     return Sum(dtypes.native(weights), result), (np.zeros((), result),)
@@ -47,8 +52,6 @@ def summing(weights: np.dtype, result: np.dtype) -> tuple[Sum, tuple[np.ndarray]
 
 def sums(backend: Backend, weights: BackendArray, coded: Coded, dtype: np.dtype) -> BackendArray:
     """The total weight of each bin, in a row."""
-    if dtype == dtypes.FLOAT64 and (totals := backend.weighted_sums(weights, coded)) is not None:
-        return totals
     fold, settings = summing(weights.dtype, dtype)
     return by_bin(backend, fold, weights, settings, coded)[1]
 
@@ -70,6 +73,12 @@ def widths_of(backend: Backend, every: Sequence[np.ndarray]) -> list[Any]:
     """The widths of the bins along each axis, which broadcast against each other."""
     widths = [backend.send(np.diff(each).astype(np.float64)) for each in every]
     return [backend.reshape(widths[0], (widths[0].size,) + (1,) * len(widths[1:])), *widths[1:]]
+
+
+def _placed(totals: np.ndarray, present: np.ndarray, length: int) -> np.ndarray:
+    every = np.zeros(length)
+    every[present] = totals
+    return every
 
 
 class Bincount(OnBackend):
@@ -108,17 +117,23 @@ class Bincount(OnBackend):
         if weights is None or self.infer(x, weights, least=least).dtype == INTP:
             return general
 
+        fold, settings = summing(weights.dtype, dtypes.FLOAT64)
+        described = fold, (layout.of(weights),), (dtypes.FLOAT64,), (0,), layout.of(x)
+        # A small call would spend a third of its time on looking up the fold's plan.
+        plan_for = planner(lambda count: cpu.plan_by(*described, count, 0))
+
         def run(x: np.ndarray, weights: np.ndarray) -> BackendArray:
-            totals = cpu.code_weights(x, weights, least)
-            if totals is not None:
-                return totals
+            if (guess := guessed(x, lowest=0)) is not None:
+                with contextlib.suppress(WrongGuess):
+                    found = sums(cpu, weights, guess, dtypes.FLOAT64)
+                    present = guess.memo[PRESENT] + guess.offset
+                    return _placed(found, present, max(present.item(-1) + 1, least))
             coded = self.coded(cpu, x, least)
-            if not bins.is_sparse(coded.count, x.size):
-                return sums(cpu, weights, coded, dtypes.FLOAT64)
+            if coded.codes is x and not bins.is_sparse(coded.count, x.size):
+                return plan_for(coded.count).results((weights,), settings, coded)[1]
             present, _, codes, _ = cpu.factorize(coded.codes, Wanted(codes=True))
-            totals = np.zeros(coded.count)
-            totals[present] = sums(cpu, weights, Coded(codes, len(present)), dtypes.FLOAT64)
-            return totals
+            found = sums(cpu, weights, Coded(codes, len(present)), dtypes.FLOAT64)
+            return _placed(found, present, coded.count)
 
         return run
 

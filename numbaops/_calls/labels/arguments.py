@@ -33,7 +33,7 @@ def ascending(codes: AnyArray, coding: Coding, axes: Axes) -> tuple[AnyArray, Co
     if (ordered := tuple(sorted(axes))) == axes:
         return codes, coding, axes
     turned = apply(weights.ARRANGE, (codes,), {"sources": tuple(map(axes.index, ordered))})
-    return turned, coding._replace(memo=None), ordered
+    return turned, coding.rearranged(), ordered
 
 
 def plain_call(

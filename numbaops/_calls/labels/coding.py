@@ -26,6 +26,11 @@ class Coding(NamedTuple):
     occupied: bool = False
     # None if the codes may differ from one run to the next.
     memo: dict[Any, Any] | None = None
+    is_guess: bool = False
+
+    def rearranged(self) -> "Coding":
+        """The coding of the same codes in another order. A guess has nothing in its memo yet."""
+        return self if self.is_guess else self._replace(memo=None)
 
     def of(self, backend: Backend, codes: AnyArray) -> Coded:
         """The `Coded` that a kernel takes."""
@@ -33,7 +38,8 @@ class Coding(NamedTuple):
             fold, every = Extreme(codes.dtype, codes.dtype), tuple(range(len(codes.shape)))
             (top,) = backend.results(fold, [codes], [np.array(-1, codes.dtype)], every)
             count = int(gather.fetched(top)) + 1
-        return Coded(codes, count, self.offset, {} if self.memo is None else self.memo)
+        memo = {} if self.memo is None else self.memo
+        return Coded(codes, count, self.offset, memo, self.is_guess)
 
 
 def check_fit(labelled: Shape, shape: Shape, axes: Axes) -> None:

@@ -9,13 +9,15 @@ from numbaops._calls import intake
 from numbaops._calls.common import arguments
 from numbaops._calls.common.arguments import require_one_shape
 from numbaops._calls.common.backends import cpu
+from numbaops._calls.common.guessed_codes import guessed
 from numbaops._calls.devices import is_on_gpu, to_host
 from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis
 from numbaops._calls.labels import factorization
 from numbaops._calls.labels.coding import Coding
+from numbaops._core import dtypes
 from numbaops._core.dispatch import apply, handler_of, spec_of
-from numbaops._core.group_codes import Coded
+from numbaops._core.group_codes import PRESENT, Coded
 from numbaops._core.types import AnyArray, Argument
 
 
@@ -38,13 +40,23 @@ class Encoded(NamedTuple):
         values, own = Column(self.codes, axes=tuple(axes)), Column(self.codes, axes=self.axes)
         codes = intake.aligned({"a": values, "labels": own}, broadcast=False)["labels"].values
         is_same = self.codes is codes or self.codes.ndim == 1
-        return codes, self.coding if is_same else self.coding._replace(memo=None)
+        return codes, self.coding if is_same else self.coding.rearranged()
 
 
-def encoded(labels: Argument, groups: Argument, *, borrows: bool) -> Encoded:
-    """Find the groups, or match those given. With `borrows`, the codes may be `labels` itself."""
+def encoded(
+    labels: Argument, groups: Argument, *, borrows: bool, may_guess: bool = False
+) -> Encoded:
+    """Find the groups, or match those given. With `borrows`, the codes may be `labels` itself.
+
+    With `may_guess`, so may a guessed coding, whose `groups` are None until `found_groups`.
+    """
     is_several = intake.is_several(labels)
     columns, axes = _read(labels if is_several else [labels])
+    is_plain = columns[0].categories is None and columns[0].gaps is None and not columns[0].wrap
+    may_guess = may_guess and is_plain and groups is None and not is_several
+    if may_guess and (guess := guessed(columns[0].values)):
+        coding = Coding(guess.count, guess.offset, True, {}, is_guess=True)
+        return Encoded(guess.codes, coding, None, axes, False)
     shown = given = rows = None
     has_codes = any(x.categories is not None for x in columns)
     has_codes = has_codes and not handler_of(*[x.values for x in columns])
@@ -79,6 +91,14 @@ def encoded(labels: Argument, groups: Argument, *, borrows: bool) -> Encoded:
     return Encoded(codes, coding, tuple(shown) if is_several else shown[0], axes, is_dense)
 
 
+def found_groups(codes: np.ndarray, coding: Coding) -> np.ndarray:
+    """The labels that a fold has met, after it ran with a guessed coding."""
+    assert coding.memo is not None
+    dtype = dtypes.native(codes.dtype)
+    # Either step may wrap around, but their sum is a label.
+    return coding.memo[PRESENT].astype(dtype) + dtype.type(coding.offset)
+
+
 def is_lazy(array: AnyArray) -> bool:
     """Whether the values of `array` aren't known yet."""
     handler = handler_of(array)
@@ -86,7 +106,7 @@ def is_lazy(array: AnyArray) -> bool:
 
 
 def _dense(column: Column) -> tuple[Coded, np.ndarray] | None:
-    """As `encoding.dense`. The codes of `read_key` are known to fill their range."""
+    """As `factorization.dense`. The codes of `read_key` are known to fill their range."""
     if column.categories is None:
         return factorization.dense(column.values) if column.gaps is None else None
     count = len(column.categories)

@@ -29,8 +29,6 @@ REALS = INTEGERS | frozenset(map(np.dtype, "fd"))
 _NUMBERS = REALS | frozenset(map(np.dtype, "eFD"))
 # NumPy compares uint64 with signed integers as floats.
 _COMPARABLE = REALS - {np.dtype(np.uint64)}
-# For larger samples the kernels may add the weights in another order, and so round differently.
-_MAX_WEIGHTED = 1 << 16
 _NO_COUNT = np.intp(0)
 
 
@@ -301,18 +299,18 @@ def bin_counts(op: Function, *arrays: Any, divisions: tuple[Any, ...], density: 
 
     if weights is None:
         return single if len(divisions) == 1 else joint
-    is_small = a.ndim and a.size <= _MAX_WEIGHTED
-    if density or len(divisions) > 1 or not is_small or weights.dtype != dtypes.FLOAT64:
+    if density or len(divisions) > 1 or not a.ndim or weights.dtype != dtypes.FLOAT64:
         return None
+
+    from numbaops._calls.bins import histograms
 
     def weighted(a: ndarray, weights: ndarray) -> Any:
         edges = divisions[0].of(a) if divisions[0].edges is None else divisions[0].edges.copy()
-        if edges.size > 1:
-            codes = edges.searchsorted(a, "right") - 1
-            codes[a == edges[-1]] = edges.size - 2
-            if (totals := cpu.weighted_sums(weights, Coded(codes, edges.size - 1))) is not None:
-                return totals, edges
-        return op.cpu(a, weights, None, divisions=divisions, density=density)
+        if edges.size < 2:
+            return op.cpu(a, weights, None, divisions=divisions, density=density)
+        codes = edges.searchsorted(a, "right") - 1
+        codes[a == edges[-1]] = edges.size - 2
+        return histograms.sums(cpu, weights, Coded(codes, edges.size - 1), weights.dtype), edges
 
     return weighted
 

@@ -309,6 +309,39 @@ class Variance(_Spread):
         # An infinite value makes the mean infinite, and its own deviation NaN.
         return state[3] + (state[2] - state[2]).real + (state[2] - state[2]).imag
 
+    def for_long_blocks(self) -> "UpdatedVariance":
+        return UpdatedVariance(**vars(self))
+
+
+@dataclass(frozen=True)
+class UpdatedVariance(Variance):
+    """A block's squares are centred after each value, by Youngs and Cramer's update.
+
+    Nothing cancels, so a block may be of any length. For a float64 result, the squares are added
+    by Kahan's method, and a fifth field holds what their sum has in excess.
+    """
+
+    def start(self) -> State:
+        return super().start() + (np.float64(0),) * is_double(self.result)
+
+    def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
+        count, origin, total, squares, *excess = block
+        value = np.where(valid, scaled(value.astype(origin.dtype), self.scale), origin)
+        origin = np.where(count == 0, value, origin)
+        deviation = difference(value, origin)
+        # This is the value's distance from the mean so far, times the count.
+        gap = np.where(valid, deviation * count - total, 0)
+        pairs = count * count + count
+        term = self._traceable(_inner(gap, gap) / np.where(pairs > 1, pairs, 1), gap)
+        term = term - excess[0] if excess else term
+        more_squares = squares + term
+        excess = [(more_squares - squares) - term for _ in excess]
+        return count + np.where(valid, 1.0, 0.0), origin, total + deviation, more_squares, *excess
+
+    def widen(self, block: State) -> State:
+        count, origin, total, squares, *_ = block
+        return count, origin, total / np.where(count == 0, 1, count), squares
+
 
 @dataclass(frozen=True)
 class VarianceAbout(_Spread, Joint):

@@ -7,9 +7,8 @@ import numpy as np
 
 from numbaops._core import bins, dtypes, keys, layout
 from numbaops._core.factors import Wanted
-from numbaops._core.group_codes import Coded
 from numbaops._core.reducers.extremes import Extreme
-from numbaops._cpu.bins import edge_search, weighted_bincount
+from numbaops._cpu.bins import edge_search
 from numbaops._cpu.compile.pointer_intrinsics import LINE_KEYS, advance
 from numbaops._cpu.factorize import direct_table
 from numbaops._cpu.factorize.factors import factorize
@@ -48,8 +47,12 @@ def extremes(array: np.ndarray, /) -> np.ndarray:
 
 def code_span(codes: np.ndarray, /) -> int:
     """One more than the greatest of some integers. Raises if any is negative."""
-    dtype = keys.key_dtype(codes.dtype)
-    (greatest,) = results(Extreme(dtype, dtype), [codes.view(bins.unsigned(codes.dtype))], (), (0,))
+    unsigned = codes.view(bins.unsigned(codes.dtype))
+    if codes.size <= _FEW_INTEGERS:
+        greatest = unsigned.item(unsigned.argmax())
+    else:
+        dtype = keys.key_dtype(codes.dtype)
+        (greatest,) = results(Extreme(dtype, dtype), [unsigned], (), (0,))
     return bins.span_of(greatest, codes.dtype)
 
 
@@ -81,30 +84,6 @@ def code_counts(codes: np.ndarray, least: int, /) -> np.ndarray:
     counts = np.zeros(max(length, least), np.intp)
     counts[:length] = tallied[2][:length]
     return counts
-
-
-def code_weights(codes: np.ndarray, weights: np.ndarray, least: int, /) -> np.ndarray | None:
-    """The total weight of each of the integers from 0 up, in one pass; or else None."""
-    if codes.size <= _SAMPLED * _SAMPLED:
-        room = max(int(codes.item(codes.argmax())) + 1, least, 0)
-    else:
-        room = max(_guess(codes), least)
-    if not (
-        weighted_bincount.takes(codes, weights, room)
-        and (found := weighted_bincount.sums(codes, weights, room))
-    ):
-        return None
-    totals, greatest = found
-    length = max(greatest + 1, least)
-    return None if length > room else totals if length == room else totals[:length].copy()
-
-
-def weighted_sums(weights: np.ndarray, coded: Coded, /) -> np.ndarray | None:
-    """The total weight of each group as float64, or None if that needs a fold by label."""
-    if not weighted_bincount.takes(coded.codes, weights, coded.count):
-        return None
-    found = weighted_bincount.sums(coded.codes, weights, coded.count)
-    return None if found is None else found[0]
 
 
 def _guess(codes: np.ndarray) -> int:

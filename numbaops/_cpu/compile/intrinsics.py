@@ -96,6 +96,18 @@ def store(builder: ir.IRBuilder, address: ir.Value, value: ir.Value) -> None:
 
 
 @on_words
+def load_byte(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    """The unsigned byte at `address`."""
+    return builder.zext(builder.load(pointer(builder, address, BYTE)), WORD)
+
+
+@on_words
+def store_byte(builder: ir.IRBuilder, address: ir.Value, value: ir.Value) -> None:
+    """Write the lowest byte of `value` at `address`."""
+    builder.store(builder.trunc(value, BYTE), pointer(builder, address, BYTE))
+
+
+@on_words
 def atomic_load(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     """The word at `address`. Like all atomics here, it is sequentially consistent."""
     return builder.load_atomic(pointer(builder, address), "seq_cst", WORD_BYTES)

@@ -11,27 +11,38 @@ from numbaops._cpu.sorting import counting, sampling
 
 # The size of a sample, and the fewest labels per value in its range for which a table is tried.
 _SAMPLE, _LABELS_PER_VALUE = 512, 8
-# The range that is tried reaches this far past the sample's, and by one part in so many of it.
-_MARGIN, _MARGIN_PARTS = 64, 16
+# A guess reaches past each end of the sample by a margin, plus twice the distance that so many of
+# its values at that end span.
+_MARGIN, _TAIL = 32, 8
+
+
+def likely_range(labels: np.ndarray) -> range | None:
+    """A range that probably holds all of some integers, unless it would be too long for a table."""
+    source, zero, limits = Source(labels), _key_of_zero(labels), np.iinfo(labels.dtype)
+    sample = np.sort(sampling.draw(source, _SAMPLE, 1))
+    tail = min(_TAIL, sample.size - 1)
+    low, lower, upper, high = sample[[0, tail, -1 - tail, -1]].tolist()
+    if (high - low + 1) * _LABELS_PER_VALUE > source.size:
+        return None
+    below, above = _MARGIN + 2 * (lower - low), _MARGIN + 2 * (high - upper)
+    if below + above > 2 * _MARGIN + (high - low) // 4:
+        # The tails are long, so a sample says little about their ends.
+        low, span = direct_table.range_of(source)
+        is_short = span * _LABELS_PER_VALUE <= source.size
+        return range(low - zero, low - zero + span) if is_short else None
+    return range(max(low - zero - below, limits.min), min(high - zero + above, limits.max) + 1)
 
 
 def dense_range(labels: np.ndarray) -> tuple[int, int] | None:
-    """The least label and the number of values, if the labels are integers without gaps."""
-    if labels.dtype.kind not in "iu" or not labels.size:
+    """The least label and the number of values, if some integers have no gaps."""
+    if not (guess := likely_range(labels)):
         return None
-    source = Source(labels)
-    sample = sampling.draw(source, _SAMPLE)
-    low = int(sample.min())
-    span = int(sample.max()) - low + 1
-    if span * _LABELS_PER_VALUE > source.size:
-        return None
-    guess = direct_table.Range(low, span).widened(_MARGIN + span // _MARGIN_PARTS)
-    if (tallied := direct_table.tally(source, Wanted(), guess)) is None:
+    within = direct_table.Range(guess.start + _key_of_zero(labels), len(guess))
+    if (tallied := direct_table.tally(Source(labels), Wanted(), within)) is None:
         return None
     marks = tallied[0].view(bool)
-    first, count = int(marks.argmax()), np.count_nonzero(marks)
-    is_dense = marks[first : first + count].all()
-    return (guess.low + first - _key_of_zero(labels), int(count)) if is_dense else None
+    first, count = int(marks.argmax()), int(np.count_nonzero(marks))
+    return (guess[first], count) if marks[first : first + count].all() else None
 
 
 def members_by_group(coded: Coded) -> tuple[np.ndarray, np.ndarray]:

@@ -8,20 +8,21 @@ import numpy as np
 
 from numbaops._core import dtypes, layout
 from numbaops._core.fold import OUT_OF_RANGE, Fold
-from numbaops._core.group_codes import Coded
+from numbaops._core.group_codes import PRESENT, Coded, WrongGuess
 from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
+from numbaops._core.stages import FromStates
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES
-from numbaops._cpu.labels import drivers, group_index
-from numbaops._cpu.labels.steps import entry_bytes
+from numbaops._cpu.labels import drivers, group_index, table_driver
+from numbaops._cpu.labels.steps import TABLE_LANES
+from numbaops._cpu.labels.table_driver import table_bytes
 from numbaops._cpu.pointers.launch import affordable_threads
 from numbaops._cpu.reductions import reduce
 from numbaops._cpu.reductions.reduce import Job
 from numbaops._cpu.simd import boxes
-from numbaops._cpu.simd.steps import state_bytes
 from numbaops._cpu.simd.vectors import Access
-from numbaops._cpu.threads import pool
+from numbaops._cpu.threads import pool, workers
 
 Arrays = Sequence[np.ndarray]
 # From the fold's inputs, the driver's own arrays and the settings, to the flags and the results.
@@ -35,10 +36,15 @@ _SHORTEST_RUN = 8
 _BOX_ELEMENTS, _BOXES = 1 << 15, 256
 # Few slices are split into at most this many parts in all, each with this many elements a group.
 _PARTS, _ELEMENTS_PER_GROUP = 64, 12
+# From this many elements a group, two parts are quicker than two threads that share out the groups.
+_TO_HALVE = 6
 # Scattering an element takes this many times as long as adding it to a plain sum.
 _SCATTERED_COST = 8
 # The entries of a larger table are prefetched.
 _CACHED_TABLE_BYTES = 256 << 10
+# Each lane has its own copy of the table if all fit in this, and a part has so many elements for
+# each group.
+_COPIED_TABLE_BYTES, _ELEMENTS_PER_COPIED_GROUP = 64 << 10, 32
 
 
 def results_by(
@@ -46,21 +52,8 @@ def results_by(
 ) -> tuple[Any, ...]:
     """The flags, and then the results of `fold`, with an axis of groups where `axes` began."""
     layouts, kinds = tuple(map(layout.of, inputs)), tuple([x.dtype for x in settings])
-    work = _work(fold, layouts, kinds, axes, layout.of(coded.codes), coded.count, coded.offset)
-    if not (work.slices and coded.count):
-        return 0, *work.allocate()
-    first, found = work.loops[0], None
-    if work.slices >= _SLICES_TO_LIST and work.depth:
-        if not first.reduced and first.length >= _SLICES_TO_LIST:
-            found = _by_rows(work)(inputs, group_index.members_by_group(coded)[::-1], settings)
-        elif first.reduced and (
-            runs := group_index.runs_by_group(coded, first.length, _SHORTEST_RUN)
-        ):
-            found = _by_runs(work)(inputs, runs[::-1], settings)
-    found = found or _scattered(work)(inputs, [coded.codes], settings)
-    if found[0] & OUT_OF_RANGE and fold.scaled_variants():
-        return results_by(overflow_safe(fold), inputs, settings, axes, coded)
-    return found
+    work = plan_by(fold, layouts, kinds, axes, layout.of(coded.codes), coded.count, coded.offset)
+    return work.results(inputs, settings, coded)
 
 
 class _Work:
@@ -76,7 +69,7 @@ class _Work:
         count: int,
         offset: int,
     ) -> None:
-        self.fold, self.settings = fold, settings
+        self.fold, self.settings, self.axes = fold, settings, axes
         self.codes, self.count, self.offset = codes, count, offset
         shape = inputs[0].shape
         self.input_bytes = math.prod(shape) * inputs[0].dtype.itemsize
@@ -104,8 +97,22 @@ class _Work:
             for dtype in fold.result_dtypes(*settings)
         ]
 
-    def allocate(self) -> list[np.ndarray]:
-        return [np.ndarray(*output) for output in self.outputs]
+    def results(self, inputs: Arrays, settings: Arrays, coded: Coded) -> tuple[Any, ...]:
+        """`results_by`, for arrays with this layout."""
+        if not (self.slices and self.count):
+            return 0, *[np.ndarray(*output) for output in self.outputs]
+        first, found = self.loops[0], None
+        if self.slices >= _SLICES_TO_LIST and self.depth:
+            if not first.reduced and first.length >= _SLICES_TO_LIST:
+                found = _by_rows(self)(inputs, group_index.members_by_group(coded)[::-1], settings)
+            elif first.reduced and (
+                runs := group_index.runs_by_group(coded, first.length, _SHORTEST_RUN)
+            ):
+                found = _by_runs(self)(inputs, runs[::-1], settings)
+        found = found or _scattering(self, coded.is_guess).results(inputs, coded, settings)
+        if found[0] & OUT_OF_RANGE and self.fold.scaled_variants():
+            return results_by(overflow_safe(self.fold), inputs, settings, self.axes, coded)
+        return found
 
     def job(
         self, at: int, extras: Sequence[tuple[np.dtype | None, int]], reads_codes: bool = False
@@ -125,39 +132,25 @@ class _Work:
         kinds = [*self.kinds, *[self.codes.dtype] * reads_codes, *[x for x, _ in extras]]
         return Job(self.fold, loops, kinds, self.settings)
 
-    def plan(
-        self,
-        driver: Callable[..., Any],
-        job: Job,
-        cuts: tuple[int, int, list[int]],
-        outputs: Sequence[Any],
-        threads: int = pool.MAX_THREADS,
-    ) -> _Run:
-        """The function for `job`. `cuts` are its lanes' loop, their number, and a box's extents.
-
-        At most `threads` threads work on it at once.
-        """
-        lane, lanes, extents = cuts
-        operands, chunks, table = reduce.boxed(job, [x[1] for x in outputs], lane, extents)
-        if lanes == 1:
-            operands = tuple(tuple(Access(x.dtype, 0) for x in group) for group in operands)
+    def plan(self, driver: Callable[..., Any], job: Job, lanes: int, extents: list[int]) -> _Run:
+        """The function that runs `job` with a driver for lists, whose lanes are the first loop."""
+        operands, chunks, table = reduce.boxed(job, [x[1] for x in self.outputs], 0, extents)
         recipe = driver, job.fold, operands, len(job.kinds) - len(self.kinds), lanes
-        cost = _SCATTERED_COST if lanes == 1 else 1
-        *header, fed = pool.header(
-            chunks, self.slices * self.depth, drivers.completed, *recipe, cost=cost
-        )
-        # A job that can feed only one thread keeps the GIL.
-        words = np.array([*header, min(fed, max(threads, 2)), *table], np.int64)
-        launch = pool.launcher()
-
-        def run(inputs: Arrays, own: Arrays, settings: Arrays) -> tuple[Any, ...]:
-            results = [np.ndarray(*output) for output in outputs]
-            return launch(words, *inputs, *own, *settings, *results), *results
-
-        return run
+        header = pool.header(chunks, self.slices * self.depth, drivers.completed, *recipe)
+        return _launcher([*header, *table], self.outputs)
 
 
-_work = planner(_Work)
+def _launcher(job: list[int], outputs: Sequence[Any]) -> _Run:
+    words, launch = np.array(job, np.int64), pool.launcher()
+
+    def run(inputs: Arrays, own: Arrays, settings: Arrays) -> tuple[Any, ...]:
+        results = [np.ndarray(*output) for output in outputs]
+        return launch(words, *inputs, *own, *settings, *results), *results
+
+    return run
+
+
+plan_by = planner(_Work)
 
 _LISTS = (dtypes.INT64, WORD_BYTES), (dtypes.INT64, 0)
 
@@ -178,58 +171,103 @@ def _by_rows(work: _Work) -> _Run:
     width = job.loops[0].length
     pieces = -(-width // reduce.widest_box(work.fold))
     extents = _extents(job, work, {0: -(-width // (64 * pieces)) * 64 if pieces > 1 else width})
-    cuts = 0, reduce.lane_count(work.fold, job.loops[0], work.kinds), extents
-    return work.plan(drivers.by_rows, job, cuts, work.outputs)
+    lanes = reduce.lane_count(work.fold, job.loops[0], work.kinds)
+    return work.plan(drivers.by_rows, job, lanes, extents)
 
 
 @planner
 def _by_runs(work: _Work) -> _Run:
     job = work.job(1, _LISTS)
     lanes = min(reduce.lane_count(work.fold, job.loops[0], work.kinds), 16)
-    return work.plan(drivers.by_runs, job, (0, lanes, _extents(job, work, {})), work.outputs)
+    return work.plan(drivers.by_runs, job, lanes, _extents(job, work, {}))
 
 
-@planner
-def _scattered(work: _Work) -> _Run:
+class _Scattering:
     """The table method. Each part of a slice has its own table, and parts depend only on shape.
 
     Threads that are left over each take a range of the groups, which changes no group's bits.
     """
-    fold, count, threads = work.fold, work.count, pool.width()
-    job = work.job(0, [(None, 1), (dtypes.INT64, 0)], reads_codes=True)
-    job = job._replace(offsets=[*[0] * (len(job.kinds) - 2), (work.offset + 2**63) % 2**64 - 2**63])
-    most = min(_PARTS // work.slices, work.depth // max(_ELEMENTS_PER_GROUP * count, _BOX_ELEMENTS))
-    span, fixed, parts = -(-work.depth >> max(most.bit_length() - 1, 0)), {}, 1
-    for k, loop in enumerate(job.loops):
-        if loop.reduced:
-            fixed[k] = max(min(loop.length, span), 1)
-            span, parts = span // fixed[k], parts * max(-(-loop.length // fixed[k]), 1)
-    is_large = count * entry_bytes(fold) > _CACHED_TABLE_BYTES
-    ranges = max(threads // (parts * work.slices), 1) if is_large else 1
-    groups = fixed[0] = -(-count // ranges)
-    extents = _extents(job, work, fixed)
 
-    line = CACHE_LINE // WORD_BYTES
-    words = (
-        groups * (entry_bytes(fold) + state_bytes(fold.identity())) // CACHE_LINE * line + 3 * line
-    )
-    affordable = affordable_threads(words * WORD_BYTES, work.input_bytes)
-    tables = min(affordable, math.prod(boxes.box_counts(job.loops, extents)))
-    lead, cuts = drivers.SCRATCH_WORDS + tables, (0, 1, extents)
-    if parts == 1:
-        launch, merge = work.plan(drivers.scattered, job, cuts, work.outputs, tables), None
-    else:
-        states = [(parts * job.slices, dtype) for dtype in job.fields]
-        launch = work.plan(drivers.scattered, job.partial(), cuts, states, tables)
-        merge = reduce.staged(job.merging(parts), work.outputs)
+    def __init__(self, work: _Work, is_guess: bool) -> None:
+        fold, count, low = work.fold, work.count, (work.offset + 2**63) % 2**64 - 2**63
+        job = work.job(0, [(None, 1), (dtypes.INT64, 0)], reads_codes=True)
+        job = job._replace(offsets=[*[0] * (len(job.kinds) - 2), low])
+        most = max(
+            work.depth // (_ELEMENTS_PER_GROUP * count), 1 + (work.depth >= _TO_HALVE * count)
+        )
+        most = min(most, _PARTS // work.slices, work.depth // _BOX_ELEMENTS)
+        span, fixed, parts = -(-work.depth >> max(most.bit_length() - 1, 0)), {}, 1
+        has_copies = (
+            fold.commutes
+            and table_bytes(fold, count, TABLE_LANES) <= _COPIED_TABLE_BYTES
+            and span >= _ELEMENTS_PER_COPIED_GROUP * count
+        )
+        for k, loop in enumerate(job.loops):
+            if loop.reduced:
+                fixed[k] = max(min(loop.length, span), 1)
+                span, parts = span // fixed[k], parts * max(-(-loop.length // fixed[k]), 1)
+        copies = TABLE_LANES if has_copies else 1
+        is_large = table_bytes(fold, count, 1) > _CACHED_TABLE_BYTES
+        ranges = max(pool.width() // (parts * work.slices), 1) if is_large else 1
+        fixed[0] = -(-count // ranges)
+        extents = _extents(job, work, fixed)
 
-    def run(inputs: Arrays, own: Arrays, settings: Arrays) -> tuple[Any, ...]:
-        scratch = np.empty(lead + line + tables * words, np.int64)
-        first = lead + line - (scratch.ctypes.data // WORD_BYTES + lead) % line
-        header = tables, words * WORD_BYTES, first * WORD_BYTES, is_large, ranges > 1
-        scratch[:lead] = *header, *[0] * tables
-        if merge is None:
-            return launch(inputs, (*own, scratch), settings)
-        return merge(*launch(inputs, (*own, scratch), ())[1:], *settings)
+        size = table_bytes(fold, fixed[0], copies)
+        # Two spare lines keep the threads' prefetchers out of each other's tables.
+        size = 0 if size <= workers.ROOM_BYTES else (size // CACHE_LINE + 3) * CACHE_LINE
+        threads = affordable_threads(size, work.input_bytes) if size else pool.MAX_THREADS
+        tables = min(threads, math.prod(boxes.box_counts(job.loops, extents))) if size else 0
+        occupied = (table_driver.SCRATCH_WORDS + tables) * WORD_BYTES
+        header = tables, size, 0, copies, is_large, low, count, occupied * is_guess, *[0] * tables
+        self._header, self._parts, self._work = np.array(header, np.int64), parts, work
+        self._occupied = slice(occupied, occupied + count * is_guess)
+        self._table_bytes = tables * size
 
-    return run
+        self._merge, outputs = None, work.outputs
+        if parts > 1 or is_guess:
+            self._merge = None if is_guess else reduce.staged(job.merging(parts), outputs)
+            job, outputs = job.partial(), [(parts * job.slices, dtype) for dtype in job.fields]
+        operands, chunks, table = reduce.boxed(job, [x[1] for x in outputs], 0, extents)
+        # The lanes are elements of a run when it reads, and groups when it writes.
+        run = next(loop for loop in job.loops if loop.reduced)
+        read = tuple(map(boxes.access, job.kinds, run.strides))
+        written = tuple(x if x.step == 1 else Access(x.dtype, None) for x in operands[-1])
+        extras = len(job.kinds) - len(work.kinds)
+        recipe = job.fold, (read, *operands[1:-1], written), extras, ranges > 1
+        *header, fed = pool.header(
+            chunks, work.slices * work.depth, table_driver.completed, *recipe, cost=_SCATTERED_COST
+        )
+        # A job that can feed only one thread keeps the GIL.
+        self._launch = _launcher([*header, min(fed, max(threads, 2)), *table], outputs)
+
+    def results(self, inputs: Arrays, coded: Coded, settings: Arrays) -> tuple[Any, ...]:
+        """The flags and the results."""
+        if not (self._merge or coded.is_guess):
+            return self._launch(inputs, (coded.codes, self._scratch()), settings)
+        flags, *states = self._launch(inputs, (coded.codes, scratch := self._scratch()), ())
+        if self._merge:
+            return self._merge(*states, *settings)
+        if flags & table_driver.STRAY:
+            raise WrongGuess
+        present = coded.memo[PRESENT] = np.flatnonzero(scratch.view(bool)[self._occupied])
+        first, last = present[[0, -1]].tolist()
+        rows = [field.reshape(self._parts, -1) for field in states]
+        if last - first < present.size:
+            rows = [field[:, first : last + 1] for field in rows]
+        else:
+            rows = [field.take(present, 1) for field in rows]
+        return reduce.reduce(FromStates(self._work.fold), rows, settings, (0,), False)
+
+    def _scratch(self) -> np.ndarray:
+        """The header, any bytes that say which groups are occupied, and any tables."""
+        start = self._occupied.stop
+        if not self._table_bytes and start == self._header.nbytes:
+            return self._header
+        scratch = np.empty(start + CACHE_LINE + self._table_bytes, np.uint8)
+        header = scratch[: self._header.nbytes].view(np.int64)
+        header[:], scratch[self._occupied] = self._header, 0
+        header[table_driver.FIRST_TABLE_WORD] = start + -(scratch.ctypes.data + start) % CACHE_LINE
+        return scratch
+
+
+_scattering = planner(_Scattering)

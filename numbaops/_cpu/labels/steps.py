@@ -1,23 +1,38 @@
-"""A fold's SIMD steps, and the extra steps that a table of groups needs."""
+"""A fold's SIMD steps, and the extra steps that a table of groups needs.
+
+A table has an *entry* per group, which holds a block. A *slot* is an entry's number.
+"""
+
+import itertools
 
 import numpy as np
 from llvmlite import ir
 
+from numbaops._core.dtypes import FLOAT64
 from numbaops._core.fold import Fold
-from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES
+from numbaops._core.trace import Traced
+from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES, pointer
+from numbaops._cpu.compile.typesystem import unpack
 from numbaops._cpu.simd.steps import Accesses, FoldSteps, state_bytes
-from numbaops._cpu.simd.vectors import Access, Vectors
+from numbaops._cpu.simd.vectors import Access, Builder, Vectors, Word
 
-_TALLY = Access(np.dtype(np.uint16), 0)
-# A tally counts a block's elements. This bit of it says that the group has a state too.
-HAS_STATE = 1 << 15
+# How many entries are updated at once. More would often hold the same entry twice.
+TABLE_LANES = 4
+# How many codes one step turns into slots.
+CODES_PER_STEP = 2 * TABLE_LANES
 # Codes are tested as many at a time as a word has bits.
 CODES_PER_MASK = 64
 
+_SLOTS = Access(np.dtype(np.int64), 1)
+# The even lanes of two registers in turn, and their odd lanes.
+_INTERLEAVED = [0, 4, 2, 6], [1, 5, 3, 7]
+_LANE_NUMBER = ir.IntType(32)
+
 
 def entry_bytes(fold: Fold) -> int:
-    """The size of a group's block and its tally."""
-    return -(-(state_bytes(fold.start()) + 2) // WORD_BYTES) * WORD_BYTES
+    """The size of an entry: the block's, rounded up so that the next one's fields are aligned."""
+    unit = min(max(field.dtype.itemsize for field in fold.start()), WORD_BYTES)
+    return -(-state_bytes(fold.start()) // unit) * unit
 
 
 class LabelSteps(FoldSteps):
@@ -29,49 +44,167 @@ class LabelSteps(FoldSteps):
         super().__init__(fold, operands, lanes, collapse)
         self._fetched -= extras
 
-    def entry_size(self, builder: ir.IRBuilder) -> ir.Value:
+
+class TableSteps(LabelSteps):
+    """Each lane has an entry. The first of the extras is the codes."""
+
+    def __init__(self, fold: Fold, operands: tuple[Accesses, ...], extras: int) -> None:
+        super().__init__(fold, operands, extras, TABLE_LANES, collapse=False)
+        sizes = [dtype.itemsize for dtype in self._block.fields]
+        self._offsets = list(itertools.accumulate(sizes, initial=0))[:-1]
+
+    def entry_size(self, builder: Builder) -> Word:
         """`entry_bytes`."""
         return WORD(entry_bytes(self._fold))
 
-    def code(self, builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
-        """The value at `address` in the first of the extras."""
-        code = Vectors(builder).load(self.accesses[self._fetched], address, WORD(0))
-        return code.astype(np.int64).parts[0]
+    def number(
+        self,
+        builder: Builder,
+        slots: Word,
+        codes: Word,
+        stride: Word,
+        count: Word,
+        low: Word,
+        groups: Word,
+        apart: Word,
+    ) -> None:
+        """Write the slots of `CODES_PER_STEP` codes.
 
-    def code_size(self, builder: ir.IRBuilder) -> ir.Value:
-        """The bytes of a code."""
-        return WORD(np.dtype(self.accesses[self._fetched].dtype).itemsize)
+        The code `low` has slot 0. Codes without a group get the spare slots that follow the
+        `groups`, and so that they seldom meet, each lane has its own. The lanes' tables lie `apart`
+        slots from each other, which is 0 if they share one.
+        """
+        emitter = Vectors(builder, CODES_PER_STEP)
+        ramp = Traced(emitter, np.int64, emitter.spread(WORD)([*range(TABLE_LANES)] * 2))
+        limit, starts = emitter.spread_word(groups), ramp * emitter.spread_word(apart)
+
+        def emit(exist: Word) -> None:
+            group = self._groups(emitter, codes, stride, exist, low)
+            found = np.where(group < limit.view(np.uint64), group.view(np.int64), limit + ramp)
+            emitter.store(found + starts, _SLOTS, slots, WORD(WORD_BYTES))
+
+        emitter.whole_or_part(count, emit)
 
     def among(
-        self, builder: ir.IRBuilder, address: ir.Value, low: ir.Value, count: ir.Value
-    ) -> ir.Value:
-        """A mask of which of `CODES_PER_MASK` adjacent codes are in `range(low, low + count)`."""
+        self, builder: Builder, codes: Word, stride: Word, count: Word, low: Word, groups: Word
+    ) -> Word:
+        """A bit for each of up to `CODES_PER_MASK` codes that is in `range(low, low + groups)`."""
         emitter = Vectors(builder, CODES_PER_MASK)
-        access = self.accesses[self._fetched]._replace(step=1)
-        codes = emitter.load(access, address, self.code_size(builder)).astype(np.int64)
-        places, limit = codes - emitter.spread_word(low), emitter.spread_word(count)
-        return builder.bitcast((places.view(np.uint64) < limit.view(np.uint64)).parts[0], WORD)
 
-    def open(self, builder: ir.IRBuilder, block: ir.Value, entry: ir.Value) -> ir.Value:
-        """Set the block to an entry's, and give its tally."""
-        emitter, (*fields, tally) = Vectors(builder), self._entry(builder, entry)
-        self._block.write(builder, block, tuple(emitter.load(*place) for place in fields))
-        return emitter.load(*tally).astype(np.int64).parts[0]
+        def emit(exist: Word) -> Word:
+            limit = emitter.spread_word(groups).view(np.uint64)
+            found = self._groups(emitter, codes, stride, exist, low) < limit
+            found = found & emitter.first_lanes(exist) if exist else found
+            return builder.bitcast(found.parts[0], WORD)
 
-    def close(
-        self, builder: ir.IRBuilder, block: ir.Value, entry: ir.Value, tally: ir.Value
-    ) -> None:
-        """Keep the block and a tally in an entry."""
-        emitter = Vectors(builder)
-        values = *self._block.read(builder, block), emitter.spread_word(tally)
-        for value, place in zip(values, self._entry(builder, entry), strict=True):
-            emitter.store(value, *place)
+        return emitter.whole_or_part(count, emit)
 
-    def _entry(
-        self, builder: ir.IRBuilder, address: ir.Value
-    ) -> list[tuple[Access, ir.Value, ir.Value]]:
-        places, offset = [], 0
-        for access in (*[Access(dtype, 0) for dtype in self._block.fields], _TALLY):
-            places.append((access, builder.add(address, WORD(offset)), WORD(0)))
-            offset += np.dtype(access.dtype).itemsize
-        return places
+    def group(self, builder: Builder, code: Word, low: Word) -> Word:
+        """The number of one code's group, given its address."""
+        return self._groups(Vectors(builder), code, WORD(0), None, low).parts[0]
+
+    def _groups(
+        self, emitter: Vectors, codes: Word, stride: Word, count: Word, low: Word
+    ) -> Traced:
+        loaded = emitter.load(self.accesses[self._fetched], codes, stride, count)
+        return (loaded.astype(np.int64) - emitter.spread_word(low)).view(np.uint64)
+
+    def differ(self, builder: Builder, slots: Word) -> Word:
+        """Whether the lanes' slots, at that address, are all different."""
+        emitter = Vectors(builder, TABLE_LANES)
+        own = emitter.load(_SLOTS, slots, WORD(WORD_BYTES))
+        # Two rotations bring each pair of the four lanes together.
+        first, second = (
+            Traced(emitter, own.dtype, _shuffled(builder, own.parts[0], own.parts[0], order))
+            for order in ([1, 2, 3, 0], [2, 3, 0, 1])
+        )
+        return builder.zext(builder.not_(emitter.any((own == first) | (own == second))), WORD)
+
+    def match(self, builder: Builder, slots: Word, others: Word) -> Word:
+        """Whether the lanes' slots at two addresses are the same."""
+        emitter = Vectors(builder, TABLE_LANES)
+        left, right = (emitter.load(_SLOTS, x, WORD(WORD_BYTES)) for x in (slots, others))
+        return builder.zext(builder.not_(emitter.any(left != right)), WORD)
+
+    def open(self, builder: Builder, block: Word, entries: Word) -> None:
+        """Set each lane of the block to its entry, given a tuple of their addresses."""
+        emitter, addresses = Vectors(builder, TABLE_LANES), unpack(builder, entries)
+        fields: list[Traced] = []
+        for offset, kinds in self._pieces():
+            places = [builder.add(address, WORD(offset)) for address in addresses]
+            if len(kinds) == 1:
+                fields.append(emitter.gather(kinds[0], places))
+                continue
+            pair = ir.VectorType(WORD, 2)
+            a, b, c, d = (builder.load(pointer(builder, x, pair), align=1) for x in places)
+            even, odd = (_shuffled(builder, *two, [0, 1, 2, 3]) for two in ((a, c), (b, d)))
+            for kind, order in zip(kinds, _INTERLEAVED, strict=True):
+                fields.append(
+                    Traced(emitter, "i8", _shuffled(builder, even, odd, order)).view(kind)
+                )
+        self._block.write(builder, block, tuple(fields))
+
+    def close(self, builder: Builder, block: Word, entries: Word) -> None:
+        """The reverse of `open`."""
+        self._store(builder, block, unpack(builder, entries))
+
+    def close_one(self, builder: Builder, block: Word, entry: Word) -> None:
+        """Keep the first lane of the block in an entry."""
+        self._store(builder, block, [entry])
+
+    def _store(self, builder: Builder, block: Word, addresses: list[Word]) -> None:
+        emitter, fields = Vectors(builder, TABLE_LANES), iter(self._block.read(builder, block))
+        for offset, kinds in self._pieces():
+            places = [builder.add(address, WORD(offset)) for address in addresses]
+            if len(kinds) == 1:
+                emitter.scatter(next(fields), places)
+                continue
+            first, second = (next(fields).view(np.float64).parts[0] for _ in kinds)
+            # The fence keeps LLVM from halving the registers first, which takes more shuffles.
+            sides = [
+                emitter.math("arithmetic.fence", FLOAT64, _shuffled(builder, first, second, order))
+                for order in _INTERLEAVED
+            ]
+            for lane, place in enumerate(places):
+                side = sides[lane % 2]
+                pair = _shuffled(builder, side, side, [lane & 2, lane | 1])
+                builder.store(pair, pointer(builder, place, pair.type), align=1)
+
+    def open_one(self, builder: Builder, block: Word, entry: Word) -> None:
+        """Set every lane of the block to one entry."""
+        emitter = Vectors(builder, TABLE_LANES)
+        fields = [
+            emitter.load(Access(dtype, 0), builder.add(entry, WORD(offset)), WORD(0))
+            for dtype, offset in zip(self._block.fields, self._offsets, strict=True)
+        ]
+        self._block.write(builder, block, tuple(fields))
+
+    def absorb_one(self, builder: Builder, block: Word, cursor: Word) -> None:
+        """Take the one element at the cursor into every lane of the block.
+
+        Scalar code would do less, but LLVM selects between scalar floats with branches, which gaps
+        in the data would mispredict.
+        """
+        emitter = Vectors(builder, TABLE_LANES)
+        places = zip(self.accesses[: self._fetched], unpack(builder, cursor), strict=False)
+        values = [emitter.load(access._replace(step=0), at, WORD(0)) for access, at in places]
+        before = self._block.read(builder, block, emitter)
+        self._block.write(builder, block, self._fold.absorb(before, *values))
+
+    def _pieces(self) -> list[tuple[int, list[np.dtype]]]:
+        """The offset and the fields of each load or store. Two words in a row move together.
+
+        Stores must be cut as loads are, or the processor can't forward one to the other.
+        """
+        pieces: list[tuple[int, list[np.dtype]]] = []
+        for dtype, offset in zip(self._block.fields, self._offsets, strict=True):
+            last = pieces[-1][1] if pieces else []
+            if len(last) == 1 and all(x.itemsize == 8 and x.kind != "c" for x in (*last, dtype)):
+                last.append(dtype)
+            else:
+                pieces.append((offset, [dtype]))
+        return pieces
+
+
+def _shuffled(builder: Builder, left: Word, right: Word, order: list[int]) -> Word:
+    return builder.shuffle_vector(left, right, ir.VectorType(_LANE_NUMBER, len(order))(order))

@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from numbaops._core import dtypes
-from numbaops._core.trace import Emitter, Traced, element_type
+from numbaops._core.trace import Emitter, Traced
 from numbaops._core.types import Value
 from numbaops._cpu.compile import processor
 from numbaops._cpu.compile.intrinsics import WORD, pointer
@@ -84,12 +84,24 @@ class Vectors(Emitter):
 
     def fetch(self, dtype: np.dtype, addresses: Traced) -> Traced:
         """The plain number at each lane's own address."""
-        element, builder = element_type(dtype), self.builder
-        items = self.spread(element)(None)
-        for lane in range(self.lanes):
-            item = builder.load(pointer(builder, self._pick(addresses.parts[0], [lane]), element))
-            items = builder.insert_element(items, item, _INT32(lane))
-        return Traced(self, dtype, items)
+        return self.gather(dtype, [self._pick(addresses.parts[0], [k]) for k in range(self.lanes)])
+
+    def gather(self, dtype: np.dtype, addresses: Sequence[Word]) -> Traced:
+        """The items at some addresses, one for each lane."""
+        items = [Vectors(self.builder).load(Access(dtype, 0), at, WORD(0)) for at in addresses]
+        parts = []
+        for scalars in zip(*[item.parts for item in items], strict=True):
+            parts.append(self.register(dtype)(None))
+            for lane, scalar in enumerate(scalars):
+                parts[-1] = self.builder.insert_element(parts[-1], scalar, _INT32(lane))
+        return Traced(self, dtype, *parts)
+
+    def scatter(self, value: Traced, addresses: Sequence[Word]) -> None:
+        """Write the first lanes of `value`, each at its own address."""
+        single = Vectors(self.builder)
+        for lane, address in enumerate(addresses):
+            item = Traced(single, value.dtype, *[self._pick(x, [lane]) for x in value.parts])
+            single.store(item, Access(value.dtype, 0), address, WORD(0))
 
     def in_order(self, first: Value, second: Value) -> list[Value]:
         """The minimum and the maximum of values that aren't NaN. Zeros get either sign."""
