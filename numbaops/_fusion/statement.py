@@ -70,18 +70,26 @@ class Statement:
         call = self._prepare(leaves)
         return call and call.plan.producer.result
 
-    def evaluate(self, *leaves: Argument) -> np.ndarray | None:
-        """The result as a new array, or the leaf that the root has updated."""
-        if (call := self._prepare(leaves)) is None:
+    def evaluate(self, *leaves: Argument, spare: Sequence[np.ndarray] = ()) -> np.ndarray | None:
+        """The result, as a new array or in one of the `spare` leaves. A refusal may spoil those."""
+        if self._updates is not None or (call := self._prepare(leaves)) is None:
             return None
-        if self._updates is None:
-            return _run(call, call.plan.new_result(), call.plan.producer.result)
-        target = leaves[self._updates]
-        is_exact = type(target) is np.ndarray and call.plan.producer.result[::2] == (
-            target.shape,
-            target.dtype,
-        )
-        return target if is_exact and _store(call, target, call.arrays) else None
+        place = call.plan.producer.result
+        for out in spare:
+            if layout.of(out) == place and out.dtype.char == place.dtype.char:
+                return _run(call, out, place)
+        return _run(call, call.plan.new_result(), place)
+
+    def update(self, *leaves: Argument, may_copy: bool) -> bool:
+        """Do the root's update, and tell whether that was possible.
+
+        Where NumPy might warn, the result has to be computed apart and copied, if it `may_copy`.
+        """
+        if self._updates is None or (call := self._prepare(leaves)) is None:
+            return False
+        target, (shape, _, dtype) = leaves[self._updates], call.plan.producer.result
+        fits = type(target) is np.ndarray and (shape, dtype) == (target.shape, target.dtype)
+        return fits and _store(call, target, call.arrays, may_copy)
 
     def assign(
         self, target: Argument, *leaves: Argument, sources: Sequence[np.ndarray] = ()
@@ -165,7 +173,9 @@ def _run(call: _Call, out: np.ndarray, place: Layout) -> np.ndarray | None:
     return None if plan.needs_numpy(environment, is_quiet) else out
 
 
-def _store(call: _Call, target: np.ndarray, sources: Sequence[np.ndarray]) -> bool:
+def _store(
+    call: _Call, target: np.ndarray, sources: Sequence[np.ndarray], may_copy: bool = True
+) -> bool:
     if not (target.flags.writeable and target.size and expression.has_distinct_elements(target)):
         return False
     plan = call.plan
@@ -181,7 +191,8 @@ def _store(call: _Call, target: np.ndarray, sources: Sequence[np.ndarray]) -> bo
         )
     if is_direct:
         return _run(call, target, layout.of(target)) is not None
-    if (result := _run(call, plan.new_result(), plan.producer.result)) is not None:
+    result = _run(call, plan.new_result(), plan.producer.result) if may_copy else None
+    if result is not None:
         expression.copy(result, target)
     return result is not None
 

@@ -9,7 +9,7 @@ _FOR_REASONS = {
     "its kernel was being compiled": "Run the program again: kernels are cached.",
     "too little work": "Nothing to do: it would take longer to load a kernel.",
     "NumPy's order": 'Pass kind="stable" to a sort, or call the nbo function.',
-    "NumPy's rounding": "Call np.sum or np.cumsum, which may round differently.",
+    "NumPy updates": "Put it inside np.errstate(all='ignore').",
     "NumPy warns": "If it warns, mend the cause or put it inside np.errstate(all='ignore').",
     "np.errstate": "Let np.errstate only warn or ignore here.",
     "an import failed": "Rename a file that hides a module, or else reinstall numbaops.",
@@ -22,22 +22,23 @@ _FILES = re.compile(r"\b(load|save|read|write|open|to_(csv|parquet|netcdf)|zipfi
 _PRODUCTS = re.compile(r"\b(dot|matmul|einsum|tensordot|linalg)\b| @ ")
 
 
-def explain(call: str, source: str, declined: tuple[str, str] | None) -> list[str]:
+def explain(call: str, source: str, label: str, reason: str) -> list[str]:
     """The reason and the advice.
 
     Args:
         call: The full name of the library's Python function that the line was in, if any.
         source: The text of the line.
-        declined: What was last declined on that line and why, if anything.
+        label: What was declined in that call, if anything.
+        reason: Why it was.
     """
     package, function = call.partition(".")[0], call.rpartition(".")[2]
     if package == "importlib":
         return ["It imports a module.", "Import only what the program uses."]
     if _FILES.search(call or source):
         return ["It reads or writes files.", "Consider a quicker format, or memory mapping."]
-    is_foreign = package not in ("", "numpy", "xarray")
-    if declined and not is_foreign:
-        label, reason = declined
+    # Another library's small calls of NumPy say nothing of where its time goes.
+    is_step = label.startswith(("np.", "ndarray.")) and package not in ("", "numpy", "xarray")
+    if label and not is_step:
         advice = (text for start, text in _FOR_REASONS.items() if reason.startswith(start))
         return [f"Declined ({label}): {reason}.", next(advice, _FOR_OTHER_REASONS)]
     if _PRODUCTS.search(f"{call} {source}"):

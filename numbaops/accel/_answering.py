@@ -8,7 +8,7 @@ import numpy as np
 
 from numbaops._core.types import Argument
 from numbaops._fusion.statement import Statement, Tree
-from numbaops.accel._declining import Declined
+from numbaops.accel._declining import REFUSED, Declined
 
 _statement = functools.cache(Statement)
 
@@ -24,7 +24,7 @@ def with_globals(original: FunctionType, **replacements: object) -> Callable[...
 def fused(tree: Tree, *leaves: Argument) -> np.ndarray:
     """An elementwise expression as one kernel, with NumPy's bits and layout. Raises `Declined`."""
     if (result := _statement(tree).evaluate(*leaves)) is None:
-        raise Declined("NumPy warns or raises here, or no kernel takes these operands")
+        raise Declined(REFUSED)
     return result
 
 

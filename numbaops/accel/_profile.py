@@ -37,8 +37,8 @@ class Profile:
         self.reasons: dict[str, collections.Counter[str]] = collections.defaultdict(
             collections.Counter
         )
-        # For each line: the last function or statement that was declined there, and the reason.
-        self.declined_at: dict[_Line, tuple[str, str]] = {}
+        # By line and by the library call on it: the depth, label and reason of what was declined.
+        self.declined_at: dict[tuple[_Line, str], tuple[int, str, str]] = {}
         # The seconds that were sampled outside numbaops, by line and by the library call on it.
         self.elsewhere: dict[tuple[_Line, str], float] = collections.defaultdict(float)
 
@@ -81,7 +81,8 @@ class Profile:
                 source = linecache.getline(*line).strip()
                 place = f"{os.path.basename(line[0])}:{line[1]}"
                 text.append(f"{seconds:8.2f} s {seconds / wall:4.0%}  {place}  {source[:70]}")
-                advice = _advice.explain(call, source, self.declined_at.get(line))
+                _, label, reason = self.declined_at.get((line, call), (0, "", ""))
+                advice = _advice.explain(call, source, label, reason)
                 text += [" " * 17 + sentence for sentence in advice]
         return "\n".join([*text, *[f"Left alone: {x}, as {y}" for x, y in left_alone.items()]])
 
@@ -110,20 +111,24 @@ def counted(label: str) -> Iterator[None]:
 
 
 def declined(label: str, reason: str, caller: FrameType | None) -> None:
-    """Count a call that stayed, unless it is only a step of another of NumPy's."""
+    """Record why a call or a statement stayed.
+
+    Within a library's call, the outermost that was declined is the one that explains it.
+    """
     if (profile := active) is None:
         return
-    if not (caller and str(caller.f_globals.get("__name__")).startswith("numpy.")):
-        line = _locate(caller)[0]
-        with profile.lock:
+    line, packages, call = _locate(sys._getframe())
+    call, depth = "" if call.startswith("numbaops.") else call, len(packages)
+    with profile.lock:
+        if not (caller and str(caller.f_globals.get("__name__")).startswith("numpy.")):
             profile.reasons[label][reason] += 1
-            if line:
-                profile.declined_at[line] = label, reason
+        if line and depth <= profile.declined_at.get((line, call), (depth,))[0]:
+            profile.declined_at[line, call] = depth, label, reason
 
 
-def _locate(frame: FrameType | None) -> tuple[_Line | None, set[str], str]:
-    """The program's innermost line, the packages that it is in, and the function that it called."""
-    packages: set[str] = set()
+def _locate(frame: FrameType | None) -> tuple[_Line | None, list[str], str]:
+    """The program's innermost line, the package of each frame in it, and what it called."""
+    packages: list[str] = []
     call = ""
     while frame:
         module, code = str(frame.f_globals.get("__name__")), frame.f_code
@@ -132,6 +137,6 @@ def _locate(frame: FrameType | None) -> tuple[_Line | None, set[str], str]:
             return (code.co_filename, frame.f_lineno or code.co_firstlineno), packages, call
         # Another library's import runs inside our watch for it.
         if not module.endswith(("._core.imports", ".accel._runner")):
-            packages.add(package)
+            packages.append(package)
         call, frame = f"{module}.{code.co_qualname}", frame.f_back
     return None, packages, call

@@ -15,7 +15,7 @@ from numbaops._core.imports import ImportWatch
 from numbaops.accel import _frames, _gates, _patching
 from numbaops.accel._gates import Gate, Target
 from numbaops.accel._patching import Unexpected
-from numbaops.accel._statements import loading, sites
+from numbaops.accel._statements import call_gates, loading, sites
 
 # From about here on, most common calls are level or quicker with us, the gate included.
 MIN_SIZE = 100_000
@@ -52,7 +52,8 @@ def turn(size: int | None) -> None:
             function.__code__ = code
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in _watches]
         _watches.clear()
-        min_size, sites.min_size = size, None
+        min_size = size
+        _turn_statements(None)
         if size is None:
             return _pass_to_workers()
         _turn_off_at_exit()
@@ -63,10 +64,15 @@ def turn(size: int | None) -> None:
             finder = loading.Finder(included)
             finder.install()
             _watches.append(finder)
-            _when_imported("numpy", functools.partial(setattr, sites, "min_size", size))
+            _when_imported("numpy", functools.partial(_turn_statements, size))
             _gates.listeners.add(sites.retry_all)
         for library, folder in LIBRARIES.items():
             _when_imported(library, functools.partial(_divert_library, folder))
+
+
+def _turn_statements(size: int | None) -> None:
+    sites.min_size = size
+    call_gates.turn(size)
 
 
 @functools.cache

@@ -114,6 +114,19 @@ import broken
     assert ours.stderr == alone.stderr.replace("(x=1) False", "(x=1) True")
 
 
+def test_other_tools_see_a_lambdas_original_and_no_gates(tmp_path):
+    job = f"""
+        import marshal, numba, numpy as np
+        probe = lambda x=1: (x * 2 + 1, {HAS_SITES})
+        running = lambda x: x.cumsum()
+        pair = lambda x: x.cumsum() * 2 + 1, lambda x: x * 3 + 1
+        print(probe()[1], marshal.dumps([f.__code__ for f in (probe, running, *pair)]) and "")
+        print(probe()[1], pair[0](np.ones(1))[0], pair[1](1), numba.njit(running)(np.ones(2))[1])
+    """
+    write(tmp_path, job=job)
+    assert printed(tmp_path, *ACCELERATED, "job.py") == ["True", "False", "3.0", "4", "2.0"]
+
+
 def test_a_traced_program_is_not_rewritten(tmp_path):
     write(tmp_path, job="import helper; print(*helper.probe())", helper=PROBE)
     script = "import sys; sys.settrace(lambda *event: None); import job"

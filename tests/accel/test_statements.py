@@ -1,7 +1,10 @@
 """A program's own statements: which come to us, and that nothing but the time changes."""
 
+import ast
 import contextlib
 import gc
+import math
+import os
 import textwrap
 import tracemalloc
 import weakref
@@ -9,6 +12,7 @@ import weakref
 import numpy as np
 import pytest
 
+import numbaops as nbo
 from numbaops._calls import rehearsal
 from numbaops._core import plans
 from numbaops._cpu.compile import jit
@@ -16,7 +20,7 @@ from numbaops._cpu.indexing import thresholds
 from numbaops.accel import _attempts, _profile
 from numbaops.accel._declining import Declined
 from numbaops.accel._numpy import ties
-from numbaops.accel._statements import c_functions, evaluation, sites
+from numbaops.accel._statements import c_functions, evaluation, operands, rewriting, sites
 from tests.accel.programs import assert_same, random_program, run
 
 pytestmark = pytest.mark.draft_kernels
@@ -56,12 +60,18 @@ def small_arrays_reach_all_kernels(monkeypatch, threads):
         "x = f.argmax(0)",
         "x = n.argsort(kind='stable')",
         "a.sort(0)",
-        "x = n.cumsum()",
-        "x = a.cumsum(1)",
-        "x = np.add.reduce(a, 1)",
         "x = np.maximum.reduce(a)",
-        "x = np.add.accumulate(n)",
-        "x = np.bincount(n.ravel(), minlength=9)",
+        "x = np.fmin.reduce(a - b, 1)",
+        "x = np.maximum.accumulate(n, 1)",
+        "a[2, 3] = np.nan; x = np.minimum.accumulate(a)",
+        "a[0] = np.nan; x = np.fmax.accumulate(a)",
+        "x = np.exp(np.cumsum(n * 2 - 5, axis=1) * 0.5) + 1",
+        "n += mask",
+        "with np.errstate(all='ignore'): a /= row",
+        "x = (lambda p: p * b + 1)(a)",
+        "m = a.view(np.memmap); x = (m[1:].astype('f4') - m.mean(0)) * 2",
+        "m = a.view(np.memmap); m[1:] = b[1:] * 2 + 1",
+        "m = a.view(np.memmap); x = m[mask]",
         "x = np.lexsort((row, n[0]))",
     ],
 )
@@ -121,6 +131,19 @@ def test_what_a_site_takes(source, profile):
         "x = (a.astype(np.dtype(float, metadata={1: 2}))); x = (x * 2 + 1).dtype.metadata",
         "import sys, unittest.mock as m\nwith m.patch.dict(sys.modules, numpy=None): x = a * 2",
         "import unittest.mock as m\nwith m.patch('time.perf_counter', None): x = a * 2 + 1",
+        "x = (lambda: a / (b - b) + missing)()",
+        "def g():\n    h = lambda: a / (b - b) + y\n    h()\n    y = 1\ng()",
+        "m = a.view(np.memmap); x, y, z = m.astype('f4'), (m * 2).astype(int), f * 2 + m",
+        # Calls that get a gate.
+        "x = (a * 0 + 1e308\n    ).cumsum(0), np.multiply.reduce(\n    a * 1e200)",
+        "x = (a\n    .cumsum(axis=9))",
+        "x = np.add.accumulate(a, axis=None)",
+        "x = np.add.reduce(a, keepdims=None)",
+        "x = np.bincount(n.ravel() - 1, a.ravel())",
+        "x = np.bincount(n[0], a[0] * 1j)",
+        "class C:\n    cumsum = 3\nx = C().cumsum(print(1))",
+        "x = np.ma.array(n).cumsum(), a.cumsum(*[0]), (lambda op: op.reduce(c * 2))(np.add)",
+        "x = (a * 1e308 / 2).mean()",
         # Layouts.
         "x, y, z = f * 2 + a, (f + 1) * f, (f * 2).sum(0) + np.roll(f, 1, 0) * a",
         # Scopes.
@@ -201,9 +224,107 @@ def test_gates_keep_metadata_and_read_broadcast_arrays_without_a_warning():
     assert (got["output"], got["warnings"]) == ("{1: 2} 0.0\n", [])
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_random_programs(seed):
-    assert_same(random_program(seed), min_size=50 if seed % 3 else 1)
+@pytest.mark.parametrize("seed", range(int(os.environ.get("NUMBAOPS_TEST_PROGRAMS", "30"))))
+def test_random_programs(seed, tmp_path):
+    source = random_program(seed, tmp_path / "mapped")
+    found = assert_same(source, min_size=50 if seed % 3 else 1, has_gates=False)
+    assert found["error"] is None
+
+
+@pytest.mark.parametrize(
+    ("call", "twin"),
+    [
+        ("{}.cumsum()", "np.cumsum({})"),
+        ("{}.cumprod(1)", "np.cumprod({}, 1)"),
+        ("np.add.reduce({})", "np.sum({}, 0)"),
+        ("np.add.accumulate({}, axis=1)", "np.cumsum({}, 1)"),
+        (
+            "np.bincount(n.ravel(), ({}.astype(float) / 7).ravel())",
+            "nbo.bincount(n.ravel(), ({}.astype(float) / 7).ravel())",
+        ),
+    ],
+)
+def test_c_functions_round_as_their_twins_whether_or_not_a_site_is_on(call, twin, monkeypatch):
+    monkeypatch.setattr("builtins.nbo", nbo, raising=False)
+    source = """
+        n = np.zeros((30, 30), int); c = rng.random((30, 30), "f4") + 0.5
+        def total(data):
+            return {} + 0
+        first = total(c)
+        for _ in range(99):
+            n, kept = n[:1, :2], n
+            total(c[:1, :2]); n = kept
+        print(first.tobytes() == total(c).tobytes(), first.tobytes())
+    """
+    monkeypatch.setattr(sites, "_next_retry", math.inf)
+    ours, numpys, twins = (
+        run(source.format(x.format("(data * 1)")), rewritten=y, min_size=500)["output"]
+        for x, y in ((call, True), (call, False), (twin, False))
+    )
+    assert ours.startswith("True")
+    assert ours == twins != numpys
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "",
+        "p = b",
+        "q = a",
+        "p = c",
+        "p = p[::-1]",
+        "k = 1j",
+        "k = row",
+        "op = np.sqrt",
+        "op = print",
+        "p = p.astype(np.dtype(float, metadata={1: 2}))",
+        "t = p",
+        "t = q[::-1]",
+        "q = q * 0",
+    ],
+)
+def test_a_statement_in_a_loop_notices_other_operands(change):
+    source = f"""
+        p, q, t, k, op, found = a, a, b.copy(), 2, np.negative, []
+        for turn in range(3):
+            x = op(p) * k / q
+            found += [x, x.dtype.metadata]
+            t[:] = op(p) * k / q
+            t += op(p) * k / q
+            {change}
+    """
+    assert_same(source)
+
+
+def test_a_statement_in_a_loop_is_read_only_once(monkeypatch):
+    source = """
+        for turn in range(5):
+            x = a * a + np.exp(b)
+            x[1:] = a[1:] * turn
+            x += a[0] * b
+    """
+    read, reads = operands.read, []
+    monkeypatch.setattr(operands, "read", lambda *x: reads.append(x[0][0]) or read(*x))
+    assert_same(source)
+    assert reads[-3:] == ["operator", "assign", "update"]
+    assert reads.count("assign") == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "has_sites"),
+    [
+        ("s = 0\n for i in range(p): s += i * i; p[i] = s % len(p)", False),
+        ("s = 0.0\n for k, x in enumerate(p): s += x; p[k + 1] = 0", False),
+        ("return [i * i + 1 for i in range(p)]", False),
+        ("s = 0\n for x in p: s = s * 2 + 1; s = x", True),
+        ("i = 0\n return [i * i + 1 for i in p]", True),
+        ("p = p * 2 + 1", True),
+    ],
+)
+def test_arithmetic_on_known_numbers_gets_no_site(body, has_sites):
+    rewriter = rewriting.Rewriter()
+    rewriter.scope(ast.parse(f"def f(p):\n {body}"))
+    assert bool(rewriter.table) == has_sites
 
 
 def test_results_are_the_same_while_kernels_compile(monkeypatch):
@@ -222,7 +343,7 @@ def test_results_are_the_same_while_kernels_compile(monkeypatch):
 
 @pytest.mark.parametrize(
     "call",
-    ["isclose(a, b)", "diff(a)", "average(a, 0, b)", "cov(a, aweights=b[0])", "nan_to_num(a)"],
+    ["isclose(a, b)", "diff(a)", "average(a, 0, b)", "nan_to_num(a)"],
 )
 def test_numpys_own_python_functions(call, profile):
     source = f"first = np.{call}; second = np.{call}"
@@ -230,6 +351,34 @@ def test_numpys_own_python_functions(call, profile):
     before = profile.calls[_profile.STATEMENTS]
     assert_same(source)
     assert profile.calls[_profile.STATEMENTS] > 2 * before or profile.calls["np.nan_to_num"]
+
+
+@pytest.mark.parametrize(
+    ("call", "is_ours"),
+    [
+        ("cov(a)", True),
+        ("corrcoef(c[0], n[1])", True),
+        ("cov(a.T, n[0], rowvar=False, bias=True)", True),
+        ("cov(row, ddof=3)", True),
+        ("linalg.norm(a, axis=1)", True),
+        ("linalg.norm(a - b, 1, 0, keepdims=True)", True),
+        ("cov(a.T)", False),
+        ("cov(row, ddof=20)", False),
+        ("cov(a * 1e200)", False),
+        ("cov(np.where(mask, a, np.nan))", False),
+        ("cov(a, aweights=b[0])", False),
+        ("corrcoef(row, row * 0)", False),
+        ("linalg.norm(a * 1e200, axis=0)", False),
+        ("linalg.norm(f, 3, axis=0)", False),
+    ],
+)
+def test_covariances_and_norms(call, is_ours, profile, monkeypatch):
+    monkeypatch.setattr("builtins.found", found := [], raising=False)
+    assert_same(f"found.append(np.{call})")
+    want, got = found
+    assert (type(got), got.shape, got.strides) == (type(want), want.shape, want.strides)
+    np.testing.assert_allclose(got, want, 1e-12, strict=True)
+    assert profile.calls["np.cov"] + profile.calls["np.linalg.norm"] == is_ours
 
 
 def test_scalar_code_stops_asking_until_a_large_array_is_about(monkeypatch):

@@ -11,7 +11,7 @@
 
 import enum
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +57,7 @@ FUNCTIONS = {
         "argsort": Row("argsort", Bits.ALL, 50),
         "partition argpartition": Row("partition", Bits.ALL, 5),
         "histogram histogram2d": Row("histogram", Bits.UNWEIGHTED, 20),
-        "sum nansum prod nanprod cumsum nancumsum": Row("total", Bits.INTEGERS),
+        "sum nansum prod nanprod cumsum nancumsum cumprod nancumprod": Row("total", Bits.INTEGERS),
         "mean nanmean var nanvar std nanstd": Row("moment", Bits.NONE),
         "median nanmedian": Row("median", Bits.NONE),
         "quantile nanquantile percentile nanpercentile": Row("quantile", Bits.NONE),
@@ -111,9 +111,11 @@ def _target(label: str, module: str, path: str) -> Target:
     return Target(label, module, path, "_numpy.calls:answer", subject, screen, work)
 
 
-def _arithmetic(path: str, answer: str = "_statements.numpy_functions:rewrite") -> Target:
-    place = "numpy", f"{path}._implementation"
-    return Target(f"np.{path}", *place, answer, "", screen, _arithmetic_work, is_arithmetic=True)
+def _arithmetic(
+    path: str, name: str, work: Callable[[Mapping[str, Argument]], float | None]
+) -> Target:
+    place, answer = ("numpy", f"{path}._implementation"), f"_statements.numpy_functions:{name}"
+    return Target(f"np.{path}", *place, answer, "", screen, work, is_arithmetic=True)
 
 
 def _arithmetic_work(values: Mapping[str, Argument]) -> float:
@@ -121,8 +123,10 @@ def _arithmetic_work(values: Mapping[str, Argument]) -> float:
 
 
 TARGETS = [
-    *map(_arithmetic, ("cov", "corrcoef", "average", "diff", "isclose", "linalg.norm")),
-    _arithmetic("nan_to_num", "_statements.numpy_functions:nan_to_num"),
+    *[_arithmetic(path, "rewrite", _arithmetic_work) for path in ("average", "diff", "isclose")],
+    _arithmetic("nan_to_num", "nan_to_num", _arithmetic_work),
+    _arithmetic("cov", "cov", lambda values: None),
+    _arithmetic("linalg.norm", "norm", lambda values: None),
     *[
         _target(f"np.{x}", np.__name__, f"{x}._implementation")
         for x in (*FUNCTIONS, "amin", "amax")

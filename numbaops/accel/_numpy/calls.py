@@ -81,6 +81,12 @@ def defaults_of(function: FunctionType) -> dict[str, object]:
     return {x.name: x.default for x in inspect.signature(function).parameters.values()}
 
 
+def check_options(options: Params) -> None:
+    """Decline unless we read each of these arguments just as NumPy does."""
+    for name, value in options.items():
+        _check(name, value)
+
+
 def _check(name: str, value: object) -> None:
     """Decline unless we read an argument just as NumPy does."""
     if type(value) is list or type(value) is tuple:
@@ -90,6 +96,8 @@ def _check(name: str, value: object) -> None:
         _check_dtype(value.dtype)
     elif not isinstance(value, _PLAIN):
         raise Declined(f"a {type(value).__name__} as {name}")
+    elif name == "keepdims" and type(value) not in (bool, int, type(NO_VALUE)):
+        raise Declined(f"a {type(value).__name__} as keepdims")
     elif name == "dtype" and isinstance(value, str | type | np.dtype):
         _check_dtype(np.dtype(value))
 

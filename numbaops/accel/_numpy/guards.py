@@ -41,13 +41,17 @@ def moment(name: str, given: Params) -> AnyArray:
     if given["a"].dtype.kind in "mM" or not set(kinds) <= set("fc"):
         raise Declined("a statistic in integers or times")
     result = total(name, given)
+    check_sums(name, result, given["a"].size)
+    return result
+
+
+def check_sums(name: str, result: AnyArray, size: int) -> None:
+    """NumPy's moment of `size` values divides a sum, which may overflow where ours doesn't."""
     if result.dtype.char in "fd" and result.size:
-        # NumPy divides a sum, of the values or of squares, which may overflow where ours doesn't.
         largest = float(np.fmax.reduce(abs(result), None))
         term = largest * largest if name.endswith("std") else largest
-        if term * (given["a"].size // result.size) > float(np.finfo(result.dtype).max):
+        if term * (size // result.size) > float(np.finfo(result.dtype).max):
             raise Declined("a sum that overflows in NumPy")
-    return result
 
 
 def extreme(name: str, given: Params) -> AnyArray:

@@ -4,9 +4,12 @@ The program's source is rewritten as it is loaded. Before an expression is evalu
 attempt it. An attempt only reads plain objects and computes with plain arrays, so it can be given
 up at any point. The original expression then runs, with its side effects, warnings and errors.
 
-- `patterns` says which expressions have a site, and `rewriting` puts the sites into a syntax tree.
+- `patterns` and `scalars` say which expressions have a site, and `rewriting` puts the sites into a
+  syntax tree. `call_gates` adds gates to the calls of C functions that sum floats.
 - `loading` rewrites scripts, modules and cells. `originals` hides that from readers of bytecode.
-- `sites` decides when an attempt is worth making, and `operands` reads what an expression names.
-- `evaluation` computes the expression, with `reductions`, `c_functions` and `indexing`. They import
-  the kernels, as does `numpy_functions`, which has `np.isclose` and the like rewritten.
+- `sites` decides when an attempt is worth making. `operands` reads an expression into `steps`, with
+  `attributes` and `callees`.
+- `evaluation` computes the steps, with `reductions`, `c_functions` and `indexing`, and `repeats`
+  runs the same kernel again. They import the kernels, as does `numpy_functions`, which answers
+  `np.cov` and has `np.isclose` and the like rewritten.
 """

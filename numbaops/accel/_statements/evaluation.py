@@ -12,11 +12,15 @@ from numbaops._core.types import Argument
 from numbaops._cpu.compile.jit import NotCompiled
 from numbaops._fusion.statement import Statement, Tree
 from numbaops.accel import _attempts, _profile
-from numbaops.accel._declining import SPARE_BYTES, Declined
+from numbaops.accel._declining import REFUSED, SINGLE_PASS, SPARE_BYTES, Declined
 from numbaops.accel._statements import c_functions, indexing, reductions
-from numbaops.accel._statements.operands import Kind, Step, broadcast_size, is_basic
-
-_REFUSED = "NumPy warns or raises here, or no kernel takes these dtypes or layouts"
+from numbaops.accel._statements.steps import (
+    Kind,
+    Step,
+    broadcast_size,
+    check_order_is_settled,
+    is_basic,
+)
 
 
 class _Fused(NamedTuple):
@@ -25,27 +29,28 @@ class _Fused(NamedTuple):
     tree: Tree
     statement: Statement
     leaves: list[Argument]
+    # Those of the leaves that were computed for it, and so may be overwritten.
+    temporaries: list[ndarray]
 
 
-def evaluate(root: Step, statements: dict[object, Statement], min_size: int) -> object:
-    """The value of the root, or None for an assignment. Raises `Declined`.
+class Evaluation:
+    """Has a method for each kind of step."""
 
-    Args:
-        root: The last step.
-        statements: The site's cache of fused trees.
-        min_size: The fewest elements for a kernel.
-    """
-    with _attempts.attempt(_profile.STATEMENTS, is_exact=True):
-        return _Evaluation(root, statements, min_size).value(root)
-
-
-class _Evaluation:
     def __init__(self, root: Step, statements: dict[object, Statement], min_size: int) -> None:
+        """`statements` is the site's cache of fused trees."""
         self._root, self._statements, self._min_size = root, statements, min_size
         # Until something has been computed, it costs nothing to leave all to the original.
         self._has_computed = False
+        # The root's statement, if its leaves needed no computing and its kernel has run.
+        self.only_statement: Statement | None = None
+
+    def run(self) -> object:
+        """The value of the root, which has no meaning for an assignment. Raises `Declined`."""
+        with _attempts.attempt(_profile.STATEMENTS, is_exact=True):
+            return self.value(self._root)
 
     def value(self, step: Argument) -> Argument:
+        """That of a step, or of a tuple or list with steps."""
         if type(step) is tuple or type(step) is list:
             return type(step)(map(self.value, step))
         if type(step) is not Step:
@@ -76,46 +81,54 @@ class _Evaluation:
             return indexing.assign(target, self.value(index), self.value(source))
         fused = self._fuse(source)
         if not fused.statement.assign(target, *fused.leaves, **step.keywords):
-            raise Declined(_REFUSED)
+            raise Declined(REFUSED)
+        self._note(fused)
 
     def _update(self, step: Step) -> None:
         fused = self._fuse(step)
         # The kernel may need a temporary like the target, where NumPy's is only like the value.
         read = [fused.leaves[k] for k in _leaves_of(fused.tree[2])]  # type: ignore[index]
-        if broadcast_size(x.shape for x in read if type(x) is ndarray) < step.operands[0].size:
-            raise Declined("NumPy updates in one pass, with no large temporary")
-        if fused.statement.evaluate(*fused.leaves) is None:
-            raise Declined(_REFUSED)
+        size = broadcast_size(x.shape for x in read if type(x) is ndarray)
+        source = step.operands[1]
+        is_fused = type(source) is Step and source.kind is Kind.ELEMENTWISE
+        may_copy = is_fused and size >= step.operands[0].size
+        if not fused.statement.update(*fused.leaves, may_copy=may_copy):
+            raise Declined(REFUSED if may_copy else SINGLE_PASS)
+        if may_copy:
+            self._note(fused)
 
     def _call(self, step: Step) -> Argument:
         function, (data, *arguments) = step.function, step.operands
         arguments = self.value(arguments)
         keywords = {name: self.value(x) for name, x in step.keywords.items()}
-        gated = reductions.gated(function)
-        if gated and type(data) is Step and data.kind is Kind.ELEMENTWISE:
+        twin = reductions.twin(function)
+        options = twin.options(arguments, keywords) if twin else {}
+        if twin and type(data) is Step and data.kind is Kind.ELEMENTWISE:
             fused = self._fuse(data)
-            options = gated.options(arguments, keywords)
-            result = gated.fused(fused.statement, fused.leaves, options, self._min_size)
+            result = twin.fused(fused.statement, fused.leaves, options, self._min_size)
             if result is not None:
                 return result
             data = self._computed(fused, data)
-        arguments = [self.value(data), *arguments]
-        is_root = step is self._root
+        arguments = [data := self.value(data), *arguments]
+        is_large = _size(arguments) >= self._min_size
         try:
-            if _size(arguments) >= self._min_size:
-                if gated:
-                    return gated.plain(arguments[0], gated.options(arguments[1:], keywords))
-                return c_functions.answer(function, arguments, keywords, may_write=is_root)
-            raise Declined("small arrays")
-        except (Declined, NotCompiled) as reason:
+            if not is_large:
+                raise Declined("small arrays")
+            if twin:
+                return twin.plain(data, options)
+            return c_functions.answer(function, arguments, keywords, may_write=step is self._root)
+        except (Declined, NotCompiled):
             # The gate would answer this in its own way, or let NumPy warn.
-            if gated and isinstance(reason, Declined) and _size(arguments) >= self._min_size:
+            if is_large and twin and not twin.is_exact(data, options):
                 raise
             self._raise_unless_invested(step)
         if not c_functions.is_silent(function, arguments, keywords):
             raise Declined("NumPy might warn, or write to an array")
         with _attempts.raising_float_errors():
             return function(*arguments, **keywords)
+
+    def _note(self, fused: _Fused) -> None:
+        self.only_statement = None if self._has_computed else fused.statement
 
     def _raise_unless_invested(self, step: Step) -> None:
         """Pass on the refusal in hand, unless work would be lost or a kernel may still follow."""
@@ -125,12 +138,15 @@ class _Evaluation:
     def _fuse(self, root: Step) -> _Fused:
         leaves: list[Argument] = []
         tree = _tree(root, leaves, {}, is_root=True)
+        temporaries = []
         if Step in map(type, leaves):
-            leaves = self._computed_leaves(leaves)
-            _check_order_is_settled(leaves)
+            steps, leaves = leaves, self._computed_leaves(leaves)
+            check_order_is_settled(leaves)
+            made = (x for x, step in zip(leaves, steps, strict=True) if type(step) is Step)
+            temporaries = [x for x in made if type(x) is ndarray and x.flags.owndata]
         if (statement := self._statements.get(tree)) is None:
             statement = self._statements[tree] = Statement(tree)
-        return _Fused(tree, statement, leaves)
+        return _Fused(tree, statement, leaves, temporaries)
 
     def _computed_leaves(self, leaves: list[Argument]) -> list[Argument]:
         """A kernel needs all its operands at once, whereas NumPy frees each when it has used it."""
@@ -148,12 +164,15 @@ class _Evaluation:
         size = _size(fused.leaves)
         if size and (size >= self._min_size or broadcast_size(shapes) >= self._min_size):
             try:
-                if (result := fused.statement.evaluate(*fused.leaves)) is None:
-                    raise Declined(_REFUSED)
+                result = fused.statement.evaluate(*fused.leaves, spare=fused.temporaries)
+                if result is None:
+                    raise Declined(REFUSED)
+                if step is self._root:
+                    self._note(fused)
                 return result
             except NotCompiled:
                 self._raise_unless_invested(step)
-        _check_order_is_settled(fused.leaves)
+        check_order_is_settled(fused.leaves)
         if any(np.result_type(x).kind not in "biuf" for x in fused.leaves if x is not None):
             raise Declined("complex values or times")
         with _attempts.raising_float_errors():
@@ -186,25 +205,6 @@ def _by_numpy(tree: Tree, leaves: list[Argument]) -> Argument:
         # With no other reference to a temporary, NumPy writes the result into it.
         return function(_by_numpy(operands[0], leaves), _by_numpy(operands[1], leaves))
     return function(*[_by_numpy(operand, leaves) for operand in operands])
-
-
-def _check_order_is_settled(leaves: list[Argument]) -> None:
-    """Decline if it matters that NumPy writes a result into a temporary operand.
-
-    That decides the layout if operands differ in their order of axes, and it can swap the factors
-    of a complex product, which changes its rounding.
-    """
-    arrays = [x for x in leaves if type(x) is ndarray]
-    orders = {_axes_by_stride(x) for x in arrays}
-    is_settled = len(orders) == 1 or all(list(order) == sorted(order) for order in orders)
-    if not is_settled or any(x.dtype.kind == "c" for x in arrays):
-        raise Declined("temporaries that are complex, or in different memory orders")
-
-
-def _axes_by_stride(array: ndarray) -> tuple[int, ...]:
-    """Its axes that are longer than 1, counted from the last, from the outermost in memory."""
-    axes = (k for k in range(-array.ndim, 0) if array.shape[k] > 1)
-    return tuple(sorted(axes, key=lambda k: -abs(array.strides[k])))
 
 
 def _size(value: Argument) -> int:

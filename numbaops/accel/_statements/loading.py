@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import copy
 import functools
 import gc
 import importlib.util
@@ -16,7 +17,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from numbaops.accel import _frames, _patching
-from numbaops.accel._statements import originals, patterns, rewriting, sites
+from numbaops.accel._statements import call_gates, originals, patterns, rewriting, scalars, sites
 
 # Rewriting takes about a millisecond per kilobyte, so a longer file must mention NumPy.
 _SHORT_SOURCE_BYTES = 20_000
@@ -100,7 +101,9 @@ def rewrite_cells(shell: Any) -> None:
             original = compiler(source, *options, **keywords)
             if not isinstance(source, ast.Module | ast.Interactive) or sites.is_traced():
                 return original
-            built = _build(source, lambda tree: compiler(tree, *options, **keywords))
+            built = _build(
+                copy.deepcopy(source), original, lambda tree: compiler(tree, *options, **keywords)
+            )
             return _linked(original, built)
 
     shell.compile.__class__ = Compiler
@@ -156,7 +159,7 @@ def _rewritten_module(original: CodeType, source: bytes, cache: str | None) -> C
             # The interpreter may have taken the code from a stale file of bytecode.
             if cache and compiler(source) != original:
                 return original
-            built = _build(ast.parse(source), compiler)
+            built = _build(ast.parse(source), original, compiler)
     except (SyntaxError, ValueError, RecursionError):
         return original
     if cache and not sys.dont_write_bytecode:
@@ -168,14 +171,17 @@ def _rewritten_module(original: CodeType, source: bytes, cache: str | None) -> C
 
 
 def _build(
-    tree: ast.mod, compiler: Callable[[Any], CodeType]
+    tree: ast.mod, original: CodeType, compiler: Callable[[Any], CodeType]
 ) -> tuple[CodeType, list[sites.Entry]] | None:
     """The unlinked code and its table, unless it has no sites or exceeds the compiler's limits."""
-    rewriter = rewriting.Rewriter()
+    lambda_lines, has_gates = originals.lone_lambdas(original), call_gates.are_needed(original)
+    rewriter = rewriting.Rewriter(lambda_lines)
     try:
         tree = rewriter.scope(tree)
+        if has_gates:
+            call_gates.insert(tree, lambda_lines)
         with _without_syntax_warnings():
-            return (compiler(tree), rewriter.table) if rewriter.table else None
+            return (compiler(tree), rewriter.table) if rewriter.table or has_gates else None
     except (SyntaxError, RecursionError):
         return None
 
@@ -190,7 +196,7 @@ def _linked(original: CodeType, built: tuple[CodeType, list[sites.Entry]] | None
 @functools.cache
 def _edition() -> object:
     """What else decides the rewritten code."""
-    files = [str(module.__file__) for module in (patterns, rewriting, sites)]
+    files = [str(module.__file__) for module in (call_gates, patterns, rewriting, scalars, sites)]
     return sys.flags.optimize, [os.stat(file).st_mtime_ns for file in files]
 
 

@@ -1,20 +1,25 @@
 """NumPy's Python functions that are mostly arithmetic on temporaries.
 
-They need no twin. Their gate only waits for large arrays, and then has their statements rewritten.
+Most need no twin. Their gate only waits for large arrays, and then has their statements rewritten.
+A rewritten statement keeps NumPy's bits, so the two that end in a float sum are answered here.
 """
 
+import sys
 from types import FunctionType
 from typing import NoReturn
 
 import numpy as np
 from numpy import ndarray
 
+from numbaops._core.types import AnyArray, Argument
 from numbaops._fusion.statement import Statement
-from numbaops.accel import _patching
-from numbaops.accel._declining import Declined
-from numbaops.accel._statements import loading
+from numbaops.accel import _answering, _attempts, _patching, _value_checks
+from numbaops.accel._declining import REFUSED, Declined
+from numbaops.accel._statements import loading, reductions
 
-_NAN_TO_NUM = Statement((np.nan_to_num, 0))
+_SQUARES, _MAGNITUDES = Statement((np.square, 0)), Statement((np.absolute, 0))
+# With more variables than this, NumPy's matrix product is quicker than our pairs.
+_MOST_VARIABLES = 8
 
 
 def rewrite(original: FunctionType, /, **values: object) -> NoReturn:
@@ -28,6 +33,45 @@ def nan_to_num(x: ndarray, copy: object, nan: object, posinf: object, neginf: ob
     is_usual = copy is True and repr(nan) == "0.0" and posinf is neginf is None
     if not (is_usual and type(x) is ndarray and x.dtype.kind == "f"):
         raise Declined("options, or values that aren't real floats")
-    if (result := _NAN_TO_NUM.evaluate(x)) is None:
-        raise Declined("no kernel takes this dtype")
-    return result
+    return _answering.fused((np.nan_to_num, 0), x)
+
+
+def norm(x: ndarray, ord: Argument, axis: object, keepdims: object) -> AnyArray:
+    """The lengths of vectors along an axis. That of a whole array is one product, in BLAS."""
+    x, total = _answering.plain_array(x, "fd"), reductions.twin(np.add.reduce)
+    if type(axis) is not int or not (ord is None or (type(ord) is int and ord in (1, 2))):
+        raise Declined("a norm other than those of order 1 and 2 along one axis")
+    options = {"axis": axis, "keepdims": keepdims}
+    sums = total and total.fused(_MAGNITUDES if ord == 1 else _SQUARES, [x], options, 0)
+    if sums is None:
+        raise Declined(REFUSED)
+    return sums if ord == 1 else np.sqrt(sums)
+
+
+def cov(
+    m: ndarray, y: Argument, rowvar: object, bias: object, ddof: object, **options: object
+) -> ndarray:
+    """The covariances of a few variables, in one pass. `np.corrcoef` calls this too."""
+    _answering.decline_options(**options)
+    if type(rowvar) not in (bool, int) or type(bias) not in (bool, int):
+        raise Declined("options that aren't plain")
+    if ddof is not None and type(ddof) is not int:
+        raise Declined("ddof=")
+    tables = [_answering.plain_array(x, "?bBhHiIlLqQfd") for x in (m, y) if x is not None]
+    if any(x.ndim > 2 or (x.ndim == 2 and 1 in x.shape) for x in tables):
+        raise Declined("such a shape")
+    tables = [np.atleast_2d(x if rowvar else x.T) for x in tables]
+    if sum(map(len, tables)) > _MOST_VARIABLES:
+        raise Declined("many variables, whose covariances are one matrix product")
+    rows = np.asarray(tables[0], float) if y is None else np.concatenate(tables, dtype=float)
+    ddof = int(not bias) if ddof is None else ddof
+    # NumPy passes NaNs on, and warns of infinities and of products that overflow.
+    largest = _value_checks.largest_magnitude(rows, skip_nan=False)
+    if not (ddof < rows.shape[1] and 4 * largest * largest * rows.shape[1] < sys.float_info.max):
+        raise Declined("NumPy warns here, or the data has NaNs")
+    with _attempts.raising_float_errors():
+        result = _attempts.public_function("nancovmatrix")(rows, ddof=ddof)
+    # NumPy's rounding decides whether `np.corrcoef` then warns of a division by zero.
+    if not result.diagonal().all():
+        raise Declined("a constant variable")
+    return result.squeeze()

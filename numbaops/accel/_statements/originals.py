@@ -8,11 +8,12 @@ same, but would slow every call of `id`, and `copy.deepcopy` by half.
 import functools
 import gc
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from inspect import CO_OPTIMIZED
 from types import CodeType, FunctionType
 
-from numbaops.accel._statements import sites
+from numbaops.accel._statements import call_gates, sites
 
 # The interpreter's own descriptor of the attribute.
 _CODE = vars(FunctionType)["__code__"]
@@ -39,14 +40,21 @@ def adopt(function: FunctionType, rewritten: CodeType) -> None:
             function.__code__ = code
 
 
+def lone_lambdas(code: CodeType) -> set[int]:
+    """The lines on which just one lambda starts. Only those can be paired with their originals."""
+    lines = Counter(x.co_firstlineno for x in _functions(code) if x.co_name == "<lambda>")
+    return {line for line, count in lines.items() if count == 1}
+
+
 def file_of(function: FunctionType) -> str:
     """The name of a function's source file. Asking this way leaves its code as it is."""
     return _CODE.__get__(function).co_filename
 
 
 def _functions(code: CodeType) -> Iterator[CodeType]:
-    """The code of each `def` within. Lambdas and comprehensions have names such as `<lambda>`."""
-    if code.co_flags & CO_OPTIMIZED and not code.co_name.startswith("<"):
+    """The code of each `def` and lambda within. Comprehensions have names such as `<genexpr>`."""
+    is_function = code.co_name == "<lambda>" or not code.co_name.startswith("<")
+    if is_function and code.co_flags & CO_OPTIMIZED:
         yield code
     for constant in code.co_consts:
         if type(constant) is CodeType:
@@ -55,7 +63,8 @@ def _functions(code: CodeType) -> Iterator[CodeType]:
 
 def _has_sites(code: CodeType) -> bool:
     return any(
-        _has_sites(x) if type(x) is CodeType else type(x) is sites.Countdown for x in code.co_consts
+        _has_sites(x) if type(x) is CodeType else type(x) is sites.Countdown or x is call_gates
+        for x in code.co_consts
     )
 
 

@@ -20,10 +20,12 @@ which `sites.link` replaces. The original comes first, so that local variables k
 
 import ast
 import itertools
+from collections.abc import Container
 from typing import Any, TypeVar
 
 from numbaops.accel._statements import patterns
 from numbaops.accel._statements.patterns import Description
+from numbaops.accel._statements.scalars import BLOCK_FIELDS, Scalars
 from numbaops.accel._statements.sites import PLACEHOLDER, Entry
 
 _Node = TypeVar("_Node", bound=ast.AST)
@@ -33,7 +35,6 @@ _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 # A scope may not hold these twice, or would get two code objects for one function.
 _UNIQUE = (*_FUNCTIONS, ast.ClassDef, ast.Global, ast.Nonlocal)
-_BLOCK_FIELDS = ("body", "orelse", "finalbody", "handlers", "cases")
 # The field of each kind of statement that may get sites.
 _EXPRESSION_FIELD: dict[type, str] = {
     **dict.fromkeys((ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr), "value"),
@@ -47,8 +48,10 @@ _LOAD, _STORE = ast.Load(), ast.Store()
 class Rewriter:
     """Rewrites one module or function. The tree that it is given stays as it was."""
 
-    def __init__(self) -> None:
+    def __init__(self, lambda_lines: Container[int] = ()) -> None:
+        """Only the lambdas that start on these lines get sites."""
         self.table: list[Entry] = []
+        self._lambda_lines, self._scalars = lambda_lines, Scalars()
         # Of the statement in hand: its sites, the variables that they read, and its place.
         self._sites: list[int] = []
         self._reads: dict[str, None] = {}
@@ -61,7 +64,10 @@ class Rewriter:
             # The namespace of a class may be any mapping, so only its methods are rewritten.
             is_scope = (*_FUNCTIONS, ast.ClassDef)
             return _with(node, body=[self.scope(x) if isinstance(x, is_scope) else x for x in body])
-        return _with(node, body=self._block(body, None))
+        outer, self._scalars = self._scalars, Scalars(body, _parameters(node))
+        node = _with(node, body=self._block(body, None))
+        self._scalars = outer
+        return node
 
     def _block(
         self, statements: list[ast.stmt], parent: int | None, is_loop: bool = False
@@ -121,7 +127,7 @@ class Rewriter:
         node = _with(node, **changes)
         names: dict[str, int] = {}
         try:
-            description = patterns.describe_store(original, names)
+            description = patterns.describe_store(original, names, self._scalars)
         except patterns.Unknown:
             pass
         else:
@@ -157,13 +163,16 @@ class Rewriter:
         """
         if not isinstance(node, ast.expr | ast.keyword | ast.comprehension):
             return node
-        if isinstance(node, ast.Name | ast.Constant | ast.Lambda | ast.JoinedStr):
+        if isinstance(node, ast.Name | ast.Constant | ast.JoinedStr):
             return node
+        if isinstance(node, ast.Lambda):
+            return self._lambda(node, parent) if node.lineno in self._lambda_lines else node
+        original, outer, attempt = node, self._scalars, None
         if isinstance(node, _COMPREHENSIONS):
             parts = [x for clause in node.generators for x in ast.walk(clause.target)]
-            local |= {x.id for x in parts if isinstance(x, ast.Name)}
-        attempt = None
-        if isinstance(node, ast.expr) and _needs_site(node, within):
+            local |= (own := frozenset(x.id for x in parts if isinstance(x, ast.Name)))
+            self._scalars = outer.within(node.generators, own)
+        if isinstance(node, ast.expr) and _needs_site(node, within, outer):
             names: dict[str, int] = {}
             try:
                 description = patterns.describe(node, names)
@@ -173,16 +182,38 @@ class Rewriter:
         within = node if attempt or within else None
         fields = [name for name in node._fields if name != "target"]
         node = _with(node, **{x: self._field(node, x, parent, local, within) for x in fields})
+        self._scalars = outer
         if attempt is None:
             return node
-        at = self._place
-        either = ast.BoolOp(ast.Or(), [attempt, ast.Tuple([node], _LOAD, **at)], **at)
+        at, (is_on, call) = self._place, attempt.values
+        either = ast.BoolOp(
+            ast.Or(), [call if local else attempt, ast.Tuple([node], _LOAD, **at)], **at
+        )
         # An error of the operation that takes this operand may be reported at the operand's place.
-        return ast.copy_location(ast.Subscript(either, self._of(0), _LOAD), node)
+        node = ast.copy_location(ast.Subscript(either, self._of(0), _LOAD), node)
+        # A comprehension goes on for long after its site is off, so that must cost only a test.
+        return ast.copy_location(ast.IfExp(is_on, node, original), node) if local else node
+
+    def _lambda(self, node: ast.Lambda, parent: int) -> ast.Lambda:
+        """`lambda: WITH_SITES if BLOCK.is_on and BLOCK.enter(VARIABLES) else ORIGINAL`."""
+        outer, number = (self._sites, self._reads, self._place, self._scalars), len(self.table)
+        self.table.append((parent, None))
+        self._sites, self._reads, self._place = [], {}, _place_of(node.body)
+        self._scalars = self._scalars.within([], frozenset(_parameters(node)))
+        body = self._expression(node.body, number, frozenset())
+        if len(self.table) > number + 1:
+            at, names = self._place, [*map(self._of, self._reads)]
+            enter = ast.Call(self._member(number, "enter"), [*names], [], **at)
+            test = ast.BoolOp(ast.And(), [self._member(number, "is_on"), enter], **at)
+            node = _with(node, body=ast.IfExp(test, body, node.body, **at))
+        else:
+            self.table.pop()
+        self._sites, self._reads, self._place, self._scalars = outer
+        return node
 
     def _attempt(
         self, description: Description, names: dict[str, int], parent: int, local: frozenset[str]
-    ) -> ast.expr:
+    ) -> ast.BoolOp:
         """A new site, and the expression `SITE.is_on and SITE.attempt(...)`."""
         number, at = len(self.table), self._place
         self.table.append((parent, description))
@@ -209,12 +240,17 @@ class Rewriter:
         return ast.Constant(value, **self._place)
 
 
-def _needs_site(node: ast.expr, within: ast.AST | None) -> bool:
+def _needs_site(node: ast.expr, within: ast.AST | None, scalars: Scalars) -> bool:
     """A part of an expression that has a site needs its own only if it might succeed alone."""
     if within and isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Name):
         return False
     is_fused = within and patterns.is_elementwise(node) and patterns.is_elementwise(within)
-    return not is_fused and patterns.is_candidate(node)
+    return not is_fused and patterns.is_candidate(node, scalars)
+
+
+def _parameters(scope: ast.AST) -> list[str]:
+    parts = ast.iter_child_nodes(arguments) if (arguments := getattr(scope, "args", None)) else ()
+    return [x.arg for x in parts if isinstance(x, ast.arg)]
 
 
 def _is_unique(node: ast.AST) -> bool:
@@ -228,10 +264,10 @@ def _is_unique(node: ast.AST) -> bool:
 
 
 def _blocks_of(node: ast.AST) -> list[tuple[str, list[Any]]]:
-    return [(field, block) for field in _BLOCK_FIELDS if (block := getattr(node, field, None))]
+    return [(field, block) for field in BLOCK_FIELDS if (block := getattr(node, field, None))]
 
 
-def _place_of(node: ast.stmt) -> dict[str, Any]:
+def _place_of(node: ast.stmt | ast.expr) -> dict[str, Any]:
     line, column = node.lineno, node.col_offset
     return {"lineno": line, "end_lineno": line, "col_offset": column, "end_col_offset": column}
 

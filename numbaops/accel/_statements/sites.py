@@ -2,15 +2,19 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import monotonic, perf_counter
 from types import CodeType, ModuleType
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from numbaops._core.types import Argument
 from numbaops.accel import _declining, _profile
 from numbaops.accel._declining import Declined
+from numbaops.accel._statements import call_gates
 from numbaops.accel._statements.patterns import Description, folded
+
+if TYPE_CHECKING:
+    from numbaops.accel._statements.repeats import Repeat
 
 # For each countdown of a module: the number of the one around it, and its site's description.
 Entry: TypeAlias = tuple[int | None, Description | None]
@@ -41,17 +45,29 @@ class Countdown:
         self.is_on, self.left, self.parent = True, _TRIES, parent
         _countdowns.append(self)
 
+    def enter(self, *names: str) -> bool:
+        """Count a call of a lambda, and tell whether these variables are bound there."""
+        self.left -= 1
+        self.is_on = self.left > 0
+        frame = sys._getframe(1)
+        own = {*frame.f_code.co_varnames, *frame.f_code.co_cellvars, *frame.f_code.co_freevars}
+        return all(
+            x in frame.f_locals if x in own else x in frame.f_globals or x in frame.f_builtins
+            for x in names
+        )
+
 
 class Site(Countdown):
     """One expression or assignment of the program."""
 
-    __slots__ = ("description", "is_folded", "pause", "statements", "work")
+    __slots__ = ("description", "is_folded", "pause", "repeat", "statements", "work")
     unbound = NameError
 
     def __init__(self, parent: Countdown | None, description: Description) -> None:
         super().__init__(parent)
         self.description, self.work, self.pause = description, 0.0, _declining.Pause()
         self.is_folded = False
+        self.repeat: Repeat | None = None
         # The kernels' plans, which `evaluation` keeps here.
         self.statements: dict[object, Argument] = {}
 
@@ -80,6 +96,12 @@ class Site(Countdown):
             return None
         if _declining.import_failure:
             raise Declined(_declining.import_failure)
+        repeat, self.repeat = self.repeat, None
+        if repeat and repeat.min_size == min_size and (run := repeat.bind(values)):
+            self._wind_up(repeat.work)
+            result = self._timed(run)
+            self.repeat = repeat
+            return result
         from numbaops.accel._statements import operands
 
         if not self.is_folded:
@@ -87,25 +109,35 @@ class Site(Countdown):
         root, work = operands.read(self.description, values, min_size)
         if not work:
             return None
-        tries = min(_TRIES + int(work) // _WORK_PER_TRY, _MOST_TRIES)
-        countdown: Countdown | None = self
-        while countdown:
-            countdown.is_on, countdown.left = True, max(countdown.left, tries)
-            countdown = countdown.parent
-        retry_all()
+        self._wind_up(work)
         self.work += work
         if (
             not _declining.is_worth_loading(work, min_size)
             or self.work < _PASSES_TO_COMPILE * min_size
         ):
             raise Declined(_declining.TOO_LITTLE_WORK)
-        from numbaops.accel._statements import evaluation
+        from numbaops.accel._statements import evaluation, repeats
 
+        task = evaluation.Evaluation(root, self.statements, min_size)
+        if (result := self._timed(task.run)) and (statement := task.only_statement):
+            self.repeat = repeats.of(self.description, root, statement, work, min_size)
+        return result
+
+    def _wind_up(self, work: float) -> None:
+        tries = min(_TRIES + int(work) // _WORK_PER_TRY, _MOST_TRIES)
+        countdown: Countdown | None = self
+        while countdown:
+            countdown.is_on, countdown.left = True, max(countdown.left, tries)
+            countdown = countdown.parent
+        retry_all()
+
+    def _timed(self, run: Callable[[], object]) -> tuple[object] | None:
+        """Run it, unless too much time has lately gone on attempts that were declined."""
         if self.pause.is_on():
             return None
         start = perf_counter()
         try:
-            result = evaluation.evaluate(root, self.statements, min_size)
+            result = run()
         except Declined as reason:
             is_compiling = str(reason) == _declining.COMPILING
             self.pause.extend(0.0 if is_compiling else perf_counter() - start)
@@ -164,6 +196,8 @@ def link(code: CodeType, table: Sequence[Entry]) -> CodeType:
     def linked(constant: Argument) -> Argument:
         if type(constant) is CodeType:
             return constant.replace(co_consts=tuple(map(linked, constant.co_consts)))
+        if type(constant) is str and constant == call_gates.PLACEHOLDER:
+            return call_gates
         is_placeholder = type(constant) is str and constant.startswith(PLACEHOLDER)
         return made[int(constant.removeprefix(PLACEHOLDER))] if is_placeholder else constant
 
