@@ -72,6 +72,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.sorting.stable import argsort, sort
     from numbaops._cpu.sorting.zero_nan_bits import plan as zero_nan_plan
     from numbaops._cpu.threads.pool import width as threads_at_once
+    from numbaops._cpu.threads.python_tasks import run_tasks
     from numbaops._cpu.windows.bounded_driver import bounded, leaf_size
     from numbaops._cpu.windows.bounds import window_bounds
     from numbaops._cpu.windows.driver import tile_for, tiled

@@ -10,7 +10,8 @@ import pytest
 from numpy import inf, nan
 
 from numbaops import accel
-from numbaops.accel._numpy import FUNCTIONS, Bits, calls, ties
+from numbaops._calls.routes import blocks
+from numbaops.accel._numpy import FUNCTIONS, Bits, calls
 from tests.accel.test_numpy import ARGUMENTS, X, python
 
 pytestmark = pytest.mark.draft_kernels
@@ -22,8 +23,7 @@ RNG = np.random.default_rng(0)
 def in_blocks(monkeypatch, threads):
     """Small arrays are shared out among threads, as large ones are."""
     threads(3)
-    monkeypatch.setattr(ties, "_ELEMENTS_PER_THREAD", 10)
-    monkeypatch.setattr(ties, "_ELEMENTS_PER_BLOCK", 100)
+    monkeypatch.setattr(blocks, "BLOCK_ELEMENTS", 20)
 
 
 def form(result):

@@ -14,12 +14,12 @@ import pytest
 
 import numbaops as nbo
 from numbaops._calls import rehearsal
+from numbaops._calls.routes import blocks
 from numbaops._core import plans
 from numbaops._cpu.compile import jit
 from numbaops._cpu.indexing import thresholds
 from numbaops.accel import _attempts, _profile
 from numbaops.accel._declining import Declined
-from numbaops.accel._numpy import ties
 from numbaops.accel._statements import c_functions, evaluation, operands, rewriting, sites
 from tests.accel.programs import assert_same, random_program, run
 
@@ -29,8 +29,7 @@ pytestmark = pytest.mark.draft_kernels
 @pytest.fixture(autouse=True)
 def small_arrays_reach_all_kernels(monkeypatch, threads):
     threads(2)
-    monkeypatch.setattr(ties, "_ELEMENTS_PER_THREAD", 10)
-    monkeypatch.setattr(ties, "_ELEMENTS_PER_BLOCK", 30)
+    monkeypatch.setattr(blocks, "BLOCK_ELEMENTS", 10)
     monkeypatch.setattr(thresholds, "FEWEST_PICKS", 0)
     monkeypatch.setattr(thresholds, "FEWEST_BYTES", 0)
 

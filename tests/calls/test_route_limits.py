@@ -110,8 +110,13 @@ beyond("sort", SHORT, lambda n: mixed((SCALAR, n)))
 up_to("sort", rules._SHORT_SORT_LIMIT // LONG, lambda n: mixed((n, LONG)))
 beyond("sort", LONG, lambda n: mixed((rules._SHORT_SORT_LIMIT // LONG + 1, n)))
 beyond("sort", 4 * LONG, lambda n: plain((rules._SHORT_SORT_LIMIT // LONG, n), "i2"))
+beyond("sort", rules._NEIGHBOURING_SLICE // 3, lambda n: mixed((n, 400)), axis=0)
 for t in map(np.dtype, ["i2", "f4", "f8"]):
     up_to("sort", rules._SORT_LIMITS[t.itemsize], lambda n, t=t: mixed(n, t))
+around("sort", rules._SORT_LIMITS[8] // 2, lambda n: mixed((2, n)))
+up_to("argpartition", rules._PARTITION_LIMIT, lambda n: (mixed(n), 9))
+up_to("partition argpartition", rules._PARTITION_LIMIT // 4, lambda n: (mixed(n), [9, 99]))
+beyond("partition", LONG, lambda n: (mixed((rules._PARTITION_LIMIT // LONG + 1, n)), 9))
 # Single bytes always repeat.
 around("sort", rules._SORT_LIMITS[1], lambda n: plain(n, "u1"))
 around("sort", rules._SORT_LIMITS[8], lambda n: mixed(n).round(1))

@@ -9,7 +9,7 @@ import pytest
 
 import numbaops as nbo
 from numbaops._calls.common import functions
-from numbaops._calls.routes import numpy_versions, rules
+from numbaops._calls.routes import blocks, numpy_versions, rules
 from tests.support.route_comparison import ROUTES, always, by_route, check_route
 
 pytestmark = pytest.mark.draft_kernels
@@ -47,6 +47,9 @@ COUNTS = calls([ODD, ODD.T, TRUTHS, IDS.reshape(6, 9, 10), GAPS.astype("f2")], *
 APART = PLAIN.astype("f4") + 9
 SIGNALLING = np.where(PLAIN > 1, np.array(0x7FF1 << 48).view("f8"), PLAIN + 9)
 SORTS = calls([*FLOATS, BYTES, TIMES, BYTES.reshape(6, 9, 10).transpose(1, 2, 0)], *AXES)
+PARTITIONS = [
+    ((x, kth), axis) for x in (ODD, BYTES, IDS[0]) for kth in (2, [-1, 3]) for axis in AXES
+]
 MEDIANS = [
     *calls([PLAIN, ODD[:, 1:], BYTES, np.sort(BYTES, None), IDS + 2**60], {}, {"keepdims": True}),
     *calls(np.array(EXTREMES)),
@@ -64,6 +67,7 @@ CASES = {
     **dict.fromkeys(["nanargmin", "nanargmax"], calls([BYTES, ODD, SIGNALLING], *ALONG)),
     "sort": SORTS,
     "argsort": SORTS,
+    **dict.fromkeys(["partition", "argpartition"], PARTITIONS),
     "lexsort": calls([(ODD[0], IDS[0] // 9), [TEXT[0], TRUTHS[0]], IDS // 9]),
     "median": MEDIANS + calls([GAPS[:, :40], GAPS[:2].astype("f4")], {"axis": 1}),
     "nanmedian": MEDIANS,
@@ -160,6 +164,8 @@ REQUIRED = {
     **{name: [(TRUTHS,), (~TRUTHS,)] for name in ["any", "all", "min", "max"]},
     **{name: [(TRUTHS,), (SIGNALLING,)] for name in ["nanmin", "nanmax"]},
     **{name: [(BYTES,), (GAPS,)] for name in ["nanargmin", "nanargmax"]},
+    "partition": [(ODD.T, 2)],
+    "argpartition": [(ODD, 2)],
     "lexsort": [((IDS // 9, ODD),)],
     "median": [(PLAIN,), (IDS,)],
     "nanmedian": [(GAPS,), (IDS,)],
@@ -231,6 +237,26 @@ def test_a_large_array_takes_the_route_only_if_it_is_in_order(name):
 def test_slices_of_one_element_take_the_route_at_any_size(name):
     x = np.resize(ODD, (100_000, 1))
     assert check_route(name, (x,), {})
+
+
+@pytest.mark.parametrize("name", ["sort", "partition", "argpartition"])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_blocks_of_slices_on_threads_give_the_whole_result(name, axis, monkeypatch, threads):
+    threads(3)
+    monkeypatch.setattr(blocks, "BLOCK_ELEMENTS", 300)
+    x = np.resize(ODD, (70, 5, 11)).transpose(2, 0, 1)[::-1]
+    assert check_route(name, (x,) if name == "sort" else (x, 3), {"axis": axis}, always)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError("no room")])
+def test_an_exception_in_a_block_reaches_the_caller(error, threads):
+    def work(block):
+        if block[0].start == 2:
+            raise error
+
+    threads(3)
+    with pytest.raises(error if isinstance(error, type) else type(error)):
+        blocks.share_out(work, np.empty((4, blocks.BLOCK_ELEMENTS), bool), 1)
 
 
 def test_large_ids_that_round_to_one_float_do_not_match_each_other(both_ways):

@@ -29,6 +29,20 @@ def bits(value):
     return type(value), value.dtype, value.shape, strides if value.size else [], value.tobytes()
 
 
+def sort_parts(result, a, kth, axis, are_positions):
+    """Remove what a partition leaves open. Positions become the ranks of their values."""
+    if are_positions:
+        ranks = np.unique(a, return_inverse=True)[1].reshape(np.shape(a))
+        assert (np.diff(np.sort(result, axis), axis=axis or 0) == 1).all()
+        result[...] = np.take_along_axis(ranks, result, axis)
+    lines = np.moveaxis(result, axis or 0, 0)
+    places = np.unique(np.asarray(kth) % len(lines))
+    for part in np.split(lines, np.sort(np.r_[places, places + 1])):
+        part.sort(0)
+    if result.dtype.kind == "f":
+        result[result == 0], result[result != result] = 0, np.nan
+
+
 def outcome(name, arguments, options):
     """The result's bits or the error's type, the warnings, and what is left in `out`."""
     inputs = [*arguments, *(x for key, x in options.items() if key != "out")]
@@ -45,6 +59,8 @@ def outcome(name, arguments, options):
     assert is_unchanged, f"{name} modified its input"
     if name == "empty_like" and isinstance(result, np.ndarray):
         result[...] = 0
+    if name.endswith("partition") and isinstance(result, np.ndarray):
+        sort_parts(result, *arguments, options.get("axis", -1), name != "partition")
     return bits(result), [str(x.message) for x in caught], bits(options.get("out"))
 
 

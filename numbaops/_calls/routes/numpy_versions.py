@@ -19,7 +19,7 @@ from numpy import bincount, count_nonzero, empty_like, histogram, histogram2d, l
 from numbaops._calls.call_plans import Run
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Function
-from numbaops._calls.routes import algorithms
+from numbaops._calls.routes import algorithms, blocks
 from numbaops._core import dtypes, layout
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
@@ -148,7 +148,31 @@ def sort(op: Function, a: ndarray, *, axis: int | None, descending: bool) -> Run
     """`sort`."""
     if descending or not _is_sortable(a):
         return None
-    return algorithms.stable_sorter(a, axis)
+    if axis is None or not blocks.suits(a, axis):
+        return algorithms.stable_sorter(a, axis)
+    return lambda a: blocks.mapped(
+        lambda block: algorithms.stable_sorter(block, axis)(block), a, axis, empty_like(a)
+    )
+
+
+def partition(op: Any, a: ndarray, *, axis: int | None, kth: tuple[int, ...]) -> Run | None:
+    """`partition` and `argpartition`. The order between the `kth` places isn't the kernel's."""
+    if not kth or a.dtype not in REALS or not _is_sortable(a):
+        return None
+    places, dtype = kth if len(kth) > 1 else kth[0], dtypes.INTP if op.indirect else a.dtype
+
+    def by_numpy(a: ndarray) -> ndarray:
+        if op.indirect:
+            return a.argpartition(places, axis)
+        result = a.flatten() if axis is None else a.copy("K")
+        result.partition(places, axis or 0)
+        return result
+
+    if axis is not None and blocks.suits(a, axis):
+        return lambda a: blocks.mapped(by_numpy, a, axis, empty_like(a, dtype))
+    # NumPy's positions are in C order, and ours are laid out as the input is.
+    keeps_layout = not op.indirect or axis is None or a.ndim == 1 or a.flags.c_contiguous
+    return by_numpy if keeps_layout else None
 
 
 def argsort(op: Function, a: ndarray, *, axis: int | None, descending: bool) -> Run | None:

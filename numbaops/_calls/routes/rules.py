@@ -29,8 +29,9 @@ _POSITION_LIMITS = {1: 1 << 22, 2: 1 << 21, 4: 1 << 19, 8: 1 << 19}
 _SORT_LIMITS = {1: 1 << 22, 2: 1 << 22, 4: 1 << 21, 8: 1 << 19}
 _UNIQUE_LIMITS = {1: 1 << 15, 2: 1 << 15, 4: 1 << 20, 8: 1 << 18}
 # For slices so short that the kernels sort them with networks.
-_SHORT_SORT_LIMIT = 1 << 15
+_SHORT_SORT_LIMIT, _NEIGHBOURING_SLICE = 1 << 15, 512
 _ARGSORT_LIMIT, _RADIX_ARGSORT_LIMIT, _LEXSORT_LIMIT = 1536, 1 << 21, 1 << 12
+_PARTITION_LIMIT = 1 << 14
 _MEDIAN_LIMIT, _BINCOUNT_LIMIT, _HISTOGRAM_LIMIT = 1 << 18, 1 << 18, 1 << 15
 _SEARCH_LIMIT, _SHORT_TABLE_SEARCH_LIMIT, _SORTED_SEARCH_LIMIT = 1 << 12, 1 << 16, 1 << 19
 _TEXT_LIMIT, _ISIN_LIMIT, _ISIN_TABLE_LIMIT = 1 << 10, 1 << 11, 1 << 16
@@ -92,16 +93,27 @@ def _innermost(a: ndarray) -> int:
     return min((abs(gap), k) for k, gap in enumerate(a.strides) if a.shape[k] > 1)[1]
 
 
+def _is_for_networks(a: ndarray, axis: int | None) -> bool:
+    """Whether sorting networks beat NumPy. They reach further if slices lie side by side."""
+    length = slice_length(a, axis)
+    if length <= _LONG_SLICE * (1 if a.itemsize > 2 else 4):
+        return True
+    are_neighbours = axis is not None and axis != _innermost(a) and a.size >= length * _LONG_SLICE
+    return are_neighbours and length <= _NEIGHBOURING_SLICE // (1 if a.itemsize <= 4 else 3)
+
+
 def _sort(a: ndarray, *, axis: int | None, **_: Any) -> _Verdict:
     length = slice_length(a, axis)
     if length == 1 or a.size <= _SCALAR_LOOP_LIMIT * (2 if a.dtype in REALS else 1):
         return True
-    is_for_networks = length <= _LONG_SLICE * (1 if a.itemsize > 2 else 4)
     if a.dtype not in REALS or length <= _SHORT_SLICE:
         return False
-    if is_for_networks and a.size > _SHORT_SORT_LIMIT:
+    if _is_for_networks(a, axis) and a.size > _SHORT_SORT_LIMIT:
         return False
     if a.size <= _SORT_LIMITS[a.itemsize] or cpu.threads_at_once() == 1:
+        return True
+    if a.itemsize > 2 and a.size // length >= cpu.threads_at_once():
+        # Each thread gets slices of its own, and on one thread NumPy's SIMD sort is the quicker.
         return True
     # NumPy's sort is quicker the more values repeat.
     return lambda a: distinct_share(a, axis, 512) <= 0.9
@@ -116,6 +128,17 @@ def _argsort(a: ndarray, *, axis: int | None, **_: Any) -> _Verdict:
         return True
     # NumPy's merge sort takes a run that is in order as it is.
     return length > _SHORT_SLICE and (lambda a: seems_in_order(a, axis))
+
+
+def _partition(a: ndarray, *, axis: int | None, kth: tuple[int, ...]) -> bool:
+    """The route leaves values in another order than the kernel, so only the layout may decide."""
+    has_simd = len(kth) == 1 and a.itemsize > 2 and not _is_for_networks(a, axis)
+    return has_simd or _argpartition(a, axis=axis, kth=kth)
+
+
+def _argpartition(a: ndarray, *, axis: int | None, kth: tuple[int, ...]) -> bool:
+    has_simd = len(kth) == 1 and a.itemsize > 2
+    return a.size <= _PARTITION_LIMIT // (1 if has_simd else 4) or slice_length(a, axis) == 1
 
 
 def _lexsort(*keys: ndarray, **_: Any) -> bool:
@@ -215,6 +238,9 @@ _ROUTES = {
     "nanargmin nanargmax": Route(numpy_versions.position, _nan_position, 15),
     "sort": Route(numpy_versions.sort, _sort, 25),
     "argsort": Route(numpy_versions.argsort, _argsort, 120),
+    # These never stand in for a kernel that is being compiled, as that would show in the result.
+    "partition": Route(numpy_versions.partition, _partition, math.inf),
+    "argpartition": Route(numpy_versions.partition, _argpartition, math.inf),
     "lexsort": Route(numpy_versions.order_of_keys, _lexsort, 150),
     "median nanmedian": Route(numpy_versions.median, _median, 20),
     "unique": Route(numpy_versions.unique, _unique, 80),

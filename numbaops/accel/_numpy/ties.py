@@ -5,29 +5,17 @@ correct answers are the same. NumPy's own routine takes the others, with the sli
 among threads.
 """
 
-import contextvars
-import itertools
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from numbaops._calls.routes import blocks
 from numbaops._core.types import Params
 from numbaops._cpu.threads import pool
 from numbaops.accel._attempts import public_function
 from numbaops.accel._declining import Declined
 
-# Starting a thread takes about a fifth as long as partitioning so many elements.
-_ELEMENTS_PER_THREAD = 1 << 17
-# A block should stay in the cache between being copied and being sorted.
-_ELEMENTS_PER_BLOCK = 1 << 17
 # One part in so many is searched for ties first, which spares most tied data a full search.
 _SAMPLED_PART = 16
-
-# A caller that finds the threads busy leaves its call to NumPy, so cores aren't oversubscribed.
-_busy = threading.Lock()
 
 
 def on_threads(name: str, given: Params) -> np.ndarray:
@@ -36,29 +24,20 @@ def on_threads(name: str, given: Params) -> np.ndarray:
     a, axis = np.asarray(options.pop("a")), options.pop("axis", -1)
     if axis is None or a.size == a.shape[axis := normalize_axis_index(axis, a.ndim)]:
         raise Declined("NumPy's order, in a single slice")
+    if pool.width() < 2 or not blocks.suits(a, axis):
+        raise Declined("NumPy's order, on a single thread")
     method, is_indirect = getattr(np.ndarray, name), name.startswith("arg")
     result = np.empty(a.shape, np.intp) if is_indirect else np.empty_like(a)
 
-    def work(block: tuple[slice, ...]) -> None:
+    def work(block: blocks.Block) -> None:
         if is_indirect:
             result[block] = method(a[block], axis=axis, **options)
         else:
             result[block] = a[block]
             method(result[block], axis=axis, **options)
 
-    share_out(work, a, axis)
+    blocks.share_out(work, a, axis)
     return result
-
-
-def share_out(work: Callable[[tuple[slice, ...]], None], a: np.ndarray, axis: int) -> None:
-    """Have threads call `work` on the index of each block of whole slices. Raises `Declined`."""
-    threads = min(pool.width(), a.size // _ELEMENTS_PER_THREAD)
-    if threads < 2 or _busy.locked():
-        raise Declined("NumPy's order, on a single thread")
-    # Each block runs under the caller's `np.errstate`.
-    context, blocks = contextvars.copy_context(), _blocks(a, axis, a.size // _ELEMENTS_PER_BLOCK)
-    with _busy, ThreadPoolExecutor(threads) as executor:
-        list(executor.map(lambda block: context.copy().run(work, block), blocks))
 
 
 def is_stable(given: Params) -> bool:
@@ -78,14 +57,3 @@ def may_have_ties(a: np.ndarray, axis: int | None) -> bool:
         if (ordered[:-1] == ordered[1:]).any() or np.isnan(ordered[-2:-1]).any():
             return True
     return False
-
-
-def _blocks(a: np.ndarray, axis: int, wanted: int) -> list[tuple[slice, ...]]:
-    """About `wanted` blocks of whole slices, cut first along the axes with the largest strides."""
-    cuts = [[slice(None)] for _ in a.shape]
-    for k in sorted(set(range(a.ndim)) - {axis}, key=lambda k: -abs(a.strides[k])):
-        count = min(wanted, a.shape[k])
-        bounds = [a.shape[k] * i // count for i in range(count + 1)]
-        cuts[k] = list(itertools.starmap(slice, itertools.pairwise(bounds)))
-        wanted = -(-wanted // count)
-    return list(itertools.product(*cuts))
