@@ -34,6 +34,8 @@ def assert_as_plain(function, *args, is_fused=True):
         (values(300, 700).T, values(300, 700).T, 1, True),
         # Kept loops that the temporary would merge, with rows shorter than the lanes.
         (values(200, 1, 16), values(10, 16), 2, True),
+        # The small operand is transposed first.
+        (values(300, 1, 16), values(32, 16), 2, True),
         (values(90, 30, 7), values(30, 1), 0, True),
         (values(20_000, 3), values(20_000, 3), 0, True),
         # Here one kernel can't follow the temporary's loops, so it is made in slabs.

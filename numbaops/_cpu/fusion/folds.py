@@ -6,6 +6,7 @@ for the stored array, and declines if the program's own arrays don't allow that.
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +29,8 @@ from numbaops._cpu.reductions import reduce
 Arrays = Sequence[np.ndarray]
 
 _FEWEST_LANES_OF_LOOPS = 16
+# An operand that is read this many times over repays a copy in a better layout.
+_PACKED_RATIO = 256
 
 
 @planner
@@ -48,6 +51,12 @@ def reduce_plan(
     model, outputs = reduce.job_of(fold, *call)
     program, sources = producer.program, (*producer.inputs, emit.ENVIRONMENT)
     job, _ = reduce.job_of(_mapped(fold, program), *call, sources=sources)
+    packed = _packed(producer, model, axes)
+    if packed != producer.inputs:
+        other, _ = reduce.job_of(job.fold, *call, sources=(*packed, emit.ENVIRONMENT))
+        if _reduced(other.loops) == _reduced(model.loops):
+            rest = fold, others, *call[1:], in_any_order
+            return _packing(packed, reduce_plan(producer._replace(inputs=packed), *rest))
     is_narrow = fold.commutes and reduce.is_narrow_table(model.loops)
     if _reduced(job.loops) == _reduced(model.loops) and (
         not is_narrow or reduce.is_narrow_table(job.loops)
@@ -73,6 +82,37 @@ def reduce_plan(
         return found
 
     return retry_if_out_of_range if fold.scaled_variants() else run
+
+
+def _packed(producer: Producer, model: reduce.Job, axes: Axes) -> tuple[Layout, ...]:
+    """The inputs' layouts, with the small ones transposed if the lanes would gather them."""
+    if model.loops[reduce.choose(model)[0]].reduced:
+        return producer.inputs
+    whole, found = producer.result.shape, []
+    for array in producer.inputs:
+        shape, strides, dtype = array
+        order = [k for k in layout.memory_order(shape, strides) if shape[k] > 1]
+        kept = [k for k in order if k + len(whole) - len(shape) not in axes]
+        is_small = math.prod(shape) * _PACKED_RATIO <= math.prod(whole)
+        if is_small and kept and kept[0] != order[0]:
+            order = sorted(range(len(shape)), key=lambda k: k != kept[0])
+            array = Layout(shape, layout.dense_strides(shape, dtype.itemsize, order), dtype)
+        found.append(array)
+    return tuple(found)
+
+
+def _packing(layouts: tuple[Layout, ...], plan: reduce.Plan | None) -> reduce.Plan | None:
+    """`plan`, on copies of those of its first arrays that don't have these `layouts`."""
+
+    def run(*arrays: np.ndarray) -> tuple[Any, ...]:
+        given = [*arrays]
+        for k, (shape, strides, dtype) in enumerate(layouts):
+            if arrays[k].strides != strides:
+                given[k] = np.ndarray(shape, dtype, None, 0, strides)
+                given[k][...] = arrays[k]
+        return plan(*given)  # type: ignore[misc]
+
+    return plan and run
 
 
 def _in_slabs(producer: Producer, model: reduce.Job, outputs: list[Any]) -> reduce.Plan:

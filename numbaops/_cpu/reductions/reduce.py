@@ -175,7 +175,7 @@ class Job(NamedTuple):
 
 def staged(job: Job, outputs: list[_Output]) -> Plan:
     """One launch if no slice is split between boxes. Otherwise a second merges their states."""
-    lane, extents = _choose(job)
+    lane, extents = choose(job)
     counts = zip(boxes.box_counts(job.loops, extents), job.loops, strict=True)
     parts = math.prod(count for count, loop in counts if loop.reduced)
     launcher, allocate = job.launcher or _launcher, np.ndarray
@@ -255,10 +255,10 @@ def _count_arrays(job: Job) -> int:
     return sum(dtype is not None for dtype in job.kinds)
 
 
-def _choose(job: Job) -> tuple[int, list[int]]:
+def choose(job: Job) -> tuple[int, list[int]]:
     """The loop that fills the lanes, and the extents of a box."""
     if job.model:
-        return boxes.subdivided(job.loops, job.kinds, job.model.loops, *_choose(job.model))
+        return boxes.subdivided(job.loops, job.kinds, job.model.loops, *choose(job.model))
     fold, loops, kinds = job[:3]
     depth = math.prod(loop.length for loop in loops if loop.reduced)
 
@@ -308,7 +308,7 @@ def lane_count(fold: Fold, loop: Loop, kinds: Sequence[np.dtype | None]) -> int:
 def _lanes_of(job: Job, fold: Fold, lane: int) -> int:
     if job.model is None:
         return lane_count(fold, job.loops[lane], job.kinds)
-    loop = job.model.loops[_choose(job.model)[0]]
+    loop = job.model.loops[choose(job.model)[0]]
     lanes = lane_count(fold, loop, job.model.kinds)
     lanes = lanes if loop.reduced else min(lanes, job.most_lanes)
     # The column driver's blocks depend on whether a row is wider than the lanes.
