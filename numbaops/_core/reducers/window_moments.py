@@ -43,7 +43,7 @@ class AboutOrigin(WindowReducer):
         return is_long_integer(self.source)
 
     def pads(self) -> State:
-        return *[self.source.type(0)] * self.indexed, np.float64(np.nan)
+        return (self.source.type(0), np.float64(np.nan)) if self.indexed else super().pads()
 
     def absorb(self, block: State, *operands: Value) -> State:
         return self.step_where(~np.isnan(operands[-1]), block, operands[0])

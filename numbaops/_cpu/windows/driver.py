@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from numbaops._core import dtypes, layout
+from numbaops._core import dtypes, layout, loops
 from numbaops._core.fold import OUT_OF_RANGE, Fold, State
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
@@ -82,7 +82,7 @@ def _plan(
     work = [Buffer(None, field, ((0, size),)) for field in fold.identity()]
     kinds = tuple(dtype for dtype, _ in padding)
     recipe = fold, kinds, settings, bool(carried), bool(carried or extra), gets_places
-    numbers = tiles, size, step, extra, places + overlap if carried else late - early
+    numbers = size, step, extra, places + overlap if carried else late - early
     routine = emitted_loops.address(_tiles, *recipe)
     return panels.plan(routine, numbers, arrays, axis, shape, inputs, outputs, work)
 
@@ -97,22 +97,18 @@ def _tiles(
     memory: Value,
     words: Value,
     scalars: Value,
-    *unused: Value,
+    work: Value,
+    wanted: Value,
 ) -> Value:
     found, values = words_at(words), words_at(scalars, np.float64, LANES)
     fields = [field.dtype for field in fold.identity()]
     result_kinds = fold.result_dtypes(*[dtypes.FLOAT64] * (setting_count + gets_places))
-    inputs, carry, places, outputs, suffixes = (
+    inputs, carry, places, outputs = (
         [Rows(memory + next(found), dtype) for dtype in group]
-        for group in (
-            kinds,
-            fields * has_carry,
-            [dtypes.FLOAT64] * gets_places,
-            result_kinds,
-            fields,
-        )
+        for group in (kinds, fields * has_carry, [dtypes.FLOAT64] * gets_places, result_kinds)
     )
-    tiles, size, step, extra, late = (next(found) for _ in range(5))
+    suffixes = [Rows(work + next(found), dtype) for dtype in fields]
+    size, step, extra, late = (next(found) for _ in range(4))
     settings, emitter = [next(values) for _ in range(setting_count)], inputs[0].emitter
     start, identity = (tuple(map(emitter.lift, x)) for x in (fold.start(), fold.identity()))
 
@@ -145,7 +141,8 @@ def _tiles(
             core = repeat((extra + _TILE - 1) >> _TILE.bit_length() - 1, add_block, *core)
         write(suffixes, size - 1, core)
         repeat(size - 1, suffix, *start)
-        return repeat(size, prefix, flags, *start)[:1]
+        return k + 1, repeat(np.minimum(size, wanted - k * size), prefix, flags, *start)[0]
 
-    (out_of_range,) = repeat(tiles, tile, memory.emitter.lift(False))
+    state = map(memory.emitter.lift, (0, False))
+    _, out_of_range = loops.repeat(lambda k, _: k * size < wanted, tile, *state)
     return np.where(out_of_range, OUT_OF_RANGE, 0)

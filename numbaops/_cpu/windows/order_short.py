@@ -50,7 +50,7 @@ def plan(order: OrderStatistic, arrays: tuple[Layout, ...], extent: Extent) -> C
     written = Buffer(count, np.zeros(1, out.dtype)[0], ((0, shape.units),), shape.units, results)
     routine = emitted_loops.address(_quantiles if order.method else _ranks, order, dtype, count)
     buffers = read, [written], [Buffer(None, gap, ((0, count * span.size + 1),))]
-    return panels.plan(routine, (shape.units, span.size), arrays, axis, shape, *buffers)
+    return panels.plan(routine, (span.size,), arrays, axis, shape, *buffers)
 
 
 class _Panel:
@@ -59,13 +59,13 @@ class _Panel:
     def __init__(
         self, order: OrderStatistic, dtype: np.dtype, inputs: int, *arguments: Value
     ) -> None:
-        memory, words, scalars, *_ = arguments
+        memory, words, scalars, work, self.results = arguments
         found, settings = words_at(words), words_at(scalars, np.float64, LANES)
         # The inputs are evenly spaced, and the output follows them.
-        starts = [memory + next(found) for _ in range(inputs + 2)]
+        starts = [memory + next(found) for _ in range(inputs + 1)]
         self._first, self._pitch, self._inputs = starts[0], starts[1] - starts[0], inputs
-        self.out, self.ascending = Rows(starts[-2], order.result), Rows(starts[-1], dtype)
-        self.results, self.window = next(found), next(found)
+        self.out, self.ascending = Rows(starts[-1], order.result), Rows(work + next(found), dtype)
+        self.window = next(found)
         self.q, self.min_count = next(settings), next(settings)
         self.one_q = next(words_at(scalars, np.float64))
         self.size, self.last = self.window * inputs, Rows(starts[inputs - 1], dtype)

@@ -60,7 +60,10 @@ def _load(source: Access, dtype: np.dtype, pad: bytes, mode: str | None, *words:
         with only_if(exists):
             one.store(cast(one.load(source, at.parts[0], WORD(0)), dtype), *place)
 
-    _walk(whole, square, single, source, dtype, mode, *words)
+    def blank(row: Rows) -> None:
+        row[0] = np.frombuffer(pad, dtype)[0]
+
+    _walk(whole, square, single, blank, source, dtype, mode, *words)
 
 
 def _store(target: Access, *words: Value) -> None:
@@ -81,13 +84,14 @@ def _store(target: Access, *words: Value) -> None:
             value = at.emitter.load(target, slot.parts[0], WORD(0))
             at.emitter.store(value, target, at.parts[0], WORD(0))
 
-    _walk(whole, square, single, target, dtype, None, *words)
+    _walk(whole, square, single, lambda row: None, target, dtype, None, *words)
 
 
 def _walk(
     whole: Callable[..., None],
     square: Callable[..., None],
     single: Callable[..., None],
+    blank: Callable[[Rows], None],
     access: Access,
     dtype: np.dtype,
     mode: str | None,
@@ -97,7 +101,7 @@ def _walk(
     memory: Value,
     words: Value,
 ) -> None:
-    """Copy whole vectors where every lane is inside its slice, and single values elsewhere.
+    """Copy whole vectors where the lanes are all inside or all outside, and else single values.
 
     If each slice is contiguous, square blocks are loaded along the slices and transposed.
     """
@@ -107,6 +111,8 @@ def _walk(
     first = np.minimum(np.maximum(-place, 0), copy.rows)
     last = np.minimum(copy.length - place - (lanes - 1) * copy.lane_places, copy.rows)
     inner, filled = np.maximum(last - first, 0), lanes >> shift
+    # Neighbouring slices end together, so their rows beyond the ends are whole vectors too.
+    whole_rows = np.where(copy.lane_places == 0, copy.rows, inner)
 
     def vectors(group: Value, k: Value) -> None:
         row = first + k
@@ -123,19 +129,36 @@ def _walk(
             emit_prefetch(emitter.builder, (at + copy.ahead).parts[0], 2)
         square(places, Rows(memory + row * row_bytes, dtype))
 
+    def source_row(row: Value, own: Value) -> Value:
+        """The row whose values stand in `row`, which lies at the place `own`."""
+        if mode and access.dtype is not None:
+            return row + source_place(own, copy.length, mode) - own
+        return row
+
+    def beyond(k: Value) -> None:
+        row = np.where(k < first, k, k + inner)
+        at = address + source_row(row, place + row) * copy.row_stride
+
+        def vector(group: Value) -> None:
+            slot = Rows(memory + group * copy.pitch + row * row_bytes, dtype)
+            if mode:
+                whole(at + group * LANES * copy.lane_stride, copy.lane_stride, slot)
+            else:
+                blank(slot)
+
+        repeat(filled, vector)
+
     def values(lane: Value) -> None:
-        skipped = np.where(lane >> shift < filled, inner, 0)
+        skipped = np.where(lane >> shift < filled, whole_rows, 0)
         start = memory + (lane >> shift) * copy.pitch + (lane & LANES - 1) * dtype.itemsize
 
         def one(k: Value) -> None:
             row = np.where(k < first, k, k + skipped)
             own = place + lane * copy.lane_places + row
-            at = address + row * copy.row_stride + lane * copy.lane_stride
+            at = address + source_row(row, own) * copy.row_stride + lane * copy.lane_stride
             exists = lane < lanes
             if not mode:
                 exists = exists & (own >= 0) & (own < copy.length)
-            elif access.dtype is not None:
-                at = at + (source_place(own, copy.length, mode) - own) * copy.row_stride
             single(at, exists, start + row * row_bytes)
 
         repeat(copy.rows - skipped, one)
@@ -148,5 +171,6 @@ def _walk(
         repeat(inner - done, lambda k: vectors(emitter.lift(0), done + k))
     with only_if(filled > 1):
         repeat(inner, lambda k: repeat(filled, lambda group: vectors(group, k)))
-    with only_if((inner < copy.rows) | (filled < groups)):
+    repeat(whole_rows - inner, beyond)
+    with only_if((whole_rows < copy.rows) | (filled < groups)):
         repeat(groups * LANES, values)

@@ -30,6 +30,7 @@ _CONTIGUOUS_PLACES, _GATHERED_PLACES = 32, 256
 _ROUTINE, _LOOPS, _BANDS, _INPUTS, _LANE_LOOP, _LANE_COUNT, _WIDTH, _PITCH, _LENGTHS = range(9)
 # A band's record has these fields, a `Copy`, and a stride and a number of places per loop.
 _COPIER, _ARRAY, _START, _PLACE, _OFFSET, _COPY = range(6)
+_ROWS, _LENGTH = (_COPY + Copy._fields.index(name) for name in ("rows", "length"))
 _STRIDES = _COPY + len(Copy._fields)
 
 
@@ -94,12 +95,12 @@ def plan(
 ) -> Callable[..., int]:
     """The job `(settings, *arrays) -> flags`. The last array is an output.
 
-    `routine(memory, words, settings)` gets a group of lanes. Its words are the offset of each
-    buffer in that memory, and then `numbers`.
+    `routine(memory, words, settings, work, results)` makes so many results for a group of lanes.
+    Its words are the offset of each buffer in its memory, and then `numbers`. All the groups take
+    turns with the `work` memory, which therefore stays in the first cache.
     """
-    buffers = [*inputs, *outputs, *work]
-    sizes = [sum(n for _, n in x.bands) * LANES * x.pad.dtype.itemsize for x in buffers]
-    *offsets, pitch = np.cumsum([0, *[-(-n // CACHE_LINE) * CACHE_LINE for n in sizes]]).tolist()
+    *offsets, pitch = _offsets([*inputs, *outputs])
+    *work_offsets, work_size = _offsets(work)
     # An odd number of cache lines spreads the groups over the cache's sets.
     pitch |= CACHE_LINE
     nest: list[Loop | None] = list(shape.loops)
@@ -114,7 +115,7 @@ def plan(
     lengths[lane] = -(-count // width)
 
     records, slots = [], []
-    for number, (buffer, offset) in enumerate(zip([*inputs, *outputs], offsets, strict=False)):
+    for number, (buffer, offset) in enumerate(zip([*inputs, *outputs], offsets, strict=True)):
         k, ndim = buffer.array, len(arrays[-1].shape)
         down = 1 if k is None else layout.broadcast_strides(arrays[k], ndim)[axis]
         steps = [
@@ -139,11 +140,12 @@ def plan(
 
     loaded = sum(len(buffer.bands) for buffer in inputs)
     head = [routine, len(nest), len(records), loaded, lane, count, width, pitch, *lengths]
-    table = np.array([*head, *[x for record in records for x in record], *offsets, *numbers], "i8")
+    tail = *offsets, *work_offsets, *numbers
+    table = np.array([*head, *[x for record in records for x in record], *tail], np.int64)
     named = [
         (len(head) + j * len(records[0]) + _ARRAY, k) for j, k in enumerate(slots) if k is not None
     ]
-    panels, share = math.prod(lengths), width // LANES * pitch + CACHE_LINE
+    panels, share = math.prod(lengths), width // LANES * pitch + work_size + CACHE_LINE
     weight = max(math.prod(array.shape) for array in arrays) // panels + 1
 
     def run(settings: Sequence[float], *given: np.ndarray) -> int:
@@ -154,6 +156,12 @@ def plan(
         return _panels(bounds, words, np.array(settings, np.float64), scratch, share)
 
     return run
+
+
+def _offsets(buffers: Sequence[Buffer]) -> list[int]:
+    """Where each buffer starts, in whole cache lines, and then where the last one ends."""
+    sizes = [sum(n for _, n in x.bands) * LANES * x.pad.dtype.itemsize for x in buffers]
+    return np.cumsum([0, *[-(-n // CACHE_LINE) * CACHE_LINE for n in sizes]]).tolist()
 
 
 @Kernel
@@ -170,13 +178,10 @@ def _panels(
     memory = (address_of(scratch) + chunk * share + CACHE_LINE) & -CACHE_LINE
     size, records = _STRIDES + 2 * loops, advance(job, _LENGTHS + loops)
     words = address_of(advance(records, job[_BANDS] * size))
+    work = memory + width // LANES * job[_PITCH]
     for panel in range(start, stop):
         lanes = width
         for band in range(job[_BANDS]):
-            if band == job[_INPUTS]:
-                for group in range((lanes + LANES - 1) // LANES):
-                    own = memory + group * job[_PITCH]
-                    flags |= call_address(job[_ROUTINE], own, words, address_of(settings), 0, 0)
             record = advance(records, band * size)
             at, place, rest = record[_START], record[_PLACE], panel
             if record[_ARRAY]:
@@ -187,6 +192,11 @@ def _panels(
                 place += index * record[_STRIDES + 2 * loop + 1]
                 if loop == job[_LANE_LOOP]:
                     lanes = min(width, job[_LANE_COUNT] - index * width)
+            if band == job[_INPUTS]:
+                results = min(record[_ROWS], record[_LENGTH] - place)
+                for group in range((lanes + LANES - 1) // LANES):
+                    own, routine = memory + group * job[_PITCH], job[_ROUTINE]
+                    flags |= call_address(routine, own, words, address_of(settings), work, results)
             copy = address_of(advance(record, _COPY))
             call_address(record[_COPIER], at, place, lanes, memory + record[_OFFSET], copy)
     return flags
