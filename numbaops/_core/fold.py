@@ -103,6 +103,10 @@ class Fold(ABC):
         """A variant with the same states whose block has no limit, if it beats `Stepwise`."""
         return None
 
+    def for_whole_slices(self) -> "Fold":
+        """A quicker fold for a scan that adds one element at a time, from its slice's start."""
+        return self
+
     def self_scaling(self) -> "Fold | None":
         """A variant that finds its own scale, and so is right for any data, if there is one."""
         return None

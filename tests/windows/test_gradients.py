@@ -102,8 +102,9 @@ def test_ties_share_and_silent_windows_give_nothing():
     assert got.tolist() == [0, -1, 1, 0]
 
 
-def test_a_variance_across_a_long_gap():
-    x = [5] + [nan] * 60 + [9]
+@pytest.mark.parametrize("gap", [60, 2000])
+def test_a_variance_across_a_long_gap(gap):
+    x = [5] + [nan] * gap + [9]
     got = gradient(lambda x: nbo.move_exp_nanvar(x, alpha=0.5)[-1], x, 1.0)
     assert_allclose(got[[0, -1]], [-4, 4])
 

@@ -32,6 +32,11 @@ def _faded(value: Value, factor: Value) -> Value:
     return value * factor * np.where(factor > MIN_DECAY, 1.0, 2.0**-1000)
 
 
+def _or_zero(decay: Value) -> Value:
+    """The decay, or zero if it has been clamped."""
+    return np.where(decay > MIN_DECAY, decay, 0.0)
+
+
 def decayed(first: Value, second: Value) -> Value:
     """The product of two decays, or `MIN_DECAY` if that is more."""
     product = first * second
@@ -55,9 +60,13 @@ class Ewm(ElementScan):
     def sums(self, value: Value, weight: Value, *more: Value) -> State:
         """The sums of one value. If the arguments are zero, they are the sums of no values."""
 
-    @abstractmethod
-    def joined(self, factor: Value, earlier: State, later: State) -> State:
-        """Join the sums of two parts, each led by its weight. `earlier` decays by `factor`."""
+    def joined(self, lead: Value, factor: Value, earlier: State, later: State) -> State:
+        """The decay up to the last value, the weight and the sums of two parts together.
+
+        Each part is its weight and its sums. `lead` is the decay up to the last value of `earlier`,
+        and `factor` is that from there to the last value of `later`.
+        """
+        return decayed(lead, factor), earlier[0] * factor + later[0]
 
     @property
     def value_dtype(self) -> np.dtype:
@@ -78,10 +87,8 @@ class Ewm(ElementScan):
         has_value, through = later[2] > 0, decayed(earlier[1], later[0])
         factor = np.where(has_value, through, 1.0)
         since = np.where(has_value, later[1], decayed(through, later[1]))
-        sums = earlier[2] * factor + later[2], *self.joined(factor, earlier[2:], later[2:])
-        if self.forgets:
-            sums = select(has_value, later[2:], earlier[2:])
-        return decayed(earlier[0], factor), since, *sums
+        lead, *sums = self.joined(earlier[0], factor, earlier[2:], later[2:])
+        return lead, since, *(select(has_value, later[2:], earlier[2:]) if self.forgets else sums)
 
     def results(self, state: State, *settings: Value) -> State:
         _, since, weight, *_ = state
@@ -98,8 +105,8 @@ class EwmSum(Ewm):
     def sums(self, value: Value, weight: Value, *more: Value) -> State:
         return (value * weight,)
 
-    def joined(self, factor: Value, earlier: State, later: State) -> State:
-        return (_faded(earlier[1], factor) + later[1],)
+    def joined(self, lead: Value, factor: Value, earlier: State, later: State) -> State:
+        return *super().joined(lead, factor, earlier, later), _faded(earlier[1], factor) + later[1]
 
     def finish(self, state: State, *settings: Value) -> Value:
         _, since, weight, total, *_ = state
@@ -122,11 +129,11 @@ class EwmMean(EwmSum):
     def sums(self, value: Value, weight: Value, *more: Value) -> State:
         return *super().sums(value, weight), value, np.float64(-0.0)
 
-    def joined(self, factor: Value, earlier: State, later: State) -> State:
+    def joined(self, lead: Value, factor: Value, earlier: State, later: State) -> State:
         last = np.where(later[0] > 0, later[2], earlier[2])
         moved = earlier[3] + earlier[0] * (earlier[2] - last)
-        deviations = moved * np.where(factor > MIN_DECAY, factor, 0.0) + later[3]
-        return *super().joined(factor, earlier, later), last, deviations
+        deviations = moved * _or_zero(factor) + later[3]
+        return *super().joined(lead, factor, earlier, later), last, deviations
 
     def finish(self, state: State, *settings: Value) -> Value:
         _, _, weight, total, last, deviations = state
@@ -147,12 +154,21 @@ def _norm(*sizes: Value) -> Value:
     return largest * np.sqrt(sum(ratio * ratio for ratio in ratios))
 
 
+def _offset_of(sums: State) -> Value:
+    """A variance's offset, which is zero if all but the last value have decayed away."""
+    return sums[2] * np.where(sums[5] > MIN_DECAY, 1.0, 0.0)
+
+
 @dataclass(frozen=True)
 class EwmVariance(Ewm):
     """The unbiased weighted variance, or its `root`.
 
-    The sums are the last value, the mean's offset from it, the weighted squared deviations, and the
-    products of different values' weights. Taken as a difference of squares, those would cancel.
+    The sums are the last value, the mean's offset from it, the weighted squared deviations, the
+    products of different values' weights, and the *last decay*: that between the last two values.
+
+    The squares and the products are both kept divided by the last decay, which cancels in their
+    ratio. So they don't underflow after a gap of any length. For the same reason, the `lead` and
+    the `factor` of a part with several values end at its last value but one.
     """
 
     root: bool = False
@@ -171,30 +187,28 @@ class EwmVariance(Ewm):
 
     def sums(self, value: Value, weight: Value, *more: Value) -> State:
         # An infinity has no deviation from itself.
-        return scaled(value, self.scale), difference(value, value), np.float64(0), np.float64(0)
+        offset, zero = difference(value, value), np.float64(0)
+        return scaled(value, self.scale), offset, zero, zero, np.float64(1)
 
-    def joined(self, factor: Value, earlier: State, later: State) -> State:
-        is_gone, both = factor <= MIN_DECAY, (earlier[0] > 0) & (later[0] > 0)
-        factor = np.where(is_gone & (later[4] > 0), 0.0, factor)
-        weight = earlier[0] * factor
-        step, share = difference(later[1], earlier[1]), weight / (weight + later[0])
-        gap = step + (later[2] - earlier[2])
-        shift = gap * share
-        # Squares that had fully decayed were only kept until there were others.
-        kept = np.where(earlier[4] > 2.0**20 * MIN_DECAY * earlier[0] * earlier[0], factor, 0.0)
+    def joined(self, lead: Value, factor: Value, earlier: State, later: State) -> State:
+        both = (earlier[0] > 0) & (later[0] > 0)
+        between, last = select(later[4] > 0, (factor, later[5]), (np.float64(1), factor))
+        older, before = _or_zero(earlier[5]) * _or_zero(between), earlier[0] * _or_zero(between)
+        weight = before * _or_zero(last) + later[0]
+        step, share = difference(later[1], earlier[1]), before / weight
+        gap = step + (_offset_of(later) - _offset_of(earlier))
         if self.keeps_root:
-            squares = _norm(
-                earlier[3] * np.sqrt(kept), later[3], abs(gap) * np.sqrt(share * later[0])
-            )
+            apart = abs(gap) * np.sqrt(share * later[0])
+            squares = _norm(earlier[3] * np.sqrt(older), later[3], apart)
         else:
-            squares = earlier[3] * kept + later[3] + gap * (shift * later[0])
+            squares = earlier[3] * older + later[3] + gap * (gap * (share * later[0]))
         if self.root and self.scaled_variants():
             # An infinity stays in the state, so `out_of_range` sees it even at the end of a scan.
             squares = np.where((abs(step) < _TINY) & (step != 0), np.inf, squares)
-        products = earlier[4] * factor * factor + later[4] + 2 * weight * later[0]
-        shift = shift * np.where(is_gone, 0.0, 1.0)
-        alone = select(later[0] > 0, later[1:], earlier[1:])
-        return select(both, (later[1], later[2] - shift, squares, products), alone)
+        products = earlier[4] * older * between * _or_zero(last) + later[4] + 2 * before * later[0]
+        sums = weight, later[1], later[2] - gap * (share * last), squares, products, last
+        lead = decayed(lead, np.where(both, earlier[5] * between, factor))
+        return lead, *select(both, sums, select(later[0] > 0, later, earlier))
 
     def out_of_range(self, state: State, *settings: Value) -> Value:
         return bool(self.scaled_variants()) and ~(state[5] < np.inf)
@@ -207,12 +221,12 @@ class EwmVariance(Ewm):
         return next(iter(self.scaled_variants()), None)
 
     def rescaled(self, state: State) -> State:
-        *own, origin, offset, squares, products = state
+        *own, origin, offset, squares, products, last = state
         kept = origin, offset, np.sqrt(squares) if self.keeps_root else squares
-        return *own, *[scaled(field, self.scale) for field in kept], products
+        return *own, *[scaled(field, self.scale) for field in kept], products, last
 
     def finish(self, state: State, *settings: Value) -> Value:
-        _, _, weight, _, _, squares, products = state
+        _, _, weight, _, _, squares, products, _ = state
         if self.keeps_root:
             deviation = squares * np.sqrt(weight / products) / self.scale
             return np.where(products > 0, deviation if self.root else deviation * deviation, np.nan)
@@ -225,8 +239,8 @@ class EwmVarianceTerms(EwmVariance):
     """For gradients: the result, the last value's deviation, and the slope in its square."""
 
     def results(self, state: State, *settings: Value) -> State:
-        _, _, weight, _, offset, _, products = state
-        slope = settings[0] / products * weight
+        _, _, weight, _, offset, _, products, last = state
+        slope = settings[0] / products * weight / last
         return *super().results(state, *settings), scaled(-offset, 1 / self.scale), slope
 
 
@@ -241,10 +255,11 @@ class EwmVarianceGradient(Ewm):
         share, deviation = more
         return value, share, np.where(share == 0, 0.0, share * deviation)
 
-    def joined(self, factor: Value, earlier: State, later: State) -> State:
+    def joined(self, lead: Value, factor: Value, earlier: State, later: State) -> State:
         last = np.where(later[0] > 0, later[1], earlier[1])
         moved = np.where(earlier[2] == 0, 0.0, earlier[2] * (last - earlier[1]))
-        return last, earlier[2] * factor + later[2], (earlier[3] + moved) * factor + later[3]
+        sums = last, earlier[2] * factor + later[2], (earlier[3] + moved) * factor + later[3]
+        return *super().joined(lead, factor, earlier, later), *sums
 
     def finish(self, state: State, *settings: Value) -> Value:
         return state[5]

@@ -55,6 +55,9 @@ class Counted(_Option):
     def rescaled(self, state: State) -> State:
         return *self.inner.rescaled(state[:-1]), state[-1]
 
+    def for_whole_slices(self) -> Fold:
+        return replace(self, inner=self.inner.for_whole_slices())
+
 
 @dataclass(frozen=True)
 class Unadjusted(_Option):
@@ -75,34 +78,79 @@ class Unadjusted(_Option):
         return _ONE, _ONE, _ZERO, self.inner.value_dtype.type(0), _ONE, *self.inner.start()[2:]
 
     def absorb(self, block: State, *operands: Value) -> State:
-        (value, decay, ratio), valid = operands, ~np.isnan(operands[0])
-        first = np.where(valid, value.astype(self.inner.value_dtype), 0)
-        return ratio, np.where(valid, _ONE, decay), np.where(valid, _ONE, _ZERO), first, *block[4:]
+        return *_element(self.inner, *operands), *block[4:]
 
     def merge(self, earlier: State, later: State) -> State:
         had_value, has_value = earlier[2] > 0, later[2] > 0
         both = had_value & has_value
-        ratio = np.where(earlier[1] > MIN_DECAY, decayed(earlier[1], later[0]), MIN_DECAY)
-        share = 1 / (ratio + 1)
-        factor = decayed(np.where(both, ratio * share, 1.0), later[4])
-        own = self._with_first(later, np.where(both, share, 0.0), np.where(both, later[3], 0))
-        rest = earlier[5] * factor + own[0], *self.inner.joined(factor, earlier[5:], own)
+        ratio, share, kept, since = _shares(earlier, later)
+        shared = select(both, (share, later[3], kept), (_ZERO, 0, _ONE))
+        factor, *own = self._with_first(later, *shared)
         lead, *first = select(had_value, (earlier[0], *earlier[2:4]), (ratio, *later[2:4]))
-        since = np.where(has_value, later[1], decayed(earlier[1], later[1]))
-        return lead, since, *first, decayed(earlier[4], factor), *rest
+        return lead, since, *first, *self.inner.joined(earlier[4], factor, earlier[5:], tuple(own))
 
     def results(self, state: State, *settings: Value) -> State:
-        whole = self._with_first(state, state[2], state[3])
-        return self.inner.results((_ONE, state[1], *whole), *settings)
+        return self.inner.results(self._whole(state), *settings)
 
     def out_of_range(self, state: State, *settings: Value) -> Value:
-        return self.inner.out_of_range((_ONE, _ONE, *self._with_first(state, state[2], state[3])))
+        return self.inner.out_of_range(self._whole(state))
 
     def rescaled(self, state: State) -> State:
         return *state[:5], *self.inner.rescaled(state[3:])[2:]
 
-    def _with_first(self, state: State, share: Value, first: Value) -> State:
-        """The weight and sums of all of a part's values, if the `first` came with this share."""
-        weight, factor = share * TOTAL_WEIGHT, state[4]
-        alone = weight, *self.inner.sums(first, weight)
-        return weight * factor + state[5], *self.inner.joined(factor, alone, state[5:])
+    def for_whole_slices(self) -> Fold:
+        return _Recursive(self.inner)
+
+    def _whole(self, state: State) -> State:
+        """The inner fold's state, if the part starts its slice."""
+        return _ONE, state[1], *self._with_first(state, state[2], state[3], _ONE)[1:]
+
+    def _with_first(self, state: State, share: Value, first: Value, lead: Value) -> State:
+        """All of a part's values, `joined`, if the `first` came with this share and this decay."""
+        return self.inner.joined(lead, state[4], _alone(self.inner, share, first), state[5:])
+
+
+@dataclass(frozen=True)
+class _Recursive(_Option):
+    """`Unadjusted` from the start of a slice, where no value has to be kept apart.
+
+    A state is the inner fold's. That of one element starts as in `Unadjusted`.
+    """
+
+    inner: Ewm
+
+    def start(self) -> State:
+        # The first value follows an endless gap, and so gets all of the weight.
+        return _ONE, np.float64(MIN_DECAY), *self.inner.start()[2:]
+
+    def absorb(self, block: State, *operands: Value) -> State:
+        return *_element(self.inner, *operands), *block[4:]
+
+    def merge(self, earlier: State, later: State) -> State:
+        _, share, kept, since = _shares(earlier, later)
+        factor, share = select(later[2] > 0, (kept, share), (_ONE, _ZERO))
+        own = _alone(self.inner, share, later[3])
+        return _ONE, since, *self.inner.joined(_ONE, factor, earlier[2:], own)[1:]
+
+
+def _element(inner: Ewm, value: Value, decay: Value, ratio: Value) -> State:
+    """The first four fields of the state of one element."""
+    valid = ~np.isnan(value)
+    first = np.where(valid, value.astype(inner.value_dtype), 0)
+    return ratio, np.where(valid, _ONE, decay), np.where(valid, _ONE, _ZERO), first
+
+
+def _alone(inner: Ewm, share: Value, value: Value) -> State:
+    """The weight and the sums of one value that has this share."""
+    return share * TOTAL_WEIGHT, *inner.sums(value, share * TOTAL_WEIGHT)
+
+
+def _shares(earlier: State, later: State) -> State:
+    """For the first value of `later`: its `d / alpha`, its share, and that of the earlier values.
+
+    Last comes the decay since the last value of both parts.
+    """
+    ratio = np.where(earlier[1] > MIN_DECAY, decayed(earlier[1], later[0]), MIN_DECAY)
+    share = 1 / (ratio + 1)
+    since = np.where(later[2] > 0, later[1], decayed(earlier[1], later[1]))
+    return ratio, share, ratio * share, since
