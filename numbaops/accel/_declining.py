@@ -80,11 +80,11 @@ def is_programs_error(error: Exception) -> bool:
     return entry is not None
 
 
-def is_called_by_us(frame: FrameType | None) -> bool:
-    """Whether the call comes, however indirectly, from our own code or from Numba's compiler."""
+def is_called_by_us(frame: FrameType | None, *, directly: bool = False) -> bool:
+    """Whether our own code or Numba's compiler makes the call, by default however indirectly."""
     while frame:
         package, _, rest = str(frame.f_globals.get("__name__")).partition(".")
         if package == "numba" or (package == "numbaops" and rest != "accel._runner"):
             return True
-        frame = frame.f_back
+        frame = None if directly else frame.f_back
     return False

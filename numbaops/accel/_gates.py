@@ -48,6 +48,8 @@ class Target(NamedTuple):
     # Its `_patching.fingerprint`, if the answer relies on what the function's own statements do.
     # If versions that mean the same have different ones, they are separated by spaces.
     fingerprint: str = ""
+    # Whether it is also diverted when its library calls it in the course of one of our answers.
+    nests: bool = False
 
 
 class Gate:
@@ -69,7 +71,7 @@ class Gate:
 
     def __call__(self, *values: Argument) -> object:
         caller = sys._getframe(1).f_back
-        if is_called_by_us(caller):
+        if is_called_by_us(caller, directly=self.target.nests):
             return self
         for listener in listeners:
             listener()

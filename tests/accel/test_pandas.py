@@ -1,6 +1,6 @@
 """pandas' calls reach us, and give what they give without us."""
 
-import functools
+import pickle
 import subprocess
 import sys
 import warnings
@@ -10,7 +10,10 @@ import pandas as pd
 import pytest
 
 from numbaops import accel
+from numbaops._calls import rehearsal
+from numbaops._calls.common.backends import cpu
 from numbaops._calls.routes import rules
+from numbaops._cpu.compile import background, jit
 from numbaops.accel import _pandas, _profile, _switch
 from numbaops.accel._pandas import groups
 
@@ -139,7 +142,7 @@ WINDOWS = [
 DECAYS = [
     "x.ewm(span=5)",
     "x.a.ewm(halflife=3, adjust=False, min_periods=4)",
-    "x.ewm(com=1, adjust=False)",
+    "x.ewm(com=2, adjust=False)",
     "x.ewm(alpha=1)",
     "grouped(x, True).ewm(span=4, min_periods=2)",
 ]
@@ -151,6 +154,8 @@ PAIRS = (
     "pd.DataFrame(x.values).rolling(9, min_periods=4).{}(pd.Series(x.f.values))",
     "x.rolling(12, min_periods=4).{}(x.shift())",
 )
+# In a window of equal values, older versions divide rounding noise by zero.
+NOISE = "" if _pandas.VERSION >= "3.1" else ".replace([np.inf, -np.inf], np.nan)"
 AXES = "x.{}()", "x.{}(axis=1)", "x.a.{}()", "x.{}(axis=None)"
 
 
@@ -179,8 +184,7 @@ ANSWERED = {
             "var(ddof=0)",
             "std()",
             "sem()",
-            "skew()",
-            "kurt()",
+            *[f"{name}()" for name in _pandas.MOMENTS],
             "median()",
             "quantile(0.3)",
         )
@@ -191,12 +195,13 @@ ANSWERED = {
         + methods(DECAYS, "mean()", "var()", "std()")
         + methods(DECAYS[::4], "sum()"),
     ),
-    "window.cov, corr": ([], each(PAIRS, "cov corr")),
+    "window.cov, corr": ([], each(PAIRS, "cov") + [x + NOISE for x in each(PAIRS, "corr")]),
     "groupby": (
         methods(
             ["grouped(x)", "grouped(x).a"], "min()", "max(min_count=15)", "transform('max')", *RANKS
         ),
         methods(["grouped(x)"], "median()", "transform('median')", "sum()", "sum(min_count=15)")
+        + methods(["grouped(x.astype('float32') * 1e6)", "grouped(x).a"], "median()")
         + methods(
             ["grouped(x)", "grouped(x, True).a"],
             "mean()",
@@ -208,8 +213,16 @@ ANSWERED = {
     **{name: (each(AXES, name), []) for name in ("min", "max")},
     **{
         name: ([], each(AXES, name))
-        for name in ["sum", "mean", "median", "var", "std", "skew", "kurt"]
+        for name in ["sum", "mean", "median", "var", "std", *_pandas.MOMENTS]
     },
+    **{
+        name: ([f"x[['a', 'b']].{name}()", f"x.fillna(3).{name}(axis=1)", f"x.b.{name}()"], [])
+        for name in ("idxmin", "idxmax")
+    },
+    "groupby.quantile": (
+        [f"grouped(x).quantile([0, 0.3], '{x}')" for x in ("lower", "higher")],
+        ["grouped(x).a.quantile(0.3)", "grouped(x, True).quantile([0.5], 'midpoint')"],
+    ),
     "quantile": (
         [],
         ["x.quantile([0, 0.3, 1])", "x.quantile(0.6, axis=1)", "x.a.quantile(0.5, 'nearest')"],
@@ -230,10 +243,12 @@ ANSWERED = {
             "x.b.factorize(True, False)",
             "x.groupby(['b', 'c'], sort=False).size()",
             "pd.factorize(x.index.where(x.a > 4).to_numpy())",
-            "grouped(x).b.nunique()",
+            "x.groupby(['b', labels(x)], observed=True).size()",
         ],
         [],
     ),
+    "nunique": (["grouped(x).b.nunique()", "grouped(x).b.nunique(dropna=False)"], []),
+    "searchsorted": (["pd.cut(x.b, [0, 5, 6.5], right=False)", "pd.qcut(x.b, 2, False)"], []),
     "unique": (["x.b.unique()", "x.b.nunique()"], []),
     "value_counts": (["x.b.value_counts()", "x.b.value_counts(dropna=False, sort=False)"], []),
     "duplicated": (
@@ -273,6 +288,11 @@ OTHERS = (
         "x.ffill(limit_area='inside')",
         "x.min(skipna=False)",
         "x.b.isin([3, 4])",
+        "x.idxmax()",
+        "x.b.where(x.a > 4, -np.inf).where(x.c > 4).head(40).clip(upper=-np.inf).idxmax()",
+        "grouped(x).quantile(0.5, 'nearest')",
+        "grouped(x).quantile(2)",
+        "x.iloc[[0, 1], :2].where(np.eye(2, dtype=bool)).cov(min_periods=0)",
         *methods(WINDOWS[2:8], "rank()"),
         *methods(
             WINDOWS[:1],
@@ -311,6 +331,9 @@ OTHERS = (
         "x.rolling(5).cov()",
         "x.ewm(span=3).corr(x.f)",
         "x.ewm(span=3, ignore_na=True).mean()",
+        "x.ewm(com=1, adjust=False).mean()",
+        "(x.a.astype(float) * 1e200).corr(x.f.astype(float))",
+        *each(["(x.astype(float) / 1e9).{}()", "x.rolling(5).{}()"], "skew kurt"),
         "x.ewm(span=3).var(bias=True)",
         "x.ewm(halflife='3s', times=x.index).mean()",
         "x.assign(s='a').rolling(3).mean(numeric_only=True)",
@@ -319,7 +342,6 @@ OTHERS = (
             ["grouped(x)"],
             "median(skipna=False)",
             "cumsum()",
-            "quantile(0.3)",
         ),
     ],
 )
@@ -345,44 +367,126 @@ def test_results_are_those_of_pandas(compare, label, kind):
         assert [name for name in answered if f"pandas.{label}" not in answered[name]] == []
 
 
+def assert_answered(compare, sources, data):
+    """`sources` has, for each label, calls that we must answer to the bit."""
+    for label, own in sources.items():
+        answered = compare(calls(*own), data, 0)
+        assert [name for name in own if f"pandas.{label}" not in answered[name]] == []
+
+
+JOINS = "left", "right", "inner", "outer"
+ORDERS = [f"ascending={x}, na_position='{y}'" for x in (True, False) for y in ("first", "last")]
+
+
 @pytest.mark.parametrize("repeats", [False, True])
-def test_merges_keep_the_order_of_rows(compare, repeats):
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "datetime64[ns, UTC]"])
+def test_merges_keep_the_order_of_rows(compare, dtype, repeats):
     rng = np.random.default_rng(0)
     left = pd.DataFrame({"key": rng.integers(0, 60, ROWS) * 10**15, "a": range(ROWS)})
     right = pd.DataFrame({"key": rng.choice(80, 50, repeats) * 10**15, "b": range(50)})
-    cases = {
-        how: functools.partial(left.merge, how=how) for how in ("left", "right", "inner", "outer")
+    merges = [f"x[0].merge(x[1], '{how}', sort={y})" for how in JOINS for y in (False, True)]
+    assert_answered(compare, {"merge": merges}, [x.astype({"key": dtype}) for x in (left, right)])
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64"])
+def test_integers_keep_their_dtype_and_their_mask(compare, dtype):
+    frame = table("int64").astype(dtype)
+    gaps = frame.mask(frame > 20) if dtype == "Int64" else frame
+    statistics = "sum()", "min()", "max()", "sum(min_count=1)"
+    assert_answered(compare, {"groupby": methods(["grouped(x)"], *statistics)}, frame)
+    sources = {
+        "groupby": methods(["grouped(x)", "grouped(x[x.a > 0], True)"], "median()", "rank()"),
+        "factorize": ["x.a.factorize()", "x.a.factorize(True, False)", "x.groupby('a').size()"],
+        "unique": ["x.a.unique()"],
+        "value_counts": ["x.a.value_counts()"],
+        "duplicated": ["x.a.duplicated(False)"],
+        "argsort": [f"x.sort_values('a', kind='stable', {order})" for order in ORDERS],
     }
-    answered = compare(cases, right, 0)
-    assert all("pandas.merge" in answered[how] for how in ("left", "right", "inner"))
+    assert_answered(compare, sources, gaps)
+
+
+def test_times_are_sorted_and_made_from_nanoseconds(compare):
+    counts = np.random.default_rng(0).permutation(ROWS) * 10**16
+    counts[[4, 9]] = np.iinfo(np.int64).min
+    sources = {
+        "to_datetime": ["pd.to_datetime(x)", "pd.to_datetime(x.values, utc=True)"],
+        "argsort": [f"pd.to_datetime(x).sort_values({order})" for order in ORDERS],
+    }
+    assert_answered(compare, sources, pd.Series(counts, name="n"))
+    compare(calls("pd.to_datetime(x[4:5])", "pd.to_datetime(x, unit='us')"), pd.Series(counts), 0)
+
+
+def test_arrows_integers(compare):
+    pytest.importorskip("pyarrow")
+    sources = {
+        "factorize": ["x.a.factorize(True)", "x.groupby('a', sort=False).size()"],
+        "unique": ["x.a.unique()"],
+        "value_counts": ["x.a.value_counts()"],
+        "groupby": ["grouped(x).median()", "grouped(x).rank()"],
+    }
+    assert_answered(compare, sources, table("int64").astype("int64[pyarrow]"))
 
 
 @pytest.mark.parametrize("gaps", [False, True])
 @pytest.mark.parametrize("dtype", ["str", "string[pyarrow]", "large_string[pyarrow]"])
 def test_text_keys(compare, dtype, gaps):
     pytest.importorskip("pyarrow")
+    dtype = pd.StringDtype("pyarrow", np.nan) if dtype == "str" else dtype
     rng = np.random.default_rng(0)
     words = ["", "a", "a\0", "ab", "B", "é", "\uffff", "😀", "a rather long key", *[None] * gaps]
     chunks = [pd.Series(rng.choice(np.array(words, object), ROWS), dtype=dtype) for _ in "ab"]
     frame = pd.concat(chunks, ignore_index=True).to_frame("key")[3:]
     frame["a"] = rng.integers(0, 5, len(frame))
-    orders = [f"ascending={x}, na_position='{y}'" for x in (True, False) for y in ("first", "last")]
     sources = {
         "factorize": [
             *["x.key.factorize()", "x.key.factorize(True)", "x.key.array.factorize()"],
             *["x.groupby('key').a.sum()", "x.groupby('a').key.nunique()", "x.key.duplicated()"],
+            # pandas finds the groups in the course of our answer.
+            "x.groupby('key').a.quantile(0.5)",
         ],
+        "unique": ["x.key.unique()"],
+        "value_counts": ["x.key.value_counts()", "x.key.value_counts(sort=False)"],
+        "isin": ["x.key.isin(['a', 'é', 'c'])", "x.key.isin(x.key[:4].dropna())"],
         "duplicated": ["x.drop_duplicates()"],
-        "argsort": [f"x.sort_values('key', {order})" for order in orders],
-        "lexsort": [f"x.sort_values(['key', 'a'], {order})" for order in orders],
-        "merge": [f"x.merge(x[:12], '{how}', 'key')" for how in ("left", "right", "inner")],
+        "argsort": [f"x.sort_values('key', {order})" for order in ORDERS],
+        "lexsort": [f"x.sort_values(['key', 'a'], {order})" for order in ORDERS],
+        # Before 3.1, pandas can't sort a merge's keys if they differ only after a zero byte.
+        "merge": [
+            f"x[x.key.str.len().ne(2).fillna(True)].merge(x{rows}, '{how}', 'key')"
+            for how in JOINS
+            for rows in (
+                "[:12].replace('a\\0', 'c')",
+                "[:4].replace('a\\0', 'c').drop_duplicates('key')",
+            )
+        ],
+        "join": ["x.merge(x.dropna().drop_duplicates('key')[1:], 'left', 'key')"],
     }
-    for label, own in sources.items():
-        answered = compare(calls(*own), frame, 0)
-        assert [name for name in own if f"pandas.{label}" not in answered[name]] == []
-    compare(
-        calls("x.groupby('key', dropna=False).size()", "x.merge(x[:9], 'outer', 'key')"), frame, 0
-    )
+    assert_answered(compare, sources, frame)
+    others = "x.groupby('key', dropna=False).size()", "x.key.value_counts(dropna=False)"
+    compare(calls(*others, "x.key.isin(x.key[:20])", "x.key.isin([None, 'a'])"), frame, 0)
+
+
+def test_text_is_rehearsed_for_the_background_compiler(monkeypatch):
+    pytest.importorskip("pyarrow")
+    keys = pd.Series(np.arange(9000) % 300).astype(str).astype("string[pyarrow]")
+    rehearsals, seen = [], []
+
+    def factorize_strings(strings, **options):
+        seen.append((strings.size, len(real(strings, **options)[1]), options))
+        if len(seen) == 1:
+            raise jit.NotCompiled
+
+    real = cpu.factorize_strings
+    monkeypatch.setattr(cpu, "factorize_strings", factorize_strings)
+    monkeypatch.setattr(rehearsal, "_posted", set())
+    monkeypatch.setattr(background, "suggest", lambda *x: rehearsals.append(pickle.dumps(x)))
+    with accel.enabled(0):
+        assert len(keys.unique()) == 300
+    function, *arguments = pickle.loads(*rehearsals)
+    function(*arguments)
+    (size, _, options), (own_size, distinct, own_options) = seen
+    assert (own_size, own_options) == (size, options)
+    assert 30 < distinct < 1000
 
 
 def test_no_function_has_changed():

@@ -21,6 +21,7 @@ _Result = TypeVar("_Result")
 _SAFE_MAGNITUDE = 1e70
 # The same for sums of squares in float32.
 _SAFE_SINGLE = 1e14
+_FIRST_FEW = 1000
 INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
 
 
@@ -53,6 +54,19 @@ def plain(values: object, kinds: str, mask: object = None) -> np.ndarray:
     require(mask is None, "a masked dtype")
     require(values.size and values.ndim, "no values")
     return values
+
+
+def column(values: object, kinds: str = "iufmM") -> np.ndarray:
+    """The same for an array with one axis."""
+    array = plain(values, kinds)
+    require(array.ndim == 1, "several axes")
+    return array
+
+
+def starts_unsorted(values: Argument) -> bool:
+    """Whether one of the first few values is less than the one before it."""
+    first = values[:_FIRST_FEW]
+    return bool((first[1:] < first[:-1]).any())
 
 
 def require_one_zero(values: np.ndarray) -> None:

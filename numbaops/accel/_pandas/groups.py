@@ -1,11 +1,20 @@
-"""A group-by's aggregations and transforms, by the group numbers that pandas has made."""
+"""A group-by's aggregations and transforms, by the group numbers that pandas has made.
+
+The number -1 is no group.
+"""
+
+import copy
+import functools
+from types import FunctionType
 
 import numpy as np
+import pandas as pd
+from pandas.core.groupby import GroupBy
 from pandas.core.groupby.ops import WrappedCythonOp
 
 from numbaops._core.types import Argument
 from numbaops.accel._attempts import public_function
-from numbaops.accel._pandas import common
+from numbaops.accel._pandas import VERSION, common
 from numbaops.accel._pandas.common import plain, rehearsed, require
 from numbaops.accel._pandas.reductions import RANK_METHODS, opposite
 
@@ -15,69 +24,108 @@ FEWEST_GROUPS = 10_000
 
 
 def operate(
+    original: FunctionType,
     self: WrappedCythonOp,
     values: np.ndarray,
+    kwargs: dict[str, Argument],
+    **arguments: Argument,
+) -> np.ndarray:
+    """The answer for a block of columns. pandas converts it and the result, around our loop."""
+    how, mask = self.how, arguments["mask"]
+    plain(values, "biuf")
+    require(how == "rank" or how in _AGGREGATIONS, f"{how} by group")
+    require(kwargs.get("skipna", True), "skipna=False")
+    require(arguments["ngroups"], "no groups")
+    if how not in ("rank", "median"):
+        require(arguments["ngroups"] >= FEWEST_GROUPS, "few groups, for which pandas is as quick")
+        require(mask is None or not mask.any(), "masked values, for which pandas is as quick")
+    own = copy.copy(self)
+    loop = _rank_into if how == "rank" else functools.partial(_aggregate_into, how)
+    own._get_cython_function = lambda *signature: loop
+    return original(own, values, **arguments, **kwargs)
+
+
+def _as_rows(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """A row for each column, with NaN for the masked values."""
+    if mask is None:
+        return values.T
+    if values.dtype.kind == "f":
+        require(not (np.isnan(values) > mask).any(), "NaNs that aren't masked")
+    if not mask.any():
+        return values.T
+    if values.dtype.kind != "f":
+        require(max(-int(values.min()), int(values.max())) < 2**53, "huge masked integers")
+    return np.where(mask, np.nan, values).T
+
+
+def _aggregate_into(
+    how: str,
+    out: np.ndarray,
+    counts: np.ndarray,
+    values: np.ndarray,
+    labels: np.ndarray,
     min_count: int,
-    ngroups: int,
-    comp_ids: np.ndarray,
     mask: np.ndarray | None,
     result_mask: np.ndarray | None,
-    initial: object,
-    kwargs: dict[str, Argument],
-) -> np.ndarray:
-    """The answer for a block that has a row for each column. The number -1 is no group."""
-    how, options = self.how, dict(kwargs)
-    require(options.pop("skipna", True), "skipna=False")
-    require(ngroups, "no groups")
-    if how == "rank":
-        require(options["na_option"] == "keep", "na_option=")
-        # pandas ranks integers as floats if some rows have no group.
-        plain(values, "f" if self.has_dropped_na else "iuf", mask)
-        method, ascending = RANK_METHODS[options["ties_method"]], bool(options["ascending"])
-        result = rehearsed(_ranks, values, comp_ids, method, ascending, bool(options["pct"]))
+    ddof: int = 1,
+    initial: object = 0,
+    **unused: object,
+) -> None:
+    """Stands for pandas' loops, such as `group_mean`. They fill a row of `out` for each group."""
+    require(type(ddof) is int and ddof >= 0 and initial == 0, "an unusual ddof, or initial=")
+    require(out.dtype.kind == "f" or min_count <= 1, "min_count= with integers")
+    fewest = max(min_count, 0) if out.dtype.kind == "f" else 0
+    result, groups = rehearsed(_aggregate, _as_rows(values, mask), labels, how, fewest, ddof)
+    if len(groups) == len(out) and groups[0] == 0:
+        out[...], counts[...] = result.T, 1
     else:
-        require(how in _AGGREGATIONS, f"{how} by group")
-        if how == "median":
-            require(len(values) > 1, "a single column, for which pandas is as quick")
-        else:
-            require(ngroups >= FEWEST_GROUPS, "few groups, for which pandas is as quick")
-        plain(values, "iuf" if how in ("mean", "var", "std", "median") else "f", mask)
-        require(type(ddof := options.get("ddof", 0)) is int and ddof >= 0, "an unusual ddof")
-        require(how != "sum" or initial == 0, "initial=")
-        result = rehearsed(_aggregate, values, comp_ids, ngroups, how, max(min_count, 0), ddof)
-    # pandas keeps each group's or row's results together in memory.
-    return np.asfortranarray(result)
+        # pandas asks of the counts only whether a group has members.
+        is_group = groups >= 0
+        out[...] = 0 if out.dtype.kind != "f" or (how == "sum" and not fewest) else np.nan
+        out[groups[is_group]], counts[groups[is_group]] = result.T[is_group], 1
+    if result_mask is not None:
+        is_empty = (counts == 0) & (how != "sum" or min_count > 0)
+        result_mask[...] = np.isnan(out) | is_empty[:, None]
 
 
 def _aggregate(
-    values: np.ndarray, codes: np.ndarray, count: int, how: str, min_count: int, ddof: int
-) -> np.ndarray:
+    rows: np.ndarray, codes: np.ndarray, how: str, min_count: int, ddof: int
+) -> tuple[np.ndarray, np.ndarray]:
     options: dict[str, Argument] = {"ddof": ddof} if how in ("var", "std") else {}
     if min_count:
         options["min_count"] = min_count
     # Without `groups=`, codes that fill a range are used as they are.
-    result, groups = public_function("reduce_by")(values, codes, f"nan{how}", 1, **options)
+    result, groups = public_function("reduce_by")(rows, codes, f"nan{how}", 1, **options)
     if how in ("min", "max", "median") and not result.all():
-        common.require_one_zero(values)
-    if how not in ("min", "max"):
-        common.require_moderate(values, result)
-    if len(groups) == count and groups[0] == 0:
-        return result
-    # The last place takes the result of the rows without a group.
-    empty = 0 if how == "sum" and not min_count else np.nan
-    every = np.full((len(result), count + 1), empty, result.dtype)
-    every[:, groups] = result
-    return every[:, :count]
+        common.require_one_zero(rows)
+    if how not in ("min", "max") and rows.dtype.kind == "f":
+        common.require_moderate(rows, result)
+    return result, groups
+
+
+def _rank_into(
+    out: np.ndarray,
+    values: np.ndarray,
+    labels: np.ndarray,
+    mask: np.ndarray | None,
+    ties_method: str,
+    ascending: bool,
+    pct: bool,
+    na_option: str,
+    **unused: object,
+) -> None:
+    """Stands for `group_rank`."""
+    require(na_option == "keep", "na_option=")
+    options = RANK_METHODS[ties_method], bool(ascending), bool(pct)
+    out[...] = rehearsed(_ranks, _as_rows(values, mask), labels, *options).T
 
 
 def _ranks(
-    values: np.ndarray, codes: np.ndarray, method: str, ascending: bool, pct: bool
+    rows: np.ndarray, codes: np.ndarray, method: str, ascending: bool, pct: bool
 ) -> np.ndarray:
     labels = public_function("Labels")(codes)
-    ranked = values if ascending else opposite(values)
-    ranks = np.asarray(
-        public_function("scan_by")(ranked, labels, "rank", 1, method=method), np.float64
-    )
+    ranked = rows if ascending else opposite(rows)
+    ranks = public_function("scan_by")(ranked, labels, "rank", 1, method=method)
     if pct:
         divisors = public_function("reduce_by")(
             ranks, labels, "nanmax" if method == "dense" else "nancount", 1
@@ -86,3 +134,45 @@ def _ranks(
     if labels.groups[0] < 0:
         ranks[:, codes < 0] = np.nan
     return ranks
+
+
+def quantile(
+    self: GroupBy, q: Argument, interpolation: str, numeric_only: bool
+) -> pd.Series | pd.DataFrame:
+    """The answer to `GroupBy.quantile`, for which pandas would sort the table by group."""
+    require(not vars(self).get("axis"), "axis=1")
+    # pandas has its own rule for the nearest of two equally near values.
+    require(interpolation in ("linear", "lower", "higher", "midpoint"), "this interpolation")
+    qs = np.asarray(q, np.float64)
+    require(pd.api.types.is_scalar(q) or (qs.ndim == 1 and qs.size), "an unusual quantile")
+    table = self._get_data_to_aggregate(numeric_only=numeric_only, name="quantile")
+    require(table.blocks, "no values")
+    for block in table.blocks:
+        # pandas converts a quantile that is one of the integers back to them.
+        plain(block.values, "iuf" if interpolation in ("linear", "midpoint") else "f")
+    codes = self._grouper.group_info[0] if VERSION == "2.3" else self._grouper.ids
+    count = self._grouper.ngroups
+    require(count, "no groups")
+
+    def of_block(values: np.ndarray) -> np.ndarray:
+        rows = np.atleast_2d(values).astype(np.float64, copy=False)
+        result, groups = rehearsed(_quantiles, rows, codes, qs.ravel(), interpolation)
+        # The last place takes the result of the rows without a group.
+        every = np.full((len(rows), count + 1, qs.size), np.nan)
+        every[:, groups] = result.transpose(1, 2, 0)
+        return np.ascontiguousarray(every[:, :count]).reshape(*values.shape[:-1], -1)
+
+    result = self._wrap_agged_manager(table.grouped_reduce(of_block))
+    return self._wrap_aggregated_output(result, qs=qs if qs.ndim else None)
+
+
+def _quantiles(
+    rows: np.ndarray, codes: np.ndarray, qs: np.ndarray, method: str
+) -> tuple[np.ndarray, np.ndarray]:
+    common.require_moderate(rows)
+    result, groups = public_function("reduce_by")(
+        rows, codes, "nanquantile", 1, q=qs, method=method
+    )
+    if not result.all():
+        common.require_one_zero(rows)
+    return result, groups

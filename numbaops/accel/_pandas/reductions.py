@@ -83,8 +83,32 @@ def _reduced(values: np.ndarray, name: str, axis: int | None, *options: Argument
     return result
 
 
+def position(
+    original: FunctionType, values: np.ndarray, axis: int | None, skipna: bool, mask: object
+) -> np.ndarray | np.intp:
+    """Where the first extreme is, for `idxmin`, `idxmax`, `argmin` and `argmax`."""
+    require(skipna, "skipna=False")
+    return rehearsed(_position, plain(values, "f", mask), original.__name__, axis)
+
+
+def _position(values: np.ndarray, name: str, axis: int | None) -> np.ndarray | np.intp:
+    places = public_function(name)(values, axis)
+    if axis is None:
+        extremes = values.flat[places]
+    else:
+        extremes = np.take_along_axis(values, np.expand_dims(places, axis), axis)
+    # Versions of pandas differ in whether a gap ties with an infinity.
+    require(np.isfinite(extremes).all(), "infinities")
+    return places
+
+
 def quantiles(
-    values: np.ndarray, qs: np.ndarray, na_value: object, mask: np.ndarray, interpolation: str
+    original: FunctionType,
+    values: np.ndarray,
+    qs: np.ndarray,
+    na_value: object,
+    mask: np.ndarray,
+    interpolation: str,
 ) -> np.ndarray:
     """The quantiles of each row. Without gaps pandas calls `np.quantile`, which is diverted."""
     plain(values, "f")
@@ -92,7 +116,8 @@ def quantiles(
     require(interpolation in common.INTERPOLATIONS, "an unknown interpolation")
     require(np.array_equal(mask, np.isnan(values)), "a masked dtype")
     common.require_moderate(values)
-    result = rehearsed(_quantiles, values, qs, interpolation)
+    fractions = qs / 100 if original.__name__ == "_nanpercentile" else qs
+    result = rehearsed(_quantiles, values, fractions, interpolation)
     if not result.all():
         common.require_one_zero(values)
     return np.asfortranarray(result, values.dtype)
@@ -109,26 +134,26 @@ def rank(
     na_option: str,
     ascending: bool,
     pct: bool,
-    mask: np.ndarray | None,
+    mask: np.ndarray | None = None,
 ) -> np.ndarray:
     """The ranks along an axis."""
     require(na_option == "keep" and values.ndim < 3, "na_option=, or three axes")
     options = RANK_METHODS[method], bool(ascending), bool(pct)
-    ranks = rehearsed(_ranks, plain(values, "iuf", mask), axis if values.ndim > 1 else 0, *options)
-    # pandas keeps each ranked slice together in memory.
-    return np.asarray(ranks, np.float64, order="C" if axis else "F")
+    return rehearsed(_ranks, plain(values, "iuf", mask), axis if values.ndim > 1 else 0, *options)
 
 
 def _ranks(
     values: np.ndarray, axis: int, method: Argument, ascending: bool, pct: bool
 ) -> np.ndarray:
-    ranks = public_function("nanrankdata")(
-        values if ascending else opposite(values), axis, method=method
-    )
-    if not pct:
-        return ranks
-    divisor = public_function("nanmax") if method == "dense" else public_function("nancount")
-    return ranks / divisor(ranks, axis, keepdims=True)
+    ranked = values if ascending else opposite(values)
+    # pandas keeps each ranked slice together in memory.
+    slices = np.ascontiguousarray(ranked if axis else ranked.T)
+    ranks = public_function("nanrankdata")(slices, -1, method=method)
+    if pct:
+        ranks /= public_function("nanmax" if method == "dense" else "nancount")(
+            ranks, -1, keepdims=True
+        )
+    return ranks if axis else ranks.T
 
 
 def opposite(values: np.ndarray) -> np.ndarray:
@@ -181,6 +206,8 @@ def matrix(
     require(type(self) is pd.DataFrame, f"a {type(self).__name__}")
     if original.__name__ == "cov":
         require(self.isna().to_numpy().any(), "no gaps, which suits BLAS")
+        # pandas then gives -0.0 for columns without a row in common.
+        require(options["min_periods"] is None or options["min_periods"] > 0, "min_periods=0")
     own = common.with_loops(original, "libalgos", nancorr=_matrix)
     return own(self, numeric_only=numeric_only, **options)
 
@@ -198,7 +225,9 @@ def pair(
     require(options.pop("method", "pearson") == "pearson", "another method than Pearson's")
     require(plain(a, "f").shape == plain(b, "f").shape == (a.size,), "two shapes")
     require(a.dtype == b.dtype == np.float64, "a dtype other than float64")
+    for values in a, b:
+        common.require_moderate(values)
     function = public_function(original.__name__)
     result = rehearsed(lambda: function(a, b, min_count=min_periods or 0, **options))
-    require(np.isfinite(result), "too few values, or infinities")
+    require(np.isfinite(result), "too few values, or equal ones")
     return result

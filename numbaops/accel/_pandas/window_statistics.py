@@ -17,6 +17,8 @@ from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._core.reducers import fits
 from numbaops._core.window_bounds import Bounds, Interval
 from numbaops._core.windows import OrderStatistic
+from numbaops._fusion.statement import Tree
+from numbaops.accel._answering import fused
 from numbaops.accel._attempts import public_function
 from numbaops.accel._pandas.common import require, require_one_zero, without_infinities
 
@@ -106,7 +108,7 @@ def _compute(
     order = OrderStatistic(method, FLOAT64)
     result = windows.order(cpu, arrays[0], order, statistic.quantile, fewest)
     if name == "rank":
-        _rescale_ranks(result, _reduce("count", arrays, windows, 0, 0), statistic)
+        return _rescaled_ranks(result, _reduce("count", arrays, windows, 0, 0), statistic)
     return result
 
 
@@ -117,12 +119,10 @@ def _reduce(
     return reduce_windows(cpu, fold, arrays, (fewest, ddof), windows)[0]
 
 
-def _rescale_ranks(ranks: np.ndarray, counts: np.ndarray, statistic: Statistic) -> None:
+def _rescaled_ranks(ranks: np.ndarray, counts: np.ndarray, statistic: Statistic) -> np.ndarray:
     """Turn ranks from -1 to 1 into pandas' ranks from 1. Twice such a rank is a whole number."""
-    ranks *= counts - 1 if statistic.ascending else 1 - counts
-    np.rint(ranks, out=ranks)
-    ranks += counts
-    ranks += 1
-    ranks /= 2
-    if statistic.percentile:
-        ranks /= counts
+    rank, count, one, two = range(4)
+    steps = (np.subtract, count, one) if statistic.ascending else (np.subtract, one, count)
+    twice = np.add, (np.rint, (np.multiply, rank, steps)), (np.add, count, one)
+    tree: Tree = np.divide, twice, two
+    return fused((np.divide, tree, count) if statistic.percentile else tree, ranks, counts, 1, 2)

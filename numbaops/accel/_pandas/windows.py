@@ -13,8 +13,9 @@ from pandas.core.window.ewm import ExponentialMovingWindow
 from pandas.core.window.rolling import BaseWindow
 
 from numbaops._core.types import Argument
+from numbaops.accel import _value_checks
 from numbaops.accel._declining import Declined
-from numbaops.accel._pandas import window_statistics
+from numbaops.accel._pandas import MOMENTS, window_statistics
 from numbaops.accel._pandas.common import INTERPOLATIONS, rehearsed, require, without_infinities
 from numbaops.accel._pandas.window_statistics import Statistic
 
@@ -33,6 +34,8 @@ def apply(
 ) -> Table:
     """The answer to `BaseWindow._apply`, which serves every statistic of one table."""
     require(self.method == "single" and not numba_args, "method='table', or a function")
+    require(not vars(self).get("axis"), "axis=1")
+    require(name in MOMENTS or name not in ("skew", "kurt"), f"{name} before pandas 3.1")
     loop, options = _loop_of(func)
     self._validate_numeric_only(name, numeric_only)
     table = self._create_data(self._selected_obj, numeric_only)
@@ -57,6 +60,7 @@ def apply_pairwise(
 ) -> Table:
     """The answer to `cov` and `corr` of tables that need no aligning."""
     require(not isinstance(self, ExponentialMovingWindow), "an exponential covariance")
+    require(not vars(self).get("axis"), "axis=1")
     if other is None or pairwise or numeric_only:
         raise Declined("all pairs of columns, or numeric_only=True")
     first, second = self._create_data(target), other
@@ -70,6 +74,8 @@ def apply_pairwise(
     # pandas adds each table to zero times the other, which narrow or masked dtypes would feel.
     require(_dtypes(first) | _dtypes(second) == {np.dtype(float)}, "a dtype other than float64")
     options = {"ddof": inspect.getclosurevars(func).nonlocals.get("ddof", 0)}
+    # With too few values for a larger ddof, versions of pandas differ.
+    require(options["ddof"] in (0, 1), "an unusual ddof")
     result = _moving(self, arrays, func.__name__.removesuffix("_func"), options)
     if first.ndim == 1:
         return pd.Series(result[0], first.index, name=get_op_result_name(first, second), copy=False)
@@ -137,7 +143,7 @@ def _moving(
 
 def _bounds(indexer: indexers.BaseIndexer, length: int, *options: object) -> list[np.ndarray]:
     """The starts and stops. Windows by count need no loop over the groups, as pandas has."""
-    if type(indexer) is not indexers.GroupByIndexer or indexer.window_indexer not in _BY_COUNT:
+    if not _is_by_group(indexer) or indexer.window_indexer not in _BY_COUNT:
         return indexer.get_window_bounds(length, *options)
     sizes = _group_sizes(indexer)
     ends = np.cumsum(sizes)
@@ -147,7 +153,12 @@ def _bounds(indexer: indexers.BaseIndexer, length: int, *options: object) -> lis
     return [bound.clip(*limits) for bound in ungrouped.get_window_bounds(length, *options)]
 
 
-def _group_sizes(indexer: indexers.GroupByIndexer) -> np.ndarray:
+def _is_by_group(indexer: indexers.BaseIndexer) -> bool:
+    """The name of that class differs between versions."""
+    return hasattr(indexer, "groupby_indices")
+
+
+def _group_sizes(indexer: indexers.BaseIndexer) -> np.ndarray:
     """pandas has sorted the rows by group."""
     sizes = np.array([len(members) for members in indexer.groupby_indices.values()])
     require(sizes.all(), "an empty group")
@@ -168,10 +179,13 @@ def _exponential(
     if name != "sum":
         options["adjust"] = bool(given["adjust"])
     groups, indexer, sizes = None, self._get_window_indexer(), np.array(values.shape[1:])
-    if type(indexer) is indexers.GroupByIndexer:
+    if _is_by_group(indexer):
         sizes = _group_sizes(indexer)
         groups = np.repeat(np.arange(len(sizes)), sizes)
     values = without_infinities(values)
+    if name == "mean" and given["com"] == 1 and not given["adjust"]:
+        # Some versions of pandas have another formula for just this case.
+        require(not _value_checks.has_nan(values), "gaps with alpha=0.5 and adjust=False")
     result = rehearsed(window_statistics.exponential, values, name, options, groups)
     if name == "var" and self.min_periods < 2:
         # In the gaps after a single value, the rounding of pandas' weights decides on NaN or 0.
