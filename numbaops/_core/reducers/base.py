@@ -106,6 +106,14 @@ def scaled(value: Value, factor: float) -> Value:
     return paired(value.real * factor, value.imag * factor)
 
 
+def zero_unless(valid: Value, value: Value, dtype: np.dtype) -> Value:
+    """`value` as `dtype`, or else zero."""
+    if value.dtype == dtypes.FLOAT32:
+        # Choosing before it is widened takes half the instructions.
+        return cast(np.where(valid, value, 0), dtype)
+    return np.where(valid, cast(value, dtype), 0)
+
+
 def is_double(dtype: np.dtype) -> bool:
     """Whether `dtype` has the range of float64, so that there is no wider one to compute in."""
     return dtype.kind in "fc" and dtypes.real(dtype).itemsize == 8

@@ -17,6 +17,7 @@ from numbaops._core.reducers.base import (
     magnitude,
     origin_dtype,
     scaled,
+    zero_unless,
 )
 from numbaops._core.reducers.bounds import Bounds
 from numbaops._core.reducers.comoment_state import split_float64
@@ -69,7 +70,7 @@ class Mean(Joint):
     def feed(self, value: Value, *more: Value) -> tuple[Value, ...]:
         """`more` is whether the value is valid. If it isn't, each part gets its identity."""
         (valid,) = more
-        summand = np.where(valid, cast(value, self._sum.start()[0].dtype), 0)
+        summand = zero_unless(valid, value, self._sum.start()[0].dtype)
         return valid, summand, *[part.entry(valid, value) for part in self._bounds]
 
     def step(self, block: State, value: Value, *more: Value) -> State:

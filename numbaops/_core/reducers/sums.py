@@ -18,6 +18,7 @@ from numbaops._core.reducers.base import (
     power_of_two,
     scaled,
     times_power_of_two,
+    zero_unless,
 )
 from numbaops._core.types import Value
 
@@ -76,6 +77,12 @@ class Sum(Reducer):
 
     def step(self, block: State, value: Value, *more: Value) -> State:
         return (block[0] + scaled(cast(value, self._block_dtype), self.scale),)
+
+    def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
+        # A subclass's step may count a zero. Without `skip_nan`, the identity is -0.0.
+        if type(self) is not Sum or not self.skip_nan or self.source != dtypes.FLOAT32:
+            return super().step_where(valid, block, value, *more)
+        return self.step(block, zero_unless(valid, value, self._block_dtype))
 
     def widen(self, block: State) -> State:
         wide = dtypes.widest(self.result) if dtypes.is_inexact(self.result) else self.result

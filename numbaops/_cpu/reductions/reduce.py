@@ -31,6 +31,8 @@ _Span = tuple[int, int] | None
 _JOINED_ROWS = 64
 # Slices are split only into parts this many times larger than their partial results.
 _PART_RATIO = 128
+# A part whose lanes are merged has at least this many elements, to repay that.
+_SHORTEST_PART = 2048
 # Cycles to merge the lanes of one slice, as `boxes.lane_cost` counts them.
 _COLLAPSE_COST = 30
 # Cycles per element and pair of fields without SIMD, counted likewise.
@@ -279,6 +281,7 @@ def choose(job: Job) -> tuple[int, list[int]]:
     part = (
         depth + 1 if isinstance(fold, FromStates) else _PART_RATIO * max(state_size // itemsize, 2)
     )
+    part = max(part, _SHORTEST_PART) if loops[lane].reduced else part
     widest = None if loops[lane].reduced else widest_box(fold)
     extents = boxes.cut(loops, lane, itemsize, part, widest)
     if not fold.commutes:

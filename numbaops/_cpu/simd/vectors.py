@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from numbaops._core import dtypes
-from numbaops._core.trace import Emitter, Traced
+from numbaops._core.trace import Emitter, Traced, element_type
 from numbaops._core.types import Value
 from numbaops._cpu.compile import processor
 from numbaops._cpu.compile.intrinsics import WORD, pointer
@@ -16,7 +16,8 @@ from numbaops._cpu.compile.intrinsics import WORD, pointer
 Builder: TypeAlias = ir.IRBuilder
 Word: TypeAlias = ir.Value
 
-_INT32, _DOUBLE = ir.IntType(32), ir.DoubleType()
+_INT32 = ir.IntType(32)
+_SCALAR_ZEROS = {str(element_type(x)(0.0)): x for x in (dtypes.FLOAT32, dtypes.FLOAT64)}
 
 
 class Access(NamedTuple):
@@ -63,16 +64,16 @@ class Vectors(Emitter):
         return self.math("fma", kind, right, one, left)
 
     def select(self, test: ir.Value, chosen: ir.Value, otherwise: ir.Value) -> ir.Value:
-        is_zero = isinstance(otherwise, ir.Constant) and str(otherwise) == str(_DOUBLE(0.0))
-        if not is_zero or isinstance(test, ir.Constant):
+        dtype = _SCALAR_ZEROS.get(str(otherwise)) if isinstance(otherwise, ir.Constant) else None
+        if dtype is None or isinstance(test, ir.Constant):
             return super().select(test, chosen, otherwise)
         # On x86, LLVM selects between scalar floats with a branch, which gaps in the data would
         # mispredict. So zero is selected by masking the bits, and the fence keeps it that way.
-        builder = self.builder
-        mask = builder.bitcast(builder.sext(test, WORD), _DOUBLE)
-        mask = self.math("arithmetic.fence", dtypes.FLOAT64, mask)
-        bits = builder.and_(builder.bitcast(chosen, WORD), builder.bitcast(mask, WORD))
-        return builder.bitcast(bits, _DOUBLE)
+        builder, word = self.builder, ir.IntType(8 * dtype.itemsize)
+        mask = builder.bitcast(builder.sext(test, word), chosen.type)
+        mask = self.math("arithmetic.fence", dtype, mask)
+        bits = builder.and_(builder.bitcast(chosen, word), builder.bitcast(mask, word))
+        return builder.bitcast(bits, chosen.type)
 
     def spread_word(self, word: Word) -> Traced:
         """The int64 `word` in each lane."""
