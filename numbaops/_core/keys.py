@@ -18,6 +18,7 @@ from numbaops._core.types import Value
 _COMPLEX_NAN_CLASSES = 3
 
 
+@functools.cache
 def key_dtype(dtype: np.dtype) -> np.dtype:
     """The type of the keys of `dtype`: as wide as a value, or as each part of a complex one."""
     return np.dtype(f"u{dtypes.real(dtype).itemsize}")

@@ -5,13 +5,14 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from numbaops._core import sorting_network
+from numbaops._core import keys, plans, sorting_network
 from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._cpu import interface as cpu
-from numbaops._cpu.order.select import long_slice, quickselect
+from numbaops._cpu.order.select import brackets, quickselect
 from tests.support.op_table import BF16, LAYOUTS, sample
 from tests.support.order_table import comparable
+from tests.support.set_cases import spy
 
 F8 = np.dtype("f8")
 Q = np.array([0.9, 0, 0.5, 0.501, 1])
@@ -191,10 +192,28 @@ def test_input_that_defeats_every_sample_is_not_quadratic(monkeypatch):
 
 @pytest.mark.parametrize("dtype", ["f8", "f2", "i1"])
 def test_a_bracket_that_misses_costs_only_time(dtype, monkeypatch):
-    monkeypatch.setattr(long_slice, "_DEVIATIONS", 0)
+    monkeypatch.setattr(brackets, "_SQUARED_DEVIATIONS", 0)
+    # Plans hold the setting.
+    monkeypatch.setattr(plans, "table", {})
     for seed in range(3):
         check_quantiles(sample((300_001,), dtype, seed, gaps=0.1), (0,))
     check_quantiles(sample((300_001,), dtype), (0,), np.linspace(0, 1, 30))
+
+
+@pytest.mark.parametrize("spread", [0, 12])
+@pytest.mark.parametrize("digits", [1, 3, 9])
+def test_kept_keys_are_narrowed_again(spread, digits, monkeypatch):
+    """Rounding makes ties. Without a spread, the sample is exact and only later brackets miss."""
+    x = np.random.default_rng(0).standard_normal(1_000_000).round(digits)
+    monkeypatch.setattr(brackets, "_SQUARED_DEVIATIONS", spread)
+    monkeypatch.setattr(plans, "table", {})
+    if not spread:
+        # The first brackets are wide, since this sample has only a few keys.
+        ends = keys.encode(np.sort(x)[::4000])[0]
+        monkeypatch.setattr(brackets.sampling, "plan", lambda *_: (lambda _: ends.copy(), 250))
+    with spy(brackets, "_narrowing") as passes:
+        check_quantiles(x, (0,), np.array([0.7, 0.3]))
+    assert passes.called or digits == 1
 
 
 @pytest.mark.parametrize("pattern", ["pipes", "mostly-zero", "two-valued"])

@@ -13,7 +13,7 @@ from numbaops._core.dispatch import apply
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.op import Op
 from numbaops._cpu.pointers import gather
-from numbaops._cpu.sorting import bucket_scatter, radix
+from numbaops._cpu.sorting import bucket_scatter
 from tests.cuda.support.device_arrays import hold
 from tests.support.op_table import BF16, EVERY, LAYOUTS
 from tests.support.set_cases import (
@@ -131,14 +131,10 @@ class TestOnTheCpu:
     @pytest.mark.parametrize("pattern", PATTERNS)
     def test_every_thread_gets_buckets_that_fit_in_cache(self, pattern):
         x = PATTERNS[pattern](np.random.default_rng(0))
-        with (
-            threads(3),
-            spy(bucket_scatter, "distribute") as scatters,
-            spy(radix, "share_scratch") as shares,
-        ):
+        with threads(3), spy(bucket_scatter, "distribute") as scatters:
             check_sort(x, x.copy())
-        assert scatters.call_count == 3
-        sizes, tasks, _ = shares.call_args.args
+            assert scatters.call_count == 3
+            _, _, sizes, tasks, _ = bucket_scatter.distribute(*scatters.call_args.args[:2])[0]
         assert sizes.max() < x.size // 3
         assert len(tasks) > 3 or not sizes.any()
 

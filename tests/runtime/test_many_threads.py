@@ -5,9 +5,12 @@ import pytest
 
 import numbaops as nbo
 from benchmarks import scaling
+from numbaops._core.factors import Wanted
 from numbaops._cpu import scans
-from numbaops._cpu.hashtable import parallel_build, probe
+from numbaops._cpu.factorize import cardinality
+from numbaops._cpu.hashtable import build, probe
 from numbaops._cpu.pointers.key_source import Source
+from numbaops._cpu.sorting import sampling
 from numbaops._cpu.threads import prefault
 
 _rng = np.random.default_rng(0)
@@ -49,16 +52,43 @@ def test_a_few_long_rows_are_summed_in_segments(monkeypatch):
     assert max(len(x.chunks) for x in scaling.phases(lambda: nbo.cumsum(whole, 1), 64, 1)) >= 64
 
 
-def test_keys_that_overflow_a_range_of_lines_are_found_at_their_first_places(threads, monkeypatch):
-    monkeypatch.setattr(parallel_build, "_FEWEST_KEYS", 0)
+@pytest.mark.parametrize("expected", [1, 7500])
+def test_threads_that_insert_the_same_keys_agree_on_their_first_places(expected, threads):
     threads(16)
     for seed in range(20):
-        distinct = np.random.default_rng(seed).permutation(2**20)[:7500]
-        source, found = Source(np.tile(distinct, 2)), np.empty(15_000, np.int64)
-        keys = parallel_build.build(source, 5000)
-        probe.look_up(keys, source, 2**64 - 1, found)
-        assert (found == np.arange(15_000) % 7500).all()
-    assert parallel_build.build(Source(np.arange(18_000)), 5000) is None
+        distinct = np.random.default_rng(seed).permutation(2**20).view("u8")[:7500]
+        # Unwritten lanes hold this key.
+        distinct[distinct.argmin()] = 0
+        source, found = Source(np.tile(distinct, 8)), np.empty(60_000, np.int64)
+        table = build.searchable(source, expected, with_positions=True)
+        probe.look_up(table, source, 2**64 - 1, found)
+        assert (found == np.arange(60_000) % 7500).all()
+
+
+def test_a_later_chunk_may_run_first(threads, monkeypatch):
+    """One thread runs the end of the input, an empty chunk, and then the rest."""
+    threads(1)
+    x = np.tile(np.arange(500, dtype="u8") * 7919, 3)
+    source, bounds, codes = Source(x), (900, 1500, 0, 900), np.empty(x.size, np.int64)
+    table = build.fill(source, Wanted(first=True, codes=True), bounds, 500, codes=codes)
+    assert (table.keys[codes] == x).all()
+    assert (table.first[codes] == np.arange(x.size) % 500).all()
+    # Some numbers were reserved and not used. They repeat keys, and have no place.
+    assert len(table.keys) > np.count_nonzero(table.first >= 0) == len(set(table.keys)) == 500
+
+    monkeypatch.setattr(build, "chunks_of", lambda size: bounds)
+    probe.look_up(build.searchable(source, 500, with_positions=True), source, 2**64 - 1, codes)
+    assert (codes == np.arange(x.size) % 500).all()
+
+
+@pytest.mark.parametrize("distinct", [1, 40, 3000, 300_000])
+def test_the_estimate_follows_from_the_sample(distinct):
+    source = Source(IDS % distinct << 30)
+    keys, counts = np.unique(sampling.draw(source, 3 * 1095), return_counts=True)
+    once, twice = (counts == 1).sum(), (counts == 2).sum()
+    estimate = cardinality.estimate_from_sample(source)
+    assert estimate.distinct == keys.size + once * (once - 1) // (2 * twice + 2)
+    assert (estimate.low, estimate.span) == (keys[0], int(keys[-1] - keys[0]) + 1)
 
 
 def test_touching_pages_changes_no_value(threads):

@@ -118,7 +118,7 @@ def test_many_more_members_than_the_sample_suggests():
 def test_few_elements_weed_out_many_members(shared, ndim):
     members = np.random.default_rng(0).integers(-(2**62), 2**62, (500, 200))
     x = np.concatenate([members[:shared, 7], members[0, :20] + 1])
-    with spy(build, "per_part") as builds:
+    with spy(build, "fill") as builds:
         check(x, np.expand_dims(members.T, tuple(range(2, ndim))))
     assert max(call.args[0].size for call in builds.call_args_list) == x.size
 

@@ -21,10 +21,10 @@ from numbaops._cpu.factorize import (
     rows,
     runs,
 )
-from numbaops._cpu.hashtable import build
+from numbaops._cpu.hashtable import build, few_keys
 from numbaops._cpu.pointers import hashing
 from numbaops._cpu.pointers.key_source import Source
-from numbaops._cpu.sorting import buckets, radix
+from numbaops._cpu.sorting import bucket_scatter, buckets, radix
 from tests.support.set_cases import (
     EVERYTHING,
     PATTERNS,
@@ -67,12 +67,8 @@ def test_patterns_at_any_thread_count(pattern, rng):
 
 @pytest.mark.parametrize("pattern", ["clusters", "dominant", "every magnitude", "timestamps"])
 def test_skewed_keys_fill_buckets_evenly(pattern, rng):
-    with (
-        spy(radix, "share_scratch") as calls,
-        mock.patch.object(dispatch, "SAMPLE_ABOVE", SIZE),
-    ):
-        nbo.unique(PATTERNS[pattern](rng))
-    assert calls.call_args.args[0].max() < 12 * buckets._BUCKET_SIZE
+    bucketed, _ = bucket_scatter.distribute(Source(PATTERNS[pattern](rng)), False)
+    assert bucketed.unsorted.max() < 12 * bucket_scatter._BUCKET_SIZE
 
 
 @pytest.mark.parametrize(
@@ -104,7 +100,8 @@ def test_multiples_of_a_power_of_two_spread_over_the_hash_table(shift):
         ("sorted", runs, "group_if_sorted"),
         ("small range", direct_table, "group"),
         ("permutation", direct_table, "group"),
-        ("few", by_hash, "group_parts"),
+        ("few", few_keys, "plan"),
+        ("some", by_hash, "group"),
         ("distinct", by_sort, "group"),
     ],
 )
@@ -128,7 +125,7 @@ def test_wrong_guesses_change_nothing(pattern, guess, rng):
 def test_only_indices_repay_hash_tables_beyond_the_cache(rng):
     x = PATTERNS["some"](rng)
     for flags in (VALUES, (False, True, False)):
-        with mock.patch.object(dispatch, "_CACHED_KEYS", 1000), spy(build, "per_part") as hashes:
+        with mock.patch.object(dispatch, "_CACHED_KEYS", 1000), spy(build, "fill") as hashes:
             check_unique(x, flags)
         assert hashes.called == any(flags)
 
@@ -145,7 +142,7 @@ def test_a_table_reads_the_range_only_if_the_sample_misjudged_it(rng):
     x = rng.integers(0, 100, SIZE)
     for outlier, misjudged in [(-300, False), (-5000, True), (5000, True)]:
         x[SIZE // 3] = outlier
-        with spy(direct_table, "range_of") as passes, spy(build, "per_part") as hashes:
+        with spy(direct_table, "range_of") as passes, spy(build, "fill") as hashes:
             check_unique(x)
         assert (passes.called, hashes.called) == (misjudged, False)
 
@@ -163,17 +160,26 @@ def test_hash_tables_grow(rng):
     guess = mock.patch.object(
         cardinality, "estimate_from_sample", return_value=cardinality.Estimate(False, 0, 2**64, 10)
     )
-    with guess, spy(build, "_fill") as rounds, spy(by_sort, "group") as sorts:
+    with guess, spy(build, "fill_kernel") as rounds, spy(by_sort, "group") as sorts:
         check_unique(x)
     assert rounds.call_count > 2
     assert not sorts.called
 
 
+def test_a_table_for_few_keys_gives_way_to_one_that_grows(rng):
+    guess = cardinality.Estimate(False, 0, 2**64, 10)
+    with mock.patch.object(cardinality, "estimate_from_sample", return_value=guess):
+        for distinct in (3000, 6000):
+            with spy(by_hash, "group") as general:
+                check_unique(ids(rng, distinct), VALUES)
+            assert general.called == (distinct == 6000)
+
+
 def test_hash_tables_give_way_once_two_rounds_show_a_long_tail(rng):
     # This heads for about 27,000 keys. The growth that is assumed at first foresees 12,000.
     source = Source(rng.zipf(1.1, 60_000))
-    with spy(build, "_fill") as rounds:
-        assert build.per_part(source, Wanted(), (0, source.size), 300, 19_000) is None
+    with spy(build, "fill_kernel") as rounds:
+        assert build.fill(source, Wanted(), (0, source.size), 300, 19_000) is None
     assert rounds.call_count == 2
 
 
@@ -198,7 +204,8 @@ def test_the_repeat_filter_meets_new_keys_anywhere(burst, count, rng):
 
 
 def test_useless_limits(rng):
-    with mock.patch.object(buckets, "_choose_limits", return_value=(np.array([5], "u8"), False)):
+    limits = np.array([5], "u8")
+    with mock.patch.object(buckets, "choose", return_value=(buckets.tree_of(limits), limits)):
         check_unique(PATTERNS["near twins"](rng))
 
 
@@ -237,7 +244,7 @@ def test_rows_with_the_same_fingerprint(rng):
 
 def test_ties_too_many_to_order_are_refused(rng):
     refusal = pytest.raises(ValueError, match="the limit is 10")
-    with mock.patch.object(radix, "_MOST_KEYS", 11), forced("sort"), refusal:
+    with mock.patch.object(radix, "MOST_KEYS", 11), forced("sort"), refusal:
         nbo.unique(ROWS["grid"](rng), axis=0)
 
 

@@ -10,7 +10,7 @@ import numbaops as nbo
 from numbaops._core import plans
 from numbaops._cpu.factorize import by_hash, by_sort, direct_table, dispatch, in_cache, runs
 from numbaops._cpu.pointers import launch
-from numbaops._cpu.sorting import bucket_scatter, buckets
+from numbaops._cpu.sorting import bucket_scatter
 from tests.support.op_table import BF16, EVERY
 from tests.support.strategies import st
 
@@ -32,13 +32,14 @@ METHODS = {
         {"SAMPLE_ABOVE": 0, "try_runs": _decline, "_ENTRIES_PER_ELEMENT": 1 << 16},
     ),
     "hash": (
-        (by_hash, "group_parts"),
+        (by_hash, "group"),
         {
             "SAMPLE_ABOVE": 0,
             "try_runs": _decline,
             "try_table": _decline,
             "try_repeat_filter": _decline,
             "_HASH_REDUCTION": Fraction(1, 1000),
+            "_PER_COUNT": Fraction(1, 1000),
         },
     ),
     "sort": ((in_cache, "group"), {"SAMPLE_ABOVE": _NEVER}),
@@ -100,7 +101,7 @@ def forced(method):
         mock.patch.object(bucket_scatter, "PAYS_ABOVE", scatter_above),
         mock.patch("numbaops._cpu.sets.unique.TINY", 0),
         mock.patch.object(launch, "_MIN_CHUNK", 4),
-        mock.patch.object(buckets, "_BUCKET_SIZE", 4),
+        mock.patch.object(bucket_scatter, "_BUCKET_SIZE", 4),
         mock.patch.object(direct_table, "_BYTES_PER_ELEMENT", 1 << 22),
         spy(*entry) as calls,
     ):

@@ -59,7 +59,10 @@ def _read(values: Argument, keys: Argument) -> tuple[intake.Column, intake.Colum
     """A column of values and its column of keys. A table's text gives way to integers."""
     if numbers := intake.matched(values, keys):
         return numbers
-    return intake.read("values", values).decoded(), intake.read("keys", keys).decoded()
+    own, other = intake.read("values", values), intake.read("keys", keys)
+    if other.is_table():
+        raise TypeError("keys can't be a table: pass a tuple of its columns")
+    return own.decoded(), other.decoded()
 
 
 def _aligned(name: str, columns: Sequence[intake.Column]) -> list[intake.Column]:

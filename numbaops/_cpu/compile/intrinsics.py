@@ -109,8 +109,14 @@ def store_byte(builder: ir.IRBuilder, address: ir.Value, value: ir.Value) -> Non
 
 @on_words
 def atomic_load(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
-    """The word at `address`. Like all atomics here, it is sequentially consistent."""
+    """The word at `address`. Like the atomic updates below, it is sequentially consistent."""
     return builder.load_atomic(pointer(builder, address), "seq_cst", WORD_BYTES)
+
+
+@on_words
+def release_store(builder: ir.IRBuilder, address: ir.Value, value: ir.Value) -> None:
+    """Write the word at `address`. A thread that loads it atomically sees all earlier writes."""
+    builder.store_atomic(value, pointer(builder, address), "release", WORD_BYTES)
 
 
 def _atomic_update(name: str) -> Intrinsic:

@@ -77,6 +77,16 @@ def put(pointer: PointerTo, index: Type, value: Type) -> Declaration:
     return Declaration(INT64, (pointer, INT64, pointer.element), emit)
 
 
+@Intrinsic
+def atomic_min(pointer: PointerTo, index: Type, value: Type) -> Declaration:
+    """`pointer[index] = min(pointer[index], value)` in one step. Neither may be negative."""
+
+    def emit(builder: ir.IRBuilder, at: ir.Value, by: ir.Value, item: ir.Value) -> None:
+        builder.atomic_rmw("umin", builder.gep(at, [by]), item, "monotonic")
+
+    return Declaration(INT64, (pointer, INT64, pointer.element), emit)
+
+
 def _compare_line(builder: ir.IRBuilder, comparison: str, at: ir.Value, word: ir.Value) -> ir.Value:
     """Emit a bit per key of the line at `at`, set if it compares so with `word`."""
     vector = ir.VectorType(WORD, LINE_KEYS)

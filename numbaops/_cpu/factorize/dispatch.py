@@ -5,18 +5,17 @@ import numpy as np
 from numbaops._core.factors import Wanted
 from numbaops._cpu.factorize import (
     by_hash,
-    by_sort,
     cardinality,
     direct_table,
-    in_cache,
     repeat_filter,
     runs,
 )
+from numbaops._cpu.factorize.by_sort import sort_and_group
 from numbaops._cpu.factorize.cardinality import Estimate
-from numbaops._cpu.factorize.groups import Groups, for_merge, merge, renumber
+from numbaops._cpu.factorize.groups import Groups, renumber
+from numbaops._cpu.hashtable import build, few_keys
 from numbaops._cpu.pointers.key_source import Source
-from numbaops._cpu.pointers.launch import NO_KEYS, split
-from numbaops._cpu.sorting import bucket_scatter
+from numbaops._cpu.pointers.launch import NO_INDICES, NO_KEYS, split
 from numbaops._cpu.threads import pool
 
 # Up to this many keys, sorting them takes less time than choosing a method.
@@ -32,10 +31,12 @@ _ENTRIES_PER_ELEMENT = 2
 _MARGIN, _MARGIN_PARTS = 1 << 9, 16
 # Hashing must leave at most one key in this many to sort, or sorting them all is as quick.
 _HASH_REDUCTION = 4
-# Tables of more keys outgrow the last cache. They then beat only a sort that tracks positions.
+# A table of more keys outgrows the last cache. It then beats only a sort that tracks positions.
 _CACHED_KEYS = 1 << 18
-# Tables that are being filled may exceed that limit by this factor, rather than waste their work.
+# A table that is being filled may exceed that limit by this factor, rather than waste its work.
 _OVERRUN = 2
+# All threads together may keep a count for every so many elements.
+_PER_COUNT = 2
 
 
 def group(source: Source, wanted: Wanted, first_seen: bool = False) -> Groups:
@@ -91,30 +92,25 @@ def try_repeat_filter(source: Source, wanted: Wanted, estimate: Estimate) -> Gro
 
 
 def try_hash(source: Source, wanted: Wanted, estimate: Estimate, first_seen: bool) -> Groups | None:
-    """For few distinct keys. Merging the parts orders their groups, in either way."""
+    """For few distinct keys. Their groups come in either order."""
     most = source.size if wanted.first or wanted.codes else _CACHED_KEYS
-    if estimate.distinct > most:
+    limit = min(source.size // _HASH_REDUCTION, _OVERRUN * most)
+    if estimate.distinct > min(most, limit):
         return None
-    budget = source.size // _HASH_REDUCTION
-    threads = pool.width()
-    tables = min(threads, budget // estimate.distinct)
-    # With under half of the threads at work, the sort would win.
-    if 2 * tables <= min(threads, len(split(source.size)) - 1):
-        return None
-    bounds = split(source.size, tables)
-    limit = min(budget // (len(bounds) - 1), _OVERRUN * most)
-    hashed = by_hash.group_parts(source, wanted, bounds, estimate.distinct, limit)
-    if hashed is None:
-        return None
-    fine, parts = hashed
-    coarse = sort_and_group(Source(fine.keys), for_merge(wanted))
-    return merge(fine, in_first_seen_order(coarse) if first_seen else coarse, parts)
-
-
-def sort_and_group(source: Source, wanted: Wanted) -> Groups:
-    """For any keys."""
-    method = by_sort if source.size > bucket_scatter.PAYS_ABOVE else in_cache
-    return method.group(source, wanted)
+    is_plain = not (wanted.first or wanted.codes or wanted.counts)
+    is_few = is_plain and estimate.distinct <= few_keys.MOST_EXPECTED
+    if is_few and (keys := few_keys.plan(source.size)(source.words)) is not None:
+        return Groups(keys, NO_INDICES, NO_INDICES, NO_INDICES)
+    bounds = build.chunks_of(source.size)
+    if wanted.counts:
+        # Threads would queue for the count of a frequent key, so each has counts of its own.
+        threads, room = min(pool.width(), len(split(source.size)) - 1), source.size // _PER_COUNT
+        rows = min(threads, max(room // estimate.distinct, 1))
+        # With under half of the threads at work, the sort would win.
+        if 2 * rows <= threads:
+            return None
+        bounds, limit = split(source.size, rows), limit if rows == 1 else min(limit, room // rows)
+    return by_hash.group(source, wanted, bounds, estimate.distinct, limit, first_seen)
 
 
 def in_first_seen_order(groups: Groups) -> Groups:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from numbaops._core.factors import Wanted
-from numbaops._cpu.compile.pointer_intrinsics import advance, fetch
+from numbaops._cpu.compile.pointer_intrinsics import fetch
 from numbaops._cpu.pointers.gather import take
-from numbaops._cpu.pointers.launch import NO_INDICES, Bounds, Kernel, Pointer, split
+from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, split
 
 
 class Groups(NamedTuple):
@@ -33,31 +33,18 @@ def for_merge(wanted: Wanted) -> Wanted:
     return Wanted(first=wanted.first, codes=wanted.codes or wanted.counts)
 
 
-class Parts(NamedTuple):
-    """Parts of the input that were grouped separately, each numbering its groups from zero."""
-
-    bounds: Bounds
-    # Per part, how many groups the parts before it have.
-    bases: np.ndarray
-
-
-def merge(fine: Groups, coarse: Groups, parts: Parts | None = None) -> Groups:
+def merge(fine: Groups, coarse: Groups) -> Groups:
     """The groups of elements, given groups `coarse` of the groups `fine`. It overwrites `fine`."""
     total = max(coarse.keys.size, coarse.first.size)
-    codes, counts = renumber(fine, coarse.codes, total, parts)
+    codes, counts = renumber(fine, coarse.codes, total)
     first = take(fine.first, coarse.first) if fine.first.size else NO_INDICES
     return Groups(coarse.keys, first, codes, counts)
 
 
-def renumber(
-    groups: Groups, numbers: np.ndarray, total: int, parts: Parts | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def renumber(groups: Groups, numbers: np.ndarray, total: int) -> tuple[np.ndarray, np.ndarray]:
     """The codes, changed in place, and the counts, with the groups renumbered below `total`."""
     codes, counts = groups.codes, groups.counts
-    if codes.size:
-        bounds = parts.bounds if parts else split(codes.size)
-        bases = parts.bases if parts else np.zeros(len(bounds), np.int64)
-        _renumber(bounds, codes, numbers, bases)
+    renumber_codes(codes, numbers)
     if counts.size:
         # Threads may share the work only if no two groups get the same number.
         bounds = split(counts.size, None if counts.size == total else 1)
@@ -66,13 +53,16 @@ def renumber(
     return codes, counts
 
 
+def renumber_codes(codes: np.ndarray, numbers: np.ndarray) -> None:
+    """Replace each code by its entry in `numbers`."""
+    if codes.size:
+        _renumber(split(codes.size), codes, numbers)
+
+
 @Kernel
-def _renumber(
-    chunk: int, start: int, stop: int, codes: Pointer, numbers: Pointer, bases: Pointer
-) -> int:
-    own = advance(numbers, bases[chunk])
+def _renumber(chunk: int, start: int, stop: int, codes: Pointer, numbers: Pointer) -> int:
     for i in range(start, stop):
-        codes[i] = fetch(own, codes[i])
+        codes[i] = fetch(numbers, codes[i])
     return 0
 
 

@@ -20,7 +20,9 @@ def group(source: Source, wanted: Wanted) -> Groups:
         (0, size), source.words, keys, first, codes, counts, LARGEST_KEY, radix.address()
     )
     # Copies, so that a few groups don't keep all this memory alive.
-    return Groups(keys[:total].copy(), first[:total].copy(), codes, counts[:total].copy())
+    first = first[:total].copy() if wanted.first else first
+    counts = counts[:total].copy() if wanted.counts else counts
+    return Groups(keys[:total].copy(), first, codes, counts)
 
 
 @Kernel

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from numbaops._core.factors import Wanted
 from numbaops._cpu.compile import jit
@@ -50,29 +49,24 @@ MARKS = Rule(bits=0, ceiling=0)
 def find(source: Source, wanted: Wanted, rule: Rule = CHANGES) -> Groups:
     """The runs of `source`."""
     offsets, _ = count_starts(source, bounds := split(source.size), rule)
-    return collect(source, bounds, offsets, wanted, rule)
+    return _collect(source, bounds, offsets, wanted, rule)
 
 
 def group_if_sorted(source: Source, wanted: Wanted) -> Groups | None:
     """The groups of `source`, or None if one pass shows that it isn't sorted."""
     offsets, descends = count_starts(source, bounds := split(source.size))
-    return None if descends else collect(source, bounds, offsets, wanted)
+    return None if descends else _collect(source, bounds, offsets, wanted)
 
 
-def collect(
-    source: Source,
-    bounds: Bounds,
-    offsets: np.ndarray,
-    wanted: Wanted,
-    rule: Rule = CHANGES,
-    key_dtype: DTypeLike = np.uint64,
+def _collect(
+    source: Source, bounds: Bounds, offsets: np.ndarray, wanted: Wanted, rule: Rule = CHANGES
 ) -> Groups:
     """The runs of `source`, given how many start before each of `bounds`.
 
     If `rule` ignores the keys' bits, the keys are left out.
     """
     total = int(offsets[-1])
-    keys = np.empty(total, key_dtype) if rule.bits else NO_KEYS
+    keys = np.empty(total, np.uint64) if rule.bits else NO_KEYS
     first, counts = indices(total, wanted.first or wanted.counts), indices(total, wanted.counts)
     codes = new_codes(wanted, source.size)
     if _write_runs(bounds, source.words, offsets, keys, first, codes, *rule):

@@ -1,8 +1,11 @@
-"""The layout of the hash table, and the insertion of one key.
+"""The layout of the hash table, its allocation, and the insertion of one key.
 
 A key's hash selects its home, a cache line that holds five keys and a number for each. One vector
 comparison searches a line, so a look-up costs one cache miss and almost never a mispredicted
 branch. A key whose line is full goes to the next line.
+
+Any number of threads may insert at once. A writer locks the line, and marks its lane as used only
+once the key and the number are there. Keys never move, so a reader needs no lock.
 """
 
 from collections.abc import Callable
@@ -11,30 +14,51 @@ from typing import NamedTuple
 import numpy as np
 
 from numbaops._cpu.compile import jit
-from numbaops._cpu.compile.intrinsics import prefetch
+from numbaops._cpu.compile.intrinsics import (
+    atomic_load,
+    atomic_or,
+    atomic_replace,
+    pause,
+    prefetch,
+    release_store,
+)
 from numbaops._cpu.compile.pointer_intrinsics import (
     LINE_KEYS,
     address_of,
     advance,
     as_halves,
+    atomic_min,
+    count_bits,
     lowest_bit,
     matches,
     on_stack,
 )
 from numbaops._cpu.pointers import hashing
 from numbaops._cpu.pointers.key_source import BLOCK
-from numbaops._cpu.pointers.launch import NO_INDICES, Key, Pointer, aligned_lines, signed
+from numbaops._cpu.pointers.launch import (
+    NO_INDICES,
+    Kernel,
+    Key,
+    Pointer,
+    aligned_lines,
+    signed,
+    split,
+)
 
 # A key's number has 32 bits.
 MAX_KEYS = 1 << 31
 # A line has its keys, then their numbers, then its state. These offsets count 32-bit halves.
 LANES = 5
 NUMBERS, STATE = 2 * LANES, 3 * LANES
-# The state has a bit for each lane in use, and one that is set if a key went on to the next line.
-_FULL, OVERFLOWED = (1 << LANES) - 1, 1 << LINE_KEYS
+# The state has a bit for each lane in use, one that is set if a key went on to the next line, and
+# one for the lock. It is the upper half of the line's last word.
+_FULL, OVERFLOWED, _LOCKED = (1 << LANES) - 1, 1 << LINE_KEYS, 2 << LINE_KEYS
+_STATE_SHIFT = 32
+# In place of a number, for a key that isn't in the table.
+ABSENT = -1
 
 # Keys per line when a table is full. A higher load takes less cache, and overflows more often.
-LOAD = 3
+_LOAD = 3
 # Up to this many lines stay in cache, so they are loaded lightly and not prefetched.
 CACHED_LINES = 1 << 11
 # Lines are prefetched this many keys ahead, which hides the latency of memory.
@@ -62,6 +86,17 @@ def _realigned(lines: np.ndarray, seed: int, positions: np.ndarray) -> HashTable
     return HashTable(aligned, seed, positions)
 
 
+def lines_for(capacity: int, old: np.ndarray) -> np.ndarray:
+    """The lines of a table for `capacity` keys, with the keys and numbers of the `old` lines."""
+    # A tiny table is nearly empty, so that none of its lines overflows.
+    capacity += BLOCK
+    length = max(capacity // _LOAD, min(capacity // 2, CACHED_LINES))
+    lines = aligned_lines(length)
+    if old.size:
+        _rehash(split(old.size // LINE_KEYS, weight=LINE_KEYS), old, lines, length, hashing.SEED)
+    return lines
+
+
 @jit.helper
 def home_of(key: Key, length: int, seed: Key) -> int:
     """Where the line of `key` starts, in a table of `length` lines."""
@@ -83,9 +118,16 @@ def find_homes(
 
 
 @jit.helper
+def _last_word(line: Pointer) -> int:
+    return address_of(advance(line, LINE_KEYS - 1))
+
+
+@jit.helper
 def lanes_with(line: Pointer, key: Key) -> int:
     """A bit for the lane of `line` that holds `key`, or zero."""
-    return matches(line, key) & signed(as_halves(line)[STATE])
+    # The state must be read before the keys for which it vouches.
+    state = atomic_load(_last_word(line)) >> _STATE_SHIFT
+    return matches(line, key) & state
 
 
 @jit.helper
@@ -97,26 +139,43 @@ def next_line(lines: Pointer, line: Pointer, length: int) -> Pointer:
 
 
 @jit.helper
-def insert_in_line(line: Pointer, key: Key, fresh: int) -> int:
-    """The number of `key`, which is inserted as `fresh` if new. -1 if the line is too full."""
-    halves, lanes = as_halves(line), lanes_with(line, key)
-    state = signed(halves[STATE])
-    if lanes:
-        return signed(halves[NUMBERS + lowest_bit(lanes)])
-    if state < _FULL:
-        lane = lowest_bit(~state)
-        line[lane], halves[NUMBERS + lane], halves[STATE] = key, fresh, 2 * state + 1
-        return fresh
-    halves[STATE] = state | OVERFLOWED
-    return -1
+def insert(lines: Pointer, length: int, seed: Key, key: Key, offer: int, lowers: bool) -> int:
+    """The number of `key`. A new key gets the number `offer`, or stays out if that is `ABSENT`.
 
-
-@jit.helper
-def insert(lines: Pointer, length: int, seed: Key, key: Key, fresh: int) -> int:
-    """The number of `key`, which is inserted as `fresh` if it is new."""
+    If it `lowers`, the offer also replaces a higher number.
+    """
     line = advance(lines, home_of(key, length, seed))
-    number = insert_in_line(line, key, fresh)
-    while number < 0:
-        line = next_line(lines, line, length)
-        number = insert_in_line(line, key, fresh)
-    return number
+    while True:
+        halves, word = as_halves(line), atomic_load(_last_word(line))
+        state = word >> _STATE_SHIFT
+        lanes = matches(line, key) & state
+        if lanes:
+            if lowers:
+                atomic_min(halves, NUMBERS + lowest_bit(lanes), offer)
+            return signed(halves[NUMBERS + lowest_bit(lanes)])
+        if state & OVERFLOWED:
+            line = next_line(lines, line, length)
+        elif offer == ABSENT:
+            return ABSENT
+        elif state & _LOCKED:
+            pause()
+        elif state == _FULL:
+            atomic_or(_last_word(line), OVERFLOWED << _STATE_SHIFT)
+        elif atomic_replace(_last_word(line), word, word | _LOCKED << _STATE_SHIFT):
+            lane = count_bits(state)
+            line[lane], halves[NUMBERS + lane] = key, offer
+            word = (2 * state + 1) << _STATE_SHIFT | signed(halves[STATE - 1])
+            release_store(_last_word(line), word)
+            return offer
+
+
+@Kernel
+def _rehash(
+    chunk: int, start: int, stop: int, old: Pointer, lines: Pointer, length: int, seed: Key
+) -> int:
+    """Homes have the same order in tables of any length, so both are visited in sequence."""
+    for at in range(start * LINE_KEYS, stop * LINE_KEYS, LINE_KEYS):
+        halves = as_halves(advance(old, at))
+        for lane in range(count_bits(signed(halves[STATE]) & _FULL)):
+            insert(lines, length, seed, old[at + lane], signed(halves[NUMBERS + lane]), False)
+    return 0

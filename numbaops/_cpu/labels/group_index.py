@@ -19,7 +19,7 @@ _MARGIN, _TAIL = 32, 8
 def likely_range(labels: np.ndarray) -> range | None:
     """A range that probably holds all of some integers, unless it would be too long for a table."""
     source, zero, limits = Source(labels), _key_of_zero(labels), np.iinfo(labels.dtype)
-    sample = np.sort(sampling.draw(source, _SAMPLE, 1))
+    sample = np.sort(sampling.plan(source.size, _SAMPLE, 1)[0](source.words))
     tail = min(_TAIL, sample.size - 1)
     low, lower, upper, high = sample[[0, tail, -1 - tail, -1]].tolist()
     if (high - low + 1) * _LABELS_PER_VALUE > source.size:

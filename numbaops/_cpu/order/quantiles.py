@@ -14,7 +14,6 @@ from numbaops._core.plans import planner
 from numbaops._core.quantiles import Method
 from numbaops._cpu.compile.intrinsics import call_address
 from numbaops._cpu.compile.pointer_intrinsics import address_of, advance, pointer_to
-from numbaops._cpu.elementwise.evaluate import evaluate
 from numbaops._cpu.order import complex_ranks, interpolate, slice_buffers
 from numbaops._cpu.order.interpolate import Quantile
 from numbaops._cpu.order.network import driver, steps
@@ -23,6 +22,8 @@ from numbaops._cpu.order.slice_buffers import LENGTH, SLICES, SliceJob
 from numbaops._cpu.pointers.key_source import Source, read
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer
 from numbaops._cpu.sorting import radix
+
+_Method = Callable[..., int] | None
 
 _as_floats = pointer_to(np.float64)
 
@@ -42,7 +43,7 @@ def quantiles(
         return _of_complex(array, q, weights, axes, method, skip_nan, dtype)
     quantile = Quantile(method, dtypes.native(array.dtype), dtype, skip_nan)
     q = np.ascontiguousarray(q, np.float64)
-    order, shape, strides, by_network = _plan(
+    order, shape, strides, by_network, of_long_slices = _plan(
         quantile, layout.of(array), axes, q.tobytes(), weights is not None
     )
     # The results of one `q` are dense, and lie in the order in which `order` puts the slices.
@@ -55,8 +56,8 @@ def quantiles(
     if weights is not None:
         spread = np.broadcast_to(weights, array.shape).transpose(order)
         flags = _weighted(quantile, moved, len(axes), q, spread, table)
-    elif slice_buffers.are_long(array.size // table.shape[1], table.shape[1]):
-        flags = _of_long_slices(quantile, moved, len(axes), q, table)
+    elif of_long_slices:
+        flags = of_long_slices(moved, q, table)
     else:
         flags = per_slice.of_slices(quantile, moved, len(axes), q, table)
     return flags, result
@@ -65,14 +66,14 @@ def quantiles(
 @planner
 def _plan(
     quantile: Quantile, array: Layout, axes: Axes, q: bytes, weighted: bool
-) -> tuple[list[int], tuple[int, ...], tuple[int, ...], Callable[..., int] | None]:
+) -> tuple[list[int], tuple[int, ...], tuple[int, ...], _Method, _Method]:
     shape, levels = array.shape, np.frombuffer(q)
     order = layout.memory_order(shape, array.strides)
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     kept_shape, itemsize = layout.reduced_shape(shape, axes, True), quantile.result.itemsize
     places = layout.dense_strides(kept_shape, itemsize, order)
     gap, length = math.prod(kept_shape) * itemsize, math.prod(shape[axis] for axis in axes)
-    by_network = None
+    by_network = of_long_slices = None
     if not weighted and length <= driver.LONGEST and gap and levels.size:
         counts = np.arange(1.0, length + 1)[0 if quantile.skip_nan else -1 :, None]
         wanted = frozenset(np.ravel(quantile.method.locate(counts, levels)[:2]).tolist())
@@ -81,23 +82,12 @@ def _plan(
     moved = slice_buffers.axes_last(order, axes)
     # Weights are summed in the order of the axes, so that the layout doesn't change a result.
     moved = [*moved[: len(kept)], *axes] if weighted else moved
+    if not weighted and gap and levels.size and slice_buffers.are_long(length, gap // itemsize):
+        lengths, strides = (tuple(each[k] for k in moved) for each in (shape, array.strides))
+        transposed = Layout(lengths, strides, array.dtype)
+        of_long_slices = long_slice.plan(quantile, transposed, len(axes), levels.size)
     result_shape = levels.size, *[shape[axis] for axis in kept]
-    return moved, result_shape, (gap, *[places[axis] for axis in kept]), by_network
-
-
-def _of_long_slices(
-    quantile: Quantile, array: np.ndarray, depth: int, q: np.ndarray, table: np.ndarray
-) -> int:
-    flags, formula = 0, Formula(interpolate.of_keys, quantile.result, (quantile,))
-    for number, index in enumerate(np.ndindex(array.shape[: array.ndim - depth])):
-        values = array[index]
-        count, pairs = long_slice.find(values, q, quantile)
-        share = quantile.method.locate(np.float64(count), q)[2]
-        evaluate(
-            formula, *pairs, share, np.array(count), np.array(values.size), out=table[:, number]
-        )
-        flags |= EMPTY * (quantile.skip_nan and not count)
-    return flags
+    return moved, result_shape, (gap, *[places[axis] for axis in kept]), by_network, of_long_slices
 
 
 def _weighted(

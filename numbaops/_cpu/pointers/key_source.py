@@ -24,6 +24,8 @@ from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, split
 BLOCK = 128
 # `read` and `write` prefetch this many elements ahead, which hides latency and fits in L1.
 _AHEAD = 512
+# A read of fewer keys is a sample or a tail, and what follows it isn't prefetched.
+_STREAMED = 16
 LARGEST_KEY = (1 << 64) - 1
 
 key_block = pointer_intrinsics.on_stack(np.uint64, BLOCK + 1)
@@ -50,10 +52,18 @@ class Source:
 
     def __init__(self, array: np.ndarray, dtype: np.dtype | None = None) -> None:
         # `words` refers to the array by its address, so this reference keeps it alive.
-        self.array = array
-        self.size = array.size * (2 if (dtype or array.dtype).kind == "c" else 1)
-        self.words = describe(array.shape, array.strides, array.dtype, dtype or array.dtype).copy()
-        self.words[ARRAY] = id(array)
+        self.array, stored = array, array.dtype
+        dtype = stored if dtype is None else dtype
+        self.size = array.size * (2 if dtype.kind == "c" else 1)
+        if array.ndim == 1:
+            # Vectors come in many lengths, and a plan for each would cost more than it saves.
+            reader = _reader_address(stored, dtype, _reader)
+            self.words = np.array(
+                (reader, id(array), 2, len(array), *array.strides, 1, 0), np.int64
+            )
+        else:
+            self.words = describe(array.shape, array.strides, stored, dtype).copy()
+            self.words[ARRAY] = id(array)
 
 
 class Addresses:
@@ -96,6 +106,16 @@ def describe(
 def read(source: Pointer, start: int, count: int, out: Pointer) -> None:
     """Write `count` keys from position `start` on. For complex values, both must be even."""
     call_address(source[_READER], address_of(source), start, count, address_of(out))
+
+
+@jit.helper
+def prefetch_key(source: Pointer, position: int) -> None:
+    """Start to load the real value at `position`."""
+    address, last = data_of(source[ARRAY]), _LOOPS + 2 * source[_DEPTH] - 2
+    for loop in range(_LOOPS, last, 2):
+        position, index = divmod(position, source[loop])
+        address += index * source[loop + 1]
+    prefetch(address + position * source[last + 1])
 
 
 @jit.helper
@@ -146,8 +166,13 @@ def decode(encoded: np.ndarray, dtype: np.dtype) -> np.ndarray:
         return encoded.astype(dtype)
     unsigned = keys.key_dtype(dtype)
     bits = encoded if encoded.dtype == unsigned else np.empty(encoded.size, unsigned)
-    _decoder(_plain(dtype), not dtype.isnative)(split(encoded.size), encoded, bits)
+    _decoder_of(dtype)(split(encoded.size), encoded, bits)
     return bits.view(dtype)
+
+
+@functools.cache
+def _decoder_of(dtype: np.dtype) -> Kernel:
+    return _decoder(_plain(dtype), not dtype.isnative)
 
 
 def _plain(dtype: np.dtype) -> np.dtype:
@@ -195,7 +220,7 @@ def _reader(stored: np.dtype, compared: np.dtype, swapped: bool) -> Callable[...
                         encode(address, (column + i) * itemsize, advance(out, i * width))
                     # The processor's own prefetching stops while the caller works on these keys.
                     ahead = address + (column + _AHEAD) * itemsize
-                    for offset in range(0, steps * itemsize, CACHE_LINE):
+                    for offset in range(0, steps * itemsize * (count >= _STREAMED), CACHE_LINE):
                         prefetch(ahead + offset)
                 else:
                     for i in range(steps):

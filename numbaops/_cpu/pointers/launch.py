@@ -1,6 +1,8 @@
 """Kernels over pointers, and how their work is split between threads."""
 
+import functools
 import importlib
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Annotated, Any
 
@@ -32,6 +34,12 @@ _CHUNKS_PER_THREAD, _MOST_EXTRA_CHUNKS = 4, 64
 # The scratch of all threads together may take this many times the input's bytes, and any job may
 # have this much. More would put more threads to work on a few long slices.
 _SCRATCH_PER_INPUT_BYTE, _LEAST_SCRATCH_BUDGET = 4, 64 << 20
+# So many lists of bounds are kept. With many threads, making one takes as long as a small job.
+_KEPT_BOUNDS = 128
+# In a job's words, this stands in place of the first bound if only the last one follows.
+_EVEN = 1 << 62
+
+_dtype_of = operator.attrgetter("dtype")
 
 
 def scratch_budget(input_bytes: int) -> int:
@@ -44,6 +52,15 @@ def affordable_threads(scratch_bytes: int, input_bytes: int) -> int:
     return min(pool.width(), max(scratch_budget(input_bytes) // scratch_bytes, 2))
 
 
+class _Even(list[int]):
+    """Even bounds, which a kernel works out from the last one. Callers share these lists."""
+
+
+@functools.lru_cache(_KEPT_BOUNDS)
+def _even(size: int, chunks: int) -> _Even:
+    return _Even([size * chunk // chunks for chunk in range(chunks + 1)])
+
+
 def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:
     """The bounds of at most `most` even chunks of `size` items. An item costs `weight` elements."""
     if size * weight < 2 * _MIN_CHUNK:
@@ -51,8 +68,7 @@ def split(size: int, most: int | None = None, weight: int = 1) -> list[int]:
     if not most:
         threads = pool.width()
         most = min(_CHUNKS_PER_THREAD * threads, threads + max(threads, _MOST_EXTRA_CHUNKS))
-    chunks = min(most, size, size * weight // _MIN_CHUNK)
-    return [size * chunk // chunks for chunk in range(chunks + 1)]
+    return _even(size, min(most, size, size * weight // _MIN_CHUNK))
 
 
 class Kernel(recipe_names.Closure):
@@ -67,7 +83,7 @@ class Kernel(recipe_names.Closure):
         operands = list(function.__annotations__.values())[3:-1]
         self._arrays = operands.count(Pointer)
         self.scalars = tuple(UINT64 if kind == Key else INT64 for kind in operands[self._arrays :])
-        self._entries: dict[tuple[tuple[np.dtype, ...], bool], int] = {}
+        self._entries: dict[tuple[object, ...], int] = {}
 
     def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[object, ...]]:
         """A kernel that a factory made is pickled as a call of that factory with its recipe."""
@@ -78,17 +94,25 @@ class Kernel(recipe_names.Closure):
         arrays = operands[: self._arrays]
         return pool.launcher()(self.job(bounds, arrays, operands[self._arrays :]), *arrays)
 
+    def planned(self, bounds: Bounds, kinds: str, *scalars: int) -> Callable[..., int]:
+        """This kernel as a function of its arrays alone, whose dtypes `kinds` lists.
+
+        It checks nothing and runs no Python, so it suits the small steps between large jobs.
+        """
+        arrays = [np.empty(0, kind) for kind in kinds.split()]
+        return functools.partial(pool.launcher(), self.job(bounds, arrays, scalars))
+
     def job(
         self, bounds: Bounds, arrays: Sequence[np.ndarray], scalars: Sequence[int]
     ) -> np.ndarray:
         """The words with which the pool's launcher runs this kernel on arrays of these dtypes."""
-        kinds = tuple([array.dtype for array in arrays])
-        entry = self._entries.get(key := (kinds, jit.drafting))
+        entry = self._entries.get(key := (jit.drafting, *map(_dtype_of, arrays)))
         if entry is None:
-            entry = self._entries[key] = pool.header(1, 0, _entry, self, kinds)[0]
+            entry = self._entries[key] = pool.header(1, 0, _entry, self, key[1:])[0]
         chunks = len(bounds) - 1
-        useful_threads = max(chunks, 1 + (bounds[-1] >= _MIN_CHUNK))
-        return np.array((entry, chunks, useful_threads, *scalars, *bounds), np.uint64)
+        useful_threads = chunks if chunks > 1 else 1 + (bounds[-1] >= _MIN_CHUNK)
+        listed = (_EVEN, bounds[-1]) if type(bounds) is _Even else bounds
+        return np.array((entry, chunks, useful_threads, *scalars, *listed), np.uint64)
 
 
 def _unpickled(module: str, name: str, recipe: tuple[Hashable, ...] | None) -> Kernel:
@@ -102,8 +126,14 @@ def _entry(kernel: Kernel, kinds: tuple[np.dtype, ...]) -> Callable[..., int]:
     function = jit.helper(kernel.function)
 
     def entry(arguments: int, chunk: int, flags: int, room: int) -> int:
-        bound = data_of(load(arguments)) + (first_bound + chunk) * WORD_BYTES
-        return function(chunk, load(bound), load(bound + WORD_BYTES), *unpack(arguments))
+        words = data_of(load(arguments))
+        bounds = words + first_bound * WORD_BYTES
+        if load(bounds) == _EVEN:
+            size, chunks = load(bounds + WORD_BYTES), load(words + workers.CHUNKS)
+            start, stop = size * chunk // chunks, size * (chunk + 1) // chunks
+        else:
+            start, stop = load(bounds + chunk * WORD_BYTES), load(bounds + (chunk + 1) * WORD_BYTES)
+        return function(chunk, start, stop, *unpack(arguments))
 
     return entry
 
@@ -116,9 +146,17 @@ def given(pointer: Pointer) -> bool:
 
 def aligned_lines(count: int) -> np.ndarray:
     """`count` cache lines of zeroed keys."""
-    room = np.zeros((count + 1) * pointer_intrinsics.LINE_KEYS, np.uint64)
-    start = -room.ctypes.data % CACHE_LINE // room.itemsize
+    room = np.empty((count + 1) * pointer_intrinsics.LINE_KEYS, np.uint64)
+    start = _clear(split(room.size), room)
     return room[start : start + count * pointer_intrinsics.LINE_KEYS]
+
+
+@Kernel
+def _clear(chunk: int, start: int, stop: int, room: Pointer) -> int:
+    """Return where the first whole cache line starts."""
+    for i in range(start, stop):
+        room[i] = 0
+    return -pointer_intrinsics.address_of(room) % CACHE_LINE // WORD_BYTES
 
 
 def narrowest_index(size: int) -> np.dtype:
@@ -133,8 +171,9 @@ def indices(size: int, wanted: bool) -> np.ndarray:
 
 def widened(rows: np.ndarray, length: int) -> np.ndarray:
     """A copy of `rows` in longer rows, whose ends are uninitialised."""
-    wider = np.empty((len(rows), length), rows.dtype)
-    wider[:, : rows.shape[1]] = rows
+    wider = np.empty((*rows.shape[:-1], length), rows.dtype)
+    if rows.size:
+        wider[..., : rows.shape[-1]] = rows
     return wider
 
 

@@ -13,9 +13,12 @@ from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.pointer_intrinsics import (
     LINE_KEYS,
     advance,
+    bit_length,
     count_below,
     fetch,
+    only_if,
 )
+from numbaops._cpu.pointers import hashing
 from numbaops._cpu.pointers.key_source import (
     BLOCK,
     LARGEST_KEY,
@@ -28,28 +31,29 @@ from numbaops._cpu.pointers.launch import (
     NO_KEYS,
     Bounds,
     Kernel,
+    Key,
     Pointer,
     aligned_lines,
     given,
     running_total,
     signed,
 )
-from numbaops._cpu.sorting import sampling
+from numbaops._cpu.sorting import radix, sampling
 
-# Keys per bucket: small buckets sort in L1, but scattering into many of them thrashes the cache.
-_BUCKET_SIZE = 2048
-_MAX_BUCKETS = 700
 # Sampled keys per bucket. More give evener buckets, and delay the start of the threads.
 _OVERSAMPLING = 4
 # The search tree has a cache line of limits per node.
 _BRANCHES = LINE_KEYS + 1
-# The grids to try, as the bits of a cell's number and the most buckets that rounding may merge.
-# Merged buckets sort more slowly. A fine grid takes more cache only if the keys spread over all of
-# it, which floats of both signs don't.
-_GRIDS = (16, 3), (18, 3), (20, 12)
+# Grids are tried from coarse to fine, with so many bits in a cell's number. A fine grid takes more
+# cache only if the keys spread over all of it, which floats of both signs don't.
+_COARSEST_BITS, _MORE_BITS, _FINEST_BITS = 16, 2, 20
+# A grid has at most one cell for every so many keys, since it must be filled first.
+_KEYS_PER_CELL = 4
+# The most buckets that rounding may merge, in the finest grid and in others. They sort more slowly.
+_MERGED_AT_LAST, _MERGED = 12, 3
 
-_BUCKET = np.dtype(np.uint16)
-_NO_BUCKETS = np.empty(0, _BUCKET)
+BUCKET = np.dtype(np.uint16)
+_NO_BUCKETS = np.empty(0, BUCKET)
 
 
 class Finder(NamedTuple):
@@ -61,25 +65,24 @@ class Finder(NamedTuple):
     cells: np.ndarray = _NO_BUCKETS
 
 
-def classify(source: Source, bounds: Bounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Per key, its bucket; per chunk, its keys in each; per bucket but the last, its limit."""
-    finder, limits = choose(source, min(max(source.size // _BUCKET_SIZE, 2), _MAX_BUCKETS))
-    homes = np.empty(source.size, _BUCKET)
-    return homes, count(source, bounds, finder, limits.size + 1, homes), limits
-
-
 def choose(source: Source, buckets: int) -> tuple[Finder, np.ndarray]:
     """A finder for about this many buckets, and the greatest key of each but the last."""
-    limits, any_frequent = _choose_limits(source, buckets)
-    rounded = None if any_frequent else _grid(limits, source.size)
-    return rounded or (tree_of(limits), limits)
+    batch = min(sampling.BATCH, source.size)
+    batches = max(1, min(buckets * _OVERSAMPLING, source.size) // batch)
+    sample, drawn = np.empty(radix.room(batches * batch, False), np.uint64), (0, batches)
+    limits, words = np.empty(batches * batch + 1, np.uint64), np.empty(4, np.uint64)
+    most_bits = min((source.size // (2 * _KEYS_PER_CELL)).bit_length(), _FINEST_BITS)
+    cells = np.empty(1 << most_bits, BUCKET)
+    scalars = batch, source.size // batches, hashing.SEED, radix.address(), most_bits
+    limits = limits[: _choose(drawn, source.words, sample, limits, words, cells, *scalars)]
+    return Finder(words, NO_KEYS, cells) if words.item(3) else tree_of(limits), limits
 
 
 def count(
     source: Source, bounds: Bounds, finder: Finder, buckets: int, homes: np.ndarray = _NO_BUCKETS
 ) -> np.ndarray:
     """Per chunk, its keys in each bucket. If there is room in `homes`, write each key's bucket."""
-    sizes = np.zeros((len(bounds) - 1, buckets), np.int64)
+    sizes = np.empty((len(bounds) - 1, buckets), np.int64)
     _classify(bounds, source.words, homes, sizes, *finder, buckets)
     return sizes
 
@@ -94,37 +97,65 @@ def gather(
     return keys
 
 
-def _choose_limits(source: Source, buckets: int) -> tuple[np.ndarray, bool]:
-    """The limits, and whether some key is so frequent that it has a bucket to itself."""
-    sample = sampling.draw(source, buckets * _OVERSAMPLING)
-    sample.sort()
-    ends = sample[_OVERSAMPLING - 1 :]
-    frequent = ends[ends == sample[: ends.size]]
-    limits = np.concatenate([sample[:1], ends[::_OVERSAMPLING], frequent[frequent > 0] - 1])
-    limits.sort()
-    return np.append(limits[:-1][limits[:-1] != limits[1:]], limits[-1:]), bool(frequent.size)
+@Kernel
+def _choose(
+    chunk: int,
+    start: int,
+    batches: int,
+    source: Pointer,
+    sample: Pointer,
+    limits: Pointer,
+    words: Pointer,
+    cells: Pointer,
+    batch: int,
+    length: int,
+    seed: Key,
+    sorter: int,
+    most_bits: int,
+) -> int:
+    """Write the limits, and return their number. The last word says if a grid was made for them."""
+    size, one = batches * batch, np.uint64(1)
+    sampling.draw_batches(source, 0, batches, sample, batch, length, seed)
+    radix.sort(sorter, sample, size, only_if(False, sample), advance(sample, size))
+    count, any_frequent = 0, False
+    for i in range(size):
+        key = sample[i]
+        # A frequent key gets a bucket to itself.
+        if i + _OVERSAMPLING <= size and sample[i + _OVERSAMPLING - 1] == key:
+            any_frequent = True
+            if key >= one and (count == 0 or limits[count - 1] < key - one):
+                limits[count], count = key - one, count + 1
+        if (i == 0 or (i + 1) % _OVERSAMPLING == 0) and (count == 0 or limits[count - 1] < key):
+            limits[count], count = key, count + 1
+    rounded = 0 if any_frequent else _round_to_grid(limits, count, words, cells, most_bits)
+    words[3] = rounded
+    return rounded or count
 
 
-def _grid(limits: np.ndarray, size: int) -> tuple[Finder, np.ndarray] | None:
-    """A grid for `size` keys, and the limits rounded down to its cells; unless too many merge."""
-    low, high = int(limits[0]), int(limits[-1])
-    for bits, merged in _GRIDS:
-        shift = max(0, (high - low).bit_length() - min(bits, (size // 8).bit_length()))
-        places = ((limits - low) >> shift).view(np.int64)
-        if places[-1] and not np.count_nonzero(places[merged:] == places[:-merged]):
-            break
-    else:
-        return None
-    starts = places[1:][places[1:] != places[:-1]]
-    finder = Finder(np.array([low, high, shift], np.uint64), cells=_cells(starts))
-    return finder, (starts.view(np.uint64) << shift) - 1 + low
-
-
-def _cells(starts: np.ndarray) -> np.ndarray:
-    """Each cell's bucket, given the cells at which all but the first bucket start."""
-    lengths = np.ones(starts.size + 1, np.int64)
-    lengths[0], lengths[1:-1] = starts[0], starts[1:] - starts[:-1]
-    return np.arange(lengths.size, dtype=_BUCKET).repeat(lengths)
+@jit.helper
+def _round_to_grid(
+    limits: Pointer, count: int, words: Pointer, cells: Pointer, most_bits: int
+) -> int:
+    """Round the limits down to cells, and return how many are left, or 0 if too many merge."""
+    low, high = limits[0], limits[count - 1]
+    for bits in range(_COARSEST_BITS, _FINEST_BITS + 1, _MORE_BITS):
+        shift = np.uint64(max(0, bit_length(high - low) - min(bits, most_bits)))
+        merged, crowded = _MERGED_AT_LAST if bits == _FINEST_BITS else _MERGED, 0
+        for i in range(count - merged):
+            crowded += (limits[i] - low) >> shift == (limits[i + merged] - low) >> shift
+        if most_bits and high > low and not crowded:
+            words[0], words[1], words[2] = low, high, shift
+            kept = filled = 0
+            for i in range(count):
+                place = signed((limits[i] - low) >> shift)
+                if place > filled:
+                    for cell in range(filled, place):
+                        cells[cell] = kept
+                    limits[kept] = (np.uint64(place) << shift) + low - np.uint64(1)
+                    kept, filled = kept + 1, place
+            cells[filled] = kept
+            return kept
+    return 0
 
 
 def tree_of(limits: np.ndarray) -> Finder:
@@ -182,6 +213,8 @@ def _classify(
     buckets: int,
 ) -> int:
     block, found, own_sizes = key_block(), index_block(), advance(sizes, chunk * buckets)
+    for bucket in range(buckets):
+        own_sizes[bucket] = 0
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)

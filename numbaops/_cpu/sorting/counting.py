@@ -1,6 +1,6 @@
 """The stable counting sort by integer code, on all threads.
 
-Each chunk of the input counts its codes, `to_cursors` turns the counts into places in the output,
+Each chunk of the input counts its codes, `to_cursors` turns the counts into places in their bins,
 and `scatter` moves each element to its place.
 """
 
@@ -23,8 +23,8 @@ from numbaops._cpu.pointers.launch import (
 )
 from numbaops._cpu.threads import pool, prefault
 
-# With this many counters, all threads turn them into cursors.
-_PARALLEL_CURSORS = 1 << 14
+# A counter takes as long as this many elements, because a thread reads only a few of each row.
+_COUNTER_WEIGHT = 2
 
 
 def sort_by_code(
@@ -41,10 +41,10 @@ def sort_by_code(
     # The second pass reads this copy, so it agrees with the first even if the codes change.
     homes = np.empty(codes.size, np.uint16 if bins <= 1 << 16 else narrowest_index(bins))
     _count(bounds, codes.words, homes, cursors, low, bins)
-    edges = to_cursors(cursors)[:bins]
+    edges = running_total(to_cursors(cursors)[:count])
     out = np.empty(codes.size, np.uint64 if values else np.int64)
     keys, positions = (out, NO_INDICES) if values else (NO_KEYS, out)
-    scatter(bounds, homes, cursors, values or codes, keys, positions)
+    scatter(bounds, homes, cursors, edges, values or codes, keys, positions)
     return out[: edges[-1]], edges
 
 
@@ -52,56 +52,40 @@ def scatter(
     bounds: Bounds,
     homes: np.ndarray,
     cursors: np.ndarray,
+    edges: np.ndarray,
     values: Source,
     keys: np.ndarray,
     positions: np.ndarray,
 ) -> None:
     """Write each value's key and position at its chunk's cursor for its bin, and advance that.
 
-    `homes` has each value's bin. Either of `keys` and `positions` may be empty.
+    `homes` has each value's bin, and `edges` where each bin starts. That is first added to the
+    cursors. Either of `keys` and `positions` may be empty.
     """
     prefault.populate(keys)
     prefault.populate(positions)
-    _scatter(bounds, homes, values.words, cursors, keys, positions, cursors.shape[1])
+    _scatter(bounds, homes, values.words, cursors, edges, keys, positions, cursors.shape[1])
 
 
 def to_cursors(sizes: np.ndarray) -> np.ndarray:
-    """Turn each chunk's count in each bin into where those items go, and return the bins' edges.
-
-    Items are ordered by bin and, within a bin, by chunk.
-    """
+    """Replace each chunk's count in each bin by that of the chunks before it. Return the totals."""
     chunks, bins = sizes.shape
-    if sizes.size < _PARALLEL_CURSORS:
-        starts = running_total(sizes.T.ravel())
-        sizes[:] = starts[:-1].reshape(bins, chunks).T
-        return starts[::chunks].copy()
-    bounds, totals = split(bins, weight=chunks), np.zeros(bins, np.int64)
-    _accumulate_columns(bounds, sizes, totals, chunks, bins, False)
-    edges = running_total(totals)
-    _accumulate_columns(bounds, sizes, edges[:-1].copy(), chunks, bins, True)
-    return edges
+    totals = np.empty(bins, np.int64)
+    _accumulate_columns(split(bins, weight=_COUNTER_WEIGHT * chunks), sizes, totals, chunks, bins)
+    return totals
 
 
 @Kernel
 def _accumulate_columns(
-    chunk: int,
-    start: int,
-    stop: int,
-    sizes: Pointer,
-    totals: Pointer,
-    rows: int,
-    bins: int,
-    stores: int,
+    chunk: int, start: int, stop: int, sizes: Pointer, totals: Pointer, rows: int, bins: int
 ) -> int:
-    """Add each column to its total. With `stores`, replace each size by the total before it."""
     own = advance(totals, start)
+    for k in range(stop - start):
+        own[k] = 0
     for row in range(rows):
         counts = advance(sizes, row * bins + start)
         for k in range(stop - start):
-            before = own[k]
-            own[k] = before + counts[k]
-            if stores:
-                counts[k] = before
+            own[k], counts[k] = own[k] + counts[k], own[k]
     return 0
 
 
@@ -136,11 +120,14 @@ def _scatter(
     homes: Pointer,
     values: Pointer,
     cursors: Pointer,
+    edges: Pointer,
     keys: Pointer,
     positions: Pointer,
     bins: int,
 ) -> int:
     block, own = key_block(), advance(cursors, chunk * bins)
+    for home in range(bins):
+        own[home] += edges[home]
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         if given(keys):

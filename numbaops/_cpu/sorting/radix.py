@@ -24,7 +24,7 @@ from numbaops._cpu.pointers.key_source import key_range
 from numbaops._cpu.pointers.launch import Bounds, Pointer, given, running_total, signed
 
 # Counters have 32 bits. So must a position, or sorting with positions would need a third round.
-_MOST_KEYS = 1 << 32
+MOST_KEYS = 1 << 32
 # A bin with more keys gets another pass, whose set-up costs less than an insertion sort would.
 _CROWDED = 16
 # More bins mean fewer passes, until the counters no longer fit in cache.
@@ -35,8 +35,14 @@ _EXCHANGE_ROUNDS = 2
 
 def room(count: int, ordered: bool) -> int:
     """How many words `count` keys take with their order, if wanted, and the scratch of `sort`."""
-    if count >= _MOST_KEYS:
-        raise ValueError(f"one thread can't sort {count} items: the limit is {_MOST_KEYS - 1}")
+    if count >= MOST_KEYS:
+        raise ValueError(f"one thread can't sort {count} items: the limit is {MOST_KEYS - 1}")
+    return words_for(count, ordered)
+
+
+@jit.helper
+def words_for(count: int, ordered: int) -> int:
+    """`room`, unchecked, for kernels."""
     bins, stack = min(count, 1 << _MAX_BIN_BITS - 1), 2 * (count // _CROWDED + 1)
     return (2 + ordered) * count + bins + stack
 

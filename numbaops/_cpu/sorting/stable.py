@@ -45,14 +45,13 @@ def sort_keys(source: Source, ordered: bool) -> tuple[np.ndarray, np.ndarray]:
     size = source.size
     if size > bucket_scatter.PAYS_ABOVE:
         order = indices(size, ordered)
-        bucketed = bucket_scatter.distribute(source, order)[0]
+        bucketed = bucket_scatter.distribute(source, ordered, order)[0]
     else:
         order = np.arange(size, dtype=np.int64) if ordered else NO_INDICES
-        bucketed = bucket_scatter.Bucketed(
-            keys_of(source), np.array([0, size]), np.array([size]), [0, 1]
-        )
-    ascending, edges, unsorted, tasks = bucketed
-    scratch, shares = radix.share_scratch(unsorted, tasks, ordered)
+        edges, shares = np.array([0, size]), np.array([0, radix.room(size, ordered)])
+        bucketed = bucket_scatter.Bucketed(keys_of(source), edges, edges[1:], [0, 1], shares)
+    ascending, edges, unsorted, tasks, shares = bucketed
+    scratch = np.empty(shares.item(-1), np.uint64)
     _sort_buckets(tasks, ascending, edges, unsorted, scratch, shares, order, radix.address())
     return ascending, order
 

@@ -49,6 +49,7 @@ _memory = immortal(
 _THREADS, _CORES = workers.THREADS // 8, workers.CORES // 8
 _WORKER_ENTRY = workers.WORKER_ENTRY // 8
 _memory[_THREADS], _memory[_CORES] = _default_threads(), cores.allowed()
+_width = int(min(_memory[_THREADS], _memory[_CORES]))
 
 
 def python_api(name: str, result: type | None, *arguments: type) -> Callable[..., Any]:
@@ -91,16 +92,17 @@ def set_num_threads(n: int) -> None:
     """
     if not 1 <= operator.index(n) <= MAX_THREADS:
         raise ValueError(f"the number of threads must be from 1 to {MAX_THREADS}, not {n}")
-    before = width()
+    global _width
     _memory[_THREADS], _memory[_CORES] = n, cores.allowed()
-    if width() != before:
+    before, _width = _width, int(min(_memory[_THREADS], _memory[_CORES]))
+    if _width != before:
         # Old plans would give the same bits, but their chunks suit another number of threads.
         plans.forget()
 
 
 def width() -> int:
     """How many threads can work on a job at once."""
-    return min(_memory.item(_THREADS), _memory.item(_CORES))
+    return _width
 
 
 @contextlib.contextmanager

@@ -42,7 +42,7 @@ _SPINS_PER_YIELD = 128
 _WAKES = 3
 
 # The header's words, in order. `_USEFUL_THREADS` is how many threads the job has work for.
-_KERNEL, _CHUNKS, _USEFUL_THREADS = range(0, 3 * WORD_BYTES, WORD_BYTES)
+_KERNEL, CHUNKS, _USEFUL_THREADS = range(0, 3 * WORD_BYTES, WORD_BYTES)
 HEADER_WORDS = 3
 
 # The pool's memory is a row of settings, a row for the running job, and a row per thread. Rows
@@ -173,7 +173,7 @@ def _launch(memory: int, arguments: int, count: int) -> int:
     """Run a job. One too small for a second thread keeps the GIL, which is slow to win back."""
     pool = data_of(memory)
     header = data_of(load(arguments))
-    chunks = load(header + _CHUNKS)
+    chunks = load(header + CHUNKS)
     team = min(chunks, load(header + _USEFUL_THREADS), load(pool + THREADS), load(pool + CORES))
     block = _borrow_room(pool)
     if not block:

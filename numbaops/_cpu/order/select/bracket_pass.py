@@ -1,13 +1,14 @@
 """One SIMD pass that counts an array's values against some brackets, and collects those inside."""
 
+import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from llvmlite import ir
 
 from numbaops._core import dtypes, keys, layout
 from numbaops._core.layout import Layout
-from numbaops._core.plans import planner
 from numbaops._core.types import Value
 from numbaops._cpu.compile.intrinsics import (
     CACHE_LINE,
@@ -36,8 +37,10 @@ _FLUSH_KEYS = 256
 # Values are prefetched this many bytes ahead.
 _AHEAD_BYTES = 2 << 10
 
-# Byte offsets in a job's tallies. Two counts for each bracket follow the count of NaNs.
-_BRACKETS, _ROOM, _FILLED, _NANS = range(0, 4 * WORD_BYTES, WORD_BYTES)
+# A job's tallies: the number of brackets, the room for keys, the keys and the NaNs that were found,
+# and then the counts below and inside each bracket. The names with an underscore count bytes.
+NUMBER, ROOM, FILLED, NANS, COUNTS = range(5)
+_BRACKETS, _ROOM, _FILLED, _NANS = range(0, COUNTS * WORD_BYTES, WORD_BYTES)
 _KEY = Access(np.dtype(np.uint64), 0)
 
 _block_memory = stack_memory(_LANES * WORD_BYTES)
@@ -46,23 +49,11 @@ _counts_memory = stack_memory((1 + 2 * MOST_BRACKETS) * WORD_BYTES)
 _take, _below, _above, _keep = map(step, ("take", "below", "above", "keep"))
 
 
-def count_and_collect(
-    values: np.ndarray, pairs: np.ndarray, room: int
-) -> tuple[int, np.ndarray, np.ndarray | None]:
-    """The number of NaNs, the counts below and inside each bracket, and the keys inside.
+def plan(array: Layout) -> Callable[..., int]:
+    """The pass `(values, pairs, tallies, kept)`. It keeps keys only while there is room.
 
-    A bracket is the keys of two values other than NaN. If they are equal, its keys aren't
-    collected. If there is no `room` for all the keys, None is returned in their place.
+    A bracket is the keys of two values other than NaN. If they are equal, its keys aren't kept.
     """
-    tallies, kept = np.zeros(4 + pairs.size, np.int64), np.empty(room, np.uint64)
-    tallies[:2] = len(pairs), room
-    pool.launcher()(_plan(layout.of(values)), values, pairs, tallies, kept)
-    filled, nans = tallies[2:4].tolist()
-    return nans, tallies[4:].reshape(-1, 2), kept[:filled] if filled <= room else None
-
-
-@planner
-def _plan(array: Layout) -> np.ndarray:
     shape, strides, dtype = array
     nowhere = (0,) * len(shape)
     loops = layout.loops(shape, [strides, *[nowhere] * 3], (), layout.memory_order(shape, strides))
@@ -71,7 +62,8 @@ def _plan(array: Layout) -> np.ndarray:
     chunks = math.prod(boxes.box_counts(loops, extents))
     source = boxes.access(dtype, loops[lane].strides[0])
     header = pool.header(chunks, math.prod(shape), _completed, source)
-    return np.array(header + boxes.table(loops, extents, lane), np.int64)
+    words = np.array(header + boxes.table(loops, extents, lane), np.int64)
+    return functools.partial(pool.launcher(), words)
 
 
 class _Steps:
