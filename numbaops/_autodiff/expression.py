@@ -127,9 +127,9 @@ class Expression:
         as_one = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
         return transpose(self, axes[0] if as_one else axes or None)
 
-    def ravel(self) -> Self:
-        """The elements in one dimension, in C order."""
-        return composed.ravel(self)
+    def ravel(self, order: str = "C") -> Self:
+        """The elements in one dimension, in C order or, if `order` is "F", in Fortran order."""
+        return composed.ravel(self, order)
 
     def squeeze(self, axis: AxisLike = None) -> Self:
         """The array without the given axes of length 1, or without all of them."""
