@@ -165,12 +165,12 @@ def run(
     values = {
         x: scopes.adopted(_fed(name, x.spec, named[name])) for name, x in schedule.placeholders
     }
-    for op, node, outputs, expired, is_shared in schedule.steps:
+    for op, node, outputs, expired, uses in schedule.steps:
         operands = [values[x] if type(x) is Node else x for x in node.operands]
         for operand in expired:
             del values[operand]
         try:
-            result = scopes.evaluate(op, operands, node.params, is_shared)
+            result = scopes.evaluate(op, operands, node.params, uses)
         except Exception as error:
             error.add_note(f"while running {op.name} in a graph")
             raise
@@ -190,7 +190,7 @@ class _Step(NamedTuple):
     outputs: list[Node]
     # The operands that no later step uses.
     expired: list[Node]
-    is_shared: bool
+    uses: int
 
 
 class _Schedule(NamedTuple):
@@ -214,9 +214,7 @@ def _schedule(fetches: list[Node]) -> _Schedule:
     for _, outputs in sorted(calls.items(), reverse=True):
         if op := (node := outputs[0]).op:
             operands = {x for x in node.operands if type(x) is Node}
-            steps.append(
-                _Step(op, node, outputs, [x for x in operands if not uses[x]], uses[node] > 1)
-            )
+            steps.append(_Step(op, node, outputs, [x for x in operands if not uses[x]], uses[node]))
             uses.update(operands)
     return _Schedule(fetches, [(x.params["name"], x) for x in needed if not x.op], steps[::-1])
 

@@ -12,6 +12,8 @@ from numbaops._core.dispatch import NoKernel, operand, spec_of
 from numbaops._core.formulas import Formula
 from numbaops._core.op import Op, Rule, Spec, Step
 from numbaops._core.types import AnyArray, Argument
+from numbaops._fusion import scopes
+from numbaops._fusion.node import Node
 from numbaops._gradients import backward
 
 # As in NumPy, Python's numbers take the type of the array that they meet.
@@ -21,6 +23,8 @@ _RESULT = -1
 
 def array_of(value: Argument) -> AnyArray:
     """`value` as an operand. There is no fallback here, since NumPy would lose the gradient."""
+    if type(getattr(value, "_node", None)) is Node:
+        return value
     try:
         return operand(value)
     except NoKernel as cause:
@@ -77,12 +81,14 @@ def _op(ufunc: np.ufunc, *gradients: Rule) -> Op:
 def _chained(derivative: Callable[..., AnyArray], *positions: int) -> Rule:
     """The rule `derivative(upstream, *operands)`, whose operands are those arrays of the call."""
 
+    @functools.cache
+    def params(dtype: np.dtype) -> dict[str, Formula]:
+        return {"formula": Formula(derivatives.chain, dtype, (derivative,))}
+
     def rule(step: Step) -> AnyArray:
-        values, dtype = (*step.arrays, step.result), spec_of(step.upstream).dtype
-        operands = map(values.__getitem__, positions)
-        return backward.fused(
-            derivatives.chain, dtype, step.upstream, *operands, then=(derivative,)
-        )
+        values = *step.arrays, step.result
+        operands = step.upstream, *map(values.__getitem__, positions)
+        return scopes.evaluate(backward.FUSED, operands, params(spec_of(step.upstream).dtype))
 
     return rule
 

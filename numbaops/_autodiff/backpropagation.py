@@ -61,9 +61,11 @@ def backpropagate(nodes: Sequence[Node], seed: AnyArray, targets: Sequence[Node]
         if upstream is None:
             continue
         arrays = tuple([np.asarray(x.value) if type(x) is Scalar else x for x in node.operands])
+        if len(sources) > 1:
+            scopes.share(upstream)
         for position, source in sources:
             step = Step(op, arrays, node.params, node, upstream, position, node.number)
-            if (gradient := op.gradients[position](step)) is not None:
+            if (rule := op.gradients[position]) and (gradient := rule(step)) is not None:
                 gradient = scopes.adopted(backward.conform(gradient, source, source.spec))
                 earlier = gradients.get(source)
                 gradients[source] = gradient if earlier is None else backward.add(earlier, gradient)

@@ -42,8 +42,10 @@ def _skipping_zeros(
     """`product(upstream, factor)` without the terms whose upstream is zero."""
     # A look at the data saves work on the host, but would cost a GPU a synchronisation.
     on_host = isinstance(upstream, np.ndarray)
-    if on_host and np.isfinite(plain := product(upstream, factor)).all():
-        return plain
+    if on_host:
+        plain = product(upstream, factor)
+        if np.isfinite(factor if factor.size < plain.size else plain).all():
+            return plain
     dtype = spec_of(upstream).dtype
     finite = product(upstream, backward.fused(derivatives.finite_part, dtype, factor))
 
@@ -75,7 +77,10 @@ def _matrix_gradient(upstream: AnyArray, a: AnyArray, b: AnyArray, *, position: 
     if a.ndim == 1:
         a, upstream = a[None], upstream[..., None, :]
     if position == 0:
-        return _skipping_zeros(_product, upstream, b.swapaxes(-1, -2))
+        # NumPy's `matmul` is several times slower than `multiply` at an outer product.
+        is_outer = isinstance(b, np.ndarray) and b.shape[-1] == 1
+        product = functools.partial(by_numpy, np.multiply) if is_outer else _product
+        return _skipping_zeros(product, upstream, b.swapaxes(-1, -2))
     return _skipping_zeros(lambda g, x: _product(x, g), upstream, a.swapaxes(-1, -2))
 
 

@@ -11,9 +11,9 @@ def chain(upstream: Value, *rest: Value) -> Value:
 
     `rest` is the operands and then the derivative, which is one of the functions below.
     """
-    if dtypes.is_half(upstream.dtype):
-        upstream = upstream.astype(dtypes.FLOAT32)
-    operands = [x if x.dtype == upstream.dtype else x.astype(upstream.dtype) for x in rest[:-1]]
+    if (dtype := upstream.dtype).itemsize == 2:
+        upstream = upstream.astype(dtype := dtypes.FLOAT32)
+    operands = [x if x.dtype == dtype else x.astype(dtype) for x in rest[:-1]]
     return np.where(upstream, rest[-1](upstream, *operands), upstream)
 
 
@@ -59,6 +59,10 @@ def of_expm1(upstream: Value, x: Value) -> Value:
 def of_logaddexp(upstream: Value, own: Value, other: Value) -> Value:
     # Equal infinities share evenly too.
     return upstream / (1 + np.exp(np.where(own == other, 0, other - own)))
+
+
+# A traced kernel would give these other last digits than NumPy does, and take longer.
+TRANSCENDENTAL = frozenset([of_base, of_exponent, of_expm1, of_logaddexp])
 
 
 def of_greater(upstream: Value, first: Value, second: Value) -> Value:

@@ -61,8 +61,10 @@ def handler_of(*arrays: AnyArray) -> Handler | None:
 
 def spec_of(array: AnyArray) -> Spec:
     """The shape and dtype of any kind of array."""
-    handler = None if type(array) is np.ndarray else handler_of(array)
-    return handler.spec(array) if handler else Spec(array.shape, array.dtype)
+    if type(array) is not np.ndarray and (handler := handler_of(array)):
+        return handler.spec(array)
+    # This takes half as long as a call of the class.
+    return tuple.__new__(Spec, (array.shape, array.dtype))
 
 
 def operand(value: Argument) -> Any:

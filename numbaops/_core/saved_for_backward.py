@@ -40,10 +40,11 @@ def _of_array(array: np.ndarray) -> np.ndarray:
         return array.copy("K")
     if is_read_only(array):
         return array
-    key = array.ctypes.data, array.shape, array.strides, array.dtype
-    low, high = byte_bounds(array)
-    # A view with gaps is packed. Any other keeps its strides, so a broadcast one stays small.
-    source = array.copy("K") if high - low > array.nbytes else array
+    key, source = (array.ctypes.data, array.shape, array.strides, array.dtype), array
+    if not array.flags.forc:
+        low, high = byte_bounds(array)
+        # A view with gaps is packed. Any other keeps its strides, so a broadcast one stays small.
+        source = array.copy("K") if high - low > array.nbytes else array
     memory, offset = _memory_of(source)
     kept = _copies.get(key)
     if kept is None or not _are_equal(kept, memory):
@@ -63,6 +64,8 @@ def is_read_only(array: np.ndarray) -> bool:
 
 def _memory_of(array: np.ndarray) -> tuple[np.ndarray, int]:
     """The memory that `array` spans as unsigned words, and the offset of its first element."""
+    if array.flags.forc:
+        return array.ravel("K").view(f"u{math.gcd(array.nbytes, 8)}"), 0
     low, high = byte_bounds(array)
     lowest = array[tuple(slice(-1, None) if step < 0 else slice(1) for step in array.strides)]
     raw = as_strided(lowest.reshape(1).view(np.uint8), (high - low,), (1,))

@@ -8,8 +8,9 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 import numpy as np
 
+from numbaops._core.dispatch import setting
 from numbaops._core.types import Argument
-from numbaops._fusion import arguments, calls, conversions, escapes
+from numbaops._fusion import arguments, calls, conversions, escapes, scopes
 from numbaops._fusion.arguments import Arguments
 from numbaops._fusion.deferred import Deferred
 from numbaops._fusion.devices import DEVICES, Device
@@ -60,7 +61,8 @@ def fuse(function: Callable[_Parameters, _Result]) -> Fused[_Parameters, _Result
 
     def explain(*args: Any, **kwargs: Any) -> str:
         log: list[str] = []
-        runner.wrapper(log)(*args, **kwargs)
+        with setting(scopes.log, log):
+            runner.wrapper(log)(*args, **kwargs)
         return "\n".join(log) or f"not fused: no result has {calls.smallest_size} elements or more"
 
     fused = functools.wraps(function)(runner.wrapper(None))

@@ -4,7 +4,7 @@ import itertools
 import math
 import weakref
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from numbaops._core import dtypes, exact_rules
 from numbaops._core.layout import Layout
 from numbaops._core.op import Op, Spec
 from numbaops._core.programs import Instruction
-from numbaops._core.types import AnyArray, Params
+from numbaops._core.types import AnyArray
 
 if TYPE_CHECKING:
     from numbaops._fusion.sites import Site
@@ -78,12 +78,14 @@ class Node:
     weight = 1
     # Whether one of those operations takes longer than storing and loading a result.
     is_costly = False
+    # A bound on the magnitudes of its elements, once one has been needed.
+    magnitude: float | None = None
 
     # What tensors and graphs need. Their arrays may be on a GPU, or have lengths not yet known.
     spec: Spec
     # The op of which it is result `number`, for as long as a graph or a backward pass needs that.
     op: Op | None = None
-    params: Params
+    params: dict[str, Any]
     number = 0
     # The results of one call share a serial number, which is higher than those of their operands.
     serial = -1
@@ -143,7 +145,7 @@ def record(
     results: Sequence[Node],
     op: Op,
     operands: Sequence[Node | AnyArray],
-    params: Params,
+    params: dict[str, Any],
     sources: Sequence[tuple[int, Node]],
 ) -> None:
     """Note in the nodes of an op's results how they came about. Only floats get gradients."""

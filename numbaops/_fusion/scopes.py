@@ -1,7 +1,7 @@
 """Running the ops of tensors and graphs on nodes, whose arrays nothing else can write to.
 
 Large arithmetic on the host becomes pending nodes, which a `Recording` computes as it does those of
-`fuse`. Within a *scope* such a node may wait with its warning, until the scope ends at the latest.
+`fuse`. A node that may warn can wait only within a *scope*, whose end computes it at the latest.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import operator
 import types
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -18,8 +19,8 @@ from numbaops._core import dtypes
 from numbaops._core.dispatch import Handler, apply, register, spec_of
 from numbaops._core.layout import Layout
 from numbaops._core.op import Op, Spec
-from numbaops._core.types import AnyArray, Params
-from numbaops._fusion import calls, operations, reductions, sites
+from numbaops._core.types import AnyArray
+from numbaops._fusion import magnitudes, operations, reductions, sites
 from numbaops._fusion.deferred import Deferred
 from numbaops._fusion.handles import is_wrappable
 from numbaops._fusion.node import Node, Storage, record, sources_of, symbolic
@@ -31,20 +32,22 @@ from numbaops._ops.reductions.sums import SUM
 # Each is a node, any kind of array, or None for an optional array that was left out.
 Operands = Sequence[Node | AnyArray]
 
+# Where the kernels that run are noted, while `explain` makes a call.
+log: ContextVar[list[str] | None] = ContextVar("numbaops.fusion.log", default=None)
 _active: ContextVar[Recording | None] = ContextVar("numbaops.fusion.scope", default=None)
-# One operation saves no pass over memory, so it needs this many times the size to gain by threads.
-_SINGLE_OPERATION_RATIO = 4
+# With fewer elements the arrays stay in the cache, and recording takes longer than fusing saves.
+smallest_size = 1 << 19
+# With more operations and arrays than this, an expression takes longer than a store and a load.
+_MOST_REPEATED = 6
 
 
 @contextlib.contextmanager
-def fusing(has_handlers: bool = False, log: list[str] | None = None) -> Iterator[None]:
+def fusing(has_handlers: bool = False) -> Iterator[None]:
     """A scope. What is still held or owes a warning at its end is computed then."""
     if _scope():
         yield
         return
-    recording = Recording(log)
-    recording.has_handlers = has_handlers
-    token = _active.set(recording)
+    token = _active.set(recording := _recording(has_handlers))
     try:
         yield
     finally:
@@ -53,18 +56,16 @@ def fusing(has_handlers: bool = False, log: list[str] | None = None) -> Iterator
             recording.close()
 
 
-def evaluate(op: Op, operands: Operands, params: Params, is_shared: bool = True) -> AnyArray:
+def evaluate(op: Op, operands: Operands, params: dict[str, Any], uses: int = 0) -> AnyArray:
     """What `op` gives: arrays, a pending node, or symbolic nodes if an operand is one.
 
-    If the result `is_shared` by several later ops, it is stored rather than do costly work twice.
+    `uses` is how many later ops take the result, or 0 if that isn't known.
     """
     values = []
     for operand in operands:
         value = operand.value if type(operand) is Node else operand
-        if operand is not None and (
-            type(value) is not ndarray or value.size >= calls.smallest_size
-        ):
-            return _evaluate_in_full(op, operands, params, is_shared)
+        if operand is not None and (type(value) is not ndarray or value.size >= smallest_size):
+            return _evaluate_in_full(op, operands, params, uses)
         values.append(value)
     return op.cpu(*values, **params)
 
@@ -72,8 +73,21 @@ def evaluate(op: Op, operands: Operands, params: Params, is_shared: bool = True)
 def adopted(array: AnyArray) -> AnyArray:
     """An array that won't change as an operand: a node if it is large, and never a NumPy scalar."""
     if type(array) is ndarray:
-        return node_of(array) if array.size >= calls.smallest_size else array
+        return node_of(array) if array.size >= smallest_size else array
     return np.asarray(array) if isinstance(array, np.generic) else array
+
+
+def share(operand: Node | AnyArray) -> None:
+    """Prepare an operand for several ops: store it now, unless it is cheap to compute again."""
+    if _is_pending(operand) and (operand.is_costly or operand.weight > _MOST_REPEATED):
+        computed(operand)
+
+
+def may_wait(node: Node) -> bool:
+    """Whether no warning is lost if a new pending node is computed later, or never."""
+    if node.site and not _scope() and magnitudes.cannot_warn(node):
+        node.site = None
+    return not node.site or bool(_scope())
 
 
 def node_of(result: AnyArray) -> Node:
@@ -91,7 +105,7 @@ def computed(operand: Node | AnyArray) -> AnyArray:
     if type(operand) is not Node or operand.is_symbolic:
         return operand
     if operand.value is None:
-        recording = _scope() or Recording()
+        recording = _scope() or _recording()
         with recording.lock:
             recording.compute(operand, "its value is needed")
     return operand.value
@@ -99,7 +113,7 @@ def computed(operand: Node | AnyArray) -> AnyArray:
 
 def traced(function: Callable[..., AnyArray], operands: Operands) -> Node | AnyArray:
     """Call NumPy code, such as a gradient's formula, on deferred arrays."""
-    recording, arrays = _scope() or Recording(), []
+    recording, arrays = _scope() or _recording(), []
     for operand in operands:
         if _is_fusable(operand) and type(operand := _for_kernel(operand)) is Node:
             # A tensor that stands for the node stays its holder.
@@ -111,12 +125,18 @@ def traced(function: Callable[..., AnyArray], operands: Operands) -> Node | AnyA
     return result._node if result._node.value is None else result._node.value
 
 
+def _recording(has_handlers: bool = False) -> Recording:
+    recording = Recording(log.get())
+    recording.has_handlers = has_handlers
+    return recording
+
+
 def _scope() -> Recording | None:
     # A task that was started within a scope inherits it, and may outlive it.
     return recording if (recording := _active.get()) and recording.is_open else None
 
 
-def _evaluate_in_full(op: Op, operands: Operands, params: Params, is_shared: bool) -> AnyArray:
+def _evaluate_in_full(op: Op, operands: Operands, params: dict[str, Any], uses: int) -> AnyArray:
     if any(type(x) is Node and x.is_symbolic for x in operands):
         specs = op.infer(*[x if x is None else spec_of(x) for x in operands], **params)
         results = tuple(map(symbolic, [specs] if isinstance(specs, Spec) else specs))
@@ -126,35 +146,29 @@ def _evaluate_in_full(op: Op, operands: Operands, params: Params, is_shared: boo
         return _sum_to(*operands)
     if all(x is None or _is_fusable(x) for x in operands):
         scope = _scope()
-        if op.is_elementwise and (scope or any(map(_gains_alone, operands))):
-            if (result := _defer(op, operands, params, is_shared, scope)) is not None:
+        if op.is_elementwise:
+            if (result := _defer(op, operands, params, uses, scope)) is not None:
                 return result
         elif _is_pending(first := operands[0]) and reductions.is_consumer(op):
             consumer = Consumer(op, [*map(computed, operands[1:])], params)
-            with (recording := scope or Recording()).lock:
+            with (recording := scope or _recording()).lock:
                 return recording.consume(first, consumer, lambda: False)
     return apply(op, tuple(map(computed, operands)), params)
 
 
 def _is_pending(operand: Node | AnyArray) -> bool:
-    return type(operand) is Node and operand.value is None
+    return type(operand) is Node and operand.value is None and not operand.is_symbolic
 
 
 def _is_fusable(operand: Node | AnyArray) -> bool:
     return _is_pending(operand) or is_wrappable(computed(operand))
 
 
-def _gains_alone(operand: Node | AnyArray) -> bool:
-    """Whether an operation on it is worth a kernel, even if that has to run at once."""
-    size = calls.smallest_size * _SINGLE_OPERATION_RATIO
-    return _is_pending(operand) or computed(operand).size >= size
-
-
 def _defer(
-    op: Op, operands: Operands, params: Params, is_shared: bool, scope: Recording | None
+    op: Op, operands: Operands, params: dict[str, Any], uses: int, scope: Recording | None
 ) -> AnyArray:
     """The result of an elementwise op, pending if it may wait, or None if no kernel takes it."""
-    with (recording := scope or Recording()).lock:
+    with (recording := scope or _recording()).lock:
         if op is backward.FUSED:
             if type(node := traced(functools.partial(op.cpu, **params), operands)) is not Node:
                 return node
@@ -163,15 +177,14 @@ def _defer(
             node = operations.instruction(op.name, nodes, params.get("dtype", 0))
             if node is None or not recording.defer(node, sites.user_frame()):
                 return None
-        if node.value is not None or (node.site and not scope):
-            return recording.compute(node, "its warning can't wait")
-        if node.is_costly and is_shared:
-            return recording.compute(node, "it is used again, and too costly to compute twice")
     node.spec = Spec(node.layout.shape, node.layout.dtype)
-    return node
+    # A gradient rule is likely to need the result of a costly function again.
+    if uses > 1 or (node.is_costly and not uses):
+        share(node)
+    return node if node.value is None else node.value
 
 
-def _for_kernel(operand: Node | ndarray) -> Node | np.generic:
+def _for_kernel(operand: Node | ndarray) -> AnyArray:
     node = node_of(operand)
     if (array := node.value) is not None:
         if not array.ndim:
@@ -182,11 +195,13 @@ def _for_kernel(operand: Node | ndarray) -> Node | np.generic:
 
 def _sum_to(gradient: Node | ndarray, like: Node | ndarray) -> AnyArray:
     """`backward.SUM_TO`, without computing `like` or storing a pending gradient."""
-    (whole, source), (shape, dtype) = spec_of(gradient), spec_of(like)
-    if (whole, source) == (shape, dtype := dtypes.native(dtype)):
+    whole, (shape, dtype) = spec_of(gradient), spec_of(like)
+    if whole == (shape, dtypes.native(dtype)):
         return gradient
-    axes, initial = backward.broadcast_axes(whole, shape), dtype.type(0)
-    params = {"axis": axes, "keepdims": True, "dtype": dtype, "initial": initial}
+    if not _is_pending(gradient):
+        return backward.SUM_TO.cpu(computed(gradient), Spec(shape, dtype))
+    _, initial, axes = backward.summation(whole, Spec(shape, dtype))
+    params = {"axis": axes, "keepdims": True, "dtype": initial.dtype, "initial": initial[()]}
     with np.errstate(all="ignore"):
         return evaluate(SUM, (gradient, None, None), params).reshape(shape)
 

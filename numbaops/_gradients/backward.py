@@ -1,21 +1,24 @@
 """The ops of which backward passes are made: fused formulas, and undoing a broadcast."""
 
+import contextlib
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from numbaops._calls.common.backends import cpu, cuda, on_both
-from numbaops._core import dtypes, formulas, layout
-from numbaops._core.backend import Backend
-from numbaops._core.dispatch import apply, spec_of
+from numbaops._calls.common.backends import cpu, cuda
+from numbaops._core import derivatives, dtypes, formulas, layout
+from numbaops._core.dispatch import apply, setting, spec_of
 from numbaops._core.formulas import Formula
+from numbaops._core.layout import Layout
 from numbaops._core.op import Op, Rule, Shape, Spec, Step
+from numbaops._core.plans import planner
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.types import AnyArray, Argument
 
-# Below this size NumPy's temporaries stay in the cache, and a kernel would not repay its compiling.
-_KERNEL_SIZE = 1 << 16
+# Below this size NumPy has run a formula before a kernel has been looked up.
+_KERNEL_SIZE = 1 << 13
 
 
 def call(op: Op, *arrays: AnyArray, **params: Argument) -> AnyArray:
@@ -44,10 +47,16 @@ def _infer_fused(*specs: Spec, formula: Formula) -> Spec:
 
 @np.errstate(all="ignore")
 def _fused_on_cpu(*arrays: np.ndarray, formula: Formula) -> np.ndarray:
-    # Deferred arrays record the formula's operations, and fuse them with their neighbours.
-    if any(x.size >= _KERNEL_SIZE for x in arrays) and {*map(type, arrays)} == {np.ndarray}:
-        return cpu.evaluate(formula, *arrays)
-    return formula(*arrays)
+    for array in arrays:
+        # Deferred arrays record the formula's operations, and fuse them with their neighbours.
+        if type(array) is np.ndarray and array.size >= _KERNEL_SIZE:
+            if derivatives.TRANSCENDENTAL.isdisjoint(formula.constants):
+                with contextlib.suppress(cpu.NotCompiled), setting(cpu.has_alternative, True):
+                    return cpu.evaluate(formula, *arrays)
+            break
+    result = formula.function(*arrays, *formula.constants)
+    is_final = result.dtype == formula.result and result is not arrays[0]
+    return result if is_final else formulas.cast(result, formula.result)
 
 
 def _fused_on_gpu(*arrays: AnyArray, formula: Formula) -> AnyArray:
@@ -83,22 +92,36 @@ def add(first: AnyArray, second: AnyArray) -> AnyArray:
     return fused(np.add, spec_of(first).dtype, first, second)
 
 
-def broadcast_axes(whole: Shape, shape: Shape) -> layout.Axes:
-    """The axes of `whole` along which an array of `shape` is broadcast to it."""
-    padded = (1,) * (len(whole) - len(shape)) + shape
-    return tuple([axis for axis, length in enumerate(padded) if length == 1])
-
-
-def _sum_to(backend: Backend, gradient: AnyArray, like: AnyArray) -> AnyArray:
+def summation(gradient: AnyArray, like: AnyArray) -> tuple[Sum, np.ndarray, layout.Axes]:
+    """The reducer, its initial value and the axes that undo the broadcast of `like`."""
     dtype = dtypes.native(like.dtype)
-    if gradient.shape == like.shape and gradient.dtype == dtype:
+    padded = (1,) * (len(gradient.shape) - len(like.shape)) + like.shape
+    axes = tuple([axis for axis, length in enumerate(padded) if length == 1])
+    return Sum(gradient.dtype, dtype), np.zeros((), dtype), axes
+
+
+@planner
+def _sum_plan(gradient: tuple[Any, ...], shape: Shape, dtype: np.dtype) -> Callable[..., Any]:
+    fold, initial, axes = summation(whole := Layout(*gradient), Spec(shape, dtype))
+    kernel = cpu.fold_plan(fold, (whole,), (initial.dtype,), axes, True)
+    return lambda array: kernel(array, initial)[1].reshape(shape)
+
+
+def _sum_to_on_cpu(gradient: np.ndarray, like: np.ndarray) -> np.ndarray:
+    if gradient.shape == like.shape and gradient.dtype == dtypes.native(like.dtype):
         return gradient
-    axes, initial = broadcast_axes(gradient.shape, like.shape), (np.zeros((), dtype),)
-    (total,) = backend.results(Sum(gradient.dtype, dtype), [gradient], initial, axes, True)
-    return backend.reshape(total, like.shape)
+    whole = gradient.shape, gradient.strides, gradient.dtype
+    return _sum_plan(whole, like.shape, like.dtype)(gradient)
 
 
-SUM_TO = Op("sum_to", like_second, *on_both(_sum_to), final(1))
+def _sum_to_on_gpu(gradient: AnyArray, like: AnyArray) -> AnyArray:
+    if gradient.shape == like.shape and gradient.dtype == like.dtype:
+        return gradient
+    fold, initial, axes = summation(gradient, like)
+    return cuda.reshape(cuda.results(fold, [gradient], (initial,), axes, True)[0], like.shape)
+
+
+SUM_TO = Op("sum_to", like_second, _sum_to_on_cpu, _sum_to_on_gpu, final(1))
 
 
 def conform(gradient: AnyArray, array: AnyArray, target: Spec) -> AnyArray:

@@ -1,6 +1,7 @@
 """The gradient rules of the reductions."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -46,9 +47,12 @@ def _backward(
     axis: Axes,
 ) -> AnyArray:
     fold, a = formula.constants[0], broadcast_with(a, others[0])
-    # The gradient of a plain sum needs no pass over the data.
-    if type(fold) in (gradients.SumGradient, gradients.WeightedSumGradient) and not any(settings):
+    # The gradient of a sum needs no pass over the data, nor that of a mean that skips nothing.
+    kind = None if any(settings) else type(fold)
+    if kind in (gradients.SumGradient, gradients.WeightedSumGradient):
         varies, coefficients = _TRUE, []
+    elif kind is gradients.MeanGradient and where is None and not fold.inner.skip_nan:
+        varies, coefficients = _TRUE, [np.array(1 / (math.prod(a.shape[k] for k in axis) or 1))]
     else:
         scalars = tuple(np.array(setting, np.float64) for setting in settings)
         varies, *coefficients = backend.results(

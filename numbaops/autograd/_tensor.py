@@ -63,7 +63,9 @@ def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[[Kind, ArrayLike],
                 f"op's result in its place: {_HOW_TO_UPDATE}"
             )
         # Records hold the old array, which stays as it is.
-        self._node.value = self._like(operate(self, other), "the result")
+        node, result = self._node, operate(self, other)
+        is_alike = isinstance(result, Tensor) and result._node.spec == node.spec
+        node.value = result._node.value if is_alike else self._like(result, "the result")
         return self
 
     return update
@@ -135,6 +137,7 @@ class Tensor(Expression):
             # Later ops have recorded the old node.
             self._node = self.__copy__()._node
         self._node.value = snapshot(new._array) if self._is_result() else new._array
+        self._node.magnitude = None
 
     @property
     def size(self) -> int:
@@ -274,33 +277,35 @@ def snapshot(array: AnyArray) -> AnyArray:
 
 
 def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: AnyArray) -> AnyArray:
-    refuse_output(op.name, out)
+    if out is not None:
+        refuse_output(op.name, out)
     operands: list[AnyArray] = list(arrays)
     for position, array in enumerate(arrays):
         if isinstance(array, Tensor):
             operands[position], wrap = array._node, array._of
         elif type(array) is Deferred:
-            operands[position] = array._value("a tensor's op reads it")
-    if not (sources := recording.get() and sources_of(op, operands)):
-        operands = [
-            x._array if isinstance(x, Tensor) else y for x, y in zip(arrays, operands, strict=True)
-        ]
-    else:
-        # The op runs on the copies too, since its result may be a view of one.
-        for position, operand in enumerate(operands):
-            if type(operand) is not Node:
-                operands[position] = snapshot(operand)
-            elif operand.op is None and operand not in enclosing.get():
-                operands[position] = snapshot(operand.value)
-        params = params and saved_for_backward.of(params)
+            operands[position] = np.asarray(array._value("a tensor's op reads it"))
+    sources = sources_of(op, operands) if recording.get() else []
+    is_private = bool(sources)
+    for position, operand in enumerate(operands):
+        if not sources:
+            operands[position] = arrays[position]._array if type(operand) is Node else operand
+        elif type(operand) is not Node or not (operand.op or operand in enclosing.get()):
+            # The op runs on the copies too, since its result may be a view of one.
+            array = operand.value if type(operand) is Node else operand
+            operands[position] = snapshot(array)
+            is_private &= operands[position] is not array
+    params = saved_for_backward.of(params) if sources and params else params
     result = scopes.evaluate(op, operands, params)
+    # The user can write to a constant, and make a read-only operand writable again.
+    if type(result) is Node and not (
+        is_private and result.spec.dtype.kind == "f" and scopes.may_wait(result)
+    ):
+        result = scopes.computed(result)
     is_one = type(result) not in (tuple, list)
     nodes = [scopes.node_of(result)] if is_one else [*map(scopes.node_of, result)]
-    record(nodes, op, operands, params, sources or ())
-    for node in nodes:
-        if node.op is None:
-            # The user may write to a constant, and to what it is computed from.
-            scopes.computed(node)
+    if sources:
+        record(nodes, op, operands, params, sources)
     return wrap(nodes[0]) if is_one else tuple(map(wrap, nodes))
 
 

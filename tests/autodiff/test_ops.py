@@ -1,7 +1,6 @@
 """Arithmetic, shaping and indexing: their values, inference and gradients."""
 
 import operator
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -162,7 +161,7 @@ def test_large_arrays_get_the_same_gradients_from_kernels(monkeypatch):
     upstream = np.arange(40) >= 3
     want = pull_back(every_elementwise_rule, upstream, *values)
     monkeypatch.setattr(backward, "_KERNEL_SIZE", 0)
-    assert_allclose(pull_back(every_elementwise_rule, upstream, *values), want, rtol=1e-13)
+    assert_array_equal(pull_back(every_elementwise_rule, upstream, *values), want)
 
 
 def emitted_dtype(formula, *operands):
@@ -191,7 +190,9 @@ def test_kernels_can_compute_each_rule(dtype, monkeypatch):
         return formula(*operands)
 
     monkeypatch.setattr(backward, "_KERNEL_SIZE", 0)
-    monkeypatch.setattr(backward, "cpu", SimpleNamespace(evaluate=evaluate))
+    monkeypatch.setattr(backward.cpu, "evaluate", evaluate)
+    # A GPU's kernels compute these too.
+    monkeypatch.setattr(derivatives, "TRANSCENDENTAL", frozenset())
     x = Tensor(positive(2, 2).astype(dtype), requires_grad=True)
     y = np.maximum(np.tanh(x), np.logaddexp(np.log1p(x), np.expm1(x)))
     with np.errstate(invalid="ignore"):

@@ -2,12 +2,13 @@ import warnings
 
 import pytest
 
-from numbaops._fusion import calls
+from numbaops._fusion import calls, scopes
 
 
 @pytest.fixture(autouse=True)
 def every_size_is_fused(monkeypatch):
     monkeypatch.setattr(calls, "smallest_size", 1)
+    monkeypatch.setattr(scopes, "smallest_size", 1)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
 from numbaops import graph
-from numbaops._fusion import calls, expression
+from numbaops._fusion import expression, scopes
 from numbaops.autograd import Tensor, grad
 from tests.fusion.comparison import kernels
 
@@ -114,8 +114,8 @@ def test_grad_fuses_both_passes(function, programs, monkeypatch):
     assert type(found) is np.ndarray
     assert found.flags.writeable
     assert ["multiply", "add", "tanh"] in programs
-    assert max(map(len, programs)) > 10
-    monkeypatch.setattr(calls, "smallest_size", 1000)
+    assert programs[-1].count("where") == 3
+    monkeypatch.setattr(scopes, "smallest_size", 1000)
     assert_array_equal(found, grad(function)(A, B), strict=True)
     assert_allclose(found, slope(), 1e-5)
 
