@@ -101,7 +101,7 @@ CASES = {
     ],
     "bincount": calls([IDS[0], IDS[0].tolist(), -IDS[0]], {}, {"minlength": 50}),
     "histogram": [
-        *calls([PLAIN, IDS, ODD], {}, {"bins": EDGES}, {"range": (-1, 1), "density": True}),
+        *calls([PLAIN, IDS, ODD, TRUTHS], {}, {"bins": EDGES}, {"range": (-1, 1), "density": True}),
         *calls([PLAIN], {"bins": "auto"}, {"weights": 10.0**IDS}),
         *calls([ODD], {"bins": EDGES, "weights": 10.0**IDS}),
     ],

@@ -308,13 +308,17 @@ def bin_counts(op: Function, *arrays: Any, divisions: tuple[Any, ...], density: 
     a, weights, *_ = arrays
     bins = [x.edges if x.bins is None else x.bins for x in divisions]
     ranges = [x.range for x in divisions]
-    if any(x.dtype not in _COMPARABLE or x.dtype.kind == "b" for x in (a, *arrays[3::2])):
+    kinds = [x.dtype for x in (a, *arrays[3::2])]
+    is_plain = weights is None and len(kinds) == 1
+    if not set(kinds) <= _COMPARABLE or (dtypes.BOOL in kinds and not is_plain):
         return None
     if not all(map(_is_exact_in_floats, bins + ranges)):
         return None
 
     # NumPy returns the very edges that it is given, which belong to the plan.
     def single(a: ndarray) -> Any:
+        # The op has already given NumPy's warning for booleans.
+        a = a.astype(np.uint8) if a.dtype == dtypes.BOOL else a
         return histogram(a, _copied(bins[0]), ranges[0], density)
 
     def joint(x: ndarray, y: ndarray) -> Any:
