@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from numbaops._calls import rehearsal
 from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes
 from numbaops._core.reducers.extremes import MaxMagnitude
@@ -11,7 +12,16 @@ from numbaops._ops.reductions import extremes, logic
 
 
 def largest_magnitude(a: np.ndarray, *, skip_nan: bool = True) -> float:
-    """The largest absolute value, found in one pass."""
+    """The largest absolute value, found in one pass. NumPy stands in until that is compiled."""
+    if a.dtype.char not in "fd":
+        return _largest_by_kernel(a, skip_nan)
+    with rehearsal.without_waiting(_largest_by_kernel, (a, skip_nan), {}):
+        return _largest_by_kernel(a, skip_nan)
+    with np.errstate(invalid="ignore"):
+        return float(np.maximum.reduce(abs(a), None, initial=0, where=a == a if skip_nan else True))
+
+
+def _largest_by_kernel(a: np.ndarray, skip_nan: bool) -> float:
     source = dtypes.native(a.dtype)
     reducer = MaxMagnitude(source, dtypes.FLOAT64, skip_nan and source.kind in "fc", False)
     return float(cpu.results(reducer, [a], (), tuple(range(a.ndim)))[0].item())

@@ -215,7 +215,8 @@ def test_with_more_threads_the_kernel_takes_a_large_array(name, size, most_threa
 
 
 def test_every_route_and_every_limit_is_tested_here():
-    assert {case.values[0] for case in CASES} == ROUTES.keys() - {"nancount", "anynan", "allnan"}
+    limited = {name for name, route in ROUTES.items() if route.rule is not rules._never}
+    assert {case.values[0] for case in CASES} == limited
     used = set(re.findall(r"rules\.(\w+)", Path(__file__).read_text()))
     limits = {
         name

@@ -56,6 +56,13 @@ MEDIANS = [
     *calls([IDS.reshape(90, 2, 3).transpose(1, 2, 0)], {"axis": 2}, {"axis": (0, 2)}),
     *calls([IDS, BYTES[:, 1:]], {"axis": 1}),
 ]
+QUANTILES = [
+    *pairs(
+        (ODD, [0.3, 1]), (ODD[:2].astype("f4"), 0.3), (IDS + 2**60, [[0.3]]), (BYTES, 0), axis=0
+    ),
+    *pairs(*[(np.array(x), 0.3) for x in EXTREMES], (GAPS, [0.01, 0.7])),
+    *[((PLAIN, [0.3, 0.5]), {"method": x, "axis": 1}) for x in ("hazen", "midpoint", "nearest")],
+]
 CASES = {
     "zeros_like": LIKE,
     "ones_like": LIKE,
@@ -70,7 +77,8 @@ CASES = {
     **dict.fromkeys(["partition", "argpartition"], PARTITIONS),
     "lexsort": calls([(ODD[0], IDS[0] // 9), [TEXT[0], TRUTHS[0]], IDS // 9]),
     "median": MEDIANS + calls([GAPS[:, :40], GAPS[:2].astype("f4")], {"axis": 1}),
-    "nanmedian": MEDIANS,
+    "nanmedian": MEDIANS + calls([ODD, GAPS[:, :2]], {"axis": 1}, {"axis": 0, "min_count": 5}),
+    **dict.fromkeys(["quantile", "nanquantile", "percentile", "nanpercentile"], QUANTILES),
     "unique": calls(
         [ODD.T, ODD[0, :30], IDS, IDS[0, :9], TEXT],
         {},
@@ -133,6 +141,8 @@ OPTIONS = {
     "invert": [True],
     "keepdims": [True, False, 1],
     "kind": ["stable", "quicksort", "sort", "table"],
+    "interpolation": ["lower"],
+    "method": ["lower"],
     "min_count": [1, 1000, -1, 0.0, None],
     "minlength": [50, -1, 2.0],
     "order": ["C", "F", "x"],
@@ -169,6 +179,8 @@ REQUIRED = {
     "lexsort": [((IDS // 9, ODD),)],
     "median": [(PLAIN,), (IDS,)],
     "nanmedian": [(GAPS,), (IDS,)],
+    **dict.fromkeys(["quantile", "percentile"], ((PLAIN, 0.3),)),
+    **dict.fromkeys(["nanquantile", "nanpercentile"], ((GAPS, 0.3),)),
     "unique": [(ODD,), (IDS,), (IDS[0, :9],), (TEXT,)],
     "isin": [(ODD, ODD[0, :9]), (ODD, ODD[0]), (IDS, IDS[0, :20]), (TEXT, TEXT[0, :9])],
     "searchsorted": [(EDGES, ODD)],

@@ -16,6 +16,7 @@ from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
 from numbaops._core.layout import Strides
 from numbaops._core.plans import planner
+from numbaops._core.quantiles import Method
 
 # For about so many values, a stable sort of floats costs less than restoring their bits,
 # comparisons less than radix passes, and Python's set less than a sort.
@@ -141,6 +142,24 @@ def medians(lines: ndarray) -> ndarray:
         return np.array([(low + high) / 2 for low, high in zip(lows, highs, strict=True)])
     tops = maximum.reduce(lines[:, half:], 1).tolist()
     return np.array([*map(_midpoint, lows, highs, tops)], lines.dtype)
+
+
+def quantiles(
+    lines: ndarray, q: ndarray, method: Method, dtype: np.dtype
+) -> tuple[ndarray, ndarray]:
+    """A row for each `q` of the quantiles of a table's rows without their NaNs, and their counts.
+
+    This sorts the table, which has real numbers.
+    """
+    lines.sort(1, "stable" if lines.itemsize <= 2 else None)
+    counts = lines.shape[1] - np.add.reduce(lines != lines, 1, np.intp)
+    *ranks, share = method.locate(counts.astype(np.float64), q[:, None])
+    low, high = (lines[np.arange(len(lines)), rank] for rank in ranks)
+    with np.errstate(all="ignore"):
+        if lines.dtype.kind == "f":
+            # The kernels' keys have only one zero.
+            low, high = low + 0.0, high + 0.0
+        return np.ascontiguousarray(method.between(low, high, share, dtype)), counts
 
 
 def _midpoint(low: float, high: float, top: float) -> float:

@@ -21,6 +21,7 @@ from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Function
 from numbaops._calls.routes import algorithms, blocks
 from numbaops._core import dtypes, layout
+from numbaops._core.fold import EMPTY
 from numbaops._core.group_codes import Coded
 from numbaops._core.layout import Axes
 
@@ -210,13 +211,13 @@ def order_of_keys(op: Function, *keys: ndarray, axis: int, stacked: bool) -> Run
 
 
 def median(op: Any, a: ndarray, weights: None, *, axis: Axes, **params: Any) -> Run | None:
-    """`median` and `nanmedian`, of long slices, since each slice costs some Python."""
-    if "min_count" in params or not (a.size and a.dtype in REALS and _reduces_to_c_order(a, axis)):
+    """`median` and `nanmedian`. A few long slices need only a partition, and some Python each."""
+    if not (a.size and a.dtype in REALS and _reduces_to_c_order(a, axis)):
         return None
     length, shape = slice_length(a, axis), layout.reduced_shape(a.shape, axis, params["keepdims"])
     slices, skips_nan = a.size // length, op.skip_nan and a.dtype.kind == "f"
-    if slices > (1 if skips_nan else max(length // 4, 1)):
-        return None
+    if "min_count" in params or slices > (1 if skips_nan else max(length // 4, 1)):
+        return quantile(op, a, weights, axis=axis, **params)
     order = [*(k for k in range(a.ndim) if k not in axis), *axis]
 
     def run(a: ndarray) -> Any:
@@ -224,6 +225,27 @@ def median(op: Any, a: ndarray, weights: None, *, axis: Axes, **params: Any) -> 
         if not lines.size:
             return op.cpu(a, None, axis=axis, **params)
         return algorithms.medians(lines).reshape(shape)[()]
+
+    return run
+
+
+def quantile(op: Any, a: ndarray, weights: ndarray | None, **params: Any) -> Run | None:
+    """Quantiles without weights. NumPy sorts the slices, and our own formulas interpolate."""
+    axis, q, min_count = params["axis"], params["q"], params.get("min_count", 0)
+    if weights is not None or not (a.size and q.size and a.dtype in REALS):
+        return None
+    if not _reduces_to_c_order(a, axis) or (min_count and a.dtype.kind != "f"):
+        return None
+    length, order = slice_length(a, axis), [*(k for k in range(a.ndim) if k not in axis), *axis]
+    shape = q.shape + layout.reduced_shape(a.shape, axis, params["keepdims"])
+
+    def run(a: ndarray) -> Any:
+        lines = a.transpose(order).flatten().reshape(-1, length)
+        result, counts = algorithms.quantiles(lines, q.ravel(), params["method"], params["dtype"])
+        if a.dtype.kind == "f":
+            result[:, counts < (max(min_count, 1) if op.skip_nan else length)] = np.nan
+            op.report(EMPTY * (op.skip_nan and not counts.all()), min_count)
+        return result.reshape(shape)[()]
 
     return run
 

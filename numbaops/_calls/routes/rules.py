@@ -145,14 +145,19 @@ def _lexsort(*keys: ndarray, **_: Any) -> bool:
     return keys[0].size <= _LEXSORT_LIMIT
 
 
-def _median(a: ndarray, weights: None, *, axis: Axes, **_: Any) -> _Verdict:
+def _median(a: ndarray, weights: None, *, axis: Axes, **params: Any) -> _Verdict:
     length = slice_length(a, axis)
     # Networks take many short slices.
-    if a.size // length > _LONG_SLICE:
+    if a.size // length > min(_LONG_SLICE, max(length // 4, 1)) or "min_count" in params:
         return False
     if a.size <= _MEDIAN_LIMIT or a.size > 4 * _MEDIAN_LIMIT or a.itemsize > 2:
         return a.size <= _MEDIAN_LIMIT
     return lambda a: seems_in_order(a, axis[0] if len(axis) == 1 else None)
+
+
+def _nanmedian(a: ndarray, weights: None, *, axis: Axes, **params: Any) -> _Verdict:
+    is_quick = a.dtype.kind != "f" or a.size == slice_length(a, axis)
+    return is_quick and _median(a, weights, axis=axis, **params)
 
 
 def _unique(a: ndarray, *, return_index: bool, return_inverse: bool, **_: Any) -> bool:
@@ -242,7 +247,9 @@ _ROUTES = {
     "partition": Route(numpy_versions.partition, _partition, math.inf),
     "argpartition": Route(numpy_versions.partition, _argpartition, math.inf),
     "lexsort": Route(numpy_versions.order_of_keys, _lexsort, 150),
-    "median nanmedian": Route(numpy_versions.median, _median, 20),
+    "median": Route(numpy_versions.median, _median, 20),
+    "nanmedian": Route(numpy_versions.median, _nanmedian, 20),
+    "quantile nanquantile percentile nanpercentile": Route(numpy_versions.quantile, _never, 20),
     "unique": Route(numpy_versions.unique, _unique, 80),
     "isin": Route(numpy_versions.isin, _isin, 80),
     "searchsorted": Route(numpy_versions.searchsorted, _searchsorted, 100),
