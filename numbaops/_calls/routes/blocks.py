@@ -24,7 +24,7 @@ def suits(a: np.ndarray, axis: int | None) -> bool:
 
 def share_out(work: Callable[[Block], None], a: np.ndarray, axis: int) -> None:
     """Have the threads call `work` on the index of each block, under the caller's `np.errstate`."""
-    tasks = [
+    tasks: list[Callable[[], None]] = [
         functools.partial(contextvars.copy_context().run, work, block)
         for block in _blocks(a, axis, a.size // BLOCK_ELEMENTS)
     ]

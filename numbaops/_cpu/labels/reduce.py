@@ -92,7 +92,7 @@ class _Work:
         self._group_place = places[axes[0]]
         shown = [k for k in range(len(shape)) if k not in axes[1:]]
         lengths, steps = tuple(grouped[k] for k in shown), [places[k] for k in shown]
-        self.outputs = [
+        self.outputs: list[tuple[Any, ...]] = [
             (lengths, dtype, None, 0, tuple(step * dtype.itemsize for step in steps))
             for dtype in fold.result_dtypes(*settings)
         ]
@@ -234,11 +234,11 @@ class _Scattering:
         written = tuple(x if x.step == 1 else Access(x.dtype, None) for x in operands[-1])
         extras = len(job.kinds) - len(work.kinds)
         recipe = job.fold, (read, *operands[1:-1], written), extras, ranges > 1
-        *header, fed = pool.header(
+        kernel, chunks, fed = pool.header(
             chunks, work.slices * work.depth, table_driver.completed, *recipe, cost=_SCATTERED_COST
         )
         # A job that can feed only one thread keeps the GIL.
-        self._launch = _launcher([*header, min(fed, max(threads, 2)), *table], outputs)
+        self._launch = _launcher([kernel, chunks, min(fed, max(threads, 2)), *table], outputs)
 
     def results(self, inputs: Arrays, coded: Coded, settings: Arrays) -> tuple[Any, ...]:
         """The flags and the results."""

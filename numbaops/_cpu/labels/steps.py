@@ -11,6 +11,7 @@ from llvmlite import ir
 from numbaops._core.dtypes import FLOAT64
 from numbaops._core.fold import Fold
 from numbaops._core.trace import Traced
+from numbaops._core.types import Value
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES, pointer
 from numbaops._cpu.compile.typesystem import unpack
 from numbaops._cpu.simd.steps import Accesses, FoldSteps, state_bytes
@@ -79,7 +80,7 @@ class TableSteps(LabelSteps):
         limit, starts = emitter.spread_word(groups), ramp * emitter.spread_word(apart)
 
         def emit(exist: Word) -> None:
-            group = self._groups(emitter, codes, stride, exist, low)
+            group: Value = self._groups(emitter, codes, stride, exist, low)
             found = np.where(group < limit.view(np.uint64), group.view(np.int64), limit + ramp)
             emitter.store(found + starts, _SLOTS, slots, WORD(WORD_BYTES))
 
