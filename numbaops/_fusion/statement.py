@@ -13,7 +13,7 @@ import numpy as np
 from numbaops._core import layout
 from numbaops._core.layout import Layout
 from numbaops._core.types import Argument
-from numbaops._fusion import elision, expression, operations, reductions, sites
+from numbaops._fusion import elision, expression, memory, operations, reductions, sites
 from numbaops._fusion.expression import Expression, Plan
 from numbaops._fusion.node import Node, Scalar, leaf
 from numbaops._fusion.operations import Function
@@ -138,7 +138,8 @@ class Statement:
         if not split or (split.steps and not _compute_scalars(split.steps, values)):
             return None
         key: Any = [
-            (x.dtype, x.shape, x.strides) if type(x) is np.ndarray else type(x) for x in values
+            (type(x.dtype), x.dtype, x.shape, x.strides) if type(x) is np.ndarray else type(x)
+            for x in values
         ]
         key = (*key, *[values[k] for k in split.pinned])
         if (bound := self._bound.get(key)) is None and key not in self._bound:
@@ -180,12 +181,12 @@ def _store(
         return False
     plan = call.plan
     if call.is_quiet and not plan.truncates:
-        overlapping = (x for x in call.arrays if _may_alias(x, target))
+        overlapping = (x for x in call.arrays if memory.may_overlap(x, target))
         is_direct = all(expression.is_same_view(x, target) for x in overlapping)
     else:
         # After a refusal the original statement needs its inputs, and may raise before it writes.
         is_direct = (
-            not any(_may_alias(x, target) for x in sources)
+            not any(memory.may_overlap(x, target) for x in sources)
             and sites.only_warns(np.geterr())
             and "error" not in sites.warning_actions()
         )
@@ -195,21 +196,6 @@ def _store(
     if result is not None:
         expression.copy(result, target)
     return result is not None
-
-
-def _may_alias(a: np.ndarray, b: np.ndarray) -> bool:
-    """Two mappings of one file have different addresses, so any two foreign buffers may alias."""
-    if np.may_share_memory(a, b):
-        return True
-    first, second = _foreign_owner(a), _foreign_owner(b)
-    return first is not None and second is not None and first is not second
-
-
-def _foreign_owner(array: object) -> object:
-    """The object that holds an array's memory, or None if NumPy allocated it."""
-    while isinstance(array, np.ndarray):
-        array = array.base
-    return array
 
 
 def _fits(shape: tuple[int, ...], target: np.ndarray) -> bool:

@@ -55,6 +55,7 @@ def small_arrays_reach_all_kernels(monkeypatch, threads):
         "x = mask.nonzero()",
         "x = np.where(mask)",
         "x = np.flatnonzero(a > 1)",
+        "x = np.argwhere(mask)",
         "x = a.take(n, axis=0)",
         "x = f.argmax(0)",
         "x = n.argsort(kind='stable')",

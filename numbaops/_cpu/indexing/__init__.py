@@ -5,5 +5,5 @@ None, having changed nothing, where NumPy would be as quick, would raise or woul
 exception is an index out of range, which raises IndexError.
 
 `masks` and `integers` have the functions, and `thresholds` says when they run. `bitmap` packs a
-mask into bits and lists its hits, `copying` moves the items, and `results` allocates as NumPy does.
+mask into bits and lists its hits, `hits` moves their items, and `results` allocates as NumPy does.
 """

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from numbaops._cpu.indexing import copying, results, thresholds
+from numbaops._cpu.indexing import results, thresholds
+from numbaops._cpu.pointers.gather import take_into
 
 
 def get_indexed(array: np.ndarray, indices: np.ndarray, axis: int = 0) -> np.ndarray | None:
@@ -49,16 +50,5 @@ def _takes(array: np.ndarray, indices: np.ndarray, axis: int, is_take: bool) -> 
 def _gather(array: np.ndarray, indices: np.ndarray, axis: int, miniature: np.ndarray) -> np.ndarray:
     shape = *array.shape[:axis], *indices.shape, *array.shape[axis + 1 :]
     out = results.empty_like_miniature(miniature, shape)
-    # The indices are walked in the order in which their results lie in memory.
-    steps = out.strides[axis : axis + indices.ndim]
-    order = sorted(range(indices.ndim), key=lambda k: -steps[k])
-    positions = np.require(
-        indices.transpose(order), indices.dtype.newbyteorder("="), ["C", "A"]
-    ).reshape(-1)
-    step = min((x for x, n in zip(steps, indices.shape, strict=True) if n > 1), default=0)
-
-    length, indexed = array.shape[axis], range(axis, axis + indices.ndim)
-    slab = copying.slab_of(copying.first_along(array, [axis]), copying.first_along(out, indexed))
-    if not copying.by_positions(positions, length, array.strides[axis], slab, step, stores=False):
-        raise IndexError(f"an index is out of bounds for axis {axis} with size {length}")
+    take_into(array, indices, axis, out)
     return out

@@ -3,8 +3,9 @@
 import numpy as np
 
 from numbaops._core import layout
-from numbaops._cpu.indexing import bitmap, copying, results, thresholds
+from numbaops._cpu.indexing import bitmap, hits, results, thresholds
 from numbaops._cpu.indexing.bitmap import Bitmap
+from numbaops._cpu.pointers import copying
 
 # A row of up to this many bytes stays in cache while it is copied to each hit.
 _LONGEST_REPEATED_ROW = 1 << 18
@@ -160,7 +161,7 @@ def _copy(
     stride = None if len(loops) > 1 else loops[0].strides[0] if loops else 0
     step = compact.strides[axis]
     if slab.large.size == 1:
-        copying.by_bitmap(bits, places, stride, slab, step, stores)
+        hits.by_bitmap(bits, places, stride, slab, step, stores)
     elif stride is not None:
         positions = _coordinates(bits, (places.size,))[:, 0]
         copying.by_positions(positions, places.size, stride, slab, step, stores)

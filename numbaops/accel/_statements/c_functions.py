@@ -37,7 +37,7 @@ def answer(
             return _exact("lexsort", data)
     if type(data) is not ndarray or not (data.size and data.ndim):
         raise Declined(f"a {type(data).__name__}")
-    if name in ("nonzero", "where", "flatnonzero", "take"):
+    if name in ("nonzero", "where", "flatnonzero", "argwhere", "take"):
         return indexing.answer(name, arguments, keywords)
     if function is np.bincount:
         return _bincount(data, *others, **keywords)

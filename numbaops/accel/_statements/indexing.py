@@ -31,9 +31,9 @@ def assign(array: ndarray, index: Argument, values: Argument) -> None:
 
 
 def answer(name: str, arguments: list[Argument], keywords: Mapping[str, Argument]) -> object:
-    """A call of `nonzero`, `flatnonzero`, `take`, or `where` with one argument."""
+    """A call of `nonzero`, `flatnonzero`, `argwhere`, `take`, or `where` with one argument."""
     if name != "take" and len(arguments) == 1 and not keywords:
-        return _unless_none((cpu.flatnonzero if name == "flatnonzero" else cpu.nonzero)(*arguments))
+        return _unless_none(getattr(cpu, "nonzero" if name == "where" else name)(*arguments))
     axes = [*arguments[2:], *keywords.values()]
     is_usual = (
         len(axes) <= 1 and keywords.keys() <= {"axis"} and {*map(type, axes)} <= {int, type(None)}

@@ -50,7 +50,7 @@ REDUCTIONS = _names("""
 # As methods or as functions, these are written in C.
 C_FUNCTIONS = _names("""
     argmax argmin argsort sort cumsum cumprod bincount lexsort reduce accumulate nonzero
-    flatnonzero take
+    flatnonzero argwhere take
 """)
 # Those of them that may sum or multiply floats.
 ROUNDING = _names("cumsum cumprod bincount reduce accumulate")

@@ -13,18 +13,17 @@ import numpy as np
 from llvmlite import ir
 
 from numbaops._cpu.compile import intrinsics
-from numbaops._cpu.compile.intrinsics import BYTE, WORD, Intrinsic, data_of
-from numbaops._cpu.compile.pointer_intrinsics import fetch, lowest_bit
-from numbaops._cpu.indexing.bitmap import WORD_BITS, Bitmap
-from numbaops._cpu.pointers.key_source import ARRAY, BLOCK, Addresses, index_block, read
+from numbaops._cpu.compile.intrinsics import BYTE, WORD, Intrinsic
+from numbaops._cpu.compile.pointer_intrinsics import fetch
+from numbaops._cpu.pointers.key_source import BLOCK, Addresses, index_block, read
 from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
 
-# Items of up to this many bytes get a kernel for their size. Larger ones repay a call of `memcpy`.
-_LARGEST_INLINED = 32
+# Items of these sizes get a kernel of their own. Others are rare, or repay a call of `memcpy`.
+_INLINED = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 # An inner loop over fewer items than this costs more than it gains by writing in order.
 _SHORT_LOOP = 8
 # Kernels take no negative scalars, so strides are passed modulo this.
-_WORD_RANGE = 1 << 64
+WORD_RANGE = 1 << 64
 
 
 class Slab(NamedTuple):
@@ -57,20 +56,6 @@ def slab_of(large: np.ndarray, compact: np.ndarray) -> Slab:
     return Slab(large, compact, item_bytes)
 
 
-def by_bitmap(
-    bitmap: Bitmap, places: np.ndarray, stride: int | None, slab: Slab, step: int, stores: bool
-) -> None:
-    """Copy a slab of one item from each hit among `places` or, if it `stores`, to each hit.
-
-    The places lie `stride` bytes apart, unless that is None. The compact items lie `step` apart.
-    """
-    large, compact = Addresses(places), Addresses(slab.compact)
-    arrays = bitmap.words, bitmap.offsets, large.words, compact.words
-    strides = (stride or 0) % _WORD_RANGE, step % _WORD_RANGE
-    kernel = _bitmap_kernel(_inlined(slab), stores)
-    kernel(bitmap.bounds, *arrays, *strides, stride is None, places.size, slab.item_bytes)
-
-
 def by_positions(
     positions: np.ndarray,
     length: int,
@@ -80,9 +65,10 @@ def by_positions(
     stores: bool,
     origin: int = 0,
 ) -> bool:
-    """As `by_bitmap`, for any slab, at `origin` bytes plus each position times `stride`.
+    """Copy a slab from, or if it `stores` to, `origin` bytes plus each position times `stride`.
 
-    Return whether all the positions were valid indices for an axis of `length`.
+    The compact slabs lie `step` bytes apart. Return whether all the positions were valid indices
+    for an axis of `length`.
     """
     large, compact, items = Addresses(slab.large), Addresses(slab.compact), slab.large.size
     tiles = -(-positions.size // BLOCK) * -(-items // BLOCK)
@@ -92,17 +78,18 @@ def by_positions(
     picks_inside = items < _SHORT_LOOP or (
         positions.size >= _SHORT_LOOP and 0 < abs(between_picks) < abs(written.strides[-1])
     )
-    offsets = [bytes_ % _WORD_RANGE for bytes_ in (origin, stride, step)]
+    offsets = [bytes_ % WORD_RANGE for bytes_ in (origin, stride, step)]
     sizes = length, positions.size, items, slab.item_bytes
-    kernel = _tile_kernel(_inlined(slab), stores)
+    kernel = _tile_kernel(inlined_bytes(slab), stores)
     return not kernel(bounds, positions, large.words, compact.words, *offsets, *sizes, picks_inside)
 
 
-def _inlined(slab: Slab) -> int:
-    return slab.item_bytes if slab.item_bytes <= _LARGEST_INLINED else 0
+def inlined_bytes(slab: Slab) -> int:
+    """The size of item for which its kernel is made, or 0 for any."""
+    return slab.item_bytes if slab.item_bytes in _INLINED else 0
 
 
-def _copier(inlined: int, stores: bool) -> Intrinsic:
+def copier(inlined: int, stores: bool) -> Intrinsic:
     """An intrinsic `(large, compact, size)` that copies `inlined` bytes, or else `size`."""
 
     def emit(builder: ir.IRBuilder, large: ir.Value, compact: ir.Value, size: ir.Value) -> None:
@@ -115,47 +102,8 @@ def _copier(inlined: int, stores: bool) -> Intrinsic:
 
 
 @functools.cache
-def _bitmap_kernel(inlined: int, stores: bool) -> Kernel:
-    copy, copy_word = _copier(inlined, stores), _copier(WORD_BITS * inlined, stores)
-
-    def copy_hits(
-        chunk: int,
-        start: int,
-        stop: int,
-        words: Pointer,
-        offsets: Pointer,
-        large: Pointer,
-        compact: Pointer,
-        stride: Key,
-        step: Key,
-        is_irregular: int,
-        size: int,
-        item_bytes: int,
-    ) -> int:
-        addresses, base = index_block(), data_of(large[ARRAY])
-        cursor = data_of(compact[ARRAY]) + offsets[chunk] * signed(step)
-        for word in range(start, stop):
-            bits, at = words[word], word * WORD_BITS
-            if is_irregular and bits:
-                read(large, at, min(WORD_BITS, size - at), addresses)
-                while bits:
-                    copy(addresses[lowest_bit(bits)], cursor, item_bytes)
-                    cursor, bits = cursor + signed(step), bits & bits - 1
-            first = base + at * signed(stride)
-            if bits == -1 and signed(stride) == item_bytes and signed(step) == item_bytes:
-                copy_word(first, cursor, WORD_BITS * item_bytes)
-                cursor, bits = cursor + WORD_BITS * item_bytes, 0
-            while bits:
-                copy(first + lowest_bit(bits) * signed(stride), cursor, item_bytes)
-                cursor, bits = cursor + signed(step), bits & bits - 1
-        return 0
-
-    return Kernel(copy_hits, inlined, stores)
-
-
-@functools.cache
 def _tile_kernel(inlined: int, stores: bool) -> Kernel:
-    copy = _copier(inlined, stores)
+    copy = copier(inlined, stores)
 
     def copy_tiles(
         chunk: int,
