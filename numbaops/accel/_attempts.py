@@ -1,17 +1,16 @@
 """Trying to answer another library's call, and telling a refusal from the program's own error."""
 
-import contextlib
 import functools
 import importlib
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from time import perf_counter
 from types import FunctionType
 
 import numpy as np
 
-from numbaops._calls.common.fallback import FallbackError, forbidden
-from numbaops._core.dispatch import setting
+from numbaops._calls.common.fallback import FallbackError, is_forbidden
 from numbaops._core.types import AnyArray, Argument
 from numbaops._cpu.compile import jit
 from numbaops.accel import _profile
@@ -24,30 +23,37 @@ _REFUSALS = (
 )
 
 
-@contextlib.contextmanager
-def attempt(label: str, *, is_exact: bool) -> Iterator[None]:
-    """Turn each refusal within the block into `Declined`.
+class attempt:
+    """Turns each refusal within a block into `Declined`. A generator would take four times as long.
 
     Args:
         label: What `--profile` counts the block as.
         is_exact: Whether the library's answer is ours to the bit, so that it may stand in while a
             kernel is being compiled.
     """
-    try:
-        with forbidden(), setting(jit.has_alternative, is_exact), _profile.counted(label):
-            yield
-    except (jit.NotCompiled, FallbackError, *_REFUSALS) as error:
+
+    def __init__(self, label: str, *, is_exact: bool) -> None:
+        self._label, self._is_exact = label, is_exact
+
+    def __enter__(self) -> None:
+        self._start = _profile.active and (perf_counter(), jit.seconds_spent())
+        self._tokens = is_forbidden.set(True), jit.has_alternative.set(self._is_exact)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        is_forbidden.reset(self._tokens[0])
+        jit.has_alternative.reset(self._tokens[1])
+        if self._start and (profile := _profile.active):
+            seconds, compiling = (
+                perf_counter() - self._start[0],
+                jit.seconds_spent() - self._start[1],
+            )
+            profile.count(None if error else self._label, seconds, compiling)
         if isinstance(error, jit.NotCompiled):
-            reason = COMPILING
-        elif isinstance(error, FallbackError):
-            reason = str(error).split(", and")[0].partition(" has ")[2]
-        elif is_programs_error(error):
-            raise
-        else:
-            reason = f"it raises {type(error).__name__}"
-        # From Python 3.12 on, the traceback is in a cycle, which would keep the callers' arrays.
-        error.__traceback__ = None
-        raise Declined(reason) from None
+            raise Declined(COMPILING) from None
+        if isinstance(error, FallbackError):
+            raise Declined(str(error).split(", and")[0].partition(" has ")[2]) from None
+        if isinstance(error, _REFUSALS) and not is_programs_error(error):
+            raise Declined(f"it raises {type(error).__name__}") from None
 
 
 def public_function(name: str) -> Callable[..., AnyArray]:

@@ -4,13 +4,12 @@ A thread samples the stack of the main thread. Gates and sites add their reasons
 """
 
 import collections
-import contextlib
 import linecache
 import os
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import FrameType
 
 from numbaops.accel import _advice, _frames
@@ -41,6 +40,14 @@ class Profile:
         self.declined_at: dict[tuple[_Line, str], tuple[int, str, str]] = {}
         # The seconds that were sampled outside numbaops, by line and by the library call on it.
         self.elsewhere: dict[tuple[_Line, str], float] = collections.defaultdict(float)
+
+    def count(self, label: str | None, seconds: float, compiling: float) -> None:
+        """Add an attempt's time, of which some went on compiling. One that failed has no label."""
+        with self.lock:
+            self.compiling += compiling
+            if label:
+                self.calls[label] += 1
+                self.seconds[label] += seconds - compiling
 
     def start_sampling(self) -> None:
         """Sample the calling thread until the process ends."""
@@ -88,26 +95,6 @@ class Profile:
 
 
 active: Profile | None = None
-
-
-@contextlib.contextmanager
-def counted(label: str) -> Iterator[None]:
-    """Count the block as a call that came to us, unless it raises."""
-    if (profile := active) is None:
-        yield
-        return
-    from numbaops._cpu.compile import jit
-
-    start, compiled = time.perf_counter(), jit.seconds_spent()
-    try:
-        yield
-    finally:
-        compiling = jit.seconds_spent() - compiled
-        with profile.lock:
-            profile.compiling += compiling
-    with profile.lock:
-        profile.calls[label] += 1
-        profile.seconds[label] += time.perf_counter() - start - compiling
 
 
 def declined(label: str, reason: str, caller: FrameType | None) -> None:

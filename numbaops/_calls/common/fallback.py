@@ -17,7 +17,8 @@ from numbaops._core.types import Argument
 # Arguments that NumPy can't be made to honour, where its function lacks them.
 _EXTRAS = ("min_count", "weights", "default", "descending")
 
-_strict: ContextVar[bool | None] = ContextVar("numbaops.strict", default=None)
+# Whether fallbacks raise in this thread or task, or None if it has no setting of its own.
+is_forbidden: ContextVar[bool | None] = ContextVar("numbaops.strict", default=None)
 # The setting of each block that is open, in any thread, from the oldest on.
 _open: dict[object, bool] = {}
 
@@ -82,19 +83,14 @@ def strict(enabled: bool = True) -> Iterator[None]:
     block = object()
     try:
         _open[block] = enabled
-        with setting(_strict, bool(enabled)):
+        with setting(is_forbidden, bool(enabled)):
             yield
     finally:
         del _open[block]
 
 
-def forbidden() -> contextlib.AbstractContextManager[None]:
-    """`strict`, for this thread alone."""
-    return setting(_strict, True)
-
-
 def _is_strict() -> bool:
-    own, blocks = _strict.get(), [*_open.values()]
+    own, blocks = is_forbidden.get(), [*_open.values()]
     if own is None and not blocks:
         return False
     # Users' own tasks go through no code of ours, so only the stack tells that dask runs them.

@@ -4,6 +4,7 @@ Most need no twin. Their gate only waits for large arrays, and then has their st
 A rewritten statement keeps NumPy's bits, so the two that end in a float sum are answered here.
 """
 
+import itertools
 import sys
 from types import FunctionType
 from typing import NoReturn
@@ -18,8 +19,8 @@ from numbaops.accel._declining import REFUSED, Declined
 from numbaops.accel._statements import loading, reductions
 
 _SQUARES, _MAGNITUDES = Statement((np.square, 0)), Statement((np.absolute, 0))
-# With more variables than this, NumPy's matrix product is quicker than our pairs.
-_MOST_VARIABLES = 8
+# With more variables than this, one matrix product is quicker than a pass for each pair.
+_MOST_VARIABLES = 3
 
 
 def rewrite(original: FunctionType, /, **values: object) -> NoReturn:
@@ -51,7 +52,7 @@ def norm(x: ndarray, ord: Argument, axis: object, keepdims: object) -> AnyArray:
 def cov(
     m: ndarray, y: Argument, rowvar: object, bias: object, ddof: object, **options: object
 ) -> ndarray:
-    """The covariances of a few variables, in one pass. `np.corrcoef` calls this too."""
+    """The covariances of a few variables, with no copy of them. `np.corrcoef` calls this too."""
     _answering.decline_options(**options)
     if type(rowvar) not in (bool, int) or type(bias) not in (bool, int):
         raise Declined("options that aren't plain")
@@ -60,17 +61,24 @@ def cov(
     tables = [_answering.plain_array(x, "?bBhHiIlLqQfd") for x in (m, y) if x is not None]
     if any(x.ndim > 2 or (x.ndim == 2 and 1 in x.shape) for x in tables):
         raise Declined("such a shape")
-    tables = [np.atleast_2d(x if rowvar else x.T) for x in tables]
-    if sum(map(len, tables)) > _MOST_VARIABLES:
+    rows = [
+        row for x in tables for row in np.atleast_2d(x if rowvar else x.T)[: _MOST_VARIABLES + 1]
+    ]
+    if len(rows) > _MOST_VARIABLES:
         raise Declined("many variables, whose covariances are one matrix product")
-    rows = np.asarray(tables[0], float) if y is None else np.concatenate(tables, dtype=float)
-    ddof = int(not bias) if ddof is None else ddof
+    size, ddof = len(rows[0]), int(not bias) if ddof is None else ddof
     # NumPy passes NaNs on, and warns of infinities and of products that overflow.
-    largest = _value_checks.largest_magnitude(rows, skip_nan=False)
-    if not (ddof < rows.shape[1] and 4 * largest * largest * rows.shape[1] < sys.float_info.max):
-        raise Declined("NumPy warns here, or the data has NaNs")
+    for x in tables:
+        span = 2 * _value_checks.largest_magnitude(x, skip_nan=False)
+        if not (ddof < size and span * span * size < sys.float_info.max):
+            raise Declined("NumPy warns here, or the data has NaNs")
+    if any(len(row) != size for row in rows):
+        raise Declined("it raises ValueError")
+    rows, result = [np.asarray(row, float) for row in rows], np.empty((len(rows), len(rows)))
     with _attempts.raising_float_errors():
-        result = _attempts.public_function("nancovmatrix")(rows, ddof=ddof)
+        for i, j in itertools.combinations_with_replacement(range(len(rows)), 2):
+            pair = rows[i], rows[j]
+            result[i, j] = result[j, i] = _attempts.public_function("nancov")(*pair, ddof=ddof)
     # NumPy's rounding decides whether `np.corrcoef` then warns of a division by zero.
     if not result.diagonal().all():
         raise Declined("a constant variable")

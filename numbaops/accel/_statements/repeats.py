@@ -31,8 +31,8 @@ class Repeat(NamedTuple):
     # The leaves as they are written, the functions that are called, and any target of `=`.
     parts: list[Description]
     signature: list[object]
-    # For each part, the first one that is the same object. The kernel reads that array only once.
-    firsts: list[int]
+    # Pairs of parts that are one array, which the kernel reads only once.
+    aliases: list[tuple[int, int]]
     # Which parts are the statement's leaves.
     leaves: list[int]
 
@@ -42,7 +42,7 @@ class Repeat(NamedTuple):
         found = reader.read_each(self.parts)
         if [*map(_signature, found)] != self.signature:
             return None
-        if any(x is not found[k] for x, k in zip(found, self.firsts, strict=True)):
+        if any(found[k] is not found[first] for k, first in self.aliases):
             return None
         return partial(self._run, found, reader.steps.sources)
 
@@ -83,7 +83,7 @@ def of(
         min_size,
         parts.descriptions,
         signature,
-        parts.firsts,
+        parts.aliases,
         parts.leaves,
     )
 
@@ -94,7 +94,7 @@ class _Parts:
     def __init__(self) -> None:
         self.descriptions: list[Description] = []
         self.values: list[Argument] = []
-        self.firsts: list[int] = []
+        self.aliases: list[tuple[int, int]] = []
         self.leaves: list[int] = []
         self._arrays: dict[int, int] = {}
 
@@ -104,7 +104,8 @@ class _Parts:
         self.descriptions.append(description)
         self.values.append(value)
         first = self._arrays.setdefault(id(value), number) if type(value) is ndarray else number
-        self.firsts.append(first)
+        if first != number:
+            self.aliases.append((number, first))
         return first == number
 
     def add_tree(self, description: Description, step: Argument) -> bool:

@@ -91,17 +91,17 @@ class Site(Countdown):
         return None
 
     def _attempt(self, values: Sequence[object], min_size: int) -> tuple[object] | None:
-        # A signal handler or a finalizer may get here in the middle of one of our imports.
-        if _declining.is_called_by_us(sys._getframe(1).f_back):
-            return None
-        if _declining.import_failure:
-            raise Declined(_declining.import_failure)
         repeat, self.repeat = self.repeat, None
         if repeat and repeat.min_size == min_size and (run := repeat.bind(values)):
             self._wind_up(repeat.work)
             result = self._timed(run)
             self.repeat = repeat
             return result
+        # A signal handler or a finalizer may get here in the middle of one of our imports.
+        if _declining.is_called_by_us(sys._getframe(1).f_back):
+            return None
+        if _declining.import_failure:
+            raise Declined(_declining.import_failure)
         from numbaops.accel._statements import operands
 
         if not self.is_folded:
