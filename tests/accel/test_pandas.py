@@ -101,7 +101,6 @@ def compare(monkeypatch):
 
     def compare(cases, data, rtol):
         theirs, answered = {name: outcome(call, data) for name, call in cases.items()}, {}
-        monkeypatch.setattr(groups, "FEWEST_GROUPS", 0)
         monkeypatch.setattr(_profile, "active", _profile.Profile())
         with accel.enabled(0), rules.closed():
             for name, call in cases.items():
@@ -199,6 +198,11 @@ ANSWERED = {
     "groupby": (
         methods(
             ["grouped(x)", "grouped(x).a"], "min()", "max(min_count=15)", "transform('max')", *RANKS
+        )
+        + methods(
+            ["grouped(x[['a', 'b']].fillna(4), True)", "grouped(x.b.fillna(4), True)"],
+            "idxmin()",
+            "idxmax()",
         ),
         methods(["grouped(x)"], "median()", "transform('median')", "sum()", "sum(min_count=15)")
         + methods(["grouped(x.astype('float32') * 1e6)", "grouped(x).a"], "median()")
@@ -208,6 +212,7 @@ ANSWERED = {
             "std()",
             "var(ddof=0)",
             "transform('mean')",
+            *[f"{name}()" for name in _pandas.MOMENTS],
         ),
     ),
     **{name: (each(AXES, name), []) for name in ("min", "max")},
@@ -342,6 +347,7 @@ OTHERS = (
             ["grouped(x)"],
             "median(skipna=False)",
             "cumsum()",
+            "idxmax()",
         ),
     ],
 )
@@ -403,6 +409,15 @@ def test_integers_keep_their_dtype_and_their_mask(compare, dtype):
         "argsort": [f"x.sort_values('a', kind='stable', {order})" for order in ORDERS],
     }
     assert_answered(compare, sources, gaps)
+
+
+def test_quantiles_by_group_of_long_columns(compare, monkeypatch):
+    monkeypatch.setattr(groups, "_LONG_COLUMN", ROWS)
+    sources = {
+        "groupby": ["grouped(x).median()"],
+        "groupby.quantile": ["grouped(x).quantile([0.2, 1], 'lower')"],
+    }
+    assert_answered(compare, sources, table("float64").abs().round())
 
 
 def test_times_are_sorted_and_made_from_nanoseconds(compare):

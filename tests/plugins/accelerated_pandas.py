@@ -3,12 +3,8 @@
 import pytest
 
 from numbaops._calls.routes import rules
-from numbaops.accel._pandas import groups
 
 pytest_plugins = ["tests.plugins.diverted_calls"]
-
-# Its tables have few groups.
-groups.FEWEST_GROUPS = 0
 
 
 @pytest.fixture(autouse=True, scope="session")

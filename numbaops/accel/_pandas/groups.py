@@ -5,6 +5,7 @@ The number -1 is no group.
 
 import copy
 import functools
+from collections.abc import Callable
 from types import FunctionType
 
 import numpy as np
@@ -14,13 +15,12 @@ from pandas.core.groupby.ops import WrappedCythonOp
 
 from numbaops._core.types import Argument
 from numbaops.accel._attempts import public_function
-from numbaops.accel._pandas import VERSION, common
+from numbaops.accel._pandas import MOMENTS, VERSION, common
 from numbaops.accel._pandas.common import plain, rehearsed, require
-from numbaops.accel._pandas.reductions import RANK_METHODS, opposite
+from numbaops.accel._pandas.reductions import RANK_METHODS, RENAMED, opposite
 
-_AGGREGATIONS = ("sum", "mean", "var", "std", "median", "min", "max")
-# With fewer groups pandas' running results stay in the cache, and its loops are as quick as ours.
-FEWEST_GROUPS = 10_000
+# From this length on, quantiles are found quicker one column at a time than in batches of groups.
+_LONG_COLUMN = 20_000
 
 
 def operate(
@@ -33,15 +33,13 @@ def operate(
     """The answer for a block of columns. pandas converts it and the result, around our loop."""
     how, mask = self.how, arguments["mask"]
     plain(values, "biuf")
-    require(how == "rank" or how in _AGGREGATIONS, f"{how} by group")
+    require(how in _LOOPS, f"{how} by group")
     require(kwargs.get("skipna", True), "skipna=False")
     require(arguments["ngroups"], "no groups")
     if how not in ("rank", "median"):
-        require(arguments["ngroups"] >= FEWEST_GROUPS, "few groups, for which pandas is as quick")
         require(mask is None or not mask.any(), "masked values, for which pandas is as quick")
     own = copy.copy(self)
-    loop = _rank_into if how == "rank" else functools.partial(_aggregate_into, how)
-    own._get_cython_function = lambda *signature: loop
+    own._get_cython_function = lambda *signature: functools.partial(_LOOPS[how], how)
     return original(own, values, **arguments, **kwargs)
 
 
@@ -58,15 +56,30 @@ def _as_rows(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
     return np.where(mask, np.nan, values).T
 
 
+def _reduce_by(
+    rows: np.ndarray, codes: np.ndarray, function: str, **options: Argument
+) -> tuple[np.ndarray, np.ndarray]:
+    """The results for each row, and the codes that occur. Asking for all groups would be slower."""
+    reduce_by = public_function("reduce_by")
+    if len(rows) == 1:
+        result, groups = reduce_by(rows[0], codes, function, **options)
+        return result[..., None, :], groups
+    if function not in ("nanmedian", "nanquantile") or len(codes) < _LONG_COLUMN:
+        return reduce_by(rows, codes, function, 1, **options)
+    labels = public_function("Labels")(codes)
+    results = [reduce_by(row, labels, function, **options).values for row in rows]
+    return np.stack(results, -2), labels.groups
+
+
 def _aggregate_into(
     how: str,
     out: np.ndarray,
     counts: np.ndarray,
     values: np.ndarray,
     labels: np.ndarray,
-    min_count: int,
     mask: np.ndarray | None,
     result_mask: np.ndarray | None,
+    min_count: int = 0,
     ddof: int = 1,
     initial: object = 0,
     **unused: object,
@@ -84,6 +97,8 @@ def _aggregate_into(
         out[...] = 0 if out.dtype.kind != "f" or (how == "sum" and not fewest) else np.nan
         out[groups[is_group]], counts[groups[is_group]] = result.T[is_group], 1
     if result_mask is not None:
+        # The moments of equal values are NaN, and not masked.
+        require(how not in MOMENTS or not np.isnan(out).any(), "groups without a result")
         is_empty = (counts == 0) & (how != "sum" or min_count > 0)
         result_mask[...] = np.isnan(out) | is_empty[:, None]
 
@@ -91,19 +106,37 @@ def _aggregate_into(
 def _aggregate(
     rows: np.ndarray, codes: np.ndarray, how: str, min_count: int, ddof: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    options: dict[str, Argument] = {"ddof": ddof} if how in ("var", "std") else {}
+    function, implied = RENAMED.get(f"nan{how}", (f"nan{how}", {}))
+    options = {"ddof": ddof} if how in ("var", "std") else {}
     if min_count:
         options["min_count"] = min_count
-    # Without `groups=`, codes that fill a range are used as they are.
-    result, groups = public_function("reduce_by")(rows, codes, f"nan{how}", 1, **options)
+    result, groups = _reduce_by(rows, codes, function, **options, **implied)
     if how in ("min", "max", "median") and not result.all():
         common.require_one_zero(rows)
     if how not in ("min", "max") and rows.dtype.kind == "f":
-        common.require_moderate(rows, result)
+        common.require_moderate(rows, None if how in MOMENTS else result)
     return result, groups
 
 
+def _locate_into(
+    how: str,
+    out: np.ndarray,
+    values: np.ndarray,
+    labels: np.ndarray,
+    mask: np.ndarray | None,
+    **unused: object,
+) -> None:
+    """Stands for `group_idxmin_idxmax`."""
+    rows = _as_rows(values, mask)
+    places, groups = rehearsed(_reduce_by, rows, labels, how.replace("idx", "nanarg"))
+    places = places[:, int(groups[0] < 0) :]
+    require(places.shape[1] == len(out), "an empty group")
+    require(np.isfinite(np.take_along_axis(rows, places, 1)).all(), "infinities")
+    out[...] = places.T
+
+
 def _rank_into(
+    how: str,
     out: np.ndarray,
     values: np.ndarray,
     labels: np.ndarray,
@@ -134,6 +167,14 @@ def _ranks(
     if labels.groups[0] < 0:
         ranks[:, codes < 0] = np.nan
     return ranks
+
+
+_LOOPS: dict[str, Callable[..., None]] = {
+    **dict.fromkeys(("sum", "mean", "var", "std", "median", "min", "max"), _aggregate_into),
+    **dict.fromkeys(MOMENTS, _aggregate_into),
+    **dict.fromkeys(("idxmin", "idxmax"), _locate_into),
+    "rank": _rank_into,
+}
 
 
 def quantile(
@@ -170,9 +211,7 @@ def _quantiles(
     rows: np.ndarray, codes: np.ndarray, qs: np.ndarray, method: str
 ) -> tuple[np.ndarray, np.ndarray]:
     common.require_moderate(rows)
-    result, groups = public_function("reduce_by")(
-        rows, codes, "nanquantile", 1, q=qs, method=method
-    )
+    result, groups = _reduce_by(rows, codes, "nanquantile", q=qs, method=method)
     if not result.all():
         common.require_one_zero(rows)
     return result, groups

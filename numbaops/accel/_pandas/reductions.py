@@ -21,7 +21,10 @@ _SCANS = {
 }
 _FILLS = {"pad": "ffill", "backfill": "bfill"}
 # pandas' names for the reductions that have others here, and the options that they imply.
-_REDUCTIONS = {"nanskew": ("nanskew", {"bias": False}), "nankurt": ("nankurtosis", {"bias": False})}
+RENAMED = {
+    "nanskew": ("nanskew", {"bias": False, "min_count": 3}),
+    "nankurt": ("nankurtosis", {"bias": False, "min_count": 4}),
+}
 
 
 def reduce_before_bottleneck(
@@ -58,7 +61,7 @@ def _reduce(
     plain(values, "f" if is_extreme or name == "nansum" else "iuf", options.pop("mask", None))
     require(options.pop("skipna", True), "skipna=False")
     require(all(type(x) is int and x >= 0 for x in options.values()), "an unusual option")
-    name, implied = _REDUCTIONS.get(name, (name, {}))
+    name, implied = RENAMED.get(name, (name, {}))
     result = rehearsed(_reduced, values, name, axis, *(options | implied).items())
 
     # The result's type depends on whether bottleneck is installed, so pandas is asked for it.
@@ -74,12 +77,8 @@ def _reduced(values: np.ndarray, name: str, axis: int | None, *options: Argument
     result = public_function(name)(values, axis, **dict(options))
     if name in ("nanmin", "nanmax", "nanmedian") and not result.all():
         common.require_one_zero(values)
-    if name in ("nanskew", "nankurtosis"):
-        common.require_moderate(values)
-        fewest = 3 if name == "nanskew" else 4
-        return np.where(public_function("nancount")(values, axis) < fewest, np.nan, result)[()]
     if name not in ("nanmin", "nanmax"):
-        common.require_moderate(values, result)
+        common.require_moderate(values, None if name in ("nanskew", "nankurtosis") else result)
     return result
 
 
