@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from numbaops import accel
 from tests.accel.test_numpy import IS_ON, python
 
 ACCELERATED = ("-m", "numbaops.accel")
@@ -135,19 +136,93 @@ def test_a_traced_program_is_not_rewritten(tmp_path):
     assert printed(tmp_path, *ACCELERATED, "traced.py") == ["3", "False"]
 
 
-def test_workers_inherit_it(tmp_path):
-    pytest.importorskip("joblib")
+LOOPS = """
+    import numpy as np
+    def smooth(a, turns):
+        for turn in range(turns):
+            a[1:-1] = 0.5 * (
+                a[:-2] + a[2:]
+            )
+            if turn < 9:
+                a = a * a + 1
+        while a.size > 2:
+            a = (lambda x: x[1:] * x[:-1])(a)
+        if turns > 9:
+            return a - a
+"""
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_coverage_reports_the_same_lines_and_branches(is_late, tmp_path):
+    pytest.importorskip("coverage")
+    job = "import helper; helper.smooth(helper.np.ones(4), 2)"
+    late = """
+        import coverage, helper
+        (tool := coverage.Coverage(branch=True, include="helper.py")).start()
+        import job
+        tool.stop(), tool.save()
+    """
+    write(tmp_path, helper=LOOPS, job=job, late=late)
+    early = ["-m", "coverage", "run", "--branch", "--include", "helper.py", "job.py"]
+    reports = []
+    for runner in ((), ACCELERATED):
+        printed(tmp_path, *runner, *(["late.py"] if is_late else early))
+        reports.append(printed(tmp_path, "-m", "coverage", "report", "--show-missing"))
+    assert reports[0] == reports[1]
+    assert "8->4," in reports[0]
+
+
+def test_pdb_steps_through_a_module_that_was_rewritten_before_it_started(tmp_path):
+    job = """
+        import io, pdb, helper
+        commands = io.StringIO("step\\np sorted(locals())\\n" * 22 + "continue")
+        debugger = pdb.Pdb(stdin=commands, nosigint=True, readrc=False)
+        debugger.use_rawinput = False
+        debugger.runcall(helper.smooth, helper.np.ones(4), 2)
+    """
+    write(tmp_path, helper=LOOPS, job=job)
+    alone = printed(tmp_path, "job.py")
+    assert printed(tmp_path, *ACCELERATED, "job.py") == alone
+    assert "--Call--" in alone
+
+
+@pytest.mark.parametrize(
+    ("library", "result"),
+    [
+        ("multiprocessing", "multiprocessing.get_context('spawn').Pool(1).apply(task)"),
+        ("multiprocessing", "multiprocessing.get_context('fork').Pool(1).apply(task)"),
+        ("multiprocessing", "multiprocessing.get_context('forkserver').Pool(1).apply(task)"),
+        ("concurrent.futures", "concurrent.futures.ProcessPoolExecutor(1).submit(task).result()"),
+        ("joblib", "joblib.Parallel(2)([joblib.delayed(task)()])[0]"),
+        ("dask", "dask.delayed(task)().compute(scheduler='processes', num_workers=1)"),
+    ],
+)
+def test_workers_inherit_it(library, result, tmp_path):
+    pytest.importorskip(library)
+    if "'fork" in result and sys.platform == "win32":
+        pytest.skip("Windows can't fork")
     job = f"""{PROBE}
-import multiprocessing, joblib
+import sys, {library}
 def task():
-    return probe()[1], bool({IS_ON})
+    return probe()[1], sys.modules["numbaops.accel._switch"].min_size
 if __name__ == "__main__":
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        print(*pool.apply(task))
-    print(joblib.Parallel(2)([joblib.delayed(probe)()])[0][1])
+    print(*{result})
 """
     write(tmp_path, job=job)
-    assert printed(tmp_path, *ACCELERATED, "job.py") == ["True"] * 3
+    assert printed(tmp_path, *ACCELERATED, "--min-size", "77", "job.py") == ["True", "77"]
+
+
+def test_a_worker_rounds_as_its_parent_does(tmp_path):
+    job = f"""
+        import multiprocessing, numpy as np, numbaops._cpu.compile.jit as jit
+        jit.drafting = True
+        def task():
+            return bool({IS_ON}), np.full(10**6, 0.1, "f4").cumsum()[-1] == 100_000
+        if __name__ == "__main__":
+            print(*task(), *multiprocessing.get_context("spawn").Pool(1).apply(task))
+    """
+    write(tmp_path, job=job)
+    assert printed(tmp_path, *ACCELERATED, "job.py") == ["True"] * 4
 
 
 def test_pytest_keeps_its_assertions(tmp_path):
@@ -168,6 +243,25 @@ def test_ipython_cells(tmp_path):
     """
     write(tmp_path, job=job)
     assert printed(tmp_path, "job.py")[1:] == ["5", "True", "False"]
+
+
+@pytest.mark.parametrize(
+    ("library", "call", "label"),
+    [
+        ("scipy.stats", "scipy.stats.skew(np.arange(9.0))", "stats.skew"),
+        ("astropy.stats", "astropy.stats.mad_std(np.arange(9.0))", "astropy.mad_std"),
+        ("pandas", "pandas.Series(np.arange(9.0)).rank()", "pandas.rank"),
+        ("numpy.ma", "np.ma.median(np.ma.arange(9.0))", "np.ma.median"),
+    ],
+)
+def test_the_profile_explains_other_libraries_calls(library, call, label, profile):
+    pytest.importorskip(library)
+    program = compile(f"import numpy as np, {library}; {call}", "job.py", "exec")
+    with accel.enabled():
+        exec(program, {})
+    for key in profile.declined_at:
+        profile.elsewhere[key] = 1000
+    assert f"Declined ({label}): under min_size." in profile.report({})
 
 
 def test_the_profile_says_where_the_time_went(tmp_path):

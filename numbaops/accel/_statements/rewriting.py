@@ -3,7 +3,7 @@
 Statements that define nothing are kept twice, behind a countdown. So once that has run out, code
 that meets no large array pays for one test per run of statements:
 
-    if not BLOCK.is_on:
+    if not BLOCK.is_on or BLOCK.tracer():
         y = a * b + 1
     else:
         BLOCK.left -= 1
@@ -89,10 +89,10 @@ class Rewriter:
             tick = ast.AugAssign(self._member(number, "left", _STORE), ast.Sub(), self._of(1), **at)
             has_more = ast.Compare(self._member(number, "left"), [ast.Gt()], [self._of(0)], **at)
             update = ast.Assign([self._member(number, "is_on", _STORE)], has_more, **at)
-            is_off = ast.UnaryOp(ast.Not(), self._member(number, "is_on"), **at)
+            is_off = ast.UnaryOp(ast.Not(), self._is_open(number), **at)
             if is_loop and run[-1] is statements[-1]:
-                # This spares the original a jump over the copy.
-                run.append(ast.Continue(**_place_of(run[-1])))
+                # This spares the original a jump over the copy. A tracer sees no line for it.
+                run.append(ast.Continue(**dict.fromkeys(at, -1)))
             result.append(ast.If(is_off, run, [tick, update, *copies], **at))
         return result
 
@@ -204,7 +204,7 @@ class Rewriter:
         if len(self.table) > number + 1:
             at, names = self._place, [*map(self._of, self._reads)]
             enter = ast.Call(self._member(number, "enter"), [*names], [], **at)
-            test = ast.BoolOp(ast.And(), [self._member(number, "is_on"), enter], **at)
+            test = ast.BoolOp(ast.And(), [self._is_open(number), enter], **at)
             node = _with(node, body=ast.IfExp(test, body, node.body, **at))
         else:
             self.table.pop()
@@ -232,6 +232,14 @@ class Rewriter:
         handler = ast.ExceptHandler(self._member(self._sites[0], "unbound"), None, [turn_off], **at)
         # An interactive cell would print the value of an expression statement.
         return ast.Try([ast.If(reads, [ast.Pass(**at)], [], **at)], [handler], [], [], **at)
+
+    def _is_open(self, number: int) -> ast.expr:
+        """`BLOCK.is_on and not BLOCK.tracer()`. A debugger may start long after the code's load."""
+        at = self._place
+        is_untraced = ast.UnaryOp(
+            ast.Not(), ast.Call(self._member(number, "tracer"), [], [], **at), **at
+        )
+        return ast.BoolOp(ast.And(), [self._member(number, "is_on"), is_untraced], **at)
 
     def _member(self, number: int, name: str, context: ast.expr_context = _LOAD) -> ast.Attribute:
         return ast.Attribute(self._of(f"{PLACEHOLDER}{number}"), name, context, **self._place)

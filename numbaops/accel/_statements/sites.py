@@ -40,6 +40,7 @@ class Countdown:
     """Rewritten statements run in place of the original ones while it is on."""
 
     __slots__ = ("is_on", "left", "parent")
+    tracer = sys.gettrace
 
     def __init__(self, parent: "Countdown | None") -> None:
         self.is_on, self.left, self.parent = True, _TRIES, parent
