@@ -36,7 +36,7 @@ from numbaops._gradients import labels as gradients
 from numbaops._ops import scans, sets  # noqa: F401
 from numbaops._ops.order import quantiles, sorting  # noqa: F401
 from numbaops._ops.reductions import extremes, fits, logic, moments, statistics, sums  # noqa: F401
-from numbaops._ops.windows import ewm, fills, moving, order  # noqa: F401
+from numbaops._ops.windows import ewm, fills, moving, order, skew_kurt  # noqa: F401
 
 _Values = TypeVar("_Values", covariant=True)
 

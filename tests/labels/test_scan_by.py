@@ -11,6 +11,7 @@ import numbaops as nbo
 from numbaops._calls.labels import broadcast
 from numbaops.autograd import gradcheck
 from tests.conftest import drafts
+from tests.support import processes
 from tests.support.op_table import sample
 from tests.support.strategies import given, st
 
@@ -55,6 +56,20 @@ def test_windows_by_time_need_times_that_rise_only_within_each_group():
     options = {"window": np.timedelta64(3, "D"), "x": days}
     got = nbo.scan_by([1, 2, 4, 8, 16], [0, 0, 0, 1, 1], "move_sum", **options)
     assert_array_equal(got, [1, 3, 4, 8, 24])
+
+
+def test_every_function_is_known_before_it_has_been_used_alone():
+    processes.run("""
+        def known(call):
+            try:
+                call([1], [1], "none")
+            except ValueError as error:
+                return str(error)
+
+        before = known(nbo.scan_by), known(nbo.reduce_by)
+        nbo._ops.import_all()
+        assert before == (known(nbo.scan_by), known(nbo.reduce_by)) and "move_skew" in before[0]
+    """)
 
 
 def test_a_second_array_is_grouped_too():
