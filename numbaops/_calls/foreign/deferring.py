@@ -33,7 +33,11 @@ def overriding(arguments: Arguments) -> str | None:
     if not is_asked and any(unit_of(foreign[name]) is not None for name in names):
         return None
     for name in foreign.keys() - names:
-        if read(name, foreign[name]).gaps is not None:
+        column = read(name, foreign[name])
+        if function in roles.BINNING and column.unit is not None:
+            # The quantity would take a table's column for plain numbers.
+            return None
+        if column.gaps is not None:
             raise arguments.unwanted_gaps(name)
     return names[0]
 

@@ -13,6 +13,7 @@ from numbaops._calls.intake import Column
 from numbaops._calls.windows.moving import Along
 from numbaops._core import dtypes, keys
 from numbaops._core.dispatch import handler_of
+from numbaops._core.quantiles import DISCRETE
 
 # The elements of these arguments belong to those of the data, so their labels must agree.
 _PAIRED = {"b", "x", "y", "weights", "where", "mean"}
@@ -46,10 +47,14 @@ def read(arguments: Arguments) -> dict[str, Column]:
             )
     paired = {name: x for name, x in columns.items() if arguments.is_data(name) or name in _PAIRED}
     columns |= intake.aligned(paired)
+    if isinstance(op, Along) and "x" in columns:
+        columns["x"] = _without_repeats(columns["x"])
+    for group in (first, "initial"), (first, "y", "bins"), (first, "bins[0]"), ("y", "bins[1]"):
+        columns |= _like_their_bounds(arguments, columns, *group)
     if op.name in roles.BINNING:
-        if all(name in columns and columns[name].unit is not None for name in (first, "bins")):
-            columns |= intake.alike({name: columns[name] for name in (first, "bins")})
         columns |= _without_gaps(arguments, columns)
+    if op.name in roles.KEEPING_NAT and first in columns:
+        columns |= _without_nat(arguments, columns)
     return columns
 
 
@@ -75,7 +80,8 @@ def plain(arguments: Arguments, name: str, column: Column) -> Any:
     """The array that stands for the argument `name`."""
     check_unit(arguments, name, column)
     function, is_data = arguments.op.name, arguments.is_data(name)
-    exact = function not in roles.APPROXIMATE and name != "weights"
+    picks = function not in roles.APPROXIMATE or arguments.get("method") in DISCRETE
+    exact = picks and name != "weights"
     if is_data and function in roles.COUNTING_GAPS and not dtypes.has_kernel(column.values.dtype):
         values = column.with_nan(name, exact)
         return np.where(values != values, np.nan, 0)
@@ -120,6 +126,45 @@ def _with_plain_ones(
 ) -> dict[str, Column]:
     """These arguments as columns, whether they are foreign or not."""
     return {name: columns.get(name) or intake.read(name, arguments[name]) for name in names}
+
+
+def _without_repeats(x: Column) -> Column:
+    """A coordinate that isn't broadcast, so that it is refused unless it lies along the axis."""
+    if x.gaps is not None or x.values.ndim < 2 or not x.values.size:
+        return x
+    return x._replace(values=x.values[*[slice(None if step else 1) for step in x.values.strides]])
+
+
+def _like_their_bounds(
+    arguments: Arguments, columns: Mapping[str, Column], *names: str
+) -> dict[str, Column]:
+    """Samples, and lastly the edges or the value that they are compared with, made `alike`."""
+    samples, bounds = [name for name in names[:-1] if name in columns], names[-1]
+    if isinstance(arguments.get(bounds), int | str | None):
+        return {}
+    has_unit = bounds in columns and columns[bounds].unit is not None
+    has_unit = has_unit and any(columns[name].unit is not None for name in samples)
+    if not (has_unit or any(columns[name].zone is not None for name in samples)):
+        return {}
+    return intake.alike(_with_plain_ones(arguments, columns, [*samples, bounds]))
+
+
+def _without_nat(arguments: Arguments, columns: Mapping[str, Column]) -> dict[str, Column]:
+    """The data, and any `where`, such that a function that keeps NaT skips a column's gaps."""
+    name, function = arguments.first, arguments.op.name
+    column = columns[name]
+    is_left_to_ma = column.is_masked and function in roles.MASK_AWARE and arguments.is_in_numpy
+    if column.values.dtype.kind not in "mM" or is_left_to_ma:
+        return {}
+    if (gaps := (column := column.with_nan_as_gaps()).gaps) is None:
+        return {}
+    if function in roles.LOCATING:
+        return {name: column.encoded()}
+    found = {name: column._replace(values=column.filled(0), gaps=None)}
+    if "where" in arguments.op.defaults:
+        given = columns.get("where") or intake.read("where", arguments.get("where", True))
+        found["where"] = Column(given.filled(0) & ~gaps)
+    return found
 
 
 def _without_gaps(arguments: Arguments, columns: Mapping[str, Column]) -> dict[str, Column]:

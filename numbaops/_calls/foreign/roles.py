@@ -48,6 +48,8 @@ ORDERING_VALUES = QUANTILES | {"searchsorted", "digitize", "move_median", "move_
 EXACT = BY_ORDER | {*COMPARED, "interpolate"}
 # Rounding a large integer to float64 changes these no more than rounding their result does.
 APPROXIMATE = (AVERAGING - EXACT) | COUNTING_GAPS | PREDICATES | CREATING | {*NEUTRAL}
+# NumPy's functions of these names skip NaN, but not NaT.
+KEEPING_NAT = frozenset({"nansum", "nancumsum", "nanmean", "nanargmin", "nanargmax"})
 # The result has no unit.
 _RATIOS = {"nancorr", "nancorrmatrix", "nanskew", "nankurtosis"}
 _RATIOS |= {"move_corr", "move_skew", "move_kurt"}

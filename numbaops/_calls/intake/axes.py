@@ -7,6 +7,9 @@ import numpy as np
 from numbaops._calls.intake.column import Axis, Column
 from numbaops._core.types import Argument
 
+# One-dimensional plain arrays lie along `axis`, but as these arguments along the last axis.
+_BROADCAST = ("where", "mean")
+
 
 def aligned(columns: Mapping[str, Column], broadcast: bool = True) -> dict[str, Column]:
     """The named columns, with the labelled ones laid out as the first that has the most axes.
@@ -43,9 +46,15 @@ def _places(
             )
         places = [names.index(dimension) for dimension in own]
     elif len(axes) < len(leading) and len(axes) == 1:
-        places = [k for k, axis in enumerate(leading) if _agree(axes[0].labels, axis.labels)]
-        if places and (len(places) > 1 or leading[places[0]].labels is None):
+        if (found := _places_of_series(axes[0].labels, leading)) is None:
             return None
+        if len(places := found) > 1:
+            if name not in _BROADCAST:
+                return None
+            raise ValueError(
+                f"the labels of {name} suit several axes of {leader}: pass a plain array with as "
+                f"many axes, such as np.asarray({name})[:, None] for the rows"
+            )
     else:
         places = [*range(len(leading) - len(axes), len(leading))]
     pairs = zip(axes, places, strict=False)
@@ -55,6 +64,16 @@ def _places(
             "arrays to pair them by position"
         )
     return places
+
+
+def _places_of_series(labels: Argument, leading: tuple[Axis, ...]) -> list[int] | None:
+    """The axes that have these labels. None if the series can only belong to one without any."""
+    if labels is None:
+        return None
+    labelled = {k: axis.labels for k, axis in enumerate(leading) if axis.labels is not None}
+    places = [k for k, own in labelled.items() if _agree(labels, own)]
+    could_be_misaligned = any(len(own) == len(labels) for own in labelled.values())
+    return places if could_be_misaligned or len(labelled) == len(leading) else None
 
 
 def _agree(labels: Argument, others: Argument) -> bool:

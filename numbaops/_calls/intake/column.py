@@ -1,6 +1,6 @@
 """An argument's values, with all that a plain array would lose."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +73,13 @@ class Column(NamedTuple):
             categories = values[firsts]
         return self._replace(values=codes, categories=categories)
 
+    def with_nan_as_gaps(self) -> "Column":
+        """The column with its NaN and NaT among its gaps too, for when it will lose its dtype."""
+        if self.values.dtype.kind not in "fcmM":
+            return self
+        found = np.isnan(self.values)
+        return self._replace(gaps=any_or_none(found if self.gaps is None else found | self.gaps))
+
     def would_round(self) -> bool:
         """Whether `with_nan` could make two different integers equal."""
         if self.gaps is None:
@@ -106,7 +113,10 @@ class Column(NamedTuple):
         """The values, with the number `value` in each gap."""
         if self.gaps is None:
             return self.values
-        return np.where(self.gaps, np.array(value).astype(self.values.dtype), self.values)
+        # As text, 0 must be empty and not "0", which is true.
+        dtype = self.values.dtype
+        filler = np.array(value).astype(dtype) if value else np.zeros((), dtype)
+        return np.where(self.gaps, filler, self.values)
 
     def restored(self, name: str, result: Argument, keeps_mask: bool = False) -> Any:
         """A `result` that was picked from `values`, as categories, with its unit or in its zone.
@@ -130,6 +140,16 @@ class Column(NamedTuple):
 def any_or_none(gaps: np.ndarray) -> np.ndarray | None:
     """`gaps` as a `Column` holds them."""
     return gaps if gaps.any() else None
+
+
+def require_one_clock(columns: Mapping[str, Column]) -> None:
+    """Raise if some of the named columns are times with a zone, and others have none."""
+    zones = {bool(x.zone): name for name, x in columns.items() if x.zone is not None}
+    if len(zones) > 1:
+        raise TypeError(
+            f"the times in {zones[True]} have a zone and those in {zones[False]} have none, so "
+            "they can't be compared: give both a zone"
+        )
 
 
 def exceeds_floats(values: np.ndarray, where: Argument = True) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from numbaops._calls.common.object_keys import equals_itself
 from numbaops._calls.intake import units
-from numbaops._calls.intake.column import Column
+from numbaops._calls.intake.column import Column, require_one_clock
 from numbaops._calls.intake.literals import of_times
 from numbaops._calls.intake.reading import read
 from numbaops._core.dispatch import spec_of
@@ -22,12 +22,7 @@ def alike(columns: Mapping[str, Column]) -> dict[str, Column]:
     found = units.in_one_unit(columns)
     if any(spec_of(x.values).dtype.kind in "mM" for x in found.values()):
         found = {name: _as_times(column) for name, column in found.items()}
-    zones = {bool(x.zone): name for name, x in found.items() if x.zone is not None}
-    if len(zones) > 1:
-        raise TypeError(
-            f"the times in {zones[True]} have a zone and those in {zones[False]} have none, so "
-            "they can't be compared: give both a zone"
-        )
+    require_one_clock(found)
     return found
 
 

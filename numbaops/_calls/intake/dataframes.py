@@ -5,14 +5,15 @@ times, and in Arrow's chunked dictionaries even give a null some other row's val
 """
 
 import functools
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from numbaops._calls.intake.column import Axis, Column, any_or_none, exceeds_floats
-from numbaops._core import dtypes, times
+from numbaops._calls.intake.column import Axis, Column, any_or_none
+from numbaops._calls.intake.stacking import side_by_side
 from numbaops._core.types import Argument
 
 
@@ -32,13 +33,36 @@ def dictionary_of(value: Argument) -> Dictionary:
         codes = from_polars(value.to_physical())
         return Dictionary(codes.values, codes.gaps, value.dtype.categories, is_ordered=True)
     if hasattr(type(value), "type"):
-        whole = value.combine_chunks() if hasattr(value, "chunks") else value
-        codes = from_arrow(whole.indices)
-        return Dictionary(codes.values, codes.gaps, whole.dictionary, value.type.ordered)
+        return _arrow_dictionary(value)
     array: Any = getattr(value, "array", value)
     if hasattr(array.dtype, "pyarrow_dtype"):
         return dictionary_of(array.__arrow_array__())
     return Dictionary(array.codes, any_or_none(array.codes < 0), array.categories, array.ordered)
+
+
+def _arrow_dictionary(value: Argument) -> Dictionary:
+    """Each chunk has a dictionary of its own. Arrow can't merge those with nulls or few bits."""
+    arrow, is_ordered = sys.modules["pyarrow"], value.type.ordered
+    chunks = getattr(value, "chunks", [value]) or [value.combine_chunks()]
+    codes, gaps, *_ = from_arrow(arrow.chunked_array([chunk.indices for chunk in chunks]))
+    own = [chunk.dictionary for chunk in chunks]
+    longest = max(own, key=len)
+    is_shared = all(entries is longest or entries.equals(longest) for entries in own)
+    if is_shared and not (is_ordered and len(longest.unique()) < len(longest)):
+        return Dictionary(codes, gaps, longest, is_ordered)
+    starts = np.cumsum([0, *map(len, own[:-1])])
+    codes = codes.astype(np.intp) + np.repeat(starts, [*map(len, chunks)])
+    codes = Column(codes, gaps).filled(0)
+    if not is_ordered:
+        return Dictionary(codes, gaps, arrow.chunked_array(own), is_ordered)
+    order = {entry: k for k, entry in enumerate(longest.to_pylist())}
+    places = [[order.get(entry, -1) for entry in entries.to_pylist()] for entries in own]
+    if not all((np.diff([-1, *some]) > 0).all() for some in places):
+        raise ValueError(
+            "an ordered dictionary repeats an entry, or its chunks don't agree on one order: give "
+            "all the chunks one dictionary, or cast the column to the type of its values"
+        )
+    return Dictionary(np.concatenate(places).astype(np.intp)[codes], gaps, longest, is_ordered)
 
 
 def axes_of(column: Argument) -> tuple[Axis, ...]:
@@ -55,15 +79,19 @@ def from_pandas(value: Argument) -> Column:
         axes = Axis(labels=value.index), Axis(labels=value.columns)
         kinds = set(value.dtypes)
         if len(kinds) <= 1 and all(isinstance(x, np.dtype) and x.kind != "O" for x in kinds):
-            return Column(np.asarray(value), axes=axes)
+            return _in_numpy(np.asarray(value))._replace(axes=axes)
         return side_by_side([from_pandas(x) for _, x in value.items()])._replace(axes=axes)
     return _pandas_array(value)._replace(axes=axes_of(value))
+
+
+def _in_numpy(values: np.ndarray) -> Column:
+    return Column(values, zone="" if values.dtype.kind == "M" else None)
 
 
 def _pandas_array(value: Argument) -> Column:
     dtype = value.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return Column(np.asarray(value), zone="" if dtype.kind == "M" else None)
+        return _in_numpy(np.asarray(value))
     array: Any = value if isinstance(dtype, np.dtype) else getattr(value, "array", value)
     if hasattr(dtype, "categories"):
         return _categorical(value, _pandas_array)
@@ -98,14 +126,28 @@ def from_polars(value: Argument) -> Column:
         return _frame(value, [from_polars(x) for x in value.get_columns()], value.columns)
     if isinstance(value.dtype, polars.Enum):
         return _categorical(value, from_polars)
+    if isinstance(value.dtype, polars.Struct):
+        return from_polars(value.struct.unnest())._replace(axes=())
     dtype, gaps = value.dtype, np.asarray(value.is_null()) if value.null_count() else None
+    if isinstance(dtype, polars.Array) and len(value):
+        return _polars_rows(value, gaps)
     if gaps is not None and (dtype.is_integer() or dtype == polars.Boolean):
         value = value.fill_null(strategy="zero")
-    values = np.asarray(value)
     zone = (dtype.time_zone or "") if isinstance(dtype, polars.Datetime) else None
-    # A column of fixed-size arrays has two axes, and NaN for its nulls already.
-    gaps = gaps if values.ndim == 1 else None
-    return Column(values, gaps, zone=zone, is_rounded=_is_rounded(values, dtype))
+    return Column(np.asarray(value), gaps, zone=zone)
+
+
+def _polars_rows(value: Argument, nulls: np.ndarray | None) -> Column:
+    """A column of arrays of one size, which has an axis more than their items."""
+    shape, items = (len(value), value.dtype.size), value.drop_nulls().explode()
+    if nulls is not None:
+        # The items of a null row come from one null that is added at the end.
+        kept = np.repeat(~nulls, shape[1])
+        items = items.extend_constant(None, 1).gather(np.where(kept, kept.cumsum() - 1, len(items)))
+    column = from_polars(items)
+    shape += column.values.shape[1:]
+    gaps = None if column.gaps is None else column.gaps.reshape(shape)
+    return column._replace(values=column.values.reshape(shape), gaps=gaps)
 
 
 def from_arrow(value: Argument) -> Column:
@@ -116,28 +158,23 @@ def from_arrow(value: Argument) -> Column:
     kind = value.type
     if arrow.types.is_dictionary(kind):
         return _categorical(value, from_arrow)
+    if arrow.types.is_run_end_encoded(kind):
+        return from_arrow(importlib.import_module("pyarrow.compute").run_end_decode(value))
+    if value.null_count and arrow.types.is_integer(getattr(kind, "storage_type", arrow.null())):
+        return from_arrow(value.cast(kind.storage_type))
     if arrow.types.is_null(kind):
         return Column(np.full(len(value), np.nan), any_or_none(np.ones(len(value), bool)))
     gaps = np.asarray(value.is_null()) if value.null_count else None
     if gaps is not None and (arrow.types.is_integer(kind) or arrow.types.is_boolean(kind)):
         value = value.fill_null(arrow.scalar(0).cast(kind))
     zone = (kind.tz or "") if arrow.types.is_timestamp(kind) else None
-    values = np.asarray(value)
-    return Column(values, gaps, zone=zone, is_rounded=_is_rounded(values, kind))
-
-
-def _is_rounded(values: np.ndarray, declared: object) -> bool:
-    """Whether a nested or run-length encoded column lost digits of its integers for its nulls."""
-    name = str(declared).lower()
-    if values.dtype != dtypes.FLOAT64 or "int" not in name or "double" in name:
-        return False
-    return bool((abs(values) >= dtypes.EXACT_BELOW).any())
+    return Column(np.asarray(value), gaps, zone=zone)
 
 
 def _categorical(value: Argument, reader: Callable[[Argument], Column]) -> Column:
     """A dictionary-encoded column, which keeps its codes if its order needs them."""
     codes, gaps, entries, is_ordered = dictionary_of(value)
-    categories = reader(entries)
+    categories = reader(entries).with_nan_as_gaps()
     if categories.gaps is not None:
         gaps = any_or_none(categories.gaps[codes] | (False if gaps is None else gaps))
     column = categories._replace(values=codes, gaps=gaps, categories=categories.values)
@@ -154,44 +191,6 @@ def _ascend(categories: np.ndarray) -> bool:
 def _frame(frame: Argument, columns: Sequence[Column], names: Sequence[str]) -> Column:
     whole = side_by_side(columns) if columns else Column(np.asarray(frame))
     return whole._replace(axes=(Axis(), Axis(labels=names)))
-
-
-def side_by_side(columns: Sequence[Column]) -> Column:
-    """The columns of a table as one array, in which each stays contiguous."""
-    whole = stacked(columns)
-    return whole._replace(values=whole.values.T, gaps=None if whole.gaps is None else whole.gaps.T)
-
-
-def stacked(columns: Sequence[Column]) -> Column:
-    """Columns of one shape and one unit along a new first axis, in a dtype that holds them all."""
-    first = columns[0]
-    for column in columns:
-        if not np.array_equal(column.categories, first.categories):  # type: ignore[arg-type]
-            raise TypeError(
-                "an ordered categorical would lose its order in one array with other columns: "
-                "pass the columns one by one"
-            )
-    families = {"f" if x.values.dtype.kind in "biuc" else x.values.dtype.kind for x in columns}
-    kinds = {x.values.dtype for x in columns}
-    if families in ({"m"}, {"M"}):
-        unit = functools.reduce(times.common, kinds)
-        values = np.stack([times.converted("a column", x.values, unit) for x in columns])
-    else:
-        dtype = dtypes.promote(*kinds) if len(families) == 1 else object
-        values = np.stack([x.values.astype(dtype, copy=False) for x in columns])
-    gaps = None
-    if any(x.gaps is not None for x in columns):
-        nothing = np.zeros(first.values.shape, bool)
-        gaps = np.stack([nothing if x.gaps is None else x.gaps for x in columns])
-    is_rounded = values.dtype.kind in "fc" and any(
-        x.is_rounded or exceeds_floats(x.values, True if x.gaps is None else ~x.gaps)
-        for x in columns
-    )
-    shared = first if all(x.zone == first.zone for x in columns) else Column(None)
-    is_masked = any(x.is_masked for x in columns)
-    return shared._replace(
-        values=values, gaps=gaps, is_masked=is_masked, axes=(), is_rounded=is_rounded
-    )
 
 
 # By the name of the library's package.

@@ -54,6 +54,16 @@ def ids(values: Argument, objects: bool = True) -> Any:
     return array
 
 
+def unspelled(values: Argument, array: np.ndarray) -> np.ndarray:
+    """The `array` of a list, or its objects if NumPy has spelled out numbers or NaN beside text."""
+    if array.dtype.kind not in "SU" or not isinstance(values, list | tuple):
+        return array
+    items = values if array.ndim == 1 else np.array(values, object).flat
+    text = str if array.dtype.kind == "U" else bytes
+    is_text = all(issubclass(kind, text | np.ndarray) for kind in set(map(type, items)))
+    return array if is_text else np.array(values, object)
+
+
 def exact_array(values: Argument) -> Any:
     """Lists of integers without rounding, and numbers as arrays, so that they share a plan."""
     if isinstance(values, int | float | np.number):

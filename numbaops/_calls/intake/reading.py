@@ -8,7 +8,8 @@ from numbaops._calls.intake import dataframes, units
 from numbaops._calls.intake.axes import aligned
 from numbaops._calls.intake.column import Axis, Column, any_or_none
 from numbaops._calls.intake.kinds import is_convertible, is_foreign, is_masked, is_sparse
-from numbaops._calls.intake.literals import ids
+from numbaops._calls.intake.literals import ids, unspelled
+from numbaops._calls.intake.stacking import stacked
 from numbaops._core.dispatch import NoKernel, handler_of, host_array, operand
 from numbaops._core.types import Argument
 
@@ -24,11 +25,11 @@ def read(name: str, value: Argument, exact: bool = True) -> Column:
             raise TypeError(f"no kernel takes {cause} as {name}") from None
         return Column(value)
     if not is_foreign(value):
-        return Column(host_array(ids(value) if exact else value))
+        return Column(unspelled(value, host_array(ids(value))) if exact else host_array(value))
     if isinstance(value, list | tuple):
         items = {f"{name}[{k}]": read(name, item, exact) for k, item in enumerate(value)}
         hosted = {k: x._replace(values=host_array(x.values)) for k, x in items.items()}
-        return dataframes.stacked([*units.in_one_unit(aligned(hosted)).values()])
+        return stacked([*units.in_one_unit(aligned(hosted)).values()])
     if is_sparse(value):
         raise TypeError(
             f"{name} is a sparse {type(value).__name__}: pass {name}.toarray(), or {name}.data "

@@ -44,9 +44,11 @@ def axis_of(function: str, axis: Argument, ndim: int) -> int:
     return normalize_axis_index(integer("axis", axis), ndim)
 
 
-def operand_of(function: str, name: str, value: Argument, kinds: str) -> AnyArray:
-    """The array `name`, whose dtype must be of one of these `kinds`."""
-    array = values_of(name, value)
+def operand_of(
+    function: str, name: str, value: Argument, kinds: str, exact: bool = False
+) -> AnyArray:
+    """The array `name`, as `values_of` reads it. Its dtype must be of one of these `kinds`."""
+    array = values_of(name, value, exact)
     if dtypes.kind(dtype := spec_of(array).dtype) not in kinds:
         raise TypeError(f"{function} can't take {name} of dtype {dtype}")
     return array
@@ -110,7 +112,7 @@ def paired(names: str, a: AnyArray, b: AnyArray, axis: int | Axes) -> tuple[AnyA
 
 def coordinate(function: str, x: Argument, axis: int, ndim: int) -> AnyArray:
     """The argument `x`. If it has one dimension, that is laid along `axis` among `ndim`."""
-    x = operand_of(function, "x", x, "iufmM")
+    x = operand_of(function, "x", x, "iufmM", exact=True)
     if len(spec_of(x).shape) == 1 < ndim:
         sources = tuple(0 if k == axis else None for k in range(ndim))
         return apply(weights.ARRANGE, (x,), {"sources": sources})
