@@ -2,8 +2,10 @@
 
 import dis
 import types
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+_Fact = TypeVar("_Fact")
 
 _GLOBAL_LOADS = "LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"
 _VARIABLE_LOADS = "LOAD_FAST", "LOAD_DEREF", *_GLOBAL_LOADS
@@ -13,7 +15,11 @@ _ITEM_STORES = "STORE_SUBSCR", "STORE_SLICE"
 # These stand between a callee and its call, and say nothing of either.
 _FILLERS = "EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES"
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
-_OPERATORS = frozenset(dis.opmap.get(name) for name in ("BINARY_OP", *_ITEM_STORES))
+# By operator, how many entries of the stack lie above each operand that can be an array's value.
+_DEPTHS = {"BINARY_OP": (1, 0), "STORE_SUBSCR": (None, 2), "STORE_SLICE": (None, 3)}
+# These leave a reference of their own on the stack, where a load may only borrow a variable's.
+_COMPUTING = "BINARY_", "CALL", "COMPARE_OP", "UNARY_"
+_MOST_PLACES = 4096
 
 
 class Call(NamedTuple):
@@ -70,9 +76,35 @@ def read(code: types.CodeType) -> Code:
     )
 
 
-def is_at_operator(frame: types.FrameType) -> bool:
-    """Whether a frame is running an operator or an assignment to an item, and not a call."""
-    return frame.f_code.co_code[frame.f_lasti] in _OPERATORS
+def by_place(find: Callable[[types.FrameType], _Fact]) -> Callable[[types.FrameType], _Fact]:
+    """Keep what `find` gives for each instruction. Hashing a code object would be too slow."""
+    known: dict[tuple[int, int], tuple[_Fact, types.CodeType]] = {}
+
+    def found(frame: types.FrameType) -> _Fact:
+        if (entry := known.get(key := (id(frame.f_code), frame.f_lasti))) is None:
+            if len(known) >= _MOST_PLACES:
+                known.clear()
+            # The code is held so that its id stays its own.
+            entry = known[key] = find(frame), frame.f_code
+        return entry[0]
+
+    return found
+
+
+@by_place
+def computed_operands(frame: types.FrameType) -> tuple[bool, bool]:
+    """For the operator that a frame is running, whether each operand has just been computed.
+
+    The value in an assignment to an item is its second operand. A call has no operands.
+    """
+    steps = [x for x in dis.get_instructions(frame.f_code) if x.offset <= frame.f_lasti]
+    left, right = (
+        depth is not None
+        and (place := _below(steps, len(steps) - 1, depth)) is not None
+        and steps[place].opname.startswith(_COMPUTING)
+        for depth in _DEPTHS.get(steps[-1].opname, (None, None))
+    )
+    return left, right
 
 
 def _uses(code: types.CodeType, steps: Sequence[dis.Instruction]) -> Iterator[Use]:
@@ -95,28 +127,37 @@ def _uses(code: types.CodeType, steps: Sequence[dis.Instruction]) -> Iterator[Us
 def _call_at(
     code: types.CodeType, steps: Sequence[dis.Instruction], place: int
 ) -> tuple[int, Call] | None:
-    """The place of the instruction that loads a call's callee, and the call's arguments.
-
-    It walks back until the arguments are accounted for on the stack, and gives up at any branch.
-    """
+    """The place of the instruction that loads a call's callee, and the call's arguments."""
     if steps[place].opname not in ("CALL", "CALL_KW"):
         return None
-    count, keywords, is_constant = steps[place].argval, (), True
-    if steps[place].opname == "CALL_KW":
-        place -= 1 + (steps[place - 1].opname == "EXTENDED_ARG")
-        keywords = steps[place].argval
-    missing, has_arguments = count, False
+    count, has_names = steps[place].argval, steps[place].opname == "CALL_KW"
+    if (callee := _below(steps, place, count + has_names)) is None:
+        return None
+    between = [x for x in steps[callee + 1 : place] if x.opname not in ("EXTENDED_ARG", "PRECALL")]
+    keywords = between[-1].argval if has_names else ()
+    if between and between[-1].opname == "KW_NAMES":
+        keywords = code.co_consts[between[-1].arg or 0]
+    is_constant = all(
+        x.opname in (*_CONSTANT_LOADS, *_FILLERS)
+        or (x.opname.startswith("LOAD_FAST") and x.argval == "self")
+        for x in between
+    )
+    return callee, Call(count - len(keywords), keywords, is_constant)
+
+
+def _below(steps: Sequence[dis.Instruction], place: int, depth: int) -> int | None:
+    """The instruction that gave the stack's entry under the top `depth`, as they are at `place`.
+
+    It walks back until those entries are accounted for, and gives up at any branch or shuffle.
+    """
+    has_begun = False
     for k in range(place - 1, -1, -1):
         step = steps[k]
-        if step.opcode in _JUMPS or steps[k + 1].is_jump_target or missing < 0:
+        is_shuffle = step.opname in ("COPY", "SWAP")
+        if step.opcode in _JUMPS or steps[k + 1].is_jump_target or is_shuffle or depth < 0:
             break
-        if step.opname == "KW_NAMES" and not has_arguments:
-            keywords = code.co_consts[step.arg or 0]
-        if step.opname not in _FILLERS and not missing:
-            return k, Call(count - len(keywords), keywords, is_constant)
-        if missing and (has_arguments or step.opname not in _FILLERS):
-            has_arguments = True
-            missing -= dis.stack_effect(step.opcode, step.arg)
-            is_self = step.opname.startswith("LOAD_FAST") and step.argval == "self"
-            is_constant &= step.opname in _CONSTANT_LOADS or is_self
+        if step.opname not in _FILLERS and not depth:
+            return k
+        if depth and (has_begun := has_begun or step.opname not in _FILLERS):
+            depth -= dis.stack_effect(step.opcode, step.arg)
     return None

@@ -41,7 +41,7 @@ def elementwise(
     operands: Sequence[Argument],
     are_unnamed: Sequence[bool] = (),
 ) -> Any:
-    """An operator's or a ufunc's result. `are_unnamed` tells which operands are temporaries."""
+    """An operator's or a ufunc's result. `are_unnamed` tells which operands may be temporaries."""
     values, size = _stored(operands)
     if size < smallest_size and not (
         size >= elision.FEWEST_ELEMENTS and any(map(elision.may_matter, values, are_unnamed))
@@ -94,7 +94,8 @@ def deferred(
         plain = node.operation
         if True in are_unnamed and elision.reuse_matters(node):
             owns = [type(x) is Node and recording.owns_memory(x) for x in nodes]
-            node = elision.with_reuse(function, node, [*map(operator.and_, are_unnamed, owns)])
+            facts = zip(are_unnamed, bytecode.computed_operands(frame), owns, strict=True)
+            node = elision.with_reuse(function, node, [*map(all, facts)])
         # NumPy can't reuse an array that a handle holds, so even a small result is then ours.
         if plain.size < smallest_size and node.operation is plain:
             return None
@@ -119,7 +120,7 @@ def two_outputs(
 def update(
     target: Handle, frame: FrameType, in_place: Function, other: Argument, is_unnamed: bool
 ) -> Any:
-    """`target += other` and its like. `is_unnamed` tells whether `other` is a temporary."""
+    """`target += other` and its like. `is_unnamed` tells whether `other` may be a temporary."""
     values, size = _stored((target, other))
     if size < math.inf and not target._recording.pending:
         sites.call(frame, in_place, values)
@@ -164,7 +165,7 @@ def write(
 def set_item(
     target: Handle, frame: FrameType, key: Argument, value: Argument, is_unnamed: bool
 ) -> None:
-    """`target[key] = value`. `is_unnamed` tells whether `value` is a temporary."""
+    """`target[key] = value`. `is_unnamed` tells whether `value` may be a temporary."""
     recording, array = target._recording, target._value("it is assigned to")
     if is_basic(key):
         values, size = _stored((value,))
@@ -183,8 +184,7 @@ def set_item(
 
 def _let_go(temporary: Argument, frame: FrameType) -> None:
     """Note that nothing can use a pending result after the statement that `frame` is running."""
-    # A compiled caller may lend a reference that it goes on using.
-    if isinstance(temporary, Handle) and bytecode.is_at_operator(frame):
+    if isinstance(temporary, Handle) and bytecode.computed_operands(frame)[1]:
         temporary._node.holder = None
 
 

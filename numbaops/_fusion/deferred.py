@@ -67,6 +67,12 @@ class Deferred(Handle):
         node = self._node
         return (node.layout if node.value is None else node.value).strides
 
+    @strides.setter
+    def strides(self, steps: Argument) -> None:
+        sites.call(
+            sys._getframe(1), setattr, (self._exposed("its strides are set"), "strides", steps)
+        )
+
     ndim = property(lambda self: len(self.shape))
     size = property(lambda self: math.prod(self.shape))
     itemsize = property(lambda self: self.dtype.itemsize)
@@ -120,7 +126,7 @@ class Deferred(Handle):
                     sys.getrefcount(inputs[0]) <= temporaries.OF_PLAIN_LEFT,
                     sys.getrefcount(inputs[1]) <= temporaries.OF_DEFERRED_RIGHT,
                 )
-                if True in are_unnamed and bytecode.is_at_operator(frame):
+                if True in are_unnamed and True in bytecode.computed_operands(frame):
                     return calls.elementwise(self, frame, _OPERATOR_OF[ufunc], inputs, are_unnamed)
             if ufunc.nout == 1:
                 return calls.elementwise(self, frame, ufunc, inputs)
@@ -228,6 +234,8 @@ def positional(
             [operands.get(k, 0.0 if k == 1 else None) for k in range(4)] if len(args) == 1 else None
         )
     has_new_names = len(args) == 1 and kwargs.keys() <= {"min", "max"} and function is np.clip
+    if not (fewest or has_new_names or kwargs.keys().isdisjoint({"min", "max"})):
+        return None
     is_complete = len(operands) == count or ((fewest or has_new_names) and len(operands) < count)
     return [operands.get(k) for k in range(count)] if is_complete else None
 
@@ -289,6 +297,7 @@ for _name, _method in {
     "__matmul__": _unfused(operator.matmul),
     "__rmatmul__": _unfused(lambda array, other: other @ array),
     "__imatmul__": _unfused(operator.imatmul, may_write=True),
+    "__delitem__": _unfused(operator.delitem),
     "__copy__": _unfused(copy.copy),
     "__deepcopy__": lambda self, memo: copy.copy(self),
     "flat": _view("flat").getter(lambda self: self._exposed("its attribute flat is used").flat),

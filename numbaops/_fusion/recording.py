@@ -104,8 +104,7 @@ class Recording:
                 self.note("NumPy computes, since np.errstate asks for underflows")
                 return False
             if not modes.ignores_errors:
-                place = frame.f_code.co_filename, frame.f_lineno, frame.f_globals, modes.by_error
-                node.site = _new_site(place)
+                node.site = _new_site((sites.caller_at(frame), frame.f_globals, modes.by_error))
                 urgency = self._urgency(node) if modes.only_warns else "np.errstate may raise here"
         node.storage = Storage()
         if self._temporaries is not None and len(self._temporaries) >= _MOST_ABANDONED:

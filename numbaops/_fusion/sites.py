@@ -11,6 +11,7 @@ import numpy as np
 from numpy._core import umath
 
 from numbaops._core.types import Argument
+from numbaops._fusion import bytecode
 
 _NO_OPTIONS: Mapping[str, Argument] = {}
 _OURS = __name__.partition(".")[0] + "."
@@ -40,16 +41,14 @@ def _modes(state: object) -> Modes:
 class Site(NamedTuple):
     """A line of code, and the modes of `np.errstate` at the time."""
 
-    filename: str
-    line: int
+    caller: types.CodeType
     namespace: dict[str, Any]
     modes: Mapping[str, Any]
 
     def warn(self, function: Callable[..., object], operands: Sequence[Argument]) -> None:
         """Have NumPy report the errors of a call as if it were made here."""
-        caller = types.FunctionType(_caller(self.filename, self.line), self.namespace)
         with np.errstate(**self.modes):
-            caller(function, operands, _NO_OPTIONS)
+            types.FunctionType(self.caller, self.namespace)(function, operands, _NO_OPTIONS)
 
 
 def user_frame() -> types.FrameType:
@@ -67,14 +66,15 @@ def call(
     kwargs: Mapping[str, Argument] = _NO_OPTIONS,
 ) -> Any:
     """Call `function` so that its warnings name the line that `frame` is at, and its module."""
-    code = _caller(frame.f_code.co_filename, frame.f_lineno)
-    return types.FunctionType(code, frame.f_globals)(function, args, kwargs)
+    return types.FunctionType(caller_at(frame), frame.f_globals)(function, args, kwargs)
 
 
-@functools.lru_cache(maxsize=4096)
-def _caller(filename: str, line: int) -> types.CodeType:
+@bytecode.by_place
+def caller_at(frame: types.FrameType) -> types.CodeType:
+    """Code that makes a call, and seems to stand in the file and at the line of `frame`."""
     code = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
-    return code.replace(co_filename=filename, co_firstlineno=line, co_name="<fused>")
+    filename = frame.f_code.co_filename
+    return code.replace(co_filename=filename, co_firstlineno=frame.f_lineno or 1, co_name="<fused>")
 
 
 # Gives the warning filters in force. From Python 3.14 on, they can belong to the context.

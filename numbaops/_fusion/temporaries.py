@@ -1,7 +1,8 @@
-"""Telling whether only the interpreter's stack holds an operand, by its reference count.
+"""Telling whether only the interpreter's stack holds an operand.
 
-The counts differ between versions of Python, so each is measured on a method like the real one.
-A count of 0 means that a named operand can't be told from a temporary.
+Its reference count says so, if the operand has just been computed. One that was loaded may be a
+variable's only reference, which the stack borrows from Python 3.14 on. The counts differ between
+versions of Python, so each is measured on a method like the real one.
 """
 
 import sys
@@ -11,26 +12,20 @@ import numpy as np
 
 
 class _Counter:
-    def __add__(self, other: object) -> tuple[int, int]:
-        return sys.getrefcount(self), sys.getrefcount(other)
+    def __add__(self, other: object) -> int:
+        return sys.getrefcount(other)
+
+    def __setitem__(self, counts: list[int], value: object) -> None:
+        counts.append(sys.getrefcount(value))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> tuple[int, int]:
         return sys.getrefcount(inputs[0]), sys.getrefcount(inputs[1])
 
-    def __setitem__(self, key: list[int], value: object) -> None:
-        key.append(sys.getrefcount(value))
-
 
 def _counts() -> list[int]:
-    counter, array, assigned = _Counter(), np.empty(1), list[int]()
-    counter[assigned] = _Counter()
-    counter[assigned] = array
-    pairs = [
-        _Counter() + counter,
-        assigned,
-        *zip(np.empty(1) + _Counter(), array + counter, strict=True),
-    ]
-    return [unnamed if named > unnamed else 0 for unnamed, named in pairs]
+    counts = [_Counter() + _Counter()]
+    _Counter()[counts] = _Counter()
+    return [*counts, *(np.empty(1) + _Counter())]
 
 
 # For an operand of an operator's method, the value given to `__setitem__`, and the plain left and

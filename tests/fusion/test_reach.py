@@ -135,8 +135,6 @@ def test_no_temporary_is_made(function, monkeypatch):
     monkeypatch.setattr(running, "_BYTES_PER_THREAD", 1 << 13)
     u, v = np.random.default_rng(0).random((2, 300, 1000))
     assert_unchanged_by_fuse(function, u, v)
-    if sys.version_info >= (3, 14) and function is not difference:
-        pytest.skip("a temporary operand can't be told from a named one")
     tracemalloc.start()
     try:
         nbo.fuse(function)(u, v)

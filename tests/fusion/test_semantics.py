@@ -141,6 +141,8 @@ USES = [
     "z = divmod(before, 4), np.modf(before / 3), np.frexp(before)",
     "z = before.clip(0), before.clip(max=3), before.clip(0, 3), np.clip(before, 0, None)",
     "z = np.clip(before, 0)",
+    "z = np.clip(before, a_min=0, max=1)",
+    "del before[0]",
     "z = np.nan_to_num(x / y, nan=1, posinf=2)",
     "z = before.astype(float, copy=False) is before, before.astype(str), (x * 1j).imag",
     "z = x.astype(np.int8) + 300",
