@@ -188,7 +188,7 @@ class Recording:
         # was foreseen, arguments that overlap don't share a storage.
         if storages is not None and self._may_write and "error" not in sites.warning_actions():
             known: dict[Node, bool] = {}
-            nodes = [node for node in nodes if _reads(node, storages, known)]
+            nodes = [node for node in nodes if self._reads(node, storages, known)]
         for node in nodes:
             if node.is_held:
                 self.compute(node, reason)
@@ -322,10 +322,13 @@ class Recording:
     def _prune(self) -> None:
         self.pending = [x for x in self.pending if x.value is None and (x.site or x.is_held)]
 
-
-def _reads(node: Node, storages: Sequence[Storage], known: dict[Node, bool]) -> bool:
-    """Whether computing a node would read one of the `storages`."""
-    if node not in known:
-        operands = [x for x in node.operands if isinstance(x, Node)] if node.value is None else []
-        known[node] = any(x.storage in storages or _reads(x, storages, known) for x in operands)
-    return known[node]
+    def _reads(self, node: Node, storages: Sequence[Storage], known: dict[Node, bool]) -> bool:
+        """Whether computing a node would read one of the `storages`."""
+        if node not in known:
+            sources = [x for x in node.operands if type(x) is Node] if node.value is None else []
+            if self._views and node in self._views:
+                sources.append(self._views[node][0])
+            known[node] = any(
+                x.storage in storages or self._reads(x, storages, known) for x in sources
+            )
+        return known[node]

@@ -112,6 +112,7 @@ WRITES = [
     "v = np.ones((4, 6)); z = x * v; getattr(v, 'fi' + 'll')(7)",
     "v = np.ones((4, 6)); z = x * v; nbo.cumsum(v, 0, None, v)",
     "v = before[1:]; z = v + 1; before += 1; z = z, v",
+    "z = (-before)[::-1]; before[0] = 7",
     "v = before.T; v += v * 2; z = v",
     "v = (x * y)[1:, ::-2]; x[...] = 7; z = v * 2",
     "v = x * 1j; z = v.imag; w = z * 2; v[0] = 7; z = z, w",
