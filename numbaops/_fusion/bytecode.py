@@ -51,7 +51,8 @@ class Code(NamedTuple):
     assigned_attributes: frozenset[str]
     # Whether it has an assignment to an item, or one such as `+=`.
     assigns_in_place: bool
-    assigns_globals: bool
+    # Whether it assigns to a global, or defines a function, whose globals others may inspect.
+    needs_own_globals: bool
     has_handlers: bool
 
 
@@ -63,6 +64,7 @@ def read(code: types.CodeType) -> Code:
     listings = [[*dis.get_instructions(own)] for own in codes]
     steps = [step for listing in listings for step in listing]
     names = {step.opname for step in steps}
+    defines_function = any(not x.co_name.endswith(("comp>", "<genexpr>")) for x in codes[1:])
     has_update = any(x.opname == "BINARY_OP" and x.argrepr.endswith("=") for x in steps)
     return Code(
         tuple(use for pair in zip(codes, listings, strict=True) for use in _uses(*pair)),
@@ -70,7 +72,7 @@ def read(code: types.CodeType) -> Code:
         tuple(x for own in codes for x in own.co_consts),
         frozenset(x.argval for x in steps if x.opname == "STORE_ATTR"),
         has_update or not names.isdisjoint(_ITEM_STORES),
-        not names.isdisjoint(("STORE_GLOBAL", "DELETE_GLOBAL")),
+        defines_function or not names.isdisjoint(("STORE_GLOBAL", "DELETE_GLOBAL")),
         # Generators have entries in the table of handlers too, but catch nothing.
         "PUSH_EXC_INFO" in names,
     )

@@ -127,31 +127,39 @@ def update(
         return target
     if is_unnamed:
         _let_go(other, frame)
-    if write(target, frame, operations.IN_PLACE[in_place], (target, other)):
+    if write(target, target, frame, operations.IN_PLACE[in_place], (target, other)):
         return target
     return unfused(target, frame, in_place, (target, other), {}, may_write=True)
 
 
 def write(
-    target: Handle, frame: FrameType, function: Function, operands: Sequence[Argument]
+    owner: Handle,
+    target: Argument,
+    frame: FrameType,
+    function: Function,
+    operands: Sequence[Argument],
 ) -> bool:
     """Do `function(*operands, out=target)` if that can be fused, and tell whether it could."""
-    recording, old = target._recording, target._node
     if not any(isinstance(x, Handle) and x._node.value is None for x in operands):
         return False
-    with recording.lock:
+    if isinstance(target, Handle):
+        owner = target
+    elif not handles.is_wrappable(target):
+        return False
+    with (recording := owner._recording).lock:
+        old = target._node if owner is target else recording.plain(target)
         if recording.has_aliases(old):
             recording.compute(old, "it is updated, and has a view")
         # Deferring may compute the old node, whose other readers then still need its value.
         if (stored := old.value) is not None and not _is_writable(stored):
             return False
-        node = operations.record(function, *map(target._node_of, operands))
+        node = operations.record(function, *map(owner._node_of, operands))
         wanted = old.layout if stored is None else stored
         if not node or (node.layout.shape, node.layout.dtype) != (wanted.shape, wanted.dtype):
             return False
         if stored is None:
             node = operations.in_layout(node, old.layout)
-        if not recording.defer(node, frame):
+        if not (recording.is_open and recording.defer(node, frame, may_wait=stored is None)):
             return False
         if stored is None:
             # Nothing is a view of the old array, which doesn't exist yet.

@@ -132,7 +132,7 @@ class Deferred(Handle):
                 return calls.elementwise(self, frame, ufunc, inputs)
             return calls.two_outputs(self, frame, ufunc, inputs)
         out = options["out"][0] if options.keys() == {"out"} and ufunc.nout == 1 else None
-        if isinstance(out, Handle) and calls.write(out, frame, ufunc, inputs):
+        if out is not None and calls.write(self, out, frame, ufunc, inputs):
             return out
         return unfused(self, frame, ufunc, inputs, options, "out" in options)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from numbaops._core.dispatch import setting
 from numbaops._core.types import Argument
-from numbaops._fusion import arguments, calls, conversions, escapes, scopes
+from numbaops._fusion import arguments, calls, escapes, namespaces, scopes
 from numbaops._fusion.arguments import Arguments
 from numbaops._fusion.deferred import Deferred
 from numbaops._fusion.devices import DEVICES, Device
@@ -104,9 +104,8 @@ class _Runner:
             return None
         device, remote = _take_remote(given) if given.others else (None, [])
         is_simple = self.is_plain and not (remote or given.others or given.containers)
-        survey = (
-            None if is_simple and not _has_large(given.arrays.values()) else self._survey(given)
-        )
+        is_small = is_simple and not _has_large(given.arrays.values())
+        survey = None if is_small else self._survey(given)
         if cause := self._obstacle(survey, bool(remote), bool(given.arrays)):
             if log is not None:
                 log.append(f"not fused: the function {cause}")
@@ -115,7 +114,7 @@ class _Runner:
             call = _Call(self.function, RemoteRecording(device, log), given)
             return call.taking(args, kwargs, {id(x): call.recording.wrap(x) for x in remote})
         call = _Call(self.function, Recording(log, survey), given)
-        call.function = conversions.with_conversions(self.function)
+        call.function = namespaces.with_our_numpy(self.function, call.recording)
         return call.taking(args, kwargs, _handles(given, call.recording, survey))
 
     def _survey(self, given: Arguments) -> Survey:
@@ -159,7 +158,7 @@ class _Call:
 
     def end(self, error: BaseException | None = None) -> Any:
         """Compute what is left, and give the result with real arrays in it."""
-        del self.args, self.kwargs
+        del self.function, self.args, self.kwargs
         try:
             with self.recording.lock:
                 self.recording.close()

@@ -95,8 +95,11 @@ class Recording:
         """Whether a node is a pending view, or the base of one."""
         return any(node in (view, base) for view, (base, _) in (self._views or {}).items())
 
-    def defer(self, node: Node, frame: FrameType) -> bool:
-        """Take on a new node, and compute it now if waiting is unsafe. False if NumPy must."""
+    def defer(self, node: Node, frame: FrameType, may_wait: bool = True) -> bool:
+        """Take on a new node, and compute it now if waiting is unsafe. False if NumPy must.
+
+        Unless it `may_wait`, the caller is about to have it computed.
+        """
         urgency = None
         if node.operation.may_warn:
             modes = sites.modes()
@@ -109,7 +112,8 @@ class Recording:
         node.storage = Storage()
         if self._temporaries is not None and len(self._temporaries) >= _MOST_ABANDONED:
             self._release(self._temporaries)
-        urgency = self._protect(node, node.operation.size) or urgency
+        if (reason := self._protect(node, node.operation.size)) and may_wait:
+            urgency = reason
         if node.weight > _MOST_ARRAYS:
             self._shorten(node)
         self.pending.append(node)

@@ -14,7 +14,14 @@ from tests.fusion.comparison import described, outcome
 COUNT = int(os.environ.get("NUMBAOPS_TEST_TREES", "60")) * 5
 NAMES = "x", "y", "z", "w", "held", "box[0]"
 VIEWS = "{}.T", "{}[::-1]", "{}[:, ::-1]", "{}[...]", "np.asarray({})", "np.require({})", "{}.real"
-UNARY = "np.exp({})", "np.sqrt({})", "(-{})", "np.roll({}, 1)", "({} * 1j).imag", "({} * 2)"
+UNARY = (
+    "np.exp({})",
+    "np.sqrt({})",
+    "(-{})",
+    "np.roll({}, 1)",
+    "({} * 1j).imag",
+    "({} * np.ones((4, 4)))",
+)
 
 
 def value(rng, depth):
@@ -51,7 +58,7 @@ def test_a_random_program_keeps_its_meaning(may_write, monkeypatch):
     monkeypatch.setattr(running, "_BYTES_PER_THREAD", 24)
     for seed in range(COUNT):
         rng = random.Random(seed)
-        lines = ["results, held, z, w = [], captured, x * 2, np.ones((4, 4))"]
+        lines = ["results, held, z, w = [], captured, x * 2, np.eye(4)"]
         lines += [statement(rng, may_write) for _ in range(rng.randint(1, 6))]
         lines += [f"return results, {rng.choice(NAMES)}, {rng.choice(NAMES)}"]
         source = "\n    ".join(["def f(x, y, box):", *lines])

@@ -31,7 +31,7 @@ def table():
     "function",
     [
         lambda x: (x * WEIGHTS).sum(),
-        lambda x: np.sum(x * np.clip(np.ones(x.shape), 0, 1), axis=None),
+        lambda x: np.sum(x * np.clip(np.eye(4, 6), 0, 1), axis=None),
         lambda x: (LOGGER.debug("called"), np.sum(x * WEIGHTS))[1],
         lambda x: (np.asarray(np.asarray(x) * np.random.default_rng(0).random(x.shape))).sum(),
     ],
@@ -130,17 +130,42 @@ def difference(u, v):
     return (flux[1:] > flux[:-1]).sum()
 
 
-@pytest.mark.parametrize("function", [update, assignment, difference])
-def test_no_temporary_is_made(function, monkeypatch):
+def into_a_new_array(u, v):
+    new = np.zeros(u.shape)
+    new[1:] = u[1:] * v[1:]
+    return new
+
+
+def into_a_plain_array(u, v):
+    total = np.eye(*u.shape)
+    total += u * v
+    return total
+
+
+@pytest.mark.parametrize(
+    ("function", "results"),
+    [(update, 0), (assignment, 0), (difference, 0), (into_a_new_array, 1), (into_a_plain_array, 1)],
+)
+def test_no_temporary_is_made(function, results, monkeypatch):
     monkeypatch.setattr(running, "_BYTES_PER_THREAD", 1 << 13)
     u, v = np.random.default_rng(0).random((2, 300, 1000))
     assert_unchanged_by_fuse(function, u, v)
     tracemalloc.start()
     try:
         nbo.fuse(function)(u, v)
-        assert tracemalloc.get_traced_memory()[1] < u.nbytes / 2
+        assert tracemalloc.get_traced_memory()[1] < u.nbytes * (results + 0.5)
     finally:
         tracemalloc.stop()
+
+
+def test_a_function_that_converts_arrays_still_has_its_globals():
+    def counting(x):
+        global calls
+        calls = np.asarray(x).size
+
+    nbo.fuse(counting)(table())
+    assert globals().pop("calls") == 24
+    assert nbo.fuse(lambda x: (np.asarray(x), lambda: np))(table())[1].__globals__ is globals()
 
 
 def test_a_level_of_recursion_takes_one_more_frame_as_with_any_decorator():

@@ -84,33 +84,34 @@ WRITES = [
     "z = before * 2; before[0] = 7",
     "z = before; before += 1",
     "z = before * 2; before += y",
-    "v = np.exp(x); z = v + 1; v += np.ones((4, 6))",
+    "v = np.exp(x); z = v + 1; v += np.eye(4, 6)",
     "z = before[0]; before += 1",
-    "v = np.ones((4, 6)); z = x * v; v[0] = 7",
-    "v = np.ones(1); z = x * v; v[0] = 7",
-    "v = np.ones(1); z = np.nan_to_num(x * v); v[0] = 7",
+    "v = np.eye(4, 6); z = x * v; v[0] = 7",
+    "v = np.eye(1); z = x * v; v[0] = 7",
+    "v = np.eye(1); z = np.nan_to_num(x * v); v[0] = 7",
     "v = [1, 2, 3, 4, 5, 6]; z = x * v; v[0] = 7",
     "v = np.array(2.0); z = x * v; v[()] = 7",
-    "z = np.ones((4, 6)); z += before",
+    "z = np.eye(4, 6); z += before",
     "z = x.astype(int); z += y * 2",
+    "v = np.zeros((4, 6)); z = x * v; v[1:] += y[1:] * 2; z = z, v, np.ones(1, 'U1')",
     "x.flags.writeable = False; x += y * 2",
-    "np.ones((4, 6)).cumsum(0, out=x)",
+    "np.eye(4, 6).cumsum(0, out=x)",
     "np.ndarray.fill(x, 7)",
     "np.ndarray(3, buffer=x)[0] = 7",
     "np.ndarray(3, float, x)[0] = 7",
-    "np.ones((4, 6)).cumsum(0, None, x)",
-    "np.ones((4, 4)).dot(y, x)",
+    "np.eye(4, 6).cumsum(0, None, x)",
+    "np.eye(4).dot(y, x)",
     "x += x * y",
     "x[...] = x * y + before",
     "v = x * y; x += v; z = v",
-    "v = np.ones((4, 6)); w = v[:]; v.flags.writeable = False; z = x * v; w[0] = 7",
-    "v = np.ones((4, 6)); z = x * v; np.exp(v, v)",
-    "v = np.ones((4, 6)); z = x * v; v.fill(7)",
-    "v = np.ones((4, 6)); z = x * v; v.cumsum(0, None, v)",
-    "v = np.ones((4, 6)); z = x * v; np.einsum('ij->ij', v * 2, **{'out': v})",
-    "v = np.ones((4, 6)); z = x * v; (np.negative if z.ndim else abs)(v, v)",
-    "v = np.ones((4, 6)); z = x * v; getattr(v, 'fi' + 'll')(7)",
-    "v = np.ones((4, 6)); z = x * v; nbo.cumsum(v, 0, None, v)",
+    "v = np.eye(4, 6); w = v[:]; v.flags.writeable = False; z = x * v; w[0] = 7",
+    "v = np.eye(4, 6); z = x * v; np.exp(v, v)",
+    "v = np.eye(4, 6); z = x * v; v.fill(7)",
+    "v = np.eye(4, 6); z = x * v; v.cumsum(0, None, v)",
+    "v = np.eye(4, 6); z = x * v; np.einsum('ij->ij', v * 2, **{'out': v})",
+    "v = np.eye(4, 6); z = x * v; (np.negative if z.ndim else abs)(v, v)",
+    "v = np.eye(4, 6); z = x * v; getattr(v, 'fi' + 'll')(7)",
+    "v = np.eye(4, 6); z = x * v; nbo.cumsum(v, 0, None, v)",
     "v = before[1:]; z = v + 1; before += 1; z = z, v",
     "z = (-before)[::-1]; before[0] = 7",
     "v = before.T; v += v * 2; z = v",
@@ -127,7 +128,7 @@ USES = [
     "z = bool(before)",
     "z = before.missing",
     "z = before + y[:3]",
-    "z = before == None, before.dot(y.T), before @ y.T, np.ones(4) @ before",
+    "z = before == None, before.dot(y.T), before @ y.T, np.arange(4) @ before",
     "z = 1 if (before > 0).any() else 2",
     "z = np.median(before, axis=0) * 2, nbo.median(before, axis=0), np.sort(before)",
     "z = np.concatenate([before, y]), np.where(before > 0), np.round(before), np.linalg.norm(x)",
@@ -410,9 +411,9 @@ def test_results_are_laid_out_as_when_numpy_reuses_a_temporary(smallest_size, mo
     monkeypatch.setattr(calls, "smallest_size", smallest_size)
 
     def function(f, c, z):
-        named, ones = f * 2, np.ones(c.shape, order="F")
+        named, ones = f * 2, np.eye(200, order="F")
         plain = ones.copy("K") + c, ones + c, np.add(ones.copy("K"), c), ones.T.copy() + f * 2
-        plain += (np.ones(c.shape) * 1.0 * (f * 2), ones.T + f * 2)
+        plain += (np.ones(c.shape, order="F") + c, ones.T + f * 2)
         return f * 2 + c, c + f * 2, c - f * 2, named + c, z * (z[::-1] * 0.7j), *plain
 
     values = np.random.default_rng(0).random((2, 200, 200))
