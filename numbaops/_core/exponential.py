@@ -52,7 +52,7 @@ def is_numpys() -> bool:
     Any other method, coefficient or contraction shows on these values: a sweep of the whole range,
     and the neighbours of each point at which k changes.
     """
-    edges = np.float32((np.arange(-151, 129) + 0.5) / _LOG2_E).view(np.int32)
+    edges = ((np.arange(-151, 129) + 0.5) / _LOG2_E).astype(np.float32).view(np.int32)
     near = (edges[:, None] + np.arange(-2, 3, dtype=np.int32)).view(np.float32)
     values = np.append(near, np.linspace(-105, 90, 2000, dtype=np.float32))
     with np.errstate(all="ignore"):

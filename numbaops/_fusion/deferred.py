@@ -27,7 +27,9 @@ _PARAMETERS: dict[Function, dict[str, int]] = {
     np.nan_to_num: {"nan": 1, "posinf": 2, "neginf": 3},
 }
 _VIEWS = ("T", "mT", "real", "imag")
-_OF_MEMMAP = {np.memmap: ("filename", "flush", "mode", "offset", "_mmap")}
+_OF_MEMMAP: dict[type, tuple[str, ...]] = {
+    np.memmap: ("filename", "flush", "mode", "offset", "_mmap")
+}
 # By ufunc, the operator that a plain array on the left turns into it.
 _OPERATOR_OF = {ufunc: function for function, (ufunc, *_) in operations.OPERATORS.items()}
 del _OPERATOR_OF[np.power]

@@ -33,7 +33,7 @@ _REVEALING_BUILTINS = frozenset([
 _REVEALING_NUMPY = frozenset([
     "ndarray", "recarray", "frombuffer", "byte_bounds", "nditer", "nested_iters", "resize",
     "shuffle", "permuted", "default_rng", "SeedSequence", "MT19937", "PCG64", "PCG64DXSM",
-    "Philox", "SFC64", "ctypeslib", "__array_interface__", "__array_struct__",
+    "Philox", "SFC64", "ctypeslib", "from_dlpack", "__array_interface__", "__array_struct__",
     # A masked array keeps the exact type of its data, and later makes views of that type.
     "ma",
 ])  # fmt: skip

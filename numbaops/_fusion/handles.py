@@ -159,8 +159,8 @@ class _Operands:
                 if value is array or (base is not None and np.may_share_memory(value, array)):
                     return value
             for handle in self.handles if base is not None else ():
-                array = handle._node.value
-                if base is array or np.may_share_memory(value, array):
+                operand = handle._node.value
+                if base is operand or np.may_share_memory(value, operand):
                     return handle._beside(value, handle._node.storage)
             return self.owner._owning(value)
         if isinstance(value, tuple) or (type(value) is list and value and is_wrappable(value[0])):

@@ -14,9 +14,9 @@ from numbaops._core import programs
 from numbaops._fusion import expression, memory, reductions, replay, sites, views
 from numbaops._fusion.expression import Expression
 from numbaops._fusion.node import Node, Storage, leaf
+from numbaops._fusion.owed_warnings import OwedWarnings
 from numbaops._fusion.reachability import Survey
 from numbaops._fusion.reductions import Consumer
-from numbaops._fusion.replay import Witnesses
 from numbaops._fusion.running import Run
 from numbaops._fusion.sites import Site
 
@@ -55,9 +55,7 @@ class Recording:
     def __init__(self, log: list[str] | None = None, survey: Survey | None = None) -> None:
         self.lock, self.log, self._survey = threading.RLock(), log, survey
         self.pending: list[Node] = []
-        self._filters = filters = sites.filters()
-        self._filter_items = [*filters]
-        self._postponed: list[Callable[[], None]] = []
+        self._owed = OwedWarnings()
         if survey:
             self.has_handlers, self._may_write = survey.has_handlers, survey.may_write
 
@@ -108,7 +106,9 @@ class Recording:
                 return False
             if not modes.ignores_errors:
                 node.site = _new_site((sites.caller_at(frame), frame.f_globals, modes.by_error))
-                urgency = self._urgency(node) if modes.only_warns else "np.errstate may raise here"
+                urgency = "np.errstate may raise here"
+                if modes.only_warns:
+                    urgency = self._owed.urgency(node, self.has_handlers)
         node.storage = Storage()
         if self._temporaries is not None and len(self._temporaries) >= _MOST_ABANDONED:
             self._release(self._temporaries)
@@ -171,7 +171,7 @@ class Recording:
                     replay.search(run.found, plan.program, arrays, run.scalars)
                 if self.log is not None:
                     self.note(f"kernel: {name} of {programs.describe(plan.producer)}")
-                self._report(whole, run.found)
+                self._owed.report(whole.nodes, run.found)
                 self._prune()
                 outcome[1]()
                 return outcome[0]
@@ -217,8 +217,7 @@ class Recording:
         """Compute all that is left, and issue the warnings that had to wait."""
         try:
             self.flush("returned")
-            for warn in self._postponed:
-                warn()
+            self._owed.issue_postponed()
         except BaseException:
             # After a warning that became an exception, what has escaped must still get its value.
             self.is_open = False
@@ -227,20 +226,7 @@ class Recording:
             self.flush("returned")
             raise
         finally:
-            self.is_open, self._postponed, self._survey, self.pending = False, [], None, []
-
-    def _urgency(self, node: Node) -> str | None:
-        """Why a node's warning can't wait. If it would be ignored, the node owes none."""
-        if not self._has_first_filters():
-            if sites.warning_actions() != {"ignore"}:
-                return "the warning filters have changed"
-            node.site = None
-        elif self.has_handlers and "error" in sites.warning_actions():
-            return "a warning would be an exception that the function may catch"
-        return None
-
-    def _has_first_filters(self) -> bool:
-        return (filters := sites.filters()) is self._filters and filters == self._filter_items
+            self.is_open, self._survey, self.pending = False, None, []
 
     def _protect(self, node: Node, size: int) -> str | None:
         """Copy the small operands that may change unseen. A large one is a reason not to wait."""
@@ -307,21 +293,7 @@ class Recording:
         if self.log is not None:
             stand_in = "; NumPy stood in while it was compiled" * run.is_by_numpy
             self.note(f"kernel: {programs.describe(run.plan.producer)}, {purpose}{stand_in}")
-        self._report(whole, run.found, new)
-
-    def _report(self, whole: Expression, found: Witnesses, new: Node | None = None) -> None:
-        """Issue the warnings that the nodes owe, or keep them until the first filters are back."""
-        owed = [(whole.nodes[k], whole.nodes[k].site, found[k]) for k in sorted(found)]
-        for node in whole.nodes:
-            node.site = None
-        for node, site, by_kind in owed:
-            if site:
-                function = programs.numpy_function(node.operation.instruction)
-                warn = functools.partial(site.warn, function, replay.joined(by_kind))
-                if node is new or self._has_first_filters() or not self.is_open:
-                    warn()
-                else:
-                    self._postponed.append(warn)
+        self._owed.report(whole.nodes, run.found, new)
 
     def _prune(self) -> None:
         self.pending = [x for x in self.pending if x.value is None and (x.site or x.is_held)]

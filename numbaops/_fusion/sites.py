@@ -28,7 +28,7 @@ class Modes(NamedTuple):
 
 def modes() -> Modes:
     """Those in force. `np.geterr` would take a third of the time of recording an operation."""
-    return _modes(umath._extobj_contextvar.get())  # type: ignore[attr-defined]
+    return _modes(umath._extobj_contextvar.get())
 
 
 @functools.lru_cache(maxsize=16)

@@ -25,7 +25,7 @@ class _Counter:
 def _counts() -> list[int]:
     counts = [_Counter() + _Counter()]
     _Counter()[counts] = _Counter()
-    return [*counts, *(np.empty(1) + _Counter())]
+    return [*counts, *(np.empty(1) + _Counter())]  # type: ignore[operator]
 
 
 # For an operand of an operator's method, the value given to `__setitem__`, and the plain left and

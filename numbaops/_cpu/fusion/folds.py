@@ -132,6 +132,7 @@ def accumulate(
     """
     groups = (producer.result,), tuple(map(layout.of, settings)), (), (layout.of(out),)
     is_exact, segments = _is_exact(fold), scans.segment_count(fold, groups, axes)
+    flags: int | None
     if not emit.borrowed(producer.program) and (is_exact or segments == 1):
         fold, inputs = _mapped(fold, producer.program), _spread(producer, arrays)
         if is_exact:
@@ -140,11 +141,10 @@ def accumulate(
     elif layout.of(out) == producer.result:
         slabs.kernel(*producer)(*arrays, out)
         operands = fold, [out], settings, axes, [out]
-        flags = (
-            scans.in_segments(*operands, segments, True)
-            if segments > 1
-            else scans.in_one_piece(*operands)
-        )
+        if segments > 1:
+            flags = scans.in_segments(*operands, segments, seamless=True)
+        else:
+            flags = scans.in_one_piece(*operands)
     else:
         return None
     return None if flags is None or (flags & OUT_OF_RANGE and fold.scaled_variants()) else flags
