@@ -27,3 +27,9 @@ def test_reduction():
     a, b = np.random.default_rng(0).random((2, 300, 301))
     a[5, 300] = b[5, 300] = 0
     assert outcome(nbo.fuse(function), a, b) == outcome(function, a, b)
+
+
+def test_exp_of_float32_has_numpys_bits_over_its_whole_range():
+    patterns = np.arange(0, 1 << 32, 4099, np.int64).astype(np.uint32).view(np.float32)
+    values = np.append(patterns, np.linspace(-105, 90, 500_000, dtype=np.float32))
+    assert_unchanged_by_fuse(lambda x: np.exp(x), values[~np.isnan(values)])
