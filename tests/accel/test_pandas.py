@@ -240,6 +240,13 @@ ANSWERED = {
     "fill": ([*each(AXES[:2], "ffill bfill"), "x.ffill(limit=2)", "x.bfill(limit=1)"], []),
     "DataFrame.corr": ([], ["x.corr()", "x.corr(min_periods=100)"]),
     "DataFrame.cov": ([], ["x.cov()", "x.cov(min_periods=100)"]),
+    "corrwith": (
+        [],
+        [
+            "(y := x.reset_index(drop=True)).corrwith(y.shift())",
+            "(y := x.set_axis(pd.date_range('2020', periods=ROWS))).corrwith(y**2, axis='columns')",
+        ],
+    ),
     "Series.corr": ([], ["x.a.corr(x.f)", "x.corrwith(x.f)"]),
     "Series.cov": ([], ["x.a.cov(x.f)", "x.a.cov(x.b, ddof=0)"]),
     "factorize": (

@@ -2,7 +2,7 @@
 
 Most are private functions through which many methods pass, so labels stay pandas' business.
 
-- `reductions` answers for a block of columns, and `groups` for a group-by.
+- `reductions` answers for a block of columns, `pairs` for two, and `groups` for a group-by.
 - `windows` reads `rolling`, `expanding` and `ewm`, and `window_statistics` computes them.
 - `keys` factorises and searches numbers, and `arrow` does that for Arrow's strings.
 - `merges` and `sorts` match and order rows by either kind of key.
@@ -135,10 +135,11 @@ _TARGETS = [
     _target("rank", "algorithms:rank", "reductions:rank", "values", _sorting),
     _target("cumulative", "nanops:na_accum_func", "reductions:accumulate", "values", _running),
     _target("fill", "missing:pad_or_backfill_inplace", "reductions:fill", "values", _scanning),
-    _target("DataFrame.corr", "frame:DataFrame.corr", "reductions:matrix", "self"),
-    _target("DataFrame.cov", "frame:DataFrame.cov", "reductions:matrix", "self"),
-    _target("Series.corr", "nanops:nancorr.__wrapped__", "reductions:pair", "a"),
-    _target("Series.cov", "nanops:nancov.__wrapped__", "reductions:pair", "a"),
+    _target("DataFrame.corr", "frame:DataFrame.corr", "pairs:matrix", "self"),
+    _target("DataFrame.cov", "frame:DataFrame.cov", "pairs:matrix", "self"),
+    _target("corrwith", "frame:DataFrame.corrwith", "pairs:corrwith", "self"),
+    _target("Series.corr", "nanops:nancorr.__wrapped__", "pairs:pair", "a"),
+    _target("Series.cov", "nanops:nancov.__wrapped__", "pairs:pair", "a"),
     _target("window", f"{_WINDOW}._apply", "windows:apply", "self", _in_windows),
     _target(
         "window.cov, corr",

@@ -63,6 +63,11 @@ def column(values: object, kinds: str = "iufmM") -> np.ndarray:
     return array
 
 
+def dtypes_of(*tables: Argument) -> set[Argument]:
+    """The dtypes of all their columns."""
+    return {block.dtype for table in tables for block in table._mgr.blocks}
+
+
 def starts_unsorted(values: Argument) -> bool:
     """Whether one of the first few values is less than the one before it."""
     first = values[:_FIRST_FEW]

@@ -16,6 +16,7 @@ FINGERPRINTS = {
     "pad_or_backfill_inplace": "7b872b06 4b3fa050",
     "DataFrame.corr": "94c9c246 1659d38d",
     "DataFrame.cov": "dc5d9f53 2d58d118 f9e37342",
+    "DataFrame.corrwith": "6a584505 b3ed979a",
     "nancorr": "5e36c629",
     "nancov": "7d62a638",
     "BaseWindow._apply": "3c3636ce",

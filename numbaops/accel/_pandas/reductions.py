@@ -1,10 +1,9 @@
-"""Statistics of a block of columns: reductions, quantiles, ranks, running results and matrices."""
+"""Statistics of a block of columns: reductions, positions, quantiles, ranks and running results."""
 
 from collections.abc import Callable
 from types import FunctionType
 
 import numpy as np
-import pandas as pd
 
 from numbaops._core.types import Argument
 from numbaops.accel import _value_checks
@@ -195,38 +194,3 @@ def fill(
 
 def _filled(values: np.ndarray, method: str, limit: int | None, axis: int) -> np.ndarray:
     return public_function(_FILLS[method])(values, limit=limit, axis=axis)
-
-
-def matrix(
-    original: FunctionType, self: pd.DataFrame, numeric_only: bool, **options: Argument
-) -> pd.DataFrame:
-    """The answer to `DataFrame.corr` and `DataFrame.cov`."""
-    require(options.get("method", "pearson") == "pearson", "another method than Pearson's")
-    require(type(self) is pd.DataFrame, f"a {type(self).__name__}")
-    if original.__name__ == "cov":
-        require(self.isna().to_numpy().any(), "no gaps, which suits BLAS")
-        # pandas then gives -0.0 for columns without a row in common.
-        require(options["min_periods"] is None or options["min_periods"] > 0, "min_periods=0")
-    own = common.with_loops(original, "libalgos", nancorr=_matrix)
-    return own(self, numeric_only=numeric_only, **options)
-
-
-def _matrix(mat: np.ndarray, cov: bool = False, minp: int | None = None) -> np.ndarray:
-    function = public_function("nancovmatrix") if cov else public_function("nancorrmatrix")
-    rows = common.without_infinities(plain(mat, "f").T)
-    return np.ascontiguousarray(function(rows, min_count=1 if minp is None else minp))
-
-
-def pair(
-    original: FunctionType, a: np.ndarray, b: np.ndarray, min_periods: int | None, **options: object
-) -> np.float64:
-    """The answer to `Series.corr` and `Series.cov`."""
-    require(options.pop("method", "pearson") == "pearson", "another method than Pearson's")
-    require(plain(a, "f").shape == plain(b, "f").shape == (a.size,), "two shapes")
-    require(a.dtype == b.dtype == np.float64, "a dtype other than float64")
-    for values in a, b:
-        common.require_moderate(values)
-    function = public_function(original.__name__)
-    result = rehearsed(lambda: function(a, b, min_count=min_periods or 0, **options))
-    require(np.isfinite(result), "too few values, or equal ones")
-    return result

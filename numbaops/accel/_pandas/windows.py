@@ -16,7 +16,13 @@ from numbaops._core.types import Argument
 from numbaops.accel import _value_checks
 from numbaops.accel._declining import Declined
 from numbaops.accel._pandas import MOMENTS, window_statistics
-from numbaops.accel._pandas.common import INTERPOLATIONS, rehearsed, require, without_infinities
+from numbaops.accel._pandas.common import (
+    INTERPOLATIONS,
+    dtypes_of,
+    rehearsed,
+    require,
+    without_infinities,
+)
 from numbaops.accel._pandas.window_statistics import Statistic
 
 Table: TypeAlias = pd.Series | pd.DataFrame
@@ -72,7 +78,7 @@ def apply_pairwise(
         columns = first.columns
         require(columns.identical(second.columns) and columns.is_unique, "other columns")
     # pandas adds each table to zero times the other, which narrow or masked dtypes would feel.
-    require(_dtypes(first) | _dtypes(second) == {np.dtype(float)}, "a dtype other than float64")
+    require(dtypes_of(first, second) == {np.dtype(float)}, "a dtype other than float64")
     options = {"ddof": inspect.getclosurevars(func).nonlocals.get("ddof", 0)}
     # With too few values for a larger ddof, versions of pandas differ.
     require(options["ddof"] in (0, 1), "an unusual ddof")
@@ -94,15 +100,11 @@ def _loop_of(func: Callable[..., object]) -> tuple[str, dict[str, Argument]]:
     return func.__name__, {}
 
 
-def _dtypes(table: Table) -> set[Argument]:
-    return {block.dtype for block in table._mgr.blocks}
-
-
 def _as_rows(table: Table) -> np.ndarray:
     """The values as float64, with a row for each column, and NaN for masked values and nulls."""
     require(type(table) in (pd.Series, pd.DataFrame), f"a {type(table).__name__}")
     require(table.size, "no values")
-    dtypes = _dtypes(table)
+    dtypes = dtypes_of(table)
     for dtype in dtypes:
         require(dtype.kind in "biuf" and not isinstance(dtype, pd.SparseDtype), f"dtype {dtype}")
     if all(isinstance(dtype, np.dtype) for dtype in dtypes):
