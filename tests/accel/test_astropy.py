@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from astropy import stats, units
 
+from numbaops import accel
 from numbaops.accel import _astropy
 from tests.accel.differential import LAYOUTS, answered, noise, spoiled
 
@@ -50,7 +51,27 @@ def test_sigma_clip(axis):
     for data, masked in itertools.product(inputs(), [True, False]):
         assert clips(data, axis, masked=masked)
     assert clips(with_gaps(), axis, copy=False)
-    assert clips(noise() * units.m, axis, masked=False) == (axis is not None)
+    assert clips(noise() * units.m, axis, masked=False)
+    assert clips(noise() * units.m, axis)
+    assert clips(np.ma.masked_greater(spoiled(noise(), 1e30), 1e20), axis)
+
+
+def test_a_clipper_is_reached_and_its_subclass_is_not():
+    class Own(stats.SigmaClip):
+        pass
+
+    assert answered(lambda: stats.SigmaClip(2)(noise()), "astropy.sigma_clip")
+    assert not answered(lambda: Own(2)(noise()), "astropy.sigma_clip")
+
+
+@pytest.mark.parametrize("masked", [True, False])
+def test_clipping_along_an_axis_copies_its_input(masked):
+    data = noise()
+    with accel.enabled(0):
+        result = stats.sigma_clip(data, axis=1, masked=masked)
+    assert not np.shares_memory(result, data)
+    assert not getattr(result, "sharedmask", False)
+    np.testing.assert_array_equal(data, noise())
 
 
 @pytest.mark.parametrize("axis", [None, 1])
@@ -62,8 +83,8 @@ def test_clipping_that_stays(axis):
     clips(spoiled(noise(), np.inf), axis)
     clips(noise() * np.nan, axis)
     # Rounds that reject everything.
-    clips(noise((6, 20, 5)), axis, sigma=1e-4)
-    clips(noise((6, 20, 5)), axis, sigma=1e-4, masked=False)
+    assert not clips(noise((6, 20, 5)), axis, sigma=1e-4)
+    assert not clips(noise() // 70, axis, cenfunc="mean", stdfunc="mad_std")
 
 
 def test_sigma_clipped_stats():

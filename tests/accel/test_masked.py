@@ -5,11 +5,12 @@ import itertools
 import numpy as np
 import pytest
 
+from numbaops.accel._masked import reductions
 from tests.accel.differential import LAYOUTS, answered, noise, spoiled
 
 pytestmark = pytest.mark.draft_kernels
 
-LABELS = {"mean": "sum", "std": "var"}
+LABELS = {"std": "var"}
 NAMES = ["median", "sum", "mean", "var", "std", "min", "max"]
 
 
@@ -36,12 +37,15 @@ def test_axes(name):
     assert comes(name, array[1, :, 0])
     comes(name, array[0, :, 1])
     assert not comes(name, array, 3)
+    assert name == "median" or not comes(name, array, True)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_dtypes_and_layouts(name):
     assert comes(name, masked(noise(dtype="f8")), 1)
-    assert comes(name, masked(noise(dtype="i2")), 1) == (name in ("var", "std", "min", "max"))
+    assert comes(name, masked(noise(dtype="i2")), 1) == (name != "sum")
+    comes(name, masked(noise(dtype="i2")))
+    comes(name, np.ma.MaskedArray(noise(dtype="i2")), 1)
     comes(name, np.ma.MaskedArray(noise()), 1)
     for layout in LAYOUTS.values():
         comes(name, masked(layout(noise())), 1)
@@ -53,8 +57,18 @@ def test_dtypes_and_layouts(name):
 def test_special_values(name, special):
     values = spoiled(noise(), special)
     comes(name, masked(values), 1)
-    came = comes(name, np.ma.masked_where(values != noise(), values), 1)
-    assert came or name in ("var", "std")
+    assert comes(name, np.ma.masked_where(values != noise(), values), 1)
+
+
+@pytest.mark.parametrize("name", ["mean", "var"])
+def test_equal_values_whose_float32_sum_overflows_stay(name):
+    assert not comes(name, masked(noise() * 0 - 1e38), 1)
+
+
+def test_a_median_in_slabs(monkeypatch):
+    monkeypatch.setattr(reductions, "_SLAB_SIZE", 250)
+    for axis in 0, 1, -1:
+        assert comes("median", masked(noise()), axis)
 
 
 def test_median_with_a_hard_mask_stays():

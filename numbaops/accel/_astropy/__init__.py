@@ -1,7 +1,7 @@
 """astropy's functions that are diverted. `robust` answers them all.
 
-Clipping along axes passes through one method of `SigmaClip`. astropy gives its `nan` statistics of
-float64 to bottleneck if that is installed, and otherwise to NumPy, whose calls come to us anyway.
+Clipping passes through two methods of `SigmaClip`. astropy gives its `nan` statistics of float64 to
+bottleneck if that is installed, and otherwise to NumPy, whose calls come to us anyway.
 """
 
 import importlib.util
@@ -20,7 +20,9 @@ _CLIPPING, _BOTTLENECK = "sigma_clipping", "nanfunctions:_apply_bottleneck"
 
 TARGETS = [
     _target("SigmaClip", f"{_CLIPPING}:SigmaClip._sigmaclip_fast", "clip_slices", "fad45b26"),
-    _target("sigma_clip", f"{_CLIPPING}:sigma_clip", "clip_whole", "7bb44c91"),
+    _target(
+        "sigma_clip", f"{_CLIPPING}:SigmaClip._sigmaclip_noaxis", "clip_whole", "b79d3456 91198258"
+    ),
     _target("sigma_clipped_stats", f"{_CLIPPING}:sigma_clipped_stats", "clipped_stats", "6e3d3ee3"),
     _target("mad_std", "funcs:median_absolute_deviation", "median_deviation", "a848a1e5"),
 ]

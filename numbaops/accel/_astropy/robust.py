@@ -19,6 +19,7 @@ from numbaops._calls.common.backends import cpu
 from numbaops._core import dtypes
 from numbaops._core.robust import Clipping
 from numbaops._core.types import Argument, Params
+from numbaops._fusion import expression
 from numbaops.accel import _value_checks
 from numbaops.accel._answering import decline_options, plain_array, require_c_order, with_globals
 from numbaops.accel._attempts import public_function, raising_float_errors
@@ -29,7 +30,6 @@ from numbaops.accel._numpy import guards
 _REALS = EXACT_IN_FLOAT64 + "lLqQ"
 # Above this, bottleneck's sum of squares may overflow.
 _LARGEST_STATISTIC = 1e140
-_ALONG_AXES = "it comes to us as the call of SigmaClip"
 
 
 def _read(data: Argument) -> tuple[np.ndarray, np.ndarray | None]:
@@ -46,11 +46,16 @@ def _float_type(values: np.ndarray) -> np.dtype:
 def _check_clipping(clipper: SigmaClip, values: np.ndarray, working: np.dtype) -> None:
     """Decline settings that we lack, and values that astropy's `working` type can't square."""
     decline_options(grow=clipper.grow or None)
+    if type(clipper) is not SigmaClip:
+        raise Declined("a subclass of SigmaClip")
     if clipper.cenfunc not in ("median", "mean") or clipper.stdfunc not in ("std", "mad_std"):
         raise Declined("a function of the caller's")
     for sigma in clipper.sigma_lower, clipper.sigma_upper:
-        if not (isinstance(sigma, numbers.Real) and 0 < float(sigma) < 1e6):
-            raise Declined("sigma=")
+        if not (isinstance(sigma, numbers.Real) and 1 < float(sigma) < 1e6):
+            raise Declined("a sigma of 1 or less, or one that is no ordinary number")
+    # As with such a sigma, a round could reject every value. What follows depends on the version.
+    if (clipper.cenfunc, clipper.stdfunc) == ("mean", "mad_std"):
+        raise Declined("the mean as the centre of mad_std")
     rounds = clipper.maxiters
     if not (rounds == np.inf or (isinstance(rounds, int | np.integer) and 0 < rounds < 2**31)):
         raise Declined("maxiters=")
@@ -66,7 +71,7 @@ def _check_clipping(clipper: SigmaClip, values: np.ndarray, working: np.dtype) -
 def _kept_range(
     clipper: SigmaClip, values: np.ndarray, axis: int, *, readmits: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The least and greatest value that stays in each slice, or bounds that reject everything."""
+    """The least and greatest value that stays in each slice, or NaN if it has no values."""
     statistic = Clipping(
         _float_type(values), clipper.cenfunc == "mean", clipper.stdfunc == "mad_std"
     )
@@ -74,12 +79,17 @@ def _kept_range(
     settings = np.array(limits, np.float64)
     _, bounds = cpu.robust(values, settings, axes=(axis % values.ndim,), statistic=statistic)
     least, greatest = (bound.squeeze(axis) for bound in bounds)
-    np.copyto(least, np.inf, where=np.isnan(least))
     return least, greatest
 
 
 def clip_slices(
-    original: FunctionType, self: SigmaClip, data: Argument, return_bounds: bool, **others: Argument
+    original: FunctionType,
+    self: SigmaClip,
+    data: Argument,
+    axis: Argument,
+    masked: bool,
+    return_bounds: bool,
+    copy: bool,
 ) -> object:
     """Clipping along axes: astropy's method, with our kernel in place of its C function."""
     decline_options(return_bounds=return_bounds or None)
@@ -93,7 +103,17 @@ def clip_slices(
 
     if mask is not None and not values.dtype.isnative:
         raise Declined("masked values in another byte order")
-    return with_globals(original, _sigma_clip_fast=bounds)(self, data, **others)
+    clip = with_globals(original, _sigma_clip_fast=bounds)
+    if not (
+        copy and type(data) is np.ndarray and data.dtype.kind == "f" and data.flags.c_contiguous
+    ):
+        return clip(self, data, axis, masked, False, copy)
+    # Filling new memory takes as long as the clipping, unless all threads share it.
+    expression.copy(data, own := np.empty_like(data))
+    result = clip(self, own, axis, masked, False, False)
+    if masked:
+        result._sharedmask = False
+    return result
 
 
 class _OneRound(SigmaClip):
@@ -105,39 +125,35 @@ class _OneRound(SigmaClip):
 
     def _compute_bounds(self, data: np.ndarray, axis: None = None) -> None:
         bounds = _kept_range(self._clipper, np.asarray(data), 0, readmits=self._readmits)
-        self._min_value, self._max_value = bounds
+        self._min_value, self._max_value = (
+            bound << data.unit if isinstance(data, Quantity) else bound for bound in bounds
+        )
 
 
 def _whole(data: Argument, clipper: SigmaClip) -> np.ndarray:
     """All the values, with NaN for those that are masked. Raises `Declined`."""
-    if type(data) is Quantity:
-        raise Declined("a Quantity")
     values, mask = _read(data)
     if mask is None and isinstance(data, np.ma.MaskedArray):
         raise Declined("a masked array without a mask")
-    _check_clipping(clipper, values, _float_type(values))
-    return with_gaps(values, mask)
+    unmasked = with_gaps(values, mask)
+    # Integers are checked before they are rounded. Under a mask, floats are often very large.
+    _check_clipping(clipper, unmasked if values.dtype.kind == "f" else values, _float_type(values))
+    return unmasked
 
 
 def clip_whole(
+    original: FunctionType,
+    self: SigmaClip,
     data: Argument,
-    axis: object,
     masked: bool,
     return_bounds: bool,
     copy: bool,
-    **settings: Argument,
 ) -> object:
-    """`sigma_clip` without an axis."""
-    if axis is not None:
-        raise Declined(_ALONG_AXES)
+    """Clipping without an axis: astropy's method, in a single round."""
     decline_options(return_bounds=return_bounds or None)
-    clipper = SigmaClip(**settings)
-    # With narrower limits a round can reject every value, and then astropy's last bounds matter.
-    if min(clipper.sigma_lower, clipper.sigma_upper) <= 1:
-        raise Declined("sigma=")
-    if not public_function("nancount")(_whole(data, clipper)):
+    if public_function("allnan")(_whole(data, self)):
         raise Declined("no values")
-    return _OneRound(clipper, readmits=bool(masked))(data, masked=masked, copy=copy)
+    return original(_OneRound(self, readmits=bool(masked)), data, masked, False, copy)
 
 
 def clipped_stats(
@@ -149,9 +165,8 @@ def clipped_stats(
     **settings: Argument,
 ) -> tuple[np.generic, ...]:
     """`sigma_clipped_stats` without an axis."""
-    if axis is not None:
-        raise Declined(_ALONG_AXES)
-    decline_options(mask_value=mask_value)
+    if axis is not None or mask_value is not None or type(data) is Quantity:
+        raise Declined("it comes to us as the call of SigmaClip")
     if mask is not None:
         data = np.ma.MaskedArray(data, plain_array(mask, "?"))
     clipper = SigmaClip(**settings)
@@ -162,7 +177,7 @@ def clipped_stats(
     with warning.withheld():
         stats = public_function("sigma_clipped_stats")(values, **options)
     if np.isnan(stats.mean):
-        raise Declined("no values are left")
+        raise Declined("no values")
     if std_ddof != 0:
         least, greatest = _kept_range(clipper, values.ravel("K"), 0, readmits=False)
         count = int(np.count_nonzero((values >= least) & (values <= greatest)))

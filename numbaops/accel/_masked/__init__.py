@@ -1,6 +1,6 @@
 """The functions of `numpy.ma` that are diverted. `reductions` answers them all.
 
-A masked `mean` is built on `sum`, and `std` on `var`. The other methods fill the masked places and
+A masked `std` is built on `var`. The other methods fill the masked places and
 call NumPy's plain function, which comes to us.
 """
 
@@ -35,7 +35,8 @@ def _target(name: str, place: str, answer: str, fingerprint: str) -> Target:
 TARGETS = [
     _target("median", "extras:_median", "median", "01da7a59"),
     _target("sum", "core:MaskedArray.sum", "total", "1ca2f7ae"),
+    _target("mean", "core:MaskedArray.mean", "mean", "bee723ec"),
     _target("var", "core:MaskedArray.var", "variance", "b36c5f10"),
-    _target("min", "core:MaskedArray.min", "extreme", "1a325939"),
-    _target("max", "core:MaskedArray.max", "extreme", "9601d08e"),
+    _target("min", "core:MaskedArray.min", "extreme", "1a325939 daeb1e43"),
+    _target("max", "core:MaskedArray.max", "extreme", "9601d08e ceb347e1"),
 ]
