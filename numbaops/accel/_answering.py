@@ -1,7 +1,7 @@
 """Steps that the answers for several libraries have in common."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from types import FunctionType
 
 import numpy as np
@@ -21,9 +21,12 @@ def with_globals(original: FunctionType, **replacements: object) -> Callable[...
     return FunctionType(original.__code__, names, None, original.__defaults__, original.__closure__)
 
 
-def fused(tree: Tree, *leaves: Argument) -> np.ndarray:
-    """An elementwise expression as one kernel, with NumPy's bits and layout. Raises `Declined`."""
-    if (result := _statement(tree).evaluate(*leaves)) is None:
+def fused(tree: Tree, *leaves: Argument, spare: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """An elementwise expression as one kernel, with NumPy's bits and layout. Raises `Declined`.
+
+    The result may overwrite one of the `spare` leaves.
+    """
+    if (result := _statement(tree).evaluate(*leaves, spare=spare)) is None:
         raise Declined(REFUSED)
     return result
 

@@ -44,6 +44,50 @@ def test_filters(name):
     assert filters(name, image, footprint=np.ones((3, 5))) == (name != "uniform")
     filters(name, image, size=3, mode=["wrap", "nearest"])
     filters(name, spoiled(image // 52, -0.0), size=3)
+    assert filters(name, image > 50, size=3, mode="constant", cval=1) == (name != "uniform")
+
+
+@pytest.mark.parametrize("name", FILTERS)
+def test_origins_and_constants(name):
+    image = noise((11, 14))
+    for mode in "reflect", "mirror", "nearest", "wrap", "constant":
+        for size, origin in (3, 0), (4, -2), ((5, 4), (2, 1)), ((1, 14), (0, 6)):
+            assert filters(name, image, size=size, origin=origin, mode=mode, cval=50.1)
+        assert filters(name, image[0], size=6, origin=-2, mode=mode, cval=50.1)
+    filters(name, image, size=3, mode=["constant", "mirror"], origin=[1, 0], cval=49)
+    for values, cval in itertools.product([image, image.astype("u2")], [np.nan, -1, 0.5, -0.0]):
+        filters(name, values, size=3, mode="constant", cval=cval)
+    filters(name, image[0].astype("u2"), size=3, cval=np.nan)
+    filters(name, LAYOUTS["swapped"](image[0]), size=3)
+
+
+@pytest.mark.parametrize("name", FILTERS)
+def test_outputs(name):
+    (function, kind), image = FILTERS[name], noise((11, 14))
+
+    def comes(choose_output):
+        def call():
+            output = choose_output(values := image.copy())
+            assert function(values, size=3, output=output) is output
+            return output, values
+
+        return answered(call, f"ndimage.{kind}_filter", 1e-5 if name == "uniform" else 0)
+
+    assert comes(np.zeros_like)
+    assert comes(lambda values: values)
+    assert not comes(lambda values: values[::-1])
+    assert not comes(lambda values: np.zeros(values.shape, "u2"))
+    for values, cval in (image.astype("u2"), 50), (image.astype("u2"), 50.5), (image, 50.1):
+        came = filters(name, values, size=3, output=float, mode="constant", cval=cval)
+        assert came == (cval == 50)
+
+
+@pytest.mark.parametrize("name", ["minimum", "maximum", "uniform"])
+def test_filters_along_one_axis(name):
+    function, label = getattr(ndimage, f"{name}_filter1d"), f"ndimage.{FILTERS[name][1]}_1d_filter"
+    assert answered(lambda: function(noise(), 4, 1, origin=1), label, 1e-5)
+    assert answered(lambda: function(noise(), 3, mode="wrap"), label, 1e-5)
+    assert not answered(lambda: function(noise(), [3]), label)
 
 
 @pytest.mark.parametrize("name", FILTERS)
@@ -51,13 +95,13 @@ def test_filters_that_stay(name):
     image = noise((11, 14))
     assert not filters(name, spoiled(image, np.nan), size=3)
     assert not filters(name, image, footprint=np.eye(3))
-    for options in {"origin": 1}, {"mode": "constant"}, {"mode": "?"}, {"output": "f8"}:
+    for options in {"origin": 2}, {"cval": "0"}, {"mode": "?"}, {"output": np.uint8}:
         assert not filters(name, image, size=3, **options)
     for size in 12, 0, (3, 3, 3), 2.5, None:
         assert not filters(name, image, size=size)
 
 
-SUMS = ["sum_labels", "mean"]
+SUMS = ["sum_labels", "mean", "variance"]
 ORDERED = ["minimum", "maximum", "median", "minimum_position", "maximum_position", "extrema"]
 
 
@@ -77,6 +121,7 @@ def test_statistics_by_label(name):
     for value in np.nan, np.inf, -0.0:
         comes(spoiled(noise(), value))
     comes(noise(dtype="u1"))
+    assert comes(noise() > 50) == (name in SUMS)
     comes(noise(), labels * 2, np.arange(20))
     assert not comes(noise(), labels - 1)
     assert not comes(noise(), index=2)
@@ -109,8 +154,25 @@ def test_moments_and_exponentials(label):
     for value in np.inf, -np.inf:
         comes(spoiled(noise(), value), axis=1)
     assert comes(noise(dtype="f8"), axis=1)
+    assert comes(noise(dtype="u1"), axis=1) == label.startswith("stats")
     assert not comes(noise(), axis=3)
     comes(np.ma.masked_greater(noise(), 55), axis=1)
+
+
+@pytest.mark.parametrize("name", ["skew", "kurtosis"])
+@pytest.mark.parametrize("policy", ["omit", "propagate"])
+def test_slices_with_nans(name, policy):
+    def comes(values, *args, **options):
+        function = functools.partial(getattr(stats, name), nan_policy=policy, **options)
+        return answered(lambda: function(values, *args), f"stats.{name}", 2e-4)
+
+    values = spoiled(noise(), np.nan)
+    values[:, :, 0] = np.nan
+    assert comes(values, 1, bias=False)
+    assert comes(values, axis=(0, 1), keepdims=True)
+    assert comes(np.asfortranarray(values))
+    comes(spoiled(values[::-1], np.inf), 1)
+    comes(values[:2])
 
 
 def test_a_changed_function_is_left_alone_with_one_warning(monkeypatch):

@@ -1,7 +1,9 @@
 """The rank, extreme and uniform filters of `scipy.ndimage`, as centred moving windows."""
 
 import math
+import numbers
 import operator
+from types import FunctionType
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -12,13 +14,15 @@ from numbaops._core.types import Argument
 from numbaops._cpu.compile.jit import NotCompiled
 from numbaops.accel import _value_checks
 from numbaops.accel._answering import decline_options, plain_array
-from numbaops.accel._attempts import public_function
+from numbaops.accel._attempts import public_function, raising_float_errors
 from numbaops.accel._declining import Declined
 
 # SciPy filters 64-bit integers as float64, and rounds an integer mean after each axis.
-_FLOATS, _REALS = "fd", "fdbBhHiI"
-_MODES = {name: name for name in ("reflect", "mirror", "nearest", "wrap")}
-_MODES |= {"grid-mirror": "reflect", "grid-wrap": "wrap"}
+_FLOATS, _REALS = "fd", "fd?bBhHiI"
+# `np.pad`'s name for each of the modes.
+_PADDING = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
+_PADDING |= {"constant": "constant"}
+_SYNONYMS = {"grid-mirror": "reflect", "grid-wrap": "wrap"}
 
 
 def _per_axis(value: Argument, count: int) -> list[Argument]:
@@ -28,44 +32,92 @@ def _per_axis(value: Argument, count: int) -> list[Argument]:
     return values
 
 
+def _result_type(output: Argument, values: np.ndarray) -> np.dtype:
+    """The dtype of `output`, if that holds each value and SciPy would only write to it."""
+    if output is None:
+        return dtypes.native(values.dtype)
+    if type(output) is np.ndarray:
+        overlaps = output is not values and np.may_share_memory(output, values)
+        if overlaps or output.shape != values.shape or not output.flags.carray:
+            raise Declined("output=")
+    elif not isinstance(output, type | np.dtype):
+        raise Declined("output=")
+    dtype = output.dtype if type(output) is np.ndarray else np.dtype(output)
+    if not (dtype.isnative and np.can_cast(values.dtype, dtype)):
+        raise Declined(f"output of dtype {dtype}")
+    return dtype
+
+
 class _Box:
-    """A filter's input and its window along each axis that it moves on. Raises `Declined`."""
+    """A filter's input and its window along each axis that it moves on. Raises `Declined`.
+
+    Our windows are centred and have no constant mode, so for other filters the input is padded.
+    """
 
     def __init__(self, input: Argument, accepted: str, **given: Argument) -> None:
-        decline_options(output=given["output"], structure=given.get("structure"))
-        self.values, size, axes = plain_array(input, accepted), given["size"], given["axes"]
+        decline_options(structure=given.get("structure"))
+        values, size, self.output = plain_array(input, _REALS), given["size"], given["output"]
+        self.dtype = _result_type(self.output, values)
+        if self.dtype.char not in accepted:
+            raise Declined(f"dtype {self.dtype}")
         if (footprint := given.get("footprint")) is not None:
             decline_options(size=size)
             if not np.all(footprint := np.asarray(footprint, bool)):
                 raise Declined("a footprint that isn't a box")
             size = footprint.shape
-        ndim = self.values.ndim
-        axes = normalize_axis_tuple(range(ndim) if axes is None else axes, ndim)
-        if list(axes) != sorted(axes):
+        axes = range(values.ndim) if given["axes"] is None else given["axes"]
+        if list(axes := normalize_axis_tuple(axes, values.ndim)) != sorted(axes):
             raise Declined("axes that are out of order")
-        sizes = list(map(operator.index, _per_axis(size, len(axes))))
-        modes = _per_axis(given["mode"], len(axes))
-        if any(map(operator.index, _per_axis(given["origin"], len(axes)))):
-            raise Declined("origin=")
-        if not (set(modes) <= _MODES.keys() and isinstance(given["cval"], int | float)):
-            raise Declined("mode=")
-        if not all(1 <= n <= self.values.shape[k] for n, k in zip(sizes, axes, strict=True)):
-            raise Declined("a window longer than its axis")
-        if (count := math.prod(sizes)) == 1:
+        if not isinstance(cval := given["cval"], numbers.Real):
+            raise Declined("cval=")
+        with raising_float_errors():
+            self._constant = values.dtype.type(cval)
+        # Some filters convert `cval` to the input's dtype, and others to that of the output.
+        is_rounded_alike = values.dtype.kind == "f" and values.itemsize == self.dtype.itemsize
+        if not (is_rounded_alike or float(self._constant) == cval):
+            raise Declined("a cval that the dtype can't hold")
+        # Booleans are ordered as their bytes are.
+        self.values = values.view(np.uint8) if values.dtype == np.bool_ else values
+        self._windows: list[tuple[int, int, str]] = []
+        self._inside = [slice(None)] * values.ndim
+        options = (_per_axis(x, len(axes)) for x in (size, given["origin"], given["mode"]))
+        for axis, length, origin, mode in zip(axes, *options, strict=True):
+            self._add(axis, operator.index(length), operator.index(origin), mode)
+        if not self._windows:
             raise Declined("a window of one element")
-        moving = [x for x in zip(sizes, axes, map(_MODES.get, modes), strict=True) if x[0] > 1]
-        self.count, (self.sizes, self.axes, self.modes) = count, zip(*moving, strict=True)
+        self.count = math.prod(length for length, _, _ in self._windows)
+
+    def _add(self, axis: int, length: int, origin: int, mode: str) -> None:
+        before, whole = length // 2 + origin, self.values.shape[axis]
+        if (mode := _SYNONYMS.get(mode, mode)) not in _PADDING:
+            raise Declined("mode=")
+        if not 0 <= before < length <= whole:
+            raise Declined("a window longer than its axis, or an origin outside it")
+        if length == 1:
+            return
+        if origin or mode == "constant":
+            widths = [(0, 0)] * self.values.ndim
+            widths[axis] = before, length - 1 - before
+            options: Argument = {"constant_values": self._constant} if mode == "constant" else {}
+            self.values = np.pad(self.values, widths, _PADDING[mode], **options)
+            self._inside[axis], mode = slice(length // 2, length // 2 + whole), "nearest"
+        self._windows.append((length, axis, mode))
 
     def filtered(self, name: str, **options: Argument) -> np.ndarray:
-        """One of our moving windows, in SciPy's dtype and in C order."""
-        function = public_function(name)
-        options |= {"axis": self.axes, "mode": self.modes, "center": True}
+        """One of our moving windows, in SciPy's dtype and in C order, or else in `output`."""
+        function, (sizes, axes, modes) = public_function(name), zip(*self._windows, strict=True)
+        options |= {"axis": axes, "mode": modes, "center": True}
+        # A mean is rounded to the dtype of the values.
+        values = self.values.astype(self.dtype, copy=False) if name == "move_mean" else self.values
         try:
-            result = function(self.values, self.sizes, **options)
+            result = function(values, sizes, **options)[tuple(self._inside)]
         except NotCompiled:
-            rehearsal.post(function, (self.values, self.sizes), options)
+            rehearsal.post(function, (values, sizes), options)
             raise
-        return np.ascontiguousarray(result, dtypes.native(self.values.dtype))
+        if type(self.output) is not np.ndarray:
+            return np.ascontiguousarray(result, self.dtype)
+        self.output[...] = result
+        return self.output
 
     def picked(self, name: str, **options: Argument) -> np.ndarray:
         """The same for a window that picks a value. SciPy's pick depends on where a NaN lies."""
@@ -82,8 +134,8 @@ def rank(input: Argument, rank: Argument, operation: str, **given: Argument) -> 
     box = _Box(input, _REALS, **given)
     if not isinstance(given["mode"], str):
         raise Declined("mode=")
-    if box.values.ndim == 1 and type(given["origin"]) is not int:
-        raise Declined("origin=")
+    if input.ndim == 1 and (type(given["origin"]) is not int or box.dtype != input.dtype):
+        raise Declined("origin=, output= or a byte order that SciPy may refuse in one dimension")
     if operation == "median":
         rank = box.count // 2
     elif operation == "percentile":
@@ -112,3 +164,12 @@ def uniform(input: Argument, **given: Argument) -> np.ndarray:
     if not largest * 2 * box.count < np.finfo(np.float64).max:
         raise Declined("a NaN or an infinity")
     return box.filtered("move_mean")
+
+
+def along_axis(
+    original: FunctionType, size: int, axis: int, origin: int, mode: str, **given: Argument
+) -> np.ndarray:
+    """`uniform_filter1d`, `minimum_filter1d` and `maximum_filter1d`."""
+    given |= {"size": [size], "axes": [axis], "origin": [origin], "mode": [mode]}
+    kind = original.__name__.partition("_")[0]
+    return uniform(**given) if kind == "uniform" else extreme(minimum=kind == "minimum", **given)

@@ -1,5 +1,7 @@
 """The statistics by label of `scipy.ndimage`, for a list of labels."""
 
+import functools
+
 import numpy as np
 
 from numbaops._core.types import Argument
@@ -30,9 +32,9 @@ class _Regions:
         # The last place in each table belongs to no region.
         self.places = np.where((index >= 0) & (index < self.count), index, self.count)
 
-    def table(self, name: str, **options: Argument) -> np.ndarray:
+    def table(self, name: str) -> np.ndarray:
         """A statistic of each label and of one more, with 0 where there are no members."""
-        options |= {"groups": np.arange(self.count + 1), "fill_value": 0}
+        options = {"groups": np.arange(self.count + 1), "fill_value": 0}
         with raising_float_errors():
             return public_function("reduce_by")(self.values, self.labels, name, **options).values
 
@@ -50,13 +52,17 @@ class _Regions:
 def sums(
     input: Argument, labels: Argument, index: Argument, centered: bool
 ) -> tuple[np.ndarray, ...]:
-    """Each region's size and sum, for `sum_labels` and `mean`."""
+    """Each region's size and sum, and if `centered` its sum of squared deviations."""
+    regions = _Regions(input, "fd?L" + _INTEGERS, labels, index)
+    codes, values = regions.labels.ravel(), regions.values.ravel()
+    add_up = functools.partial(public_function("bincount"), codes, minlength=regions.count + 1)
+    tables = [add_up(), add_up(values)]
     if centered:
-        raise Declined("SciPy is as quick at variances")
-    regions, bincount = _Regions(input, "fdbBhHiI", labels, index), public_function("bincount")
-    codes, length = regions.labels.ravel(), regions.count + 1
-    totals = bincount(codes, regions.values.ravel(), minlength=length)
-    return bincount(codes, minlength=length)[regions.places], totals[regions.places]
+        # SciPy warns of a label without members, even if it wasn't asked for.
+        with raising_float_errors():
+            means = tables[1][:-1] / tables[0][:-1]
+        tables.append(add_up(fused((np.square, (np.subtract, 0, 1)), values, means.take(codes))))
+    return tuple(table[regions.places] for table in tables)
 
 
 def order_statistics(
