@@ -310,6 +310,25 @@ def test_windows_round_large_integers_as_xarray_does(name):
         xr.testing.assert_identical(call(), want)
 
 
+def test_windows_whose_integer_sums_wrap_around_stay():
+    with xr.set_options(use_numbagg=False):
+        call = xr.DataArray(2**62 + np.arange(9), dims="x").rolling(x=3).sum
+        check(call, "rolling", "integers whose sums may wrap around")
+
+
+def test_groups_with_infinities_or_too_few_values_stay(grouper):
+    air = cube(dtype="f8")
+    air.data[2, 5:7, 1] = np.inf, -np.inf
+    months = air.groupby("time.month")
+    with xr.set_options(use_numbagg=False):
+        check(months.std, grouper, "an infinity")
+        check(months.sum, grouper, "it raises FloatingPointError")
+        check(months.median, grouper, "an infinity, or values near it")
+        check(air.rolling(time=3).var, "rolling", "an infinity")
+        if grouper != "groupby":
+            check(functools.partial(cube().groupby("time.day").var, ddof=2), grouper, "ddof=")
+
+
 def test_small_arrays_stay():
     profile = _profile.Profile()
     with counted(profile, 1000):

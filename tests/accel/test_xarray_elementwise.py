@@ -1,5 +1,6 @@
 """xarray's arithmetic, masks, interpolation and counts of booleans reach us, and are unchanged."""
 
+import functools
 import operator
 
 import numpy as np
@@ -8,7 +9,7 @@ import xarray as xr
 
 from numbaops import accel
 from tests.accel.differential import steps
-from tests.accel.test_xarray import check, cube, dataset, grouper  # noqa: F401
+from tests.accel.test_xarray import GROUPINGS, check, cube, dataset, grouper  # noqa: F401
 
 pytestmark = pytest.mark.draft_kernels
 
@@ -87,6 +88,8 @@ def test_coordinates_of_extremes(name):
         {"max_gap": 2, "use_coordinate": False},
         {"dim": "y", "max_gap": 20},
         {"dim": "x"},
+        {"limit": 1},
+        {"limit": 2, "max_gap": "8D"},
     ],
     ids=str,
 )
@@ -97,7 +100,7 @@ def test_interpolate_na(options, helper):
         return
     options = {"dim": "time"} | options
     check_with_layout(lambda: cube().interpolate_na(**options), "interpolate_na")
-    reason = "axes that aren't in C order" if "max_gap" in options else None
+    reason = "axes that aren't in C order" if options.keys() & {"max_gap", "limit"} else None
     check_with_layout(lambda: cube().T.interpolate_na(**options), "interpolate_na", reason)
     check(lambda: cube().to_dataset().interpolate_na(**options), "interpolate_na")
 
@@ -106,7 +109,7 @@ def test_interpolation_that_stays():
     infinite = cube().where(cube() != 3, np.inf)
     reason = "an infinity, or values near it"
     check(lambda: infinite.interpolate_na("time"), "interpolate_na", reason)
-    check(lambda: cube().interpolate_na("time", limit=1), "interpolate_na", "limit=")
+    check(lambda: cube().interpolate_na("time", limit=0), "interpolate_na", "limit=")
 
 
 @pytest.mark.parametrize("name", ["sum", "mean"])
@@ -130,12 +133,20 @@ def test_groups_of_booleans(name, grouper):  # noqa: F811
 @pytest.mark.parametrize("name", ["mean", "median", "max", "count", "quantile"])
 def test_groups_over_further_dimensions(name, grouper):  # noqa: F811
     around = cube().rolling(time=5, center=True).construct("window")
-    arguments, entry = (), grouper
-    if name == "quantile":
-        arguments, entry = ([0.1, 0.9],), "nanquantile" if grouper == "groupby" else grouper
-        around = around.fillna(0) if grouper == "groupby" else around
+    arguments = [[0.1, 0.9]] * (name == "quantile")
     for dims in ["time", "window"], ["window", "y", "time"], ["x", "y", "time", "window"]:
         method = getattr(around.groupby("time.month"), name)
-        check(lambda: method(*arguments, dim=dims), entry)  # noqa: B023
+        check(lambda: method(*arguments, dim=dims), grouper)  # noqa: B023
     if name != "quantile":
-        check(lambda: getattr(around.resample(time="QS"), name)(["time", "window"]), entry)
+        check(lambda: getattr(around.resample(time="QS"), name)(["time", "window"]), grouper)
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN slice")
+@pytest.mark.parametrize("grouping", GROUPINGS)
+def test_quantiles_of_groups_without_flox(grouping):
+    """The dtype depends on whether the first slice of each group has values."""
+    with xr.set_options(use_flox=False):
+        for air, q in (cube(), 0.3), (cube()[:, :, ::-1], [0.1, 1]), (cube().T, [0.5]):
+            groups = GROUPINGS[grouping](air)
+            check_with_layout(functools.partial(groups.quantile, q), "quantile.groupby")
+        check(lambda: groups.quantile(0.5, keep_attrs=False), "groupby", "keep_attrs=False")

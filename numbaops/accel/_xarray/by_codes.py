@@ -5,11 +5,13 @@ import math
 
 import numpy as np
 
+from numbaops._calls.common import warning
 from numbaops._core.types import AnyArray, Argument
 from numbaops._ops.labels import reduce_by
+from numbaops.accel._attempts import raising_float_errors
 from numbaops.accel._declining import Declined
-from numbaops.accel._xarray.inputs import is_lazy
-from numbaops.accel._xarray.reductions import without_nan_warning
+from numbaops.accel._numpy import guards
+from numbaops.accel._xarray.inputs import decline_infinities, is_lazy
 
 # Each piece of a lazy result takes some milliseconds to describe.
 _PIECES = 64
@@ -34,16 +36,27 @@ def broadcast(codes: np.ndarray, array: AnyArray, shape: tuple[int, ...]) -> np.
 def reduce_groups(
     array: AnyArray, codes: np.ndarray, count: int, axis: int, func: str, **options: Argument
 ) -> AnyArray:
-    """Reduce the axes from `axis` on that `codes` labels, to one of `count` groups. -1 is none."""
+    """Reduce the axes from `axis` on that `codes` labels, to one of `count` groups. -1 is none.
+
+    In memory, a call that would warn of anything but all-NaN groups raises `Declined`.
+    """
     axes = tuple(range(axis, axis + codes.ndim))
 
     def part(array: AnyArray, codes: np.ndarray, start: int, stop: int) -> AnyArray:
-        groups = np.arange(start, stop)
-        return without_nan_warning(
-            reduce_by, array, codes, func, axes, groups=groups, **options
-        ).values
+        return reduce_by(array, codes, func, axes, groups=np.arange(start, stop), **options).values
 
-    step = _groups_per_chunk(array, codes, count, axes) if is_lazy(array) else count
+    if not is_lazy(array):
+        # Each engine of xarray has its own answers and warnings for infinities in these.
+        if func.endswith(("var", "std")):
+            decline_infinities(array)
+        elif func.endswith(("median", "quantile")):
+            guards.check_interpolation(array)
+        with raising_float_errors(), warning.withheld() as withheld:
+            values = part(array, codes, 0, count)
+        if set(withheld) - {warning.ALL_NAN}:
+            raise Declined("a group with too few values")
+        return values
+    step = _groups_per_chunk(array, codes, count, axes)
     if step >= count:
         return part(array, codes, 0, count)
     bounds = [*range(0, count, step), count]

@@ -14,7 +14,7 @@ import xarray as xr
 from xarray.computation.weighted import Weighted
 
 from numbaops._core.types import AnyArray, Argument
-from numbaops.accel._answering import decline_options
+from numbaops.accel._answering import decline_options, with_globals
 from numbaops.accel._attempts import public_function
 from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import linear_fit, memory_order
@@ -126,10 +126,7 @@ def polyfit(
     """xarray's own `polyfit`, with our solver where it would find its own."""
     decline_options(deg=None if deg == 1 else deg, skipna=None if skipna else skipna)
     decline_options(**{name: None if x is False else x for name, x in others.items()})
-    if "least_squares" not in original.__code__.co_names:
-        raise Declined("this version of xarray solves it in another way")
-    names = original.__globals__ | {"least_squares": _least_squares}
-    return FunctionType(original.__code__, names)(obj, dim, deg, True, **others)
+    return with_globals(original, least_squares=_least_squares)(obj, dim, deg, True, **others)
 
 
 def _least_squares(

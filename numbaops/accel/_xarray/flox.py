@@ -61,6 +61,8 @@ def groupby_reduce(
     )
     func, own = translate(name, array, func != name, **given)
     options |= own
+    # With as many values as `ddof`, some of flox's engines give an infinity.
+    decline_options(ddof=None if own.get("ddof", 0) in (0, 1) else own["ddof"])
     if name == "count":
         func = "nancount"
     if name == "quantile" and func != name and is_lazy(array):

@@ -9,11 +9,7 @@ from numbaops._core.types import AnyArray, Argument, Params
 from numbaops.accel._answering import decline_options
 from numbaops.accel._declining import Declined
 from numbaops.accel._xarray import by_codes, memory_order
-from numbaops.accel._xarray.inputs import (
-    checked_array,
-    is_lazy,
-    keeps_attrs,
-)
+from numbaops.accel._xarray.inputs import FLOATS, checked_array, is_lazy, keeps_attrs, uses
 from numbaops.accel._xarray.reductions import (
     is_widened_by_bottleneck,
     result_axes,
@@ -24,17 +20,21 @@ _NAMES = ["sum", "prod", "mean", "var", "std", "min", "max", "median", "count", 
 _NAMES += ["array_any", "array_all"]
 
 
+def _name_of(func: Callable[..., AnyArray]) -> str:
+    functions = vars(xr.core.duck_array_ops)
+    for name in _NAMES:
+        if functions.get(name) is func:
+            return name.removeprefix("array_")
+    raise Declined("a function of the caller's")
+
+
 class _Reduction:
     """One call's function and groups. Raises `Declined`."""
 
-    def __init__(self, groupby: Argument, func: Argument, dim: Argument, options: Params) -> None:
-        functions = vars(xr.core.duck_array_ops)
-        names = [name.removeprefix("array_") for name in _NAMES if functions.get(name) is func]
-        if not names:
-            raise Declined("a function of the caller's")
+    def __init__(self, groupby: Argument, name: str, dim: Argument, options: Params) -> None:
         if groupby._by_chunked:
             raise Declined("lazy labels")
-        self.along, self.name, self.options = groupby._group_dim, names[0], options
+        self.along, self.name, self.options = groupby._group_dim, name, options
         dims = dim if type(dim) in (list, tuple) else [self.along if dim is None else dim]
         if self.along not in dims:
             raise Declined("dim= lacks a grouped dimension")
@@ -59,21 +59,30 @@ class _Reduction:
             func = self.name.replace("count", "nancount")
         else:
             func, options = translate_without_flox(self.name, array, **self.options)
-        codes, moved, axes = self.codes, variable, axis
-        if self.further:
-            moved = variable.transpose(self.along, *self.further, ...)
-            axis, axes = 0, variable.get_axis_num([self.along, *self.further])
-            codes = codes.reshape(-1, *[1] * len(self.further))
-            codes = by_codes.broadcast(codes, array, moved.shape[: codes.ndim])
-        data = moved.data if self.further else array
-        values = by_codes.reduce_groups(data, codes, self.count, axis, func, **options)
+        values, dims = self.reduced(variable, array, func, **options)
+        axes = variable.get_axis_num([self.along, *self.further]) if self.further else axis
         if is_widened_by_bottleneck(func, array, axes):
             values = values.astype(np.float64)
-        dims = [self.dim if x == self.along else x for x in moved.dims if x not in self.further]
         # xarray stacks the results of the groups.
-        others = [k + (k >= axis) for k in result_axes(func, array, axes)]
-        values = memory_order.arranged(values, [axis, *others])
+        place = dims.index(self.dim)
+        others = [k + (k >= place) for k in result_axes(func, array, axes)]
+        values = memory_order.arranged(values, [place, *others])
         return xr.Variable(dims, values, attrs).transpose(self.dim, ...)
+
+    def reduced(
+        self, variable: xr.Variable, array: AnyArray, func: str, **options: Argument
+    ) -> tuple[AnyArray, list[Hashable]]:
+        """Our function of each group of the variable's checked `array`, and the dimensions left."""
+        codes = self.codes
+        if self.further:
+            variable = variable.transpose(self.along, *self.further, ...)
+            codes = codes.reshape(-1, *[1] * len(self.further))
+            codes = by_codes.broadcast(codes, array, variable.shape[: codes.ndim])
+            array = variable.data
+        axis = variable.get_axis_num(self.along)
+        values = by_codes.reduce_groups(array, codes, self.count, axis, func, **options)
+        dims = [x for x in variable.dims if x not in self.further]
+        return values, [self.dim if x == self.along else x for x in dims]
 
 
 def _group_codes(groupby: Argument) -> tuple[np.ndarray, int]:
@@ -98,9 +107,11 @@ def of_array(
     keep_attrs: bool | None,
     shortcut: bool,
     kwargs: Params,
+    keepdims: bool = False,
 ) -> xr.DataArray:
-    decline_options(axis=axis, shortcut=None if shortcut else False)
-    array, reduction = self._obj, _Reduction(self, func, dim, kwargs)
+    """A reduction of an array's groups. Only some versions of xarray have `keepdims`."""
+    decline_options(axis=axis, shortcut=None if shortcut else False, keepdims=keepdims or None)
+    array, reduction = self._obj, _Reduction(self, _name_of(func), dim, kwargs)
     variable = reduction.apply(array.variable, array.attrs if keeps_attrs(keep_attrs) else None)
     return _with_group_labels(
         self, self._restore_dim_order(array._replace_maybe_drop_dims(variable))
@@ -115,15 +126,18 @@ def of_dataset(
     keep_attrs: bool | None,
     shortcut: bool,
     kwargs: Params,
+    keepdims: bool = False,
 ) -> xr.Dataset:
+    """The same for a dataset."""
+
     def placeholder(data: AnyArray, **options: object) -> AnyArray:
         if not isinstance(axis := options.get("axis"), int):
             return func(data, **options)
         return np.broadcast_to(0, data.shape[:axis] + data.shape[axis + 1 :])
 
-    decline_options(axis=axis)
+    decline_options(axis=axis, keepdims=keepdims or None)
     options = {key: value for key, value in kwargs.items() if key != "numeric_only"}
-    dataset, reduction = self._obj, _Reduction(self, func, dim, options)
+    dataset, reduction = self._obj, _Reduction(self, _name_of(func), dim, options)
     # xarray chooses the variables, and reduces those that lack the dimension.
     one = dataset.reduce(placeholder, [reduction.along], keep_attrs=keep_attrs, **kwargs)
     if reduction.dim in one.variables or not one.data_vars:
@@ -138,6 +152,46 @@ def of_dataset(
     combined = type(dataset)(variables, one.coords, one.attrs)
     combined.encoding = one.encoding
     return _with_group_labels(self, combined)
+
+
+def quantile(
+    self: Argument,
+    q: Argument,
+    dim: Argument,
+    method: str,
+    keep_attrs: bool | None,
+    skipna: bool | None,
+    interpolation: object,
+) -> xr.DataArray:
+    """The quantiles of each group of an array in memory, without its NaNs."""
+    if method == "linear" and uses("flox"):
+        raise Declined("it comes to us as flox's call")
+    decline_options(interpolation=interpolation, skipna=None if skipna else skipna)
+    decline_options(method=None if method == "linear" else method)
+    if not (keeps_attrs(keep_attrs) and keeps_attrs(None)):
+        raise Declined("keep_attrs=False")
+    array, levels = self._obj, np.asarray(q, np.float64)
+    if type(array) is not xr.DataArray or is_lazy(array.data):
+        raise Declined("a Dataset, or lazy values")
+    if levels.ndim > 1 or "quantile" in {*array.dims, *array.coords}:
+        raise Declined("q=")
+    reduction, data = _Reduction(self, "quantile", dim, {}), checked_array(array, FLOATS)
+    values, dims = reduction.reduced(array.variable, data, "nanquantile", q=levels.reshape(-1))
+    variable = xr.Variable(["quantile", *dims], values).transpose(reduction.dim, ..., "quantile")
+    if not uses("numbagg"):
+        is_empty = np.isnan(variable.data[..., 0])
+        # NumPy takes the dtype from each group's first slice, and an all-NaN one keeps the data's.
+        if is_empty.reshape(reduction.count, -1)[:, 0].all():
+            variable = variable.astype(data.dtype)
+        if is_empty.any():
+            np.nanquantile(np.array([np.nan]), 0)
+    variable = variable.copy(data=memory_order.arranged(variable.data))
+    variable.attrs = array.attrs
+    variable = variable if levels.ndim else variable.squeeze("quantile")
+    # xarray's `quantile` keeps no scalar coordinates.
+    scalars = [name for name, coordinate in array.coords.items() if not coordinate.ndim]
+    result = array.drop_vars(scalars)._replace_maybe_drop_dims(variable)
+    return _with_group_labels(self, self._restore_dim_order(result.assign_coords(quantile=levels)))
 
 
 def _with_group_labels(groupby: Argument, combined: Argument) -> AnyArray:

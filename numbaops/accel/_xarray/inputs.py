@@ -73,7 +73,7 @@ def is_installed(package: str) -> bool:
 
 
 def uses(helper: str) -> bool:
-    """Whether xarray would turn to "numbagg" or "bottleneck"."""
+    """Whether xarray would turn to "numbagg", "bottleneck" or "flox"."""
     return bool(xr.get_options()[f"use_{helper}"]) and is_installed(helper)
 
 

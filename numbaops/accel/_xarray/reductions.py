@@ -111,6 +111,8 @@ def reduce(
         raise Declined("dask has no median of a whole array")
     if name in ("min", "max", "argmin", "argmax") and is_lazy(array):
         raise Declined("dask picks the value, in the dtype that its chunk really has")
+    if func == "nanquantile" and not is_lazy(array):
+        guards.check_interpolation(array)
     with raising_float_errors():
         result = without_nan_warning(public_function(func), array, axis=axis, **options)
     if func in ("nanargmin", "nanargmax"):

@@ -11,6 +11,7 @@ from xarray.computation.rolling_exp import RollingExp
 from numbaops._core.types import AnyArray, Argument, Params
 from numbaops.accel._attempts import public_function
 from numbaops.accel._declining import Declined
+from numbaops.accel._value_checks import largest_magnitude
 from numbaops.accel._xarray import inputs, memory_order
 from numbaops.accel._xarray.inputs import FLOATS, checked_array, is_lazy, uses
 
@@ -48,9 +49,11 @@ def rolling(
     if name in ("min", "max", "median"):
         # xarray rounds large integers to floats here, where our own functions would raise.
         array = array if array.dtype != np.int64 else array.astype(np.float64)
-    elif by_numbagg or uses("bottleneck"):
-        # These helpers subtract what leaves a window, so an infinity spoils all later ones.
+    elif uses("bottleneck") or not is_lazy(array):
+        # NumPy warns of an infinity. With the helpers, which subtract, it spoils all later windows.
         inputs.decline_infinities(array)
+        if array.dtype == np.int64 and largest_magnitude(array) * self.window[0] >= 2.0**63:
+            raise Declined("integers whose sums may wrap around")
     values = _moving(self, f"move_{name}", array, self.min_periods, **options)
     if by_numbagg:
         values = memory_order.like_gufunc(values, array, self.obj.get_axis_num(self.dim[0]))
