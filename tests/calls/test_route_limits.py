@@ -83,6 +83,7 @@ up_to("zeros_like ones_like", rules._FILL_BYTES // 8, plain)
 up_to("full_like", rules._FILL_BYTES // 4, lambda n: (ids(n), 2.5), dtype="f4")
 
 up_to("signbit isnan isinf isfinite", rules._PREDICATE_LIMIT, mixed)
+up_to("isnan", rules._FILL_BYTES, lambda n: plain(n, "u1"))
 up_to("signbit", SCALAR, lambda n: plain(n, "i8"))
 up_to("isnan", SCALAR, lambda n: mixed(n, "f2"))
 up_to("isnan", SCALAR, mixed, where=lambda n: ids(n, 2, bool))

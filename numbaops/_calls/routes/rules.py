@@ -54,6 +54,12 @@ def _predicate(x: ndarray, where: ndarray | None, **_: Any) -> bool:
     return x.size <= (_PREDICATE_LIMIT if has_simd else _SCALAR_LOOP_LIMIT)
 
 
+def _float_test(x: ndarray, where: ndarray | None, **_: Any) -> bool:
+    # For integers NumPy only fills the result.
+    is_fill = where is None and x.dtype in INTEGERS
+    return x.size <= _FILL_BYTES if is_fill else _predicate(x, where)
+
+
 def _signbit(x: ndarray, where: ndarray | None, **_: Any) -> bool:
     # NumPy converts integers to floats first.
     return x.size <= _SCALAR_LOOP_LIMIT if x.dtype in INTEGERS else _predicate(x, where)
@@ -233,7 +239,7 @@ class Route(NamedTuple):
 
 _ROUTES = {
     "zeros_like ones_like full_like": Route(numpy_versions.filled, _fill, 2),
-    "isnan isinf isfinite": Route(numpy_versions.predicate, _predicate, 2, takes_out=True),
+    "isnan isinf isfinite": Route(numpy_versions.predicate, _float_test, 2, takes_out=True),
     "signbit": Route(numpy_versions.predicate, _signbit, 2, takes_out=True),
     "count_nonzero": Route(numpy_versions.count, _count, 4),
     "any all": Route(numpy_versions.count, _early_exit, 4),

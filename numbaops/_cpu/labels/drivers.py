@@ -58,7 +58,14 @@ def by_rows(is_array: tuple[bool, ...], own: int) -> Kernel:
                 for vector in range(vectors):
                     column, count = advance(origin, lane, vector * lanes), width - vector * lanes
                     _start(block)
-                    for member in range(top, min(top + rows, end)):
+                    stop = min(top + rows, end)
+                    # Whole vectors have a loop of their own, as in `rows_folder`.
+                    for member in range(top, stop if runs == 1 and count >= lanes else top):
+                        coming = load(members + min(member + _ROWS, end - 1) * WORD_BYTES)
+                        _fetch(advance(column, next_row, coming), nowhere)
+                        row = load(members + member * WORD_BYTES)
+                        _absorb(block, advance(column, next_row, row), lane, lanes)
+                    for member in range(stop if runs == 1 and count >= lanes else top, stop):
                         row = load(members + member * WORD_BYTES)
                         if runs > 1:
                             cursor = advance(

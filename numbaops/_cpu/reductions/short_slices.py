@@ -4,13 +4,14 @@ from numbaops._core.fold import Fold
 from numbaops._cpu.compile.intrinsics import CACHE_LINE
 from numbaops._cpu.compile.templates import Completed, step
 from numbaops._cpu.simd.boxes import KEPT, REDUCED, ROWS, sizes_memory, walker
+from numbaops._cpu.simd.drivers import rows_folder
 from numbaops._cpu.simd.steps import Accesses, FoldSteps, registers
 from numbaops._cpu.threads import workers
 
 # Fewer slices don't repay compiling another driver.
 _FEWEST_SLICES = 1024
 
-_lanes, _fetch, _start, _absorb = map(step, ("lanes", "fetch", "start", "absorb"))
+_lanes, _start = map(step, ("lanes", "start"))
 _reset, _include, _finish = map(step, ("reset", "include", "finish"))
 
 
@@ -28,6 +29,7 @@ def across(fold: Fold, operands: tuple[Accesses, ...], lanes: int) -> Completed:
 
 def _across(is_array: tuple[bool, ...]) -> workers.Kernel:
     enter, measure, seek, advance = walker(is_array)
+    fold_rows = rows_folder(len(is_array))
 
     def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
@@ -38,10 +40,7 @@ def _across(is_array: tuple[bool, ...]) -> workers.Kernel:
             top, left = seek(box, KEPT, corner, group), width
             while left > 0:
                 _start(block)
-                for row in range(depth):
-                    cursor = advance(top, next_row, row)
-                    _fetch(cursor, ahead)
-                    _absorb(block, cursor, lane, left)
+                fold_rows(block, top, lane, left, next_row, depth, ahead)
                 _reset(state)
                 _include(state, block)
                 flags |= _finish(state, top, lane, left)

@@ -97,8 +97,39 @@ def across(fold: Fold, operands: tuple[Accesses, ...], lanes: int) -> Completed:
     return _completed(_across, FoldSteps(fold, operands, lanes, collapse=False))
 
 
+def rows_folder(operands: int) -> Callable[..., None]:
+    """The helper that takes some rows of `count` neighbouring slices into a block."""
+    advance = boxes.cursors(operands)[1]
+
+    @jit.helper
+    def fold_rows(
+        block: int,
+        cursor: Cursor,
+        lane: Cursor,
+        count: int,
+        next_row: Cursor,
+        rows: int,
+        ahead: Cursor,
+    ) -> None:
+        # In one loop, LLVM would share the arithmetic between whole and masked loads, and could
+        # then no longer convert straight from memory.
+        if count >= _lanes():
+            for _ in range(rows):
+                _fetch(cursor, ahead)
+                _absorb(block, cursor, lane, _lanes())
+                cursor = advance(cursor, next_row, 1)
+        else:
+            for _ in range(rows):
+                _fetch(cursor, ahead)
+                _absorb(block, cursor, lane, count)
+                cursor = advance(cursor, next_row, 1)
+
+    return fold_rows
+
+
 def _across(is_array: tuple[bool, ...]) -> Kernel:
     enter, measure, seek, advance = walker(is_array)
+    fold_rows = rows_folder(len(is_array))
 
     def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         box, corner, ahead = enter(arguments, chunk, sizes_memory())
@@ -120,10 +151,7 @@ def _across(is_array: tuple[bool, ...]) -> Kernel:
                     for vector in range(vectors):
                         cursor, count = advance(top, lane, vector * lanes), width - vector * lanes
                         _start(block)
-                        for _ in range(min(rows, left)):
-                            _fetch(cursor, ahead)
-                            _absorb(block, cursor, lane, count)
-                            cursor = advance(cursor, next_row, 1)
+                        fold_rows(block, cursor, lane, count, next_row, min(rows, left), ahead)
                         _restore(state, room + vector * state_size)
                         _include(state, block)
                         _save(state, room + vector * state_size)
