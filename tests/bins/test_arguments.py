@@ -208,3 +208,12 @@ def test_gradient_in_the_weights(name, place):
     )
     found = graph.run(slope, {"w": place(weights), "up": place(upstream)})
     assert_allclose(nbo.to_host(found), want, atol=1e-9)
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("?", 70_000), ("i1", 70_000), (">f2", 530_000)])
+def test_many_narrow_values_are_looked_up(dtype, size):
+    rng = np.random.default_rng(0)
+    values = rng.normal(0, 30, (size // 10, 10)).round().astype(dtype).T
+    table = np.sort(rng.choice(values.ravel(), 300))
+    got = nbo.searchsorted(table, values, "right")
+    assert_array_equal(got, np.searchsorted(table, values, "right"), strict=True)

@@ -298,3 +298,9 @@ def test_one_dimensional_operands_lie_along_the_axis():
     assert_allclose(means, [[1.8, 2.8, 3.8]])
     for a, b in (square, line), (line, square):
         assert_allclose(nbo.reduce_by(a, labels, "nancov", 0, b=b).values, [[-3, -3, -3]])
+
+
+def test_a_quantile_that_picks_an_id_does_not_round_it():
+    ids = pl.Series([ID + 1, None, ID + 3])
+    with pytest.raises(ValueError, match="would be rounded"):
+        nbo.reduce_by(ids, [0, 0, 0], "nanquantile", q=0, method="lower")

@@ -11,6 +11,7 @@ from numbaops._calls.foreign import roles
 from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis
 from numbaops._calls.labels.group_reductions import ENDS
+from numbaops._core.quantiles import DISCRETE
 from numbaops._core.reducers.base import missing
 from numbaops._core.types import AnyArray, Argument
 
@@ -97,7 +98,7 @@ def read_values(
     scalars = {k: _like_results(k, x, model) for k, x in scalars.items() if x is not None}
     column, scalars = _as_codes(name, column, func, scalars, is_foreign=intake.is_foreign(a))
     fill_value = scalars.pop("fill_value", None)
-    array = intake.values_of(name, _plain(name, column, func))
+    array = intake.values_of(name, _plain(name, column, func, options.get("method")))
     return Values(func, array, options | scalars, fill_value, axes, model and column, hidden)
 
 
@@ -154,14 +155,15 @@ def _code(name: str, value: Argument, categories: np.ndarray) -> int:
     return int(places[0])
 
 
-def _plain(name: str, column: Column, func: str) -> Any:
+def _plain(name: str, column: Column, func: str, method: Argument) -> Any:
     """The values as a plain array, with gaps replaced by whatever `func` skips."""
     if func in roles.NEUTRAL:
         return column.filled(roles.NEUTRAL[func])
     if func == "nancumsum" and column.values.dtype.kind == "m":
         # This skips NaN, but not NaT.
         return column.filled(0)
-    values = column.with_nan(name, exact=func not in roles.APPROXIMATE | _COUNTING)
+    picks = func in roles.QUANTILES and method in DISCRETE
+    values = column.with_nan(name, exact=picks or func not in roles.APPROXIMATE | _COUNTING)
     if func in _COUNTING and values.dtype.kind in "OSUT":
         return np.where(values != values, np.nan, 0)
     return values

@@ -9,6 +9,7 @@ import numpy as np
 from numbaops._core import bins
 from numbaops._cpu.bins import edge_search
 from numbaops._cpu.compile import jit
+from numbaops._cpu.pointers.gather import take
 from numbaops._cpu.pointers.key_source import (
     BLOCK,
     Scattered,
@@ -37,6 +38,12 @@ def search(
     back: bool = False,
 ) -> np.ndarray:
     """How many entries of the ascending `table` precede each value, or if `back` don't."""
+    possible = 256**values.itemsize
+    if values.itemsize <= 2 and values.size >= max(_FEWEST_VALUES, _VALUES_PER_SAMPLE * possible):
+        # Each value that the dtype can hold is searched for only once.
+        every = np.arange(possible, dtype=f"u{values.itemsize}")
+        found = search(table, every.view(values.dtype), right=right, sorter=sorter, back=back)
+        return take(found, values.view(every.dtype))
     table, values, dtype = edge_search.comparable(table, values)
     order = NO_INDICES if sorter is None else np.require(sorter, np.int64, ["C", "A"])
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from numbaops._cpu.compile.intrinsics import WORD_BYTES, c_function, load
-from numbaops._cpu.pointers.launch import Kernel
+from numbaops._cpu.compile.intrinsics import WORD_BYTES, c_function, data_of, load
+from numbaops._cpu.threads import pool, workers
 
 _take_gil, _drop_gil = c_function("PyGILState_Ensure"), c_function("PyGILState_Release")
 _call, _release = c_function("PyObject_CallNoArgs"), c_function("Py_DecRef")
@@ -19,20 +19,26 @@ def run_tasks(tasks: Sequence[Callable[[], object]]) -> None:
     """Call each task, on any thread, and then raise the first one's exception, if any."""
     rows = np.empty((len(tasks), _ROW_WORDS), object)
     rows[:, 0] = tasks
-    _run(range(len(tasks) + 1), rows.ctypes.data)
+    kernel, chunks, _ = pool.header(len(tasks), 0, _calling)
+    # Each task is worth a thread.
+    pool.launcher()(np.array([kernel, chunks, chunks], np.int64), rows)
     for _, _, error, traceback in rows.tolist():
         if error is not None:
             raise error.with_traceback(traceback)
 
 
-@Kernel
-def _run(chunk: int, start: int, stop: int, rows: int) -> int:
+def _calling() -> workers.Kernel:
     """Unlike a ctypes callback, this can't lose an exception, such as a `KeyboardInterrupt`."""
-    row, gil = rows + chunk * _ROW_WORDS * WORD_BYTES, _take_gil()
-    result = _call(load(row))
-    if not result:
-        _fetch_error(row + WORD_BYTES, row + 2 * WORD_BYTES, row + 3 * WORD_BYTES)
-        _normalise_error(row + WORD_BYTES, row + 2 * WORD_BYTES, row + 3 * WORD_BYTES)
-    _release(result)
-    _drop_gil(gil)
-    return 0
+
+    def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
+        row = data_of(load(arguments + WORD_BYTES)) + chunk * _ROW_WORDS * WORD_BYTES
+        gil = _take_gil()
+        result = _call(load(row))
+        if not result:
+            _fetch_error(row + WORD_BYTES, row + 2 * WORD_BYTES, row + 3 * WORD_BYTES)
+            _normalise_error(row + WORD_BYTES, row + 2 * WORD_BYTES, row + 3 * WORD_BYTES)
+        _release(result)
+        _drop_gil(gil)
+        return 0
+
+    return kernel
