@@ -165,15 +165,17 @@ def run(
     values = {
         x: scopes.adopted(_fed(name, x.spec, named[name])) for name, x in schedule.placeholders
     }
-    for op, node, outputs, expired, uses in schedule.steps:
+    for op, node, outputs, expired, is_shared in schedule.steps:
         operands = [values[x] if type(x) is Node else x for x in node.operands]
         for operand in expired:
             del values[operand]
         try:
-            result = scopes.evaluate(op, operands, node.params, uses)
+            result = scopes.evaluate(op, operands, node.params)
         except Exception as error:
             error.add_note(f"while running {op.name} in a graph")
             raise
+        if is_shared:
+            scopes.share(result)
         for output in outputs:
             value = result[output.number] if type(result) in (tuple, list) else result
             values[output] = scopes.adopted(value)
@@ -190,7 +192,8 @@ class _Step(NamedTuple):
     outputs: list[Node]
     # The operands that no later step uses.
     expired: list[Node]
-    uses: int
+    # Whether several later steps or fetches read the values of its result.
+    is_shared: bool
 
 
 class _Schedule(NamedTuple):
@@ -210,12 +213,14 @@ def _schedule(fetches: list[Node]) -> _Schedule:
             if type(operand) is Node and operand not in seen:
                 seen.add(operand)
                 needed.append(operand)
-    steps, uses = [], collections.Counter(fetches)
+    steps, later, reads = [], set(fetches), collections.Counter(fetches)
     for _, outputs in sorted(calls.items(), reverse=True):
         if op := (node := outputs[0]).op:
             operands = {x for x in node.operands if type(x) is Node}
-            steps.append(_Step(op, node, outputs, [x for x in operands if not uses[x]], uses[node]))
-            uses.update(operands)
+            steps.append(_Step(op, node, outputs, [*operands - later], reads[node] > 1))
+            later |= operands
+            read = [x for k, x in enumerate(node.operands) if k not in op.shape_only]
+            reads.update({x for x in read if type(x) is Node})
     return _Schedule(fetches, [(x.params["name"], x) for x in needed if not x.op], steps[::-1])
 
 

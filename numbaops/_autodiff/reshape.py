@@ -57,6 +57,7 @@ RESHAPE_LIKE = Op(
     lambda a, like: a.reshape(like.shape),
     lambda a, like: cuda.reshape(a, like.shape),
     (_unreshape,),
+    shape_only=(1,),
 )
 TRANSPOSE = Op("transpose", _infer_transpose, np.transpose, cuda.transpose, (_untranspose,))
 

@@ -36,6 +36,8 @@ class Op:
     differentiable: int = 1
     # Whether it is a gradient's formula or the instruction of the same name, and so can be fused.
     is_elementwise: bool = False
+    # The positions of the arrays whose values it never reads, which needn't be computed for it.
+    shape_only: tuple[int, ...] = ()
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

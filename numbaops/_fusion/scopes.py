@@ -38,7 +38,7 @@ _active: ContextVar[Recording | None] = ContextVar("numbaops.fusion.scope", defa
 # With fewer elements the arrays stay in the cache, and recording takes longer than fusing saves.
 smallest_size = 1 << 19
 # With more operations and arrays than this, an expression takes longer than a store and a load.
-_MOST_REPEATED = 6
+_MOST_REPEATED = 4
 
 
 @contextlib.contextmanager
@@ -56,16 +56,13 @@ def fusing(has_handlers: bool = False) -> Iterator[None]:
             recording.close()
 
 
-def evaluate(op: Op, operands: Operands, params: dict[str, Any], uses: int = 0) -> AnyArray:
-    """What `op` gives: arrays, a pending node, or symbolic nodes if an operand is one.
-
-    `uses` is how many later ops take the result, or 0 if that isn't known.
-    """
+def evaluate(op: Op, operands: Operands, params: dict[str, Any]) -> AnyArray:
+    """What `op` gives: arrays, a pending node, or symbolic nodes if an operand is one."""
     values = []
     for operand in operands:
         value = operand.value if type(operand) is Node else operand
         if operand is not None and (type(value) is not ndarray or value.size >= smallest_size):
-            return _evaluate_in_full(op, operands, params, uses)
+            return _evaluate_in_full(op, operands, params)
         values.append(value)
     return op.cpu(*values, **params)
 
@@ -105,29 +102,29 @@ def computed(operand: Node | AnyArray) -> AnyArray:
     if type(operand) is not Node or operand.is_symbolic:
         return operand
     if operand.value is None:
-        recording = _scope() or _recording()
-        with recording.lock:
+        with (recording := _recording()).lock:
             recording.compute(operand, "its value is needed")
     return operand.value
 
 
 def traced(function: Callable[..., AnyArray], operands: Operands) -> Node | AnyArray:
     """Call NumPy code, such as a gradient's formula, on deferred arrays."""
-    recording, arrays = _scope() or _recording(), []
+    recording, arrays = _recording(), []
     for operand in operands:
         if _is_fusable(operand) and type(operand := _for_kernel(operand)) is Node:
             # A tensor that stands for the node stays its holder.
             node, holder = operand, operand.holder
             operand, node.holder = Deferred(node, recording), holder
         arrays.append(operand)
-    if type(result := function(*arrays)) is not Deferred:
-        return result
-    return result._node if result._node.value is None else result._node.value
+    result = function(*arrays)
+    return _result(result._node) if type(result) is Deferred else result
 
 
 def _recording(has_handlers: bool = False) -> Recording:
-    recording = Recording(log.get())
-    recording.has_handlers = has_handlers
+    """That of the scope, or else a new one."""
+    if not (recording := _scope()):
+        recording = Recording(log.get())
+        recording.has_handlers = has_handlers
     return recording
 
 
@@ -136,24 +133,32 @@ def _scope() -> Recording | None:
     return recording if (recording := _active.get()) and recording.is_open else None
 
 
-def _evaluate_in_full(op: Op, operands: Operands, params: dict[str, Any], uses: int) -> AnyArray:
+def _evaluate_in_full(op: Op, operands: Operands, params: dict[str, Any]) -> AnyArray:
     if any(type(x) is Node and x.is_symbolic for x in operands):
         specs = op.infer(*[x if x is None else spec_of(x) for x in operands], **params)
         results = tuple(map(symbolic, [specs] if isinstance(specs, Spec) else specs))
         record(results, op, operands, params, sources_of(op, operands))
         return results[0] if isinstance(specs, Spec) else results
-    if op is backward.SUM_TO and _is_fusable(operands[0]):
+    operands = [_blank(x) if k in op.shape_only else x for k, x in enumerate(operands)]
+    if op is backward.SUM_TO and _is_pending(operands[0]):
         return _sum_to(*operands)
     if all(x is None or _is_fusable(x) for x in operands):
-        scope = _scope()
-        if op.is_elementwise:
-            if (result := _defer(op, operands, params, uses, scope)) is not None:
+        with (recording := _recording()).lock:
+            result = _defer(op, operands, params, recording) if op.is_elementwise else None
+            if result is not None:
                 return result
-        elif _is_pending(first := operands[0]) and reductions.is_consumer(op):
-            consumer = Consumer(op, [*map(computed, operands[1:])], params)
-            with (recording := scope or _recording()).lock:
+            if _is_pending(first := operands[0]) and reductions.is_consumer(op):
+                consumer = Consumer(op, [*map(computed, operands[1:])], params)
                 return recording.consume(first, consumer, lambda: False)
     return apply(op, tuple(map(computed, operands)), params)
+
+
+def _blank(operand: Node | AnyArray) -> AnyArray:
+    """An array like a pending node's. Its memory is never touched, and so costs nothing."""
+    if not _is_pending(operand):
+        return operand
+    shape, strides, dtype = operand.layout
+    return ndarray(shape, dtype, None, 0, strides)
 
 
 def _is_pending(operand: Node | AnyArray) -> bool:
@@ -164,24 +169,20 @@ def _is_fusable(operand: Node | AnyArray) -> bool:
     return _is_pending(operand) or is_wrappable(computed(operand))
 
 
-def _defer(
-    op: Op, operands: Operands, params: dict[str, Any], uses: int, scope: Recording | None
-) -> AnyArray:
+def _defer(op: Op, operands: Operands, params: dict[str, Any], recording: Recording) -> AnyArray:
     """The result of an elementwise op, pending if it may wait, or None if no kernel takes it."""
-    with (recording := scope or _recording()).lock:
-        if op is backward.FUSED:
-            if type(node := traced(functools.partial(op.cpu, **params), operands)) is not Node:
-                return node
-        else:
-            nodes = [*map(_for_kernel, operands)]
-            node = operations.instruction(op.name, nodes, params.get("dtype", 0))
-            if node is None or not recording.defer(node, sites.user_frame()):
-                return None
+    if op is backward.FUSED:
+        return traced(functools.partial(op.cpu, **params), operands)
+    node = operations.instruction(op.name, [*map(_for_kernel, operands)], params.get("dtype", 0))
+    return _result(node) if node and recording.defer(node, sites.user_frame()) else None
+
+
+def _result(node: Node) -> AnyArray:
+    """A new node as `evaluate` gives it."""
+    if node.value is not None:
+        return node.value
     node.spec = Spec(node.layout.shape, node.layout.dtype)
-    # A gradient rule is likely to need the result of a costly function again.
-    if uses > 1 or (node.is_costly and not uses):
-        share(node)
-    return node if node.value is None else node.value
+    return node
 
 
 def _for_kernel(operand: Node | ndarray) -> AnyArray:
@@ -193,13 +194,11 @@ def _for_kernel(operand: Node | ndarray) -> AnyArray:
     return node
 
 
-def _sum_to(gradient: Node | ndarray, like: Node | ndarray) -> AnyArray:
-    """`backward.SUM_TO`, without computing `like` or storing a pending gradient."""
+def _sum_to(gradient: Node, like: Node | AnyArray) -> AnyArray:
+    """`backward.SUM_TO` of a pending gradient, which isn't stored."""
     whole, (shape, dtype) = spec_of(gradient), spec_of(like)
     if whole == (shape, dtypes.native(dtype)):
         return gradient
-    if not _is_pending(gradient):
-        return backward.SUM_TO.cpu(computed(gradient), Spec(shape, dtype))
     _, initial, axes = backward.summation(whole, Spec(shape, dtype))
     params = {"axis": axes, "keepdims": True, "dtype": initial.dtype, "initial": initial[()]}
     with np.errstate(all="ignore"):

@@ -121,7 +121,7 @@ def _sum_to_on_gpu(gradient: AnyArray, like: AnyArray) -> AnyArray:
     return cuda.reshape(cuda.results(fold, [gradient], (initial,), axes, True)[0], like.shape)
 
 
-SUM_TO = Op("sum_to", like_second, _sum_to_on_cpu, _sum_to_on_gpu, final(1))
+SUM_TO = Op("sum_to", like_second, _sum_to_on_cpu, _sum_to_on_gpu, final(1), shape_only=(1,))
 
 
 def conform(gradient: AnyArray, array: AnyArray, target: Spec) -> AnyArray:

@@ -1,5 +1,6 @@
 """The gradient rules of the reductions."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -28,6 +29,7 @@ from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward
 
 _TRUE = np.ones((), bool)
+_LINEAR = gradients.SumGradient, gradients.MeanGradient
 
 
 def _infer(
@@ -65,6 +67,8 @@ def _backward(
 
 
 BACKWARD = Op("reduction_gradient", _infer, *on_both(_backward), backward.final(5))
+# That of a sum or a mean that skips no NaN, whose gradient is the same whatever the values.
+_SPREAD = dataclasses.replace(BACKWARD, shape_only=(1,))
 
 _Bound = tuple[ReductionGradient, tuple[float, ...]]
 # From a call's types and parameters to its gradient fold and settings. The parameters include the
@@ -92,7 +96,10 @@ def _reduction_rules(bind: _Bind, others: int = 1) -> tuple[Rule | None, ...]:
         dtype = dtypes.native(own.dtype) if is_final else dtypes.FLOAT64
         which = {"op": step.op, "place": max(step.position - 1, 0), "number": step.number}
         params = plan(types, dtype, **which, **step.params)
-        return backward.call(BACKWARD, step.upstream, *step.arrays, **params)
+        is_linear = not skip_nan and type(params["formula"].constants[0]) in _LINEAR
+        return backward.call(
+            _SPREAD if is_linear else BACKWARD, step.upstream, *step.arrays, **params
+        )
 
     return rule, None, *[rule] * others
 

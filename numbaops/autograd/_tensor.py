@@ -297,11 +297,11 @@ def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: An
             is_private &= operands[position] is not array
     params = saved_for_backward.of(params) if sources and params else params
     result = scopes.evaluate(op, operands, params)
-    # The user can write to a constant, and make a read-only operand writable again.
-    if type(result) is Node and not (
-        is_private and result.spec.dtype.kind == "f" and scopes.may_wait(result)
-    ):
-        result = scopes.computed(result)
+    if type(result) is Node:
+        # The user can write to a constant, and make a read-only operand writable again. And a
+        # gradient rule is likely to need the result of a costly function.
+        is_lazy = is_private and result.spec.dtype.kind == "f" and not result.is_costly
+        result = result if is_lazy and scopes.may_wait(result) else scopes.computed(result)
     is_one = type(result) not in (tuple, list)
     nodes = [scopes.node_of(result)] if is_one else [*map(scopes.node_of, result)]
     if sources:

@@ -107,6 +107,7 @@ def test_a_result_outlives_its_backward_pass_and_frees_the_record():
         assert_array_equal(tensor.data, np.exp(A) * B)
 
 
+@pytest.mark.usefixtures("default_filters")
 def test_a_result_that_escapes_from_grad_has_the_values_of_its_argument(monkeypatch):
     monkeypatch.setattr("numbaops.autograd._functions._SURVEYED_BYTES", 0)
     x, kept = A.copy(), []
@@ -131,6 +132,8 @@ def test_a_broadcast_parameters_gradient_is_summed_as_it_is_computed(way, kernel
         return graph.run(graph.gradients(loss(row, x), row), {row: A[0], x: B})
 
     found = gradient()
+    # The sum's gradient doesn't need the squares.
+    assert [text.startswith("kernel: sum of") for text in kernels if "square" in text] == [True]
     assert kernels[-1].startswith("kernel: sum of")
     assert_allclose(found, (2 * (B * A[0] + 1) * B).sum(0), 1e-6, strict=True)
     monkeypatch.setattr(scopes, "smallest_size", 1000)
