@@ -30,6 +30,8 @@ VERSION = ".".join(pd.__version__.split(".")[:2])
 # From a call's arguments to the elementwise passes over the data that pandas would take as long as,
 # if our answer is pandas' to the bit, and otherwise to 0.
 _Passes = Callable[[Mapping[str, Argument]], int]
+# pandas takes longer over so many passes over an element than we do with drafts, even the first time.
+_WORTH_DRAFTS = 1e8
 _ARRAYS = np.ndarray, pd.Series, pd.DataFrame, pd.Index, pd.api.extensions.ExtensionArray
 
 
@@ -86,7 +88,9 @@ def _in_windows(values: Mapping[str, Argument]) -> int:
 
 
 def _work(subject: str, passes: _Passes, values: Mapping[str, Argument]) -> int | None:
-    return passes(values) * _size([values[x] for x in subject.strip("()").split(", ")]) or None
+    """pandas' work if it should answer while our kernels compile, and otherwise None."""
+    work = passes(values) * _size([values[x] for x in subject.strip("()").split(", ")])
+    return work if 0 < work < _WORTH_DRAFTS else None
 
 
 def _target(
