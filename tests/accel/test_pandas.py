@@ -266,7 +266,11 @@ ANSWERED = {
     "duplicated": (
         [
             f"x.{y}duplicated(keep={keep!r})"
-            for y in ("b.", "iloc[:, 1:3].")
+            for y in (
+                "b.",
+                "iloc[:, 1:3].",
+                "assign(b=np.arange(ROWS) % 140, c=x.b > 5)[['c', 'b']].",
+            )
             for keep in ("first", "last", False)
         ],
         [],
@@ -301,6 +305,10 @@ OTHERS = (
         "x.min(skipna=False)",
         "x.b.isin([3, 4])",
         "x.idxmax()",
+        *[
+            f"x.assign(n=range(ROWS)).duplicated({y})"
+            for y in ("['n', 'a']", "['n', 'z']", "keep=1")
+        ],
         "x.b.where(x.a > 4, -np.inf).where(x.c > 4).head(40).clip(upper=-np.inf).idxmax()",
         "grouped(x).quantile(0.5, 'nearest')",
         "grouped(x).quantile(2)",

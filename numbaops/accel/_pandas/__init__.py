@@ -30,7 +30,7 @@ VERSION = ".".join(pd.__version__.split(".")[:2])
 # From a call's arguments to the elementwise passes over the data that pandas would take as long as,
 # if our answer is pandas' to the bit, and otherwise to 0.
 _Passes = Callable[[Mapping[str, Argument]], int]
-# pandas takes longer over so many passes over an element than we do with drafts, even the first time.
+# From this much work on, pandas takes longer than our drafts do, even with the time to make them.
 _WORTH_DRAFTS = 1e8
 _ARRAYS = np.ndarray, pd.Series, pd.DataFrame, pd.Index, pd.api.extensions.ExtensionArray
 
@@ -167,7 +167,7 @@ _TARGETS = [
             ("value_counts", "algorithms:value_counts_arraylike", "keys:value_counts", "values"),
             ("value_counts", f"{_ARROW}.value_counts", "arrow:value_counts", "self"),
             ("duplicated", "algorithms:duplicated", "keys:duplicated", "values"),
-            ("DataFrame.duplicated", "frame:DataFrame.duplicated", "keys:find_repeats", "self"),
+            ("DataFrame.duplicated", "frame:DataFrame.duplicated", "keys:duplicated_rows", "self"),
             ("nunique", "groupby.generic:SeriesGroupBy.nunique", "keys:find_repeats", "self"),
             ("isin", "algorithms:isin", "keys:isin", "comps"),
             ("merge", "reshape.merge:_factorize_keys", "merges:factorize_keys", "(lk, rk)"),

@@ -16,6 +16,9 @@ from numbaops.accel._attempts import public_function
 from numbaops.accel._pandas import arrow
 from numbaops.accel._pandas.common import column, rehearsed, require, starts_unsorted
 
+# If a column repeats in a smaller share of the rows, the other columns are read only in those.
+_FEW_REPEATS = 0.25
+
 
 def _unmasked(values: object, mask: np.ndarray | None) -> tuple[np.ndarray, int | None]:
     """The keys, and the unused integer that stands for the masked ones, if there are any."""
@@ -106,6 +109,30 @@ def _duplicated(values: np.ndarray, keep: str | bool) -> np.ndarray:
 def find_repeats(original: FunctionType, **arguments: object) -> pd.Series:
     """Have a method that calls pandas' compiled `duplicated` call the one that is diverted."""
     return with_globals(original, duplicated=algorithms.duplicated)(**arguments)
+
+
+def duplicated_rows(
+    original: FunctionType, self: pd.DataFrame, subset: Argument, keep: str | bool
+) -> pd.Series:
+    """A row can repeat another only if its first number does, which an id seldom does."""
+    require(keep in ("first", "last") or keep is False, "an unknown keep")
+    if (first := _first_numbers(self, subset)) is not None:
+        repeats = rehearsed(_duplicated, first, False)
+        if len(rows := np.flatnonzero(repeats)) < _FEW_REPEATS * len(self):
+            suspects = (self if subset is None else self[subset]).take(rows)
+            repeats[rows] = find_repeats(original, self=suspects, keep=keep)
+            return pd.Series(repeats, self.index, copy=False).__finalize__(self, "duplicated")
+    return find_repeats(original, self=self, subset=subset, keep=keep)
+
+
+def _first_numbers(table: pd.DataFrame, subset: Argument) -> np.ndarray | None:
+    """The first column of plain numbers, if several columns are compared and all have names."""
+    names = [*table.columns] if subset is None else subset
+    if type(table) is pd.DataFrame and table.columns.is_unique and type(names) is list:
+        for name in names if len(names) > 1 and {*map(type, names)} == {str} else ():
+            if type(values := table[name]._values) is np.ndarray and values.dtype.char in "ilqfd":
+                return values
+    return None
 
 
 def isin(comps: Argument, values: Argument) -> np.ndarray:
