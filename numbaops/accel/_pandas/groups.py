@@ -169,12 +169,9 @@ def _ranks(
     return ranks
 
 
-_LOOPS: dict[str, Callable[..., None]] = {
-    **dict.fromkeys(("sum", "mean", "var", "std", "median", "min", "max"), _aggregate_into),
-    **dict.fromkeys(MOMENTS, _aggregate_into),
-    **dict.fromkeys(("idxmin", "idxmax"), _locate_into),
-    "rank": _rank_into,
-}
+_AGGREGATIONS = "sum", "mean", "var", "std", "median", "min", "max", *MOMENTS
+_LOOPS: dict[str, Callable[..., None]] = dict.fromkeys(_AGGREGATIONS, _aggregate_into)
+_LOOPS.update(idxmin=_locate_into, idxmax=_locate_into, rank=_rank_into)
 
 
 def quantile(
