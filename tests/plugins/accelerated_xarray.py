@@ -7,7 +7,11 @@ from tests.plugins.known_differences import excuse
 
 pytest_plugins = ["tests.plugins.accelerated"]
 
-EXCUSED = {"test_multiple_groupers": "it wants the same bits from means in two layouts"}
+EXCUSED = {
+    "test_multiple_groupers": "it wants the same bits from means in two layouts",
+    "test_groupby_reduce_keep_attrs": "it wants the same bits from `mean` and `reduce(np.mean)`",
+    "test_interpolate_dask": "it wants the same bits in memory as on dask, which stays with xarray",
+}
 
 
 @pytest.fixture(autouse=True, scope="session")
