@@ -22,6 +22,8 @@ from numbaops._cpu.pointers.launch import Kernel, Key, Pointer, signed, split
 _INLINED = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 # An inner loop over fewer items than this costs more than it gains by writing in order.
 _SHORT_LOOP = 8
+# Items that lie a multiple of this apart evict each other from the cache, as in a stack of images.
+_ALIASING_BYTES = 1 << 12
 # Kernels take no negative scalars, so strides are passed modulo this.
 WORD_RANGE = 1 << 64
 
@@ -74,14 +76,21 @@ def by_positions(
     tiles = -(-positions.size // BLOCK) * -(-items // BLOCK)
     tile_bytes = min(positions.size, BLOCK) * min(items, BLOCK) * slab.item_bytes
     bounds = split(tiles, weight=-(-tile_bytes // slab.large.itemsize))
-    written, between_picks = (slab.large, stride) if stores else (slab.compact, step)
-    picks_inside = items < _SHORT_LOOP or (
-        positions.size >= _SHORT_LOOP and 0 < abs(between_picks) < abs(written.strides[-1])
-    )
+    picks_inside = _has_picks_inside(slab, positions.size, stride, step, stores)
     offsets = [bytes_ % WORD_RANGE for bytes_ in (origin, stride, step)]
     sizes = length, positions.size, items, slab.item_bytes
     kernel = _tile_kernel(inlined_bytes(slab), stores)
     return not kernel(bounds, positions, large.words, compact.words, *offsets, *sizes, picks_inside)
+
+
+def _has_picks_inside(slab: Slab, picks: int, stride: int, step: int, stores: bool) -> bool:
+    """Whether a tile's inner loop is over its picks. That loop should write neighbouring bytes."""
+    if slab.large.size < _SHORT_LOOP or picks < _SHORT_LOOP:
+        return slab.large.size < _SHORT_LOOP
+    if not slab.large.strides[-1] % _ALIASING_BYTES and step % _ALIASING_BYTES:
+        return True
+    written, between_picks = (slab.large, stride) if stores else (slab.compact, step)
+    return 0 < abs(between_picks) < abs(written.strides[-1])
 
 
 def inlined_bytes(slab: Slab) -> int:
