@@ -80,16 +80,13 @@ class Statement:
                 return _run(call, out, place)
         return _run(call, call.plan.new_result(), place)
 
-    def update(self, *leaves: Argument, may_copy: bool) -> bool:
-        """Do the root's update, and tell whether that was possible.
-
-        Where NumPy might warn, the result has to be computed apart and copied, if it `may_copy`.
-        """
+    def update(self, *leaves: Argument) -> bool:
+        """Do the root's update, and tell whether that was possible."""
         if self._updates is None or (call := self._prepare(leaves)) is None:
             return False
         target, (shape, _, dtype) = leaves[self._updates], call.plan.producer.result
         fits = type(target) is np.ndarray and (shape, dtype) == (target.shape, target.dtype)
-        return fits and _store(call, target, call.arrays, may_copy)
+        return fits and _store(call, target, call.arrays)
 
     def assign(
         self, target: Argument, *leaves: Argument, sources: Sequence[np.ndarray] = ()
@@ -174,9 +171,7 @@ def _run(call: _Call, out: np.ndarray, place: Layout) -> np.ndarray | None:
     return None if plan.needs_numpy(environment, is_quiet) else out
 
 
-def _store(
-    call: _Call, target: np.ndarray, sources: Sequence[np.ndarray], may_copy: bool = True
-) -> bool:
+def _store(call: _Call, target: np.ndarray, sources: Sequence[np.ndarray]) -> bool:
     if not (target.flags.writeable and target.size and expression.has_distinct_elements(target)):
         return False
     plan = call.plan
@@ -192,7 +187,7 @@ def _store(
         )
     if is_direct:
         return _run(call, target, layout.of(target)) is not None
-    result = _run(call, plan.new_result(), plan.producer.result) if may_copy else None
+    result = _run(call, plan.new_result(), plan.producer.result)
     if result is not None:
         expression.copy(result, target)
     return result is not None

@@ -9,7 +9,6 @@ _FOR_REASONS = {
     "its kernel was being compiled": "Run the program again: kernels are cached.",
     "too little work": "Nothing to do: it would take longer to load a kernel.",
     "NumPy's order": 'Pass kind="stable" to a sort, or call the nbo function.',
-    "NumPy updates": "Put it inside np.errstate(all='ignore').",
     "NumPy warns": "If it warns, mend the cause or put it inside np.errstate(all='ignore').",
     "np.errstate": "Let np.errstate only warn or ignore here.",
     "an import failed": "Rename a file that hides a module, or else reinstall numbaops.",

@@ -8,7 +8,6 @@ SMALL = "under min_size"
 COMPILING = "its kernel was being compiled"
 TOO_LITTLE_WORK = "too little work so far to repay loading the kernels"
 REFUSED = "NumPy warns or raises here, or no kernel takes these dtypes or layouts"
-SINGLE_PASS = "NumPy updates in one pass, and a kernel would need a copy to find its warnings"
 
 # Where NumPy's answer is ours to the bit, a kernel needs so many passes over `min_size` elements
 # to repay its fixed cost.

@@ -153,7 +153,13 @@ _STATEMENTS = (
     *("x = {}", "a = {} + b", "held[0] -= {}", "noisy.plain += {}", "y = a[{} + b > 2]"),
     *("z = ({} - a).argmax(1)", "print(type({}))", "cells[k] = {} * b", "sub[:] = {} * b"),
     *("spread[:] = row * s", "y = (lambda p: p * {})(a)", "y = [{} * j for j in (s, n)]"),
-    *("x = gaps + 0; np.nanmean([x, gaps * 3], 0, out=x)", "n += mask", "x = {} * a; x[0] = 7"),
+    *(
+        "x = gaps + 0; np.nanmean([x, gaps * 3], 0, out=x)",
+        "n += mask",
+        "a /= zeros",
+        "c -= c[1]",
+        "x = {} * a; x[0] = 7",
+    ),
 )
 _CONTEXTS = (
     *("np.errstate(all='ignore')", "np.errstate(all='ignore')", "np.errstate(all='raise')"),

@@ -35,9 +35,7 @@ def test_a_target_may_overlap_the_operands(mode, monkeypatch):
     x, expected = np.arange(1.0, 300), np.arange(1.0, 300)
     with np.errstate(all=mode, under="ignore"):
         assert Statement(QUOTIENT).assign(x[1:], x[:-1], 2)
-        assert Statement((operator.iadd, 0, (operator.truediv, 1, 2))).update(
-            x, x[::-1], 2, may_copy=True
-        )
+        assert Statement((operator.iadd, 0, (operator.truediv, 1, 2))).update(x, x[::-1], 2)
     expected[1:] = expected[:-1] / 2
     expected += expected[::-1] / 2
     assert np.array_equal(x, expected)
@@ -48,12 +46,12 @@ def test_a_target_may_have_another_dtype_or_a_larger_shape():
     assert Statement(QUOTIENT).assign(target, np.arange(5.0), 2)
     assert target.tolist() == [[0, 0, 1, 1, 2]] * 2
     assert not Statement(QUOTIENT).assign(target, np.arange(4.0), 2)
-    assert not Statement((operator.iadd, 0, 1)).update(target, 0.5, may_copy=True)
+    assert not Statement((operator.iadd, 0, 1)).update(target, 0.5)
 
 
 def test_a_refusal_leaves_what_the_statement_reads():
     x = np.arange(9.0)
-    assert not Statement((operator.itruediv, 0, 1)).update(x, x, may_copy=True)
+    assert not Statement((operator.itruediv, 0, 1)).update(x, x)
     assert Statement(QUOTIENT).reduce(np.sum, (), {}, x, x) is None
     with np.errstate(all="raise", under="ignore"):
         assert not Statement(QUOTIENT).assign(x, 1, np.arange(9.0))

@@ -9,7 +9,7 @@ up at any point. The original expression then runs, with its side effects, warni
 - `loading` rewrites scripts, modules and cells. `originals` hides that from readers of bytecode.
 - `sites` decides when an attempt is worth making. `operands` reads an expression into `steps`, with
   `attributes` and `callees`.
-- `evaluation` computes the steps, with `reductions`, `c_functions` and `indexing`, and `repeats`
-  runs the same kernel again. They import the kernels, as does `numpy_functions`, which answers
-  `np.cov` and has `np.isclose` and the like rewritten.
+- `evaluation` computes the steps, with `reductions`, `c_functions`, `indexing` and `updates`, and
+  `repeats` runs the same kernel again. They import the kernels, as does `numpy_functions`, which
+  answers `np.cov` and has `np.isclose` and the like rewritten.
 """

@@ -3,6 +3,8 @@
 Only the last step may write to the program's arrays, so a refusal before it changes nothing.
 """
 
+import functools
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +12,19 @@ from numpy import ndarray
 
 from numbaops._core.types import Argument
 from numbaops._cpu.compile.jit import NotCompiled
+from numbaops._cpu.threads import pool
+from numbaops._fusion.sites import user_frame
 from numbaops._fusion.statement import Statement, Tree
-from numbaops.accel import _attempts, _profile
-from numbaops.accel._declining import REFUSED, SINGLE_PASS, SPARE_BYTES, Declined
-from numbaops.accel._statements import c_functions, indexing, reductions
+from numbaops.accel import _attempts, _frames, _profile
+from numbaops.accel._declining import LEAST_PASSES, REFUSED, SPARE_BYTES, Declined
+from numbaops.accel._statements import c_functions, indexing, reductions, updates
 from numbaops.accel._statements.steps import (
     Kind,
     Step,
     broadcast_size,
     check_order_is_settled,
     is_basic,
+    update_passes,
 )
 
 
@@ -41,13 +46,17 @@ class Evaluation:
         self._root, self._statements, self._min_size = root, statements, min_size
         # Until something has been computed, it costs nothing to leave all to the original.
         self._has_computed = False
+        self._warnings: list[str] = []
         # The root's statement, if its leaves needed no computing and its kernel has run.
         self.only_statement: Statement | None = None
 
     def run(self) -> object:
         """The value of the root, which has no meaning for an assignment. Raises `Declined`."""
         with _attempts.attempt(_profile.STATEMENTS, is_exact=True):
-            return self.value(self._root)
+            result = self.value(self._root)
+        for text in self._warnings:
+            _frames.call_as(user_frame(), functools.partial(warnings.warn, text, RuntimeWarning))
+        return result
 
     def value(self, step: Argument) -> Argument:
         """That of a step, or of a tuple or list with steps."""
@@ -85,17 +94,22 @@ class Evaluation:
         self._note(fused)
 
     def _update(self, step: Step) -> None:
-        fused = self._fuse(step)
-        # The kernel may need a temporary like the target, where NumPy's is only like the value.
-        read = [fused.leaves[k] for k in _leaves_of(fused.tree[2])]  # type: ignore[index]
-        size = broadcast_size(x.shape for x in read if type(x) is ndarray)
-        source = step.operands[1]
-        is_fused = type(source) is Step and source.kind is Kind.ELEMENTWISE
-        may_copy = is_fused and size >= step.operands[0].size
-        if not fused.statement.update(*fused.leaves, may_copy=may_copy):
-            raise Declined(REFUSED if may_copy else SINGLE_PASS)
-        if may_copy:
-            self._note(fused)
+        target, source = step.operands
+        fused = None
+        if type(source) is Step and source.kind is Kind.ELEMENTWISE:
+            fused = self._fuse(step)
+            tree: Tree = fused.tree[2]  # type: ignore[index]
+            read = [fused.leaves[k] for k in _leaves_of(tree)]
+            # The kernel may need a temporary like the target, where NumPy's is only like the value.
+            if broadcast_size(x.shape for x in read if type(x) is ndarray) >= target.size:
+                if not fused.statement.update(*fused.leaves):
+                    raise Declined(REFUSED)
+                return self._note(fused)
+        is_large = target.size * update_passes(target) >= LEAST_PASSES * self._min_size
+        if not (is_large and target.size and target.ndim and pool.width() > 1):
+            raise Declined("NumPy updates it in one pass, which threads wouldn't speed up")
+        value = _unfused(tree, fused.leaves) if fused else self.value(source)
+        self._warnings = updates.on_threads(step.function, target, value)
 
     def _call(self, step: Step) -> Argument:
         function, (data, *arguments) = step.function, step.operands
@@ -172,11 +186,7 @@ class Evaluation:
                 return result
             except NotCompiled:
                 self._raise_unless_invested(step)
-        check_order_is_settled(fused.leaves)
-        if any(np.result_type(x).kind not in "biuf" for x in fused.leaves if x is not None):
-            raise Declined("complex values or times")
-        with _attempts.raising_float_errors():
-            return _by_numpy(fused.tree, fused.leaves)
+        return _unfused(fused.tree, fused.leaves)
 
 
 def _tree(step: Argument, leaves: list[Argument], numbers: dict[int, int], is_root: bool) -> Tree:
@@ -193,6 +203,15 @@ def _tree(step: Argument, leaves: list[Argument], numbers: dict[int, int], is_ro
 
 def _leaves_of(tree: Tree) -> list[int]:
     return [tree] if isinstance(tree, int) else [k for part in tree[1:] for k in _leaves_of(part)]
+
+
+def _unfused(tree: Tree, leaves: list[Argument]) -> Argument:
+    """NumPy's own result for a tree. Raises `Declined`."""
+    check_order_is_settled(leaves)
+    if any(np.result_type(x).kind not in "biuf" for x in leaves if x is not None):
+        raise Declined("complex values or times")
+    with _attempts.raising_float_errors():
+        return _by_numpy(tree, leaves)
 
 
 def _by_numpy(tree: Tree, leaves: list[Argument]) -> Argument:

@@ -7,12 +7,11 @@ arrays becomes a tree of `Step`s. Anything else is declined before any of that w
 import operator
 from collections.abc import Sequence
 
-import numpy as np
 from numpy import memmap, ndarray
 from numpy._core._multiarray_umath import _ArrayFunctionDispatcher
 
 from numbaops._core.types import Argument
-from numbaops.accel._declining import SINGLE_PASS, Declined, is_programs_error
+from numbaops.accel._declining import Declined, is_programs_error
 from numbaops.accel._numpy import FUNCTIONS
 from numbaops.accel._statements import attributes, callees
 from numbaops.accel._statements.patterns import Description
@@ -25,13 +24,12 @@ from numbaops.accel._statements.steps import (
     Steps,
     check_slices,
     is_basic,
+    update_passes,
     warns_on_write,
 )
 
 _VIEWS = ("T", "real", "imag")
 _ARRAY_ATTRIBUTES = (*_VIEWS, "shape", "size", "ndim", "dtype")
-# `a += b` has no temporary to save, so it counts as a whole pass only for elements this wide.
-_BYTES_PER_UPDATE = 16
 
 
 def read(description: Description, values: Sequence[object], min_size: int) -> tuple[Step, float]:
@@ -165,9 +163,7 @@ class Reader:
         passes: float = OPERATOR_PASSES
         source = self.steps.unmapped(self._read(value))
         if type(source) is not Step or source.kind is not Kind.ELEMENTWISE:
-            if array.dtype.kind not in "biu" and {*np.geterr().values()} != {"ignore"}:
-                raise Declined(SINGLE_PASS)
-            passes = array.itemsize / _BYTES_PER_UPDATE
+            passes = update_passes(array)
         return self.steps.add(Kind.UPDATE, getattr(operator, name), [array, source], passes)
 
     def _updated(self, target: Description) -> Argument:

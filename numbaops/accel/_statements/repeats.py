@@ -48,11 +48,12 @@ class Repeat(NamedTuple):
 
     def _run(self, found: list[Argument], sources: list[ndarray]) -> object:
         leaves = [found[k] for k in self.leaves]
+        result: object
         with _attempts.attempt(_profile.STATEMENTS, is_exact=True):
             if self.kind is Kind.ASSIGN:
                 result = self.statement.assign(found[0][0], *leaves, sources=sources) or None
             elif self.kind is Kind.UPDATE:
-                result = self.statement.update(*leaves, may_copy=True) or None
+                result = self.statement.update(*leaves) or None
             else:
                 result = self.statement.evaluate(*leaves)
             if result is None:

@@ -167,7 +167,8 @@ class Rewriter:
             return node
         if isinstance(node, ast.Lambda):
             return self._lambda(node, parent) if node.lineno in self._lambda_lines else node
-        original, outer, attempt = node, self._scalars, None
+        original: Any = node
+        outer, attempt = self._scalars, None
         if isinstance(node, _COMPREHENSIONS):
             parts = [x for clause in node.generators for x in ast.walk(clause.target)]
             local |= (own := frozenset(x.id for x in parts if isinstance(x, ast.Name)))

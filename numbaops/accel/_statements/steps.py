@@ -23,6 +23,8 @@ _WARN_ON_WRITE = 1 << 31
 
 # NumPy's time for each kind of step, in elementwise passes.
 OPERATOR_PASSES, UFUNC_PASSES, OTHER_PASSES = 1, 3, 10
+# `a += b` has no temporary to save, so it counts as a whole pass only for elements this wide.
+_BYTES_PER_UPDATE = 16
 
 
 class Kind(enum.Enum):
@@ -129,6 +131,11 @@ def broadcast_size(shapes: Iterable[tuple[int, ...]]) -> int:
     """The size of the result, if arrays of these shapes broadcast together."""
     lengths = itertools.zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1)
     return math.prod(map(max, lengths))
+
+
+def update_passes(target: ndarray) -> float:
+    """NumPy's time for an update such as `a += b`, in elementwise passes."""
+    return target.itemsize / _BYTES_PER_UPDATE
 
 
 def warns_on_write(array: object) -> bool:
