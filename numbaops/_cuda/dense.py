@@ -1,7 +1,7 @@
 """Contiguous arrays that kernels index freely, and `for_each`, which runs a step per index."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +18,9 @@ from numbaops._cuda.simt.operands import Launch
 NARROW_UP_TO = np.iinfo(np.int32).max
 # The positions of one thread. More keeps more loads in flight, and takes registers.
 _POSITIONS_PER_THREAD = 4
-# Host values are passed as kernel arguments, so many to a launch. A longer array is copied, which
-# is quicker but waits for the queue.
-_WORDS_PER_LAUNCH, _MOST_LISTED = 16, 256
+# Host values are passed as a kernel's arguments, padded to one of these numbers. Arguments may take
+# 4 KB, so a longer array is copied, which waits for the queue.
+_FEW_LISTED, _MOST_LISTED = 16, 500
 
 
 class Column(NamedTuple):
@@ -133,12 +133,28 @@ def listed(values: np.ndarray) -> View:
     result, values = arrays.empty(values.shape, values.dtype), np.ascontiguousarray(values)
     if values.size > _MOST_LISTED:
         driver.upload(values, result.address, arrays.queue.get().stream)
-        return result
-    for first in range(0, values.size, _WORDS_PER_LAUNCH):
-        words = values[first : first + _WORDS_PER_LAUNCH].view(np.int64).tolist()
-        part = result.part([len(words)], [8], 8 * first, np.int64)
-        for_each(_choose, len(words), part, *words, *[0] * (_WORDS_PER_LAUNCH - len(words)))
+    elif values.size:
+        room = _FEW_LISTED if values.size <= _FEW_LISTED else _MOST_LISTED
+        words = values.view(np.int64).tolist() + [0] * (room - values.size)
+        Launch(_listing_kernel(), 1, (1, values.size, 0)).at((result.address, *words))
     return result
+
+
+@factory
+def _listing_kernel() -> Kernel:
+    @per_thread
+    def write(words: Words, number: Value, count: Value, unused: Value) -> None:
+        for k, word in enumerate(words[1:]):
+            instructions.store(words[0] + 8 * k, [word], guard=count > k)
+
+    return write
+
+
+def download_scalars(scalars: Sequence[View]) -> np.ndarray:
+    """Some 0-d arrays of one dtype, in a row on the host. This waits once for all of them."""
+    stacked = arrays.empty([len(scalars)], scalars[0].dtype)
+    for_each(_stack, 1, stacked, *scalars)
+    return arrays.download(stacked)
 
 
 def take(source: View, chosen: View, out: View | None = None) -> View:
@@ -156,10 +172,9 @@ def _number(position: Value, out: Column) -> None:
     out.put(position, position)
 
 
-def _choose(position: Value, out: Column, chosen: Value, *others: Value) -> None:
-    for k, word in enumerate(others, 1):
-        chosen = np.where(position == k, word, chosen)
-    out.put(position, chosen)
+def _stack(first: Value, out: Column, *scalars: Column) -> None:
+    for k, scalar in enumerate(scalars):
+        out.put(first + k, scalar.get(first))
 
 
 def _take_value(position: Value, source: Column, chosen: Column, out: Column) -> None:

@@ -6,7 +6,7 @@ from numbaops._core import dtypes
 from numbaops._core.factors import Factors, Wanted
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.types import Value
-from numbaops._cuda import dense, scans
+from numbaops._cuda import counting, dense, scans
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.dense import Column, for_each, take
 from numbaops._cuda.device import arrays
@@ -25,6 +25,9 @@ def factorize(
     sorted: bool = True,
 ) -> Factors:
     """The groups of equal elements, or of equal slices along `axis`. See `Backend.factorize`."""
+    may_count = axis is None and sorted and not wanted.first
+    if may_count and (found := counting.factorize(array, wanted)):
+        return found
     items = dense.items(array, axis)
     size = items.shape[0]
     if axis is not None:

@@ -31,7 +31,8 @@ from numbaops._cuda.elementwise.creation import empty_like
 from numbaops._cuda.elementwise.evaluate import evaluate
 from numbaops._cuda.factorize import factorize
 from numbaops._cuda.gather import merged, pick, put
-from numbaops._cuda.labels import members_by_group, results_by
+from numbaops._cuda.labels.lists import members_by_group
+from numbaops._cuda.labels.reduce import results_by
 from numbaops._cuda.library_ops import borrow, scatter, take
 from numbaops._cuda.order.quantiles import quantiles
 from numbaops._cuda.order.ranks import ranks
@@ -41,7 +42,7 @@ from numbaops._cuda.order.take_along import take_along, unstack
 from numbaops._cuda.reductions.reduce import plan as fold_plan
 from numbaops._cuda.reductions.reduce import reduce, results
 from numbaops._cuda.reshape import flip, place, reshape, transpose
-from numbaops._cuda.run_op import apply, key_and_export, replay, to_device, to_host
+from numbaops._cuda.run_op import apply, dense_range, key_and_export, replay, to_device, to_host
 from numbaops._cuda.scans import accumulate, scan
 from numbaops._cuda.sets import index_in, index_of, isin, locate, unique, unique_consecutive
 from numbaops._cuda.sorting.radix import argsort, sort

@@ -8,10 +8,11 @@ from numbaops._core import torch_tensors
 from numbaops._core.group_codes import Coded
 from numbaops._core.reducers.sums import Sum
 from numbaops._core.types import AnyArray, Argument
-from numbaops._cuda import dense, gather, labels
+from numbaops._cuda import dense, gather
 from numbaops._cuda.device import arrays, libraries
 from numbaops._cuda.device.arrays import View
 from numbaops._cuda.elementwise import evaluate
+from numbaops._cuda.labels.reduce import results_by
 
 
 def borrow(
@@ -39,7 +40,7 @@ def scatter(values: View, like: View, key: tuple[Argument, ...]) -> View:
     places, flat, dtype = dense.items(take(positions, key)), dense.items(values), values.dtype
     if any(isinstance(entry, View) and entry.dtype.kind != "b" for entry in key):
         # The libraries would add the values of a repeated place by float atomics.
-        _, sums = labels.results_by(Sum(dtype, dtype), [flat], (), (0,), Coded(places, like.size))
+        _, sums = results_by(Sum(dtype, dtype), [flat], (), (0,), Coded(places, like.size))
         return sums.part(like.shape, arrays.c_strides(like.shape, dtype.itemsize))
     result = evaluate.copy(np.zeros((), dtype), arrays.empty(like.shape, dtype))
     gather.put(result.part([like.size], [dtype.itemsize]), places, 0, flat)

@@ -8,6 +8,7 @@ import numpy as np
 from numbaops._core import dtypes, layout, torch_tensors
 from numbaops._core.op import Op
 from numbaops._core.types import AnyArray
+from numbaops._cuda import counting
 from numbaops._cuda.device import arrays, driver, libraries
 from numbaops._cuda.device.arrays import Queue, View
 from numbaops._cuda.device.libraries import Export
@@ -93,6 +94,15 @@ def to_host(array: AnyArray) -> np.ndarray:
         return arrays.download(view if dense else evaluate.copy(view))
 
 
+def dense_range(labels: AnyArray) -> tuple[int, AnyArray] | None:
+    """If integers fill a narrow range: the least, and an array of the range. This waits."""
+    export = _export(labels)
+    with _on_queue(export.queue):
+        found = counting.dense_range(export.view)
+        _keep_alive([export])
+    return found and (found[0], found[1].owner)
+
+
 @contextlib.contextmanager
 def _on_queue(queue: Queue, *others: Queue) -> Iterator[None]:
     """Work on `queue`, after the work already on the `others` and before their later work."""
@@ -103,13 +113,14 @@ def _on_queue(queue: Queue, *others: Queue) -> Iterator[None]:
         )
     streams = sorted({other.stream for other in others} - {queue.stream})
     with driver.using(queue.device):
-        token = arrays.queue.set(queue)
+        token, sent = arrays.queue.set(queue), arrays.sent.set({})
         try:
             for stream in streams:
                 driver.order(stream, queue.stream)
             yield
         finally:
             arrays.queue.reset(token)
+            arrays.sent.reset(sent)
             for stream in streams:
                 driver.order(queue.stream, stream)
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numbaops._core import dtypes, factors, keys
+from numbaops._core import bins, dtypes, factors, keys
 from numbaops._core.types import Value
+from numbaops._core.window_bounds import bisect
 from numbaops._cuda import dense, factorize
-from numbaops._cuda.binary_search import counting_before
-from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory
+from numbaops._cuda.compile.compiler import Kernel, Words, factory
 from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
@@ -80,27 +79,18 @@ def _search_kernel(dtype: np.dtype, ceiling: int, origin: np.dtype | None) -> Ke
 
     It writes whether the two are equal or, if `origin` is a dtype, the member's origin or -1.
     """
-    count_before = counting_before(dtype)
 
-    @instructions.step
-    def answer(addresses: Words, at: Value, value: Value, position: Value, invert: Value) -> None:
-        _, members, origins, out = addresses
-        found = (Column(members, dtype).get(position) == value) & (keys.encode(value)[0] <= ceiling)
+    @dense.per_thread
+    def search(addresses: Words, at: Value, count: Value, invert: Value) -> None:
+        elements, members, origins, out = addresses
+        member, value = Column(members, dtype).get, Column(elements, dtype).get(at)
+        # The last member is left out of the search, so that the position found always exists.
+        position = bisect(lambda place: bins.precedes(member(place), value, np.False_), count - 1)
+        found = (member(position) == value) & (keys.encode(value)[0] <= ceiling)
         if origin is None:
             Column(out, dtypes.BOOL).put(at, found != (invert != 0))
         else:
             first = Column(origins, origin).get(position)
             Column(out, dtypes.INT64).put(at, np.where(found, first, -1))
 
-    read = instructions.step(lambda elements, at: Column(elements, dtype).get(at))
-
-    @cuda.jit
-    def searching(addresses: Words, size: int, member_count: int, invert: int) -> None:
-        at = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
-        if at < size:
-            value = read(addresses[0], at)
-            # The last member is left out of the search, so that the position found always exists.
-            position = count_before(addresses[1], member_count - 1, value, 0)
-            answer(addresses, at, value, position, invert)
-
-    return searching
+    return search

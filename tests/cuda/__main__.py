@@ -29,6 +29,8 @@ SANITIZED = [
     *("warps_and_blocks", "longest_slice", "long_rows", "runs_of_ties"),
     *("test_bins each_function", "test_bins several_blocks", "combinations_and_a_scan"),
     *("carried_cores", "long_integers", "each_way_of_gathering", "slices_are_as_on_the_cpu"),
+    *("members_in_order forwards", "selection_follows forwards", "span_segments forwards"),
+    "long_windows",
 ]
 
 

@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -25,6 +26,13 @@ def small_device(tune):
     tune("simt.teams.BUSY_THREADS", 1024)
     tune("reductions.reduce.STEPS_PER_PART", 1)
     tune("scans.RUNS_PER_PART", 1)
+
+
+@pytest.fixture(params=[0, 1], ids=["forwards", "backwards"])
+def either_order(request, monkeypatch):
+    """Has the simulator take all threads in one order, and then in the other."""
+    if threads := sys.modules.get("tests.cuda.simulated.threads"):
+        monkeypatch.setattr(threads, "_blocks_run", itertools.repeat(request.param))
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import numbaops as nbo
+from tests.cuda.support.device_arrays import hold
 from tests.support.bin_cases import around, check, check_each_function, check_weights
 
 pytestmark = pytest.mark.cuda
@@ -20,10 +21,29 @@ def test_weights():
     check_weights(nbo.to_device)
 
 
-@pytest.mark.parametrize("shared", [0, 4096])
+@pytest.mark.usefixtures("either_order")
+@pytest.mark.parametrize("shared", [0, 8192])
 def test_counts_of_several_blocks(shared, tune):
-    tune("bins.SHARED_BINS", shared)
-    check("bincount", (np.arange(16_500) % 300).astype("i2"), place=nbo.to_device)
+    tune("tally.SHARED_BINS", shared)
+    tune("tally.PER_THREAD", 4)
+    check("bincount", (np.arange(4200) % 300).astype("i2"), place=nbo.to_device)
+
+
+@pytest.mark.usefixtures("either_order")
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_values_on_and_beside_even_and_uneven_edges(dtype):
+    for edges in (np.linspace(-3, 300, 41), np.array([-np.inf, 0, 0, 1, 2, 3, 250, 1e9])):
+        check("histogram", around(edges, dtype), edges, place=nbo.to_device)
+
+
+def test_edges_that_do_not_fit_in_shared_memory():
+    check("histogram", X, 5000, (-1, 1), place=nbo.to_device)
+
+
+def test_a_histogram_reads_a_view_once_and_sends_its_edges_once(launches):
+    x = X.reshape(5, 8).T[::-2]
+    check("histogram", x, 256, (-2, 2), place=hold)
+    assert launches == ["mapping", "per_number", "tallying", "mapping"]
 
 
 def test_edges_from_the_sample_or_a_range_on_the_device():

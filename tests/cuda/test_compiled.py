@@ -262,7 +262,8 @@ def neighbours(size, dtype):
 
 
 @pytest.mark.parametrize("dtype", CLASSES, ids=str)
-def test_unique_of_several_tiles(dtype, machine):
+def test_unique_of_several_tiles(dtype, machine, tune):
+    tune("counting.FEWEST", 5000)
     x = neighbours(4200, dtype)
     assert_same_bits(nbo.unique(nbo.to_device(x)), x[np.unique(comparable(x), True)[1]])
     assert any("vote.sync.ballot" in ptx for ptx in machine.ptx)
@@ -283,6 +284,13 @@ def test_index_in_and_lexsort():
 
 def test_unique_with_every_output():
     check_unique(neighbours(4200, "f4"), sorted=False)
+
+
+def test_small_integers_are_counted(tune):
+    tune("counting.FEWEST", 1)
+    ids = np.uint64([2**64 - 1, 2**64 - 2] * 3)
+    assert_same_bits(nbo.Labels(nbo.to_device(ids)).codes, np.int32([1, 0] * 3))
+    assert_same_bits(nbo.reduce_by(*[nbo.to_device(ids)] * 2, "max").groups, ids[1::-1])
 
 
 def test_wide_positions(tune):
@@ -318,6 +326,13 @@ def test_long_slices_by_radix():
     x = repeating((2, 8200), "f2")
     check_sorted(x, 1, [nbo.argsort])
     check_quantiles(x, 1)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "q"), [("f4", None), ("f8", np.linspace(0, 1, 16))], ids=["2", "32"]
+)
+def test_selection(dtype, q):
+    check_quantiles(sample((8200,), dtype, gaps=0.2), 0, q)
 
 
 def test_robust_statistics_of_short_and_long_slices(monkeypatch):
@@ -356,6 +371,22 @@ def test_by_label(machine):
     got = nbo.reduce_by(nbo.to_device(x), nbo.to_device(ids), "sum").values
     assert_close(got, nbo.reduce_by(x, ids, "sum").values)
     assert not any(re.search(r"\b(atom|red)\.\S*f(32|64)", ptx) for ptx in machine.ptx)
+
+
+@pytest.mark.parametrize(
+    ("func", "dtype", "shape", "groups"),
+    [
+        ("nanstd", "f8", (2100,), 5),
+        ("nanlast", "c8", (300,), 1500),
+        ("nanargmax", "f4", (300, 40), 2),
+        ("nanvar", "f8", (300, 40), 2),
+    ],
+)
+def test_tables_and_lists_of_groups(func, dtype, shape, groups):
+    x, ids = sample(shape, dtype, gaps=0.1), np.arange(shape[0]) ** 3 % groups
+    options = {"axis": 0, "groups": np.arange(groups)}
+    got = nbo.reduce_by(nbo.to_device(x), nbo.to_device(ids), func, **options).values
+    assert_close(got, nbo.reduce_by(x, ids, func, **options).values)
 
 
 def test_the_largest_state_of_a_fit():
@@ -399,7 +430,11 @@ def test_positions_and_addresses_have_64_bits(machine):
 
 def test_bins(machine):
     bin_cases.check_each_function(nbo.to_device)
-    bin_cases.check("bincount", np.array([5000, 3, 5000]), place=nbo.to_device)
+    bin_cases.check("bincount", np.array([9000, 3, 9000]), place=nbo.to_device)
+    for count in (256, 4096):
+        bin_cases.check("histogram", sample((300,), "f4"), count, place=nbo.to_device)
+    x = sample((300,), "f2")
+    bin_cases.check("histogram", x, [-1, 0, 2], weights=np.ones(300), place=nbo.to_device)
     atomics = re.findall(r"\b(?:atom|red)\.\S+", "".join(machine.ptx))
     assert atomics
     assert all(re.search(r"\.[us](32|64)$", atomic) for atomic in atomics)
@@ -412,7 +447,10 @@ def test_bins(machine):
         ("move_corr", "f2", {"window": 5}),
         ("move_argmax", "i8", {"window": 3}),
         ("move_quantile", "f4", {"window": 7, "min_count": 2}),
-        ("move_rank", "f4", {"window": 7, "min_count": 2}),
+        ("move_rank", "i2", {"window": 7, "min_count": 2}),
+        ("move_median", "f8", {"window": 32, "mode": "reflect"}),
+        ("move_quantile", "f4", {"window": 33, "min_count": 2}),
+        ("move_rank", "f4", {"window": 33, "min_count": 2}),
         ("move_std", "f4", {"window": 30, "x": np.arange(70) ** 2 // 70}),
         ("move_argmax", "f4", {"window": 2.5, "x": np.arange(70) / 9, "center": True}),
         ("move_mean", "f4", {"window": 5, "min_count": 1, "mode": "reflect"}),

@@ -144,6 +144,15 @@ def test_numbas_scratch_is_kept_until_its_context_is_reset():
     assert allocations() == 2
 
 
+def test_the_most_values_that_go_as_arguments_arrive_without_a_wait():
+    held, edges = nbo.to_device(X), np.linspace(-30, 30, 500)
+    log.clear()
+    got = nbo.histogram(held, edges)
+    assert {entry[0] for entry in log} == {"launch"}
+    for pair in zip(got, np.histogram(X, edges), strict=True):
+        assert_same_bits(*pair)
+
+
 def test_the_hosts_time_can_be_measured(python):
     assert "sum, axis=0" in python("-m", "tests.cuda.overhead", "1")
 

@@ -8,6 +8,7 @@ import pytest
 import numbaops as nbo
 from tests.cuda.support.compare import assert_same_bits, check, check_unique
 from tests.cuda.support.order_oracle import check_quantiles, check_ranks, check_sorted
+from tests.support import bin_cases
 from tests.support.op_table import TABLE, sample
 
 if sys.modules.keys() & {"tests.cuda.plugins.warp_simulator", "tests.cuda.plugins.fake_driver"}:
@@ -91,6 +92,40 @@ def test_each_family_on_a_large_array_is_as_on_the_cpu_and_repeats(name, width):
     first = nbo.to_host(FAMILIES[name](*held))
     np.testing.assert_allclose(first, FAMILIES[name](*given), rtol=1e-9, atol=1e-12, strict=True)
     assert_same_bits(FAMILIES[name](*held), first)
+
+
+@pytest.mark.parametrize("func", ["nansum", "nanvar", "nanlast", "nanargmax"])
+@pytest.mark.parametrize(("width", "groups"), [(1, 300), (1, 50_000), (3, 300), (100, 300)])
+def test_skewed_groups_are_as_on_the_cpu_and_repeat(func, width, groups):
+    x = sample((SIZE // 4 // width, width), "f8", gaps=0.1) + 1e6
+    ids = (np.random.default_rng(0).random(len(x)) ** 8 * groups).astype("i4")
+    x[np.unique(ids, return_index=True)[1]] = 1e6
+    held = nbo.to_device(x), nbo.to_device(ids)
+    first = nbo.to_host(nbo.reduce_by(*held, func, 0).values)
+    np.testing.assert_allclose(first, nbo.reduce_by(x, ids, func, 0).values, 1e-14, strict=True)
+    assert_same_bits(nbo.reduce_by(*held, func, 0).values, first)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("q", [None, [0, 0.01, 0.5, 0.5, 1]], ids=["median", "five"])
+@pytest.mark.parametrize("rows", [1, 7])
+def test_selection_from_a_large_array(rows, q, dtype):
+    check_quantiles(sample((rows, SIZE // 4 // rows), dtype, gaps=0.1), 1, q)
+
+
+@pytest.mark.parametrize("bins", [1, 256, 4096, 100_000])
+def test_no_count_of_a_large_histogram_is_lost(bins):
+    x = sample((SIZE,), "f4", gaps=0.1)
+    x[::2] = 0.5
+    bin_cases.check("histogram", x, bins, (-2, 2), place=nbo.to_device)
+
+
+@pytest.mark.parametrize("name", ["move_median", "move_rank"])
+@pytest.mark.parametrize(("window", "axis"), [(7, 0), (32, 1), (33, 1)])
+def test_moving_order_statistics_of_a_large_array(name, window, axis):
+    x, function = sample((365, 1001), "f4", gaps=0.1), getattr(nbo, name)
+    got = nbo.to_host(function(nbo.to_device(x), window, 2, axis))
+    np.testing.assert_array_equal(got, function(x, window, 2, axis), strict=True)
 
 
 def test_more_elements_than_32_bits_count():

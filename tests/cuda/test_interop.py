@@ -22,8 +22,9 @@ from numba import cuda
 
 from numbaops._core.group_codes import Coded
 from numbaops._core.reducers.sums import Sum
-from numbaops._cuda import labels, run_op
+from numbaops._cuda import run_op
 from numbaops._cuda.device import dlpack, libraries
+from numbaops._cuda.labels.lists import members_by_group
 from numbaops._cuda.reductions import kernel
 from numbaops._cuda.sorting import radix
 from tests.cuda.simulated import driver
@@ -227,7 +228,7 @@ def test_a_sort_waits_once_and_labels_are_complete_before_they_are_shared(log):
     with run_op._on_queue(export.queue):
         radix.sort(export.view)
         assert [entry[0] for entry in log()].count("download") == 1
-        labels.members_by_group(Coded(export.view, 2))
+        members_by_group(Coded(export.view, 2))
         assert log()[-1][0] == "download"
 
 

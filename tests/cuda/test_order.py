@@ -24,6 +24,13 @@ def small_tiles(tune):
 @pytest.fixture
 def by_radix(monkeypatch):
     monkeypatch.setattr("numbaops._cuda.order.tiles.fits", lambda *_: False)
+    monkeypatch.setattr("numbaops._cuda.order.selection.suits", lambda *_: False)
+
+
+@pytest.fixture
+def by_selection(monkeypatch, tune):
+    monkeypatch.setattr("numbaops._cuda.order.tiles.fits", lambda *_: False)
+    tune("order.selection.SHORTEST", 1)
 
 
 @pytest.mark.usefixtures("by_radix")
@@ -122,6 +129,29 @@ def test_every_function_by_radix():
     check_quantiles(sample((9, 2), "f2", gaps=0.3), 0, Q)
 
 
+@pytest.mark.usefixtures("by_selection", "either_order")
+def test_selection_follows_two_ranks_that_part_at_any_digit(launches):
+    one = np.float32(1)
+    for low in (-one, one - 2.0**-10, np.nextafter(one, 0)):
+        check_quantiles(np.float32([7, np.nan, one, -9, low]), 0)
+    assert launches.count("tallying") == launches.count("narrowing") == 9
+    assert "moving" not in launches
+
+
+@pytest.mark.usefixtures("by_selection")
+@pytest.mark.parametrize("skip_nan", [False, True])
+def test_selection_keeps_slices_and_their_gaps_apart(skip_nan):
+    x = sample((30, 3), "f2")
+    x[::4, 1], x[:, 2] = np.nan, np.nan
+    check_quantiles(x, 0, [0.3], skip_nan)
+
+
+@pytest.mark.usefixtures("by_selection")
+def test_selection_of_several_quantiles_and_of_the_largest_key():
+    check_quantiles(np.uint8([255, 3, 255, 0, 255, 9])[::-1], 0, [1, 0.1, 0.5])
+    check_quantiles(np.array([5, "NaT", -(2**40), 6], "m8[s]"), 0, [0.5], method="lower")
+
+
 @pytest.mark.parametrize("method", ["average", "min", "max", "dense", "ordinal"])
 def test_runs_of_ties_end_with_their_slice(method):
     x = np.float32([[1, 0, 1, -0.0, 1], [1, 1, np.nan, 2, np.nan], [5, 5, 5, 5, 5]])
@@ -137,7 +167,7 @@ def test_every_count_of_gaps(dtype, skip_nan):
     check_quantiles(x, 1, Q, skip_nan, method="higher")
 
 
-@pytest.mark.parametrize("count", [16, 17, 257])
+@pytest.mark.parametrize("count", [16, 17, 501])
 def test_many_quantiles(count):
     check_quantiles(sample((2, 9), "f8"), 1, np.linspace(0, 1, count), method="lower")
 
@@ -166,7 +196,7 @@ def test_a_host_scalar_into_a_device_array():
     assert_same_bits(nbo.median(3.0, out=nbo.to_device(np.zeros(()))), np.array(3.0))
 
 
-@pytest.mark.parametrize("route", ["small_tiles", "by_radix"])
+@pytest.mark.parametrize("route", ["small_tiles", "by_radix", "by_selection"])
 def test_nothing_waits_for_the_device(route, request, monkeypatch):
     from numbaops._cuda.device import driver
 
@@ -174,4 +204,4 @@ def test_nothing_waits_for_the_device(route, request, monkeypatch):
     held = nbo.to_device(sample((2, 9), "u1"))
     for name in ("download", "upload"):
         monkeypatch.delattr(driver, name)
-    nbo.quantile(held, np.linspace(0, 1, 20), 1), nbo.rankdata(held, 1), nbo.partition(held, 3)
+    nbo.quantile(held, np.linspace(0, 1, 4), 1), nbo.rankdata(held, 1), nbo.partition(held, 3)

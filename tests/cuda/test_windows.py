@@ -33,8 +33,32 @@ def test_carried_cores(name, center, tune):
 
 
 @pytest.mark.parametrize("name", ["move_argmin", "move_rank", "move_median"])
-def test_long_integers(name):
+@pytest.mark.parametrize("longest", [0, 32])
+def test_long_integers(name, longest, tune):
+    tune("windows.short_order.LONGEST", longest)
     check(TABLE[name], sample((2, 8), "u8"), window=30, min_count=1, center=name == "move_median")
+
+
+@pytest.mark.parametrize("name", ["move_quantile", "move_rank"])
+def test_order_statistics_of_long_windows(name):
+    check(TABLE[name], hostile((40,), "f4", wild=0.02), window=33, min_count=2, mode="reflect")
+
+
+@pytest.mark.usefixtures("either_order")
+@pytest.mark.parametrize(
+    ("name", "shape"), [("move_median", (60, 17)), ("move_rank", (1030,))], ids=str
+)
+def test_short_windows_span_segments_in_one_launch(name, shape, tune, launches):
+    tune("windows.short_order.PER_THREAD", 4)
+    check(TABLE[name], hostile(shape, "f4", wild=0.02), window=4, min_count=2, axis=0, center=True)
+    assert launches == ["sliding"]
+
+
+@pytest.mark.parametrize("name", ["move_median", "move_rank"])
+@pytest.mark.parametrize("mode", [None, "mirror"])
+def test_the_greatest_integer_is_no_gap(name, mode):
+    x = np.uint8([255, 3, 255, 255, 0, 255])
+    check(TABLE[name], x, window=3, min_count=1, center=True, mode=mode)
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,8 @@ Words: TypeAlias = tuple[Any, ...]
 
 # The threads of a full block.
 BLOCK = 256
+# The most shared memory that a block may declare.
+SHARED_BYTES = 48 << 10
 # A kernel whose threads hold more state than this would spill if two blocks shared the registers.
 STATE_BYTES = 64
 

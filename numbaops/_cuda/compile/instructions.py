@@ -193,16 +193,19 @@ def shuffle(values: Sequence[Value], lane: Value) -> tuple[Value, ...]:
     )
 
 
+def ballot(vote: Value) -> Value:
+    """The uint32 mask of the lanes whose `vote` is true. All 32 lanes must call this together."""
+    emitter = _emitter.get()
+    pair = emitter.call("llvm.nvvm.vote.sync", _WORD_AND_FLAG, _EVERY_LANE, _BALLOT, *vote.parts)
+    return Traced(emitter, np.uint32, emitter.builder.extract_value(pair, 0))
+
+
 def peers(value: Value, bits: int) -> Value:
     """The uint32 mask of the lanes whose `value` has the same lowest `bits`. All must call this."""
-    emitter, mask = _emitter.get(), np.uint32(0xFFFF_FFFF)
+    mask = np.uint32(0xFFFF_FFFF)
     # `match.any` would be one instruction, but its time grows with the number of distinct values.
     for bit in range(bits):
-        is_set = value & (1 << bit) != 0
-        pair = emitter.call(
-            "llvm.nvvm.vote.sync", _WORD_AND_FLAG, _EVERY_LANE, _BALLOT, *is_set.parts
-        )
-        voters: Value = Traced(emitter, np.uint32, emitter.builder.extract_value(pair, 0))
+        voters = ballot(is_set := value & (1 << bit) != 0)
         mask = mask & np.where(is_set, voters, ~voters)
     return mask
 

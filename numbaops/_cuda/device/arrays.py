@@ -76,6 +76,8 @@ class Queue(NamedTuple):
 
 
 queue: ContextVar[Queue] = ContextVar("numbaops.cuda.queue")
+# The small host arrays that the call has sent to the device, by their bytes.
+sent: ContextVar[dict[bytes, View]] = ContextVar("numbaops.cuda.sent")
 
 
 def c_strides(shape: Sequence[int], itemsize: int) -> Strides:

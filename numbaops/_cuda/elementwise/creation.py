@@ -1,10 +1,13 @@
-"""New GPU arrays like another."""
+"""New GPU arrays: like another, or filled with one value."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from numbaops._core import dtypes, layout
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
+from numbaops._cuda.elementwise import evaluate
 
 
 def empty_like(
@@ -19,3 +22,13 @@ def empty_like(
         is_fortran = order == "F" or (order == "A" and axes != sorted(axes, reverse=True))
         axes = sorted(range(len(shape)), reverse=not is_fortran)
     return arrays.empty(shape, dtype, layout.dense_strides(shape, dtype.itemsize, axes))
+
+
+def filled(shape: Sequence[int], value: np.generic) -> View:
+    """A new array in C order, of the value's dtype."""
+    return evaluate.copy(np.asarray(value), arrays.empty(shape, value.dtype))
+
+
+def on_device(operand: Operand) -> View:
+    """The operand, which is a host scalar if only other arrays of the call are on the GPU."""
+    return operand if isinstance(operand, View) else evaluate.copy(operand)

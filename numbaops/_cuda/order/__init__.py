@@ -1,5 +1,5 @@
-"""Order statistics along axes. All of them start from sorted slices.
+"""Order statistics along axes.
 
 `slices` merges the reduced axes into one last axis. `tiles` sorts a short slice within one block of
-threads, and longer slices go to the radix sort.
+threads, and longer slices go to the radix sort. For a few quantiles they go to `selection`.
 """

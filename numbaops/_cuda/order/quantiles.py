@@ -1,4 +1,4 @@
-"""The median and other quantiles, from sorted slices. A short slice stays in shared memory."""
+"""The median and other quantiles: from sorted slices or, for a few of long ones, by selection."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ from numbaops._cuda.compile.compiler import Kernel, Words, factory
 from numbaops._cuda.dense import Column, for_each
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
-from numbaops._cuda.order import slices, sorts, tiles
+from numbaops._cuda.elementwise.creation import on_device
+from numbaops._cuda.order import selection, slices, sorts, tiles
 from numbaops._cuda.reductions import reduce
 from numbaops._cuda.reshape import transpose
 from numbaops._cuda.simt import operands
@@ -37,10 +38,10 @@ def quantiles(
     dtype: np.dtype,
 ) -> tuple[int, View]:
     """The flags, and the quantiles of each slice along a first axis. See `Ordering`."""
-    array = slices.on_device(array)
+    array = on_device(array)
     # The order within a slice doesn't matter, and more axes can be merged in memory order.
     axes = tuple(sorted(axes, key=lambda axis: -abs(array.strides[axis])))
-    rows, points = slices.along(array, axes), dense.listed(q)
+    rows = slices.along(array, axes)
     *kept, length = rows.shape
     result = arrays.empty((q.size, *kept), dtype)
     skip_nan = skip_nan and keys.has_nan(array.dtype)
@@ -48,12 +49,15 @@ def quantiles(
     steps = operands.power_above(length.bit_length()) * (skip_nan or weights is not None)
     output = _Quantile(method, dtype, skip_nan, steps)
     if weights is not None:
-        weights = slices.along(slices.broadcast(slices.on_device(weights), array.shape), axes)
-        return _weighted(output, rows, weights, points, result), result
+        weights = slices.along(slices.broadcast(on_device(weights), array.shape), axes)
+        return _weighted(output, rows, weights, dense.listed(q), result), result
     if tiles.fits(output, rows):
-        tiles.run(output, rows, [transpose(result, axes=(*range(1, len(kept) + 1), 0))], points)
+        by_slice = transpose(result, axes=(*range(1, len(kept) + 1), 0))
+        tiles.run(output, rows, [by_slice], dense.listed(q))
+    elif selection.suits(rows, q.size):
+        selection.select(rows, q, method, skip_nan, result)
     else:
-        _read_all(output, points, result, *radix.sort(rows, waits=False))
+        _read_all(output, dense.listed(q), result, *radix.sort(rows, waits=False))
     return 0, result
 
 

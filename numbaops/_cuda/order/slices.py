@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from numbaops._core import layout
-from numbaops._cuda.device.arrays import Operand, View
+from numbaops._cuda.device.arrays import View
 from numbaops._cuda.elementwise import evaluate
 from numbaops._cuda.elementwise.creation import empty_like
 from numbaops._cuda.reshape import reshape, transpose
@@ -27,11 +27,6 @@ def along(array: View, axes: Sequence[int]) -> View:
 def along_one(array: View, axis: int | None) -> View:
     """With `axis` last or, if that is None, flat in C order."""
     return along(array, range(len(array.shape)) if axis is None else [axis])
-
-
-def on_device(operand: Operand) -> View:
-    """The operand, which is a host scalar if only the weights or `out` are on the GPU."""
-    return operand if isinstance(operand, View) else evaluate.copy(operand)
 
 
 def new_result(array: View, axis: int | None, dtype: np.dtype) -> View:

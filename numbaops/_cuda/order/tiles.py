@@ -53,7 +53,7 @@ class SliceOutput(ABC):
         """The element at `index` of each output, from that of each given array."""
 
 
-class _Tile(NamedTuple):
+class Tile(NamedTuple):
     """Shared memory, with a column for each field of the entries."""
 
     fields: tuple[np.dtype, ...]
@@ -87,7 +87,7 @@ class _Tile(NamedTuple):
 class Sorted(NamedTuple):
     """A slice in a tile, within a step."""
 
-    tile: _Tile
+    tile: Tile
     shared: SharedArray
     first_slot: Value
     spacing_bits: Value
@@ -157,7 +157,7 @@ def _plan(output: SliceOutput, layouts: tuple[Layout, ...], outputs: int) -> Lau
     kinds = tuple([x.dtype for x in layouts])
     counts = slices, length, layouts[-1].shape[-1]
     return Launch(
-        _tile_kernel(output, _Tile(fields, each), kinds, outputs),
+        _tile_kernel(output, Tile(fields, each), kinds, outputs),
         seating.threads(slices),
         (lane, operands.nest(loops), counts, seating.exponents()),
     )
@@ -165,7 +165,7 @@ def _plan(output: SliceOutput, layouts: tuple[Layout, ...], outputs: int) -> Lau
 
 @factory
 def _tile_kernel(
-    output: SliceOutput, tile: _Tile, kinds: tuple[np.dtype, ...], outputs: int
+    output: SliceOutput, tile: Tile, kinds: tuple[np.dtype, ...], outputs: int
 ) -> Kernel:
     """The operands are the array, the given ones, and the outputs.
 

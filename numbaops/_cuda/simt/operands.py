@@ -90,6 +90,11 @@ def power_below(count: int) -> int:
     return 1 << max(count, 1).bit_length() - 1
 
 
+def as_word(number: int) -> int:
+    """The int64 with the bits of an int64 or a uint64, which is how kernels take it."""
+    return number - (number >= 1 << 63) * (1 << 64)
+
+
 def describe(operand: Operand) -> Described:
     """The layout, dtype and alignment of an operand, on which plans depend."""
     if isinstance(operand, View):

@@ -7,15 +7,14 @@ from typing import NamedTuple
 from numbaops._core.fold import Fold, State, select
 from numbaops._core.types import Value
 from numbaops._cuda.compile import instructions
-from numbaops._cuda.compile.compiler import BLOCK, SharedArray, Words
+from numbaops._cuda.compile.compiler import BLOCK, SHARED_BYTES, SharedArray, Words
 from numbaops._cuda.simt import operands
 
 # Enough threads to fill the largest GPU. It is the same on every GPU, so that results are too.
 BUSY_THREADS = 1 << 18
 # Shared memory holds one state for each pair of a block's threads.
 PAIRS = BLOCK // 2
-# A block may declare 48 KB of shared memory.
-MOST_STATE_BYTES = (48 << 10) // PAIRS
+MOST_STATE_BYTES = SHARED_BYTES // PAIRS
 
 
 class Seating(NamedTuple):

@@ -91,13 +91,11 @@ def sort(
         low, shifts = 0, range(0, 8 * dtypes.real(values.dtype).itemsize, _DIGIT_BITS)
         if waits:
             found = reduce.results(_KeyRange(values.dtype, key), [dense.items(moved[0])], (), (0,))
-            stacked = arrays.empty([len(found)], np.uint64)
-            dense.for_each(_stack, 1, stacked, *found)
-            low, high, varying = arrays.download(stacked).tolist()
+            low, high, varying = dense.download_scalars(found).tolist()
             lowest_varying = max((varying & -varying).bit_length() - 1, 0)
             shifts = range(lowest_varying, (high - low).bit_length(), _DIGIT_BITS)
         for shift in shifts:
-            digit = int(np.uint64(low).view(np.int64)), shift
+            digit = operands.as_word(low), shift
             moved, is_private = _sort_by_digit(moved, key, digit, is_private), True
     return moved
 
@@ -108,12 +106,6 @@ def argsort(values: View, /) -> View:
     if order.dtype == np.intp:
         return order
     return evaluate.copy(order, arrays.empty(order.shape, np.intp))
-
-
-def _stack(first: Value, out: Column, *scalars: Column) -> None:
-    """Put scalars in one array, so that the host waits once for all of them."""
-    for k, scalar in enumerate(scalars):
-        out.put(first + k, scalar.get(first))
 
 
 def _dense(array: View) -> View:

@@ -27,7 +27,7 @@ from numbaops._cuda.compile.compiler import Kernel, Words, cuda, factory, holdin
 from numbaops._cuda.dense import Column
 from numbaops._cuda.device import arrays
 from numbaops._cuda.device.arrays import Operand, View
-from numbaops._cuda.order.slices import on_device
+from numbaops._cuda.elementwise.creation import on_device
 from numbaops._cuda.simt import operands, teams
 from numbaops._cuda.simt.operands import Cursor, Launch
 

@@ -14,7 +14,7 @@ from numbaops._core.windows import Tiling, source_place
 from numbaops._cuda.compile import instructions
 from numbaops._cuda.compile.compiler import Kernel, cuda, factory, holding
 from numbaops._cuda.device.arrays import Operand, View
-from numbaops._cuda.order.slices import on_device
+from numbaops._cuda.elementwise.creation import on_device
 from numbaops._cuda.simt import operands, teams
 from numbaops._cuda.simt.operands import Cursor, Launch
 

@@ -1,4 +1,4 @@
-"""Order statistics of moving windows, by a wavelet matrix of the values' ranks.
+"""Order statistics of long moving windows, by a wavelet matrix of the values' ranks.
 
 From the highest bit down, the ranks are partitioned stably by that bit. A window stays one range,
 and follows the side that holds the value it seeks. So a slice takes a pass per bit of its length,
@@ -23,6 +23,7 @@ from numbaops._cuda.device.arrays import View
 from numbaops._cuda.elementwise import evaluate
 from numbaops._cuda.gather import pick
 from numbaops._cuda.order import ranks, slices, sorts
+from numbaops._cuda.windows import short_order
 
 
 def narrow(array: View, axis: int, start: int, stop: int, /) -> View:
@@ -46,6 +47,8 @@ def moving_order(
     (axis, span, mode), *others = extents
     if others:
         bounded_order()
+    if span.size <= short_order.LONGEST:
+        return short_order.moving_order(array, order, extents[0], q, min_count)
     if not mode:
         return _within_slices(array, order, axis, span, q, min_count)
     length = array.shape[axis]

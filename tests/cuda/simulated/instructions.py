@@ -51,6 +51,10 @@ def shuffle(values, lane):
     return threads.shuffle(tuple(values), lane)
 
 
+def ballot(vote):
+    return np.uint32(threads.meet(threads.ballot, bool(vote)))
+
+
 def peers(value, bits):
     return np.uint32(threads.meet(_matched, int(value) % (1 << bits)))
 

@@ -75,6 +75,10 @@ def _shuffled(offers):
     return [offers[lane][0] for _, lane in offers]
 
 
+def ballot(votes):
+    return [sum(vote << lane for lane, vote in enumerate(votes))] * len(votes)
+
+
 def _shared_array(shape, dtype):
     block, place = greenlet.getcurrent().block, sys._getframe(1).f_lineno
     if place not in block.allocations:

@@ -25,11 +25,6 @@ _TO_HOST = {
     r"\Z": "\ndeclare float @replay.half(i16 zeroext)\n",
 }
 
-
-def _ballot(votes):
-    return [sum(vote << lane for lane, vote in enumerate(votes))] * len(votes)
-
-
 _WORD = ctypes.c_uint32
 _CALLBACKS = {
     # Numba reads all three dimensions, and our kernels use one.
@@ -42,7 +37,7 @@ _CALLBACKS = {
     "barrier0": (lambda: threads.meet(None), None),
     "bar.warp.sync": (lambda: threads.meet(list), None),
     "shfl.sync.i32": (lambda *operands: threads.shuffle(*operands[2:]), *[_WORD] * 5),
-    "vote.sync": (lambda *operands: threads.meet(_ballot, operands[2] & 1), *[_WORD] * 4),
+    "vote.sync": (lambda *operands: threads.meet(threads.ballot, operands[2] & 1), *[_WORD] * 4),
     "half": (lambda bits: np.uint16(bits).view(np.float16), ctypes.c_float, ctypes.c_uint16),
 }
 _pointers = {name: ctypes.PYFUNCTYPE(*kinds)(f) for name, (f, *kinds) in _CALLBACKS.items()}
