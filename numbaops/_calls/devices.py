@@ -9,7 +9,7 @@ from numbaops._calls.common.arguments import ArrayLike
 from numbaops._calls.common.backends import cuda
 from numbaops._calls.intake import array_of, is_foreign
 from numbaops._core import dtypes, torch_tensors
-from numbaops._core.dispatch import Handler, register
+from numbaops._core.dispatch import Handler, handler_of, register
 from numbaops._core.op import Op
 from numbaops._core.types import AnyArray, Argument
 
@@ -34,6 +34,12 @@ def is_on_gpu(value: Argument) -> bool:
         except (TypeError, BufferError):
             return False
     return any(hasattr(x, "__cuda_array_interface__") for x in (type(value), value))
+
+
+def runs_on_gpu(*arrays: Argument) -> bool:
+    """Whether a call on these goes straight to a GPU, and so is neither recorded nor deferred."""
+    handler = handler_of(*arrays)
+    return handler is not None and handler.accepts is is_on_gpu
 
 
 def _apply_on_gpu(op: Op, arrays: tuple[Any, ...], params: dict[str, Any], out: AnyArray) -> Any:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from numbaops._calls.common.arguments import ArrayLike, AxisLike, Result, on_host, result_dtype
 from numbaops._calls.common.backends import cpu
 from numbaops._calls.common.functions import Entry, registered
-from numbaops._calls.devices import to_host
+from numbaops._calls.devices import runs_on_gpu, to_host
 from numbaops._calls.labels import arguments, columns, factorization, group_reductions
 from numbaops._calls.labels.broadcast import Expansion, GroupedScan
 from numbaops._calls.labels.coding import check_fit, filler, gap_for
@@ -174,12 +174,12 @@ def _by_label(plain: Any) -> Grouped:
 
 
 def _labels_of(labels: Any, groups: Any, given: Values, may_guess: bool = False) -> Labels:
-    """A call on NumPy's arrays is over when it returns, so only others need labels copied."""
+    """Labels are copied unless the call has read them, or queued its reads, when it returns."""
     if not isinstance(labels, Labels):
         made = Labels.__new__(Labels)
-        handler = handler_of(given.array, *given.options.values())
-        borrows = not handler or bool(handler.stood_for)
-        may_guess = may_guess and borrows
+        handler = handler_of(*(arrays := (given.array, *given.options.values())))
+        is_host = not handler or bool(handler.stood_for)
+        borrows, may_guess = is_host or runs_on_gpu(*arrays), may_guess and is_host
         made._encoded = columns.encoded(labels, groups, borrows=borrows, may_guess=may_guess)
         return made
     if groups is not None:

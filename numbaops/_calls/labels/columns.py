@@ -8,9 +8,9 @@ import numpy as np
 from numbaops._calls import intake
 from numbaops._calls.common import arguments
 from numbaops._calls.common.arguments import require_one_shape
-from numbaops._calls.common.backends import cpu
+from numbaops._calls.common.backends import cpu, cuda
 from numbaops._calls.common.guessed_codes import guessed
-from numbaops._calls.devices import is_on_gpu, to_host
+from numbaops._calls.devices import is_on_gpu, runs_on_gpu, to_host
 from numbaops._calls.intake import Column
 from numbaops._calls.intake.column import Axis
 from numbaops._calls.labels import factorization
@@ -53,10 +53,13 @@ def encoded(
     is_several = intake.is_several(labels)
     columns, axes = _read(labels if is_several else [labels])
     is_plain = columns[0].categories is None and columns[0].gaps is None and not columns[0].wrap
-    may_guess = may_guess and is_plain and groups is None and not is_several
-    if may_guess and (guess := guessed(columns[0].values)):
+    is_plain = is_plain and groups is None and not is_several
+    if is_plain and may_guess and (guess := guessed(columns[0].values)):
         coding = Coding(guess.count, guess.offset, True, {}, is_guess=True)
         return Encoded(guess.codes, coding, None, axes, False)
+    if is_plain and borrows and (own := _dense_on_gpu(columns[0].values)):
+        low, every = own
+        return Encoded(columns[0].values, Coding(every.shape[0], low, True, {}), every, axes, True)
     shown = given = rows = None
     has_codes = any(x.categories is not None for x in columns)
     has_codes = has_codes and not handler_of(*[x.values for x in columns])
@@ -111,6 +114,12 @@ def _dense(column: Column) -> tuple[Coded, np.ndarray] | None:
         return factorization.dense(column.values) if column.gaps is None else None
     count = len(column.categories)
     return Coded(column.values, count), np.arange(count)
+
+
+def _dense_on_gpu(labels: AnyArray) -> tuple[int, AnyArray] | None:
+    """The least label and the groups, if integers on a GPU fill a narrow range."""
+    is_integer = runs_on_gpu(labels) and spec_of(labels).dtype.kind in "iu"
+    return cuda.dense_range(labels) if is_integer else None
 
 
 def _read(labels: Sequence[Any]) -> tuple[list[Column], tuple[Axis, ...]]:
