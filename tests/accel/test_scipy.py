@@ -120,7 +120,9 @@ def test_statistics_by_label(name):
         comes(layout(noise()), layout(labels))
     for value in np.nan, np.inf, -0.0:
         comes(spoiled(noise(), value))
-    comes(noise(dtype="u1"))
+    comes(noise(dtype="u1"), labels.astype("u1"))
+    comes(noise(dtype="i8") - 2**62, LAYOUTS["swapped"](labels))
+    comes(noise(dtype="i8") - 2**62, labels.astype("i8"))
     assert comes(noise() > 50) == (name in SUMS)
     comes(noise(), labels * 2, np.arange(20))
     assert not comes(noise(), labels - 1)

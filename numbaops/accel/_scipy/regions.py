@@ -1,9 +1,10 @@
 """The statistics by label of `scipy.ndimage`, for a list of labels."""
 
-import functools
-
 import numpy as np
 
+from numbaops._calls.common.backends import cpu
+from numbaops._core.group_codes import Coded
+from numbaops._core.reducers.extremes import Extreme
 from numbaops._core.types import Argument
 from numbaops.accel import _value_checks
 from numbaops.accel._answering import fused, plain_array
@@ -22,8 +23,10 @@ class _Regions:
             raise Declined("a single region, which comes to us as NumPy's call")
         self.values, self.labels = plain_array(values, accepted), plain_array(labels, _INTEGERS)
         index = plain_array(np.asarray(index), _INTEGERS).astype(np.intp)
-        if self.labels.shape != self.values.shape or not self.values.dtype.isnative:
-            raise Declined("labels of another shape, or values in another byte order")
+        if self.labels.shape != self.values.shape or not (
+            self.values.dtype.isnative and self.labels.dtype.isnative
+        ):
+            raise Declined("labels of another shape, or another byte order")
         self.count = int(public_function("max")(self.labels)) + 1
         # SciPy adds 2 to the largest label, in the labels' own type.
         most = min(self.labels.size, np.iinfo(self.labels.dtype).max - 2)
@@ -32,15 +35,22 @@ class _Regions:
         # The last place in each table belongs to no region.
         self.places = np.where((index >= 0) & (index < self.count), index, self.count)
 
-    def table(self, name: str) -> np.ndarray:
-        """A statistic of each label and of one more, with 0 where there are no members."""
-        options = {"groups": np.arange(self.count + 1), "fill_value": 0}
-        with raising_float_errors():
-            return public_function("reduce_by")(self.values, self.labels, name, **options).values
+    def sums(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """The total weight, or else the size, of each label and of one more."""
+        weights = None if weights is None else weights.ravel()
+        return public_function("bincount")(self.labels.ravel(), weights, minlength=self.count + 1)
+
+    def extremes(self, *, largest: bool) -> np.ndarray:
+        """The same for an extreme, with 0 where there are no members. The labels serve as codes."""
+        fold = Extreme(self.values.dtype, self.values.dtype, largest=largest)
+        coded = Coded(self.labels.ravel(), self.count + 1)
+        table = cpu.results_by(fold, [self.values.ravel()], (), (0,), coded)[1]
+        table[self.sums() == 0] = 0
+        return table
 
     def positions(self, extremes: np.ndarray) -> np.ndarray:
         """Where each region has its extreme. SciPy's choice among ties follows an unstable sort."""
-        found = np.flatnonzero(fused((np.equal, 0, 1), self.values, extremes[self.labels]))
+        found = np.flatnonzero(fused((np.equal, 0, 1), self.values, extremes.take(self.labels)))
         owners = self.labels.flat[found]
         if (np.bincount(owners, minlength=self.count + 1)[self.places] > 1).any():
             raise Declined("an extreme that occurs twice")
@@ -54,14 +64,15 @@ def sums(
 ) -> tuple[np.ndarray, ...]:
     """Each region's size and sum, and if `centered` its sum of squared deviations."""
     regions = _Regions(input, "fd?L" + _INTEGERS, labels, index)
-    codes, values = regions.labels.ravel(), regions.values.ravel()
-    add_up = functools.partial(public_function("bincount"), codes, minlength=regions.count + 1)
-    tables = [add_up(), add_up(values)]
+    tables = [regions.sums(), regions.sums(regions.values)]
     if centered:
         # SciPy warns of a label without members, even if it wasn't asked for.
         with raising_float_errors():
             means = tables[1][:-1] / tables[0][:-1]
-        tables.append(add_up(fused((np.square, (np.subtract, 0, 1)), values, means.take(codes))))
+        squares = fused(
+            (np.square, (np.subtract, 0, 1)), regions.values, means.take(regions.labels)
+        )
+        tables.append(regions.sums(squares))
     return tuple(table[regions.places] for table in tables)
 
 
@@ -75,7 +86,7 @@ def order_statistics(
     results = []
     for name in "min", "max":
         if wanted[f"find_{name}"] or wanted[f"find_{name}_positions"]:
-            extremes = regions.table(name)
+            extremes = regions.extremes(largest=name == "max")
             if wanted[f"find_{name}"]:
                 results.append(extremes[regions.places])
                 guards.check_zeros(regions.values, results[-1])
@@ -83,9 +94,13 @@ def order_statistics(
                 results.append(regions.positions(extremes))
     if find_median:
         # For a label without members SciPy gives a value of another region.
-        if not regions.table("size")[regions.places].all():
+        if not regions.sums()[regions.places].all():
             raise Declined("a label without members")
         guards.check_interpolation(regions.values)
-        results.append(regions.table("median")[regions.places])
+        groups = np.arange(regions.count)
+        medians = public_function("reduce_by")(
+            regions.values, regions.labels, "median", groups=groups, fill_value=0
+        )
+        results.append(medians.values[regions.places])
         guards.check_zeros(regions.values, results[-1])
     return results
