@@ -143,6 +143,7 @@ DECAYS = [
     "x.a.ewm(halflife=3, adjust=False, min_periods=4)",
     "x.ewm(com=2, adjust=False)",
     "x.ewm(alpha=1)",
+    "x.fillna(2).ewm(span=3, ignore_na=True)",
     "grouped(x, True).ewm(span=4, min_periods=2)",
 ]
 PAIRS = (
@@ -192,7 +193,7 @@ ANSWERED = {
             *[f"quantile(0.5, '{x}')" for x in ("lower", "higher", "nearest", "midpoint")],
         )
         + methods(DECAYS, "mean()", "var()", "std()")
-        + methods(DECAYS[::4], "sum()"),
+        + methods(DECAYS[::5], "sum()"),
     ),
     "window.cov, corr": ([], each(PAIRS, "cov") + [x + NOISE for x in each(PAIRS, "corr")]),
     "groupby": (

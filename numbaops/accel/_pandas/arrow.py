@@ -71,9 +71,8 @@ def _as_integers(column: ArrowExtensionArray) -> np.ndarray:
 
 
 def _rehearse(name: str, *columns: np.ndarray, **options: object) -> None:
-    import pyarrow as pa
-
-    texts = [pa.chunked_array([x.ravel()]).cast(pa.large_string()) for x in columns]
+    numbers = [pd.array(x.ravel(), "int64[pyarrow]")._pa_array for x in columns]
+    texts = [x.cast("large_string") for x in numbers]
     getattr(cpu, name)(*[strings_of(text)[0] for text in texts], **options)
 
 

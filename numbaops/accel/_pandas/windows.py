@@ -174,9 +174,7 @@ def _exponential(
     given: dict[str, Argument],
     func: Callable[..., np.ndarray],
 ) -> np.ndarray:
-    for option in ("ignore_na", "bias"):
-        require(not given.get(option), f"{option}=True")
-    require(self.times is None, "times=")
+    require(self.times is None and not given.get("bias"), "times=, or bias=True")
     options = {"alpha": 1 / (1 + given["com"]), "min_count": self.min_periods}
     if name != "sum":
         options["adjust"] = bool(given["adjust"])
@@ -185,6 +183,7 @@ def _exponential(
         sizes = _group_sizes(indexer)
         groups = np.repeat(np.arange(len(sizes)), sizes)
     values = without_infinities(values)
+    require(not (given["ignore_na"] and _value_checks.has_nan(values)), "gaps with ignore_na=True")
     if name == "mean" and given["com"] == 1 and not given["adjust"]:
         # Some versions of pandas have another formula for just this case.
         require(not _value_checks.has_nan(values), "gaps with alpha=0.5 and adjust=False")
