@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
 from numbaops import graph
+from numbaops._calls.bins import edges
+from numbaops._cpu import interface as cpu
 from numbaops.autograd import Tensor
 from tests.support.bin_cases import check, check_each_function, check_weights
 
@@ -217,3 +219,20 @@ def test_many_narrow_values_are_looked_up(dtype, size):
     table = np.sort(rng.choice(values.ravel(), 300))
     got = nbo.searchsorted(table, values, "right")
     assert_array_equal(got, np.searchsorted(table, values, "right"), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_edges_between_the_extremes_have_numpys_bits(dtype):
+    rng = np.random.default_rng(0)
+    for _ in range(2000):
+        low, span = rng.choice([-1, 0, 1]) * 2 ** rng.uniform(-80, 80), 2 ** rng.uniform(-90, 90)
+        span = abs(low) * 2 ** rng.uniform(-26, 2) if low and rng.integers(2) else span
+        ends, count = np.array([low, low + span], dtype), int(rng.integers(1, 300))
+        division = edges.AxisBins(ends.dtype, False, count)
+        try:
+            want = np.histogram_bin_edges(ends, count)
+        except ValueError:
+            with pytest.raises(ValueError, match="bins"):
+                division.resolved(cpu, ends, None)
+        else:
+            assert_array_equal(division.resolved(cpu, ends, None), want, strict=True)

@@ -1,4 +1,4 @@
-"""The edges of a histogram's bins. They are NumPy's own, made from the sample's two extremes."""
+"""The edges of a histogram's bins. They are NumPy's, made from the sample's two extremes."""
 
 import math
 import operator
@@ -16,6 +16,10 @@ from numbaops._core.backend import Backend
 from numbaops._core.dispatch import NoKernel, apply, handler_of, operand, require_kernel, spec_of
 from numbaops._core.op import Op, Spec
 from numbaops._core.types import Argument, BackendArray
+
+# Edges need none of NumPy's checks if their span lies between these two, and their step is at least
+# this share of their magnitude. Even in float32, they can't then overflow, underflow or coincide.
+_TINY, _HUGE, _CLEAR_STEP = 2.0**-64, 2.0**64, 2.0**-20
 
 
 class AxisBins(NamedTuple):
@@ -52,10 +56,24 @@ class AxisBins(NamedTuple):
         if self.edges is not None:
             return self.edges
         if not isinstance(self.bins, str):
-            return self.of(backend.extremes(sample) if sample.size else [])
+            return self._between(backend.extremes(sample)) if sample.size else self.of([])
         if not isinstance(sample, np.ndarray):
             raise TypeError(f"bins={self.bins!r} needs the values on the host: give a number")
         return self.of(sample)
+
+    def _between(self, ends: np.ndarray) -> np.ndarray:
+        """`of` a sample's extremes. NumPy's checks take as long as many cores need for 50 MB."""
+        if self.dtype.char not in "fd" or ends.dtype != self.dtype or self.joint:
+            return self.of(ends)
+        low, high = ends.tolist()
+        if not max(_TINY, max(-low, high) * self.bins * _CLEAR_STEP) < high - low < _HUGE:
+            return self.of(ends)
+        # These are the steps of `np.linspace`.
+        edges = np.arange(self.bins + 1, dtype=self.dtype)
+        edges *= (ends[1] - ends[0]) / self.bins
+        edges += ends[0]
+        edges[-1] = high
+        return edges
 
     def checked(self, edges: np.ndarray) -> np.ndarray:
         """A copy of `edges`, or NumPy's error if they fall."""

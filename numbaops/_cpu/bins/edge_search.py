@@ -15,8 +15,8 @@ import numpy as np
 from numbaops._core import bins, dtypes, keys, times
 from numbaops._cpu.compile import jit, pointer_intrinsics
 from numbaops._cpu.compile.pointer_intrinsics import fetch
-from numbaops._cpu.pointers.key_source import Source
-from numbaops._cpu.pointers.launch import NO_INDICES, NO_KEYS, Pointer, signed
+from numbaops._cpu.pointers.key_source import Source, read
+from numbaops._cpu.pointers.launch import NO_INDICES, NO_KEYS, Kernel, Pointer, signed
 from numbaops._cpu.sorting import buckets
 
 # A finder's words: the entries that precede every key, and the depth of the tree or else 0. Then,
@@ -26,6 +26,8 @@ _PASSED, _DEPTH, _LOW, _HIGH, _SCALE = range(5)
 _TOLERANCE = 0.25
 # Adding this rounds a small float to an integer, which its low bits then hold.
 _ROUNDER = 2.0**52
+# From here on, float64 rounds some integers.
+_INEXACT = 2.0**53
 
 _bits_of = pointer_intrinsics.decoder(dtypes.FLOAT64, False)
 
@@ -80,35 +82,52 @@ def prepare(
     """
     table, values, dtype = comparable(table, values)
     within = reachable(table, dtype)
-    closed, table = closed and within.stop == table.size, table[within].astype(dtype)
-    if scale := _entries_per_unit(table) if may_widen or dtype == dtypes.FLOAT64 else 0.0:
-        dtype, table = dtypes.FLOAT64, table.astype(np.float64)
-    limits = keys.encode(table)[0].astype(np.uint64, copy=False)
-    words = np.array([within.start, 0, 0, 0, np.float64(scale).view(np.uint64)], np.uint64)
-    if scale:
-        words[[_LOW, _HIGH]] = limits[[0, -1]]
-    if right:
-        lowered = limits[: limits.size - closed]
-        # Entries with key zero can't be lowered. They precede every key.
-        lowest = np.count_nonzero(lowered == 0)
-        lowered -= 1
-        words[_PASSED], limits = within.start + lowest, limits[lowest:]
-    if not scale:
-        (words[_DEPTH],), limits, _ = buckets.tree_of(limits)
-    return Source(values, dtype), Finder(words.view(np.int64), limits)
+    closed, table = closed and within.stop == table.size, table[within]
+    words = np.array((within.start, 0, 0, 0, 0), np.int64)
+    lowered = (table.size - closed) * right
+    if table.size > 1 and dtype.kind not in "mM" and (may_widen or dtype == dtypes.FLOAT64):
+        limits, entries = np.empty(table.size, np.uint64), Source(table, dtypes.FLOAT64)
+        if _prepare_even(
+            (0, table.size), entries.words, words, limits, lowered, dtype.kind in "iu"
+        ):
+            return Source(values, dtypes.FLOAT64), Finder(words, limits)
+    limits = keys.encode(table.astype(dtype))[0].astype(np.uint64, copy=False)
+    # Entries with key zero can't be lowered. They precede every key.
+    lowest = np.count_nonzero(limits[:lowered] == 0)
+    limits[:lowered] -= 1
+    (words[_DEPTH],), limits, _ = buckets.tree_of(limits[lowest:])
+    words[_PASSED] += lowest
+    return Source(values, dtype), Finder(words, limits)
 
 
-@np.errstate(all="ignore")
-def _entries_per_unit(table: np.ndarray) -> float:
-    """Zero, unless the entries are evenly spaced, and compare in float64 as in their own type."""
-    if table.size < 2 or table.dtype.kind in "mM":
-        return 0.0
-    entries = table.astype(np.float64)
-    if table.dtype.kind in "iu" and max(-entries[0], entries[-1]) >= 2.0**53:
-        return 0.0
-    scale = (entries.size - 1) / (entries[-1] - entries[0])
-    error = abs((entries - entries[0]) * scale - np.arange(entries.size)).max()
-    return float(scale) if scale > 0 and error < _TOLERANCE else 0.0
+@Kernel
+def _prepare_even(
+    chunk: int,
+    start: int,
+    size: int,
+    entries: Pointer,
+    words: Pointer,
+    limits: Pointer,
+    lowered: int,
+    are_integers: int,
+) -> int:
+    """Fill a finder, and return whether the entries are even, and compare in float64 as they are.
+
+    The first `lowered` entries precede a key that equals them. No float has the key zero.
+    """
+    read(entries, 0, size, limits)
+    first, last = _as_float(_bits_of(limits[0])), _as_float(_bits_of(limits[size - 1]))
+    scale, even = (size - 1) / (last - first), 0
+    for i in range(size):
+        error = (_as_float(_bits_of(limits[i])) - first) * scale - i
+        even += (error < _TOLERANCE) & (error > -_TOLERANCE)
+    if even < size or not scale > 0 or (are_integers and max(-first, last) >= _INEXACT):
+        return 0
+    words[_LOW], words[_HIGH] = limits[0], limits[size - 1]
+    words[_SCALE] = np.float64(scale).view(np.int64)
+    for i in range(lowered):
+        limits[i] -= np.uint64(1)
+    return 1
 
 
 @jit.helper

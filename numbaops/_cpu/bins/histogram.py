@@ -16,6 +16,7 @@ from numbaops._cpu.pointers.gather import take
 from numbaops._cpu.pointers.key_source import (
     BLOCK,
     Source,
+    decode,
     index_block,
     key_block,
     modified,
@@ -24,6 +25,7 @@ from numbaops._cpu.pointers.key_source import (
 )
 from numbaops._cpu.pointers.launch import NO_INDICES, Kernel, Pointer, given, split
 from numbaops._cpu.reductions.reduce import results
+from numbaops._cpu.sorting import counting
 
 _COUNTS = Wanted(counts=True)
 # The greatest code is guessed from this many. If the guess is high enough, it saves a pass.
@@ -41,8 +43,7 @@ def extremes(array: np.ndarray, /) -> np.ndarray:
     if array.size <= _FEW_INTEGERS and array.dtype.kind in "iu":
         return np.array([array.min(), array.max()])
     low, span = direct_table.range_of(Source(_in_memory_order([array])[0]))
-    dtype = dtypes.native(array.dtype)
-    return keys.decode(np.array([low, low + span - 1], keys.key_dtype(dtype)), dtype)
+    return decode(np.array((low, low + span - 1), np.uint64), dtypes.native(array.dtype))
 
 
 def code_span(codes: np.ndarray, /) -> int:
@@ -101,11 +102,11 @@ def bin_counts(samples: Sequence[np.ndarray], edges: Sequence[np.ndarray], /) ->
         bounds = split(
             size, max(affordable, direct_table.affordable_tables(size, 2 * row, _COUNTS), 1)
         )
-    counts = np.zeros((len(bounds) - 1, row), np.intp)
+    counts = np.empty((len(bounds) - 1, row), np.intp)
     _assign_bins(
         bounds, _in_memory_order(samples), edges, counts, np.empty(0, bins.code_dtype(0)), row
     )
-    return np.add.reduce(counts[:, :total]).reshape(shape)
+    return counting.to_cursors(counts)[:total].reshape(shape).copy()
 
 
 def bin_codes(samples: Sequence[np.ndarray], edges: Sequence[np.ndarray], /) -> np.ndarray:
@@ -125,6 +126,8 @@ def bin_values(entries: np.ndarray, codes: np.ndarray, /) -> np.ndarray:
 
 
 def _in_memory_order(samples: Sequence[np.ndarray]) -> list[np.ndarray]:
+    if samples[0].flags.c_contiguous:
+        return [*samples]
     axes = layout.memory_order(samples[0].shape, samples[0].strides)[::-1]
     return [sample.transpose(axes) for sample in samples]
 
@@ -166,6 +169,8 @@ def _bin(
 ) -> int:
     block, found, other = key_block(), index_block(), index_block()
     own, total = advance(counts, chunk * row), rows * columns
+    for entry in range(row):
+        own[entry] = 0
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(x, at, count, block)

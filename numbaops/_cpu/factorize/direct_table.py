@@ -6,7 +6,7 @@ import numpy as np
 
 from numbaops._core.factors import Wanted
 from numbaops._cpu.compile import jit
-from numbaops._cpu.compile.pointer_intrinsics import advance, fetch, put
+from numbaops._cpu.compile.pointer_intrinsics import advance, atomic_min, fetch, put
 from numbaops._cpu.factorize import runs
 from numbaops._cpu.factorize.groups import Groups, new_codes
 from numbaops._cpu.pointers.gather import take
@@ -49,11 +49,10 @@ class Range(NamedTuple):
 
 def range_of(source: Source) -> Range:
     """The smallest range that holds every key."""
-    bounds = split(source.size)
-    lows, highs = extremes = np.empty((2, len(bounds) - 1), np.uint64)
-    _find_extremes(bounds, source.words, lows, highs)
-    smallest, largest = extremes.tolist()
-    return Range(min(smallest), max(largest) - min(smallest) + 1)
+    extremes = np.array((LARGEST_KEY, LARGEST_KEY), np.uint64)
+    _find_extremes(split(source.size), source.words, extremes)
+    low, below_largest = extremes.tolist()
+    return Range(low, LARGEST_KEY - below_largest - low + 1)
 
 
 def affordable_tables(size: int, span: int, wanted: Wanted) -> int:
@@ -137,16 +136,16 @@ def count_each(places: Pointer, count: int, counts: Pointer) -> None:
 
 
 @Kernel
-def _find_extremes(
-    chunk: int, start: int, stop: int, source: Pointer, lows: Pointer, highs: Pointer
-) -> int:
+def _find_extremes(chunk: int, start: int, stop: int, source: Pointer, extremes: Pointer) -> int:
+    """Lower the first word to the smallest key, and the second to the largest key's complement."""
     block, low, high = key_block(), ~np.uint64(0), np.uint64(0)
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
         read(source, at, count, block)
         smallest, largest = key_range(block, count)
         low, high = min(low, smallest), max(high, largest)
-    lows[chunk], highs[chunk] = low, high
+    atomic_min(extremes, 0, low)
+    atomic_min(extremes, 1, ~high)
     return 0
 
 
