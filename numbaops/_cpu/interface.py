@@ -75,7 +75,7 @@ if TYPE_CHECKING:
     from numbaops._cpu.threads.python_tasks import run_tasks
     from numbaops._cpu.windows.bounded_driver import bounded, leaf_size
     from numbaops._cpu.windows.bounds import window_bounds
-    from numbaops._cpu.windows.driver import tile_for, tiled
+    from numbaops._cpu.windows.driver import plan_tiled, tile_for, tiled
     from numbaops._cpu.windows.order import bounded_order, moving_order, narrow, pick
 else:
     __getattr__ = on_first_use()

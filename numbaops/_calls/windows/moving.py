@@ -10,13 +10,14 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
 from numbaops._calls.common import exact_casts
 from numbaops._calls.common.backends import cpu, cuda
 from numbaops._calls.common.functions import Function, Request
-from numbaops._calls.windows import arguments, timeline
+from numbaops._calls.windows import arguments, replay, timeline
 from numbaops._calls.windows.grid import Grid, grid_of, per_axis
 from numbaops._calls.windows.reducers import Bind
 from numbaops._calls.windows.tiling import Job
@@ -220,13 +221,40 @@ class WindowFold(Windowed):
         values, windows = values_among(arrays, params), windows_of(backend, arrays, params)
         if self._picks:
             self.require_exact(backend, values[0])
+        fold, settings = self._reducer(values, windows, params)
+        return reduce_windows(backend, fold, values, settings, windows)[0]
+
+    def plan(self, *arrays: AnyArray, **params: Argument) -> Callable[..., AnyArray]:
+        general, like = super().plan(*arrays, **params), arrays[0]
+        needs_check = self._picks and dtypes.may_round(like.dtype, dtypes.FLOAT64)
+        is_plain = type(params["window"]) is int and all(x.shape == like.shape for x in arrays)
+        if needs_check or not (is_plain and like.size):
+            return general
+        grid = cast(Grid, windows_of(cpu, arrays, params))
+        fold, settings = self._reducer(arrays, grid, params)
+        pads, kinds, (plain, safe) = _facts(fold, len(settings) + fold.indexed)
+        examples = [cpu.empty_like(like, dtype=x, order="K", shape=like.shape) for x in kinds]
+        first_try = replay.plan(Job(cpu, *plain, arrays, pads, settings, examples), *grid.extents)
+
+        def run(*inputs: np.ndarray) -> np.ndarray:
+            flags, outputs = first_try(*inputs)
+            if flags & OUT_OF_RANGE:
+                grid.reduce(Job(cpu, *safe, inputs, pads, settings, outputs))
+            return outputs[0]
+
+        return run
+
+    def _reducer(
+        self, values: Sequence[AnyArray], windows: Grid | Timeline, params: Params
+    ) -> tuple[WindowReducer, tuple[float, ...]]:
+        """The fold and its settings."""
         sources = tuple([dtypes.native(x.dtype) for x in values])
         fold = self._bind(sources, self.dtype(*values), windows.size)
         # A reducer needs either `ddof`, or the distance from a result to its window's end.
         own = params.get("ddof", 0)
-        if self._locates and params["center"] and values is arrays:
+        if self._locates and params["center"] and isinstance(windows, Grid):
             own = (params["window"] - 1) // 2
-        return reduce_windows(backend, fold, values, (self.min_count_for(params), own), windows)[0]
+        return fold, (self.min_count_for(params), own)
 
 
 class WindowOrder(Windowed):

@@ -1,5 +1,6 @@
 """The window driver, which runs any reducer over moving windows, a tile of results at a time."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from numbaops._core.fold import OUT_OF_RANGE, Fold, State
 from numbaops._core.layout import Layout
 from numbaops._core.plans import planner
 from numbaops._core.trace import Traced
-from numbaops._core.types import Value
+from numbaops._core.types import Argument, Value
 from numbaops._core.windows import Tiling
 from numbaops._cpu.simd import emitted_loops
 from numbaops._cpu.simd.emitted_loops import LANES, Rows, repeat, words_at, write
@@ -32,6 +33,17 @@ def tiled(
     inputs: Sequence[np.ndarray],
     carry: Sequence[np.ndarray],
     outputs: Sequence[np.ndarray],
+    **how: Argument,
+) -> int:
+    """Write the results of each tile. See `Windowing`."""
+    return plan_tiled(fold, inputs, carry, outputs, **how)(*inputs, *carry, *outputs)
+
+
+def plan_tiled(
+    fold: Fold,
+    inputs: Sequence[np.ndarray],
+    carry: Sequence[np.ndarray],
+    outputs: Sequence[np.ndarray],
     *,
     pads: State,
     settings: tuple[float, ...],
@@ -39,12 +51,13 @@ def tiled(
     length: int,
     tiling: Tiling,
     mode: str | None,
-) -> int:
-    """Write the results of each tile. See `Windowing`."""
+) -> Callable[..., int]:
+    """`tiled`, as a function of the inputs, the carry and the outputs, in a row."""
     arrays = *inputs, *carry, *outputs
     padding = tuple([(pad.dtype, pad.tobytes()) for pad in pads])
     layouts, counts = tuple(map(layout.of, arrays)), (len(inputs), len(carry), len(settings))
-    return _plan(fold, layouts, padding, counts, axis, length, tiling, mode)(settings, *arrays)
+    run = _plan(fold, layouts, padding, counts, axis, length, tiling, mode)
+    return functools.partial(run, settings)
 
 
 @planner

@@ -18,6 +18,7 @@ from numbaops._cpu.compile.pointer_intrinsics import address_of, advance
 from numbaops._cpu.pointers.launch import Kernel, Pointer, split
 from numbaops._cpu.simd.emitted_loops import LANES
 from numbaops._cpu.simd.vectors import Access
+from numbaops._cpu.threads import prefault
 from numbaops._cpu.windows import panel_copy
 from numbaops._cpu.windows.panel_copy import Copy
 
@@ -25,6 +26,8 @@ from numbaops._cpu.windows.panel_copy import Copy
 _ROW_BYTES = 512
 # A segment's length if lanes are contiguous, and if they are gathered. Longer ones overlap less.
 _CONTIGUOUS_PLACES, _GATHERED_PLACES = 32, 256
+# A place takes at least as long as this many elements of a plain pass.
+_PLACE_WEIGHT = 4
 
 # A job is an array of words: these fields, the loops' lengths, and then a record per band.
 _ROUTINE, _LOOPS, _BANDS, _INPUTS, _LANE_LOOP, _LANE_COUNT, _WIDTH, _PITCH, _LENGTHS = range(9)
@@ -146,14 +149,18 @@ def plan(
         (len(head) + j * len(records[0]) + _ARRAY, k) for j, k in enumerate(slots) if k is not None
     ]
     panels, share = math.prod(lengths), width // LANES * pitch + work_size + CACHE_LINE
-    weight = max(math.prod(array.shape) for array in arrays) // panels + 1
+    weight = _PLACE_WEIGHT * max(math.prod(array.shape) for array in arrays) // panels + 1
+    bounds = split(panels, weight=weight)
+    written = [x.array for x in outputs if x.array is not None]
+    launch, room = _panels.planned(bounds, "i8 f8 u1", share), len(bounds) * share
 
     def run(settings: Sequence[float], *given: np.ndarray) -> int:
-        words, bounds = table.copy(), split(panels, weight=weight)
+        words = table.copy()
         for slot, k in named:
             words[slot] = id(given[k])
-        scratch = np.empty(len(bounds) * share, np.uint8)
-        return _panels(bounds, words, np.array(settings, np.float64), scratch, share)
+        for k in written:
+            prefault.populate(given[k])
+        return launch(words, np.array(settings, np.float64), np.empty(room, np.uint8))
 
     return run
 
