@@ -13,7 +13,7 @@ UNMATCHED = np.iinfo(np.int64).max
 
 def code_dtype(count: int) -> np.dtype:
     """The type in which to number this many things."""
-    return np.dtype(np.int32 if count <= np.iinfo(np.int32).max else np.int64)
+    return np.dtype(np.int32 if count < 1 << 31 else np.int64)
 
 
 def numbering(coded: Coded, otherwise: int) -> tuple[Value, ...]:

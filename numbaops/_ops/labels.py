@@ -265,7 +265,8 @@ def reduce_by(
         values = given.finished(entry.op.deliver(values) if func in plain else values)
         if coding.is_guess:
             return ReduceByResult(values, columns.found_groups(codes, coding))
-        return ReduceByResult(values, _on_each(copy.copy, held.groups))
+        is_kept = isinstance(labels, Labels)
+        return ReduceByResult(values, _on_each(copy.copy, held.groups) if is_kept else held.groups)
 
     is_one_fold = type(op) is GroupedFold and len(axes) == len(spec.shape)
     with contextlib.suppress(WrongGuess):

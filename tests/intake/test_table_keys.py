@@ -317,3 +317,9 @@ def test_polars_needs_no_other_library():
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("[ 1 -1  0]\n" * 2, "")
+
+
+def test_index_in_refuses_to_match_the_cells_of_two_tables():
+    frame = pd.DataFrame({"a": [1, 2], "b": [2, 1]})
+    with pytest.raises(TypeError, match="pass a tuple of its columns"):
+        nbo.index_in(frame, frame)

@@ -103,7 +103,7 @@ def test_entries_get_their_members_in_order_however_the_lanes_clash(count, threa
     codes = np.concatenate([draw(n) for n in (3, 700, 2501) for draw in stretches])
     x, fold = sample(codes.shape, U8), Digest(U8, U8)
     want = {code: cpu.results(fold, [x[codes == code]], (), (0,))[0] for code in set(codes) - {-1}}
-    for number in (1, 2):
+    for number in (1, 2, 3):
         threads(number)
         _, got = cpu.results_by(fold, [x], (), (0,), Coded(codes, count))
         np.testing.assert_array_equal(got[[*want]], [*want.values()])

@@ -25,6 +25,7 @@ CALLS = {
     "running sums of integers": lambda: nbo.cumsum(IDS.reshape(6, -1), 1),
     "rows": lambda: nbo.argsort(X.reshape(-1, 1200)),
     "ranges of groups": lambda: nbo.reduce_by(X, CODES, "std").values,
+    "parts of exact sums": lambda: nbo.reduce_by(IDS, CODES, "sum").values,
     "strided codes": lambda: nbo.reduce_by(X[::2], CODES[::2], "sum").values,
     "medians by label": lambda: nbo.reduce_by(X, CODES % 5000, "median").values,
     "groups": lambda: np.concatenate(nbo.unique(IDS, True, True, True)),

@@ -1,5 +1,6 @@
 """The ops that stand behind public functions, and their registry."""
 
+import functools
 import inspect
 import math
 import re
@@ -112,6 +113,7 @@ def public(op: Function, shared: Mapping[str, str] | None = None) -> Callable[[_
     def register(function: _Public) -> _Public:
         op.adopt(function)
         _registry[op.name] = Entry(op, function)
+        registered.cache_clear()
         if shared and function.__doc__:
             function.__doc__ = _with_all_args(function.__doc__, [*op.defaults], shared)
         return function
@@ -129,8 +131,9 @@ def _with_all_args(docstring: str, names: list[str], shared: Mapping[str, str]) 
     return "\n".join([summary, "Args:", *entries, "", tail])
 
 
+@functools.cache
 def registered(*kinds: type[Function]) -> dict[str, Entry]:
-    """The public ops of these kinds, by name."""
+    """The public ops of these kinds, by name. Callers share the dict, and must not change it."""
     return {name: entry for name, entry in _registry.items() if type(entry.op) in kinds}
 
 

@@ -15,6 +15,7 @@ from numbaops._core import dtypes, times
 from numbaops._core.dispatch import apply
 from numbaops._core.layout import Axes
 from numbaops._core.op import Op, Spec
+from numbaops._core.plans import planner
 from numbaops._core.types import AnyArray, Argument
 
 # NumPy has these for timedeltas alone. By label, datetimes count as the time since 1970.
@@ -44,6 +45,15 @@ def plain_call(
     options: dict[str, Argument],
 ) -> OpCall:
     """The call that the plain `function` would make to `op`, once it has checked its `options`."""
+    if options:
+        return _probed(op, function, a, axes, **options)
+    own, arrays, params = _probed_once(op, function, a, axes)
+    return OpCall(own, arrays, dict(params))
+
+
+def _probed(
+    op: Op, function: Callable[..., AnyArray], a: Spec, axes: Axes, /, **options: Argument
+) -> OpCall:
     for name in ("out", "keepdims"):
         if name in options:
             raise TypeError(f"{op.name} takes no {name}= by label")
@@ -63,3 +73,6 @@ def plain_call(
     if a.dtype.kind in "mM" and type(op) is Reduction:
         op = group_reductions.for_times(op)
     return OpCall(op, arrays, params | {"dtype": dtypes.native(a.dtype)} if is_date else params)
+
+
+_probed_once = planner(_probed)

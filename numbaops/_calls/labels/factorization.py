@@ -78,7 +78,7 @@ def _run(backend: Backend, *columns: AnyArray, groups: Columns | None) -> tuple[
     if groups is not None:
         table = _matched(tuple(map(gather.fetched, found)), groups)
         codes, found = renumbered(backend, Coded(codes, len(table)), table), []
-    if max([x.shape[0] for x in groups or found]) > np.iinfo(_CODES).max:
+    if labels.code_dtype(max([x.shape[0] for x in groups or found])) != _CODES:
         raise ValueError(f"there are more groups than {_CODES} can number")
     if codes.dtype != _CODES:
         codes = backend.evaluate(Formula(formulas.same, _CODES), codes)

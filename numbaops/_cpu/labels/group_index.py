@@ -18,6 +18,10 @@ _MARGIN, _TAIL = 32, 8
 
 def likely_range(labels: np.ndarray) -> range | None:
     """A range that probably holds all of some integers, unless it would be too long for a table."""
+    # Wide ids nearly always show in any two labels, which saves drawing a sample.
+    third = labels.size // 3
+    if abs(labels.item(2 * third) - labels.item(third)) * _LABELS_PER_VALUE > labels.size:
+        return None
     source, zero, limits = Source(labels), _key_of_zero(labels), np.iinfo(labels.dtype)
     sample = np.sort(sampling.plan(source.size, _SAMPLE, 1)[0](source.words))
     tail = min(_TAIL, sample.size - 1)

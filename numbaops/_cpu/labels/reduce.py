@@ -183,9 +183,10 @@ def _by_runs(work: _Work) -> _Run:
 
 
 class _Scattering:
-    """The table method. Each part of a slice has its own table, and parts depend only on shape.
+    """The table method. Each part of a slice has its own table, which is merged in order.
 
-    Threads that are left over each take a range of the groups, which changes no group's bits.
+    If anything is rounded, the parts depend only on shape. Threads that are left over each take a
+    range of the groups, which changes no group's bits.
     """
 
     def __init__(self, work: _Work, is_guess: bool) -> None:
@@ -195,6 +196,11 @@ class _Scattering:
         most = max(
             work.depth // (_ELEMENTS_PER_GROUP * count), 1 + (work.depth >= _TO_HALVE * count)
         )
+        if all(x is None or x.kind in "biu" for x in (*work.kinds, *job.fields)):
+            # Nothing is rounded, so the parts may follow the threads. Each part costs a table, and
+            # each range a pass over the codes, so the best number of parts is a square root.
+            balanced = math.isqrt(2 * pool.width() * work.depth // (_TO_HALVE * count))
+            most = max(most, min(pool.width(), balanced))
         most = min(most, _PARTS // work.slices, work.depth // _BOX_ELEMENTS)
         span, fixed, parts = -(-work.depth >> max(most.bit_length() - 1, 0)), {}, 1
         has_copies = (
@@ -218,9 +224,10 @@ class _Scattering:
         threads = affordable_threads(size, work.input_bytes) if size else pool.MAX_THREADS
         tables = min(threads, math.prod(boxes.box_counts(job.loops, extents))) if size else 0
         occupied = (table_driver.SCRATCH_WORDS + tables) * WORD_BYTES
-        header = tables, size, 0, copies, is_large, low, count, occupied * is_guess, *[0] * tables
-        self._header, self._parts, self._work = np.array(header, np.int64), parts, work
-        self._occupied = slice(occupied, occupied + count * is_guess)
+        self._occupied = slice(occupied, first := occupied + count * is_guess)
+        header = tables, size, first, copies, is_large, low, count, occupied * is_guess
+        self._header = np.array([*header, *[0] * tables], np.int64).view(np.uint8)
+        self._parts, self._work = parts, work
         self._table_bytes = tables * size
 
         self._merge, outputs = None, work.outputs
@@ -233,7 +240,10 @@ class _Scattering:
         read = tuple(map(boxes.access, job.kinds, run.strides))
         written = tuple(x if x.step == 1 else Access(x.dtype, None) for x in operands[-1])
         extras = len(job.kinds) - len(work.kinds)
-        recipe = job.fold, (read, *operands[1:-1], written), extras, ranges > 1
+        # With two ranges, it is quicker to send the other's elements to the spare entries than to
+        # skip them. But those entries also show a wrong guess.
+        splits = ranges > (1 if is_guess else 2)
+        recipe = job.fold, (read, *operands[1:-1], written), extras, splits
         kernel, chunks, fed = pool.header(
             chunks, work.slices * work.depth, table_driver.completed, *recipe, cost=_SCATTERED_COST
         )
@@ -264,9 +274,7 @@ class _Scattering:
         if not self._table_bytes and start == self._header.nbytes:
             return self._header
         scratch = np.empty(start + CACHE_LINE + self._table_bytes, np.uint8)
-        header = scratch[: self._header.nbytes].view(np.int64)
-        header[:], scratch[self._occupied] = self._header, 0
-        header[table_driver.FIRST_TABLE_WORD] = start + -(scratch.ctypes.data + start) % CACHE_LINE
+        scratch[: self._header.size], scratch[self._occupied] = self._header, 0
         return scratch
 
 

@@ -9,6 +9,7 @@ from numbaops._core.fold import Fold
 from numbaops._core.stages import unbounded
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import (
+    CACHE_LINE,
     WORD_BYTES,
     atomic_swap,
     load,
@@ -38,7 +39,7 @@ STRAY = 16
 (
     _TABLES,  # How many tables there are. With none, each thread uses its room.
     _TABLE_BYTES,
-    _FIRST_TABLE,
+    _FIRST_TABLE,  # The tables start at the first whole cache line from here.
     _COPIES,
     _PREFETCHES,
     _LOW,  # The code of the first group of all.
@@ -46,7 +47,7 @@ STRAY = 16
     _OCCUPIED,  # Where a byte is set for each group with members. It is 0 if that isn't wanted.
     _TAKEN,
 ) = range(0, 9 * WORD_BYTES, WORD_BYTES)
-SCRATCH_WORDS, FIRST_TABLE_WORD = _TAKEN // WORD_BYTES, _FIRST_TABLE // WORD_BYTES
+SCRATCH_WORDS = _TAKEN // WORD_BYTES
 
 # The codes of a batch. Its slots stay in the first-level cache.
 _BATCH = 512
@@ -245,7 +246,8 @@ def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
         if tables:
             while atomic_swap(scratch + _TAKEN + number * WORD_BYTES, 1):
                 number = (number + 1) % tables
-            table = scratch + load(scratch + _FIRST_TABLE) + number * load(scratch + _TABLE_BYTES)
+            table = (scratch + load(scratch + _FIRST_TABLE) + CACHE_LINE - 1) & -CACHE_LINE
+            table += number * load(scratch + _TABLE_BYTES)
         block, state, size, row = registers(), registers(), _entry_size(), groups + TABLE_LANES
         occupied = load(scratch + _OCCUPIED)
         marks = table + copies * row * size if occupied else 0
