@@ -66,11 +66,16 @@ def test_threads_that_insert_the_same_keys_agree_on_their_first_places(expected,
         assert (found == np.arange(60_000) % 7500).all()
 
 
-def test_a_later_chunk_may_run_first(threads, monkeypatch):
-    """One thread runs the end of the input, an empty chunk, and then the rest."""
+@pytest.mark.draft_kernels
+@pytest.mark.parametrize("repeats", [3, 60])
+def test_a_later_chunk_may_run_first(repeats, threads, monkeypatch):
+    """One thread runs the end of the input, an empty chunk, and then the rest.
+
+    With many repeats, chunks stop checking the first positions once those are settled.
+    """
     threads(1)
-    x = np.tile(np.arange(500, dtype="u8") * 7919, 3)
-    source, bounds, codes = Source(x), (900, 1500, 0, 900), np.empty(x.size, np.int64)
+    x = np.tile(np.arange(500, dtype="u8") * 7919, repeats)
+    source, bounds, codes = Source(x), (900, x.size, 0, 900), np.empty(x.size, np.int64)
     table = build.fill(source, Wanted(first=True, codes=True), bounds, 500, codes=codes)
     assert (table.keys[codes] == x).all()
     assert (table.first[codes] == np.arange(x.size) % 500).all()
