@@ -16,12 +16,13 @@ from numbaops._cpu.factorize import (
     cardinality,
     direct_table,
     dispatch,
+    few_keys,
     repeat_filter,
     row_packing,
     rows,
     runs,
 )
-from numbaops._cpu.hashtable import build, few_keys
+from numbaops._cpu.hashtable import build
 from numbaops._cpu.pointers import hashing
 from numbaops._cpu.pointers.key_source import Source
 from numbaops._cpu.sorting import bucket_scatter, buckets, radix

@@ -7,13 +7,14 @@ from numbaops._cpu.factorize import (
     by_hash,
     cardinality,
     direct_table,
+    few_keys,
     repeat_filter,
     runs,
 )
 from numbaops._cpu.factorize.by_sort import sort_and_group
 from numbaops._cpu.factorize.cardinality import Estimate
 from numbaops._cpu.factorize.groups import Groups, renumber
-from numbaops._cpu.hashtable import build, few_keys
+from numbaops._cpu.hashtable import build
 from numbaops._cpu.pointers.key_source import Source
 from numbaops._cpu.pointers.launch import NO_INDICES, NO_KEYS, split
 from numbaops._cpu.threads import pool
