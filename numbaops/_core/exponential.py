@@ -13,8 +13,8 @@ from numbaops._core.types import Value
 
 # Beyond these, the result is zero or infinite.
 _LOWEST, _HIGHEST = -104.0, 89.0
-# Adding this rounds a float32 to an integer, which is then in the low bits of the sum.
-_ROUNDER = np.float32(1.5 * 2**23)
+# Adding this rounds a float32 to an integer. The sum's low bits then have that and two biases.
+_ROUNDER = np.float32(1.5 * 2**23 + 2 * 127)
 _LOG2_E = 1.4426950408889634
 # The first part has few bits, so that its multiples are exact.
 _LN2_PARTS = 6.93145752e-1, 1.42860677e-6
@@ -39,10 +39,9 @@ def exp(x: Value) -> Value:
         x = _multiply_add(shifted - _ROUNDER, -part, x)
     result = _polynomial(_NUMERATOR, x) / _polynomial(_DENOMINATOR, x)
     # Each half of the power is a normal number, and only the second product can round.
-    power = shifted.view(np.int32) - _ROUNDER.view(np.int32)
-    for half in (power >> 1, power - (power >> 1)):
-        result = result * ((half + 127) << 23).view(np.float32)
-    return result
+    power = shifted.view(np.int32)
+    half = power >> 1 << 23
+    return result * half.view(np.float32) * ((power << 23) - half).view(np.float32)
 
 
 @functools.cache

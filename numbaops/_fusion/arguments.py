@@ -11,10 +11,13 @@ from numbaops._core.types import Argument
 from numbaops._fusion import escapes, memory
 from numbaops._fusion.handles import is_wrappable
 from numbaops._fusion.node import Storage
+from numbaops._fusion.operations import SCALARS
 
-_SCALARS = int, float, str, np.number, types.NoneType
+_INERT = int, float, str, np.number, types.NoneType
 # Longer or deeper lists and dicts are passed on as they are, since searching them would be slow.
 _MOST_ITEMS, _MOST_DEPTH = 1000, 8
+# Rather than compare more pairs of arrays than this, all are taken to overlap.
+_MOST_PAIRS = 400
 
 
 class Arguments:
@@ -74,7 +77,7 @@ class Arguments:
                 self.arrays[id(value)] = value
             elif kind in escapes.HANDLES and value._recording.is_open:
                 self.has_deferred = True
-            elif issubclass(kind, _SCALARS):
+            elif issubclass(kind, _INERT):
                 continue
             elif escapes.is_rebuilt(value):
                 self._search(value, depth)
@@ -85,6 +88,7 @@ class Arguments:
                 and id(value) not in self.containers
                 and depth < _MOST_DEPTH
                 and len(value) <= _MOST_ITEMS
+                and not (kind is list and SCALARS.issuperset(map(type, value)))
             ):
                 self.containers[id(value)] = value
                 self._search(_contents(value), depth + 1)
@@ -101,6 +105,8 @@ def storages(arrays: Iterable[np.ndarray]) -> list[Storage]:
         groups.setdefault(owners[-1], []).append(array)
         if memory.is_foreign(owner):
             foreign.append((owners[-1], array))
+    if len(foreign) * len(owners) > _MOST_PAIRS:
+        return [Storage()] * len(owners)
     found = {owner: Storage() for owner in groups}
     for owner, array in foreign:
         for other, members in groups.items():

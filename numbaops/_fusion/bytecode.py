@@ -40,6 +40,8 @@ class Use(NamedTuple):
     path: tuple[str, ...]
     # None unless it is plain to see that the value is only called, and with what.
     call: Call | None
+    # Whether all that is done with it is to load an attribute.
+    is_in_path: bool
 
 
 class Code(NamedTuple):
@@ -116,7 +118,9 @@ def _uses(code: types.CodeType, steps: Sequence[dis.Instruction]) -> Iterator[Us
         is_attribute = step.opname in _ATTRIBUTE_LOADS
         path = () if step.is_jump_target else path
         if is_attribute or step.opname in _GLOBAL_LOADS:
-            yield Use(step.argval, is_attribute, path if is_attribute else (), calls.get(k))
+            following = next(x for x in steps[k + 1 : k + 4] if x.opname != "EXTENDED_ARG")
+            is_in_path = following.opname in _ATTRIBUTE_LOADS
+            yield Use(step.argval, is_attribute, path * is_attribute, calls.get(k), is_in_path)
         if is_attribute:
             path = path and (*path, step.argval)
         elif step.opname.startswith(_VARIABLE_LOADS):

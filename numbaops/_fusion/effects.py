@@ -21,7 +21,6 @@ _WRITING_PARAMETERS = frozenset(["out", "overwrite_input", "copy"])
 # Through these, code can get at functions and memory that it doesn't name.
 _INDIRECT = frozenset([
     "getattr", "setattr", "vars", "attrgetter", "methodcaller", "__dict__", "__getattribute__",
-    "__setattr__",
 ])  # fmt: skip
 _READING_SUBMODULES = "linalg", "random"
 
@@ -66,10 +65,10 @@ def of_code(code: Code, known: Mapping[str, Any]) -> Effects:
     obstacles, may_write = set(), code.assigns_in_place
     may_write |= any(hasattr(np.ndarray, name) for name in code.assigned_attributes)
     for use in code.uses:
-        is_method = not (use.path and use.path[0] in (*known, *_NAMES_OF_NUMPY))
-        if _needs_real_array(use, is_method):
+        root = use.path[0] if use.path else ""
+        if _needs_real_array(use, root not in (*known, *_NAMES_OF_NUMPY)):
             obstacles.add(use.name)
-        may_write = may_write or _may_write(use, is_method, known)
+        may_write = may_write or _may_write(use, root not in known, known)
     keywords = {name for use in code.uses if use.call for name in use.call.keywords}
     return Effects(min(obstacles, default=None), may_write, bool(keywords & {"out", "output"}))
 
@@ -119,7 +118,7 @@ def _may_write(use: Use, is_method: bool, known: Mapping[str, Any]) -> bool:
     # What looks like a method may be a function of a module that was passed as an argument.
     function, method = vars(np).get(name), vars(np.ndarray).get(name) if is_method else None
     if not is_method:
-        function = known.get(use.path[0], np)
+        function = known[use.path[0]]
         for part in (*use.path[1:], name):
             function = getattr(function, part, None)
     if callable(method) and (name in _WRITING or not callable(function)):

@@ -69,17 +69,19 @@ class _NumPy:
 
 
 class _Globals(dict[str, Any]):
-    """A live view of a module's globals."""
+    """A live view of a module's globals. Those that the code may hold on to are the real ones."""
 
-    def __init__(self, namespace: dict[str, Any], numpy: _NumPy) -> None:
+    def __init__(self, namespace: dict[str, Any], numpy: _NumPy, held: frozenset[str]) -> None:
         namespace.setdefault("__warningregistry__", {})
         self.update({key: namespace[key] for key in _READ_DIRECTLY if key in namespace})
-        self._namespace, self._numpy = namespace, numpy
+        self._namespace, self._numpy, self._held = namespace, numpy, held
         # This is how a survey reads the globals of a generator expression.
         self.get = namespace.get  # type: ignore[method-assign]
 
     def __missing__(self, name: str) -> Any:
         value = self._namespace[name]
+        if name in self._held:
+            return value
         if name in _OURS and value is getattr(np, name):
             return getattr(self._numpy, name)
         return self._numpy if value is np else value
@@ -92,7 +94,9 @@ def with_our_numpy(function: Callable[..., Any], recording: Recording) -> Callab
     reading = reachability.reading_of(function.__code__)
     if reading.names.isdisjoint(_OURS) or reading.listing.needs_own_globals:
         return function
-    namespace = _Globals(function.__globals__, _NumPy(recording))
+    if not reading.held.isdisjoint(_OURS):
+        return function
+    namespace = _Globals(function.__globals__, _NumPy(recording), reading.held)
     copy = types.FunctionType(function.__code__, namespace, closure=function.__closure__)
     copy.__defaults__, copy.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
     return copy

@@ -29,16 +29,22 @@ _ATOMS = frozenset([type(None), bool, int, float, complex, str, slice, range])
 _ATOMS |= frozenset(np.sctypeDict.values())
 # These take any object, or convert it with `np.asarray`. They keep no arrays of the user's.
 _READING_LIBRARIES = frozenset([
-    "_future__", "abc", "argparse", "bisect", "builtins", "cmath", "collections", "collections_abc",
+    "abc", "argparse", "bisect", "builtins", "cmath", "collections", "collections_abc",
     "concurrent", "contextlib", "contextvars", "copy", "dataclasses", "datetime", "decimal", "enum",
     "fractions", "functools", "itertools", "json", "logging", "math", "ml_dtypes", "numbaops",
-    "numbers", "numpy", "pprint", "queue", "statistics", "string", "thread", "threading", "time",
-    "types", "typing", "warnings", "weakref", "weakrefset",
+    "numbers", "numpy", "pprint", "queue", "reprlib", "statistics", "string", "thread", "threading",
+    "time", "types", "typing", "warnings", "weakref", "weakrefset",
 ])  # fmt: skip
 # So do these, but their functions may write to an array.
 _WRITING_LIBRARIES = frozenset(["heapq", "operator", "random", "scipy"])
 # What the code itself shows the effects of, if it is the value of a global.
 _KNOWN_TYPES = frozenset([types.ModuleType, np.ufunc, type(np.sum)])
+_ANNOTATIONS = (
+    "__annotations__",
+    "__annotations_cache__",
+    "__annotate_func__",
+    "__dataclass_fields__",
+)
 _MOST_CODES = 1024
 
 
@@ -62,6 +68,8 @@ class _Reading(NamedTuple):
     globals: tuple[str, ...]
     # Its globals and the attributes that it loads.
     names: frozenset[str]
+    # Those of them whose values it may pass on or compare.
+    held: frozenset[str]
     makes_bytes: bool
     # By the values of those globals that are of `_KNOWN_TYPES`.
     effects: dict[tuple[object, ...], Effects]
@@ -136,7 +144,7 @@ class Survey:
             if module != "numbaops._fusion.function":
                 self._note_callable(function, module)
             return found
-        _, listing, names, all_names, makes_bytes, cases = reading_of(function.__code__)
+        _, listing, names, all_names, _, makes_bytes, cases = reading_of(function.__code__)
         known: list[object] = []
         for value in map(namespace.get, names):
             is_known = type(value) in _KNOWN_TYPES and _is_numpys(value)
@@ -173,12 +181,13 @@ class Survey:
             self._meet(kind.__name__ if effects.is_revealing(kind) else None)
             return ()
         self.containers.append(kind)
-        return [*vars(kind).values(), *kind.__bases__]
+        values = [x for name, x in vars(kind).items() if name not in _ANNOTATIONS]
+        return [*values, *kind.__bases__]
 
     def _in_builtin(self, function: types.BuiltinFunctionType) -> Iterable[object]:
         if function.__module__ is None:
             self._names.append([function.__name__])
-            self.may_write = True
+            self.may_write |= not isinstance(function.__self__, (type, str, *_COLLECTIONS))
         else:
             self._is_users(function.__module__, is_compiled=True)
         self._note_callable(function, function.__module__)
@@ -222,7 +231,7 @@ class Survey:
             # Only a call of one of its methods can do harm.
             self._suspects.append(kind)
             return found
-        return [*found, kind]
+        return [*found, kind] if self._is_users(kind.__module__) else found
 
     def _note_callable(self, function: object, module: str | None) -> None:
         """Note a library's function that is held as a value, so that its calls can't be told."""
@@ -249,7 +258,8 @@ def reading_of(code: types.CodeType) -> _Reading:
         own = tuple({x.name: None for x in listing.uses if not x.is_attribute})
         names = frozenset(x.name for x in listing.uses)
         makes_bytes = bytes in map(type, listing.constants) or bool(names & {"encode", "tobytes"})
-        reading = _readings[id(code)] = _Reading(code, listing, own, names, makes_bytes, {})
+        held = frozenset(x.name for x in listing.uses if not (x.call or x.is_in_path))
+        reading = _readings[id(code)] = _Reading(code, listing, own, names, held, makes_bytes, {})
     return reading
 
 

@@ -82,6 +82,8 @@ class Recording:
         if node is not None:
             self._views = self._views or weakref.WeakKeyDictionary()
             self._views[node] = base, viewer
+            if len(self.pending) > _MOST_PENDING:
+                self._prune()
             self.pending.append(node)
         return node
 
@@ -201,6 +203,7 @@ class Recording:
                 run = Run(whole := Expression(node))
                 run.in_slabs(None)
                 self._finish(whole, run, "run only for its warnings")
+        self._prune()
 
     def expose(self, node: Node, reason: str) -> np.ndarray:
         """A node's value, for code that may keep it and write to it."""

@@ -1,10 +1,12 @@
 """Which arrays a fused function defers, which code gets real ones, and what it keeps in memory."""
 
 import contextlib
+import dataclasses
 import io
 import itertools
 import logging
 import operator
+import pathlib
 import sys
 import tracemalloc
 import warnings
@@ -23,6 +25,15 @@ WEIGHTS = np.arange(24.0).reshape(4, 6)
 LOGGER = logging.getLogger(__name__)
 
 
+@dataclasses.dataclass(frozen=True)
+class Model:
+    path: pathlib.Path
+    rng: np.random.Generator
+
+    def loss(self, x):
+        return (x * self.rng.random(x.shape)).sum()
+
+
 def table():
     return np.arange(24.0).reshape(4, 6) - 3
 
@@ -31,6 +42,7 @@ def table():
     "function",
     [
         lambda x: (x * WEIGHTS).sum(),
+        Model(pathlib.Path(), np.random.default_rng(0)).loss,
         lambda x: np.sum(x * np.clip(np.eye(4, 6), 0, 1), axis=None),
         lambda x: (LOGGER.debug("called"), np.sum(x * WEIGHTS))[1],
         lambda x: (np.asarray(np.asarray(x) * np.random.default_rng(0).random(x.shape))).sum(),
@@ -165,6 +177,8 @@ def test_a_function_that_converts_arrays_still_has_its_globals():
 
     nbo.fuse(counting)(table())
     assert globals().pop("calls") == 24
+    assert nbo.fuse(lambda x: (np.asarray(x), np))(table())[1] is np
+    assert nbo.fuse(lambda x: (np.asarray(x), np.ones))(table())[1] is np.ones
     assert nbo.fuse(lambda x: (np.asarray(x), lambda: np))(table())[1].__globals__ is globals()
 
 

@@ -113,6 +113,7 @@ WRITES = [
     "v = np.eye(4, 6); z = x * v; getattr(v, 'fi' + 'll')(7)",
     "v = np.eye(4, 6); z = x * v; nbo.cumsum(v, 0, None, v)",
     "v = before[1:]; z = v + 1; before += 1; z = z, v",
+    "xp = np.eye(4, 6); z = x * xp; xp.sort()",
     "z = (-before)[::-1]; before[0] = 7",
     "v = before.T; v += v * 2; z = v",
     "v = (x * y)[1:, ::-2]; x[...] = 7; z = v * 2",

@@ -21,10 +21,11 @@ _LOOP_COST = 8
 def plan(program: Program, inputs: tuple[Layout, ...], output: Layout) -> Callable[..., int]:
     """The kernel, as a function of the arrays, an environment and the output."""
     loops = len(emit.borrowed(program))
-    # The checks keep every intermediate value alive, so more than a line of each would spill.
-    lanes = (_BYTES_PER_CALL if loops else CACHE_LINE) // min(
-        max(program.widest, 4 * bool(loops)), 8
-    )
+    # The checks keep every intermediate value alive, so more than a line of each would spill. But
+    # the long chain of an inlined `exp` needs a second line to keep the processor busy.
+    lines = 2 if any(instruction.is_inlined for instruction, _ in program.body) else 1
+    size = _BYTES_PER_CALL if loops else lines * CACHE_LINE
+    lanes = size // min(max(program.widest, 4 * bool(loops)), 8)
     cost = 1 + len(program.body) // 4 + _LOOP_COST * loops
     formula = Formula(emit.run, program.result, (program,))
     words = evaluate.job(formula, (*inputs, emit.ENVIRONMENT), output, False, lanes, cost)
