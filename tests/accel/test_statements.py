@@ -19,7 +19,7 @@ from numbaops._core import plans
 from numbaops._cpu.compile import jit
 from numbaops._cpu.indexing import thresholds
 from numbaops.accel import _attempts, _profile
-from numbaops.accel._declining import Declined
+from numbaops.accel._declining import COMPILING, Declined
 from numbaops.accel._statements import c_functions, evaluation, operands, rewriting, sites
 from tests.accel.programs import assert_same, random_program, run
 
@@ -337,7 +337,8 @@ def test_arithmetic_on_known_numbers_gets_no_site(body, has_sites):
     assert bool(rewriter.table) == has_sites
 
 
-def test_results_are_the_same_while_kernels_compile(monkeypatch):
+@pytest.mark.parametrize("is_costly", [False, True])
+def test_results_are_the_same_while_kernels_compile(is_costly, profile, monkeypatch):
     source = "x = np.exp(c - c.mean(0)) * 2; y = (c * c + 1).sum(0); a += b * 2; z = n.argmax(0)"
     want, address = run(source, rewritten=True), jit.address
 
@@ -348,7 +349,9 @@ def test_results_are_the_same_while_kernels_compile(monkeypatch):
 
     plans.forget()
     monkeypatch.setattr(jit, "address", only_if_waited_for)
+    monkeypatch.setattr(sites, "_PASSES_TO_DRAFT", 0 if is_costly else math.inf)
     assert run(source, rewritten=True) == want
+    assert (COMPILING in profile.reasons[_profile.STATEMENTS]) != is_costly
 
 
 @pytest.mark.parametrize(

@@ -50,9 +50,12 @@ class Evaluation:
         # The root's statement, if its leaves needed no computing and its kernel has run.
         self.only_statement: Statement | None = None
 
-    def run(self) -> object:
-        """The value of the root, which has no meaning for an assignment. Raises `Declined`."""
-        with _attempts.attempt(_profile.STATEMENTS, is_exact=True):
+    def run(self, *, waits: bool) -> object:
+        """The value of the root, which has no meaning for an assignment. Raises `Declined`.
+
+        Unless it `waits` for drafts, NumPy stands in for the kernels that aren't compiled yet.
+        """
+        with _attempts.attempt(_profile.STATEMENTS, is_exact=not waits):
             result = self.value(self._root)
         for text in self._warnings:
             _frames.call_as(user_frame(), functools.partial(warnings.warn, text, RuntimeWarning))

@@ -73,7 +73,9 @@ class Twin(NamedTuple):
         """The gate's answer for data in memory."""
         if type(data) is not np.ndarray or not (data.size and data.ndim):
             raise Declined(f"a {type(data).__name__}")
-        with setting(jit.has_alternative, self.is_exact(data, options)):
+        # A sort has many kernels, whose drafts are no quicker than NumPy.
+        waits = not jit.has_alternative.get() and _numpy.FUNCTIONS[self.name].guard in _FUSED_GUARDS
+        with setting(jit.has_alternative, self.is_exact(data, options) and not waits):
             result, warns = calls.evaluate(self.name, self.original, {"a": data} | options)
         if warns:
             raise Declined("it warns")

@@ -1,5 +1,6 @@
 """Sites, and the countdowns that turn them off where no large array comes."""
 
+import functools
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -28,6 +29,8 @@ _TRIES, _RETRIES, _SECONDS_BETWEEN_RETRIES = 32, 4, 0.1
 _WORK_PER_TRY, _MOST_TRIES = 50_000, 10_000
 # Loading a statement's kernel takes about as long as so many passes over `min_size` elements.
 _PASSES_TO_COMPILE = 100
+# Making a draft takes about as long as so many. A statement that has cost that much waits for one.
+_PASSES_TO_DRAFT = 400
 
 # None while the accelerator is off, or NumPy isn't imported yet.
 min_size: int | None = None
@@ -120,7 +123,8 @@ class Site(Countdown):
         from numbaops.accel._statements import evaluation, repeats
 
         task = evaluation.Evaluation(root, self.statements, min_size)
-        if (result := self._timed(task.run)) and (statement := task.only_statement):
+        run = functools.partial(task.run, waits=self.work >= _PASSES_TO_DRAFT * min_size)
+        if (result := self._timed(run)) and (statement := task.only_statement):
             self.repeat = repeats.of(self.description, root, statement, work, min_size)
         return result
 
