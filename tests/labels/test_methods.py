@@ -109,11 +109,16 @@ def test_entries_get_their_members_in_order_however_the_lanes_clash(count, threa
         np.testing.assert_array_equal(got[[*want]], [*want.values()])
 
 
-def test_the_variance_of_a_long_group_among_many_is_accurate():
+@pytest.mark.parametrize(
+    ("usual", "other", "every"), [(1e6 - 0.1, 1e6 + 0.1, 2), (0.7, 0.1, 400_000)]
+)
+def test_the_variance_of_a_long_group_among_many_is_accurate(usual, other, every):
     """It has a single entry, which takes all its values one by one."""
-    x, codes = np.resize([1e6 + 0.1, 1e6 - 0.1], 400_000), np.zeros(400_000, int)
+    x, codes = np.full(400_000, usual), np.zeros(400_000, int)
+    x[::every] = other
     _, got = cpu.results_by(Variance(F8, F8), [x], (np.array(0.0),), (0,), Coded(codes, 40_000))
-    np.testing.assert_allclose(got[0], ((x[0] - x[1]) / 2) ** 2, rtol=4 * np.finfo(F8).eps)
+    want = (usual - other) ** 2 * (every - 1) / every**2
+    np.testing.assert_allclose(got[0], want, rtol=4 * np.finfo(F8).eps)
 
 
 @pytest.mark.parametrize("count", [30_000, 400_000])

@@ -318,12 +318,14 @@ class Variance(_Spread):
 class UpdatedVariance(Variance):
     """A block's squares are centred after each value, by Youngs and Cramer's update.
 
-    Nothing cancels, so a block may be of any length. For a float64 result, the squares are added
-    by Kahan's method, and a fifth field holds what their sum has in excess.
+    A block may be of any length. For a float64 result, both the deviations and the squares are
+    added by Kahan's method, and two more fields hold what those sums have in excess. Otherwise a
+    first value far from the rest would make the mean drift, and the squares with it.
     """
 
     def start(self) -> State:
-        return super().start() + (np.float64(0),) * is_double(self.result)
+        block = super().start()
+        return block + block[2:] * is_double(self.result)
 
     def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
         count, origin, total, squares, *excess = block
@@ -334,10 +336,12 @@ class UpdatedVariance(Variance):
         gap = np.where(valid, deviation * count - total, 0)
         pairs = count * count + count
         term = self._traceable(_inner(gap, gap) / np.where(pairs > 1, pairs, 1), gap)
-        term = term - excess[0] if excess else term
-        more_squares = squares + term
-        excess = [(more_squares - squares) - term for _ in excess]
-        return count + np.where(valid, 1.0, 0.0), origin, total + deviation, more_squares, *excess
+        if excess:
+            deviation, term = deviation - excess[0], term - excess[1]
+        sums = total + deviation, squares + term
+        if excess:
+            excess = [(sums[0] - total) - deviation, (sums[1] - squares) - term]
+        return count + np.where(valid, 1.0, 0.0), origin, *sums, *excess
 
     def widen(self, block: State) -> State:
         count, origin, total, squares, *_ = block
