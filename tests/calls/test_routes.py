@@ -271,6 +271,19 @@ def test_an_exception_in_a_block_reaches_the_caller(error, threads):
         blocks.share_out(work, np.empty((4, blocks.BLOCK_ELEMENTS), bool), 1)
 
 
+def test_no_block_begins_after_an_interrupt(threads):
+    begun = []
+
+    def work(block):
+        begun.append(block)
+        raise KeyboardInterrupt
+
+    threads(2)
+    with pytest.raises(KeyboardInterrupt):
+        blocks.share_out(work, np.empty((20, blocks.BLOCK_ELEMENTS), bool), 1)
+    assert len(begun) <= 2
+
+
 def test_large_ids_that_round_to_one_float_do_not_match_each_other(both_ways):
     assert not nbo.isin(2**60 + np.arange(3), np.arange(40.0)).any()
 

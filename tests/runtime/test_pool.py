@@ -222,6 +222,24 @@ def test_exit_with_work_in_flight_and_in_exit_handlers():
     assert run(code) == "1000000.0"
 
 
+def test_python_tasks_run_while_the_interpreter_shuts_down():
+    code = """
+        import gc
+        from numbaops._cpu.threads.python_tasks import run_tasks
+        class Last:
+            def __del__(self):
+                run_tasks([lambda: time.sleep(0.01)] * 20)
+                os.write(1, b"%r" % sys.is_finalizing())
+        nbo.set_num_threads(2)
+        run_tasks([int, int])
+        gc.disable()
+        last = Last()
+        last.cycle = last
+        del last
+    """
+    assert run(code) == "True"
+
+
 def test_a_good_guest():
     run("""
         import multiprocessing

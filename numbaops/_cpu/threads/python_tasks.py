@@ -1,5 +1,6 @@
 """Python functions on the pool's threads, for NumPy's routines that release the GIL."""
 
+import sys
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -16,12 +17,13 @@ _ROW_WORDS = 4
 
 
 def run_tasks(tasks: Sequence[Callable[[], object]]) -> None:
-    """Call each task, on any thread, and then raise the first one's exception, if any."""
+    """Call each task, on any thread. Once one raises, no more begin, and that is raised here."""
     rows = np.empty((len(tasks), _ROW_WORDS), object)
     rows[:, 0] = tasks
     kernel, chunks, _ = pool.header(len(tasks), 0, _calling)
-    # Each task is worth a thread.
-    pool.launcher()(np.array([kernel, chunks, chunks], np.int64), rows)
+    # Each task is worth a thread. But while Python shuts down, no other thread can get the GIL.
+    threads = 1 if sys.is_finalizing() else chunks
+    pool.launcher()(np.array([kernel, chunks, threads], np.int64), rows)
     for _, _, error, traceback in rows.tolist():
         if error is not None:
             raise error.with_traceback(traceback)
@@ -31,6 +33,8 @@ def _calling() -> workers.Kernel:
     """Unlike a ctypes callback, this can't lose an exception, such as a `KeyboardInterrupt`."""
 
     def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
+        if flags:
+            return flags
         row = data_of(load(arguments + WORD_BYTES)) + chunk * _ROW_WORDS * WORD_BYTES
         gil = _take_gil()
         result = _call(load(row))
@@ -39,6 +43,6 @@ def _calling() -> workers.Kernel:
             _normalise_error(row + WORD_BYTES, row + 2 * WORD_BYTES, row + 3 * WORD_BYTES)
         _release(result)
         _drop_gil(gil)
-        return 0
+        return 0 if result else 1
 
     return kernel
