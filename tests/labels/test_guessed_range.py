@@ -7,6 +7,7 @@ import pytest
 
 import numbaops as nbo
 from numbaops._cpu import interface as cpu
+from numbaops._cpu.pointers import hashing
 
 pytestmark = pytest.mark.draft_kernels
 
@@ -64,3 +65,17 @@ def test_a_group_of_gaps_warns_and_an_overflow_on_the_way_is_cured():
     with pytest.warns(RuntimeWarning, match="Mean of empty slice"):
         got = nbo.reduce_by(values, labels, "nanmean")
     np.testing.assert_array_equal(got, ([1e308, np.nan, 1], [0, 2, 4]))
+
+
+def test_the_guess_is_the_same_in_every_process(monkeypatch):
+    """Its length decides the parts of a fold, and so the last bits of the results."""
+    guesses = set()
+    for seed in range(5):
+        monkeypatch.setattr(hashing, "SEED", seed << 40)
+        guesses.add(cpu.likely_range(LABELS["sorted"]))
+    assert len(guesses) == 1
+
+
+def test_bincount_refuses_labels_beyond_int64():
+    with pytest.raises((TypeError, ValueError), match=r"negative|cast"):
+        nbo.bincount(LABELS["top-of-uint64"], VALUES)

@@ -123,7 +123,7 @@ class Bincount(OnBackend):
         plan_for = planner(lambda count: cpu.plan_by(*described, count, 0))
 
         def run(x: np.ndarray, weights: np.ndarray) -> BackendArray:
-            if (guess := guessed(x, lowest=0)) is not None:
+            if (guess := guessed(x, within=range(1 << 63))) is not None:
                 with contextlib.suppress(WrongGuess):
                     found = sums(cpu, weights, guess, dtypes.FLOAT64)
                     present = guess.memo[PRESENT] + guess.offset

@@ -14,6 +14,9 @@ _SAMPLE, _LABELS_PER_VALUE = 512, 8
 # A guess reaches past each end of the sample by a margin, plus twice the distance that so many of
 # its values at that end span.
 _MARGIN, _TAIL = 32, 8
+# The length of a guess decides how a fold is cut into parts, and so how it rounds. Every process
+# must therefore draw the same sample.
+_SEED = 0x9E37_79B9_7F4A_7C15
 
 
 def likely_range(labels: np.ndarray) -> range | None:
@@ -23,7 +26,7 @@ def likely_range(labels: np.ndarray) -> range | None:
     if abs(labels.item(2 * third) - labels.item(third)) * _LABELS_PER_VALUE > labels.size:
         return None
     source, zero, limits = Source(labels), _key_of_zero(labels), np.iinfo(labels.dtype)
-    sample = np.sort(sampling.plan(source.size, _SAMPLE, 1)[0](source.words))
+    sample = np.sort(sampling.plan(source.size, _SAMPLE, 1, _SEED)[0](source.words))
     tail = min(_TAIL, sample.size - 1)
     low, lower, upper, high = sample[[0, tail, -1 - tail, -1]].tolist()
     if (high - low + 1) * _LABELS_PER_VALUE > source.size:

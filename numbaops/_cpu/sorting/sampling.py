@@ -25,12 +25,16 @@ def draw(source: Source, count: int) -> np.ndarray:
     return plan(source.size, count)[0](source.words)
 
 
-def plan(size: int, count: int, batch: int = BATCH) -> tuple[Draw, int]:
-    """`draw`, as a function of the words of any source of this size; and how many it draws."""
+def plan(size: int, count: int, batch: int = BATCH, seed: int | None = None) -> tuple[Draw, int]:
+    """`draw`, as a function of the words of any source of this size; and how many it draws.
+
+    Without a `seed`, each process draws from other places.
+    """
+    seed = hashing.SEED if seed is None else seed
     batch = min(batch, size)
     batches = max(1, min(count, size) // batch)
     bounds = split(batches, weight=_ELEMENTS_PER_BATCH)
-    launch = _draw_all.planned(bounds, "i8 u8", batch, size // batches, hashing.SEED)
+    launch = _draw_all.planned(bounds, "i8 u8", batch, size // batches, seed)
 
     def run(words: np.ndarray) -> np.ndarray:
         launch(words, sample := np.empty(batches * batch, np.uint64))
