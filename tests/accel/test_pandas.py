@@ -363,6 +363,7 @@ OTHERS = (
             ["grouped(x)"],
             "median(skipna=False)",
             "cumsum()",
+            "skew(ddof=0)",
             "idxmax()",
         ),
     ],

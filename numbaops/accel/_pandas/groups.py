@@ -35,6 +35,8 @@ def operate(
     plain(values, "biuf")
     require(how in _LOOPS, f"{how} by group")
     require(kwargs.get("skipna", True), "skipna=False")
+    # These methods pass any keyword on to the loop, which refuses it.
+    require(how not in MOMENTS or {*kwargs} <= {"skipna"}, "an unknown option")
     require(arguments["ngroups"], "no groups")
     if how not in ("rank", "median"):
         require(mask is None or not mask.any(), "masked values, for which pandas is as quick")
