@@ -260,6 +260,13 @@ def test_blocks_of_slices_on_threads_give_the_whole_result(name, axis, monkeypat
     assert check_route(name, (x,) if name == "sort" else (x, 3), {"axis": axis}, always)
 
 
+@pytest.mark.parametrize("name", ["sort", "partition"])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_a_broadcast_array_gets_the_same_layout_by_route_and_by_kernel(name, axis):
+    x = np.broadcast_to(np.resize(ODD, (70, 1, 11)), (70, 5, 11))
+    assert check_route(name, (x,) if name == "sort" else (x, 3), {"axis": axis}, always)
+
+
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError("no room")])
 def test_an_exception_in_a_block_reaches_the_caller(error, threads):
     def work(block):

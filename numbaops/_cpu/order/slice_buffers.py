@@ -86,15 +86,19 @@ class SliceJob:
 class Slices:
     """The slices of `array` along one axis, or the whole of it, and a `result` with as many.
 
-    The result has the array's layout. In its `memory`, `inner` slices are interleaved.
+    The result has the array's layout. In its `memory`, `inner` slices are interleaved. That of a
+    broadcast array is in C order, or with `as_copy` has those axes innermost, as NumPy's copy does.
     """
 
-    def __init__(self, array: np.ndarray, axis: int | None, dtype: np.dtype) -> None:
+    def __init__(
+        self, array: np.ndarray, axis: int | None, dtype: np.dtype, *, as_copy: bool = False
+    ) -> None:
         if axis is None:
             self.moved, self._depth, self.length, self.inner = array, array.ndim, array.size, 1
             self.result = self._lines = np.empty(array.size, dtype)
         else:
-            order = layout.memory_order(array.shape, array.strides)
+            gaps = tuple([abs(gap) + 1 for gap in array.strides]) if as_copy else array.strides
+            order = layout.memory_order(array.shape, gaps)
             strides = layout.dense_strides(array.shape, dtype.itemsize, order)
             self.result = np.ndarray(array.shape, dtype, strides=strides)
             self.length, self._depth = array.shape[axis], 1

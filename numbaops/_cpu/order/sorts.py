@@ -40,7 +40,7 @@ def order_along(array: np.ndarray, axis: int | None, kth: Kth = None) -> np.ndar
 
 
 def _sorted(array: np.ndarray, axis: int | None, kth: Kth, positions: bool) -> np.ndarray:
-    job = Slices(array, axis, dtypes.INT64 if positions else array.dtype)
+    job = Slices(array, axis, dtypes.INT64 if positions else array.dtype, as_copy=not positions)
     if not array.size:
         return job.result
     if job.inner > 1:
