@@ -20,8 +20,8 @@ from numbaops.accel._declining import Declined
 # SciPy filters 64-bit integers as float64, and rounds an integer mean after each axis.
 _FLOATS, _REALS = "fd", "fd?bBhHiI"
 # `np.pad`'s name for each of the modes.
-_PADDING = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
-_PADDING |= {"constant": "constant"}
+_PADDING: dict[str, Argument] = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge"}
+_PADDING |= {"wrap": "wrap", "constant": "constant"}
 _SYNONYMS = {"grid-mirror": "reflect", "grid-wrap": "wrap"}
 
 
