@@ -9,7 +9,7 @@ from numbaops._core import keys, plans, sorting_network
 from numbaops._core.fold import EMPTY, FLOAT_ERROR
 from numbaops._core.quantiles import MEDIAN, Method
 from numbaops._cpu import interface as cpu
-from numbaops._cpu.order.select import brackets, quickselect
+from numbaops._cpu.order.select import brackets, long_slice, quickselect
 from tests.support.op_table import BF16, LAYOUTS, sample
 from tests.support.order_table import comparable
 from tests.support.set_cases import spy
@@ -214,6 +214,16 @@ def test_kept_keys_are_narrowed_again(spread, digits, monkeypatch):
     with spy(brackets, "_narrowing") as passes:
         check_quantiles(x, (0,), np.array([0.7, 0.3]))
     assert passes.called or digits == 1
+
+
+@pytest.mark.draft_kernels
+@pytest.mark.parametrize("values", [2, 100])
+def test_a_few_frequent_values_are_counted_and_not_kept(values):
+    x = (np.random.default_rng(0).permutation(1_000_000) % values).astype("i1")
+    for q in ([0.5], [0.9, 0.305, 0.3]):
+        with spy(long_slice, "_without_brackets") as others:
+            check_quantiles(x, (0,), np.array(q))
+        assert values > 2 or not others.called
 
 
 @pytest.mark.parametrize("pattern", ["pipes", "mostly-zero", "two-valued"])

@@ -31,11 +31,13 @@ from numbaops._cpu.threads import pool, workers
 # Each bracket costs comparisons on every value. With more, other methods are quicker.
 MOST_BRACKETS = 6
 # A lane for each bit of a word.
-_LANES = 64
+_LANES, _LAST_LANE = 64, -1 << 63
+# Most steps have at most this many values inside a bracket.
+_UNROLLED = 3
 # A thread appends its keys to the output in batches of this many, since each costs an atomic add.
 _FLUSH_KEYS = 256
 # Values are prefetched this many bytes ahead.
-_AHEAD_BYTES = 2 << 10
+_AHEAD_BYTES = 4 << 10
 
 # A job's tallies: the number of brackets, the room for keys, the keys and the NaNs that were found,
 # and then the counts below and inside each bracket. The names with an underscore count bytes.
@@ -138,6 +140,9 @@ def _driver() -> workers.Kernel:
         pair_bytes = 2 * WORD_BYTES * load(tallies + _BRACKETS)
         for offset in range(0, WORD_BYTES + pair_bytes, WORD_BYTES):
             store(counts + offset, 0)
+        keeps = False
+        for offset in range(0, pair_bytes, 2 * WORD_BYTES):
+            keeps |= load(pairs + offset) != load(pairs + offset + WORD_BYTES)
         for run in range(runs):
             start = seek(box, KEPT, corner, run)[0]
             for first in range(0, length, _LANES):
@@ -153,6 +158,10 @@ def _driver() -> workers.Kernel:
                     store(own, load(own) + count_bits(below))
                     store(own + WORD_BYTES, load(own + WORD_BYTES) + count_bits(within))
                     hits |= 0 if load(low) == load(high) else within
+                # A few lanes are kept without a branch, which would be mispredicted in most steps.
+                for _ in range(_UNROLLED if keeps else 0):
+                    _keep(block, lowest_bit(hits | _LAST_LANE), held + found * WORD_BYTES)
+                    found, hits = found + (hits != 0), hits & hits - 1
                 while hits:
                     _keep(block, lowest_bit(hits), held + found * WORD_BYTES)
                     found, hits = found + 1, hits & hits - 1

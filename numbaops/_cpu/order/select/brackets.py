@@ -41,6 +41,10 @@ _SQUARED_DEVIATIONS = 12
 # A larger sample narrows the brackets. Against the time that saves, each of its keys has a cost to
 # draw, which the threads share, and one to select from, during which they all wait.
 _DRAWING_COST, _SELECTING_COST = 2.4, 0.2
+# Keeping a value takes as long as comparing this many bytes with a bracket.
+_BYTES_PER_HIT = 128
+# A bracket gets room as if the sample had this many more keys in it, in case it has few.
+_SLACK = 8
 # Up to this many keys, quickselect on one thread takes less time than another pass.
 _FEW = 1 << 14
 # The size of a sample of the kept keys, and of the batches in which a thread keeps them.
@@ -50,9 +54,10 @@ _KEY_WEIGHT = 2
 
 # The words of a rule: the numbers of levels and of values; the bytes between two results; whether
 # NaNs are skipped; the keys of the least and the greatest value, and the ceiling above which keys
-# are NaNs; the reach of a bracket; and the addresses of quickselect and of the quantile's steps.
+# are NaNs; the reach of a bracket; the addresses of quickselect and of the quantile's steps; and
+# the bytes of a value.
 _LEVELS, _SIZE, _GAP, _SKIP_NAN, _LEAST, _GREATEST, _CEILING, _SPREAD = range(8)
-_SELECTOR, _LOCATOR, _WRITER = range(8, 11)
+_SELECTOR, _LOCATOR, _WRITER, _ITEMSIZE = range(8, 12)
 # After the tallies of a pass come the number of keys that it reads, how many values aren't NaN, and
 # the ranks among those keys.
 _HELD, _PRESENT, _RANKS = range(COUNTS + 2 * MOST_BRACKETS, COUNTS + 2 * MOST_BRACKETS + 3)
@@ -74,7 +79,10 @@ def plan(quantile: Quantile, array: Layout, levels: int, gap: int) -> Run:
     ends = *keys.encode(np.array(extremes).astype(dtype))[0].tolist(), keys.ceiling(dtype)
     steps = [interpolate.address(step, quantile) for step in (LocateRanks, WriteQuantile)]
     words = levels, size, gap, quantile.skip_nan, *ends, _SQUARED_DEVIATIONS, quickselect.address()
-    rule, source = np.array((*words, *steps), np.uint64), describe(*array, array.dtype)
+    rule, source = (
+        np.array((*words, *steps, dtype.itemsize), np.uint64),
+        describe(*array, array.dtype),
+    )
     cost = _DRAWING_COST + _SELECTING_COST * pool.width()
     draw, drawn = sampling.plan(size, int((size * min(levels, MOST_BRACKETS) / cost) ** (2 / 3)), 1)
     most = 2 * max(size // COLLECTED_ONE_IN, _ALWAYS_COLLECTED)
@@ -229,14 +237,21 @@ def _choose(
             pairs[written - 1] = high
         else:
             pairs[written], pairs[written + 1], written = low, high, written + 2
-    expected = 0
-    for k in range(0, written, 2):
-        # A bracket with equal ends holds only one value, so its keys aren't kept.
-        low, span = pairs[k], pairs[k + 1] - pairs[k]
-        if span:
-            expected += 8
-            for i in range(drawn):
-                expected += sample[i] - low <= span
+    expected, wide = 0, written
+    for k in range(0, wide, 2):
+        low, span, hits = pairs[k], pairs[k + 1] - pairs[k], 0
+        for i in range(drawn if span else 0):
+            hits += sample[i] - low <= span
+        more = signed(min(span, np.uint64(MOST_BRACKETS)))
+        cost = drawn * more * signed(rule[_ITEMSIZE])
+        if written + 2 * more > 2 * MOST_BRACKETS or hits * _BYTES_PER_HIT < cost:
+            expected += hits + _SLACK
+            continue
+        # A bracket with equal ends only counts, so each of a few frequent values gets one.
+        pairs[k + 1] = low
+        for step in range(1, more + 1):
+            pairs[written] = pairs[written + 1] = low + np.uint64(step)
+            written += 2
     for k in range(COUNTS + written):
         tallies[k] = 0
     tallies[NUMBER], tallies[ROOM] = written // 2, 2 * expected * (size // drawn + 1) + written
@@ -283,11 +298,14 @@ def _place(ranks: Pointer, wanted: int, pairs: Pointer, tallies: Pointer, kept: 
 
     If they overflowed, or a rank is outside the brackets, leave the ranks and return 0.
     """
-    places, filled, before, placed = index_block(), tallies[FILLED], 0, 0
+    places, filled, placed = index_block(), tallies[FILLED], 0
     if filled + tallies[NUMBER] > tallies[ROOM]:
         return 0
     for k in range(0, 2 * tallies[NUMBER], 2):
-        below, within = tallies[COUNTS + k], tallies[COUNTS + k + 1]
+        below, within, before = tallies[COUNTS + k], tallies[COUNTS + k + 1], 0
+        for other in range(0, 2 * tallies[NUMBER], 2):
+            if pairs[other] < pairs[k]:
+                before += tallies[COUNTS + other + 1] if pairs[other] < pairs[other + 1] else 1
         # One key stands for all those of a bracket with equal ends.
         is_wide = pairs[k] < pairs[k + 1]
         if not is_wide:
@@ -296,7 +314,6 @@ def _place(ranks: Pointer, wanted: int, pairs: Pointer, tallies: Pointer, kept: 
             place = ranks[j] - below
             if 0 <= place < within:
                 places[j], placed = before + place * is_wide, placed + 1
-        before += within if is_wide else 1
     if placed != wanted:
         return 0
     for j in range(wanted):
