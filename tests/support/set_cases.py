@@ -8,7 +8,15 @@ import numpy as np
 
 import numbaops as nbo
 from numbaops._core import plans
-from numbaops._cpu.factorize import by_hash, by_sort, direct_table, dispatch, in_cache, runs
+from numbaops._cpu.factorize import (
+    by_hash,
+    by_sort,
+    direct_table,
+    dispatch,
+    few_keys,
+    in_cache,
+    runs,
+)
 from numbaops._cpu.pointers import launch
 from numbaops._cpu.sorting import bucket_scatter
 from tests.support.op_table import BF16, EVERY
@@ -100,6 +108,7 @@ def forced(method):
         mock.patch.multiple(dispatch, **settings),
         mock.patch.object(bucket_scatter, "PAYS_ABOVE", scatter_above),
         mock.patch("numbaops._cpu.sets.unique.TINY", 0),
+        mock.patch.object(few_keys, "MOST_EXPECTED", 0),
         mock.patch.object(launch, "_MIN_CHUNK", 4),
         mock.patch.object(bucket_scatter, "_BUCKET_SIZE", 4),
         mock.patch.object(direct_table, "_BYTES_PER_ELEMENT", 1 << 22),
