@@ -51,6 +51,11 @@ class Fold(ABC):
         return True
 
     @property
+    def drifts(self) -> bool:
+        """Whether the rounding of many merges in a row can add up enough to show in a result."""
+        return False
+
+    @property
     def unscaled_fields(self) -> int:
         """How many fields at the end of a block and a state are the same in all scaled variants."""
         return 0
@@ -169,6 +174,10 @@ class FoldTuple(Fold):
     @property
     def block_steps(self) -> int:
         return min(part.block_steps for part in self.parts())
+
+    @property
+    def drifts(self) -> bool:
+        return any(part.drifts for part in self.parts())
 
     def start(self) -> State:
         return self.join(part.start() for part in self.parts())

@@ -4,6 +4,8 @@ import functools
 import operator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from numbaops._core.fold import Fold, State, may_be_float_error
 from numbaops._core.types import Value
 
@@ -25,6 +27,10 @@ class Adaptor(Fold):
     @property
     def block_steps(self) -> int:
         return self.inner.block_steps
+
+    @property
+    def drifts(self) -> bool:
+        return self.inner.drifts
 
     def start(self) -> State:
         return self.inner.start()
@@ -102,6 +108,20 @@ class FromStates(Stepwise):
 
 
 @dataclass(frozen=True)
+class Tallied(Adaptor):
+    """A block has one more field, which counts the elements that it has been given."""
+
+    def start(self) -> State:
+        return *self.inner.start(), np.int64(0)
+
+    def absorb(self, block: State, *operands: Value) -> State:
+        return *self.inner.absorb(block[:-1], *operands), block[-1] + 1
+
+    def widen(self, block: State) -> State:
+        return self.inner.widen(block[:-1])
+
+
+@dataclass(frozen=True)
 class WithIndexOffset(Adaptor):
     """An indexed fold over a part of a slice. One more input is the index of the part's start."""
 
@@ -133,8 +153,12 @@ def stepwise(fold: Fold) -> Fold:
 
 
 def unbounded(fold: Fold) -> Fold:
-    """A variant of `fold` whose block can take any number of elements, and stay accurate."""
-    return fold.for_long_blocks() or stepwise(fold)
+    """A variant of `fold` whose block can take any number of elements.
+
+    If it is `Tallied`, the block is a state that drifts, and should be merged into a second one at
+    intervals.
+    """
+    return fold.for_long_blocks() or (Tallied(stepwise(fold)) if fold.drifts else stepwise(fold))
 
 
 def of_states(fold: Fold) -> Fold:

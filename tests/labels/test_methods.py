@@ -8,6 +8,7 @@ from numbaops._core.fold import EMPTY
 from numbaops._core.group_codes import Coded
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.extremes import ArgExtreme
+from numbaops._core.reducers.higher_moments import StandardizedMoment
 from numbaops._core.reducers.moments import Variance, WeightedMean
 from numbaops._core.reducers.sums import Sum
 from numbaops._cpu import interface as cpu
@@ -107,6 +108,23 @@ def test_entries_get_their_members_in_order_however_the_lanes_clash(count, threa
         threads(number)
         _, got = cpu.results_by(fold, [x], (), (0,), Coded(codes, count))
         np.testing.assert_array_equal(got[[*want]], [*want.values()])
+
+
+@pytest.mark.parametrize("count", [3, 40_000])
+def test_a_state_that_drifts_is_merged_in_two_levels(count, threads):
+    """The first group has runs and scattered members, and the next ones end around a merge."""
+    rng = np.random.default_rng(0)
+    codes = np.r_[np.zeros(100_000, int), rng.integers(-1, 1, 50_000) * count, [1] * 64, [2] * 65]
+    x = np.r_[1e6, rng.standard_normal(codes.size - 1)]
+    fold, settings = StandardizedMoment(F8, F8, order=4), tuple(map(np.array, (1, 0.0, 0)))
+    want = [cpu.results(fold, [x[codes == k]], settings, (0,))[0] for k in range(3)]
+    found = set()
+    for number in (1, 5):
+        threads(number)
+        _, got = cpu.results_by(fold, [x], settings, (0,), Coded(codes, count))
+        found.add(got.tobytes())
+    assert len(found) == 1
+    np.testing.assert_allclose(got[:3], want, rtol=1e-13)
 
 
 @pytest.mark.parametrize(

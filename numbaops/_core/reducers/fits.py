@@ -48,6 +48,10 @@ class Statistic(Adaptor, Reducer):
 
     inner: Comoments
 
+    @property
+    def drifts(self) -> bool:
+        return self.result.itemsize >= 8
+
     @abstractmethod
     def estimates(self, moments: Moments, ddof: Value) -> list[Estimate]:
         """An estimate for each result."""

@@ -72,6 +72,10 @@ class StandardizedMoment(Reducer):
         # Cancellation within a block costs about this many units in float64's last place.
         return 16 if self.result.itemsize == 8 else super().block_steps
 
+    @property
+    def drifts(self) -> bool:
+        return is_double(self.result)
+
     def start(self) -> State:
         return _ZERO, origin_dtype(self.source).type(0), *[_ZERO] * (self.order + 1)
 

@@ -86,6 +86,10 @@ class LogSumExp(Reducer):
     def block_steps(self) -> int:
         return super().block_steps if self._is_narrow else 16
 
+    @property
+    def drifts(self) -> bool:
+        return not self._is_narrow
+
     def start(self) -> State:
         return np.float64(-_HUGE if self._is_narrow else -np.inf), np.float64(0)
 

@@ -270,6 +270,10 @@ class Variance(_Spread):
         # Cancellation within a block can cost this many units in float64's last place.
         return 16 if dtypes.real(self.result).itemsize == 8 else super().block_steps
 
+    @property
+    def drifts(self) -> bool:
+        return is_double(self.result)
+
     def start(self) -> State:
         origin, total = origin_dtype(self.source).type(0), dtypes.widest(self.source).type(0)
         return np.float64(0), origin, total, np.float64(0)

@@ -12,7 +12,7 @@ from numbaops._core.group_codes import PRESENT, Coded, WrongGuess
 from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
-from numbaops._core.stages import FromStates
+from numbaops._core.stages import FromStates, Tallied, unbounded
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES
 from numbaops._cpu.labels import drivers, group_index, table_driver
 from numbaops._cpu.labels.steps import TABLE_LANES
@@ -218,14 +218,15 @@ class _Scattering:
         fixed[0] = -(-count // ranges)
         extents = _extents(job, work, fixed)
 
-        size = table_bytes(fold, fixed[0], copies)
+        older = -(-table_bytes(fold, fixed[0], copies) // CACHE_LINE) * CACHE_LINE
+        size = older * (1 + isinstance(unbounded(fold), Tallied))
         # Two spare lines keep the threads' prefetchers out of each other's tables.
         size = 0 if size <= workers.ROOM_BYTES else (size // CACHE_LINE + 3) * CACHE_LINE
         threads = affordable_threads(size, work.input_bytes) if size else pool.MAX_THREADS
         tables = min(threads, math.prod(boxes.box_counts(job.loops, extents))) if size else 0
         occupied = (table_driver.SCRATCH_WORDS + tables) * WORD_BYTES
         self._occupied = slice(occupied, first := occupied + count * is_guess)
-        header = tables, size, first, copies, is_large, low, count, occupied * is_guess
+        header = tables, size, first, older, copies, is_large, low, count, occupied * is_guess
         self._header = np.array([*header, *[0] * tables], np.int64).view(np.uint8)
         self._parts, self._work = parts, work
         self._table_bytes = tables * size

@@ -9,10 +9,11 @@ import numpy as np
 from llvmlite import ir
 
 from numbaops._core.dtypes import FLOAT64
-from numbaops._core.fold import Fold
+from numbaops._core.fold import Fold, State, select
+from numbaops._core.stages import Tallied
 from numbaops._core.trace import Traced
 from numbaops._core.types import Value
-from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES, pointer
+from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES, pointer, read_word
 from numbaops._cpu.compile.typesystem import unpack
 from numbaops._cpu.simd.steps import Accesses, FoldSteps, state_bytes
 from numbaops._cpu.simd.vectors import Access, Builder, Vectors, Word
@@ -24,6 +25,8 @@ CODES_PER_STEP = 2 * TABLE_LANES
 # Codes are tested as many at a time as a word has bits.
 CODES_PER_MASK = 64
 
+# A state that drifts takes this many elements before it is merged into an older one.
+_SPILL_STEPS = 64
 _SLOTS = Access(np.dtype(np.int64), 1)
 # The even lanes of two registers in turn, and their odd lanes.
 _INTERLEAVED = [0, 4, 2, 6], [1, 5, 3, 7]
@@ -129,7 +132,10 @@ class TableSteps(LabelSteps):
 
     def open(self, builder: Builder, block: Word, entries: Word) -> None:
         """Set each lane of the block to its entry, given a tuple of their addresses."""
-        emitter, addresses = Vectors(builder, TABLE_LANES), unpack(builder, entries)
+        self._block.write(builder, block, self._load(builder, unpack(builder, entries)))
+
+    def _load(self, builder: Builder, addresses: list[Word]) -> State:
+        emitter = Vectors(builder, TABLE_LANES)
         fields: list[Traced] = []
         for offset, kinds in self._pieces():
             places = [builder.add(address, WORD(offset)) for address in addresses]
@@ -143,18 +149,18 @@ class TableSteps(LabelSteps):
                 fields.append(
                     Traced(emitter, "i8", _shuffled(builder, even, odd, order)).view(kind)
                 )
-        self._block.write(builder, block, tuple(fields))
+        return tuple(fields)
 
     def close(self, builder: Builder, block: Word, entries: Word) -> None:
         """The reverse of `open`."""
-        self._store(builder, block, unpack(builder, entries))
+        self._store(builder, self._block.read(builder, block), unpack(builder, entries))
 
     def close_one(self, builder: Builder, block: Word, entry: Word) -> None:
         """Keep the first lane of the block in an entry."""
-        self._store(builder, block, [entry])
+        self._store(builder, self._block.read(builder, block), [entry])
 
-    def _store(self, builder: Builder, block: Word, addresses: list[Word]) -> None:
-        emitter, fields = Vectors(builder, TABLE_LANES), iter(self._block.read(builder, block))
+    def _store(self, builder: Builder, block: State, addresses: list[Word]) -> None:
+        emitter, fields = Vectors(builder, TABLE_LANES), iter(block)
         for offset, kinds in self._pieces():
             places = [builder.add(address, WORD(offset)) for address in addresses]
             if len(kinds) == 1:
@@ -191,6 +197,43 @@ class TableSteps(LabelSteps):
         values = [emitter.load(access._replace(step=0), at, WORD(0)) for access, at in places]
         before = self._block.read(builder, block, emitter)
         self._block.write(builder, block, self._fold.absorb(before, *values))
+
+    def spill(self, builder: Builder, block: Word, entries: Word, distance: Word) -> None:
+        """In a `Tallied` block, move each lane that is due into its older entry, and start afresh.
+
+        The older entries form a second table, which is read only where it has been written. The
+        word at the address `distance` says how far on it lies.
+        """
+        if not isinstance(self._fold, Tallied):
+            return
+        emitter = Vectors(builder, TABLE_LANES)
+        *recent, tally = self._block.read(builder, block)
+        is_due = (tally & (_SPILL_STEPS - 1)) == 0
+        with builder.if_then(emitter.any(is_due), likely=False):
+            places, older, both = self._with_older(builder, tuple(recent), entries, distance)
+            both = select(tally > _SPILL_STEPS, both, tuple(recent))
+            self._store(builder, (*select(is_due, both, older), tally), places)
+            left = select(is_due, self._fold.identity(), tuple(recent))
+            self._block.write(builder, block, (*left, tally))
+
+    def recall(self, builder: Builder, block: Word, entries: Word, distance: Word) -> None:
+        """Merge what `spill` has moved back into the block."""
+        if not isinstance(self._fold, Tallied):
+            return
+        *recent, tally = self._block.read(builder, block)
+        has_older = tally >= _SPILL_STEPS
+        with builder.if_then(Vectors(builder, TABLE_LANES).any(has_older)):
+            *_, both = self._with_older(builder, tuple(recent), entries, distance)
+            self._block.write(builder, block, (*select(has_older, both, tuple(recent)), tally))
+
+    def _with_older(
+        self, builder: Builder, recent: State, entries: Word, distance: Word
+    ) -> tuple[list[Word], State, State]:
+        """The older entries' addresses and states, and those states merged with the recent ones."""
+        gap = read_word(builder, distance)
+        places = [builder.add(entry, gap) for entry in unpack(builder, entries)]
+        older = self._load(builder, places)[:-1]
+        return places, older, self._fold.merge(older, recent)
 
     def _pieces(self) -> list[tuple[int, list[np.dtype]]]:
         """The offset and the fields of each load or store. Two words in a row move together.

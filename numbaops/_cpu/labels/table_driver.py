@@ -40,13 +40,14 @@ STRAY = 16
     _TABLES,  # How many tables there are. With none, each thread uses its room.
     _TABLE_BYTES,
     _FIRST_TABLE,  # The tables start at the first whole cache line from here.
+    _OLDER,  # How far the table of older entries lies from the recent ones.
     _COPIES,
     _PREFETCHES,
     _LOW,  # The code of the first group of all.
     _GROUPS,  # The number of all groups.
     _OCCUPIED,  # Where a byte is set for each group with members. It is 0 if that isn't wanted.
     _TAKEN,
-) = range(0, 9 * WORD_BYTES, WORD_BYTES)
+) = range(0, 10 * WORD_BYTES, WORD_BYTES)
 SCRATCH_WORDS = _TAKEN // WORD_BYTES
 
 # The codes of a batch. Its slots stay in the first-level cache.
@@ -63,7 +64,7 @@ _fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "incl
 _reset, _finish, _entry_size, _number = map(step, ("reset", "finish", "entry_size", "number"))
 _differ, _match, _open, _close = map(step, ("differ", "match", "open", "close"))
 _open_one, _absorb_one, _close_one = map(step, ("open_one", "absorb_one", "close_one"))
-_among, _group = map(step, ("among", "group"))
+_among, _group, _spill, _recall = map(step, ("among", "group", "spill", "recall"))
 _lane_words, _advance_lanes = cursors(TABLE_LANES)
 
 
@@ -117,12 +118,13 @@ def _mark(marks: int, slots: int) -> None:
 
 
 @jit.helper
-def _take_one(table: int, marks: int, slot: int, cursor: Cursor) -> None:
+def _take_one(table: int, marks: int, slot: int, cursor: Cursor, scratch: int) -> None:
     block, entry = registers(), table + slot * _entry_size()
     if marks:
         store_byte(marks + slot, 1)
     _open_one(block, entry)
     _absorb_one(block, cursor)
+    _spill(block, (entry, entry, entry, entry), scratch + _OLDER)
     _close_one(block, entry)
 
 
@@ -177,6 +179,7 @@ def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
                     fetch(cursor, ahead)
                     _open(block, entries)
                     _absorb(block, cursor, lane, TABLE_LANES)
+                    _spill(block, entries, scratch + _OLDER)
                     _close(block, entries)
                     cursor = advance(cursor, lane, TABLE_LANES)
                     at += TABLE_LANES * WORD_BYTES
@@ -187,19 +190,21 @@ def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
                     slot = load(at)
                     if marks:
                         store_byte(marks + slot, 1)
-                    _open_one(block, table + slot * _entry_size())
+                    entry = table + slot * _entry_size()
+                    _open_one(block, entry)
                     while at < end and load(at) == slot:
                         fetch(cursor, ahead)
                         _absorb_one(block, cursor)
+                        _spill(block, (entry, entry, entry, entry), scratch + _OLDER)
                         cursor = advance(cursor, lane, 1)
                         at += WORD_BYTES
-                    _close_one(block, table + slot * _entry_size())
+                    _close_one(block, entry)
                     continue
                 fetch(cursor, ahead)
                 clashes += 1 - _differ(at) if at <= last else 0
                 stop = min(at + TABLE_LANES * WORD_BYTES, end)
                 while at < stop:
-                    _take_one(table, marks, load(at), cursor)
+                    _take_one(table, marks, load(at), cursor, scratch)
                     cursor = advance(cursor, lane, 1)
                     at += WORD_BYTES
             in_simd = clashes < _MOST_CLASHES
@@ -230,7 +235,7 @@ def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
             if end - members >= 2 * CODES_PER_MASK * WORD_BYTES or top + count == length:
                 for member in range(members, end, 2 * WORD_BYTES):
                     element = advance(cursor, lane, load(member))
-                    _take_one(table, marks, load(member + WORD_BYTES), element)
+                    _take_one(table, marks, load(member + WORD_BYTES), element, scratch)
                 end = members
 
     take = take_members if splits else take_all
@@ -264,7 +269,9 @@ def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
                 _reset(state)
                 for copy in range(copies):
                     entry = table + (copy * row + group) * size
-                    _open(block, (entry, entry + size, entry + 2 * size, entry + 3 * size))
+                    entries = entry, entry + size, entry + 2 * size, entry + 3 * size
+                    _open(block, entries)
+                    _recall(block, entries, scratch + _OLDER)
                     _include(state, block)
                 cursor = advance(origin, next_group, group)
                 flags |= _finish(state, cursor, next_group, groups - group)
