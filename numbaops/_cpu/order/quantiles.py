@@ -41,10 +41,9 @@ def quantiles(
     """The flags, and the quantiles with an axis for `q` and then the kept axes."""
     if array.dtype.kind == "c":
         return _of_complex(array, q, weights, axes, method, skip_nan, dtype)
-    quantile = Quantile(method, dtypes.native(array.dtype), dtype, skip_nan)
     q = np.ascontiguousarray(q, np.float64)
-    order, shape, strides, by_network, of_long_slices = _plan(
-        quantile, layout.of(array), axes, q.tobytes(), weights is not None
+    quantile, order, shape, strides, by_network, of_long_slices = _plan(
+        method, dtype, skip_nan, layout.of(array), axes, q.tobytes(), weights is not None
     )
     # The results of one `q` are dense, and lie in the order in which `order` puts the slices.
     result = np.ndarray(shape, dtype, strides=strides)
@@ -65,8 +64,15 @@ def quantiles(
 
 @planner
 def _plan(
-    quantile: Quantile, array: Layout, axes: Axes, q: bytes, weighted: bool
-) -> tuple[list[int], tuple[int, ...], tuple[int, ...], _Method, _Method]:
+    method: Method,
+    dtype: np.dtype,
+    skip_nan: bool,
+    array: Layout,
+    axes: Axes,
+    q: bytes,
+    weighted: bool,
+) -> tuple[Quantile, list[int], tuple[int, ...], tuple[int, ...], _Method, _Method]:
+    quantile = Quantile(method, dtypes.native(array.dtype), dtype, skip_nan)
     shape, levels = array.shape, np.frombuffer(q)
     order = layout.memory_order(shape, array.strides)
     kept = [axis for axis in range(len(shape)) if axis not in axes]
@@ -87,7 +93,8 @@ def _plan(
         transposed = Layout(lengths, strides, array.dtype)
         of_long_slices = long_slice.plan(quantile, transposed, len(axes), levels.size)
     result_shape = levels.size, *[shape[axis] for axis in kept]
-    return moved, result_shape, (gap, *[places[axis] for axis in kept]), by_network, of_long_slices
+    result_strides = gap, *[places[axis] for axis in kept]
+    return quantile, moved, result_shape, result_strides, by_network, of_long_slices
 
 
 def _weighted(

@@ -164,15 +164,16 @@ def decode(encoded: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """The values of a real `dtype` that have the keys `encoded`, which may be overwritten."""
     if dtype.kind == "b":
         return encoded.astype(dtype)
-    unsigned = keys.key_dtype(dtype)
+    unsigned, launch = _decoding(encoded.dtype, dtype, encoded.size)
     bits = encoded if encoded.dtype == unsigned else np.empty(encoded.size, unsigned)
-    _decoder_of(dtype)(split(encoded.size), encoded, bits)
+    launch(encoded, bits)
     return bits.view(dtype)
 
 
-@functools.cache
-def _decoder_of(dtype: np.dtype) -> Kernel:
-    return _decoder(_plain(dtype), not dtype.isnative)
+@planner
+def _decoding(stored: np.dtype, dtype: np.dtype, size: int) -> tuple[np.dtype, Callable[..., int]]:
+    unsigned, kernel = keys.key_dtype(dtype), _decoder(_plain(dtype), not dtype.isnative)
+    return unsigned, kernel.planned(split(size), f"{stored} {unsigned}")
 
 
 def _plain(dtype: np.dtype) -> np.dtype:

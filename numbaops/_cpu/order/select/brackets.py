@@ -3,6 +3,7 @@
 Repeating that on the kept keys leaves so few that one thread can finish in microseconds.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -89,6 +90,7 @@ def plan(quantile: Quantile, array: Layout, levels: int, gap: int) -> Run:
     begin, first_pass = _begin.planned((0, 1), "u8 f8 u8 i8 u8"), bracket_pass.plan(array)
     # These bounds serve only to let go of the GIL if the slice is very long.
     follow = _follow.planned((0, size // _BATCH), "u8 f8 u8 i8 u8 u8 u1")
+    narrowing = functools.cache(_narrowing)
 
     def run(values: np.ndarray, q: np.ndarray, out: np.ndarray) -> int | None:
         own = source.copy()
@@ -102,13 +104,12 @@ def plan(quantile: Quantile, array: Layout, levels: int, gap: int) -> Run:
         first_pass(values, pairs, tallies, kept)
         while (room := follow(rule, q, pairs, tallies, held, kept, out)) > _MISSED:
             held, kept = kept, np.empty(room, np.uint64)
-            _narrowing(tallies.item(_HELD).bit_length())(held, pairs, tallies, kept)
+            narrowing(tallies.item(_HELD).bit_length())(held, pairs, tallies, kept)
         return None if room == _MISSED else tallies.item(_PRESENT)
 
     return run
 
 
-@planner
 def _narrowing(bits: int) -> Callable[..., int]:
     """`_narrow`, for any number of keys that has so many bits."""
     chunks = len(split(1 << bits, weight=_KEY_WEIGHT)) - 1
