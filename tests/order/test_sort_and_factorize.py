@@ -1,7 +1,6 @@
 """Sorting and factorising, by the same tests on both back ends."""
 
 import itertools
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -140,6 +139,6 @@ class TestOnTheCpu:
 
     def test_strided_payloads_move_in_a_kernel(self):
         x = np.arange(20_000)[::-2]
-        with mock.patch.object(gather, "_take", wraps=gather._take) as kernel:
+        with spy(gather, "take_into") as kernel:
             assert_same(cpu.sort(x, x)[1], x[::-1].copy())
         assert kernel.called
