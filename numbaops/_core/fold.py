@@ -23,6 +23,8 @@ State = tuple[Value, ...]
 
 # A driver returns these bits, or-ed over all slices: see `warning_flags` and `out_of_range`.
 EMPTY, FLOAT_ERROR, OUT_OF_RANGE = 1, 2, 4
+# A long block whose rounding errors add up `is_due` after this many elements.
+LONG_BLOCK_STEPS = 128
 # The sign of the NaNs that this processor makes. On x86 it differs from `np.nan`'s.
 _FRESH_NAN_IS_NEGATIVE = bool(np.signbit(math.inf - math.inf))
 
@@ -105,12 +107,16 @@ class Fold(ABC):
         return self
 
     def for_long_blocks(self) -> "Fold | None":
-        """A variant with the same states whose block has no limit, if it beats `Stepwise`."""
+        """A variant with the same states for the long blocks of a table, if it beats `Stepwise`."""
         return None
 
     def for_whole_slices(self) -> "Fold":
         """A quicker fold for a scan that adds one element at a time, from its slice's start."""
         return self
+
+    def is_due(self, block: State) -> Value:
+        """Whether a long block should now be merged into a state; None if it never needs to be."""
+        return None
 
     def self_scaling(self) -> "Fold | None":
         """A variant that finds its own scale, and so is right for any data, if there is one."""

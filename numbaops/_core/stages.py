@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from numbaops._core.fold import Fold, State, may_be_float_error
+from numbaops._core.fold import LONG_BLOCK_STEPS, Fold, State, may_be_float_error
 from numbaops._core.types import Value
 
 
@@ -49,6 +49,9 @@ class Adaptor(Fold):
 
     def warning_flags(self, state: State, *settings: Value) -> tuple[Value, Value]:
         return self.inner.warning_flags(state, *settings)
+
+    def is_due(self, block: State) -> Value:
+        return self.inner.is_due(block)
 
     def decided(self, state: State) -> Value:
         return self.inner.decided(state)
@@ -120,6 +123,9 @@ class Tallied(Adaptor):
     def widen(self, block: State) -> State:
         return self.inner.widen(block[:-1])
 
+    def is_due(self, block: State) -> Value:
+        return block[-1] == LONG_BLOCK_STEPS
+
 
 @dataclass(frozen=True)
 class WithIndexOffset(Adaptor):
@@ -153,11 +159,7 @@ def stepwise(fold: Fold) -> Fold:
 
 
 def unbounded(fold: Fold) -> Fold:
-    """A variant of `fold` whose block can take any number of elements.
-
-    If it is `Tallied`, the block is a state that drifts, and should be merged into a second one at
-    intervals.
-    """
+    """A variant of `fold` whose block can take any number of elements, until it `is_due`."""
     return fold.for_long_blocks() or (Tallied(stepwise(fold)) if fold.drifts else stepwise(fold))
 
 

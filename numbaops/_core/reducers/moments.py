@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import State, may_be_float_error, select
+from numbaops._core.fold import LONG_BLOCK_STEPS, State, may_be_float_error, select
 from numbaops._core.formulas import cast
 from numbaops._core.reducers.base import (
     Joint,
@@ -322,17 +322,11 @@ class Variance(_Spread):
 class UpdatedVariance(Variance):
     """A block's squares are centred after each value, by Youngs and Cramer's update.
 
-    A block may be of any length. For a float64 result, both the deviations and the squares are
-    added by Kahan's method, and two more fields hold what those sums have in excess. Otherwise a
-    first value far from the rest would make the mean drift, and the squares with it.
+    Nothing cancels, so a block may be long.
     """
 
-    def start(self) -> State:
-        block = super().start()
-        return block + block[2:] * is_double(self.result)
-
     def step_where(self, valid: Value, block: State, value: Value, *more: Value) -> State:
-        count, origin, total, squares, *excess = block
+        count, origin, total, squares = block
         value = np.where(valid, scaled(value.astype(origin.dtype), self.scale), origin)
         origin = np.where(count == 0, value, origin)
         deviation = difference(value, origin)
@@ -340,15 +334,13 @@ class UpdatedVariance(Variance):
         gap = np.where(valid, deviation * count - total, 0)
         pairs = count * count + count
         term = self._traceable(_inner(gap, gap) / np.where(pairs > 1, pairs, 1), gap)
-        if excess:
-            deviation, term = deviation - excess[0], term - excess[1]
-        sums = total + deviation, squares + term
-        if excess:
-            excess = [(sums[0] - total) - deviation, (sums[1] - squares) - term]
-        return count + np.where(valid, 1.0, 0.0), origin, *sums, *excess
+        return count + np.where(valid, 1.0, 0.0), origin, total + deviation, squares + term
+
+    def is_due(self, block: State) -> Value:
+        return block[0] == LONG_BLOCK_STEPS if self.drifts else None
 
     def widen(self, block: State) -> State:
-        count, origin, total, squares, *_ = block
+        count, origin, total, squares = block
         return count, origin, total / np.where(count == 0, 1, count), squares
 
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes, layout
-from numbaops._core.fold import OUT_OF_RANGE, Fold
+from numbaops._core.fold import LONG_BLOCK_STEPS, OUT_OF_RANGE, Fold
 from numbaops._core.group_codes import PRESENT, Coded, WrongGuess
 from numbaops._core.layout import Axes, Layout, Loop
 from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
-from numbaops._core.stages import FromStates, Tallied, unbounded
+from numbaops._core.stages import FromStates, unbounded
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES
 from numbaops._cpu.labels import drivers, group_index, table_driver
-from numbaops._cpu.labels.steps import TABLE_LANES
+from numbaops._cpu.labels.steps import TABLE_LANES, spills
 from numbaops._cpu.labels.table_driver import table_bytes
 from numbaops._cpu.pointers.launch import affordable_threads
 from numbaops._cpu.reductions import reduce
@@ -218,8 +218,9 @@ class _Scattering:
         fixed[0] = -(-count // ranges)
         extents = _extents(job, work, fixed)
 
-        older = -(-table_bytes(fold, fixed[0], copies) // CACHE_LINE) * CACHE_LINE
-        size = older * (1 + isinstance(unbounded(fold), Tallied))
+        size = -(-table_bytes(fold, fixed[0], copies) // CACHE_LINE) * CACHE_LINE
+        older = size * (spills(unbounded(fold)) and work.depth >= LONG_BLOCK_STEPS)
+        size += older
         # Two spare lines keep the threads' prefetchers out of each other's tables.
         size = 0 if size <= workers.ROOM_BYTES else (size // CACHE_LINE + 3) * CACHE_LINE
         threads = affordable_threads(size, work.input_bytes) if size else pool.MAX_THREADS

@@ -10,7 +10,6 @@ from llvmlite import ir
 
 from numbaops._core.dtypes import FLOAT64
 from numbaops._core.fold import Fold, State, select
-from numbaops._core.stages import Tallied
 from numbaops._core.trace import Traced
 from numbaops._core.types import Value
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES, pointer, read_word
@@ -25,8 +24,6 @@ CODES_PER_STEP = 2 * TABLE_LANES
 # Codes are tested as many at a time as a word has bits.
 CODES_PER_MASK = 64
 
-# A state that drifts takes this many elements before it is merged into an older one.
-_SPILL_STEPS = 64
 _SLOTS = Access(np.dtype(np.int64), 1)
 # The even lanes of two registers in turn, and their odd lanes.
 _INTERLEAVED = [0, 4, 2, 6], [1, 5, 3, 7]
@@ -37,6 +34,11 @@ def entry_bytes(fold: Fold) -> int:
     """The size of an entry: the block's, rounded up so that the next one's fields are aligned."""
     unit = min(max(field.dtype.itemsize for field in fold.start()), WORD_BYTES)
     return -(-state_bytes(fold.start()) // unit) * unit
+
+
+def spills(fold: Fold) -> bool:
+    """Whether the fold's entries need a second table, for their older elements."""
+    return fold.is_due(fold.start()) is not None
 
 
 class LabelSteps(FoldSteps):
@@ -199,41 +201,28 @@ class TableSteps(LabelSteps):
         self._block.write(builder, block, self._fold.absorb(before, *values))
 
     def spill(self, builder: Builder, block: Word, entries: Word, distance: Word) -> None:
-        """In a `Tallied` block, move each lane that is due into its older entry, and start afresh.
+        """Merge each lane of the block that `is_due` into its older state, and start it afresh.
 
-        The older entries form a second table, which is read only where it has been written. The
-        word at the address `distance` says how far on it lies.
+        The older states lie in a second table, in the first fields of its entries. The word at the
+        address `distance` says how far on that table is.
         """
-        if not isinstance(self._fold, Tallied):
+        fold, recent = self._fold, self._block.read(builder, block)
+        if (is_due := fold.is_due(recent)) is None:
             return
-        emitter = Vectors(builder, TABLE_LANES)
-        *recent, tally = self._block.read(builder, block)
-        is_due = (tally & (_SPILL_STEPS - 1)) == 0
-        with builder.if_then(emitter.any(is_due), likely=False):
-            places, older, both = self._with_older(builder, tuple(recent), entries, distance)
-            both = select(tally > _SPILL_STEPS, both, tuple(recent))
-            self._store(builder, (*select(is_due, both, older), tally), places)
-            left = select(is_due, self._fold.identity(), tuple(recent))
-            self._block.write(builder, block, (*left, tally))
+        with builder.if_then(Vectors(builder, TABLE_LANES).any(is_due), likely=False):
+            gap, count = read_word(builder, distance), len(fold.identity())
+            places = [builder.add(entry, gap) for entry in unpack(builder, entries)]
+            older = self._load(builder, places)
+            both = fold.merge(older[:count], fold.widen(recent)) + older[count:]
+            self._store(builder, select(is_due, both, older), places)
+            self._block.write(builder, block, select(is_due, fold.start(), recent))
 
-    def recall(self, builder: Builder, block: Word, entries: Word, distance: Word) -> None:
-        """Merge what `spill` has moved back into the block."""
-        if not isinstance(self._fold, Tallied):
-            return
-        *recent, tally = self._block.read(builder, block)
-        has_older = tally >= _SPILL_STEPS
-        with builder.if_then(Vectors(builder, TABLE_LANES).any(has_older)):
-            *_, both = self._with_older(builder, tuple(recent), entries, distance)
-            self._block.write(builder, block, (*select(has_older, both, tuple(recent)), tally))
-
-    def _with_older(
-        self, builder: Builder, recent: State, entries: Word, distance: Word
-    ) -> tuple[list[Word], State, State]:
-        """The older entries' addresses and states, and those states merged with the recent ones."""
-        gap = read_word(builder, distance)
-        places = [builder.add(entry, gap) for entry in unpack(builder, entries)]
-        older = self._load(builder, places)[:-1]
-        return places, older, self._fold.merge(older, recent)
+    def recall(self, builder: Builder, state: Word, entries: Word) -> None:
+        """Take the older states in these entries into the state."""
+        if spills(self._fold):
+            earlier = self._state.read(builder, state)
+            later = self._load(builder, unpack(builder, entries))[: len(earlier)]
+            self._state.write(builder, state, self._fold.merge(earlier, later))
 
     def _pieces(self) -> list[tuple[int, list[np.dtype]]]:
         """The offset and the fields of each load or store. Two words in a row move together.

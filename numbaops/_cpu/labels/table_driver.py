@@ -40,7 +40,7 @@ STRAY = 16
     _TABLES,  # How many tables there are. With none, each thread uses its room.
     _TABLE_BYTES,
     _FIRST_TABLE,  # The tables start at the first whole cache line from here.
-    _OLDER,  # How far the table of older entries lies from the recent ones.
+    _OLDER,  # How far the table of older entries lies from the recent ones, or 0.
     _COPIES,
     _PREFETCHES,
     _LOW,  # The code of the first group of all.
@@ -254,7 +254,7 @@ def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
             table = (scratch + load(scratch + _FIRST_TABLE) + CACHE_LINE - 1) & -CACHE_LINE
             table += number * load(scratch + _TABLE_BYTES)
         block, state, size, row = registers(), registers(), _entry_size(), groups + TABLE_LANES
-        occupied = load(scratch + _OCCUPIED)
+        occupied, older = load(scratch + _OCCUPIED), load(scratch + _OLDER)
         marks = table + copies * row * size if occupied else 0
         for slot in range(copies * row if marks else 0):
             store_byte(marks + slot, 0)
@@ -263,6 +263,8 @@ def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
             _start(block)
             for slot in range(copies * row):
                 _close_one(block, table + slot * size)
+            for slot in range(copies * row if older else 0):
+                _close_one(block, table + older + slot * size)
             for run in range(runs):
                 take(table, marks, groups, seek(box, REDUCED, origin, run), lane, length)
             for group in range(0, groups, TABLE_LANES):
@@ -270,8 +272,9 @@ def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
                 for copy in range(copies):
                     entry = table + (copy * row + group) * size
                     entries = entry, entry + size, entry + 2 * size, entry + 3 * size
+                    if older:
+                        _recall(state, _advance_lanes(entries, (1, 1, 1, 1), older))
                     _open(block, entries)
-                    _recall(block, entries, scratch + _OLDER)
                     _include(state, block)
                 cursor = advance(origin, next_group, group)
                 flags |= _finish(state, cursor, next_group, groups - group)
