@@ -138,7 +138,7 @@ class TestOnTheCpu:
         assert len(tasks) > 3 or not sizes.any()
 
     def test_strided_payloads_move_in_a_kernel(self):
-        x = np.arange(20_000)[::-2]
+        x = np.arange(40_000)[::-2]
         with spy(gather, "take_into") as kernel:
             assert_same(cpu.sort(x, x)[1], x[::-1].copy())
         assert kernel.called
