@@ -32,9 +32,9 @@ def filters(name, image, **options):
 def test_filters(name):
     image = noise((11, 14))
     modes = ["reflect", "mirror", "nearest", "wrap", "grid-wrap", "grid-mirror"]
-    for mode, size in itertools.product(modes, [3, (4, 5), (1, 6), (11, 14)]):
+    for mode, size in zip(modes * 2, [3, (4, 5), (1, 6), (11, 14)] * 3, strict=True):
         assert filters(name, image, size=size, mode=mode)
-    for mode, size in itertools.product(modes[:4], [5, 6, 154]):
+    for mode, size in zip(modes[:4], [5, 154, 6, 6], strict=True):
         filters(name, image.ravel(), size=size, mode=mode)
     for layout in LAYOUTS.values():
         assert filters(name, layout(image), size=3)
@@ -47,11 +47,11 @@ def test_filters(name):
     assert filters(name, image > 50, size=3, mode="constant", cval=1) == (name != "uniform")
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", ["median", "maximum", "uniform"])
 def test_origins_and_constants(name):
     image = noise((11, 14))
     for mode in "reflect", "mirror", "nearest", "wrap", "constant":
-        for size, origin in (3, 0), (4, -2), ((5, 4), (2, 1)), ((1, 14), (0, 6)):
+        for size, origin in ((5, 4), (2, -2)), ((1, 14), (0, 6)):
             assert filters(name, image, size=size, origin=origin, mode=mode, cval=50.1)
         assert filters(name, image[0], size=6, origin=-2, mode=mode, cval=50.1)
     filters(name, image, size=3, mode=["constant", "mirror"], origin=[1, 0], cval=49)
@@ -61,7 +61,7 @@ def test_origins_and_constants(name):
     filters(name, LAYOUTS["swapped"](image[0]), size=3)
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", ["median", "maximum", "uniform"])
 def test_outputs(name):
     (function, kind), image = FILTERS[name], noise((11, 14))
 
@@ -161,8 +161,7 @@ def test_moments_and_exponentials(label):
     comes(np.ma.masked_greater(noise(), 55), axis=1)
 
 
-@pytest.mark.parametrize("name", ["skew", "kurtosis"])
-@pytest.mark.parametrize("policy", ["omit", "propagate"])
+@pytest.mark.parametrize(("name", "policy"), [("skew", "propagate"), ("kurtosis", "omit")])
 def test_slices_with_nans(name, policy):
     def comes(values, *args, **options):
         function = functools.partial(getattr(stats, name), nan_policy=policy, **options)

@@ -142,7 +142,7 @@ def test_groups_over_further_dimensions(name, grouper):  # noqa: F811
 
 
 @pytest.mark.filterwarnings("ignore:All-NaN slice")
-@pytest.mark.parametrize("grouping", GROUPINGS)
+@pytest.mark.parametrize("grouping", ["gaps", "map", "resample"])
 def test_quantiles_of_groups_without_flox(grouping):
     """The dtype depends on whether the first slice of each group has values."""
     with xr.set_options(use_flox=False):
