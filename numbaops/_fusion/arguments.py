@@ -2,7 +2,7 @@
 
 import operator
 import types
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,14 @@ class Arguments:
         self.originals: dict[int, Any] = {}
         self._search(values, 0)
 
+    def keep(self, reached: Container[int], compares_identity: bool) -> None:
+        """Pass on as they are those that the function can also reach otherwise, by their ids.
+
+        It would see two lists or dicts for one. Two arrays differ only to code that uses `is`.
+        """
+        for found in (self.containers, self.arrays) if compares_identity else (self.containers,):
+            self.others += [found.pop(key) for key in [*found] if key in reached]
+
     def replaced(self, value: Argument, handles: Mapping[int, object]) -> Argument:
         """An argument with the `handles` in place of the arrays that have those ids.
 
@@ -57,18 +65,27 @@ class Arguments:
         return copy
 
     def write_back(self, real: Callable[[Argument], Argument]) -> None:
-        """Make each change to a copy in the caller's container too, with `real` values."""
+        """Make each change to a copy in the caller's container too, with `real` values.
+
+        The other items are left alone, since other threads may have set or added some.
+        """
         while self._copies:
             original, copy, before = self._copies.pop()
             after = _contents(copy)
             if len(after) == len(before) and all(map(operator.is_, after, before)):
                 continue
             if type(copy) is dict:
-                items = {key: real(value) for key, value in copy.items()}
-                original.clear()
-                original.update(items)
+                half = len(before) // 2
+                _update_dict(
+                    original, dict(zip(before[:half], before[half:], strict=True)), copy, real
+                )
+            elif len(copy) < len(before):
+                original[: len(before)] = map(real, copy)
             else:
-                original[:] = map(real, copy)
+                for k, old in enumerate(before):
+                    if copy[k] is not old:
+                        original[k] = real(copy[k])
+                original += map(real, copy[len(before) :])
 
     def _search(self, values: Iterable[Argument], depth: int) -> None:
         for value in values:
@@ -114,6 +131,21 @@ def storages(arrays: Iterable[np.ndarray]) -> list[Storage]:
             if kept is not merged and any(memory.may_overlap(array, x) for x in members):
                 found = {key: kept if x is merged else x for key, x in found.items()}
     return [found[owner] for owner in owners]
+
+
+def _update_dict(
+    original: dict[Any, Any],
+    before: dict[Any, Any],
+    after: dict[Any, Any],
+    real: Callable[[Argument], Argument],
+) -> None:
+    kept = {key: value for key, value in before.items() if key in after}
+    if [*after][: len(kept)] != [*kept]:
+        # An item was taken out and put back, which has changed the order.
+        kept = {}
+    for key in before.keys() - kept.keys():
+        original.pop(key, None)
+    original.update({k: real(x) for k, x in after.items() if k not in kept or kept[k] is not x})
 
 
 def _contents(container: Any) -> list[object]:

@@ -1,6 +1,7 @@
 """What a function's bytecode loads, calls and assigns to. This is the only module that reads it."""
 
 import dis
+import itertools
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
@@ -19,6 +20,8 @@ _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 _DEPTHS = {"BINARY_OP": (1, 0), "STORE_SUBSCR": (None, 2), "STORE_SLICE": (None, 3)}
 # These leave a reference of their own on the stack, where a load may only borrow a variable's.
 _COMPUTING = "BINARY_", "CALL", "COMPARE_OP", "UNARY_"
+# These take a class, and neither call it nor pass it on.
+_TAKING_TYPES = "isinstance", "issubclass", "view", "cast"
 _MOST_PLACES = 4096
 
 
@@ -29,6 +32,9 @@ class Call(NamedTuple):
     keywords: tuple[str, ...]
     # Whether each is a constant or `self`, and so isn't an array.
     is_constant: bool
+    # Whether the first is `self`, and the second if it is a literal string. `getattr` takes those.
+    is_on_self: bool
+    literal: str | None
 
 
 class Use(NamedTuple):
@@ -42,6 +48,8 @@ class Use(NamedTuple):
     call: Call | None
     # Whether all that is done with it is to load an attribute.
     is_in_path: bool
+    # Whether it stands in an annotation, or in a call such as `isinstance`.
+    is_as_type: bool = False
 
 
 class Code(NamedTuple):
@@ -56,13 +64,16 @@ class Code(NamedTuple):
     # Whether it assigns to a global, or defines a function, whose globals others may inspect.
     needs_own_globals: bool
     has_handlers: bool
+    # Whether it has an `is` that could compare two arrays.
+    compares_identity: bool
 
 
 def read(code: types.CodeType) -> Code:
     """What a code object does."""
     codes = [code]
     for outer in codes:
-        codes += [x for x in outer.co_consts if isinstance(x, types.CodeType)]
+        inner = [x for x in outer.co_consts if isinstance(x, types.CodeType)]
+        codes += [x for x in inner if x.co_name != "__annotate__"]
     listings = [[*dis.get_instructions(own)] for own in codes]
     steps = [step for listing in listings for step in listing]
     names = {step.opname for step in steps}
@@ -77,6 +88,10 @@ def read(code: types.CodeType) -> Code:
         defines_function or not names.isdisjoint(("STORE_GLOBAL", "DELETE_GLOBAL")),
         # Generators have entries in the table of handlers too, but catch nothing.
         "PUSH_EXC_INFO" in names,
+        any(
+            step.opname == "IS_OP" and last.opname != "LOAD_CONST" and last.argval != "__class__"
+            for last, step in itertools.pairwise(steps)
+        ),
     )
 
 
@@ -112,7 +127,15 @@ def computed_operands(frame: types.FrameType) -> tuple[bool, bool]:
 
 
 def _uses(code: types.CodeType, steps: Sequence[dis.Instruction]) -> Iterator[Use]:
-    calls = dict(filter(None, [_call_at(code, steps, k) for k in range(len(steps))]))
+    calls: dict[int, Call] = {}
+    as_types: set[int] = set()
+    for k, step in enumerate(steps):
+        if found := _call_at(code, steps, k):
+            calls[callee := found[0]] = found[1]
+            as_types.update(range(callee, k) if steps[callee].argval in _TAKING_TYPES else ())
+        elif step.opname == "MAKE_FUNCTION":
+            # Its annotations have just been evaluated, on the lines from its `def` on.
+            as_types.update(j for j in range(k) if _line(steps[j]) >= _line(step))
     path: tuple[str, ...] = ()
     for k, step in enumerate(steps):
         is_attribute = step.opname in _ATTRIBUTE_LOADS
@@ -120,7 +143,8 @@ def _uses(code: types.CodeType, steps: Sequence[dis.Instruction]) -> Iterator[Us
         if is_attribute or step.opname in _GLOBAL_LOADS:
             following = next(x for x in steps[k + 1 : k + 4] if x.opname != "EXTENDED_ARG")
             is_in_path = following.opname in _ATTRIBUTE_LOADS
-            yield Use(step.argval, is_attribute, path * is_attribute, calls.get(k), is_in_path)
+            call, is_as_type = calls.get(k), k in as_types
+            yield Use(step.argval, is_attribute, path * is_attribute, call, is_in_path, is_as_type)
         if is_attribute:
             path = path and (*path, step.argval)
         elif step.opname.startswith(_VARIABLE_LOADS):
@@ -128,6 +152,10 @@ def _uses(code: types.CodeType, steps: Sequence[dis.Instruction]) -> Iterator[Us
             path = step.argval[-1:] if type(step.argval) is tuple else (step.argval,)
         elif step.opname not in _FILLERS:
             path = ()
+
+
+def _line(step: dis.Instruction) -> int:
+    return (step.positions and step.positions.lineno) or 0
 
 
 def _call_at(
@@ -148,7 +176,12 @@ def _call_at(
         or (x.opname.startswith("LOAD_FAST") and x.argval == "self")
         for x in between
     )
-    return callee, Call(count - len(keywords), keywords, is_constant)
+    first, second = (steps[_below(steps, place, count + has_names - k) or place] for k in (1, 2))
+    is_on_self = first.opname.startswith(_VARIABLE_LOADS) and first.argval == "self"
+    literal = (
+        second.argval if second.opname == "LOAD_CONST" and type(second.argval) is str else None
+    )
+    return callee, Call(count - len(keywords), keywords, is_constant, is_on_self, literal)
 
 
 def _below(steps: Sequence[dis.Instruction], place: int, depth: int) -> int | None:

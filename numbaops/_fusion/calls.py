@@ -148,8 +148,8 @@ def write(
         return False
     with (recording := owner._recording).lock:
         old = target._node if owner is target else recording.plain(target)
-        if recording.has_aliases(old):
-            recording.compute(old, "it is updated, and has a view")
+        if recording.has_aliases(old) or old.is_map:
+            recording.compute(old, "it is updated, and has a view or is a memmap")
         # Deferring may compute the old node, whose other readers then still need its value.
         if (stored := old.value) is not None and not _is_writable(stored):
             return False

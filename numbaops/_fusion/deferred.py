@@ -44,7 +44,7 @@ class Deferred(Handle):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         # This is what `isinstance` asks.
-        return np.memmap if type(self._node.value) is np.memmap else np.ndarray
+        return np.memmap if self._node.is_map else np.ndarray
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -19,14 +19,16 @@ _WRITING = frozenset([
 # So may a function that is given one of these.
 _WRITING_PARAMETERS = frozenset(["out", "overwrite_input", "copy"])
 # Through these, code can get at functions and memory that it doesn't name.
-_INDIRECT = frozenset([
-    "getattr", "setattr", "vars", "attrgetter", "methodcaller", "__dict__", "__getattribute__",
+_LOOKUPS = frozenset([
+    "getattr", "vars", "attrgetter", "methodcaller", "__dict__", "__getattribute__",
 ])  # fmt: skip
+_INDIRECT = _LOOKUPS | {"setattr"}
 _READING_SUBMODULES = "linalg", "random"
 
 # Built-ins that see through a deferred array, need its buffer, or can reach any object.
 _REVEALING_BUILTINS = frozenset([
-    "type", "memoryview", "bytes", "bytearray", "open", "globals", "eval", "exec", "__import__",
+    "type", "id", "memoryview", "bytes", "bytearray", "open", "globals", "eval", "exec",
+    "__import__",
 ])  # fmt: skip
 # NumPy's callables that check an argument's C type or need its buffer. A test tries all the others.
 _REVEALING_NUMPY = frozenset([
@@ -45,8 +47,8 @@ _FILLING_METHODS = {
     "trace": 4,
     "choose": math.inf,
 }
-# What code calls NumPy, when it isn't a global.
-_NAMES_OF_NUMPY = "np", "numpy", "xp"
+# These methods need the array's buffer, or its only reference, whatever their arguments are.
+_REVEALING_METHODS = "from_bytes", "resize"
 
 
 class Effects(NamedTuple):
@@ -65,10 +67,12 @@ def of_code(code: Code, known: Mapping[str, Any]) -> Effects:
     obstacles, may_write = set(), code.assigns_in_place
     may_write |= any(hasattr(np.ndarray, name) for name in code.assigned_attributes)
     for use in code.uses:
-        root = use.path[0] if use.path else ""
-        if _needs_real_array(use, root not in (*known, *_NAMES_OF_NUMPY)):
+        is_method = not (use.path and use.path[0] in known)
+        if not use.is_attribute and known.get(use.name) is np.ndarray:
+            use = use._replace(name="ndarray")
+        if _needs_real_array(use, is_method):
             obstacles.add(use.name)
-        may_write = may_write or _may_write(use, root not in known, known)
+        may_write = may_write or _may_write(use, is_method, known)
     keywords = {name for use in code.uses if use.call for name in use.call.keywords}
     return Effects(min(obstacles, default=None), may_write, bool(keywords & {"out", "output"}))
 
@@ -77,9 +81,8 @@ def is_revealing(function: object) -> bool:
     """Whether a callable of Python's or NumPy's needs real arrays, under whatever name it goes."""
     name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
     if module.startswith("numpy"):
-        # That class is mostly named in annotations and in `isinstance`.
-        return name in _REVEALING_NUMPY and function is not np.ndarray and function is not np.resize
-    return module == "builtins" and name in _REVEALING_BUILTINS
+        return name in _REVEALING_NUMPY and function is not np.resize
+    return module in ("builtins", "operator") and name in _REVEALING_BUILTINS | _LOOKUPS
 
 
 def call_may_write(function: Callable[..., Any], count: int, kwargs: Mapping[str, object]) -> bool:
@@ -93,15 +96,21 @@ def call_may_write(function: Callable[..., Any], count: int, kwargs: Mapping[str
 def _needs_real_array(use: Use, is_method: bool) -> bool:
     name, call = use.name, use.call
     if name == "ndarray":
-        return call is not None
+        return bool(call) or use.is_in_path or not use.is_as_type
+    if name in _LOOKUPS:
+        if name == "getattr" and call and call.literal:
+            return _needs_real_array(Use(call.literal, True, (), None, False), is_method=True)
+        # It may give any function. But a survey has seen all that `self` holds.
+        return not (use.path == ("self",) or (call and call.is_on_self))
     if not use.is_attribute:
         return name in _REVEALING_BUILTINS and not (name == "type" and call and call.is_constant)
+    if name in _REVEALING_METHODS:
+        return is_method
     if name in _REVEALING_NUMPY:
-        is_function = name == "resize" and not is_method
-        return not (is_function or (call and call.is_constant))
+        return not (call and call.is_constant)
     if is_method and name in _FILLING_METHODS:
         return not call or call.positional > _FILLING_METHODS[name] or "out" in call.keywords
-    return use.path[-1:] == ("ndarray",)
+    return False
 
 
 def _may_write(use: Use, is_method: bool, known: Mapping[str, Any]) -> bool:
@@ -110,7 +119,8 @@ def _may_write(use: Use, is_method: bool, known: Mapping[str, Any]) -> bool:
         return True
     count = call.positional if call else math.inf
     if not use.is_attribute:
-        return callable(function := known.get(name)) and count > _operands_only_read(function)
+        function = known.get(name)
+        return _is_function(function) and count > _operands_only_read(function)
     if f"numpy.{name}" in sys.modules or name == "fft":
         return name not in _READING_SUBMODULES
     if name.startswith("__"):
@@ -123,8 +133,11 @@ def _may_write(use: Use, is_method: bool, known: Mapping[str, Any]) -> bool:
             function = getattr(function, part, None)
     if callable(method) and (name in _WRITING or not callable(function)):
         return count + 1 > _operands_only_read(method)
-    is_function = callable(function) and not isinstance(function, type)
-    return is_function and count + callable(method) > _operands_only_read(function)
+    return _is_function(function) and count + callable(method) > _operands_only_read(function)
+
+
+def _is_function(value: object) -> bool:
+    return callable(value) and not isinstance(value, type)
 
 
 @functools.cache
@@ -134,7 +147,8 @@ def _operands_only_read(function: Callable[..., Any]) -> float:
         return function.nin
     name = getattr(function, "__name__", "")
     if name in _WRITING and function not in (np.sort, np.partition):
-        return 0
+        # Its target may come by keyword.
+        return -1
     try:
         parameters = [*inspect.signature(function).parameters.values()]
     except (TypeError, ValueError):

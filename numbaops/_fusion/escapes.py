@@ -44,6 +44,7 @@ def attributes_of(value: object) -> dict[str, Any]:
 def searches(function: object, others: Sequence[object], result: object) -> Iterator[list[object]]:
     """The containers in which a call may have left deferred arrays, the cheaper searches first."""
     yield Survey(None, [result], is_bounded=False).containers
+    yield [*others]
     yield (survey := Survey(function, others)).containers
     if not survey.is_complete:
         yield Survey(function, others, is_bounded=False).containers

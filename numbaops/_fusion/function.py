@@ -3,15 +3,14 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
-
-import numpy as np
 
 from numbaops._core.dispatch import setting
 from numbaops._core.types import Argument
-from numbaops._fusion import arguments, calls, escapes, namespaces, scopes
+from numbaops._fusion import arguments, calls, clearance, escapes, namespaces, scopes
 from numbaops._fusion.arguments import Arguments
+from numbaops._fusion.clearance import Clearance
 from numbaops._fusion.deferred import Deferred
 from numbaops._fusion.devices import DEVICES, Device
 from numbaops._fusion.gpu_and_dask import RemoteRecording
@@ -76,8 +75,9 @@ class _Runner:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.is_suspended = any(test(function) for test in _SUSPENDED)
-        # Whether the last survey found no obstacle and no large array. Small calls need no other.
-        self.is_plain = False
+        # What spares small calls their survey, and how many in a row have needed one.
+        self._clearance: Clearance | None = None
+        self._misses = 0
 
     def wrapper(self, log: list[str] | None) -> Callable[..., Any]:
         """The fused function. Only its own frame is added to each level of a recursion."""
@@ -103,9 +103,8 @@ class _Runner:
             # Within another fused function, the recording is that one's.
             return None
         device, remote = _take_remote(given) if given.others else (None, [])
-        is_simple = self.is_plain and not (remote or given.others or given.containers)
-        is_small = is_simple and not _has_large(given.arrays.values())
-        survey = None if is_small else self._survey(given)
+        is_small = not remote and all([x.size < calls.smallest_size for x in given.arrays.values()])  # noqa: C419
+        survey = None if is_small and self._is_cleared(given) else self._survey(given, is_small)
         if cause := self._obstacle(survey, bool(remote), bool(given.arrays)):
             if log is not None:
                 log.append(f"not fused: the function {cause}")
@@ -117,14 +116,25 @@ class _Runner:
         call.function = namespaces.with_our_numpy(self.function, call.recording)
         return call.taking(args, kwargs, _handles(given, call.recording, survey))
 
-    def _survey(self, given: Arguments) -> Survey:
+    def _is_cleared(self, given: Arguments) -> bool:
+        if not (last := self._clearance):
+            return False
+        if (reached := last.reached([self.function, *given.others])) is None:
+            return False
+        self._misses = 0
+        given.keep(reached, last.compares_identity)
+        return True
+
+    def _survey(self, given: Arguments, is_small: bool) -> Survey:
         survey = Survey(self.function, given.others)
-        if not given.others:
-            self.is_plain = not (survey.obstacle or _has_large(survey.arrays))
-        # A container that the function can also get at otherwise must not be copied.
-        for key in [*given.containers]:
-            if key in survey.seen or not survey.is_complete:
-                given.others.append(given.containers.pop(key))
+        if is_small:
+            self._clearance, self._misses = None, self._misses + 1
+            # Where each call brings new code, such as a lambda, clearances get ever rarer.
+            is_due = self._misses.bit_count() == 1 and survey.is_complete and not survey.obstacle
+            if is_due and all(map(clearance.is_small, survey.arrays)):
+                self._clearance = Clearance(survey)
+        reached = survey.seen if survey.is_complete else {*survey.seen, *given.containers}
+        given.keep(reached, survey.compares_identity)
         return survey
 
     def _obstacle(self, survey: Survey | None, is_remote: bool, has_arrays: bool) -> str | None:
@@ -204,10 +214,6 @@ def _take_remote(given: Arguments) -> tuple[Device | None, list[object]]:
             given.others = [x for x in given.others if not device.holds(x)]
             return device, remote
     return None, []
-
-
-def _has_large(arrays: Iterable[np.ndarray]) -> bool:
-    return any([array.size >= calls.smallest_size for array in arrays])  # noqa: C419
 
 
 def _handles(given: Arguments, recording: Recording, survey: Survey | None) -> dict[int, Deferred]:

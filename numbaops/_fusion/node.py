@@ -96,11 +96,20 @@ class Node:
     # A parameter's `grad`, and whether a backward pass has taken a result's op and sources away.
     gradient: AnyArray = None
     is_freed = False
+    # Whether it is a result that may be a view of an array which wasn't copied.
+    is_borrowed = False
 
     @property
     def is_held(self) -> bool:
         """Whether the user's code can still refer to it."""
         return self.holder is not None and self.holder() is not None
+
+    @property
+    def is_map(self) -> bool:
+        """Whether its array is an `np.memmap`, as NumPy's cast of one is too."""
+        if self.value is None and self.operation.instruction.name == "astype":
+            return type(operand := self.operands[0]) is Node and operand.is_map
+        return type(self.value) is np.memmap
 
     def settle(self, value: np.ndarray) -> None:
         """Take the value, and let go of the operands unless a backward pass needs them."""

@@ -23,10 +23,10 @@ from numbaops._fusion import bytecode, effects, memory
 from numbaops._fusion.effects import Effects
 
 # A search that meets more objects than this, or more numbers and strings, assumes the worst.
-_MOST_OBJECTS, _MOST_ITEMS = 2000, 30_000
+MOST_OBJECTS, MOST_ITEMS = 2000, 30_000
 _COLLECTIONS = list, tuple, dict, set
-_ATOMS = frozenset([type(None), bool, int, float, complex, str, slice, range])
-_ATOMS |= frozenset(np.sctypeDict.values())
+# The types whose instances lead nowhere.
+ATOMS = {type(None), bool, int, float, complex, str, slice, range, *np.sctypeDict.values()}
 # These take any object, or convert it with `np.asarray`. They keep no arrays of the user's.
 _READING_LIBRARIES = frozenset([
     "abc", "argparse", "bisect", "builtins", "cmath", "collections", "collections_abc",
@@ -37,7 +37,6 @@ _READING_LIBRARIES = frozenset([
 ])  # fmt: skip
 # So do these, but their functions may write to an array.
 _WRITING_LIBRARIES = frozenset(["heapq", "operator", "random", "scipy"])
-# What the code itself shows the effects of, if it is the value of a global.
 _KNOWN_TYPES = frozenset([types.ModuleType, np.ufunc, type(np.sum)])
 _ANNOTATIONS = (
     "__annotations__",
@@ -45,6 +44,8 @@ _ANNOTATIONS = (
     "__annotate_func__",
     "__dataclass_fields__",
 )
+# With these, code can map the file of an argument a second time.
+_MAPPING_FILES = frozenset(["load", "memmap", "open_memmap"])
 _MOST_CODES = 1024
 
 
@@ -71,7 +72,7 @@ class _Reading(NamedTuple):
     # Those of them whose values it may pass on or compare.
     held: frozenset[str]
     makes_bytes: bool
-    # By the values of those globals that are of `_KNOWN_TYPES`.
+    # By the values of those globals that are NumPy's.
     effects: dict[tuple[object, ...], Effects]
 
 
@@ -83,6 +84,8 @@ class Survey:
 
     # Whether some code catches exceptions, and whether some may write to a plain array.
     has_handlers = may_write = False
+    # Whether some may tell a deferred array from its array by `is`.
+    compares_identity = False
     # What needs real arrays, if anything does.
     obstacle: str | None = None
     is_complete = True
@@ -100,10 +103,10 @@ class Survey:
         # The nearest objects come first, so a long list doesn't hide a helper function.
         seen, queue = self.seen, [function, *roots]
         for item in queue:
-            if (kind := type(item)) not in _ATOMS and id(item) not in seen:
+            if (kind := type(item)) not in ATOMS and id(item) not in seen:
                 seen[id(item)] = item
                 queue += _VISITORS.get(kind, Survey._in_instance)(self, item)
-                if len(seen) > _MOST_OBJECTS or len(queue) > _MOST_ITEMS:
+                if len(seen) > MOST_OBJECTS or len(queue) > MOST_ITEMS:
                     self.is_complete = False
                     if is_bounded:
                         break
@@ -117,7 +120,9 @@ class Survey:
 
     def may_reach(self, array: np.ndarray) -> bool:
         """Whether the code may hold a reference to the memory of `array`."""
-        if not self.is_complete or id(memory.owner_of(array)) in self.seen:
+        if not self.is_complete or id(owner := memory.owner_of(array)) in self.seen:
+            return True
+        if memory.is_foreign(owner) and not all(map(_MAPPING_FILES.isdisjoint, self._names)):
             return True
         return any(memory.may_overlap(array, other) for other in self.arrays)
 
@@ -147,7 +152,7 @@ class Survey:
         _, listing, names, all_names, _, makes_bytes, cases = reading_of(function.__code__)
         known: list[object] = []
         for value in map(namespace.get, names):
-            is_known = type(value) in _KNOWN_TYPES and _is_numpys(value)
+            is_known = is_numpys(value)
             known.append(value if is_known else None)
             found.append(None if is_known else value)
         if (own := cases.get(key := tuple(known))) is None:
@@ -157,14 +162,16 @@ class Survey:
         self.may_write |= own.may_write
         self._passes_output |= own.passes_output
         self.has_handlers |= listing.has_handlers
+        self.compares_identity |= listing.compares_identity
         self._names.append(all_names)
         self.containers += namespace, function
         if makes_bytes:
             self._suspects.append(bytes)
         for name in listing.imports:
-            # The code of a module that is yet to be imported can't be seen.
             self.may_write = True
             if self._is_users(name):
+                # The code of a module that is yet to be imported can't be seen.
+                self._meet(None if name in sys.modules else f"an import of {name or '.'}")
                 found.append(sys.modules.get(name))
         if function.__defaults__ or function.__kwdefaults__ or function.__dict__:
             found += function.__defaults__, function.__kwdefaults__, function.__dict__
@@ -174,15 +181,14 @@ class Survey:
         if not self._is_users(module.__name__):
             return ()
         self.containers.append(module)
-        return [value for name, value in vars(module).items() if not name.startswith("__")]
+        return map(vars(module).get, members(module))
 
     def _in_class(self, kind: type) -> Iterable[object]:
         if not self._is_users(kind.__module__):
             self._meet(kind.__name__ if effects.is_revealing(kind) else None)
             return ()
         self.containers.append(kind)
-        values = [x for name, x in vars(kind).items() if name not in _ANNOTATIONS]
-        return [*values, *kind.__bases__]
+        return [*map(vars(kind).get, members(kind)), *kind.__bases__]
 
     def _in_builtin(self, function: types.BuiltinFunctionType) -> Iterable[object]:
         if function.__module__ is None:
@@ -212,10 +218,9 @@ class Survey:
             return [item.base]
         elif kind is contextvars.ContextVar:
             return [item.get(None), *gc.get_referents(item)]
-        elif kind.__module__ == "logging":
-            # A logger leads to all the others, and to their files.
+        elif is_dead_end(kind):
             return ()
-        elif self._is_bounded and issubclass(kind, _COLLECTIONS) and len(item) > _MOST_ITEMS:
+        elif self._is_bounded and issubclass(kind, _COLLECTIONS) and len(item) > MOST_ITEMS:
             self.is_complete = False
             return ()
         self.containers.append(item)
@@ -261,6 +266,23 @@ def reading_of(code: types.CodeType) -> _Reading:
         held = frozenset(x.name for x in listing.uses if not (x.call or x.is_in_path))
         reading = _readings[id(code)] = _Reading(code, listing, own, names, held, makes_bytes, {})
     return reading
+
+
+def members(owner: type | types.ModuleType) -> list[str]:
+    """The names of what a survey follows in a class or a module."""
+    if isinstance(owner, type):
+        return [name for name in vars(owner) if name not in _ANNOTATIONS]
+    return [name for name in vars(owner) if not name.startswith("__")]
+
+
+def is_dead_end(kind: type) -> bool:
+    """Whether its instances are annotations, or loggers, which lead to all others and to files."""
+    return kind is types.GenericAlias or kind.__module__ in ("logging", "typing")
+
+
+def is_numpys(value: object) -> bool:
+    """Whether the code that names a global with this value shows all the effects of using it."""
+    return value is np.ndarray or (type(value) in _KNOWN_TYPES and _is_numpys(value))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -133,9 +133,7 @@ class Recording:
             run = Run(whole := self._expression(node))
             run.into(value := run.plan.new_result())
             self._finish(whole, run, f"stored ({reason})", node if is_new else None)
-            is_cast = node.operation.instruction.name == "astype"
-            keeps_class = is_cast and type(node.operands[0].value) is np.memmap
-            self._settle(node, value.view(np.memmap) if keeps_class else value)
+            self._settle(node, value.view(np.memmap) if node.is_map else value)
             self._prune()
         return node.value  # type: ignore[return-value]
 

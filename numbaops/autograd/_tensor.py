@@ -127,6 +127,11 @@ class Tensor(Expression):
 
     @data.setter
     def data(self, data: ArrayLike) -> None:
+        if self._node in enclosing.get():
+            raise RuntimeError(
+                "the data of an argument can't be replaced while its gradient is being taken: "
+                "compute a new tensor from it, or pass other data"
+            )
         new = Tensor(data)
         if new._node.spec != self._node.spec:
             raise ValueError(
@@ -295,6 +300,8 @@ def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: An
             array = operand.value if type(operand) is Node else operand
             operands[position] = snapshot(array)
             is_private &= operands[position] is not array
+        elif operand.is_borrowed:
+            is_private = False
     params = saved_for_backward.of(params) if sources and params else params
     result = scopes.evaluate(op, operands, params)
     if type(result) is Node:
@@ -306,6 +313,8 @@ def _apply(op: Op, arrays: tuple[AnyArray, ...], params: dict[str, Any], out: An
     nodes = [scopes.node_of(result)] if is_one else [*map(scopes.node_of, result)]
     if sources:
         record(nodes, op, operands, params, sources)
+        for node in () if is_private else nodes:
+            node.is_borrowed = getattr(node.value, "base", None) is not None
     return wrap(nodes[0]) if is_one else tuple(map(wrap, nodes))
 
 

@@ -10,12 +10,15 @@ import pathlib
 import sys
 import tracemalloc
 import warnings
+import weakref
 
 import numpy as np
 import pytest
+from numpy import ndarray as Array
 
 import numbaops as nbo
-from numbaops._fusion import running
+from numbaops._fusion import calls, running
+from numbaops._fusion import function as fusing
 from numbaops._fusion.reachability import Survey
 from tests.fusion.comparison import assert_unchanged_by_fuse, described, kernels
 
@@ -126,6 +129,15 @@ def test_memory_maps_are_fused_and_two_of_one_file_overlap(tmp_path):
     assert described(doubled) == described(table() * 2)
     assert (type(narrow), type(part), is_map) == (np.memmap, np.memmap, True)
     assert np.array_equal(part, table()[:-1] + 1)
+
+    def reopening(x):
+        doubled = x * 2
+        np.memmap(x.filename, float)[:] = 0
+        return doubled
+
+    assert np.array_equal(nbo.fuse(reopening)(maps()[0]), table() * 2)
+    update = nbo.fuse(lambda x: operator.iadd(x.astype(int).astype(float), x * 2))
+    assert type(update(maps()[0])) is np.memmap
     assert nbo.fuse(lambda x: x.filename)(maps()[0]) == tmp_path / "table"
 
 
@@ -172,11 +184,11 @@ def test_no_temporary_is_made(function, results, monkeypatch):
 
 def test_a_function_that_converts_arrays_still_has_its_globals():
     def counting(x):
-        global calls
-        calls = np.asarray(x).size
+        global counted
+        counted = np.asarray(x).size
 
     nbo.fuse(counting)(table())
-    assert globals().pop("calls") == 24
+    assert globals().pop("counted") == 24
     assert nbo.fuse(lambda x: (np.asarray(x), np))(table())[1] is np
     assert nbo.fuse(lambda x: (np.asarray(x), np.ones))(table())[1] is np.ones
     assert nbo.fuse(lambda x: (np.asarray(x), lambda: np))(table())[1].__globals__ is globals()
@@ -197,3 +209,100 @@ def test_the_code_near_a_long_list_is_still_searched():
 
     history = [[k] for k in range(5000)]
     assert Survey(lambda x: (history, helper(x), history), ()).obstacle == "memoryview"
+
+
+def test_the_class_of_arrays_needs_real_ones_under_any_name_unless_it_is_used_as_a_type():
+    def checking(x):
+        def doubled(y: Array | np.ndarray) -> np.ndarray:
+            return y * 2
+
+        is_array = isinstance(x, (Array, np.ndarray)) and getattr(x, "ndim", 0)
+        return doubled(x.view(np.ndarray)) * is_array
+
+    assert kernels(checking, table())
+    assert_unchanged_by_fuse(lambda x: Array(3, float, x * 2), table())
+    assert_unchanged_by_fuse(lambda x, make: make.copy(x * 2), table(), Array)
+
+
+@pytest.mark.parametrize("smallest_size", [1, 1000])
+def test_an_argument_keeps_its_identity_for_code_that_asks(smallest_size, monkeypatch):
+    monkeypatch.setattr(calls, "smallest_size", smallest_size)
+    is_weights, key_of = nbo.fuse(lambda x: x is WEIGHTS), nbo.fuse(lambda x: id(x))
+    assert [is_weights(x) for x in (table(), WEIGHTS, WEIGHTS)] == [False, True, True]
+    assert key_of(WEIGHTS) == id(WEIGHTS)
+
+
+def test_a_module_that_is_imported_during_the_call_gets_real_arrays(tmp_path, monkeypatch):
+    def importing(x):
+        import late_helper
+
+        return late_helper.size(x * 2)
+
+    (tmp_path / "late_helper.py").write_text("def size(x): return memoryview(x).nbytes")
+    monkeypatch.syspath_prepend(tmp_path)
+    try:
+        assert nbo.fuse(importing)(table()) == table().nbytes
+    finally:
+        sys.modules.pop("late_helper", None)
+
+
+def test_what_another_thread_adds_to_a_list_or_a_dict_is_kept():
+    named, listed = {"a": table(), "b": 1, "c": 2}, [table(), 1]
+    call = nbo.fuse(lambda named, listed: (named.update(b=3, d=named.pop("c")), listed.append(4)))
+
+    def meanwhile(frame, event, _):
+        if event == "return" and frame.f_code is call.__wrapped__.__code__:
+            named.update(a=5, e=6)
+            listed[1:] = 7, 8
+
+    sys.setprofile(meanwhile)
+    try:
+        call(named, listed)
+    finally:
+        sys.setprofile(None)
+    assert (named, listed[1:]) == ({"a": 5, "b": 3, "d": 2, "e": 6}, [7, 8, 4])
+    nbo.fuse(lambda d: d.update(a=d.pop("a")))(named := {"a": table(), "b": 1})
+    assert [*named] == ["b", "a"]
+
+
+def activate(x):
+    return x + 1
+
+
+class Layer:
+    def __init__(self):
+        self.weights, self.steps, self.hooks = table(), 0, []
+
+    def finish(self, x):
+        return x
+
+    @nbo.fuse
+    def forward(self, x, terms):
+        self.steps += 1
+        self.weights = self.weights * 0.5
+        return [hook(x) for hook in self.hooks], self.finish(activate(x * self.weights + terms[0]))
+
+
+def test_small_calls_are_surveyed_only_if_they_reach_new_code(monkeypatch):
+    monkeypatch.setattr(calls, "smallest_size", 1000)
+    surveys = []
+    monkeypatch.setattr(fusing, "Survey", lambda *args: surveys.append(1) or Survey(*args))
+
+    def is_settled():
+        for _ in range(8):
+            surveys.clear()
+            Layer().forward(table(), [table()])
+        return not surveys
+
+    for owner, name in [(sys.modules[__name__], "activate"), (Layer, "finish")]:
+        assert is_settled()
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, name, staticmethod(memoryview))
+            assert type(Layer().forward(table(), [table()])[1]) is memoryview
+    assert is_settled()
+    layer = Layer()
+    layer.forward(table(), [table()])
+    watched, layer = weakref.ref(layer), Layer()
+    assert watched() is None
+    layer.hooks.append(memoryview)
+    assert type(layer.forward(table(), [table()])[0][0]) is memoryview

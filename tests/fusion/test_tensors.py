@@ -138,3 +138,22 @@ def test_a_broadcast_parameters_gradient_is_summed_as_it_is_computed(way, kernel
     assert_allclose(found, (2 * (B * A[0] + 1) * B).sum(0), 1e-6, strict=True)
     monkeypatch.setattr(scopes, "smallest_size", 1000)
     assert_array_equal(gradient(), found)
+
+
+def test_no_op_waits_on_a_view_of_an_array_that_was_not_copied():
+    values = np.ones((100, 8))
+    values.flags.writeable = False
+    doubled = Tensor(values, True)[1:].T * 2
+    values.flags.writeable = True
+    values[...] = 0
+    assert (doubled.data == 2).all()
+
+
+def test_the_data_of_an_argument_of_grad_cannot_be_replaced():
+    def function(x):
+        doubled = x * 2
+        x.data = B
+        return doubled.sum()
+
+    with pytest.raises(RuntimeError, match="can't be replaced"):
+        grad(function)(A)
