@@ -107,6 +107,26 @@ def test_exit_does_not_wait_and_the_next_run_takes_up_the_requests(launch, tmp_p
     assert run(warm, NUMBAOPS_CACHE_DIR=tmp_path) == "False"
 
 
+def test_the_draft_that_runs_longest_is_first_in_the_queue(launch):
+    """The test holds the compiler's lock, so nothing is served."""
+    code = """
+        from numbaops._cpu.compile import spawning
+        from pathlib import Path
+        with spawning.vacancy(Path(folder)):
+            nbo.prod(x[:9])
+            shared = {*background._drafts}
+            nbo.sum(x[:9])
+            (rare,) = [x for x in background._drafts if x not in shared]
+            nbo.nanvar(x[:9])
+            (busy,) = [x for x in background._drafts if x not in {rare, *shared}]
+            age = lambda file: -file.with_suffix(".request").stat().st_mtime
+            until(lambda: nbo.nanvar(x[:9]) == 0 and age(busy) > age(rare) + 1000)
+            print("overtaken", flush=True)
+            os._exit(0)
+    """
+    assert finish(launch(code)) == "overtaken"
+
+
 def test_kernels_are_compiled_here_if_the_compiler_dies(launch):
     code = """
         nbo.sum(x)

@@ -8,6 +8,7 @@ are open, a thread here starts that process if there is none, and collects the r
 import _thread
 import atexit
 import contextlib
+import ctypes
 import os
 import pickle
 import sys
@@ -23,6 +24,8 @@ from numbaops._core import cache, plans
 _Callback = Callable[[cache.Code | None], None]
 
 _POLL_SECONDS = 0.05
+# Requests are served oldest first. Each poll that finds a draft in use makes its own so much older.
+_HEAD_START_SECONDS = 600
 
 # Whether to use a background compiler. It is cleared for good if that fails.
 enabled = os.environ.get("NUMBAOPS_BACKGROUND_COMPILE", "1").strip() != "0"
@@ -33,6 +36,8 @@ orphans: list[_Callback] = []
 
 # By the file of each kernel that is awaited: its pickled request, and what to call with it.
 _awaited: dict[Path, tuple[bytes, list[_Callback]]] = {}
+# By the same files: the flag that each draft sets as it runs, and how often it was found set.
+_drafts: dict[Path, tuple[ctypes.c_int64, int]] = {}
 _is_watching = False
 # Whether we have started a compiler that has yet to deliver a kernel.
 _is_on_trial = False
@@ -65,6 +70,12 @@ def when_done(file: Path, callback: _Callback) -> None:
     callback(cache.fetch(file))
 
 
+def watch_use(file: Path, flag: int) -> None:
+    """Have a kernel compiled the sooner, the longer its draft sets the word at `flag`."""
+    with lock:
+        _drafts[file] = ctypes.c_int64.from_address(flag), 0
+
+
 def adopt_orphans() -> None:
     """Compile here what the background compiler failed to."""
     with contextlib.suppress(IndexError):
@@ -86,7 +97,21 @@ def _attempt(step: Callable[[], bool]) -> None:
 
 
 def _post(file: Path) -> bool:
-    return cache.write(file.with_suffix(cache.REQUEST), _awaited[file][0])
+    # A request that an earlier run left keeps its place in the queue.
+    request = file.with_suffix(cache.REQUEST)
+    return request.exists() or cache.write(request, _awaited[file][0])
+
+
+def _hasten_busy_drafts() -> None:
+    for file, (flag, uses) in [*_drafts.items()]:
+        if file not in _awaited:
+            del _drafts[file]
+        elif flag.value:
+            flag.value, _drafts[file] = 0, (flag, uses + 1)
+            # Every draft runs once. The compiler may take the request at any moment.
+            with contextlib.suppress(OSError):
+                posted = (request := file.with_suffix(cache.REQUEST)).stat().st_mtime
+                os.utime(request, (posted, posted - _HEAD_START_SECONDS * bool(uses)))
 
 
 def _keep_compiler_running() -> bool:
@@ -130,6 +155,7 @@ def _poll() -> None:
     while True:
         time.sleep(_POLL_SECONDS)
         with lock:
+            _hasten_busy_drafts()
             if _collect():
                 _attempt(_keep_compiler_running)
             if not _awaited:

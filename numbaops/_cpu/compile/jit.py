@@ -88,6 +88,7 @@ def _obtain(kernel: _Kernel) -> int:
             if not 0 < _thread_stack_bytes() < _DRAFT_STACK_BYTES:
                 entry, slot = _load(*_draft(kernel))
                 background.when_done(file, functools.partial(_replace, kernel, slot))
+                background.watch_use(file, slot + ctypes.sizeof(ctypes.c_int64))
                 return entry
     return _load(*_optimised(kernel))[0]
 

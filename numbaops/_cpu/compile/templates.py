@@ -16,7 +16,7 @@ from numbaops._cpu.compile import processor
 from numbaops._cpu.compile.intrinsics import WORD, Intrinsic, c_function, on_words
 
 STEP_PREFIX = "step."
-# The global in which a draft looks for the address of its replacement.
+# A draft's global of two words: the address of its replacement, and a flag that it sets as it runs.
 SLOT = "replacement"
 
 

@@ -41,12 +41,16 @@ def object_code(
 def _emit_entry(module: ir.Module, function: Callable[..., Any], signature: Signature) -> None:
     """The entry calls the address in the slot if there is one, and otherwise does the work."""
     entry = ir.Function(module, ir.FunctionType(WORD, [*map(llvm_type, signature)]), _ENTRY)
-    slot = ir.GlobalVariable(module, WORD, templates.SLOT)
-    slot.initializer = WORD(0)
+    words = ir.GlobalVariable(module, ir.ArrayType(WORD, 2), templates.SLOT)
+    words.initializer = words.value_type(None)
     builder = ir.IRBuilder(entry.append_basic_block())
+    slot, was_used = (builder.gep(words, [WORD(0), WORD(k)]) for k in range(2))
     replacement = builder.load_atomic(slot, "acquire", WORD_BYTES)
     with builder.if_then(builder.icmp_unsigned("!=", replacement, WORD(0))):
         builder.ret(builder.call(pointer(builder, replacement, entry.ftype), entry.args, tail=True))
+    # A store on every call would make the threads fight over its cache line.
+    with builder.if_then(builder.icmp_unsigned("==", builder.load(was_used), WORD(0))):
+        builder.store(WORD(1), was_used)
     arguments = map(arithmetic.Scalar, signature, entry.args)
     result = calls.scalar(translator.inline(builder, function, *arguments))
     builder.ret(arithmetic.convert(builder, result, INT64))
