@@ -43,13 +43,13 @@ CASES = {
 @pytest.fixture(params=CASES)
 def case(request, monkeypatch):
     shape, layout, axes, draw, driver = CASES[request.param]
-    plan, chosen = reduce._Work.plan, set()
+    plan, chosen = reduce._listed, set()
 
     def noted(work, driver, *rest):
         chosen.add(driver)
         return plan(work, driver, *rest)
 
-    monkeypatch.setattr(reduce._Work, "plan", noted)
+    monkeypatch.setattr(reduce, "_listed", noted)
     plans.forget()
     yield shape, LAYOUTS[layout], axes, Coded(draw(np.take(shape, axes), 7) + 100, 8, 100)
     assert chosen == {driver} - {None}

@@ -130,7 +130,7 @@ class Bincount(OnBackend):
                     return _placed(found, present, max(present.item(-1) + 1, least))
             coded = self.coded(cpu, x, least)
             if coded.codes is x and not bins.is_sparse(coded.count, x.size):
-                return plan_for(coded.count).results((weights,), settings, coded)[1]
+                return plan_for(coded.count)((weights,), settings, coded)[1]
             present, _, codes, _ = cpu.factorize(coded.codes, Wanted(codes=True))
             found = sums(cpu, weights, Coded(codes, len(present)), dtypes.FLOAT64)
             return _placed(found, present, coded.count)

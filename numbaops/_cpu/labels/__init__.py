@@ -1,6 +1,6 @@
 """Folds and quantiles by label.
 
-`reduce` chooses among three `drivers`: lists of rows, runs along a slice, or a table of states.
-`group_index` lists each group's members for the first two, and for `quantiles` and `nunique`.
-`scan` runs a cumulative function of one slice.
+`reduce` chooses a method for a fold's `work`. The two `drivers` take lists of rows or of runs,
+which `group_index` makes, also for `quantiles` and `nunique`. `table_driver` scatters into a table,
+as `table_plan` cuts it up. `scan` runs a cumulative function of one slice.
 """
