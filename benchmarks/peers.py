@@ -172,7 +172,6 @@ def _losses() -> Iterator[Race]:
     line, codes = rng.random(1000), rng.integers(10, size=100)
     yield _duel("isnan", "float64 10 x 10", rng.random((10, 10)))
     yield _duel("bincount", "100 int64, with weights", codes, weights=line[:100])
-    yield _duel("partition", "1,000 float64", line, kth=500)
     yield _duel("sort", "50,000 rounded float32", rng.standard_normal(50_000, "f4").round(1))
     yield _duel("prod", "float32 200 x 200, columns", rng.random((200, 200), "f4") + 0.5, axis=0)
     yield _reduction("sum", "float32 1000 x 1000, columns", rng.random((1000, 1000), "f4"), axis=0)

@@ -370,8 +370,11 @@ OTHERS = (
 )
 
 
+RARER_KINDS = "infinite", "zeros", "float32", "int64", "Float64", "double[pyarrow]"
+
+
 @pytest.mark.parametrize(
-    "kind", ["float64", "infinite", "zeros", "float32", "int64", "Float64", "double[pyarrow]"]
+    "kind", ["float64", *[pytest.param(x, marks=pytest.mark.slow) for x in RARER_KINDS]]
 )
 @pytest.mark.parametrize("label", [*ANSWERED, "others"])
 def test_results_are_those_of_pandas(compare, label, kind):

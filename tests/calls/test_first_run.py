@@ -101,7 +101,7 @@ def test_a_sort_restores_zeros_and_nans_without_its_kernel(compiling):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: nbo.isnan(x := np.zeros(1 << 18, bool), out=x),
+        lambda: nbo.isnan(x := np.zeros(1 << 18), out=x.view(bool)[::8]),
         lambda: nbo.argmax(TIED, 1, out=np.empty(len(TIED), np.intp)),
         lambda: nbo.argsort(np.broadcast_to(IDS, (10_000, IDS.size))),
         lambda: nbo.nansum(TIED),

@@ -61,6 +61,7 @@ def test_errors():
 @pytest.mark.parametrize(
     ("dtype", "layout"), [("f4", "c"), ("i8", "every-other"), ("m8[s]", "fortran")]
 )
+@pytest.mark.slow
 def test_medians_and_quantiles(dtype, layout):
     def all_of_them(a, q):
         medians = nbo.median(a), nbo.nanmedian(a)

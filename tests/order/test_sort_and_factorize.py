@@ -13,6 +13,7 @@ from numbaops._core.factors import Factors, Wanted
 from numbaops._core.op import Op
 from numbaops._cpu.pointers import gather
 from numbaops._cpu.sorting import bucket_scatter
+from numbaops._cpu.threads import pool
 from tests.cuda.support.device_arrays import hold
 from tests.support.op_table import BF16, EVERY, LAYOUTS
 from tests.support.set_cases import (
@@ -134,8 +135,8 @@ class TestOnTheCpu:
             check_sort(x, x.copy())
             assert scatters.call_count == 3
             _, _, sizes, tasks, _ = bucket_scatter.distribute(*scatters.call_args.args[:2])[0]
+            assert len(tasks) > pool.width() or not sizes.any()
         assert sizes.max() < x.size // 3
-        assert len(tasks) > 3 or not sizes.any()
 
     def test_strided_payloads_move_in_a_kernel(self):
         x = np.arange(40_000)[::-2]

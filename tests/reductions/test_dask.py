@@ -265,6 +265,7 @@ def block_after_one_death(marker, block_id=None):
 @pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
+@pytest.mark.slow
 def test_a_cluster_with_cold_caches_survives_the_loss_of_a_worker(tmp_path):
     marker = tmp_path / "died"
     x = da.map_blocks(

@@ -15,6 +15,7 @@ from numbaops._cpu.compile import jit
 from tests.support.processes import PACKAGE, run
 
 
+@pytest.mark.slow
 def test_common_calls_then_compile_nothing(tmp_path):
     ended = subprocess.run(
         [sys.executable, "-m", "numbaops", "compile", "nanmax", "bincount", "--dtype", "float32"],

@@ -293,6 +293,7 @@ def test_few_values_take_little_memory_and_no_copy(index_dtype, rng):
         assert extra_memory(x, **EVERYTHING, index_dtype=index_dtype) < 0.05
 
 
+@pytest.mark.slow
 def test_more_than_2_to_the_31_elements():
     # Untouched pages take no memory.
     x = np.zeros(2**31 + 9, "u1")
