@@ -11,6 +11,7 @@ from numpy import inf, nan
 
 from numbaops import accel
 from numbaops._calls.routes import blocks
+from numbaops._cpu.compile.jit import NotCompiled, has_alternative
 from numbaops.accel._numpy import FUNCTIONS, Bits, calls
 from tests.accel.test_numpy import ARGUMENTS, X, python
 
@@ -246,3 +247,22 @@ def test_a_warning_aimed_above_the_program_is_not_blamed_on_us(tmp_path):
     alone, ours = python(tmp_path, "job.py"), python(tmp_path, "-m", "numbaops.accel", "job.py")
     assert ours.stderr == alone.stderr
     assert "UserWarning: 7" in ours.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("argsort", {"kind": "stable"}), ("unique", {"return_inverse": True})]
+)
+def test_only_a_long_argsort_waits_for_drafts(name, options, monkeypatch):
+    may_stand_in = []
+
+    def guarded(*arguments, **given):
+        may_stand_in.append(has_alternative.get())
+        raise NotCompiled
+
+    monkeypatch.setattr(calls, "_guarded", guarded)
+    monkeypatch.setattr(calls, "_ARGSORTED_BY_DRAFTS", 100)
+    with accel.enabled(0):
+        for size in (99, 100):
+            may_stand_in.clear()
+            getattr(np, name)(np.arange(size), **options)
+            assert may_stand_in[0] == (size < 100)

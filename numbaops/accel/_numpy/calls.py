@@ -4,6 +4,7 @@ import functools
 import inspect
 import sys
 import warnings
+from contextlib import nullcontext
 from types import FrameType, FunctionType
 
 import numpy as np
@@ -13,11 +14,12 @@ from numbaops._calls import rehearsal
 from numbaops._calls.common import warning
 from numbaops._calls.common.arguments import NO_VALUE
 from numbaops._core import dtypes
+from numbaops._core.dispatch import setting
 from numbaops._core.types import AnyArray, Argument, Params
-from numbaops._cpu.compile.jit import NotCompiled
+from numbaops._cpu.compile.jit import NotCompiled, has_alternative
 from numbaops.accel._attempts import public_function, raising_float_errors
 from numbaops.accel._declining import Declined
-from numbaops.accel._numpy import FUNCTIONS, guards, miniatures, own_name
+from numbaops.accel._numpy import FUNCTIONS, guards, miniatures, own_name, ties
 
 # NumPy reads anything but these, arrays and lists otherwise than we do, or hands it on.
 _PLAIN = (type(None), type(NO_VALUE), int, float, complex, str, type, np.generic, np.dtype)
@@ -28,6 +30,8 @@ _CONVERTED |= {"weights", "where", "mean"}
 _LEFT_TO_NUMPY = ("overwrite_input", "assume_unique", "interpolation", "shape")
 # These warn once for each slice that is all NaN, where the others warn once for the call.
 _WARN_PER_SLICE = ("nanmedian", "nanquantile", "nanpercentile")
+# NumPy takes about half a second for so many.
+_ARGSORTED_BY_DRAFTS = 4_000_000
 
 
 def answer(original: FunctionType, /, **values: Argument) -> AnyArray:
@@ -61,7 +65,11 @@ def evaluate(
         if any(isinstance(x, ndarray) and np.may_share_memory(out, x) for x in others):
             raise Declined("out overlaps the input")
     try:
-        with raising_float_errors(), warning.withheld() as withheld:
+        with (
+            raising_float_errors(),
+            warning.withheld() as withheld,
+            setting(has_alternative, False) if _repays_drafts(name, given) else nullcontext(),
+        ):
             result = _guarded(name, **given)
     except NotCompiled:
         rehearsal.post(_guarded, [name], given)
@@ -69,6 +77,14 @@ def evaluate(
     if out is None:
         result = miniatures.match_layout(result, name, original, given)
     return result, bool(withheld)
+
+
+def _repays_drafts(name: str, given: Params) -> bool:
+    """Whether NumPy would argsort so many values that making and running drafts is quicker."""
+    if name == "unique" and (given.get("return_inverse") or given.get("return_index")):
+        return given["ar"].size >= _ARGSORTED_BY_DRAFTS and given["ar"].itemsize > 2
+    is_argsort = name == "argsort" and ties.is_stable(given)
+    return is_argsort and given["a"].size >= _ARGSORTED_BY_DRAFTS and given["a"].itemsize > 2
 
 
 def _guarded(name: str, **given: Argument) -> AnyArray:
