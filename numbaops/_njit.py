@@ -18,7 +18,7 @@ from numbaops._calls.common.functions import registered
 from numbaops._calls.order.quantiles import Median, Quantile
 from numbaops._calls.reductions.reduction import Reduction
 from numbaops._core.quantiles import MEDIAN, Method
-from numbaops._core.reducers.moments import Variance
+from numbaops._core.reducers.variances import Variance
 from numbaops._cpu import interface as cpu
 
 # These fill the registry.

@@ -24,7 +24,8 @@ from numbaops._core.reducers.gradients import ReductionGradient
 from numbaops._core.reducers.groups import Size
 from numbaops._core.reducers.higher_moments import StandardizedMomentGradient
 from numbaops._core.reducers.logsumexp import LogSumExp, LogSumExpGradient
-from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
+from numbaops._core.reducers.moments import WeightedMean
+from numbaops._core.reducers.variances import Variance, VarianceAbout
 from numbaops._core.types import AnyArray, Argument
 from numbaops._gradients import backward
 

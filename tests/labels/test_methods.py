@@ -9,8 +9,9 @@ from numbaops._core.group_codes import Coded
 from numbaops._core.quantiles import Method
 from numbaops._core.reducers.extremes import ArgExtreme
 from numbaops._core.reducers.higher_moments import StandardizedMoment
-from numbaops._core.reducers.moments import Variance, WeightedMean
+from numbaops._core.reducers.moments import WeightedMean
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.reducers.variances import Variance
 from numbaops._cpu import interface as cpu
 from numbaops._cpu.labels import drivers, reduce
 from tests.reductions.test_custom_reducers import F8, I8, U8, Digest

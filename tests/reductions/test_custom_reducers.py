@@ -16,7 +16,8 @@ from numbaops._core.dispatch import apply
 from numbaops._core.op import Op
 from numbaops._core.reducers.base import Reducer
 from numbaops._core.reducers.extremes import ArgExtreme
-from numbaops._core.reducers.moments import Variance, WeightedMean
+from numbaops._core.reducers.moments import WeightedMean
+from numbaops._core.reducers.variances import Variance
 from numbaops._cpu.reductions import njit
 from tests.support.op_table import LAYOUTS, sample
 

@@ -11,8 +11,9 @@ from numpy import inf, nan
 import numbaops as nbo
 from numbaops import autograd
 from numbaops._core.overflow_retry import OverflowSafe
-from numbaops._core.reducers.moments import Mean, Variance
+from numbaops._core.reducers.moments import Mean
 from numbaops._core.reducers.sums import Sum
+from numbaops._core.reducers.variances import Variance
 from tests.support.op_table import BF16
 
 F8 = np.dtype("f8")

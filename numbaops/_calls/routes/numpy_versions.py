@@ -218,10 +218,10 @@ def median(op: Any, a: ndarray, weights: None, *, axis: Axes, **params: Any) -> 
     slices, skips_nan = a.size // length, op.skip_nan and a.dtype.kind == "f"
     if "min_count" in params or slices > (1 if skips_nan else max(length // 4, 1)):
         return quantile(op, a, weights, axis=axis, **params)
-    order = [*(k for k in range(a.ndim) if k not in axis), *axis]
+    as_lines = _line_maker(a, axis)
 
     def run(a: ndarray) -> Any:
-        lines = a[a == a][None] if skips_nan else a.transpose(order).flatten().reshape(slices, -1)
+        lines = a[a == a][None] if skips_nan else as_lines(a)
         if not lines.size:
             return op.cpu(a, None, axis=axis, **params)
         return algorithms.medians(lines).reshape(shape)[()]
@@ -236,18 +236,25 @@ def quantile(op: Any, a: ndarray, weights: ndarray | None, **params: Any) -> Run
         return None
     if not _reduces_to_c_order(a, axis) or (min_count and a.dtype.kind != "f"):
         return None
-    length, order = slice_length(a, axis), [*(k for k in range(a.ndim) if k not in axis), *axis]
+    as_lines = _line_maker(a, axis)
     shape = q.shape + layout.reduced_shape(a.shape, axis, params["keepdims"])
 
     def run(a: ndarray) -> Any:
-        lines = a.transpose(order).flatten().reshape(-1, length)
+        lines = as_lines(a)
         result, counts = algorithms.quantiles(lines, q.ravel(), params["method"], params["dtype"])
         if a.dtype.kind == "f":
-            result[:, counts < (max(min_count, 1) if op.skip_nan else length)] = np.nan
+            result[:, counts < (max(min_count, 1) if op.skip_nan else lines.shape[1])] = np.nan
             op.report(EMPTY * (op.skip_nan and not counts.all()), min_count)
         return result.reshape(shape)[()]
 
     return run
+
+
+def _line_maker(a: ndarray, axis: Axes) -> Run:
+    """The function that copies an array like `a` into a table, with a row for each slice."""
+    order = [*(k for k in range(a.ndim) if k not in axis), *axis]
+    slices = a.size // slice_length(a, axis)
+    return lambda a: a.transpose(order).flatten().reshape(slices, -1)
 
 
 def slice_length(a: ndarray, axes: Axes | int | None) -> int:

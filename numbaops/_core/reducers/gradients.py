@@ -12,8 +12,9 @@ import numpy as np
 from numbaops._core import dtypes
 from numbaops._core.fold import State
 from numbaops._core.reducers.base import Joint, Reducer, scaled
-from numbaops._core.reducers.moments import Variance, VarianceAbout, WeightedMean
+from numbaops._core.reducers.moments import WeightedMean
 from numbaops._core.reducers.sums import COUNT, Product, Sum
+from numbaops._core.reducers.variances import Variance, VarianceAbout
 from numbaops._core.stages import Partial
 from numbaops._core.types import Value
 

@@ -18,7 +18,8 @@ from numbaops._core.reducers.higher_moments import (
     shifted,
     standardized,
 )
-from numbaops._core.reducers.moments import UNDERFLOW_LIMIT, Variance
+from numbaops._core.reducers.moments import UNDERFLOW_LIMIT
+from numbaops._core.reducers.variances import Variance
 from numbaops._core.reducers.windows import WindowReducer, WindowState
 from numbaops._core.stages import Adaptor
 from numbaops._core.types import Value

@@ -60,12 +60,13 @@ def by_rows(is_array: tuple[bool, ...], own: int) -> Kernel:
                     _start(block)
                     stop = min(top + rows, end)
                     # Whole vectors have a loop of their own, as in `rows_folder`.
-                    for member in range(top, stop if runs == 1 and count >= lanes else top):
+                    whole = stop if runs == 1 and count >= lanes else top
+                    for member in range(top, whole):
                         coming = load(members + min(member + _ROWS, end - 1) * WORD_BYTES)
                         _fetch(advance(column, next_row, coming), nowhere)
                         row = load(members + member * WORD_BYTES)
                         _absorb(block, advance(column, next_row, row), lane, lanes)
-                    for member in range(stop if runs == 1 and count >= lanes else top, stop):
+                    for member in range(whole, stop):
                         row = load(members + member * WORD_BYTES)
                         if runs > 1:
                             cursor = advance(

@@ -14,7 +14,8 @@ from numbaops._calls.reductions.tasks import Task, Types
 from numbaops._calls.reductions.weights import check_real, statistic
 from numbaops._core import dtypes
 from numbaops._core.reducers.fits import WeightedVariance
-from numbaops._core.reducers.moments import Mean, TimeMean, Variance, VarianceAbout, WeightedMean
+from numbaops._core.reducers.moments import Mean, TimeMean, WeightedMean
+from numbaops._core.reducers.variances import Variance, VarianceAbout
 from numbaops._gradients import reductions as gradients
 from numbaops._ops.overloads import common
 from numbaops._ops.parameters import USUAL_ARGS
