@@ -31,6 +31,8 @@ INTEGERS = {
     "far apart": _rng.integers(1 << 24, size=SIZE),
     "constant": np.full(SIZE, 700),
 }
+# A sample underestimates a long tail, so its hash table fills up and some keys are read again.
+HASHED = {"long tail": _rng.zipf(1.3, SIZE) << 20, "constant": INTEGERS["constant"]}
 REALS = {
     "distinct": _FLOATS,
     "zeros and gaps": np.where(_PLACES % 3, np.floor(_FLOATS), np.nan),
@@ -73,6 +75,8 @@ CALLS = {
     "distinct values by label": (LABELS, lambda x: nbo.reduce_by(_FLOATS, x, "nunique")),
     "unique": (INTEGERS, _unique),
     "unique in first-seen order": (INTEGERS, lambda x: _unique(x, sorted=False)),
+    "unique by hashing": (HASHED, _unique),
+    "unique by hashing in first-seen order": (HASHED, lambda x: _unique(x, sorted=False)),
     "unique with NaNs apart": (REALS, lambda x: _unique(x, equal_nan=False, sorted=False)),
     "unique_consecutive": (INTEGERS, _consecutive),
     "index_in": (INTEGERS, lambda x: _indices(nbo.index_in(x, x) + 1, x.size + 1)),

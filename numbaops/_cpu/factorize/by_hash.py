@@ -1,5 +1,7 @@
 """For few distinct keys: all threads number them in one hash table, and only those are sorted."""
 
+import numpy as np
+
 from numbaops._core.factors import Wanted
 from numbaops._cpu.factorize.by_sort import sort_and_group
 from numbaops._cpu.factorize.groups import Groups, new_codes, renumber_codes
@@ -37,7 +39,8 @@ def group(
         earliest = earliest[:-1] if earliest[-1] < 0 else earliest
     else:
         earliest = indices(keys.size, wanted.first)
-    totals = indices(max(keys.size, earliest.size), wanted.counts)
+    # A key is never counted if another thread overwrites it while the table grows.
+    totals = np.zeros(max(keys.size, earliest.size), np.int64) if wanted.counts else NO_INDICES
     if first.size or counts.size:
         rows, row = len(counts), counts.shape[-1]
         _place(
