@@ -77,6 +77,18 @@ def test_finalizers_at_exit_and_signal_handlers_during_our_imports(tmp_path):
     assert printed(tmp_path, *ACCELERATED, "job.py") == ["1", "last", "1000000.0"]
 
 
+def test_a_finalizer_may_pass_a_gate_after_our_modules_are_cleared(tmp_path):
+    job = """
+        import os, numpy as np
+        class Late:
+            def __del__(self, ones=np.ones(3), write=os.write):
+                write(1, b"%d" % ones.cumsum(0)[-1])
+        os.late = Late()
+    """
+    write(tmp_path, job=job)
+    assert printed(tmp_path, *ACCELERATED, "job.py") == ["3"]
+
+
 @pytest.mark.parametrize("first", ["a.mean()", "(a * a + 1)[0] - 1"])
 def test_a_file_that_hides_a_standard_module_is_not_run(first, tmp_path):
     job = f"import numpy as np; a = np.ones(9); print({first}, a.mean()); import fractions"

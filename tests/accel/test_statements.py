@@ -157,6 +157,8 @@ def test_what_a_site_takes(source, profile):
         # Layouts.
         "x, y, z = f * 2 + a, (f + 1) * f, (f * 2).sum(0) + np.roll(f, 1, 0) * a",
         # Scopes.
+        "if False:\n    def g(p): return p * 2 + p.cumsum()\nx = a * b + a",
+        "class C:\n def cumsum(s): s.k -= 1; return s.k and s.cumsum()\n k = 700\nC().cumsum()",
         "def g(p):\n    'Doc.'\n    q = p * 2; r = 1\n    return [*locals()]\nx = g(a), g.__doc__",
         "def g():\n    for k in range(2):\n        yield a * k + 1\nx = [*g()]",
         "x = [(y := a * 2 + 1), y * 2 + 1]",

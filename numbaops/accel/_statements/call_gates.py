@@ -3,16 +3,15 @@
 We round those in our own way, so every large call must come to us, whether or not a site is on.
 A C function has no code to put a gate in, so the gate goes where the program calls it:
 
-    x.cumsum(axis=0)    becomes    call_gates.bind(x.cumsum, axis=0)()
+    x.cumsum(axis=0)    becomes    Binder.bind(x.cumsum, axis=0)()
 
 Unless we answer, the second call is the program's own, made from its own frame.
 """
 
 import ast
 import functools
-import operator
 import sys
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from types import BuiltinMethodType, CodeType, FunctionType
 from typing import cast
 
@@ -21,7 +20,7 @@ from numbaops.accel._gates import Gate, Target
 from numbaops.accel._statements import patterns
 
 LABEL = "cumsum, cumprod, bincount or a ufunc's method"
-# This module is a constant of the rewritten code. Until that is linked, this stands for it.
+# `Binder` is a constant of the rewritten code. Until that is linked, this stands for it.
 PLACEHOLDER = "\0numbaops.accel.call_gates"
 # Python may turn these into text.
 _ANNOTATIONS = ("annotation", "returns")
@@ -41,18 +40,25 @@ def turn(min_size: int | None) -> None:
         from numbaops.accel import _numpy
 
         answer = "_statements.c_functions:answer_gate"
-        target = Target(LABEL, __name__, "bind", answer, "", _numpy.screen, _exact_work)
+        target = Target(LABEL, __name__, "_data", answer, "", _numpy.screen, _exact_work)
         _bincount = sys.modules["numpy"].bincount
-        _gate = Gate(target, cast(FunctionType, bind), min_size)
+        _gate = Gate(target, cast(FunctionType, _data), min_size)
 
 
-def bind(function: Argument, /, *arguments: Argument, **keywords: Argument) -> Callable[[], object]:
-    """What gives the result of a call, with no frame of its own if that is the original call."""
-    if (gate := _gate) and (type(function) is BuiltinMethodType or function is _bincount):
-        is_large = not gate.screen(_data(function, arguments), gate.min_size)
-        if is_large and (result := gate(function, arguments, keywords)) is not gate:
-            return lambda: result
-    return functools.partial(operator.call, function, *arguments, **keywords)
+class Binder:
+    """A class keeps its attributes at exit, when a finalizer may find our globals set to None."""
+
+    partial = functools.partial
+
+    @classmethod
+    def bind(cls, function: Argument, /, *arguments: Argument, **keywords: Argument) -> Argument:
+        """What gives the result of a call, with no frame of its own if it is the original call."""
+        if (gate := _gate) and (type(function) is BuiltinMethodType or function is _bincount):
+            is_large = not gate.screen(_data(function, arguments, keywords), gate.min_size)
+            if is_large and (result := gate(function, arguments, keywords)) is not gate:
+                return lambda: result
+        needs_partial = (arguments or keywords) and callable(function)
+        return cls.partial(function, *arguments, **keywords) if needs_partial else function
 
 
 def are_needed(code: CodeType) -> bool:
@@ -89,7 +95,8 @@ def _split(call: ast.Call) -> None:
         call.col_offset = (callee.end_col_offset or 0) - len(callee.attr)
 
 
-def _data(function: Argument, arguments: tuple[Argument, ...]) -> Argument:
+def _data(function: Argument, arguments: tuple[Argument, ...], keywords: object) -> Argument:
+    """The array that a call works on. These parameters are also the gate's."""
     if function.__name__ in ("cumsum", "cumprod"):
         return function.__self__
     return arguments[0] if arguments else None
@@ -97,7 +104,7 @@ def _data(function: Argument, arguments: tuple[Argument, ...]) -> Argument:
 
 def _exact_work(values: Mapping[str, Argument]) -> float | None:
     function, arguments, keywords = values.values()
-    if type(data := _data(function, arguments)) is not sys.modules["numpy"].ndarray:
+    if type(data := _data(function, arguments, keywords)) is not sys.modules["numpy"].ndarray:
         return 0
     if function is _bincount:
         is_exact = [*arguments[1:], keywords.get("weights")][0] is None

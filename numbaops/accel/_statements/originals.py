@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from inspect import CO_OPTIMIZED
 from types import CodeType, FunctionType
 
-from numbaops.accel._statements import call_gates, sites
+from numbaops.accel._statements import sites
+from numbaops.accel._statements.call_gates import Binder
 
 # The interpreter's own descriptor of the attribute.
 _CODE = vars(FunctionType)["__code__"]
@@ -27,7 +28,8 @@ def register(rewritten: CodeType, original: CodeType) -> None:
     """Pair each function within rewritten code with its original."""
     by_place = {_place(code): code for code in _functions(original)}
     for code in _functions(rewritten):
-        if _has_sites(code):
+        # The compiler may drop a function that can't be reached from only one of the two.
+        if _has_sites(code) and _place(code) in by_place:
             _rewritten[id(code)], _originals[id(code)] = code, by_place[_place(code)]
             _wrap_attribute()
 
@@ -63,7 +65,7 @@ def _functions(code: CodeType) -> Iterator[CodeType]:
 
 def _has_sites(code: CodeType) -> bool:
     return any(
-        _has_sites(x) if type(x) is CodeType else type(x) is sites.Countdown or x is call_gates
+        _has_sites(x) if type(x) is CodeType else type(x) is sites.Countdown or x is Binder
         for x in code.co_consts
     )
 

@@ -202,7 +202,7 @@ def link(code: CodeType, table: Sequence[Entry]) -> CodeType:
         if type(constant) is CodeType:
             return constant.replace(co_consts=tuple(map(linked, constant.co_consts)))
         if type(constant) is str and constant == call_gates.PLACEHOLDER:
-            return call_gates
+            return call_gates.Binder
         is_placeholder = type(constant) is str and constant.startswith(PLACEHOLDER)
         return made[int(constant.removeprefix(PLACEHOLDER))] if is_placeholder else constant
 
