@@ -52,7 +52,7 @@ def norm(x: ndarray, ord: Argument, axis: object, keepdims: object) -> AnyArray:
 def cov(
     m: ndarray, y: Argument, rowvar: object, bias: object, ddof: object, **options: object
 ) -> ndarray:
-    """The covariances of a few variables, with no copy of them. `np.corrcoef` calls this too."""
+    """The covariances of unweighted variables. `np.corrcoef` calls this too."""
     _answering.decline_options(**options)
     if type(rowvar) not in (bool, int) or type(bias) not in (bool, int):
         raise Declined("options that aren't plain")
@@ -61,25 +61,35 @@ def cov(
     tables = [_answering.plain_array(x, "?bBhHiIlLqQfd") for x in (m, y) if x is not None]
     if any(x.ndim > 2 or (x.ndim == 2 and 1 in x.shape) for x in tables):
         raise Declined("such a shape")
-    rows = [
-        row for x in tables for row in np.atleast_2d(x if rowvar else x.T)[: _MOST_VARIABLES + 1]
-    ]
-    if len(rows) > _MOST_VARIABLES:
-        raise Declined("many variables, whose covariances are one matrix product")
-    size, ddof = len(rows[0]), int(not bias) if ddof is None else ddof
+    tables = [np.atleast_2d(x if rowvar else x.T) for x in tables]
+    is_few = sum(map(len, tables)) <= _MOST_VARIABLES
+    if y is not None and not is_few:
+        raise Declined("many variables in two arrays")
+    size, ddof = tables[0].shape[1], int(not bias) if ddof is None else ddof
+    if tables[-1].shape[1] != size:
+        raise Declined("it raises ValueError")
     # NumPy passes NaNs on, and warns of infinities and of products that overflow.
     for x in tables:
         span = 2 * _value_checks.largest_magnitude(x, skip_nan=False)
         if not (ddof < size and span * span * size < sys.float_info.max):
             raise Declined("NumPy warns here, or the data has NaNs")
-    if any(len(row) != size for row in rows):
-        raise Declined("it raises ValueError")
-    rows, result = [np.asarray(row, float) for row in rows], np.empty((len(rows), len(rows)))
     with _attempts.raising_float_errors():
-        for i, j in itertools.combinations_with_replacement(range(len(rows)), 2):
-            pair = rows[i], rows[j]
-            result[i, j] = result[j, i] = _attempts.public_function("nancov")(*pair, ddof=ddof)
-    # NumPy's rounding decides whether `np.corrcoef` then warns of a division by zero.
-    if not result.diagonal().all():
-        raise Declined("a constant variable")
-    return result.squeeze()
+        return (_by_pairs(tables, ddof) if is_few else _by_product(tables[0], ddof)).squeeze()
+
+
+def _by_pairs(tables: list[ndarray], ddof: int) -> ndarray:
+    rows = [np.asarray(row, float) for table in tables for row in table]
+    result = np.empty((len(rows), len(rows)))
+    for i, j in itertools.combinations_with_replacement(range(len(rows)), 2):
+        pair = rows[i], rows[j]
+        result[i, j] = result[j, i] = _attempts.public_function("nancov")(*pair, ddof=ddof)
+    return result
+
+
+def _by_product(table: ndarray, ddof: int) -> ndarray:
+    """NumPy's own steps, except that one kernel copies, converts and centres the data."""
+    means = _attempts.public_function("mean")(table, 1, float, keepdims=True)
+    centred = _answering.fused((np.subtract, 0, 1), table, means)
+    result = np.dot(centred, centred.T)
+    result *= 1 / (table.shape[1] - ddof)
+    return result
