@@ -111,7 +111,10 @@ class Fold(ABC):
         return None
 
     def for_whole_slices(self) -> "Fold":
-        """A quicker fold for a scan that adds one element at a time, from its slice's start."""
+        """A quicker fold for a scan that adds one element at a time, from its slice's start.
+
+        Its state must be no larger than this fold's, which decides how many slices fit in a box.
+        """
         return self
 
     def is_due(self, block: State) -> Value:

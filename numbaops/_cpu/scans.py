@@ -213,6 +213,7 @@ def _plan(fold: Fold, groups: tuple[Layouts, ...], axes: Axes) -> tuple[np.ndarr
     operands = tuple(tuple(next(accesses) for _ in range(size)) for size in sizes)
     extents = boxes.narrowed(loops, extents, lane, inputs[0].dtype.itemsize, lanes)
     chunks = math.prod(boxes.box_counts(loops, extents))
-    fold = fold if carry else fold.for_whole_slices()
+    widest, fold = widest_box(fold), fold if carry else fold.for_whole_slices()
+    assert widest_box(fold) >= widest
     header = pool.header(chunks, math.prod(shape), drivers.scanning, fold, operands, lanes, cost=4)
     return np.array(header + boxes.table(loops, extents, lane), np.int64), lanes

@@ -11,6 +11,7 @@ from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import numbaops as nbo
+from numbaops._cpu import scans
 from numbaops.autograd import grad
 from tests.support.op_table import TABLE
 from tests.support.strategies import given, st
@@ -39,6 +40,18 @@ def test_an_overflow_warns_even_if_later_products_recover(dtype, large):
             nbo.cumprod(np.array([large, large, 1 / large], dtype))[1:], [inf, large], 1e-6
         )
     assert_array_equal(nbo.cumprod(np.array([2, inf, nan], dtype)), [2, inf, nan])
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_a_product_that_fades_for_good_takes_one_pass(returns, monkeypatch):
+    retries, retry = [], scans.overflow_safe
+    monkeypatch.setattr(scans, "overflow_safe", lambda fold: retries.append(fold) or retry(fold))
+    x = np.array([1e-300, *[-0.75] * 400, nan, *[1e20 if returns else 0.75] * 2])
+    factors = [Fraction(x if x == x else 1) for x in x]
+    want = [*map(rounded, itertools.accumulate(factors, operator.mul))]
+    got = nbo.nancumprod(x)
+    assert_allclose(got, want, 1e-14, 5e-324)
+    assert (bool(got[-1]), bool(retries)) == (returns, returns)
 
 
 def test_a_long_float64_product_has_numpys_bits(threads):

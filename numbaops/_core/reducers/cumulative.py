@@ -1,5 +1,6 @@
 """The folds that only cumulative functions and their gradients use."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from numbaops._core.stages import Adaptor
 from numbaops._core.types import Value
 
 _SMALLEST_NORMAL = 2.0**-1022
+# A product that underflows although it is multiplied by this would round to zero.
+_HEADROOM = 2.0**64
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,16 @@ class RunningProduct(Reducer):
         return value.astype(np.float64), np.int64(0)
 
     def merge(self, earlier: State, later: State) -> State:
-        product = earlier[0] * later[0]
-        underflows = (abs(product) < _SMALLEST_NORMAL) & (earlier[0] != 0) & (later[0] != 0)
+        product, underflows, overflows = self._multiply(earlier[0], later[0], 1.0)
+        return product, earlier[1] | later[1] | underflows | overflows
+
+    def _multiply(self, first: Value, second: Value, scale: float) -> State:
+        """The product, which is `scale` times the result, and whether it under- or overflows."""
+        product = first * second
+        underflows = (abs(product) < _SMALLEST_NORMAL) & (first != 0) & (second != 0)
         # Only the last prefix is checked for a warning, so a narrow result's overflow is kept too.
         largest = np.finfo(dtypes.FLOAT32 if dtypes.is_bfloat16(self.result) else self.result).max
-        failed = underflows | (abs(product) > float(largest))
-        return product, earlier[1] | later[1] | failed
+        return product, underflows, abs(product) > min(float(largest) * scale, sys.float_info.max)
 
     def finish(self, state: State, *settings: Value) -> Value:
         return state[0]
@@ -55,6 +62,32 @@ class RunningProduct(Reducer):
 
     def self_scaling(self) -> Fold:
         return self.scaled_variants()[0]
+
+    def for_whole_slices(self) -> Fold:
+        return _FadingProduct(self.source, self.result, self.skip_nan)
+
+
+@dataclass(frozen=True)
+class _FadingProduct(RunningProduct):
+    """Needs no second pass for a product that fades to zero for good, as one of probabilities does.
+
+    A state is the product times `_HEADROOM`, and a code: 1 after an underflow, and more after a
+    failure. The results after an underflow are zeros, which is right until a factor exceeds 1.
+    """
+
+    def identity(self) -> State:
+        return np.float64(_HEADROOM), np.int64(0)
+
+    def merge(self, earlier: State, later: State) -> State:
+        product, underflows, overflows = self._multiply(earlier[0], later[0], _HEADROOM)
+        fails = overflows | (earlier[1] != 0) & (abs(later[0]) > 1)
+        return product, np.where(fails, 2, earlier[1] | underflows)
+
+    def out_of_range(self, state: State, *settings: Value) -> Value:
+        return state[1] > 1
+
+    def finish(self, state: State, *settings: Value) -> Value:
+        return state[0] * (1 / _HEADROOM)
 
 
 @dataclass(frozen=True)
