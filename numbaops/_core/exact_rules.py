@@ -93,7 +93,7 @@ def rule_for(instruction: Instruction) -> Rule | None:
     name, dtype = instruction.name, instruction.inputs[0]
     if instruction.is_inlined:
         return exponential.exp
-    if name in ("where", "astype", *programs.PARTS):
+    if name in ("astype", *programs.WITHOUT_UFUNC):
         return programs.numpy_function(instruction)
     return None if dtypes.is_half(dtype) else _BY_KIND[dtype.kind].get(name)
 

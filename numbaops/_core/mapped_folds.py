@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from numbaops._core.fold import Fold, State
 from numbaops._core.formulas import Formula
 from numbaops._core.overflow_retry import overflow_safe
-from numbaops._core.stages import Adaptor
+from numbaops._core.stages import Adaptor, Partial
 from numbaops._core.types import Value
 
 
@@ -17,6 +17,8 @@ class Mapped(Adaptor):
     count: int
     # Whether it must go on when the result is decided, since further elements can cause a warning.
     reads_all: bool = False
+    # Whether the formula is slow on a few elements at a time, as one that calls NumPy's loops is.
+    needs_batches: bool = False
 
     def absorb(self, block: State, *operands: Value) -> State:
         value = self.formula(*operands[: self.count])
@@ -40,3 +42,19 @@ class Mapped(Adaptor):
 
     def self_scaling(self) -> Fold:
         return replace(self, inner=overflow_safe(self.inner))
+
+
+def split_for_batches(fold: Fold) -> tuple[Mapped, Fold] | None:
+    """The part of `fold` that `needs_batches`, if any, and the fold of its stored results.
+
+    That fold has the same inputs, but for the results in place of the first.
+    """
+    mapped = fold.inner if isinstance(fold, Partial) else fold
+    if not (isinstance(mapped, Mapped) and mapped.needs_batches):
+        return None
+    rest = replace(mapped, formula=Formula(_first, mapped.formula.result))
+    return mapped, Partial(rest) if isinstance(fold, Partial) else rest
+
+
+def _first(value: Value, *unused: Value) -> Value:
+    return value

@@ -11,16 +11,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy._core import umath
 
+from numbaops._core import formulas
 from numbaops._core.layout import Layout
 from numbaops._core.types import Value
 
 PARTS = "real", "imag"
+# What computes the instructions that aren't ufuncs, but for "astype".
+WITHOUT_UFUNC: dict[str, Callable[..., Value]] = {
+    "where": np.where,
+    "paired": formulas.paired,
+    **{name: operator.attrgetter(name) for name in PARTS},
+}
 
 
 class Instruction(NamedTuple):
     """One operation, on values that are first converted to `inputs`."""
 
-    # That of a ufunc, or "where", "astype", "real" or "imag".
+    # That of a ufunc, "astype", or a key of `WITHOUT_UFUNC`.
     name: str
     inputs: tuple[np.dtype, ...]
     outputs: tuple[np.dtype, ...]
@@ -83,9 +90,7 @@ def numpy_function(instruction: Instruction) -> Callable[..., Value]:
     if instruction.name == "astype":
         # This adds no frame, so a warning names the line of its caller.
         return operator.methodcaller("astype", instruction.result)
-    if instruction.name in PARTS:
-        return operator.attrgetter(instruction.name)
-    return np.where if instruction.name == "where" else ufunc_of(instruction)
+    return WITHOUT_UFUNC.get(instruction.name) or ufunc_of(instruction)
 
 
 def describe(producer: Producer) -> str:

@@ -157,6 +157,8 @@ def write(
         wanted = old.layout if stored is None else stored
         if not node or (node.layout.shape, node.layout.dtype) != (wanted.shape, wanted.dtype):
             return False
+        # A target of its own can change which axis is innermost.
+        node.needs_check |= function is np.power and target is not operands[0]
         if stored is None:
             node = operations.in_layout(node, old.layout)
         if not (recording.is_open and recording.defer(node, frame, may_wait=stored is None)):

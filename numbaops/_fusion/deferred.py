@@ -114,7 +114,8 @@ class Deferred(Handle):
     def __array__(self, dtype: Argument = None, copy: bool | None = None) -> np.ndarray:
         is_new = copy or (dtype is not None and dtype != self.dtype)
         reason = "it is converted, as by np.asarray"
-        return np.array(self._value(reason) if is_new else self._exposed(reason), dtype, copy=copy)
+        array = self._value(reason) if is_new else self._exposed(reason)
+        return np.array(array, dtype, copy=copy, subok=True)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         frame = sys._getframe(1)

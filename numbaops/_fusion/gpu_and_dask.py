@@ -66,7 +66,7 @@ class RemoteRecording:
                     operand._node if is_ours else _leaf(array if constant is None else constant)
                 )
         node = operations.record(function, *nodes) if self.is_open else None
-        if node is None or not self._supports(function, node):
+        if node is None or node.needs_check or not self._supports(function, node):
             return None
         result = Remote(node, self)
         self._pending.append(node)

@@ -78,6 +78,10 @@ class Node:
     weight = 1
     # Whether one of those operations takes longer than storing and loading a result.
     is_costly = False
+    # Whether `special_values` has yet to see its operands' values.
+    needs_check = False
+    # Whether NumPy would make it from a copy of an `np.memmap`, as it does for a cast.
+    copies_map = False
     # A bound on the magnitudes of its elements, once one has been needed.
     magnitude: float | None = None
 
@@ -106,10 +110,8 @@ class Node:
 
     @property
     def is_map(self) -> bool:
-        """Whether its array is an `np.memmap`, as NumPy's cast of one is too."""
-        if self.value is None and self.operation.instruction.name == "astype":
-            return type(operand := self.operands[0]) is Node and operand.is_map
-        return type(self.value) is np.memmap
+        """Whether its array is an `np.memmap`."""
+        return self.copies_map if self.value is None else type(self.value) is np.memmap
 
     def settle(self, value: np.ndarray) -> None:
         """Take the value, and let go of the operands unless a backward pass needs them."""

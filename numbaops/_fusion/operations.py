@@ -17,6 +17,7 @@ from numbaops._core import dtypes, layout, programs
 from numbaops._core.layout import Layout
 from numbaops._core.programs import Instruction
 from numbaops._core.types import Argument
+from numbaops._fusion import special_values
 from numbaops._fusion.node import Node, Operation, Scalar, pending
 
 Function = Callable[..., Any]
@@ -56,8 +57,7 @@ _NAMES: dict[Function, str] = {
 }
 _NAMES = {function: name for function, name in _NAMES.items() if hasattr(umath, name)}
 
-# One type of each size. A twin such as `longlong` has an equal dtype, which caches would confuse.
-NUMBERS = frozenset(np.dtype(np.dtype(code).str).type for code in "?bhiqBHIQefdFD")
+NUMBERS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFD")
 _WEAK = frozenset([int, float, complex])
 SCALARS = NUMBERS | _WEAK | {bool}
 _LARGEST = {np.dtype(code): float(np.finfo(code).max) for code in "efdFD"}
@@ -88,12 +88,10 @@ def instruction(name: str, operands: Sequence[Argument], detail: Hashable = 0) -
     has_scalars = False
     for operand in operands:
         if type(operand) is not Node:
-            kinds.append(type(_plain(operand)))
+            kinds += type(_plain(operand)), None
             has_scalars = True
-        elif operand.layout.dtype.type in NUMBERS:
-            kinds.append(operand.layout)
         else:
-            return None
+            kinds += operand.layout.dtype.type, operand.layout
     if (operation := _infer(name, detail, *kinds)) is None:
         return None
     taken = list(operands)
@@ -102,12 +100,12 @@ def instruction(name: str, operands: Sequence[Argument], detail: Hashable = 0) -
             if (value := converted(_plain(operand), operation.instruction.inputs[k])) is None:
                 return None
             taken[k] = Scalar(value, operand.source) if type(operand) is Scalar else Scalar(value)
-    if name == "power" and operation.instruction.result.kind == "i":
-        # A negative exponent raises an error.
-        exponent = taken[1]
-        if exponent.layout.dtype.kind == "i" if type(exponent) is Node else exponent.value < 0:
+    node = pending(operation, tuple(taken))
+    if name in ("power", "clip"):
+        if (is_safe := special_values.is_safe(node)) is False:
             return None
-    return pending(operation, tuple(taken))
+        node.needs_check = is_safe is None
+    return node
 
 
 def converted(value: Argument, dtype: np.dtype) -> np.generic | None:
@@ -129,8 +127,14 @@ def in_layout(node: Node, target: Layout) -> Node:
     return node
 
 
-# The shared `Operation` of an instruction and a layout.
-placed = functools.lru_cache(maxsize=1024)(Operation)
+def placed(step: Instruction, result: Layout) -> Operation:
+    """The shared `Operation` of an instruction and a layout."""
+    return _placed(step, result, result.dtype.type)
+
+
+@functools.lru_cache(maxsize=1024)
+def _placed(step: Instruction, result: Layout, kind: type) -> Operation:
+    return Operation(step, result)
 
 
 def is_elementwise(function: Function) -> bool:
@@ -142,17 +146,20 @@ def _plain(operand: Argument) -> Argument:
     return operand.value if type(operand) is Scalar else operand
 
 
-@functools.lru_cache(maxsize=4096)
-def _infer(name: str, detail: Any, *kinds: Layout | type) -> Operation | None:
-    arrays = [kind for kind in kinds if isinstance(kind, Layout)]
-    types = [x.dtype.type if isinstance(x, Layout) else x for x in kinds]
-    if not arrays or not SCALARS.issuperset(types):
+@functools.lru_cache(maxsize=4096, typed=True)
+def _infer(name: str, detail: Any, *kinds: Any) -> Operation | None:
+    """`kinds` has each operand's scalar type, and then its layout or None.
+
+    The type is in the key because the dtypes of `longlong` and `int64` are equal.
+    """
+    types, layouts = kinds[::2], kinds[1::2]
+    if not (arrays := [*filter(None, layouts)]) or not SCALARS.issuperset(types):
         return None
     try:
         shape = layout.broadcast_shapes(*[array.shape for array in arrays])
         if not 0 < len(shape) <= _MOST_DIMENSIONS or 0 in shape:
             return None
-        tiny = [_miniature(x) if isinstance(x, Layout) else x(1) for x in kinds]
+        tiny = [_miniature(x) if x else kind(1) for kind, x in zip(types, layouts, strict=True)]
         step = _typed(name, detail, tiny)
         if step is None or (step := cpu.fused_instruction(step)) is None:
             return None
@@ -161,11 +168,7 @@ def _infer(name: str, detail: Any, *kinds: Layout | type) -> Operation | None:
     except (AttributeError, TypeError, ValueError):
         return None
     result = result[step.output] if isinstance(result, tuple) else result
-    # These loops take a shortcut where an operand stands still, which NumPy's buffering decides.
-    has_shortcut = name == "power" or (name == "clip" and step.result.kind not in "biu")
-    if result.dtype != step.result or (
-        has_shortcut and any(_is_broadcast(x, shape) for x in kinds[1:] if isinstance(x, Layout))
-    ):
+    if result.dtype != step.result:
         return None
     order = layout.memory_order(result.shape, result.strides)
     strides = layout.dense_strides(shape, result.itemsize, order)
@@ -179,6 +182,8 @@ def _typed(name: str, detail: Any, tiny: list[Any]) -> Instruction | None:
         return Instruction(name, (dtypes.BOOL, choice, choice), (choice,))
     if name in programs.PARTS:
         return Instruction(name, (np.dtype(kinds[0]),), (dtypes.real(np.dtype(kinds[0])),))
+    if name == "paired":
+        return Instruction(name, (np.dtype(kinds[0]),) * 2, (np.result_type(kinds[0], 1j),))
     if name == "astype":
         source, result = np.dtype(kinds[0]), detail
         drops_part = source.kind == "c" and result.kind not in "cb"
@@ -197,11 +202,6 @@ def _miniature(array: Layout) -> np.ndarray:
     strides = [x and array.dtype.itemsize << ranks.index(abs(x)) for x in array.strides]
     memory = np.ones(1 + sum(strides) // array.dtype.itemsize, array.dtype)
     return np.ndarray([min(n, 2) for n in array.shape], array.dtype, memory, 0, strides)
-
-
-def _is_broadcast(array: Layout, shape: tuple[int, ...]) -> bool:
-    strides = layout.broadcast_strides(array, len(shape))
-    return any(length > 1 and not stride for length, stride in zip(shape, strides, strict=True))
 
 
 class _Spy(np.ndarray):
@@ -251,28 +251,45 @@ def _astype(array: Argument, dtype: Argument) -> Node | None:
     except TypeError:
         return None
     is_known = target.type in NUMBERS and not target.metadata
-    return instruction("astype", (array,), target) if is_known else None
+    return _copy_of(array, instruction("astype", (array,), target)) if is_known else None
+
+
+def _copy_of(array: Argument, node: Node | None) -> Node | None:
+    """Note that NumPy would start from a copy of `array`, which keeps its class."""
+    if node is not None:
+        node.copies_map = array.is_map
+    return node
 
 
 def _nan_to_num(
     array: Argument, nan: Argument = 0.0, posinf: Argument = None, neginf: Argument = None
 ) -> Node | None:
-    if type(array) is not Node or array.layout.dtype.kind == "c" or type(array.value) is np.memmap:
+    if type(array) is not Node:
         return None
     dtype = array.layout.dtype
-    result = copy = instruction("astype", (array,), dtype)
-    if copy is None or dtype.kind != "f":
-        return copy
+    result = instruction("astype", (array,), dtype)
+    if result is not None and dtype.kind == "f":
+        result = _made_finite(result, nan, posinf, neginf)
+    elif result is not None and dtype.kind == "c":
+        parts: Any = [instruction(name, (result,)) for name in programs.PARTS]
+        result = instruction("paired", [_made_finite(x, nan, posinf, neginf) for x in parts])
+    return _copy_of(array, result)
+
+
+def _made_finite(array: Node, *replacements: Argument) -> Node | None:
+    """For real floats. The `replacements` are those of NaN, inf and -inf."""
+    dtype, result = array.layout.dtype, array
     largest = _LARGEST[dtype]
     for special, given, default in zip(
-        (None, math.inf, -math.inf), (nan, posinf, neginf), (None, largest, -largest), strict=True
+        (None, math.inf, -math.inf), replacements, (None, largest, -largest), strict=True
     ):
         number = default if given is None else given
         if type(number) not in (int, float, dtype.type):
             return None
-        test = instruction("equal", (copy, special)) if special else instruction("isnan", (copy,))
-        if (result := instruction("where", (test, number, result))) is None:
+        test = instruction("equal", (array, special)) if special else instruction("isnan", (array,))
+        if (replaced := instruction("where", (test, number, result))) is None:
             return None
+        result = replaced
     return result
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import programs
-from numbaops._fusion import expression, memory, reductions, replay, sites, views
+from numbaops._fusion import expression, memory, reductions, replay, sites, special_values, views
 from numbaops._fusion.expression import Expression
 from numbaops._fusion.node import Node, Storage, leaf
 from numbaops._fusion.owed_warnings import OwedWarnings
@@ -100,6 +100,9 @@ class Recording:
 
         Unless it `may_wait`, the caller is about to have it computed.
         """
+        if node.needs_check and not self._passes_check(node):
+            self.note(f"not fused: NumPy's {node.operation.instruction.name} has a special case")
+            return False
         urgency = None
         if node.operation.may_warn:
             modes = sites.modes()
@@ -228,6 +231,12 @@ class Recording:
             raise
         finally:
             self.is_open, self._survey, self.pending = False, None, []
+
+    def _passes_check(self, node: Node) -> bool:
+        for operand in node.operands[1:]:
+            if type(operand) is Node:
+                self.compute(operand, "its values may be special")
+        return bool(special_values.is_safe(node, has_values=True))
 
     def _protect(self, node: Node, size: int) -> str | None:
         """Copy the small operands that may change unseen. A large one is a reason not to wait."""

@@ -260,6 +260,9 @@ def _node_of(
     if any(operand is None for operand in operands):
         return None
     node = operations.record(function, *operands)
+    if node and node.needs_check:
+        # The plan serves later calls too, whose arrays have other values.
+        return None
     if node and function is tree[0] and elision.reuse_matters(node):
         return elision.with_reuse(function, node, [type(x) is tuple for x in tree[1:]])
     return node

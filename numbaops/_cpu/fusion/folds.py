@@ -161,9 +161,9 @@ def can_group(producer: Producer, axes: Axes) -> bool:
     ]
     long_axes = [[axis for axis in order if shape[axis] > 1] for order in orders]
     is_alike = nests[0] == nests[1] and long_axes[0] == long_axes[1]
-    # NumPy's loops need many elements at once, and only the columns of a table give them those.
+    # NumPy's loops need many elements at once, which the rows of a narrow table don't have.
     length, is_reduced = nests[0][0] if nests[0] else (1, True)
-    has_lanes = not is_reduced and length >= _FEWEST_LANES_OF_LOOPS
+    has_lanes = is_reduced or length >= _FEWEST_LANES_OF_LOOPS
     return is_alike and (has_lanes or not emit.borrowed(producer.program))
 
 
@@ -185,7 +185,8 @@ def results_by(
 
 def _mapped(fold: Fold, program: Program) -> Mapped:
     may_warn = any(exact_rules.may_warn(instruction) for instruction, _ in program.body)
-    return Mapped(fold, Formula(emit.run, program.result, (program,)), program.arrays + 1, may_warn)
+    formula = Formula(emit.run, program.result, (program,))
+    return Mapped(fold, formula, program.arrays + 1, may_warn, bool(emit.borrowed(program)))
 
 
 def _spread(producer: Producer, arrays: Arrays) -> list[np.ndarray]:

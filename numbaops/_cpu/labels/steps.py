@@ -10,11 +10,12 @@ from llvmlite import ir
 
 from numbaops._core.dtypes import FLOAT64
 from numbaops._core.fold import Fold, State, select
+from numbaops._core.mapped_folds import Mapped
 from numbaops._core.trace import Traced
 from numbaops._core.types import Value
 from numbaops._cpu.compile.intrinsics import WORD, WORD_BYTES, pointer, read_word
-from numbaops._cpu.compile.typesystem import unpack
-from numbaops._cpu.simd.steps import Accesses, FoldSteps, state_bytes
+from numbaops._cpu.compile.typesystem import pack, unpack
+from numbaops._cpu.simd.steps import Accesses, FoldSteps, FormulaSteps, state_bytes
 from numbaops._cpu.simd.vectors import Access, Builder, Vectors, Word
 
 # How many entries are updated at once. More would often hold the same entry twice.
@@ -23,6 +24,8 @@ TABLE_LANES = 4
 CODES_PER_STEP = 2 * TABLE_LANES
 # Codes are tested as many at a time as a word has bits.
 CODES_PER_MASK = 64
+# How many elements a formula that needs batches gets at once.
+FORMULA_LANES = 64
 
 _SLOTS = Access(np.dtype(np.int64), 1)
 # The even lanes of two registers in turn, and their odd lanes.
@@ -237,6 +240,31 @@ class TableSteps(LabelSteps):
             else:
                 pieces.append((offset, [dtype]))
         return pieces
+
+
+class BatchedSteps(TableSteps):
+    """The fold's first input is a buffer, which has the formula of `mapped` for some elements."""
+
+    def __init__(
+        self, mapped: Mapped, fold: Fold, operands: tuple[Accesses, ...], extras: int
+    ) -> None:
+        inputs, self._buffer = operands[0], Access(mapped.formula.result, 1)
+        super().__init__(fold, ((self._buffer, *inputs[1:]), *operands[1:]), extras)
+        accesses = *inputs[: mapped.count], self._buffer
+        self._formula = FormulaSteps(mapped.formula, accesses, False, FORMULA_LANES)
+
+    def buffer_stride(self, builder: Builder) -> Word:
+        """The size of a result of the formula."""
+        return WORD(self._buffer.dtype.itemsize)
+
+    def fill(self, builder: Builder, buffer: Word, cursor: Word, lane: Word, count: Word) -> None:
+        """Write the formula of up to `FORMULA_LANES` elements to `buffer`."""
+        sources = len(self._formula.accesses) - 1
+        cursor, lane = (
+            pack(builder, [*unpack(builder, words)[:sources], last])
+            for words, last in ((cursor, buffer), (lane, self.buffer_stride(builder)))
+        )
+        self._formula.apply(builder, cursor, lane, count)
 
 
 def _shuffled(builder: Builder, left: Word, right: Word, order: list[int]) -> Word:

@@ -6,6 +6,7 @@ order. A small table has a copy for each lane, which rules that out.
 """
 
 from numbaops._core.fold import Fold
+from numbaops._core.mapped_folds import split_for_batches
 from numbaops._core.stages import unbounded
 from numbaops._cpu.compile import jit
 from numbaops._cpu.compile.intrinsics import (
@@ -24,7 +25,9 @@ from numbaops._cpu.compile.templates import Completed, step
 from numbaops._cpu.labels.steps import (
     CODES_PER_MASK,
     CODES_PER_STEP,
+    FORMULA_LANES,
     TABLE_LANES,
+    BatchedSteps,
     TableSteps,
     entry_bytes,
 )
@@ -59,12 +62,15 @@ _AHEAD = 24
 _MOST_CLASHES = 32
 
 _slots_memory = stack_memory(_BATCH * WORD_BYTES)
+# A batch of the widest results that a formula can have, which are complex.
+_results_memory = stack_memory(_BATCH * 2 * WORD_BYTES)
 _members_memory = stack_memory(2 * 2 * CODES_PER_MASK * WORD_BYTES)
 _fetch, _start, _absorb, _include = map(step, ("fetch", "start", "absorb", "include"))
 _reset, _finish, _entry_size, _number = map(step, ("reset", "finish", "entry_size", "number"))
 _differ, _match, _open, _close = map(step, ("differ", "match", "open", "close"))
 _open_one, _absorb_one, _close_one = map(step, ("open_one", "absorb_one", "close_one"))
 _among, _group, _spill, _recall = map(step, ("among", "group", "spill", "recall"))
+_fill, _buffer_stride = map(step, ("fill", "buffer_stride"))
 _lane_words, _advance_lanes = cursors(TABLE_LANES)
 
 
@@ -79,9 +85,12 @@ def completed(fold: Fold, operands: tuple[Accesses, ...], extras: int, splits: b
     After the fold's inputs, its operands are the codes, the code of the box's first group, and the
     scratch.
     """
-    steps = TableSteps(unbounded(fold), operands, extras)
+    if parts := split_for_batches(fold):
+        steps: TableSteps = BatchedSteps(parts[0], unbounded(parts[1]), operands, extras)
+    else:
+        steps = TableSteps(unbounded(fold), operands, extras)
     is_array = tuple(access.dtype is not None for access in steps.accesses)
-    return Completed(_scattered, (is_array, len(operands[0]) - extras, splits), steps)
+    return Completed(_scattered, (is_array, len(operands[0]) - extras, splits, bool(parts)), steps)
 
 
 @jit.helper
@@ -143,7 +152,7 @@ def _report_marks(marks: int, groups: int, copies: int, occupied: int) -> int:
     return flags
 
 
-def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
+def _scattered(is_array: tuple[bool, ...], own: int, splits: bool, is_batched: bool) -> Kernel:
     enter, measure, seek, advance = walker(is_array)
 
     @jit.helper
@@ -238,7 +247,24 @@ def _scattered(is_array: tuple[bool, ...], own: int, splits: bool) -> Kernel:
                     _take_one(table, marks, load(member + WORD_BYTES), element, scratch)
                 end = members
 
-    take = take_members if splits else take_all
+    take_stored = take_members if splits else take_all
+    only_first = (1, *[0] * (len(is_array) - 1))
+
+    @jit.helper
+    def take_results(
+        table: int, marks: int, groups: int, cursor: Cursor, lane: Cursor, length: int
+    ) -> None:
+        """As `take_stored`, with a formula's results for a batch in place of the first input."""
+        buffer, stride = _results_memory(), _buffer_stride()
+        buffer_lane = advance(lane, only_first, stride - lane[0])
+        for top in range(0, length, _BATCH):
+            count, start = min(_BATCH, length - top), advance(cursor, lane, top)
+            for i in range(0, count, FORMULA_LANES):
+                _fill(buffer + i * stride, advance(start, lane, i), lane, count - i)
+            in_buffer = advance(start, only_first, buffer - start[0])
+            take_stored(table, marks, groups, in_buffer, buffer_lane, count)
+
+    take = take_results if is_batched else take_stored
 
     def kernel(arguments: int, chunk: int, flags: int, room: int) -> int:
         if flags & STRAY:
