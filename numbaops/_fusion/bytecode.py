@@ -13,6 +13,7 @@ _VARIABLE_LOADS = "LOAD_FAST", "LOAD_DEREF", *_GLOBAL_LOADS
 _ATTRIBUTE_LOADS = "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"
 _CONSTANT_LOADS = "LOAD_CONST", "LOAD_SMALL_INT"
 _ITEM_STORES = "STORE_SUBSCR", "STORE_SLICE"
+_CELL_STORES = "STORE_DEREF", "DELETE_DEREF"
 # These stand between a callee and its call, and say nothing of either.
 _FILLERS = "EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES"
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
@@ -48,7 +49,7 @@ class Use(NamedTuple):
     call: Call | None
     # Whether all that is done with it is to load an attribute.
     is_in_path: bool
-    # Whether it stands in an annotation, or in a call such as `isinstance`.
+    # Whether it stands in an annotation, beside `is`, or in a call such as `isinstance`.
     is_as_type: bool = False
 
 
@@ -63,6 +64,8 @@ class Code(NamedTuple):
     assigns_in_place: bool
     # Whether it assigns to a global, or defines a function, whose globals others may inspect.
     needs_own_globals: bool
+    # Whether it assigns to a variable that it closes over, or has a generator, which may go on.
+    needs_own_cells: bool
     has_handlers: bool
     # Whether it has an `is` that could compare two arrays.
     compares_identity: bool
@@ -86,6 +89,8 @@ def read(code: types.CodeType) -> Code:
         frozenset(x.argval for x in steps if x.opname == "STORE_ATTR"),
         has_update or not names.isdisjoint(_ITEM_STORES),
         defines_function or not names.isdisjoint(("STORE_GLOBAL", "DELETE_GLOBAL")),
+        any(x.opname in _CELL_STORES and x.argval in code.co_freevars for x in steps)
+        or any(x.co_name == "<genexpr>" for x in codes),
         # Generators have entries in the table of handlers too, but catch nothing.
         "PUSH_EXC_INFO" in names,
         any(
@@ -133,6 +138,8 @@ def _uses(code: types.CodeType, steps: Sequence[dis.Instruction]) -> Iterator[Us
         if found := _call_at(code, steps, k):
             calls[callee := found[0]] = found[1]
             as_types.update(range(callee, k) if steps[callee].argval in _TAKING_TYPES else ())
+        elif step.opname == "IS_OP":
+            as_types.update(filter(None, [_below(steps, k, depth) for depth in (0, 1)]))
         elif step.opname == "MAKE_FUNCTION":
             # Its annotations have just been evaluated, on the lines from its `def` on.
             as_types.update(j for j in range(k) if _line(steps[j]) >= _line(step))

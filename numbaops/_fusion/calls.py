@@ -55,6 +55,11 @@ def elementwise(
     return unfused(owner, frame, function, operands, {}, may_write=False)
 
 
+def is_large(value: Argument) -> bool:
+    """Whether it is a real array whose operations are worth deferring."""
+    return handles.is_wrappable(value) and value.size >= smallest_size
+
+
 def is_small(operands: Sequence[Argument]) -> bool:
     """Whether the operands are stored arrays and scalars, with a result too small to defer."""
     return _stored(operands)[1] < smallest_size
@@ -125,8 +130,8 @@ def update(
     if size < math.inf and not target._recording.pending:
         sites.call(frame, in_place, values)
         return target
-    if is_unnamed:
-        _let_go(other, frame)
+    if is_unnamed and bytecode.computed_operands(frame)[1]:
+        let_go(other)
     if write(target, target, frame, operations.IN_PLACE[in_place], (target, other)):
         return target
     return unfused(target, frame, in_place, (target, other), {}, may_write=True)
@@ -186,15 +191,15 @@ def set_item(
                 view, node = array[key], value._node
                 can_fuse = isinstance(view, ndarray) and node.value is None
                 if can_fuse and (view.shape, view.dtype) == node.layout[::2] and _is_writable(view):
-                    if is_unnamed:
-                        _let_go(value, frame)
+                    if is_unnamed and bytecode.computed_operands(frame)[1]:
+                        let_go(value)
                     return recording.assign(node, view, target._node.storage)
     unfused(target, frame, operator.setitem, (target, key, value), {}, may_write=True)
 
 
-def _let_go(temporary: Argument, frame: FrameType) -> None:
-    """Note that nothing can use a pending result after the statement that `frame` is running."""
-    if isinstance(temporary, Handle) and bytecode.computed_operands(frame)[1]:
+def let_go(temporary: Argument) -> None:
+    """Note that nothing can use a pending result after the operation in hand."""
+    if isinstance(temporary, Handle):
         temporary._node.holder = None
 
 
@@ -218,7 +223,7 @@ def reduction(
     kwargs: Mapping[str, Argument],
 ) -> Any:
     """Our reduction or scan of an array, for NumPy's function or method of the same name."""
-    node = array._node
+    node, array._recording.is_idle = array._node, False
     if node.value is None:
         # Only a mask or weights can be an array, and those are read as they are.
         options = {

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from numbaops._fusion import calls, reachability
+from numbaops._fusion import calls, origins, reachability, reductions
 from numbaops._fusion.reachability import ATOMS, MOST_ITEMS, MOST_OBJECTS, Survey
 
 
@@ -22,6 +22,10 @@ class Clearance:
 
     def __init__(self, survey: Survey) -> None:
         self.compares_identity = survey.compares_identity
+        # Code that names no reduction has the same results whether or not it is fused. It runs as
+        # it is for arguments whose sizes have these bit lengths, which have led to no large result.
+        self.may_reduce = any(map(reductions.entry_for, survey.names))
+        self.idle_sizes: set[tuple[int, ...]] = set()
         searched = {id(x): x for x in survey.containers}
         # The functions, classes and modules by their ids, and the types of all other objects.
         self._code = {key: x for key, x in survey.seen.items() if _is_code(x, searched)}
@@ -51,7 +55,7 @@ class Clearance:
         self._of_code, self._of_data = _Lookups(), _Lookups()
         for get, name in lookups:
             value = get(name)
-            is_code = value is None or id(value) in self._code or reachability.is_numpys(value)
+            is_code = value is None or id(value) in self._code or origins.is_numpys(value)
             (self._of_code if is_code else self._of_data).add(get, name)
         self._values = self._of_code.values()
 

@@ -70,7 +70,9 @@ def of_code(code: Code, known: Mapping[str, Any]) -> Effects:
         is_method = not (use.path and use.path[0] in known)
         if not use.is_attribute and known.get(use.name) is np.ndarray:
             use = use._replace(name="ndarray")
-        if _needs_real_array(use, is_method):
+        # An array's `data` is a memoryview, to whose items only a buffer can be assigned.
+        is_buffer = use.name == "data" and use.is_attribute and use.path != ("self",)
+        if _needs_real_array(use, is_method) or (is_buffer and code.assigns_in_place):
             obstacles.add(use.name)
         may_write = may_write or _may_write(use, is_method, known)
     keywords = {name for use in code.uses if use.call for name in use.call.keywords}
@@ -102,6 +104,11 @@ def _needs_real_array(use: Use, is_method: bool) -> bool:
             return _needs_real_array(Use(call.literal, True, (), None, False), is_method=True)
         # It may give any function. But a survey has seen all that `self` holds.
         return not (use.path == ("self",) or (call and call.is_on_self))
+    if name == "__class__":
+        return not (use.is_as_type or use.path == ("self",))
+    if name == "str" and call:
+        # With an encoding, it reads a buffer.
+        return not use.is_attribute and call.positional + len(call.keywords) > 1
     if not use.is_attribute:
         return name in _REVEALING_BUILTINS and not (name == "type" and call and call.is_constant)
     if name in _REVEALING_METHODS:

@@ -3,13 +3,15 @@
 import functools
 import inspect
 import sys
+import types
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 from numbaops._core.dispatch import setting
 from numbaops._core.types import Argument
-from numbaops._fusion import arguments, calls, clearance, escapes, namespaces, scopes
+from numbaops._fusion import arguments, calls, clearance, escapes, namespaces, rewriting, scopes
 from numbaops._fusion.arguments import Arguments
+from numbaops._fusion.captured import Captured
 from numbaops._fusion.clearance import Clearance
 from numbaops._fusion.deferred import Deferred
 from numbaops._fusion.devices import DEVICES, Device
@@ -22,6 +24,7 @@ _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result", covariant=True)
 
 _SUSPENDED = inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction
+_NOTHING = Captured(None)
 
 
 class Fused(Protocol[_Parameters, _Result]):
@@ -72,8 +75,11 @@ def fuse(function: Callable[_Parameters, _Result]) -> Fused[_Parameters, _Result
 class _Runner:
     """What the calls of one fused function share."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], may_rewrite: bool = True) -> None:
         self.function = function
+        self._may_rewrite = may_rewrite and type(function) is types.FunctionType
+        # The code that was rewritten, and the result.
+        self._rewritten: tuple[object, types.CodeType | None] = None, None
         self.is_suspended = any(test(function) for test in _SUSPENDED)
         # What spares small calls their survey, and how many in a row have needed one.
         self._clearance: Clearance | None = None
@@ -83,8 +89,8 @@ class _Runner:
         """The fused function. Only its own frame is added to each level of a recursion."""
 
         def fused(*args: Any, **kwargs: Any) -> Any:
-            if (call := self._begin(args, kwargs, log)) is None:
-                return self.function(*args, **kwargs)
+            if type(call := self._begin(args, kwargs, log)) is not _Call:
+                return call(*args, **kwargs)
             try:
                 call.result = call.function(*call.args, **call.kwargs)
             except BaseException as error:
@@ -94,39 +100,60 @@ class _Runner:
 
         return fused
 
-    def _begin(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], log: list[str] | None
-    ) -> "_Call | None":
-        """The call on deferred arrays, or None if the function has to run as it is."""
+    def _begin(self, args: tuple[Any, ...], kwargs: dict[str, Any], log: list[str] | None) -> Any:
+        """The `_Call` on deferred arrays, or else the function to call with the real ones."""
         given = Arguments((*args, *kwargs.values()) if kwargs else args)
         if given.has_deferred:
             # Within another fused function, the recording is that one's.
-            return None
+            return self.function
         device, remote = _take_remote(given) if given.others else (None, [])
-        is_small = not remote and all([x.size < calls.smallest_size for x in given.arrays.values()])  # noqa: C419
-        survey = None if is_small and self._is_cleared(given) else self._survey(given, is_small)
+        sizes = tuple([x.size.bit_length() for x in given.arrays.values()])
+        is_small = not remote and 1 << max(sizes, default=0) <= calls.smallest_size
+        survey, captured, cleared = None, _NOTHING, is_small and self._cleared(given)
+        if not cleared:
+            captured = captured if remote else Captured(self.function)
+            given.arrays |= captured.arrays
+            survey = self._survey(given, captured, is_small := is_small and not captured.arrays)
+        elif sizes in cleared.idle_sizes and log is None:
+            return self.function
         if cause := self._obstacle(survey, bool(remote), bool(given.arrays)):
+            rewritten = not (remote or (is_small and given.arrays)) and self._with_real_arrays()
             if log is not None:
-                log.append(f"not fused: the function {cause}")
-            return None
+                outcome = "each expression is fused on its own" if rewritten else "not fused"
+                log.append(f"{outcome}: the function {cause}")
+            return rewritten or self.function
         if device:
             call = _Call(self.function, RemoteRecording(device, log), given)
             return call.taking(args, kwargs, {id(x): call.recording.wrap(x) for x in remote})
         call = _Call(self.function, Recording(log, survey), given)
-        call.function = namespaces.with_our_numpy(self.function, call.recording)
-        return call.taking(args, kwargs, _handles(given, call.recording, survey))
+        if cleared and not cleared.may_reduce:
+            call.if_idle = functools.partial(cleared.idle_sizes.add, sizes)
+        handles = _handles(given, call.recording, survey)
+        deferred = captured.deferred(handles, survey) if survey else {}
+        call.function = namespaces.with_deferred(self.function, call.recording, deferred)
+        return call.taking(args, kwargs, handles)
 
-    def _is_cleared(self, given: Arguments) -> bool:
-        if not (last := self._clearance):
-            return False
-        if (reached := last.reached([self.function, *given.others])) is None:
-            return False
+    def _with_real_arrays(self) -> Callable[..., Any] | None:
+        """A version of the function that fuses each expression on its own, if one can be made."""
+        if not self._may_rewrite:
+            return None
+        function: Any = self.function
+        if self._rewritten[0] is not function.__code__:
+            self._rewritten = function.__code__, rewriting.rewritten(function, _evaluate)
+        code = self._rewritten[1]
+        return code and namespaces.copy_of(function, code, function.__globals__)
+
+    def _cleared(self, given: Arguments) -> Clearance | None:
+        last = self._clearance
+        if not last or (reached := last.reached([self.function, *given.others])) is None:
+            return None
         self._misses = 0
-        given.keep(reached, last.compares_identity)
-        return True
+        if reached:
+            given.keep(reached, last.compares_identity)
+        return last
 
-    def _survey(self, given: Arguments, is_small: bool) -> Survey:
-        survey = Survey(self.function, given.others)
+    def _survey(self, given: Arguments, captured: Captured, is_small: bool) -> Survey:
+        survey = Survey(self.function, given.others, True, captured.ids)
         if is_small:
             self._clearance, self._misses = None, self._misses + 1
             # Where each call brings new code, such as a lambda, clearances get ever rarer.
@@ -148,10 +175,17 @@ class _Runner:
         return None if has_arrays else "got no plain array of numbers"
 
 
+def _evaluate(expression: types.FunctionType, values: list[Argument]) -> Argument:
+    """One expression of a rewritten function."""
+    return _Runner(expression, may_rewrite=False).wrapper(scopes.log.get())(*values)
+
+
 class _Call:
     """One call on deferred arrays."""
 
     result: Any = None
+    # What to call at the end if the function might as well have had the real arrays.
+    if_idle: Callable[[], None] | None = None
 
     def __init__(self, function: Callable[..., Any], recording: Any, given: Arguments) -> None:
         self.function = self._original = function
@@ -172,6 +206,8 @@ class _Call:
         try:
             with self.recording.lock:
                 self.recording.close()
+            if self.if_idle and self.recording.is_idle and error is None:
+                self.if_idle()
         finally:
             self._given.write_back(self._real)
             self.result = result = self._real(self.result)

@@ -1,14 +1,14 @@
-"""Letting `np.asarray(x)` and `np.zeros(shape)` give deferred arrays, so that fusion goes on.
+"""Letting a function's globals, `np.asarray(x)` and `np.zeros(shape)` give deferred arrays.
 
-NumPy has no protocol for those. So a function that names one runs with a view of its globals, in
-which NumPy has our version of it.
+NumPy has no protocol for those. So a function that names one runs with a view of its globals, which
+has the handles of its captured arrays, and in which NumPy has our version of those functions.
 """
 
 import functools
 import sys
 import types
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from numbaops._core.types import Argument
 from numbaops._fusion import calls, reachability, sites
 from numbaops._fusion.deferred import Deferred
-from numbaops._fusion.handles import is_wrappable, unfused
+from numbaops._fusion.handles import unfused
 from numbaops._fusion.node import Storage, leaf
 from numbaops._fusion.recording import Recording
 
@@ -42,7 +42,7 @@ def _convert(name: str, recording: Recording, /, *args: Argument, **kwargs: Argu
 
 def _create(name: str, recording: Recording, /, *args: Argument, **kwargs: Argument) -> Any:
     array = sites.call(sys._getframe(1), getattr(np, name), args, kwargs)
-    if not (recording.is_open and is_wrappable(array) and array.size >= calls.smallest_size):
+    if not (recording.is_open and calls.is_large(array)):
         return array
     node = leaf(array)
     node.storage = Storage()
@@ -69,34 +69,61 @@ class _NumPy:
 
 
 class _Globals(dict[str, Any]):
-    """A live view of a module's globals. Those that the code may hold on to are the real ones."""
+    """A live view of a module's globals. The code gets the real NumPy if it may hold on to it."""
 
-    def __init__(self, namespace: dict[str, Any], numpy: _NumPy, held: frozenset[str]) -> None:
+    def __init__(
+        self,
+        namespace: dict[str, Any],
+        recording: Recording,
+        held: frozenset[str],
+        handles: Mapping[int, Deferred],
+    ) -> None:
         namespace.setdefault("__warningregistry__", {})
         self.update({key: namespace[key] for key in _READ_DIRECTLY if key in namespace})
-        self._namespace, self._numpy, self._held = namespace, numpy, held
+        self._namespace, self._recording, self._held = namespace, recording, held
+        self._handles, self._has_our_numpy = handles, held.isdisjoint(_OURS)
         # This is how a survey reads the globals of a generator expression.
         self.get = namespace.get  # type: ignore[method-assign]
 
     def __missing__(self, name: str) -> Any:
         value = self._namespace[name]
-        if name in self._held:
+        if not self._recording.is_open:
             return value
-        if name in _OURS and value is getattr(np, name):
-            return getattr(self._numpy, name)
-        return self._numpy if value is np else value
+        if self._has_our_numpy and name not in self._held:
+            if value is np:
+                return _NumPy(self._recording)
+            if name in _OURS and value is getattr(np, name):
+                return getattr(_NumPy(self._recording), name)
+        return self._handles.get(id(value), value)
 
 
-def with_our_numpy(function: Callable[..., Any], recording: Recording) -> Callable[..., Any]:
-    """`function`, or if it converts or creates arrays, a copy in which those are deferred."""
+def with_deferred(
+    function: Callable[..., Any], recording: Recording, handles: Mapping[int, Deferred]
+) -> Callable[..., Any]:
+    """`function`, or if it converts, creates or captures arrays, a copy that has them deferred.
+
+    The `handles` are by the id of a global's array, or of a cell.
+    """
     if type(function) is not types.FunctionType:
         return function
     reading = reachability.reading_of(function.__code__)
-    if reading.names.isdisjoint(_OURS) or reading.listing.needs_own_globals:
+    if not handles and (reading.names.isdisjoint(_OURS) or reading.listing.needs_own_globals):
         return function
-    if not reading.held.isdisjoint(_OURS):
-        return function
-    namespace = _Globals(function.__globals__, _NumPy(recording), reading.held)
-    copy = types.FunctionType(function.__code__, namespace, closure=function.__closure__)
+    cells = function.__closure__ and tuple(
+        types.CellType(handles[id(x)]) if id(x) in handles else x for x in function.__closure__
+    )
+    namespace = _Globals(function.__globals__, recording, reading.held, handles)
+    return copy_of(function, function.__code__, namespace, cells)
+
+
+def copy_of(
+    function: types.FunctionType,
+    code: types.CodeType,
+    namespace: dict[str, Any],
+    cells: tuple[types.CellType, ...] | None = None,
+) -> types.FunctionType:
+    """A function with the same name and defaults. It has the same closure, or else the `cells`."""
+    copy = types.FunctionType(code, namespace, closure=cells or function.__closure__)
     copy.__defaults__, copy.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    copy.__name__, copy.__qualname__ = function.__name__, function.__qualname__
     return copy

@@ -129,11 +129,11 @@ def in_layout(node: Node, target: Layout) -> Node:
 
 def placed(step: Instruction, result: Layout) -> Operation:
     """The shared `Operation` of an instruction and a layout."""
-    return _placed(step, result, result.dtype.type)
+    return _placed(step, result, result.dtype.char)
 
 
 @functools.lru_cache(maxsize=1024)
-def _placed(step: Instruction, result: Layout, kind: type) -> Operation:
+def _placed(step: Instruction, result: Layout, code: str) -> Operation:
     return Operation(step, result)
 
 

@@ -3,41 +3,28 @@
 Deferring an operation is right only if we see every write to its operands. A write through a
 global, a closure or an attribute goes unseen, so if any code within reach may write, an operand
 that is reachable that way has to be read at once. Some code also needs a real `ndarray`, and can't
-be given a deferred one. Every library counts as such code, unless it is listed here.
+be given a deferred one. Every library counts as such code, unless `origins` lists it.
 """
 
 import contextvars
-import enum
-import functools
 import gc
-import importlib.util
 import sys
 import types
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from numbaops._fusion import bytecode, effects, memory
 from numbaops._fusion.effects import Effects
+from numbaops._fusion.origins import Origin, is_numpys, origin_of
 
 # A search that meets more objects than this, or more numbers and strings, assumes the worst.
 MOST_OBJECTS, MOST_ITEMS = 2000, 30_000
 _COLLECTIONS = list, tuple, dict, set
 # The types whose instances lead nowhere.
 ATOMS = {type(None), bool, int, float, complex, str, slice, range, *np.sctypeDict.values()}
-# These take any object, or convert it with `np.asarray`. They keep no arrays of the user's.
-_READING_LIBRARIES = frozenset([
-    "abc", "argparse", "bisect", "builtins", "cmath", "collections", "collections_abc",
-    "concurrent", "contextlib", "contextvars", "copy", "dataclasses", "datetime", "decimal", "enum",
-    "fractions", "functools", "itertools", "json", "logging", "math", "ml_dtypes", "numbaops",
-    "numbers", "numpy", "pprint", "queue", "reprlib", "statistics", "string", "thread", "threading",
-    "time", "types", "typing", "warnings", "weakref", "weakrefset",
-])  # fmt: skip
-# So do these, but their functions may write to an array.
-_WRITING_LIBRARIES = frozenset(["heapq", "operator", "random", "scipy"])
-_KNOWN_TYPES = frozenset([types.ModuleType, np.ufunc, type(np.sum)])
 _ANNOTATIONS = (
     "__annotations__",
     "__annotations_cache__",
@@ -47,17 +34,6 @@ _ANNOTATIONS = (
 # With these, code can map the file of an argument a second time.
 _MAPPING_FILES = frozenset(["load", "memmap", "open_memmap"])
 _MOST_CODES = 1024
-
-
-class _Origin(enum.Enum):
-    """Whose code a module is."""
-
-    USER = enum.auto()
-    READING = enum.auto()
-    WRITING = enum.auto()
-    # The rest of the standard library, much of which needs an argument's buffer.
-    STANDARD = enum.auto()
-    OTHER = enum.auto()
 
 
 class _Reading(NamedTuple):
@@ -80,7 +56,10 @@ _readings: dict[int, _Reading] = {}
 
 
 class Survey:
-    """The objects that can be reached from a function and from `roots`."""
+    """The objects that can be reached from a function and from `roots`.
+
+    The function's own references to the objects with the `skipped` ids aren't followed.
+    """
 
     # Whether some code catches exceptions, and whether some may write to a plain array.
     has_handlers = may_write = False
@@ -91,7 +70,13 @@ class Survey:
     is_complete = True
     _passes_output = _has_scipy = False
 
-    def __init__(self, function: object, roots: Iterable[object], is_bounded: bool = True) -> None:
+    def __init__(
+        self,
+        function: Any,
+        roots: Iterable[object],
+        is_bounded: bool = True,
+        skipped: Collection[int] = (),
+    ) -> None:
         self.arrays: list[np.ndarray] = []
         # The lists, dicts, cells and instances, in which a deferred array may have been stored.
         self.containers: list[object] = []
@@ -102,6 +87,9 @@ class Survey:
         self._names: list[Iterable[str]] = []
         # The nearest objects come first, so a long list doesn't hide a helper function.
         seen, queue = self.seen, [function, *roots]
+        if skipped:
+            # It isn't marked as seen, because a recursive call would have those references.
+            queue[:1] = [x for x in self._in_function(function) if id(x) not in skipped]
         for item in queue:
             if (kind := type(item)) not in ATOMS and id(item) not in seen:
                 seen[id(item)] = item
@@ -112,17 +100,22 @@ class Survey:
                         break
         self.may_write |= not self.is_complete
         for kind in self._suspects:
-            for name in {name for names in self._names for name in names}:
+            for name in self.names:
                 if callable(getattr(kind, name, None)) and not name.startswith("__"):
                     self._meet(f"{kind.__name__}.{name}")
         if self._has_scipy and self._passes_output:
             self._meet("scipy with an output array")
 
+    @property
+    def names(self) -> set[str]:
+        """The globals and attributes that any of the code loads."""
+        return {name for names in self._names for name in names}
+
     def may_reach(self, array: np.ndarray) -> bool:
         """Whether the code may hold a reference to the memory of `array`."""
         if not self.is_complete or id(owner := memory.owner_of(array)) in self.seen:
             return True
-        if memory.is_foreign(owner) and not all(map(_MAPPING_FILES.isdisjoint, self._names)):
+        if memory.is_foreign(owner) and not _MAPPING_FILES.isdisjoint(self.names):
             return True
         return any(memory.may_overlap(array, other) for other in self.arrays)
 
@@ -131,12 +124,12 @@ class Survey:
 
     def _is_users(self, module: str | None, is_compiled: bool = False) -> bool:
         """Whether to search a module's code. If it is a library's, what that may do is noted."""
-        origin, package = _origin(module, self._home)
-        if origin is _Origin.WRITING:
+        origin, package = origin_of(module, self._home)
+        if origin is Origin.WRITING:
             self.may_write = True
             self._has_scipy |= package == "scipy"
-        elif origin is not _Origin.READING:
-            if origin is _Origin.USER and not is_compiled:
+        elif origin is not Origin.READING:
+            if origin is Origin.USER and not is_compiled:
                 return True
             self._meet(package)
         return False
@@ -231,7 +224,7 @@ class Survey:
             self.may_write |= kind is types.MethodWrapperType
             self._note_callable(item, kind.__module__)
         elif kind in (bytes, bytearray, memoryview) or (
-            _origin(kind.__module__, self._home)[0] is _Origin.STANDARD
+            origin_of(kind.__module__, self._home)[0] is Origin.STANDARD
         ):
             # Only a call of one of its methods can do harm.
             self._suspects.append(kind)
@@ -278,46 +271,3 @@ def members(owner: type | types.ModuleType) -> list[str]:
 def is_dead_end(kind: type) -> bool:
     """Whether its instances are annotations, or loggers, which lead to all others and to files."""
     return kind is types.GenericAlias or kind.__module__ in ("logging", "typing")
-
-
-def is_numpys(value: object) -> bool:
-    """Whether the code that names a global with this value shows all the effects of using it."""
-    return value is np.ndarray or (type(value) in _KNOWN_TYPES and _is_numpys(value))
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_numpys(value: Any) -> bool:
-    """Whether a module, a ufunc or a dispatching function is NumPy's or ours, and not `np.ma`'s."""
-    if isinstance(value, np.ufunc):
-        return vars(np).get(value.__name__) is value
-    module = value.__name__ if isinstance(value, types.ModuleType) else value.__module__
-    return module in ("numpy", "numpy.linalg", "numpy.random", "numbaops")
-
-
-@functools.lru_cache(maxsize=1024)
-def _origin(module: str | None, home: str | None) -> tuple[_Origin, str]:
-    """Whose code a module is, and its package. The fused function is defined in `home`."""
-    package = str(module).partition(".")[0]
-    if f"{module}.".startswith(("numpy.ma.", "numpy.ctypeslib.")):
-        return _Origin.OTHER, ".".join(str(module).split(".")[:2])
-    # The compiled part of a standard module has its name, after an underscore.
-    if package.removeprefix("_") in _READING_LIBRARIES and _is_installed(package):
-        return _Origin.READING, package
-    if package.removeprefix("_") in _WRITING_LIBRARIES and _is_installed(package):
-        return _Origin.WRITING, package
-    if package in sys.stdlib_module_names and package != "__main__":
-        return _Origin.STANDARD, package
-    is_users = package == str(home).partition(".")[0] or not _is_installed(package)
-    return _Origin.USER if is_users else _Origin.OTHER, package
-
-
-def _is_installed(package: str) -> bool:
-    if package in ("numbaops", "numpy", "scipy") or package.startswith("_cython"):
-        return True
-    if package in sys.stdlib_module_names:
-        return package != "__main__"
-    if package in sys.modules:
-        file = str(getattr(sys.modules[package], "__file__", ""))
-    else:
-        file = str(getattr(package and importlib.util.find_spec(package), "origin", ""))
-    return "site-packages" in file or "dist-packages" in file or file.endswith((".so", ".pyd"))

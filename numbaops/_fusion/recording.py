@@ -41,6 +41,8 @@ class Recording:
 
     # Whether operations may still be deferred.
     is_open = True
+    # Whether none has been, and no reduction has become ours.
+    is_idle = True
     # Whether the function catches exceptions, so that it matters where a warning becomes one.
     has_handlers = True
     # Whether it may write to an array at all.
@@ -103,7 +105,7 @@ class Recording:
         if node.needs_check and not self._passes_check(node):
             self.note(f"not fused: NumPy's {node.operation.instruction.name} has a special case")
             return False
-        urgency = None
+        urgency, self.is_idle = None, False
         if node.operation.may_warn:
             modes = sites.modes()
             if modes.reports_underflow:

@@ -5,6 +5,8 @@ other bits, where the exponent or both bounds stand still. For an array that is 
 innermost axis, that depends on how NumPy buffers it. But the shortcuts need one of a few values.
 """
 
+from typing import Any
+
 import numpy as np
 
 from numbaops._core import layout
@@ -21,13 +23,13 @@ def is_safe(node: Node, has_values: bool = False) -> bool | None:
     """
     step, others = node.operation.instruction, node.operands[1:]
     arrays = [x for x in others if isinstance(x, Node)]
+    known: list[Any] = [x.value for x in others if has_values or isinstance(x, Scalar)]
     if step.result.kind in "biu":
-        if step.name == "clip" or all(x.layout.dtype.kind != "i" for x in arrays):
-            return step.name == "clip" or bool(arrays) or bool(others[0].value >= 0)
-        return bool(arrays[0].value.min() >= 0) if has_values else None
+        if step.name == "clip" or any(x.layout.dtype.kind != "i" for x in arrays):
+            return True
+        return bool(known[0].min() >= 0) if known else None
     if not arrays or not (has_values or all(_stands_still(x, node) for x in arrays)):
         return True
-    known = [x.value for x in others if has_values or isinstance(x, Scalar)]
     with np.errstate(all="ignore"):
         converted = [x.astype(step.result, copy=False) for x in known]
     if any((x == special).any() for x in converted for special in _WITH_SHORTCUTS[step.name]):

@@ -20,6 +20,7 @@ import numbaops as nbo
 from numbaops._fusion import calls, running
 from numbaops._fusion import function as fusing
 from numbaops._fusion.reachability import Survey
+from numbaops._fusion.recording import Recording
 from tests.fusion.comparison import assert_unchanged_by_fuse, described, kernels
 
 pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("default_filters")]
@@ -53,6 +54,48 @@ def table():
 )
 def test_plain_operands_wait_if_nothing_can_write_to_them(function):
     assert kernels(function, table()) == ["kernel: sum of multiply(a0, a1) on float64[4, 6]"]
+
+
+def test_captured_arrays_are_fused_like_arguments_even_where_the_function_writes():
+    def step(u):
+        u += 2 * WEIGHTS * u
+        held[1:] = held[1:] * u[1:] + 1
+
+    held, u = table(), table()
+    assert [line.partition(", stored ")[2] for line in kernels(step, u)] == ["(assigned)"] * 2
+    assert np.array_equal(u, table() + 2 * WEIGHTS * table())
+    assert np.array_equal(held[1:], (table() * u + 1)[1:])
+    assert nbo.fuse(lambda: (WEIGHTS * 2, WEIGHTS))()[1] is WEIGHTS
+
+
+def test_a_captured_array_that_other_code_has_too_is_read_at_once():
+    def clear():
+        held[...] = 0
+
+    def replace():
+        nonlocal held
+        held = table() + 1
+
+    def assigning():
+        nonlocal held
+        held = held * 2
+
+    @nbo.fuse
+    def recursive(depth):
+        doubled = held * 2
+        if depth:
+            recursive(depth - 1)
+        else:
+            held[...] = 0
+        return doubled
+
+    clearing = nbo.fuse(lambda _: (held * 2, clear())[0])
+    for function in (clearing, recursive):
+        held = table()
+        assert np.array_equal(function(1), table() * 2)
+    assert np.array_equal(nbo.fuse(lambda: (replace(), held * 2)[1])(), table() * 2 + 2)
+    nbo.fuse(assigning)()
+    assert described(held) == described(table() * 2 + 2)
 
 
 @pytest.mark.parametrize(
@@ -281,6 +324,23 @@ class Layer:
         self.steps += 1
         self.weights = self.weights * 0.5
         return [hook(x) for hook in self.hooks], self.finish(activate(x * self.weights + terms[0]))
+
+
+def test_small_calls_get_real_arrays_once_it_is_plain_that_nothing_is_fused(monkeypatch):
+    monkeypatch.setattr(calls, "smallest_size", 64)
+    recordings = []
+    monkeypatch.setattr(fusing, "Recording", lambda *x: recordings.append(1) or Recording(*x))
+
+    def is_deferred(function, size):
+        for _ in range(4):
+            recordings.clear()
+            function(np.ones(size))
+        return bool(recordings)
+
+    outer = nbo.fuse(lambda x: x[:, None] * x)
+    assert [is_deferred(outer, size) for size in (3, 10, 3)] == [False, True, False]
+    assert is_deferred(nbo.fuse(lambda x: x.sum() if x[0] < 0 else x), 3)
+    assert is_deferred(nbo.fuse(lambda x, total=np.sum: total(x)), 3)
 
 
 def test_small_calls_are_surveyed_only_if_they_reach_new_code(monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 import numbaops as nbo
 from numbaops._cpu import scans
 from numbaops._cpu.fusion import slabs
+from numbaops._cpu.threads import pool
 from tests.fusion.comparison import described, kernels, outcome
 
 pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("default_filters")]
@@ -81,6 +82,13 @@ def test_slabs_keep_positions_and_masks_in_step(name, monkeypatch):
     options = {"where": values(1500, 700) > 0} if name == "nanmean" else {}
     function = getattr(nbo, name)
     assert_as_plain(lambda a, b: function(a - b, **options), values(1500, 700), values(700))
+
+
+@pytest.mark.parametrize(("groups", "threads"), [(7, 1), (20_000, 8)])
+def test_numpys_loops_get_batches_in_a_reduction_by_label(groups, threads, monkeypatch):
+    monkeypatch.setattr(pool, "width", lambda: threads)
+    a, labels = values(100_003)[::-1], np.random.default_rng(0).integers(0, groups, 100_003)
+    assert_as_plain(lambda a: nbo.reduce_by(np.log(a), labels, "nansum").values, a)
 
 
 def test_only_the_result_overflows():

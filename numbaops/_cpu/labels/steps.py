@@ -248,21 +248,22 @@ class BatchedSteps(TableSteps):
     def __init__(
         self, mapped: Mapped, fold: Fold, operands: tuple[Accesses, ...], extras: int
     ) -> None:
-        inputs, self._buffer = operands[0], Access(mapped.formula.result, 1)
-        super().__init__(fold, ((self._buffer, *inputs[1:]), *operands[1:]), extras)
-        accesses = *inputs[: mapped.count], self._buffer
+        inputs, buffer = operands[0], Access(mapped.formula.result, 1)
+        super().__init__(fold, ((buffer, *inputs[1:]), *operands[1:]), extras)
+        accesses = *inputs[: mapped.count], buffer
+        self._stride = WORD(mapped.formula.result.itemsize)
         self._formula = FormulaSteps(mapped.formula, accesses, False, FORMULA_LANES)
 
     def buffer_stride(self, builder: Builder) -> Word:
         """The size of a result of the formula."""
-        return WORD(self._buffer.dtype.itemsize)
+        return self._stride
 
     def fill(self, builder: Builder, buffer: Word, cursor: Word, lane: Word, count: Word) -> None:
         """Write the formula of up to `FORMULA_LANES` elements to `buffer`."""
         sources = len(self._formula.accesses) - 1
         cursor, lane = (
             pack(builder, [*unpack(builder, words)[:sources], last])
-            for words, last in ((cursor, buffer), (lane, self.buffer_stride(builder)))
+            for words, last in ((cursor, buffer), (lane, self._stride))
         )
         self._formula.apply(builder, cursor, lane, count)
 

@@ -10,12 +10,12 @@ import itertools
 import marshal
 import os
 import sys
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from numbaops._core import sources
 from numbaops.accel import _frames, _patching
 from numbaops.accel._statements import call_gates, originals, patterns, rewriting, scalars, sites
 
@@ -131,7 +131,7 @@ def _rewritten_file(name: str, path: str, filename: str) -> CodeType | None:
     """cloudpickle may give the code another `filename`, which tracebacks must keep."""
     loader = SourceFileLoader(name, path)
     try:
-        with _without_syntax_warnings():
+        with sources.without_syntax_warnings():
             if filename == path and name not in ("__main__", "__mp_main__"):
                 return (code := loader.get_code(name)) and _load(loader, code)
             original = compile(source := loader.get_data(path), filename, "exec", dont_inherit=True)
@@ -155,7 +155,7 @@ def _rewritten_module(original: CodeType, source: bytes, cache: str | None) -> C
                 return _linked(original, marshal.loads(file.read()))
     compiler = functools.partial(compile, filename=path, mode="exec", dont_inherit=True)
     try:
-        with _without_syntax_warnings():
+        with sources.without_syntax_warnings():
             # The interpreter may have taken the code from a stale file of bytecode.
             if cache and compiler(source) != original:
                 return original
@@ -180,7 +180,7 @@ def _build(
         tree = rewriter.scope(tree)
         if has_gates:
             call_gates.insert(tree, lambda_lines)
-        with _without_syntax_warnings():
+        with sources.without_syntax_warnings():
             return (compiler(tree), rewriter.table) if rewriter.table or has_gates else None
     except (SyntaxError, RecursionError):
         return None
@@ -198,16 +198,3 @@ def _edition() -> object:
     """What else decides the rewritten code."""
     files = [str(module.__file__) for module in (call_gates, patterns, rewriting, scalars, sites)]
     return sys.flags.optimize, [os.stat(file).st_mtime_ns for file in files]
-
-
-@contextlib.contextmanager
-def _without_syntax_warnings() -> Iterator[None]:
-    """The original has given them. `catch_warnings` would make Python repeat earlier warnings."""
-    filters: Any = warnings.filters
-    own = ("ignore", None, (SyntaxWarning, DeprecationWarning), None, 0)
-    filters.insert(0, own)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(ValueError):
-            filters.remove(own)

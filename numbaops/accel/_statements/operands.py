@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from numpy import memmap, ndarray
 from numpy._core._multiarray_umath import _ArrayFunctionDispatcher
 
+from numbaops._core import attributes
 from numbaops._core.types import Argument
 from numbaops.accel._declining import Declined, is_programs_error
 from numbaops.accel._numpy import FUNCTIONS
-from numbaops.accel._statements import attributes, callees
+from numbaops.accel._statements import callees
 from numbaops.accel._statements.patterns import Description
 from numbaops.accel._statements.steps import (
     INTEGERS,
@@ -185,10 +186,13 @@ def _attribute_of(owner: Argument, name: str) -> Argument:
     if kind in (ndarray, memmap) and name in _ARRAY_ATTRIBUTES:
         return getattr(owner, name)
     if kind is not Step:
-        return attributes.read(owner, name)
-    if name not in _VIEWS:
-        raise Declined(f"the attribute {name} is computed")
-    return Step(Kind.ATTRIBUTE, name, [owner])
+        try:
+            return attributes.read(owner, name)
+        except attributes.Computed as reason:
+            raise Declined(str(reason)) from None
+    elif name in _VIEWS:
+        return Step(Kind.ATTRIBUTE, name, [owner])
+    raise Declined(f"the attribute {name} is computed")
 
 
 def _writable(array: Argument) -> Argument:

@@ -4,7 +4,6 @@ from types import MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import NamedTuple
 
 from numbaops._core.types import Argument
-from numbaops.accel._declining import Declined
 
 # The descriptors of slots and of a named tuple's fields only read memory.
 _FIELDS = (MemberDescriptorType, type(vars(NamedTuple("Pair", [("first", int)]))["first"]))
@@ -14,15 +13,19 @@ _PLAIN_SETTERS = [vars(x).get("__setattr__") for x in (object, SimpleNamespace)]
 _MISSING = object()
 
 
+class Computed(Exception):
+    """Reading an attribute would run code."""
+
+
 def read(owner: object, name: str) -> Argument:
-    """An attribute that is simply stored. Raises `Declined`."""
+    """An attribute that is simply stored. Raises `Computed`."""
     kind = type(owner)
     if kind is ModuleType and name in vars(owner):
         return vars(owner)[name]
     member = type(_in_class(kind, name))
     is_computed = member not in _FIELDS and _in_class(member, "__get__") is not _MISSING
     if is_computed or _in_class(kind, "__getattribute__") not in _PLAIN_GETTERS:
-        raise Declined(f"the attribute {name} is computed")
+        raise Computed(f"the attribute {name} is computed")
     return object.__getattribute__(owner, name)
 
 
