@@ -138,7 +138,7 @@ class Fold(ABC):
         return _result_dtypes(self, *settings)
 
 
-# These two are cached, because they would be a third of the work of planning a new shape.
+# These three are cached, because they would be nearly half of the work of planning a new shape.
 @planner
 def _identity(fold: Fold) -> State:
     return tuple(np.asarray(field)[()] for field in fold.widen(fold.start()))
@@ -149,6 +149,11 @@ def _result_dtypes(fold: Fold, *settings: np.dtype) -> tuple[np.dtype, ...]:
     with np.errstate(all="ignore"):
         results = fold.results(fold.identity(), *[np.zeros((), dtype)[()] for dtype in settings])
     return tuple(result.dtype for result in results)
+
+
+@planner
+def _all_commute(folds: "FoldTuple") -> bool:
+    return all(part.commutes for part in folds.parts())
 
 
 def may_be_float_error(result: Value) -> Value:
@@ -178,7 +183,7 @@ class FoldTuple(Fold):
 
     @property
     def commutes(self) -> bool:
-        return all(part.commutes for part in self.parts())
+        return _all_commute(self)
 
     @property
     def block_steps(self) -> int:

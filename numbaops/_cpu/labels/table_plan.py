@@ -85,7 +85,7 @@ class TablePlan:
 
         self._merge, outputs = None, work.outputs
         if parts > 1 or is_guess:
-            self._merge = None if is_guess else reduce.staged(job.merging(parts), outputs)
+            self._merge = None if is_guess else job.merge_plan(parts, outputs)
             job, outputs = job.partial(), [(parts * job.slices, dtype) for dtype in job.fields]
         operands, chunks, table = reduce.boxed(job, [x[1] for x in outputs], 0, extents)
         # The lanes are elements of a run when it reads, and groups when it writes.

@@ -91,7 +91,12 @@ def plan(
             return plan(overflow_safe(fold), inputs, settings, axes, keepdims, whole)(*arrays)
         return found
 
-    return retry_if_out_of_range if fold.scaled_variants() else run
+    return retry_if_out_of_range if _has_scaled_variants(fold) else run
+
+
+@planner
+def _has_scaled_variants(fold: Fold) -> bool:
+    return bool(fold.scaled_variants())
 
 
 def job_of(
@@ -165,14 +170,26 @@ class Job(NamedTuple):
         model = self.model and self.model.partial()
         return self._replace(fold=Partial(self.fold), settings=(), model=model)
 
-    def merging(self, parts: int) -> "Job":
-        """The job that finishes this one from a row of states per part."""
-        sizes = [dtype.itemsize for dtype in self.fields]
-        columns = Loop(self.slices, (*sizes, 1), False)
-        rows = Loop(parts, (*[size * self.slices for size in sizes], 0), True)
-        return Job(
-            FromStates((self.model or self).fold), [columns, rows], self.fields, self.settings
-        )
+    def merge_plan(self, parts: int, outputs: Sequence[_Output]) -> Plan:
+        """What finishes this job from a row of states per part."""
+        fold = (self.model or self).fold
+        return _merge_plan(fold, (*self.fields,), (*self.settings,), self.slices, parts, *outputs)
+
+
+@planner
+def _merge_plan(
+    fold: Fold,
+    fields: tuple[np.dtype, ...],
+    settings: tuple[np.dtype, ...],
+    slices: int,
+    parts: int,
+    *outputs: _Output,
+) -> Plan:
+    """It doesn't depend on the length of the slices, so arrays of many shapes share it."""
+    sizes = [dtype.itemsize for dtype in fields]
+    columns = Loop(slices, (*sizes, 1), False)
+    rows = Loop(parts, (*[size * slices for size in sizes], 0), True)
+    return staged(Job(FromStates(fold), [columns, rows], fields, settings), [*outputs])
 
 
 def staged(job: Job, outputs: list[_Output]) -> Plan:
@@ -185,7 +202,7 @@ def staged(job: Job, outputs: list[_Output]) -> Plan:
     if parts > 1:
         launch = launcher(job.partial(), job.fields, lane, extents)
         fields, size = job.fields, parts * job.slices
-        merge, inputs = staged(job.merging(parts), outputs), _count_arrays(job)
+        merge, inputs = job.merge_plan(parts, outputs), _count_arrays(job)
 
         def in_two_stages(*arrays: np.ndarray) -> tuple[Any, ...]:
             states = [allocate(size, dtype) for dtype in fields]
@@ -244,7 +261,7 @@ def _widened(job: Job, outputs: list[_Output]) -> Plan:
         staged(piece, [(piece.slices, dtype) for dtype in job.fields])
         for piece in _wide_and_rest(job.partial())
     ]
-    merge, inputs = staged(job.merging(_JOINED_ROWS + 1), outputs), _count_arrays(job)
+    merge, inputs = job.merge_plan(_JOINED_ROWS + 1, outputs), _count_arrays(job)
 
     def run(*arrays: np.ndarray) -> tuple[Any, ...]:
         fields = zip(*[piece(*arrays[:inputs])[1:] for piece in pieces], strict=True)
@@ -272,10 +289,10 @@ def choose(job: Job) -> tuple[int, list[int]]:
         return boxes.lane_cost(loops[k], kinds) + loops[k].reduced * _COLLAPSE_COST / max(depth, 1)
 
     # Merging is a small part of any work, so one kernel does it: a lane per slice, however few.
-    lane = min(
-        range(len(loops)),
-        key=lambda k: (isinstance(fold, FromStates) and loops[k].reduced, cost(k)),
-    )
+    lane = 0
+    if len(loops) > 1:
+        is_merge = isinstance(fold, FromStates)
+        lane = min(range(len(loops)), key=lambda k: (is_merge and loops[k].reduced, cost(k)))
     itemsize = sum(dtype.itemsize for dtype in kinds if dtype is not None)
     state_size = state_bytes(fold.identity())
     part = (
