@@ -270,12 +270,14 @@ def test_a_broadcast_array_gets_the_same_layout_by_route_and_by_kernel(name, axi
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError("no room")])
 def test_an_exception_in_a_block_reaches_the_caller(error, threads):
     def work(block):
-        if block[0].start == 2:
+        if block[0, 0] == 2:
             raise error
+        return block
 
     threads(3)
+    x = np.arange(4, dtype="u1")[:, None].repeat(blocks.BLOCK_ELEMENTS, 1)
     with pytest.raises(error if isinstance(error, type) else type(error)):
-        blocks.share_out(work, np.empty((4, blocks.BLOCK_ELEMENTS), bool), 1)
+        blocks.mapped(work, x, 1, x.copy())
 
 
 def test_no_block_begins_after_an_interrupt(threads):
@@ -287,7 +289,7 @@ def test_no_block_begins_after_an_interrupt(threads):
 
     threads(2)
     with pytest.raises(KeyboardInterrupt):
-        blocks.share_out(work, np.empty((20, blocks.BLOCK_ELEMENTS), bool), 1)
+        blocks.mapped(work, x := np.empty((20, blocks.BLOCK_ELEMENTS), bool), 1, x)
     assert len(begun) <= 2
 
 

@@ -22,8 +22,14 @@ def suits(a: np.ndarray, axis: int | None) -> bool:
     return axis is not None and a.size > a.shape[axis] and a.size >= 2 * BLOCK_ELEMENTS
 
 
-def share_out(work: Callable[[Block], None], a: np.ndarray, axis: int) -> None:
-    """Have the threads call `work` on the index of each block, under the caller's `np.errstate`."""
+def mapped(
+    function: Callable[[np.ndarray], np.ndarray], a: np.ndarray, axis: int, result: np.ndarray
+) -> np.ndarray:
+    """Fill `result` with `function` of each block of `a`, under the caller's `np.errstate`."""
+
+    def work(block: Block) -> None:
+        result[block] = function(a[block])
+
     tasks: list[Callable[[], None]] = [
         functools.partial(contextvars.copy_context().run, work, block)
         for block in _blocks(a, axis, a.size // BLOCK_ELEMENTS)
@@ -35,13 +41,6 @@ def share_out(work: Callable[[Block], None], a: np.ndarray, axis: int) -> None:
         _request_kernels()
         for task in tasks:
             task()
-
-
-def mapped(
-    function: Callable[[np.ndarray], np.ndarray], a: np.ndarray, axis: int, result: np.ndarray
-) -> np.ndarray:
-    """Fill `result` with `function` of each block of `a`."""
-    share_out(lambda block: result.__setitem__(block, function(a[block])), a, axis)
     return result
 
 

@@ -5,7 +5,10 @@ correct answers are the same. NumPy's own routine takes the others, with the sli
 among threads.
 """
 
+import functools
+
 import numpy as np
+from numpy._core import fromnumeric
 from numpy.lib.array_utils import normalize_axis_index
 
 from numbaops._calls.routes import blocks
@@ -19,25 +22,16 @@ _SAMPLED_PART = 16
 
 
 def on_threads(name: str, given: Params) -> np.ndarray:
-    """NumPy's own method on blocks of whole slices. It releases the GIL while it works."""
+    """NumPy's own function on blocks of whole slices. It releases the GIL while it works."""
     options = dict(given)
     a, axis = np.asarray(options.pop("a")), options.pop("axis", -1)
     if axis is None or a.size == a.shape[axis := normalize_axis_index(axis, a.ndim)]:
         raise Declined("NumPy's order, in a single slice")
     if pool.width() < 2 or not blocks.suits(a, axis):
         raise Declined("NumPy's order, on a single thread")
-    method, is_indirect = getattr(np.ndarray, name), name.startswith("arg")
-    result = np.empty(a.shape, np.intp) if is_indirect else np.empty_like(a)
-
-    def work(block: blocks.Block) -> None:
-        if is_indirect:
-            result[block] = method(a[block], axis=axis, **options)
-        else:
-            result[block] = a[block]
-            method(result[block], axis=axis, **options)
-
-    blocks.share_out(work, a, axis)
-    return result
+    result = np.empty(a.shape, np.intp) if name.startswith("arg") else np.empty_like(a)
+    routine = functools.partial(getattr(fromnumeric, name), axis=axis, **options)
+    return blocks.mapped(routine, a, axis, result)
 
 
 def is_stable(given: Params) -> bool:
