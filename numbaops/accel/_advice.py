@@ -8,6 +8,7 @@ _FOR_REASONS = {
     "under min_size": "Replace the loop by one call with axis=, or by nbo.reduce_by.",
     "its kernel was being compiled": "Run the program again: kernels are cached.",
     "too little work": "Nothing to do: it would take longer to load a kernel.",
+    "NumPy is as quick": "Nothing to do: our function would call NumPy's.",
     "NumPy's order": 'Pass kind="stable" to a sort, or call the nbo function.',
     "NumPy warns": "If it warns, mend the cause or put it inside np.errstate(all='ignore').",
     "np.errstate": "Let np.errstate only warn or ignore here.",

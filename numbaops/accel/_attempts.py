@@ -9,8 +9,11 @@ from time import perf_counter
 from types import FunctionType
 
 import numpy as np
+from numpy._core._multiarray_umath import _extobj_contextvar as _errstate
 
+from numbaops._calls.common import warning
 from numbaops._calls.common.fallback import FallbackError, is_forbidden
+from numbaops._core.dispatch import setting
 from numbaops._core.types import AnyArray, Argument
 from numbaops._cpu.compile import jit
 from numbaops.accel import _profile
@@ -48,12 +51,18 @@ class attempt:
                 jit.seconds_spent() - self._start[1],
             )
             profile.count(None if error else self._label, seconds, compiling)
-        if isinstance(error, jit.NotCompiled):
-            raise Declined(COMPILING) from None
-        if isinstance(error, FallbackError):
-            raise Declined(str(error).split(", and")[0].partition(" has ")[2]) from None
-        if isinstance(error, _REFUSALS) and not is_programs_error(error):
-            raise Declined(f"it raises {type(error).__name__}") from None
+        if error:
+            decline_if_refusal(error)
+
+
+def decline_if_refusal(error: BaseException) -> None:
+    """Raise `Declined`, unless the error must reach the program."""
+    if isinstance(error, jit.NotCompiled):
+        raise Declined(COMPILING) from None
+    if isinstance(error, FallbackError):
+        raise Declined(str(error).split(", and")[0].partition(" has ")[2]) from None
+    if isinstance(error, _REFUSALS) and not is_programs_error(error):
+        raise Declined(f"it raises {type(error).__name__}") from None
 
 
 def public_function(name: str) -> Callable[..., AnyArray]:
@@ -61,13 +70,36 @@ def public_function(name: str) -> Callable[..., AnyArray]:
     return getattr(sys.modules["numbaops"], name)
 
 
-def raising_float_errors() -> np.errstate:
+def raising_float_errors() -> setting[object]:
     """Make each floating-point warning an error, so that the library gets the call."""
+    return setting(_errstate, _raising(_errstate.get()))
+
+
+def run_strictly(
+    is_exact: bool, function: Callable[..., AnyArray], *arguments: Argument
+) -> tuple[AnyArray, list[str]]:
+    """The result and the warnings of a call. Run this in a copy of the context.
+
+    It has the settings of `attempt`, `raising_float_errors` and `warning.withheld`, and takes a
+    third of their time because it needn't undo them.
+    """
+    withheld: list[str] = []
+    _errstate.set(_raising(_errstate.get()))
+    is_forbidden.set(True)
+    jit.has_alternative.set(is_exact)
+    warning.diverted_to.set(withheld)
+    return function(*arguments), withheld
+
+
+@functools.lru_cache(maxsize=8)
+def _raising(present: object) -> object:
+    """The `present` value of NumPy's variable behind `np.errstate`, with errors for warnings."""
     modes = np.geterr()
     if modes["under"] != "ignore" or not {*modes.values()} <= {"ignore", "warn"}:
         raise Declined("np.errstate watches NumPy's own steps")
     raising: dict[str, Argument] = {kind: "raise" for kind, x in modes.items() if x == "warn"}
-    return np.errstate(**raising)
+    with np.errstate(**raising):
+        return _errstate.get()
 
 
 @functools.cache

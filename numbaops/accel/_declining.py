@@ -1,5 +1,6 @@
 """Leaving a call or a statement to its library, and the reasons that gates and sites share."""
 
+import functools
 import sys
 from time import perf_counter  # Bound now, so that a program's tests may replace the clock.
 from types import FrameType
@@ -7,6 +8,7 @@ from types import FrameType
 SMALL = "under min_size"
 COMPILING = "its kernel was being compiled"
 TOO_LITTLE_WORK = "too little work so far to repay loading the kernels"
+AS_QUICK = "NumPy is as quick here"
 REFUSED = "NumPy warns or raises here, or no kernel takes these dtypes or layouts"
 
 # Where NumPy's answer is ours to the bit, a kernel needs so many passes over `min_size` elements
@@ -82,8 +84,13 @@ def is_programs_error(error: Exception) -> bool:
 def is_called_by_us(frame: FrameType | None, *, directly: bool = False) -> bool:
     """Whether our own code or Numba's compiler makes the call, by default however indirectly."""
     while frame:
-        package, _, rest = str(frame.f_globals.get("__name__")).partition(".")
-        if package == "numba" or (package == "numbaops" and rest != "accel._runner"):
+        if _is_ours(str(frame.f_globals.get("__name__"))):
             return True
         frame = None if directly else frame.f_back
     return False
+
+
+@functools.cache
+def _is_ours(module: str) -> bool:
+    package, _, rest = module.partition(".")
+    return package == "numba" or (package == "numbaops" and rest != "accel._runner")

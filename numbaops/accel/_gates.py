@@ -4,10 +4,12 @@ Nothing here imports the kernels. `_attempts` does, when the first large call ge
 """
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from time import perf_counter
 from types import FunctionType
 from typing import NamedTuple
 
+from numbaops._core import plans
 from numbaops._core.types import Argument
 from numbaops.accel import _declining, _patching, _profile
 from numbaops.accel._declining import (
@@ -24,6 +26,18 @@ from numbaops.accel._patching import Unexpected
 
 # Each of these is called when a gate meets a large array.
 listeners: set[Callable[[], None]] = set()
+# Planning a kernel for a new layout takes about as long as so many passes over `min_size` elements.
+# Less work than that, if it is exact, comes to us only when its layout recurs.
+_PASSES_TO_PLAN = 30
+_plans = plans.table
+
+
+# From the values of a function's parameters to its result. It may raise `Declined`.
+Repeat = Callable[[tuple[Argument, ...]], object]
+
+
+def _no_key(values: tuple[Argument, ...]) -> None:
+    return None
 
 
 class Target(NamedTuple):
@@ -50,6 +64,21 @@ class Target(NamedTuple):
     fingerprint: str = ""
     # Whether it is also diverted when its library calls it in the course of one of our answers.
     nests: bool = False
+    # From the parameters' values to the key under which its gate keeps a plan, if it may.
+    plan_key: Callable[[tuple[Argument, ...]], Hashable] = _no_key
+    # If it has keys: what may make a `Repeat` of a call that was answered, given as `answer` is.
+    repeater: str = ""
+
+
+class _Plan:
+    """What a gate has learnt of its calls with one layout and one set of options."""
+
+    __slots__ = ("is_exact", "pause", "repeat")
+
+    def __init__(self, is_exact: bool) -> None:
+        # Only an exact answer may pause after it is declined, as the others round in our way.
+        self.is_exact, self.pause = is_exact, Pause()
+        self.repeat: Repeat | None = None
 
 
 class Gate:
@@ -65,40 +94,64 @@ class Gate:
         if known and (found := _patching.fingerprint(function.__code__)) not in known:
             raise Unexpected(f"its code ({found}) isn't that of a version that this release knows")
         self.type_of, self.array_type = type, sys.modules["numpy"].ndarray
-        self.screen, self.pause = target.screen, Pause()
+        self.screen, self.pause, self._plan_key = target.screen, Pause(), target.plan_key
         if _profile.active:
-            self.array_type, self.screen = None, self._screen_and_count
+            self.array_type, self.screen, self._plan_key = None, self._screen_and_count, _no_key
 
     def __call__(self, *values: Argument) -> object:
+        for listener in listeners:
+            listener()
+        key = self._plan_key(values)
+        plan = _plans.get((self, key)) if key else None
+        if plan and plan.pause.since and plan.pause.is_on():
+            return self
         caller = sys._getframe(1).f_back
         if is_called_by_us(caller, directly=self.target.nests):
             return self
-        for listener in listeners:
-            listener()
-        named = dict(zip(self.names, values, strict=True))
-        work = self.target.exact_work(named)
+        start = perf_counter()
         try:
-            if _declining.import_failure:
-                raise Declined(_declining.import_failure)
-            if work is not None and work < LEAST_PASSES * self.min_size:
-                raise Declined(SMALL)
-            if work is not None and not is_worth_loading(work, self.min_size):
-                raise Declined(TOO_LITTLE_WORK)
-            if work is not None and self.pause.is_on():
-                raise Declined(COMPILING)
-            from numbaops.accel import _attempts
-
-            with _attempts.attempt(self.target.label, is_exact=work is not None):
-                result = _attempts.load(self.target.answer, self.function)(**named)
+            result = plan.repeat(values) if plan and plan.repeat else self._answer(values, key)
         except Declined as reason:
-            if str(reason) == COMPILING and not self.pause.is_on():
-                self.pause.extend()
+            if plan and plan.is_exact and str(reason) != TOO_LITTLE_WORK:
+                plan.pause.extend(0.0 if str(reason) == COMPILING else perf_counter() - start)
             _profile.declined(self.target.label, str(reason), caller)
             return self
         except (ImportError, AttributeError) as error:
             _declining.give_up(error)
             return self
+        if plan:
+            plan.pause.since = 0.0
+        return result
+
+    def _answer(self, values: tuple[Argument, ...], key: Hashable) -> object:
+        """Check a call in full and answer it. If it can, keep a plan under `key`."""
+        target, named = self.target, dict(zip(self.names, values, strict=True))
+        work = target.exact_work(named)
+        plan = known = _plans.get((self, key))
+        if key and not plan:
+            plan = plans.keep((self, key), _Plan(work is not None))
+        if _declining.import_failure:
+            raise Declined(_declining.import_failure)
+        if work is not None:
+            if work < LEAST_PASSES * self.min_size:
+                raise Declined(SMALL)
+            is_unrepaid = plan is not known and work < _PASSES_TO_PLAN * self.min_size
+            if not is_worth_loading(work, self.min_size) or is_unrepaid:
+                raise Declined(TOO_LITTLE_WORK)
+            if self.pause.is_on():
+                raise Declined(COMPILING)
+        from numbaops.accel import _attempts
+
+        try:
+            with _attempts.attempt(target.label, is_exact=work is not None):
+                result = _attempts.load(target.answer, self.function)(**named)
+        except Declined as reason:
+            if str(reason) == COMPILING and not self.pause.is_on():
+                self.pause.extend()
+            raise
         self.pause.since = 0.0
+        if plan:
+            plan.repeat = _attempts.load(target.repeater, self.function)(named, plan.is_exact)
         return result
 
     def _screen_and_count(self, subject: Argument, min_size: int) -> str | None:

@@ -10,10 +10,11 @@ import pytest
 from numpy import inf, nan
 
 from numbaops import accel
-from numbaops._calls.routes import blocks
+from numbaops._calls.routes import blocks, rules
 from numbaops._cpu.compile.jit import NotCompiled, has_alternative
-from numbaops.accel._numpy import FUNCTIONS, Bits, calls
+from numbaops.accel._numpy import FUNCTIONS, Bits, calls, ties
 from tests.accel.test_numpy import ARGUMENTS, X, python
+from tests.support.route_comparison import ROUTES
 
 pytestmark = pytest.mark.draft_kernels
 
@@ -25,6 +26,7 @@ def in_blocks(monkeypatch, threads):
     """Small arrays are shared out among threads, as large ones are."""
     threads(3)
     monkeypatch.setattr(blocks, "BLOCK_ELEMENTS", 20)
+    monkeypatch.setattr(ties, "FEWEST_SEARCHED", 0)
 
 
 def form(result):
@@ -96,7 +98,7 @@ def test_ties_are_in_numpys_order(call, axis, in_blocks):
 
 
 @pytest.mark.parametrize("value", [-1, nan])
-def test_a_single_late_tie_is_found(value, profile):
+def test_a_single_late_tie_is_found(value, profile, in_blocks):
     for seed in range(10):
         x = np.random.default_rng(seed).random(500)
         assert_unchanged(functools.partial(np.argsort, x))
@@ -260,7 +262,7 @@ def test_only_a_long_argsort_waits_for_drafts(name, options, monkeypatch):
         raise NotCompiled
 
     monkeypatch.setattr(calls, "_guarded", guarded)
-    monkeypatch.setattr(calls, "_ARGSORTED_BY_DRAFTS", 100)
+    monkeypatch.setattr(rules, "_DRAFTING_NANOSECONDS", 99 * ROUTES[name].nanoseconds)
     with accel.enabled(0):
         for size in (99, 100):
             may_stand_in.clear()

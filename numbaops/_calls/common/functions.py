@@ -92,7 +92,7 @@ class Function(Op, ABC):
 
     def __reduce__(self) -> Any:
         # Unpickling the function imports its family, which registers the op.
-        return _op_of, (self.function,)
+        return op_of, (self.function,)
 
 
 class Entry(NamedTuple):
@@ -137,5 +137,6 @@ def registered(*kinds: type[Function]) -> dict[str, Entry]:
     return {name: entry for name, entry in _registry.items() if type(entry.op) in kinds}
 
 
-def _op_of(function: Callable[..., Any]) -> Function:
+def op_of(function: Callable[..., Any]) -> Function:
+    """The op behind a public function."""
     return next(entry.op for entry in _registry.values() if entry.function is function)

@@ -1,10 +1,8 @@
 """Warnings that depend on the data, issued as NumPy issues them."""
 
-import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -21,20 +19,18 @@ ALL_NAN = "All-NaN slice encountered"
 _PACKAGES = str(Path(__file__).parents[2]) + os.sep, str(Path(np.__file__).parent) + os.sep
 _LARGEST, _OPPOSED = np.full(2, np.finfo(np.float64).max), np.array([np.inf, -np.inf])
 
-_withheld: ContextVar[list[str] | None] = ContextVar("numbaops.withheld", default=None)
+# If this is a list, `warn` adds this thread's messages to it and issues nothing.
+diverted_to: ContextVar[list[str] | None] = ContextVar("numbaops.withheld", default=None)
 
 
-@contextlib.contextmanager
-def withheld() -> Iterator[list[str]]:
-    """Within this block, `warn` adds this thread's messages to the list and issues nothing."""
-    messages: list[str] = []
-    with setting(_withheld, messages):
-        yield messages
+def withheld() -> setting[list[str]]:
+    """A block whose warnings are only added to the list that it gives."""
+    return setting(diverted_to, [])
 
 
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
     """Warn at the line that called into this package."""
-    if (messages := _withheld.get()) is not None:
+    if (messages := diverted_to.get()) is not None:
         messages.append(message)
         return
     frame, level = sys._getframe(), 1

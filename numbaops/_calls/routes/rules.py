@@ -14,12 +14,13 @@ from numpy import ndarray
 
 from numbaops._calls.call_plans import Run
 from numbaops._calls.common.backends import cpu
-from numbaops._calls.common.functions import Function, Request
+from numbaops._calls.common.functions import Function, Request, op_of
 from numbaops._calls.routes import algorithms, numpy_versions
 from numbaops._calls.routes.numpy_versions import INTEGERS, REALS, slice_length
 from numbaops._calls.routes.sampling import distinct_share, seems_in_order
 from numbaops._core import dtypes, plans
 from numbaops._core.layout import Axes
+from numbaops._core.types import Params
 
 _FILL_BYTES, _COUNT_BYTES, _PREDICATE_LIMIT = 1 << 22, 1 << 19, 1 << 17
 # For work that NumPy does without SIMD, such as masking, or a slice of a few elements at a time.
@@ -265,7 +266,20 @@ _ROUTES = {
     "histogram2d": Route(numpy_versions.bin_counts, _histogram2d, 60),
 }
 # By the op's name.
-active = {name: route for names, route in _ROUTES.items() for name in names.split()}
+_BY_NAME = {name: route for names, route in _ROUTES.items() for name in names.split()}
+active = dict(_BY_NAME)
+
+
+def outlasts_drafts(name: str, size: int) -> bool:
+    """Whether NumPy takes longer over so many elements than a wait for the op's drafts."""
+    return size * _BY_NAME[name].nanoseconds > _DRAFTING_NANOSECONDS
+
+
+def is_taken(function: Callable[..., Any], a: ndarray, options: Params) -> bool:
+    """Whether the rule of a public function prefers NumPy for this call, whatever its values."""
+    op = op_of(function)
+    arrays, params, _, _ = op.accept(a, **options)
+    return op.name in active and active[op.name].rule(*arrays, **params) is True
 
 
 def choose(op: Function, request: Request) -> tuple[Run | None, Run | None]:

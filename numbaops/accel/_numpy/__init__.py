@@ -11,7 +11,7 @@
 
 import enum
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +68,10 @@ FUNCTIONS = {
 METHODS = {"min": "_amin", "max": "_amax"} | {
     name: f"_{name}" for name in ("sum", "prod", "mean", "var", "std", "any", "all")
 }
+# An option of these types is small and can't change, and hashing it runs no code of the program's.
+_KEYED = frozenset([type(None), type(vars(np)["_NoValue"]), bool, int, float, str, type])
+_KEYED |= {kind for x in map(np.dtype, "ilqfd") for kind in (x.type, type(x))}
+_MAX_AXES = 64
 # About how many elementwise passes `isclose`, `nan_to_num` and the like take.
 _ARITHMETIC_PASSES = 10
 
@@ -104,11 +108,27 @@ def exact_work(name: str, values: Mapping[str, Argument]) -> float | None:
     return count * array.size * passes if is_exact else None
 
 
+def _plan_key(values: tuple[Argument, ...]) -> Hashable:
+    """The layout and the options of a call on one array of numbers, or None for any other call."""
+    a, options = values[0], values[1:]
+    # The types tell 1 from 1.0 and True.
+    kinds = tuple(map(type, options))
+    is_keyed = _KEYED.issuperset(kinds) or all(type(x) in _KEYED or _are_axes(x) for x in options)
+    if is_keyed and type(a) is ndarray and (dtype := a.dtype).kind in "biufc":
+        return dtype, a.shape, a.strides, options, kinds
+    return None
+
+
+def _are_axes(option: Argument) -> bool:
+    return type(option) is tuple and len(option) <= _MAX_AXES and {*map(type, option)} == {int}
+
+
 def _target(label: str, module: str, path: str) -> Target:
     name = own_name(label.partition(".")[2])
     # It is the values sought that a search spends its time on.
     subject, work = "v" if name == "searchsorted" else "", functools.partial(exact_work, name)
-    return Target(label, module, path, "_numpy.calls:answer", subject, screen, work)
+    target = Target(label, module, path, "_numpy.calls:answer", subject, screen, work)
+    return target._replace(plan_key=_plan_key, repeater="_numpy.calls:repeater")
 
 
 def _arithmetic(

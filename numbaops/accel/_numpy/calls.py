@@ -4,7 +4,9 @@ import functools
 import inspect
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import nullcontext
+from contextvars import copy_context
 from types import FrameType, FunctionType
 
 import numpy as np
@@ -13,12 +15,19 @@ from numpy import ndarray
 from numbaops._calls import rehearsal
 from numbaops._calls.common import warning
 from numbaops._calls.common.arguments import NO_VALUE
+from numbaops._calls.routes import blocks, numpy_versions, rules
 from numbaops._core import dtypes
 from numbaops._core.dispatch import setting
 from numbaops._core.types import AnyArray, Argument, Params
 from numbaops._cpu.compile.jit import NotCompiled, has_alternative
-from numbaops.accel._attempts import public_function, raising_float_errors
-from numbaops.accel._declining import Declined
+from numbaops.accel._attempts import (
+    decline_if_refusal,
+    public_function,
+    raising_float_errors,
+    run_strictly,
+)
+from numbaops.accel._declining import AS_QUICK, Declined
+from numbaops.accel._gates import Repeat
 from numbaops.accel._numpy import FUNCTIONS, guards, miniatures, own_name, ties
 
 # NumPy reads anything but these, arrays and lists otherwise than we do, or hands it on.
@@ -30,14 +39,17 @@ _CONVERTED |= {"weights", "where", "mean"}
 _LEFT_TO_NUMPY = ("overwrite_input", "assume_unique", "interpolation", "shape")
 # These warn once for each slice that is all NaN, where the others warn once for the call.
 _WARN_PER_SLICE = ("nanmedian", "nanquantile", "nanpercentile")
-# NumPy takes about half a second for so many.
-_ARGSORTED_BY_DRAFTS = 4_000_000
+# The routes of these functions run the very loops that NumPy's functions do.
+_ROUTED_BACK = {"any", "all", "count_nonzero", "min", "max", "nanmin", "nanmax", "argmin", "argmax"}
+_ROUTED_BACK |= {"nanargmin", "nanargmax", "zeros_like", "ones_like"}
 
 
 def answer(original: FunctionType, /, **values: Argument) -> AnyArray:
     """The result of NumPy's function `original`, given all of its parameters."""
     name, defaults = own_name(original.__name__), defaults_of(original)
     given = {key: value for key, value in values.items() if value is not defaults[key]}
+    if _is_routed_back(name, given):
+        raise Declined(AS_QUICK)
     has_list = type(given.get("a")) in (list, tuple)
     result, warns = evaluate(name, original, given)
     if warns:
@@ -45,6 +57,34 @@ def answer(original: FunctionType, /, **values: Argument) -> AnyArray:
             raise Declined("it warns")
         _warn_as_numpy(name, original, given)
     return result
+
+
+def repeater(original: FunctionType, /, values: Params, is_exact: bool) -> Repeat | None:
+    """`answer` for later calls with an array of the same layout, and the same plain options.
+
+    It leaves out the steps that don't depend on the array's values.
+    """
+    name, defaults = own_name(original.__name__), defaults_of(original)
+    places = {key: k for k, (key, x) in enumerate(values.items()) if x is not defaults[key]}
+    if any(type(values[key]) is tuple for key in _CONVERTED & places.keys()):
+        return None
+    guard, may_stand_in = _guard(name), is_exact and not _repays_drafts(name, values)
+
+    def repeat(values: tuple[Argument, ...]) -> AnyArray:
+        given = {key: values[k] for key, k in places.items()}
+        try:
+            result, warns = copy_context().run(run_strictly, may_stand_in, guard, name, given)
+            result = miniatures.match_layout(result, name, original, given)
+            if warns:
+                _warn_as_numpy(name, original, given)
+        except Exception as error:
+            if isinstance(error, NotCompiled):
+                rehearsal.post(_guarded, [name], given)
+            decline_if_refusal(error)
+            raise
+        return result
+
+    return repeat
 
 
 def evaluate(
@@ -79,16 +119,36 @@ def evaluate(
     return result, bool(withheld)
 
 
+def _is_routed_back(name: str, given: Params) -> bool:
+    """Whether our function would only add its own steps, and the guard's, to NumPy's work."""
+    (_, a), *others = given.items()
+    options = dict(others)
+    is_usual = type(a) is ndarray and a.dtype in numpy_versions.REALS
+    if not (is_usual and options.keys() <= {"axis", "keepdims", "return_counts"}):
+        return False
+    if name == "sort":
+        is_same = a.itemsize > 2 and not blocks.suits(a, options.get("axis", -1))
+    else:
+        is_same = a.dtype.kind == "f" if name == "unique" else name in _ROUTED_BACK
+    return is_same and rules.is_taken(public_function(name), a, options)
+
+
 def _repays_drafts(name: str, given: Params) -> bool:
     """Whether NumPy would argsort so many values that making and running drafts is quicker."""
-    if name == "unique" and (given.get("return_inverse") or given.get("return_index")):
-        return given["ar"].size >= _ARGSORTED_BY_DRAFTS and given["ar"].itemsize > 2
-    is_argsort = name == "argsort" and ties.is_stable(given)
-    return is_argsort and given["a"].size >= _ARGSORTED_BY_DRAFTS and given["a"].itemsize > 2
+    if name == "unique":
+        argsorts = given.get("return_inverse") or given.get("return_index")
+    else:
+        argsorts = name == "argsort" and ties.is_stable(given)
+    a = given.get("ar", given.get("a"))
+    return bool(argsorts) and a.itemsize > 2 and rules.outlasts_drafts(name, a.size)
+
+
+def _guard(name: str) -> Callable[[str, Params], AnyArray]:
+    return getattr(guards, FUNCTIONS[name].guard)
 
 
 def _guarded(name: str, **given: Argument) -> AnyArray:
-    return getattr(guards, FUNCTIONS[name].guard)(name, given)
+    return _guard(name)(name, given)
 
 
 @functools.cache

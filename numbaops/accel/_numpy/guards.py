@@ -5,6 +5,8 @@ raises `Declined`. Where it can, a guard looks at the result first, so that most
 further pass over the data.
 """
 
+import math
+
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
@@ -19,6 +21,8 @@ from numbaops.accel._numpy import ties
 _ENTRIES_PER_SEARCH = 32
 # From here on, float64 can't tell neighbouring integers apart.
 _EXACT_INTEGERS = 2**53
+_LARGEST = {code: float(np.finfo(code).max) for code in "fd"}
+_TYPE_OPTIONS = frozenset(["dtype", "out", "initial"])
 
 
 def call_kernel(name: str, given: Params) -> AnyArray:
@@ -28,17 +32,21 @@ def call_kernel(name: str, given: Params) -> AnyArray:
 
 def total(name: str, given: Params) -> AnyArray:
     """A sum or a product. A cast to integers would turn another rounding into another number."""
-    _check_initial(given)
-    target = given["out"].dtype if "out" in given else given.get("dtype")
-    if target is not None and not np.can_cast(given["a"].dtype, target, "same_kind"):
-        raise Declined(f"a cast to {np.dtype(target)}")
-    return call_kernel(name, given)
+    if not _TYPE_OPTIONS.isdisjoint(given):
+        _check_initial(given)
+        target = given["out"].dtype if "out" in given else given.get("dtype")
+        if target is not None and not np.can_cast(given["a"].dtype, target, "same_kind"):
+            raise Declined(f"a cast to {np.dtype(target)}")
+    return public_function(name)(**given)
 
 
 def moment(name: str, given: Params) -> AnyArray:
     """A mean, variance or deviation. Where NumPy finds one in integers, those can wrap around."""
-    kinds = [np.dtype(given.get("dtype")).kind, given["out"].dtype.kind if "out" in given else "f"]
-    if given["a"].dtype.kind in "mM" or not set(kinds) <= set("fc"):
+    if (
+        given["a"].dtype.kind in "mM"
+        or ("dtype" in given and np.dtype(given["dtype"]).kind not in "fc")
+        or ("out" in given and given["out"].dtype.kind not in "fc")
+    ):
         raise Declined("a statistic in integers or times")
     result = total(name, given)
     check_sums(name, result, given["a"].size)
@@ -47,10 +55,14 @@ def moment(name: str, given: Params) -> AnyArray:
 
 def check_sums(name: str, result: AnyArray, size: int) -> None:
     """NumPy's moment of `size` values divides a sum, which may overflow where ours doesn't."""
-    if result.dtype.char in "fd" and result.size:
-        largest = float(np.fmax.reduce(abs(result), None))
+    if (limit := _LARGEST.get(result.dtype.char)) and result.size:
+        if not result.ndim:
+            largest = abs(float(result))
+        # On a short result, `argmax` takes a fraction of the time of any ufunc's `reduce`.
+        elif math.isnan(largest := (magnitudes := abs(result)).item(magnitudes.argmax())):
+            largest = float(np.fmax.reduce(magnitudes, None))
         term = largest * largest if name.endswith("std") else largest
-        if term * (size // result.size) > float(np.finfo(result.dtype).max):
+        if term * (size // result.size) > limit:
             raise Declined("a sum that overflows in NumPy")
 
 
@@ -60,12 +72,22 @@ def extreme(name: str, given: Params) -> AnyArray:
         raise Declined("complex values")
     _check_initial(given)
     result = call_kernel(name, given)
+    if not has_zero_or_nan(result):
+        return result
     check_zeros(given["a"], result)
     if "initial" in given:
         check_zeros(np.asarray(given["initial"]), result)
-    if result.dtype.kind == "f" and np.isnan(result).any():
-        return _with_own_nans(name, given, result)
-    return result
+    return _with_own_nans(name, given, result) if np.isnan(result).any() else result
+
+
+def has_zero_or_nan(result: AnyArray) -> bool:
+    """Whether an extreme has a float whose sign or payload depends on the order of the values."""
+    if result.dtype.kind != "f" or not result.size:
+        return False
+    if not result.ndim:
+        return not abs(float(result)) > 0
+    magnitudes = abs(result)
+    return not magnitudes.item(magnitudes.argmin()) > 0
 
 
 def _with_own_nans(name: str, given: Params, result: AnyArray) -> AnyArray:
@@ -131,8 +153,8 @@ def argsort(name: str, given: Params) -> AnyArray:
     """`argsort`. With a slice for each thread, NumPy's is quicker than a check and then ours."""
     a, axis = given["a"], given.get("axis", -1)
     slices = 1 if axis is None else a.size // a.shape[axis]
-    has_few_slices = slices < max(pool.width(), 2)
-    if ties.is_stable(given) or (has_few_slices and not ties.may_have_ties(a, axis)):
+    is_worth_a_search = slices < max(pool.width(), 2) and a.size >= ties.FEWEST_SEARCHED
+    if ties.is_stable(given) or (is_worth_a_search and not ties.may_have_ties(a, axis)):
         return call_kernel(name, given)
     return ties.on_threads(name, given)
 

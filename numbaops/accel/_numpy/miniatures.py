@@ -43,7 +43,7 @@ class _Form(NamedTuple):
 
 def match_layout(result: AnyArray, name: str, original: FunctionType, given: Params) -> AnyArray:
     """Our result, with each array in the class and the memory order that NumPy would give it."""
-    if not isinstance(result, ndarray | tuple):
+    if not isinstance(result, (ndarray, tuple)):
         return result
     is_plain = np.memmap not in map(type, given.values())
     if is_plain and type(result) is ndarray and result.ndim == 1:

@@ -17,6 +17,8 @@ from numbaops._cpu.threads import pool
 from numbaops.accel._attempts import public_function
 from numbaops.accel._declining import Declined
 
+# With fewer values, a search for ties and our `argsort` take longer than NumPy's `argsort`.
+FEWEST_SEARCHED = 1 << 19
 # One part in so many is searched for ties first, which spares most tied data a full search.
 _SAMPLED_PART = 16
 

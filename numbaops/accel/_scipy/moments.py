@@ -88,8 +88,8 @@ def slices_with_nans(
     result = np.ascontiguousarray(np.where(unused, np.nan, result))
     wrapping = sys.modules["scipy.stats._axis_nan_policy"]
     for _ in range(np.count_nonzero(unused) if policy == "omit" else 0):
-        # Between here and the caller lie the gate and the wrapper.
-        warnings.warn(wrapping.too_small_nd_omit, wrapping.SmallSampleWarning, stacklevel=4)
+        # Between here and the caller lie two frames of the gate, and the wrapper.
+        warnings.warn(wrapping.too_small_nd_omit, wrapping.SmallSampleWarning, stacklevel=5)
     return result if keepdims else result.squeeze(axis)
 
 

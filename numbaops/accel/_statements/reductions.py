@@ -108,7 +108,7 @@ class Twin(NamedTuple):
             return None
         if withheld:
             raise Declined("it warns")
-        if result is None or (guard == "extreme" and _has_zero_or_nan(result)):
+        if result is None or (guard == "extreme" and guards.has_zero_or_nan(result)):
             return None
         if guard == "moment":
             guards.check_sums(self.name, result, math.prod(layout.shape))
@@ -129,8 +129,3 @@ def twin(function: Argument) -> Twin | None:
     if name in _numpy.FUNCTIONS and hasattr(function, "_implementation"):
         return Twin(name, function._implementation, method)
     return None
-
-
-def _has_zero_or_nan(result: AnyArray) -> bool:
-    """The guard of an extreme has to see the data for those, which have signs."""
-    return result.dtype.kind == "f" and not (np.abs(result) > 0).all()
