@@ -91,6 +91,13 @@ def test_numpys_loops_get_batches_in_a_reduction_by_label(groups, threads, monke
     assert_as_plain(lambda a: nbo.reduce_by(np.log(a), labels, "nansum").values, a)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_an_element_in_no_group_still_warns(axis):
+    a, labels = np.ones((16, 16)), np.repeat([0, 9], 8)
+    a[-1, -1] = 0
+    assert_as_plain(lambda a: nbo.reduce_by(1 / a, labels, "sum", axis=axis, groups=[0]).values, a)
+
+
 def test_only_the_result_overflows():
     large = np.array([1e308, 1e308, -1e308, -1e308, 1.0] * 40)
     assert_as_plain(lambda a: nbo.mean(a - 1), large)

@@ -179,8 +179,14 @@ def results_by(
     """A fold by label of the results for `arrays`, which end with the environment."""
     from numbaops._cpu.labels import reduce as labels
 
-    inputs = [*_spread(producer, arrays), *others]
-    return labels.results_by(_mapped(fold, producer.program), inputs, settings, axes, coded)
+    mapped, inputs = _mapped(fold, producer.program), [*_spread(producer, arrays), *others]
+    found = labels.results_by(mapped, inputs, settings, axes, coded)
+    if mapped.reads_all and not arrays[-1]["f0"] and labels.may_skip(fold, inputs[0].size, coded):
+        # An element in no group can cause a warning too, and a fold without labels reads them all.
+        call = tuple(map(layout.of, others)), tuple([x.dtype for x in settings]), axes, False, True
+        check: Any = reduce_plan(producer, fold, *call)
+        check(*arrays, *others, *settings)
+    return found
 
 
 def _mapped(fold: Fold, program: Program) -> Mapped:

@@ -14,7 +14,7 @@ from numbaops._core.overflow_retry import overflow_safe
 from numbaops._core.plans import planner
 from numbaops._cpu.compile.intrinsics import WORD_BYTES
 from numbaops._cpu.labels import drivers, group_index
-from numbaops._cpu.labels.table_plan import TablePlan
+from numbaops._cpu.labels.table_plan import TablePlan, is_large_table
 from numbaops._cpu.labels.work import Arrays, Run, Work, launcher
 from numbaops._cpu.reductions import reduce
 from numbaops._cpu.reductions.reduce import Job
@@ -36,6 +36,14 @@ def results_by(
     layouts, kinds = tuple(map(layout.of, inputs)), tuple([x.dtype for x in settings])
     run = plan_by(fold, layouts, kinds, axes, layout.of(coded.codes), coded.count, coded.offset)
     return run(inputs, settings, coded)
+
+
+def may_skip(fold: Fold, size: int, coded: Coded) -> bool:
+    """Whether `results_by` may leave some of `size` elements unread, since they are in no group."""
+    codes, count = coded.codes, coded.count
+    if coded.is_guess or (count and codes.size == size and not is_large_table(fold, count)):
+        return False
+    return not coded.offset <= int(codes.min()) <= int(codes.max()) < coded.offset + count
 
 
 @planner

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from numbaops._core import dtypes
-from numbaops._core.fold import LONG_BLOCK_STEPS
+from numbaops._core.fold import LONG_BLOCK_STEPS, Fold
 from numbaops._core.group_codes import PRESENT, Coded, WrongGuess
 from numbaops._core.stages import FromStates, unbounded
 from numbaops._cpu.compile.intrinsics import CACHE_LINE, WORD_BYTES
@@ -31,6 +31,11 @@ _CACHED_TABLE_BYTES = 256 << 10
 # Each lane has its own copy of the table if all fit in this, and a part has so many elements for
 # each group.
 _COPIED_TABLE_BYTES, _ELEMENTS_PER_COPIED_GROUP = 64 << 10, 32
+
+
+def is_large_table(fold: Fold, groups: int) -> bool:
+    """Whether it exceeds the cache, so that threads may share out its groups."""
+    return table_bytes(fold, groups, 1) > _CACHED_TABLE_BYTES
 
 
 class TablePlan:
@@ -64,7 +69,7 @@ class TablePlan:
                 fixed[k] = max(min(loop.length, span), 1)
                 span, parts = span // fixed[k], parts * max(-(-loop.length // fixed[k]), 1)
         copies = TABLE_LANES if has_copies else 1
-        is_large = table_bytes(fold, count, 1) > _CACHED_TABLE_BYTES
+        is_large = is_large_table(fold, count)
         ranges = max(pool.width() // (parts * work.slices), 1) if is_large else 1
         fixed[0] = -(-count // ranges)
         extents = work.extents(job, fixed)
