@@ -23,6 +23,7 @@ _DEPTHS = {"BINARY_OP": (1, 0), "STORE_SUBSCR": (None, 2), "STORE_SLICE": (None,
 _COMPUTING = "BINARY_", "CALL", "COMPARE_OP", "UNARY_"
 # These take a class, and neither call it nor pass it on.
 _TAKING_TYPES = "isinstance", "issubclass", "view", "cast"
+_SEARCHES = "count", "index", "remove"
 _MOST_PLACES = 4096
 
 
@@ -67,7 +68,7 @@ class Code(NamedTuple):
     # Whether it assigns to a variable that it closes over, or has a generator, which may go on.
     needs_own_cells: bool
     has_handlers: bool
-    # Whether it has an `is` that could compare two arrays.
+    # Whether it has an `is` that could compare two arrays, or a search, which begins with one.
     compares_identity: bool
 
 
@@ -93,7 +94,9 @@ def read(code: types.CodeType) -> Code:
         or any(x.co_name == "<genexpr>" for x in codes),
         # Generators have entries in the table of handlers too, but catch nothing.
         "PUSH_EXC_INFO" in names,
-        any(
+        any(x.opname in _ATTRIBUTE_LOADS and x.argval in _SEARCHES for x in steps)
+        or "CONTAINS_OP" in names
+        or any(
             step.opname == "IS_OP" and last.opname != "LOAD_CONST" and last.argval != "__class__"
             for last, step in itertools.pairwise(steps)
         ),

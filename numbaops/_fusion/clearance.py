@@ -23,9 +23,9 @@ class Clearance:
     def __init__(self, survey: Survey) -> None:
         self.compares_identity = survey.compares_identity
         # Code that names no reduction has the same results whether or not it is fused. It runs as
-        # it is for arguments whose sizes have these bit lengths, which have led to no large result.
+        # it is for sizes that have led to no large result, by their bit lengths' maximum and sum.
         self.may_reduce = any(map(reductions.entry_for, survey.names))
-        self.idle_sizes: set[tuple[int, ...]] = set()
+        self.idle_sizes: set[tuple[int, int]] = set()
         searched = {id(x): x for x in survey.containers}
         # The functions, classes and modules by their ids, and the types of all other objects.
         self._code = {key: x for key, x in survey.seen.items() if _is_code(x, searched)}

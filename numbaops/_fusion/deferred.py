@@ -26,6 +26,7 @@ _PARAMETERS: dict[Function, dict[str, int]] = {
     np.clip: {"a_min": 1, "a_max": 2, "min": 1, "max": 2},
     np.nan_to_num: {"nan": 1, "posinf": 2, "neginf": 3},
 }
+_CONVERSIONS = bool, int, float, complex, str, bytes
 _VIEWS = ("T", "mT", "real", "imag")
 _OF_MEMMAP: dict[type, tuple[str, ...]] = {
     np.memmap: ("filename", "flush", "mode", "offset", "_mmap")
@@ -294,7 +295,7 @@ for _function, (_ufunc, _symbol, _in_place) in operations.OPERATORS.items():
     _add_binary(_function, _in_place)
 for _function in operations.UNARY:
     setattr(Deferred, f"__{_function.__name__}__", _unary(_function))
-for _function in (bool, int, float, complex, str, repr, format, operator.index, operator.contains):
+for _function in (*_CONVERSIONS, repr, format, operator.index, operator.contains):
     setattr(Deferred, f"__{_function.__name__}__", _unfused(_function))
 for _name, _method in {
     "__matmul__": _unfused(operator.matmul),

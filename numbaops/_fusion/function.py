@@ -67,7 +67,12 @@ def fuse(function: Callable[_Parameters, _Result]) -> Fused[_Parameters, _Result
             runner.wrapper(log)(*args, **kwargs)
         return "\n".join(log) or f"not fused: no result has {calls.smallest_size} elements or more"
 
-    fused = functools.wraps(function)(runner.wrapper(None))
+    fused = runner.wrapper(None)
+    if runner.is_suspended and type(function) is types.FunctionType:
+        # Frameworks ask whether a function is a generator or a coroutine, which a wrapper hides.
+        code = rewriting.rewritten(function, _evaluate) or function.__code__
+        fused = namespaces.copy_of(function, code, function.__globals__)
+    functools.update_wrapper(fused, function)
     fused.explain = explain  # type: ignore[attr-defined]
     return cast(Fused[_Parameters, _Result], fused)
 
@@ -78,12 +83,14 @@ class _Runner:
     def __init__(self, function: Callable[..., Any], may_rewrite: bool = True) -> None:
         self.function = function
         self._may_rewrite = may_rewrite and type(function) is types.FunctionType
-        # The code that was rewritten, and the result.
-        self._rewritten: tuple[object, types.CodeType | None] = None, None
         self.is_suspended = any(test(function) for test in _SUSPENDED)
         # What spares small calls their survey, and how many in a row have needed one.
         self._clearance: Clearance | None = None
         self._misses = 0
+
+    def __getstate__(self) -> dict[str, object]:
+        # cloudpickle sends a script's functions by value. A clearance holds ids and whole modules.
+        return vars(self) | {"_clearance": None, "_misses": 0}
 
     def wrapper(self, log: list[str] | None) -> Callable[..., Any]:
         """The fused function. Only its own frame is added to each level of a recursion."""
@@ -107,14 +114,17 @@ class _Runner:
             # Within another fused function, the recording is that one's.
             return self.function
         device, remote = _take_remote(given) if given.others else (None, [])
-        sizes = tuple([x.size.bit_length() for x in given.arrays.values()])
-        is_small = not remote and 1 << max(sizes, default=0) <= calls.smallest_size
-        survey, captured, cleared = None, _NOTHING, is_small and self._cleared(given)
+        sizes = [x.size.bit_length() for x in given.arrays.values()]
+        scale = max(sizes, default=0), sum(sizes)
+        is_small = not remote and 1 << scale[0] <= calls.smallest_size
+        survey, captured = None, _NOTHING
+        cleared = self._cleared(given) if is_small and sizes else None
         if not cleared:
             captured = captured if remote else Captured(self.function)
             given.arrays |= captured.arrays
-            survey = self._survey(given, captured, is_small := is_small and not captured.arrays)
-        elif sizes in cleared.idle_sizes and log is None:
+            is_small &= not captured.arrays
+            survey = self._survey(given, captured, is_small) if given.arrays or remote else None
+        elif scale in cleared.idle_sizes and log is None:
             return self.function
         if cause := self._obstacle(survey, bool(remote), bool(given.arrays)):
             rewritten = not (remote or (is_small and given.arrays)) and self._with_real_arrays()
@@ -127,7 +137,7 @@ class _Runner:
             return call.taking(args, kwargs, {id(x): call.recording.wrap(x) for x in remote})
         call = _Call(self.function, Recording(log, survey), given)
         if cleared and not cleared.may_reduce:
-            call.if_idle = functools.partial(cleared.idle_sizes.add, sizes)
+            call.if_idle = functools.partial(cleared.idle_sizes.add, scale)
         handles = _handles(given, call.recording, survey)
         deferred = captured.deferred(handles, survey) if survey else {}
         call.function = namespaces.with_deferred(self.function, call.recording, deferred)
@@ -135,12 +145,8 @@ class _Runner:
 
     def _with_real_arrays(self) -> Callable[..., Any] | None:
         """A version of the function that fuses each expression on its own, if one can be made."""
-        if not self._may_rewrite:
-            return None
         function: Any = self.function
-        if self._rewritten[0] is not function.__code__:
-            self._rewritten = function.__code__, rewriting.rewritten(function, _evaluate)
-        code = self._rewritten[1]
+        code = rewriting.rewritten(function, _evaluate) if self._may_rewrite else None
         return code and namespaces.copy_of(function, code, function.__globals__)
 
     def _cleared(self, given: Arguments) -> Clearance | None:

@@ -50,6 +50,8 @@ class _Reading(NamedTuple):
     makes_bytes: bool
     # By the values of those globals that are NumPy's.
     effects: dict[tuple[object, ...], Effects]
+    # What `rewriting` has made of it, once that has been tried.
+    rewritten: list[types.CodeType | None]
 
 
 _readings: dict[int, _Reading] = {}
@@ -94,7 +96,7 @@ class Survey:
             if (kind := type(item)) not in ATOMS and id(item) not in seen:
                 seen[id(item)] = item
                 queue += _VISITORS.get(kind, Survey._in_instance)(self, item)
-                if len(seen) > MOST_OBJECTS or len(queue) > MOST_ITEMS:
+                if self.obstacle or len(seen) > MOST_OBJECTS or len(queue) > MOST_ITEMS:
                     self.is_complete = False
                     if is_bounded:
                         break
@@ -142,7 +144,7 @@ class Survey:
             if module != "numbaops._fusion.function":
                 self._note_callable(function, module)
             return found
-        _, listing, names, all_names, _, makes_bytes, cases = reading_of(function.__code__)
+        _, listing, names, all_names, _, makes_bytes, cases, _ = reading_of(function.__code__)
         known: list[object] = []
         for value in map(namespace.get, names):
             is_known = is_numpys(value)
@@ -257,7 +259,8 @@ def reading_of(code: types.CodeType) -> _Reading:
         names = frozenset(x.name for x in listing.uses)
         makes_bytes = bytes in map(type, listing.constants) or bool(names & {"encode", "tobytes"})
         held = frozenset(x.name for x in listing.uses if not (x.call or x.is_in_path))
-        reading = _readings[id(code)] = _Reading(code, listing, own, names, held, makes_bytes, {})
+        reading = _Reading(code, listing, own, names, held, makes_bytes, {}, [])
+        _readings[id(code)] = reading
     return reading
 
 

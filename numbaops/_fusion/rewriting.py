@@ -1,8 +1,8 @@
 """Fusing each expression on its own, in a function whose variables must hold real arrays.
 
-The function's source is compiled again, and `-a * self.b` becomes, in effect,
+The function's source is compiled again, and `a[i] * self.b` becomes, in effect,
 
-    evaluate(lambda a, b: -a * b, [a, self.b]) if has_large(a, self.b) else -a * self.b
+    evaluate(lambda a, i, b: a[i] * b, [a, i, self.b]) if has_large(a[i], self.b) else a[i] * self.b
 
 The lambda is fused like any function, and returns a real array. So nothing else in the function
 ever meets a deferred one, whatever it calls.
@@ -13,7 +13,7 @@ import __future__
 import ast
 import copy
 import linecache
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -21,7 +21,8 @@ import numpy as np
 
 from numbaops._core import attributes, sources
 from numbaops._core.types import Argument
-from numbaops._fusion import calls, origins, reductions
+from numbaops._fusion import calls, origins, reachability, reductions
+from numbaops._fusion.operations import SCALARS
 
 # A variable, and the attributes that are read from it in turn.
 _Path = tuple[str, ...]
@@ -35,6 +36,10 @@ _OPERATIONS = ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call
 _NOT_ELEMENTWISE = ast.Is, ast.IsNot, ast.In, ast.NotIn
 _LOAD = ast.Load()
 _METHODS = "astype", "clip", "conj", "ravel", "reshape", "transpose"
+_ARRAYS, _COLLECTIONS = (np.ndarray, np.memmap), (tuple, list, dict)
+_DTYPES = [type(np.dtype(code)) for code in np.typecodes["All"]]
+# The types of the operands for which `_is_inert` can hold.
+_KNOWN = frozenset([*reachability.ATOMS, *_ARRAYS, *_COLLECTIONS, *_DTYPES, type, ModuleType])
 
 
 class _Site:
@@ -43,11 +48,18 @@ class _Site:
     def __init__(self, paths: list[_Path], evaluate: _Evaluate) -> None:
         self._attributes, self._evaluate = [path[1:] for path in paths], evaluate
 
-    def has_large(self, *variables: Argument) -> bool:
-        """Whether an operand is a large array, and reading them all early has no side effect."""
+    def has_large(self, inputs: Callable[..., Iterator[Argument]], *variables: Argument) -> bool:
+        """Whether one of the `inputs` is a large array, and the operands can all be read early."""
+        if SCALARS.issuperset(map(type, variables)):
+            return False
         try:
-            return any(map(calls.is_large, self._operands(variables)))
-        except (attributes.Computed, AttributeError, ValueError):
+            values = self._operands(variables)
+            is_large = _KNOWN.issuperset(map(type, values)) and any(
+                map(calls.is_large, inputs(*values))
+            )
+            return is_large and all(map(_is_inert, values))
+        except Exception:
+            # The original expression will raise it, unless it is `attributes.Computed`.
             return False
 
     def evaluate(self, expression: FunctionType, *variables: Argument) -> Argument:
@@ -57,14 +69,30 @@ class _Site:
         values = []
         for value, names in zip(variables, self._attributes, strict=True):
             for name in names:
-                is_array = type(value) in (np.ndarray, np.memmap)
+                is_array = type(value) in _ARRAYS
                 value = getattr(value, name) if is_array else attributes.read(value, name)
             values.append(value)
         return values
 
 
+def _is_inert(value: Argument) -> bool:
+    """Whether using it runs none of the program's code, which might assign to another operand."""
+    if (kind := type(value)) in _COLLECTIONS:
+        items = value.values() if kind is dict else value
+        return SCALARS.issuperset(map(type, items)) or all(map(_is_inert, items))
+    if kind is type or kind is ModuleType:
+        return value in SCALARS or origins.is_numpys(value)
+    return kind in _KNOWN and not (kind in _ARRAYS and value.dtype.hasobject)
+
+
 def rewritten(function: FunctionType, evaluate: _Evaluate) -> CodeType | None:
     """The function's new code, or None if it has no such expression or its source isn't at hand."""
+    if not (known := reachability.reading_of(function.__code__).rewritten):
+        known.append(_from_source(function, evaluate))
+    return known[0]
+
+
+def _from_source(function: FunctionType, evaluate: _Evaluate) -> CodeType | None:
     code = function.__code__
     source = "".join(linecache.getlines(code.co_filename, function.__globals__))
     flags = code.co_flags & __future__.annotations.compiler_flag
@@ -74,14 +102,19 @@ def rewritten(function: FunctionType, evaluate: _Evaluate) -> CodeType | None:
 
     try:
         with sources.without_syntax_warnings():
-            tree = ast.parse(source)
-            places = [x for x in ast.walk(tree) if _may_define(x, code)]
-            # The file may have been edited since it was loaded.
-            if len(places) != 1 or code not in compiled(tree):
+            whole = ast.parse(source)
+            places = [(x, top) for top in whole.body for x in ast.walk(top) if _may_define(x, code)]
+            if len(places) != 1:
                 return None
-            rewriter, body = _Rewriter(function), vars(places[0])["body"]
+            # IPython compiles each statement alone, which can give other bytecode.
+            ((definition, statement),) = places
+            trees = ast.Module([statement], []), whole
+            # The file may have been edited since it was loaded.
+            if not (tree := next((x for x in trees if code in compiled(x)), None)):
+                return None
+            rewriter, body = _Rewriter(function), vars(definition)["body"]
             is_block = isinstance(body, list)
-            vars(places[0])["body"] = (
+            vars(definition)["body"] = (
                 [*map(rewriter.visit, body)] if is_block else rewriter.visit(body)
             )
             codes = compiled(ast.fix_missing_locations(tree))
@@ -133,12 +166,16 @@ class _Rewriter(ast.NodeTransformer):
         site = ast.Constant(f"{_PLACEHOLDER}{len(self.sites)}")
         self.sites.append([*paths])
         variables: list[ast.expr] = [ast.Name(path[0], _LOAD) for path in paths]
-        parameters = ast.arguments(
-            [], [ast.arg(".".join(x)) for x in paths], None, [], [], None, []
-        )
-        arguments = [ast.Lambda(parameters, body), *variables]
-        fused = ast.Call(ast.Attribute(site, "evaluate", _LOAD), arguments, [])
-        test = ast.Call(ast.Attribute(site, "has_large", _LOAD), variables, [])
+        names = [*map(".".join, paths)]
+        parameters = ast.arguments([], [*map(ast.arg, names)], None, [], [], None, [])
+
+        def call(method: str, result: ast.expr) -> ast.Call:
+            callee = ast.Attribute(site, method, _LOAD)
+            return ast.Call(callee, [ast.Lambda(parameters, result), *variables], [])
+
+        # This lambda is a generator, so a large key is found before it is used.
+        inputs = ast.Tuple([ast.Yield(x) for x in _inputs(body, names)], _LOAD)
+        test, fused = call("has_large", inputs), call("evaluate", body)
         return ast.copy_location(ast.IfExp(test, fused, node), node)
 
     def _is_plain(self, node: ast.AST | None) -> bool:
@@ -197,6 +234,18 @@ class _Rewriter(ast.NodeTransformer):
             owner = self._value_of(node.value)
             return vars(owner).get(node.attr) if type(owner) is ModuleType else None
         return self._globals.get(node.id) if isinstance(node, ast.Name) else None
+
+
+def _inputs(node: ast.AST, parameters: Container[str]) -> Iterator[ast.expr]:
+    """The parameters that an expression reads whole, and the items that it reads of the others."""
+    match node:
+        case ast.Name(name) if name in parameters:
+            yield node
+        case ast.Subscript(ast.Name(), key) if ast.Call not in map(type, ast.walk(key)):
+            yield from (*_inputs(key, parameters), node)
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _inputs(child, parameters)
 
 
 def _path_of(node: ast.AST) -> _Path:

@@ -343,6 +343,23 @@ def test_small_calls_get_real_arrays_once_it_is_plain_that_nothing_is_fused(monk
     assert is_deferred(nbo.fuse(lambda x, total=np.sum: total(x)), 3)
 
 
+def test_a_function_can_be_sent_to_another_process_after_small_calls(monkeypatch):
+    cloudpickle = pytest.importorskip("cloudpickle")
+    monkeypatch.setattr(calls, "smallest_size", 64)
+    fused = nbo.fuse(eval("lambda x: x * k", {"k": 2, "unpicklable": sys._getframe()}))
+    assert np.array_equal(fused(table()), cloudpickle.loads(cloudpickle.dumps(fused))(table()))
+
+
+def test_a_search_finds_an_array_by_its_identity():
+    listed = [WEIGHTS]
+    assert nbo.fuse(lambda x: x in listed)(WEIGHTS)
+    assert nbo.fuse(lambda: listed.index(WEIGHTS))() == 0
+
+
+def test_an_array_can_be_formatted_as_bytes():
+    assert_unchanged_by_fuse(lambda x: b"%b" % (x * 2), table())
+
+
 def test_small_calls_are_surveyed_only_if_they_reach_new_code(monkeypatch):
     monkeypatch.setattr(calls, "smallest_size", 1000)
     surveys = []

@@ -1,6 +1,9 @@
 """A function that needs real arrays gets them, and each of its expressions is fused on its own."""
 
+import asyncio
 import importlib.util
+import inspect
+import linecache
 import sys
 import zlib
 
@@ -8,6 +11,8 @@ import numpy as np
 import pytest
 
 import numbaops as nbo
+from numbaops._fusion import function as fusing
+from numbaops._fusion import rewriting
 from tests.fusion.comparison import assert_unchanged_by_fuse, kernels
 
 pytestmark = [pytest.mark.draft_kernels, pytest.mark.usefixtures("default_filters")]
@@ -78,14 +83,62 @@ def test_warnings_errors_and_the_order_of_calls_are_kept():
     assert warned
 
 
-def test_a_generator_and_a_lambda_are_fused_too():
+def test_no_operand_is_read_before_code_that_may_assign_to_it():
+    class Counter:
+        count = 0
+
+        def max(self, x):
+            self.count += 1
+            return x[-1]
+
+    def function(x):
+        memoryview(x)
+        own = Counter()
+        listed = [own]
+        direct, nested = own.max(x) + own.count, listed[0].max(x) + own.count
+        return direct, nested, np.apply_along_axis(own.max, 0, x) + own.count
+
+    assert_unchanged_by_fuse(function, table())
+
+
+def test_an_item_counts_by_its_own_size(monkeypatch):
+    def function(x, named, order):
+        memoryview(x)
+        small = [x[i, order[i]] * 2 + x[i, :2].sum() for i in range(3)]
+        return small, x[0] * 2 + 1, named["u"] * 2 + 1, x[x > 0] * 2 + 1
+
+    evaluated, evaluate = [], fusing._evaluate
+    monkeypatch.setattr(fusing.calls, "smallest_size", 6)
+    monkeypatch.setattr(fusing, "_evaluate", lambda *x: evaluated.append(1) or evaluate(*x))
+    assert_unchanged_by_fuse(function, table(), {"u": table()}, np.arange(3))
+    assert len(evaluated) == 3
+
+
+def test_generators_coroutines_and_lambdas_are_fused_and_keep_their_kind(monkeypatch):
     def doubling(x):
         yield x * 2 + 1
 
-    fused = nbo.fuse(doubling)(table())
-    assert fused.__name__ == "doubling"
-    assert np.array_equal(next(fused), table() * 2 + 1)
+    async def waiting(x):
+        return x * 2 + 1
+
+    evaluated, evaluate = [], fusing._evaluate
+    monkeypatch.setattr(fusing, "_evaluate", lambda *x: evaluated.append(1) or evaluate(*x))
+    assert inspect.isgeneratorfunction(generator := nbo.fuse(doubling))
+    assert inspect.iscoroutinefunction(coroutine := nbo.fuse(waiting))
+    assert generator(table()).__name__ == "doubling"
+    assert np.array_equal(next(generator(table())), table() * 2 + 1)
+    assert np.array_equal(asyncio.run(coroutine(table())), table() * 2 + 1)
+    assert len(evaluated) == 2
     assert kernels(lambda x: bytes(x * 2 + 1), table())
+
+
+def test_a_cell_is_compiled_a_statement_at_a_time_and_only_once(monkeypatch):
+    lines = ["import numpy as np\n", "def f(x): return bytes(np.sqrt(x * x))\n", "await f\n"]
+    monkeypatch.setitem(linecache.cache, "<cell>", (0, None, lines, "<cell>"))
+    exec(compile("\n" + lines[1], "<cell>", "exec"), names := {"np": np})
+    assert kernels(names["f"], table())
+    monkeypatch.delattr(rewriting, "_from_source")
+    assert kernels(names["f"], table())
 
 
 def test_a_function_that_it_defines_is_left_as_it_is():
