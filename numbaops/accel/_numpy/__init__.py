@@ -146,7 +146,8 @@ TARGETS = [
     *[_arithmetic(path, "rewrite", _arithmetic_work) for path in ("average", "diff", "isclose")],
     _arithmetic("nan_to_num", "nan_to_num", _arithmetic_work),
     _arithmetic("cov", "cov", lambda values: None),
-    _arithmetic("linalg.norm", "norm", lambda values: None),
+    # A norm of a whole array is always declined, and so mustn't import the kernels.
+    _arithmetic("linalg.norm", "norm", lambda values: 0 if values["axis"] is None else None),
     *[
         _target(f"np.{x}", np.__name__, f"{x}._implementation")
         for x in (*FUNCTIONS, "amin", "amax")
