@@ -147,6 +147,6 @@ class _Producing:
 
 def _reduce_by(consumer: Consumer, producer: Producer, arrays: Sequence[np.ndarray]) -> _Outcome:
     op, others, params = consumer
-    if not cpu.can_fuse_by(producer, params["axis"]):
+    if not cpu.can_fuse_by(producer, params["axis"], params["coding"].length or 0):
         return None
     return op.run(_Producing(producer, arrays), producer.result, *others, **params), lambda: None

@@ -84,16 +84,18 @@ def test_slabs_keep_positions_and_masks_in_step(name, monkeypatch):
     assert_as_plain(lambda a, b: function(a - b, **options), values(1500, 700), values(700))
 
 
-@pytest.mark.parametrize(("groups", "threads"), [(7, 1), (20_000, 8)])
-def test_numpys_loops_get_batches_in_a_reduction_by_label(groups, threads, monkeypatch):
-    monkeypatch.setattr(pool, "width", lambda: threads)
+@pytest.mark.parametrize(("groups", "is_fused"), [(7, True), (20_000, False)])
+def test_numpys_loops_get_batches_in_a_reduction_by_few_labels(groups, is_fused, monkeypatch):
+    monkeypatch.setattr(pool, "width", lambda: 8)
     a, labels = values(100_003)[::-1], np.random.default_rng(0).integers(0, groups, 100_003)
-    assert_as_plain(lambda a: nbo.reduce_by(np.log(a), labels, "nansum").values, a)
+    assert_as_plain(
+        lambda a: nbo.reduce_by(np.log(a), labels, "nansum").values, a, is_fused=is_fused
+    )
 
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_an_element_in_no_group_still_warns(axis):
-    a, labels = np.ones((16, 16)), np.repeat([0, 9], 8)
+    a, labels = np.ones((32, 32)), np.repeat([0, 9], 16)
     a[-1, -1] = 0
     assert_as_plain(lambda a: nbo.reduce_by(1 / a, labels, "sum", axis=axis, groups=[0]).values, a)
 

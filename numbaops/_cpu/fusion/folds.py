@@ -25,10 +25,13 @@ from numbaops._cpu import scans
 from numbaops._cpu.compile.intrinsics import CACHE_LINE
 from numbaops._cpu.fusion import emit, slabs
 from numbaops._cpu.reductions import reduce
+from numbaops._cpu.threads import pool
 
 Arrays = Sequence[np.ndarray]
 
-_FEWEST_LANES_OF_LOOPS = 16
+# Storing the results of NumPy's loops is quicker than a fold by label with fewer columns than this,
+# with shorter runs, or with fewer elements for each group and thread.
+_FEWEST_COLUMNS, _SHORTEST_RUN, _FEWEST_PER_GROUP = 16, 128, 12
 # An operand that is read this many times over repays a copy in a better layout.
 _PACKED_RATIO = 256
 
@@ -150,8 +153,11 @@ def accumulate(
     return None if flags is None or (flags & OUT_OF_RANGE and fold.scaled_variants()) else flags
 
 
-def can_group(producer: Producer, axes: Axes) -> bool:
-    """Whether `results_by` would loop over the program's arrays as over a stored result."""
+def can_group(producer: Producer, axes: Axes, groups: int) -> bool:
+    """Whether `results_by` would loop over the program's arrays as over a stored result.
+
+    It also declines where storing is quicker.
+    """
     shape, stored = producer.result.shape, producer.result.strides
     strides = [layout.broadcast_strides(array, len(shape)) for array in producer.inputs]
     orders = [layout.memory_order(shape, *own) for own in ([stored], strides)]
@@ -161,10 +167,12 @@ def can_group(producer: Producer, axes: Axes) -> bool:
     ]
     long_axes = [[axis for axis in order if shape[axis] > 1] for order in orders]
     is_alike = nests[0] == nests[1] and long_axes[0] == long_axes[1]
-    # NumPy's loops need many elements at once, which the rows of a narrow table don't have.
+    # NumPy's loops need many elements at once, which short rows don't have.
     length, is_reduced = nests[0][0] if nests[0] else (1, True)
-    has_lanes = is_reduced or length >= _FEWEST_LANES_OF_LOOPS
-    return is_alike and (has_lanes or not emit.borrowed(producer.program))
+    has_lanes = length >= (_SHORTEST_RUN if is_reduced else _FEWEST_COLUMNS)
+    # Threads that share out the groups would each call the loops on all elements.
+    is_shared = is_reduced and math.prod(shape) < _FEWEST_PER_GROUP * groups * pool.width()
+    return is_alike and ((has_lanes and not is_shared) or not emit.borrowed(producer.program))
 
 
 def results_by(
