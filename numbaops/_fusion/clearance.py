@@ -58,14 +58,18 @@ class Clearance:
             is_code = value is None or id(value) in self._code or origins.is_numpys(value)
             (self._of_code if is_code else self._of_data).add(get, name)
         self._values = self._of_code.values()
+        self._has_data = any([self._held, self._wrappers, self._namespaces, self._of_data.values()])
 
-    def reached(self, roots: list[object]) -> set[int] | None:
+    def reached(self, function: object, others: list[object]) -> set[int] | None:
         """The ids of the data within reach, or None if there is other code or a large array."""
         if not all(map(operator.is_, self._of_code.values(), self._values)):
             return None
+        if not (others or self._has_data) and id(function) in self._code:
+            return set()
         if [*map(len, self._namespaces)] != self._sizes:
             return None
-        level = [*roots, *self._held, *self._of_data.values(), *gc.get_referents(*self._wrappers)]
+        level = [function, *others, *self._held, *self._of_data.values()]
+        level += gc.get_referents(*self._wrappers)
         code, kinds, seen = self._code, self._kinds, set[int]()
         while level:
             if len(level) > MOST_ITEMS or len(seen) > MOST_OBJECTS:

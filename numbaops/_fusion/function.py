@@ -151,7 +151,7 @@ class _Runner:
 
     def _cleared(self, given: Arguments) -> Clearance | None:
         last = self._clearance
-        if not last or (reached := last.reached([self.function, *given.others])) is None:
+        if not last or (reached := last.reached(self.function, given.others)) is None:
             return None
         self._misses = 0
         if reached:
@@ -260,14 +260,13 @@ def _take_remote(given: Arguments) -> tuple[Device | None, list[object]]:
 
 def _handles(given: Arguments, recording: Recording, survey: Survey | None) -> dict[int, Deferred]:
     """By the id of each array."""
-    handles, arrays = {}, given.arrays.values()
-    may_write = survey is not None and survey.may_write
-    shared = arguments.storages(arrays) if may_write else [Storage() for _ in arrays]
-    for array, storage in zip(arrays, shared, strict=True):
+    handles, may_write = {}, survey is not None and survey.may_write
+    shared = iter(arguments.storages(given.arrays.values())) if may_write else None
+    for key, array in given.arrays.items():
+        node = Node()
+        node.value, node.storage = array, next(shared) if shared else Storage()
         # Without a survey all arrays are small, and are copied if a large result depends on them.
         if survey is None or (may_write and survey.may_reach(array)):
-            storage.is_exposed = True
-        node = Node()
-        node.value, node.storage = array, storage
-        handles[id(array)] = Deferred(node, recording)
+            node.storage.is_exposed = True
+        handles[key] = Deferred(node, recording)
     return handles
