@@ -430,3 +430,13 @@ def test_no_array_is_kept_alive(monkeypatch):
         assert run(textwrap.dedent(source), rewritten=True)["output"] == "True\n"
     finally:
         gc.enable()
+
+
+def test_an_update_is_not_repeated_if_showing_its_warning_raises():
+    assert_same("""
+        import contextlib, warnings
+        def show(*_): raise RecursionError
+        warnings.showwarning, big, one = show, np.array([1e308, 1.0] * 20), np.full(40, 2.0)
+        with contextlib.suppress(RecursionError):
+            big *= one
+    """)

@@ -3,8 +3,6 @@
 Only the last step may write to the program's arrays, so a refusal before it changes nothing.
 """
 
-import functools
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +11,8 @@ from numpy import ndarray
 from numbaops._core.types import Argument
 from numbaops._cpu.compile.jit import NotCompiled
 from numbaops._cpu.threads import pool
-from numbaops._fusion.sites import user_frame
 from numbaops._fusion.statement import Statement, Tree
-from numbaops.accel import _attempts, _frames, _profile
+from numbaops.accel import _attempts, _profile
 from numbaops.accel._declining import LEAST_PASSES, REFUSED, SPARE_BYTES, Declined
 from numbaops.accel._statements import c_functions, indexing, reductions, updates
 from numbaops.accel._statements.steps import (
@@ -41,12 +38,14 @@ class _Fused(NamedTuple):
 class Evaluation:
     """Has a method for each kind of step."""
 
-    def __init__(self, root: Step, statements: dict[object, Statement], min_size: int) -> None:
-        """`statements` is the site's cache of fused trees."""
+    def __init__(
+        self, root: Step, statements: dict[object, Statement], min_size: int, owed: list[str]
+    ) -> None:
+        """`statements` is the site's cache of fused trees. Warnings that are due go in `owed`."""
         self._root, self._statements, self._min_size = root, statements, min_size
         # Until something has been computed, it costs nothing to leave all to the original.
         self._has_computed = False
-        self._warnings: list[str] = []
+        self._owed = owed
         # The root's statement, if its leaves needed no computing and its kernel has run.
         self.only_statement: Statement | None = None
 
@@ -56,10 +55,7 @@ class Evaluation:
         Unless it `waits` for drafts, NumPy stands in for the kernels that aren't compiled yet.
         """
         with _attempts.attempt(_profile.STATEMENTS, is_exact=not waits):
-            result = self.value(self._root)
-        for text in self._warnings:
-            _frames.call_as(user_frame(), functools.partial(warnings.warn, text, RuntimeWarning))
-        return result
+            return self.value(self._root)
 
     def value(self, step: Argument) -> Argument:
         """That of a step, or of a tuple or list with steps."""
@@ -112,7 +108,7 @@ class Evaluation:
         if not (is_large and target.size and target.ndim and pool.width() > 1):
             raise Declined("NumPy updates it in one pass, which threads wouldn't speed up")
         value = _unfused(tree, fused.leaves) if fused else self.value(source)
-        self._warnings = updates.on_threads(step.function, target, value)
+        self._owed += updates.on_threads(step.function, target, value)
 
     def _call(self, step: Step) -> Argument:
         function, (data, *arguments) = step.function, step.operands

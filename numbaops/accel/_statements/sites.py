@@ -3,13 +3,14 @@
 import functools
 import math
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from time import monotonic, perf_counter
 from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, TypeAlias
 
 from numbaops._core.types import Argument
-from numbaops.accel import _declining, _profile
+from numbaops.accel import _declining, _frames, _profile
 from numbaops.accel._declining import Declined
 from numbaops.accel._statements import call_gates
 from numbaops.accel._statements.patterns import Description, folded
@@ -84,17 +85,26 @@ class Site(Countdown):
             return None
         if min_size is None or not _may_be_large(values, min_size):
             return None
+        owed: list[str] = []
         try:
-            return self._attempt(values, min_size)
+            result = self._attempt(values, min_size, owed)
         except Declined as reason:
             _profile.declined(_profile.STATEMENTS, str(reason), sys._getframe(1))
         except (ImportError, AttributeError) as error:
             _declining.give_up(error)
         except (RecursionError, MemoryError):
             pass
+        else:
+            # The target has been written, so an error from here must not lead to the original.
+            for text in owed:
+                warn = functools.partial(warnings.warn, text, RuntimeWarning)
+                _frames.call_as(sys._getframe(1), warn)
+            return result
         return None
 
-    def _attempt(self, values: Sequence[object], min_size: int) -> tuple[object] | None:
+    def _attempt(
+        self, values: Sequence[object], min_size: int, owed: list[str]
+    ) -> tuple[object] | None:
         repeat, self.repeat = self.repeat, None
         if repeat and repeat.min_size == min_size and (run := repeat.bind(values)):
             self._wind_up(repeat.work)
@@ -122,7 +132,7 @@ class Site(Countdown):
             raise Declined(_declining.TOO_LITTLE_WORK)
         from numbaops.accel._statements import evaluation, repeats
 
-        task = evaluation.Evaluation(root, self.statements, min_size)
+        task = evaluation.Evaluation(root, self.statements, min_size, owed)
         run = functools.partial(task.run, waits=self.work >= _PASSES_TO_DRAFT * min_size)
         if (result := self._timed(run)) and (statement := task.only_statement):
             self.repeat = repeats.of(self.description, root, statement, work, min_size)
