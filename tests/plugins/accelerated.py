@@ -1,6 +1,6 @@
 """A pytest plugin that turns the accelerator on for every array, for other libraries' own tests."""
 
-from types import FunctionType
+from types import FunctionType, MethodType
 
 from _pytest._code import code
 
@@ -13,13 +13,18 @@ from tests.plugins.known_differences import excuse
 jit.drafting = True
 accel.install(min_size=0)
 
-# pytest reads each test's code to learn its place, which would undo the test's own rewriting.
 _raw_code = code.getrawcode
-code.getrawcode = lambda test, *rest, **options: (
-    originals._CODE.__get__(test)
-    if type(test) is FunctionType
-    else _raw_code(test, *rest, **options)
-)
+
+
+def _code_left_rewritten(test, *rest, **options):
+    """pytest reads each test's code to learn its place, which would undo its rewriting."""
+    function = test.__func__ if type(test) is MethodType else test
+    if type(function) is FunctionType:
+        return originals._CODE.__get__(function)
+    return _raw_code(test, *rest, **options)
+
+
+code.getrawcode = _code_left_rewritten
 
 EXCUSED = {
     f"TestNonarrayArgs::test_{name}_with_mean_keyword_{case}": "it wants the same bits with `mean`"
@@ -28,9 +33,10 @@ EXCUSED = {
 }
 EXCUSED["test_standard_scaler_numerical_stability"] = "it wants a warning of NumPy's rounding"
 EXCUSED["test_incremental_variance_numerical_stability"] = "it wants the error of NumPy's sum"
+EXCUSED["TestArrayInterface::test_scalar_interface"] = "it counts the references to float64's dtype"
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if reason := EXCUSED.get(item.nodeid.partition("::")[2]):
+        if reason := EXCUSED.get(item.nodeid.partition("::")[2].partition("[")[0]):
             excuse(item, reason, strict=False)
