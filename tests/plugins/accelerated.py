@@ -33,6 +33,7 @@ EXCUSED = {
 }
 EXCUSED["test_standard_scaler_numerical_stability"] = "it wants a warning of NumPy's rounding"
 EXCUSED["test_incremental_variance_numerical_stability"] = "it wants the error of NumPy's sum"
+EXCUSED["test_mcd_increasing_det_warning"] = "it wants a constant column to have some variance"
 EXCUSED["TestArrayInterface::test_scalar_interface"] = "it counts the references to float64's dtype"
 
 
