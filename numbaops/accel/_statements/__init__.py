@@ -7,8 +7,8 @@ up at any point. The original expression then runs, with its side effects, warni
 - `patterns` and `scalars` say which expressions have a site, and `rewriting` puts the sites into a
   syntax tree. `call_gates` adds gates to the calls of C functions that sum floats.
 - `loading` rewrites scripts, modules and cells. `originals` hides that from readers of bytecode.
-- `sites` decides when an attempt is worth making. `operands` reads an expression into `steps`, with
-  `callees`.
+- `sites` decides when an attempt is worth making. `operands` reads an expression into `steps`,
+  with `callees`.
 - `evaluation` computes the steps, with `reductions`, `c_functions`, `indexing` and `updates`, and
   `repeats` runs the same kernel again. They import the kernels, as does `numpy_functions`, which
   answers `np.cov` and has `np.isclose` and the like rewritten.
