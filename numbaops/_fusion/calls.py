@@ -130,8 +130,8 @@ def update(
     if size < math.inf and not target._recording.pending:
         sites.call(frame, in_place, values)
         return target
-    if is_unnamed and bytecode.computed_operands(frame)[1]:
-        let_go(other)
+    if is_unnamed:
+        _let_go(other, frame)
     if write(target, target, frame, operations.IN_PLACE[in_place], (target, other)):
         return target
     return unfused(target, frame, in_place, (target, other), {}, may_write=True)
@@ -191,15 +191,15 @@ def set_item(
                 view, node = array[key], value._node
                 can_fuse = isinstance(view, ndarray) and node.value is None
                 if can_fuse and (view.shape, view.dtype) == node.layout[::2] and _is_writable(view):
-                    if is_unnamed and bytecode.computed_operands(frame)[1]:
-                        let_go(value)
+                    if is_unnamed:
+                        _let_go(value, frame)
                     return recording.assign(node, view, target._node.storage)
     unfused(target, frame, operator.setitem, (target, key, value), {}, may_write=True)
 
 
-def let_go(temporary: Argument) -> None:
-    """Note that nothing can use a pending result after the operation in hand."""
-    if isinstance(temporary, Handle):
+def _let_go(temporary: Argument, frame: FrameType) -> None:
+    """Note that nothing can use a pending result after the statement that `frame` is running."""
+    if isinstance(temporary, Handle) and bytecode.computed_operands(frame)[1]:
         temporary._node.holder = None
 
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from inspect import CO_OPTIMIZED
 from types import CodeType, FunctionType
 
+from numbaops._core import sources
 from numbaops.accel._statements import sites
 from numbaops.accel._statements.call_gates import Binder
 
@@ -55,12 +56,10 @@ def file_of(function: FunctionType) -> str:
 
 def _functions(code: CodeType) -> Iterator[CodeType]:
     """The code of each `def` and lambda within. Comprehensions have names such as `<genexpr>`."""
-    is_function = code.co_name == "<lambda>" or not code.co_name.startswith("<")
-    if is_function and code.co_flags & CO_OPTIMIZED:
-        yield code
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from _functions(constant)
+    for inner in sources.all_codes(code):
+        is_function = inner.co_name == "<lambda>" or not inner.co_name.startswith("<")
+        if is_function and inner.co_flags & CO_OPTIMIZED:
+            yield inner
 
 
 def _has_sites(code: CodeType) -> bool:
